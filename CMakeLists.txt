@@ -1,0 +1,23 @@
+cmake_minimum_required(VERSION 3.25)
+project(Millrace VERSION 0.1.0 LANGUAGES CXX)
+
+option(MILLRACE_WERROR "Treat warnings as errors" OFF)
+option(MILLRACE_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Layers.cmake)
+
+# Each folder may include only the folders before it.
+add_subdirectory(core)
+add_subdirectory(io)
+add_subdirectory(functions)
+add_subdirectory(proto)
+add_subdirectory(state)
+add_subdirectory(connectors)
+add_subdirectory(planner)
+add_subdirectory(taskmanager)
+add_subdirectory(jobmanager)
+add_subdirectory(client)
+
+add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -1,0 +1,13 @@
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(absl REQUIRED)
+find_package(Boost 1.81 REQUIRED CONFIG)
+find_package(fmt REQUIRED)
+find_package(Protobuf REQUIRED)
+find_package(spdlog REQUIRED)
+find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
+
+foreach(package grpc++ jemalloc libcurl libutf8proc libxxhash rdkafka re2 rocksdb)
+  pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET ${package})
+endforeach()
+find_package(simdjson REQUIRED)

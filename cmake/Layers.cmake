@@ -1,0 +1,15 @@
+# millrace_layer(NAME HOT|COLD [PUBLIC ...] [PRIVATE ...]) builds every source file below the current folder, but
+# main.cc, into the library millrace_NAME.
+function(millrace_layer name heat)
+  cmake_parse_arguments(LINK "" "" "PUBLIC;PRIVATE" ${ARGN})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+  if(NOT sources)
+    add_library(millrace_${name} INTERFACE)
+    return()
+  endif()
+  add_library(millrace_${name} STATIC ${sources})
+  target_include_directories(millrace_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_options(millrace_${name} PRIVATE ${MILLRACE_${heat}_FLAGS})
+  target_link_libraries(millrace_${name} PUBLIC ${LINK_PUBLIC} PRIVATE ${LINK_PRIVATE})
+endfunction()

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "connectors/table.h"
+#include "core/change_batch.h"
+#include "core/clock.h"
+#include "core/ids.h"
+#include "core/time_zone.h"
+#include "io/file.h"
+
+// What tasks know of connectors. Each reader and writer is used by its task's thread only.
+namespace millrace {
+
+struct ConnectorContext {
+  std::string job_id;
+  std::string operator_id;  // Letters and digits, unique in the job and the same in every attempt.
+  uint32_t attempt = 0;
+  Subtask subtask;
+  TimeZone zone;
+  size_t memory_bytes = size_t{32} << 20;  // For this subtask's queues and buffers.
+  FileSystem* files = &LocalFileSystem();
+};
+
+// A connector's stored state: the snapshots of all its subtasks at one checkpoint, at whatever parallelism it had
+// then. Each subtask takes its own share. Snapshots hold no secrets.
+using ConnectorState = std::span<const std::string>;
+
+// Rows that came from one split, such as a partition. Each split has a watermark of its own.
+struct SplitRun {
+  uint32_t split = 0;  // A position in SourceReader::Splits().
+  uint32_t end = 0;    // The run stops before this row of the batch.
+};
+
+struct SplitStatus {
+  bool finished = false;
+};
+
+struct SourceBatch {
+  ChangeBatch changes;
+  std::vector<SplitRun> runs;  // Covers the rows. A reader with one split may leave it empty.
+  uint64_t bad_records = 0;    // Skipped, or given NULLs, under ignore-parse-errors.
+  bool finished = false;       // Nothing follows these rows.
+};
+
+class SourceReader {
+ public:
+  virtual ~SourceReader() = default;
+
+  // Returns the rows that are at hand, waiting up to `max_wait` only while there are none. It stops taking records
+  // once it has `max_rows` rows or about a megabyte.
+  virtual SourceBatch Poll(size_t max_rows, Millis max_wait) = 0;
+  // The splits that this subtask reads side by side: none if it has nothing to read. The list only grows.
+  virtual std::vector<SplitStatus> Splits() const = 0;
+  // The position after the last row returned. Also called after the reader has finished.
+  virtual std::string Snapshot(CheckpointId id) = 0;
+  // Stands for all earlier checkpoints too, whose own notice may never come.
+  virtual void CheckpointComplete(CheckpointId) {}
+};
+
+class SinkWriter {
+ public:
+  virtual ~SinkWriter() = default;
+
+  // May block to apply backpressure, but throws kTransient rather than block for good.
+  virtual void Write(const ChangeBatch& batch) = 0;
+  // The task has nothing to do for now, so buffered output should be sent on its way.
+  virtual void Idle() {}
+  // No more rows follow. A last Snapshot and CheckpointComplete do, even in a job without checkpoints.
+  virtual void EndOfInput() {}
+  // When it returns, every row so far is either delivered or recoverable from the snapshot.
+  virtual std::string Snapshot(CheckpointId id) = 0;
+  // Publishes the output up to this checkpoint. Stands for all earlier checkpoints too.
+  virtual void CheckpointComplete(CheckpointId) {}
+};
+
+// The job manager calls these once, when a job is submitted, and stores what they return as the state that the job
+// starts from. They fix what "latest" means, and report within ten seconds what is missing or out of reach.
+std::string PrepareSource(const TableScan& scan, const ConnectorContext& context);
+std::string PrepareSink(const TableWrite& write, const ConnectorContext& context);
+
+std::unique_ptr<SourceReader> OpenSource(const TableScan& scan, const ConnectorContext& context, ConnectorState state);
+// Publishes whatever the state holds that a crash left unpublished.
+std::unique_ptr<SinkWriter> OpenSink(const TableWrite& write, const ConnectorContext& context, ConnectorState state);
+
+}  // namespace millrace

@@ -1,0 +1,69 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/settings.h"
+#include "core/type.h"
+
+// What the planner knows of connectors. Describing a table reads its options, and reaches no outside system.
+namespace millrace {
+
+struct TableDefinition {
+  std::string name;            // For messages.
+  std::vector<Field> columns;  // The physical ones, in declared order.
+  std::vector<uint32_t> primary_key;
+  std::vector<uint32_t> partition_key;
+  OptionMap options;
+};
+
+enum class ChangelogMode : uint8_t {
+  kAppend,   // +I only.
+  kUpsert,   // +I, +U and -D by primary key. A -D may carry the key alone.
+  kRetract,  // All four kinds, with whole rows.
+};
+
+struct SourceTraits {
+  ChangelogMode changes = ChangelogMode::kAppend;
+  bool bounded = false;
+  std::string how_to_bound;     // A hint that names the option, for an unbounded source.
+  std::vector<Field> metadata;  // Readable keys, with the types in which they are read.
+  std::optional<uint32_t> parallelism;
+  bool watermark_on_event = false;  // Whether the watermark moves with the rows rather than with the clock.
+  std::optional<int64_t> idle_timeout_millis;
+  std::vector<std::string> warnings;
+};
+
+struct SinkTraits {
+  // The most that it takes. An upsert sink ignores -U, and needs one subtask to see all the changes of a key.
+  ChangelogMode accepts = ChangelogMode::kAppend;
+  std::vector<Field> metadata;  // Writable keys, with the types in which they are written.
+  std::optional<uint32_t> parallelism;
+  bool publishes_at_checkpoints = false;
+  bool can_overwrite = false;
+  std::vector<std::string> warnings;
+};
+
+// Both throw Error for an unknown connector, format or option, a missing or invalid option, and a column that the
+// format cannot hold.
+SourceTraits DescribeSource(const TableDefinition& table);
+SinkTraits DescribeSink(const TableDefinition& table);
+
+// What a job reads from a table. Batches hold `columns` and then `metadata`.
+struct TableScan {
+  TableDefinition table;
+  // Physical columns by name, in declared order. The type of a ROW may leave out fields, at any depth of ROWs.
+  std::vector<Field> columns;
+  std::vector<Field> metadata;  // A selection from SourceTraits::metadata.
+};
+
+// What a job writes to a table. Batches hold every physical column and then `metadata`.
+struct TableWrite {
+  TableDefinition table;
+  std::vector<Field> metadata;  // A selection from SinkTraits::metadata.
+  bool overwrite = false;
+};
+
+}  // namespace millrace

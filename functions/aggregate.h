@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/column.h"
+#include "functions/expr.h"
+
+namespace millrace {
+
+// What one input row does to an accumulator.
+enum class Step : uint8_t {
+  kSkip,
+  kAdd,
+  kRetract,
+  kReset,  // The row empties its group, so the accumulator starts afresh.
+};
+
+// The accumulators of one function for a run of rows. Each lies at the same offset in its group's memory, and a
+// group may come up many times.
+struct Accumulators {
+  std::span<std::byte* const> groups;
+  size_t offset = 0;
+
+  size_t size() const { return groups.size(); }
+  std::byte* operator[](size_t row) const { return groups[row] + offset; }
+};
+
+// An aggregate function for given argument types. The operator owns the accumulators' memory, and deals with FILTER
+// and DISTINCT by turning steps into kSkip. Used by one thread.
+class AggregateFunction {
+ public:
+  virtual ~AggregateFunction() = default;
+
+  virtual size_t size() const = 0;
+  virtual size_t alignment() const = 0;  // At most 16.
+  // Whether an accumulator can own further memory. If not, Destroy and HeapBytes need not be called.
+  virtual bool owns_memory() const = 0;
+
+  virtual void Create(std::byte* accumulator) const = 0;
+  virtual void Destroy(std::byte* accumulator) const = 0;
+  virtual size_t HeapBytes(const std::byte* accumulator) const = 0;
+
+  // Applies the rows in order. If `running` is given, appends the result after each row to it, skipped rows too.
+  virtual void Update(Accumulators accumulators, std::span<const Step> steps, std::span<const ColumnPtr> args,
+                      Column* running) = 0;
+  virtual void AppendResults(Accumulators accumulators, Column& out) = 0;
+
+  // The stored form, which later releases must be able to load. Load fills an accumulator fresh from Create.
+  virtual void Save(const std::byte* accumulator, Buffer& out) const = 0;
+  virtual void Load(ByteReader& in, std::byte* accumulator) const = 0;
+  // Adds each row of `partials`, a BYTES column of saved accumulators, where the step is kAdd. A partial may hold
+  // more retractions than additions.
+  virtual void Merge(Accumulators accumulators, std::span<const Step> steps, const Column& partials) = 0;
+};
+
+enum class Retraction : uint8_t {
+  kUnsupported,
+  kNative,    // Update takes kRetract.
+  kLeast,     // The result is the least argument, so the operator keeps the candidates in a sorted table.
+  kGreatest,  // The same, for the greatest.
+};
+
+struct AggregateSignature {
+  std::string name;           // The canonical one.
+  std::vector<ExprPtr> args;  // Cast to what the function takes.
+  Type result;                // For a group that has a row.
+  bool null_when_empty = true;
+  Retraction retraction = Retraction::kUnsupported;
+  bool mergeable = false;
+};
+
+// `name` is in capitals. COUNT(*) has no arguments.
+bool IsAggregateFunction(std::string_view name);
+std::vector<std::string> AggregateFunctionNames();
+// Throws kQuery if the arguments do not fit.
+AggregateSignature ResolveAggregate(std::string_view name, std::vector<ExprPtr> args);
+// Takes the name and the argument types of a signature.
+std::unique_ptr<AggregateFunction> MakeAggregateFunction(std::string_view name, std::span<const Type> arg_types);
+
+}  // namespace millrace

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/clock.h"
+
+namespace millrace {
+
+struct FileInfo {
+  std::string path;
+  bool is_directory = false;
+  uint64_t size = 0;
+  Millis modified = 0;
+};
+
+class FileReader {
+ public:
+  virtual ~FileReader() = default;
+  // Returns how many bytes it read, which is 0 only at the end.
+  virtual size_t Read(char* into, size_t bytes) = 0;
+};
+
+// Unbuffered. Destroying it without Close leaves a file of unknown content.
+class FileWriter {
+ public:
+  virtual ~FileWriter() = default;
+  virtual void Write(std::string_view bytes) = 0;
+  // Makes the content and the name durable.
+  virtual void Close() = 0;
+};
+
+// The seam through which all durable files pass. Safe from any thread. Every failure is an Error that names the
+// file: kEnvironment if it is missing or forbidden, kTransient otherwise, as for a full disk.
+class FileSystem {
+ public:
+  virtual ~FileSystem() = default;
+
+  virtual std::optional<FileInfo> Stat(const std::string& path) = 0;
+  // The entries of a directory by name, or none if it does not exist.
+  virtual std::vector<FileInfo> List(const std::string& directory) = 0;
+  virtual std::unique_ptr<FileReader> Open(const std::string& path, uint64_t offset) = 0;
+  // Replaces the file if it exists, and makes the directories above it.
+  virtual std::unique_ptr<FileWriter> Create(const std::string& path) = 0;
+  // Atomic and durable. Only the owner can read the file. Returns false, and changes nothing, if the path is taken.
+  virtual bool CreateIfAbsent(const std::string& path, std::string_view content) = 0;
+  // Atomic and durable. Replaces the target.
+  virtual void Rename(const std::string& from, const std::string& to) = 0;
+  // Removes a file, or a directory with all that it holds. A missing one is no error.
+  virtual void Remove(const std::string& path) = 0;
+
+  std::string ReadAll(const std::string& path);
+};
+
+FileSystem& LocalFileSystem();
+
+// The absolute path that a plain path or a file: URI names. Throws Error for any other scheme.
+std::string LocalPath(std::string_view path_or_uri);
+
+}  // namespace millrace

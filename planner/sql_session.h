@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/change_batch.h"
+#include "core/settings.h"
+
+namespace millrace {
+
+namespace pb {
+class JobGraph;
+}
+
+// What a statement asks of the caller: nothing, to show a table, or to run a job.
+struct PlannedStatement {
+  enum class Kind {
+    kDone,    // DDL, SET, USE.
+    kTable,   // SHOW, DESCRIBE: `fields` and `rows`.
+    kText,    // EXPLAIN, SHOW CREATE: the same, with one STRING value that is best printed as it stands.
+    kQuery,   // SELECT: `job` has one CollectSpec node, which gives `fields`.
+    kInsert,  // INSERT, a statement set, CREATE TABLE AS: `job`.
+  };
+
+  Kind kind = Kind::kDone;
+  std::vector<Field> fields;
+  ChangeBatch rows;
+  std::shared_ptr<const pb::JobGraph> job;
+  std::vector<std::string> warnings;
+};
+
+// A catalog and settings, and the way from SQL text to job graphs. Used by one thread at a time.
+class SqlSession {
+ public:
+  explicit SqlSession(Settings settings);
+  ~SqlSession();
+
+  // Takes one statement, with or without its semicolon. The message of an Error shows the offending line, counted
+  // from `first_line`, with a caret, and with secrets masked. A statement that fails changes nothing.
+  PlannedStatement Execute(std::string_view sql, uint32_t first_line = 1);
+
+  // RESET returns to the settings that the session began with.
+  Settings& settings();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+struct ScriptStatement {
+  std::string text;
+  uint32_t first_line = 1;
+};
+
+// Cuts a script at the semicolons between statements, and keeps a statement set whole. Never fails: text that cannot
+// be tokenised becomes the last statement, and fails in its turn.
+std::vector<ScriptStatement> SplitScript(std::string_view script);
+
+}  // namespace millrace

@@ -1,0 +1,1 @@
+millrace_layer(taskmanager HOT PUBLIC millrace_connectors millrace_state PRIVATE millrace_services)

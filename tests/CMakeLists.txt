@@ -1,0 +1,12 @@
+find_package(GTest REQUIRED)
+
+# One binary for each layer, named LAYER_tests, from the files in unit/LAYER.
+add_custom_target(test_programs)
+foreach(layer core io functions state connectors planner taskmanager jobmanager client)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/${layer}/*.cc)
+  if(sources)
+    add_executable(${layer}_tests ${sources})
+    target_link_libraries(${layer}_tests PRIVATE millrace_${layer} GTest::gtest_main)
+    add_dependencies(test_programs ${layer}_tests)
+  endif()
+endforeach()
