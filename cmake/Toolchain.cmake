@@ -32,7 +32,7 @@ add_compile_definitions(NDEBUG)
 find_program(CCACHE ccache)
 if(CCACHE)
   # With a base directory, checkouts in different folders share their objects.
-  set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE} base_dir=${PROJECT_SOURCE_DIR} hash_dir=false)
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1 ${CCACHE})
 endif()
 find_program(MOLD mold)
 if(MOLD)

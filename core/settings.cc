@@ -1,0 +1,175 @@
+#include "core/settings.h"
+
+#include <absl/strings/ascii.h>
+#include <absl/strings/str_split.h>
+#include <fmt/core.h>
+
+#include <vector>
+
+#include "core/error.h"
+#include "core/time_zone.h"
+
+namespace millrace {
+namespace {
+
+enum class Form { kText, kBool, kInt, kParallelism, kDuration, kSize, kChoice, kZone };
+
+struct Setting {
+  std::string_view key;
+  Form form;
+  std::string_view fallback;
+  std::string_view choices;  // For kChoice, between commas.
+};
+
+// docs/settings.md explains each.
+constexpr Setting kSettings[] = {
+    {"execution.checkpointing.dir", Form::kText, ""},
+    {"execution.checkpointing.externalized-checkpoint-retention", Form::kChoice, "NO_EXTERNALIZED_CHECKPOINTS",
+     "NO_EXTERNALIZED_CHECKPOINTS,RETAIN_ON_CANCELLATION,DELETE_ON_CANCELLATION"},
+    {"execution.checkpointing.incremental", Form::kBool, "true"},
+    {"execution.checkpointing.interval", Form::kDuration, "10 s"},
+    {"execution.checkpointing.min-pause", Form::kDuration, "0"},
+    {"execution.checkpointing.mode", Form::kChoice, "EXACTLY_ONCE", "EXACTLY_ONCE,AT_LEAST_ONCE"},
+    {"execution.checkpointing.timeout", Form::kDuration, "10 min"},
+    {"execution.runtime-mode", Form::kChoice, "streaming", "streaming,batch"},
+    {"heartbeat.interval", Form::kDuration, "500 ms"},
+    {"heartbeat.timeout", Form::kDuration, "10 s"},
+    {"millrace.memory.budget", Form::kSize, "0"},
+    {"parallelism.default", Form::kParallelism, "1"},
+    {"pipeline.auto-watermark-interval", Form::kDuration, "200 ms"},
+    {"pipeline.max-parallelism", Form::kParallelism, "128"},
+    {"pipeline.name", Form::kText, ""},
+    {"restart-strategy.exponential-delay.attempts-before-reset-backoff", Form::kInt, "2147483647"},
+    {"restart-strategy.exponential-delay.initial-backoff", Form::kDuration, "1 s"},
+    {"restart-strategy.exponential-delay.max-backoff", Form::kDuration, "1 min"},
+    {"restart-strategy.exponential-delay.reset-backoff-threshold", Form::kDuration, "1 h"},
+    {"restart-strategy.fixed-delay.attempts", Form::kInt, "1"},
+    {"restart-strategy.fixed-delay.delay", Form::kDuration, "1 s"},
+    {"restart-strategy.failure-rate.delay", Form::kDuration, "1 s"},
+    {"restart-strategy.failure-rate.failure-rate-interval", Form::kDuration, "1 min"},
+    {"restart-strategy.failure-rate.max-failures-per-interval", Form::kInt, "1"},
+    {"restart-strategy.type", Form::kChoice, "exponential-delay",
+     "exponential-delay,exponentialdelay,fixed-delay,fixeddelay,failure-rate,failurerate,none,off,disable"},
+    {"slot.request.timeout", Form::kDuration, "5 min"},
+    {"table.dml-sync", Form::kBool, "false"},
+    {"table.exec.legacy-cast-behaviour", Form::kChoice, "DISABLED", "DISABLED,ENABLED"},
+    {"table.exec.mini-batch.allow-latency", Form::kDuration, "0"},
+    {"table.exec.mini-batch.enabled", Form::kBool, "false"},
+    {"table.exec.mini-batch.size", Form::kInt, "-1"},
+    {"table.exec.sink.keyed-shuffle", Form::kChoice, "AUTO", "AUTO,NONE,FORCE"},
+    {"table.exec.sink.not-null-enforcer", Form::kChoice, "ERROR", "ERROR,DROP"},
+    {"table.exec.sink.type-length-enforcer", Form::kChoice, "IGNORE", "IGNORE,TRIM_PAD,ERROR"},
+    {"table.exec.sink.upsert-materialize", Form::kChoice, "AUTO", "AUTO,NONE,FORCE"},
+    {"table.exec.source.cdc-events-duplicate", Form::kBool, "false"},
+    {"table.exec.source.idle-timeout", Form::kDuration, "0"},
+    {"table.exec.state.ttl", Form::kDuration, "0"},
+    {"table.local-time-zone", Form::kZone, "default"},
+    {"table.optimizer.agg-phase-strategy", Form::kChoice, "AUTO", "AUTO,TWO_PHASE,ONE_PHASE"},
+};
+
+constexpr std::pair<std::string_view, std::string_view> kOlderNames[] = {
+    {"execution.savepoint.path", "execution.state-recovery.path"},
+    {"restart-strategy", "restart-strategy.type"},
+    {"state.backend.incremental", "execution.checkpointing.incremental"},
+    {"state.checkpoints.dir", "execution.checkpointing.dir"},
+    {"table.exec.resource.default-parallelism", "parallelism.default"},
+};
+
+// To ignore one of these would change a job's results.
+constexpr std::string_view kRefused[] = {
+    "execution.state-recovery.path",
+    "table.exec.emit.early-fire.enabled",
+    "table.exec.emit.late-fire.enabled",
+};
+
+constexpr int64_t kMaxParallelism = 32768;
+
+std::string_view CurrentName(std::string_view key) {
+  for (const auto& [older, current] : kOlderNames) {
+    if (key == older) return current;
+  }
+  return key;
+}
+
+const Setting* Find(std::string_view key) {
+  for (const Setting& setting : kSettings) {
+    if (setting.key == key) return &setting;
+  }
+  return nullptr;
+}
+
+std::string Choose(const Setting& setting, std::string_view value) {
+  const std::vector<std::string> choices = absl::StrSplit(std::string(setting.choices), ',');
+  for (const std::string& choice : choices) {
+    if (absl::AsciiStrToLower(choice) == absl::AsciiStrToLower(std::string(value))) return choice;
+  }
+  throw Error(Fault::kQuery, fmt::format("'{}' is not a valid value for '{}'", Sample(value), setting.key),
+              fmt::format("use one of {}", setting.choices));
+}
+
+std::string Validated(const Setting& setting, std::string_view value) {
+  switch (setting.form) {
+    case Form::kText:
+      break;
+    case Form::kBool:
+      ParseBoolOption(setting.key, value);
+      break;
+    case Form::kInt:
+      ParseIntOption(setting.key, value);
+      break;
+    case Form::kParallelism:
+      // Flink spells "the default" as -1.
+      if (value == "-1") return std::string(setting.fallback);
+      ParseIntOption(setting.key, value, 1, kMaxParallelism);
+      break;
+    case Form::kDuration:
+      ParseMillisOption(setting.key, value);
+      break;
+    case Form::kSize:
+      ParseBytesOption(setting.key, value);
+      break;
+    case Form::kChoice:
+      return Choose(setting, value);
+    case Form::kZone:
+      TimeZone::Named(value);
+      break;
+  }
+  return std::string(value);
+}
+
+std::string NoEffectWarning(std::string_view key) {
+  std::vector<std::string> keys;
+  for (const Setting& setting : kSettings) {
+    // Many of Flink's keys differ in one word, and only a slip of the fingers deserves a suggestion.
+    if (setting.key.size() + 2 >= key.size() && setting.key.size() <= key.size() + 2) keys.emplace_back(setting.key);
+  }
+  const std::string suggestion = SuggestName(key, keys);
+  return fmt::format("the setting '{}' has no effect in Millrace{}{}", Sample(key), suggestion.empty() ? "" : "; ",
+                     suggestion);
+}
+
+}  // namespace
+
+std::optional<std::string> Settings::Set(std::string_view key, std::string_view value) {
+  key = CurrentName(key);
+  for (const std::string_view refused : kRefused) {
+    if (key == refused && !value.empty() && value != "false") {
+      throw Error(Fault::kUnsupported, fmt::format("Millrace does not support the setting '{}'", key));
+    }
+  }
+  const Setting* setting = Find(key);
+  std::string stored = setting != nullptr ? Validated(*setting, value) : std::string(value);
+  const bool is_new = entries_.insert_or_assign(std::string(key), std::move(stored)).second;
+  if (setting == nullptr && is_new) return NoEffectWarning(key);
+  return std::nullopt;
+}
+
+void Settings::Reset(std::string_view key) { entries_.erase(std::string(CurrentName(key))); }
+
+std::string_view Settings::Text(std::string_view key) const {
+  if (const auto entry = entries_.find(key); entry != entries_.end()) return entry->second;
+  if (const Setting* setting = Find(key)) return setting->fallback;
+  throw Error(Fault::kInternal, fmt::format("the setting '{}' is not listed", key));
+}
+
+}  // namespace millrace
