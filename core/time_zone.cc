@@ -107,6 +107,11 @@ TimeZone TimeZone::Named(std::string_view name) {
 
 std::string TimeZone::name() const { return IsUtc() ? "UTC" : rules_->name; }
 
+std::string TimeZone::Abbreviation(int64_t utc_seconds) const {
+  if (IsUtc()) return "UTC";
+  return rules_->name.starts_with("GMT") ? rules_->name : rules_->zone.At(absl::FromUnixSeconds(utc_seconds)).zone_abbr;
+}
+
 int64_t TimeZone::ToLocal(int64_t utc_seconds) const {
   if (IsUtc()) return utc_seconds;
   const std::optional<int32_t> offset = rules_->SteadyOffset(utc_seconds);

@@ -23,6 +23,7 @@ class TimeZone {
   // the length of the gap, and a repeated one is the earlier instant.
   int64_t ToLocal(int64_t utc_seconds) const;
   int64_t ToUtc(int64_t local_seconds) const;
+  std::string Abbreviation(int64_t utc_seconds) const;  // Such as "CEST".
 
  private:
   struct Rules;

@@ -79,7 +79,9 @@ bool IsAggregateFunction(std::string_view name);
 std::vector<std::string> AggregateFunctionNames();
 // Throws kQuery if the arguments do not fit.
 AggregateSignature ResolveAggregate(std::string_view name, std::vector<ExprPtr> args);
-// Takes the name and the argument types of a signature.
-std::unique_ptr<AggregateFunction> MakeAggregateFunction(std::string_view name, std::span<const Type> arg_types);
+// Takes the name and the argument types of a signature. Without `retracts` no step may be kRetract, and a function
+// such as LAST_VALUE keeps one value instead of all. The stored form is the same either way.
+std::unique_ptr<AggregateFunction> MakeAggregateFunction(std::string_view name, std::span<const Type> arg_types,
+                                                         bool retracts = true);
 
 }  // namespace millrace

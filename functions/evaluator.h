@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -15,6 +16,8 @@ namespace millrace {
 struct EvalContext {
   TimeZone zone;
   Watermark watermark = kNoWatermark;
+  // For FoldConstants in batch mode, where CURRENT_TIMESTAMP and its kin are the time at which the query started.
+  std::optional<Millis> query_start;
 };
 
 // Computes expressions a column at a time. Used by one thread. A part that several of the expressions share is

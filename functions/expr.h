@@ -25,6 +25,7 @@ struct Expr {
   ColumnPtr literal;          // kLiteral: one row.
   std::string function;       // kCall: in capitals.
   std::vector<ExprPtr> args;  // Already cast to what the function takes.
+  uint32_t depth = 1;         // Kept by the functions below, to enforce kMaxExprDepth. It need not be stored.
 };
 
 // Deeper expressions are refused, so that code may recurse over one. AND and OR take any number of operands.
@@ -34,8 +35,11 @@ ExprPtr MakeColumnRef(uint32_t index, Type type);
 ExprPtr MakeLiteral(ColumnPtr value);  // NOT NULL unless the value is NULL.
 ExprPtr MakeNull(const Type& type);
 ExprPtr MakeBoolean(bool value);
+ExprPtr MakeInt(int32_t value);
 ExprPtr MakeString(std::string_view value);  // CHAR(n), as a SQL literal is.
 ExprPtr MakeFieldAccess(ExprPtr row, uint32_t index);
+// A call as it stands. MakeCall is the way to get one whose types are right.
+ExprPtr MakeTypedCall(std::string_view function, Type type, std::vector<ExprPtr> args);
 // A copy with other arguments of the same types.
 ExprPtr WithArgs(const Expr& expr, std::vector<ExprPtr> args);
 
