@@ -51,6 +51,8 @@ constexpr Setting kSettings[] = {
     {"restart-strategy.type", Form::kChoice, "exponential-delay",
      "exponential-delay,exponentialdelay,fixed-delay,fixeddelay,failure-rate,failurerate,none,off,disable"},
     {"slot.request.timeout", Form::kDuration, "5 min"},
+    {"sql-gateway.session.idle-timeout", Form::kDuration, "10 min"},
+    {"sql-gateway.session.max-num", Form::kInt, "1000"},
     {"table.dml-sync", Form::kBool, "false"},
     {"table.exec.legacy-cast-behaviour", Form::kChoice, "DISABLED", "DISABLED,ENABLED"},
     {"table.exec.mini-batch.allow-latency", Form::kDuration, "0"},

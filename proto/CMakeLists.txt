@@ -29,8 +29,6 @@ millrace_layer(proto COLD PUBLIC millrace_functions protobuf::libprotobuf)
 target_sources(millrace_proto PRIVATE ${messages})
 target_include_directories(millrace_proto SYSTEM PUBLIC ${generated})
 
-if(services)
 add_library(millrace_services STATIC ${services})
 target_link_libraries(millrace_services PUBLIC millrace_proto PkgConfig::grpc++)
 target_compile_options(millrace_services PRIVATE ${MILLRACE_COLD_FLAGS})
-endif()

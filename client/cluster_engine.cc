@@ -1,0 +1,115 @@
+#include <fmt/core.h>
+
+#include <thread>
+
+#include "client/engine.h"
+#include "io/http.h"
+#include "jobmanager/rest/wire.h"
+
+namespace millrace {
+namespace {
+
+constexpr Millis kCallTimeout = 30'000;
+constexpr auto kPollInterval = std::chrono::milliseconds(100);
+
+class RestClient {
+ public:
+  explicit RestClient(std::string url) : http_(std::move(url)) {}
+
+  std::string Call(const std::string& method, const std::string& target, std::string body = {}) {
+    HttpResponse response;
+    try {
+      response = http_.Call({method, target, std::move(body)}, kCallTimeout);
+    } catch (const Error& error) {
+      throw Error(error.fault(), error.what(),
+                  "start `millrace jobmanager`, or name its REST address with --jobmanager or MILLRACE_JOBMANAGER");
+    }
+    if (response.status >= 300 || !response.body.starts_with('{')) throw ErrorFromJson(response.status, response.body);
+    return std::move(response.body);
+  }
+
+  std::string Create(const std::string& target, const FlatObject& request, const std::string& handle_name) {
+    return FlatObjectFromJson(Call("POST", target, ToJson(request))).strings[handle_name];
+  }
+
+  // The job manager drops what an idle client has left, so a failure needs no remedy.
+  void Release(const std::string& target) noexcept try { Call("DELETE", target); } catch (...) {
+  }
+
+ private:
+  HttpClient http_;
+};
+
+class ClusterStatement final : public Statement {
+ public:
+  ClusterStatement(RestClient& rest, std::string path) : rest_(rest), path_(std::move(path)) {}
+  ~ClusterStatement() override { rest_.Release(path_ + "/close"); }
+
+  ResultPage Next() override {
+    ResultPage page =
+        PageFromJson(rest_.Call("GET", fmt::format("{}/result/{}?rowFormat={}", path_, number_, kColumnarRowFormat)));
+    number_ += page.state != ResultPage::State::kNotReady;
+    return page;
+  }
+
+ private:
+  RestClient& rest_;
+  std::string path_;
+  uint64_t number_ = 0;
+};
+
+class ClusterEngine final : public Engine {
+ public:
+  ClusterEngine(std::string url, OptionMap properties) : rest_(std::move(url)), properties_(std::move(properties)) {}
+  ~ClusterEngine() override {
+    if (!session_.empty()) rest_.Release(session_);
+  }
+
+  std::unique_ptr<Statement> Execute(const std::string& sql, uint32_t first_line) override {
+    if (session_.empty()) {
+      session_ =
+          "/v2/sessions/" + rest_.Create("/v2/sessions", {.maps = {{"properties", properties_}}}, "sessionHandle");
+    }
+    const FlatObject request{{{"statement", sql}}, {{"millrace", {{"firstLine", std::to_string(first_line)}}}}};
+    const std::string operation = rest_.Create(session_ + "/statements", request, "operationHandle");
+    return std::make_unique<ClusterStatement>(rest_, session_ + "/operations/" + operation);
+  }
+
+  JobInfo AwaitJob(const std::string& job_id) override {
+    if (std::exchange(last_awaited_, job_id) == job_id) std::this_thread::sleep_for(kPollInterval);
+    // A script that waits for a long job needs its session afterwards.
+    if (!session_.empty()) KeepSessionAlive();
+    return JobFromJson(rest_.Call("GET", PathOf(job_id)));
+  }
+
+  void CancelJob(const std::string& job_id, Millis) override { rest_.Call("PATCH", PathOf(job_id) + "?mode=cancel"); }
+  std::vector<JobInfo> ListJobs() override { return JobOverviewFromJson(rest_.Call("GET", "/jobs/overview")); }
+
+ private:
+  static std::string PathOf(const std::string& job_id) {
+    if (job_id.size() != 32 || job_id.find_first_not_of("0123456789abcdef") != std::string::npos) {
+      throw Error(Fault::kQuery, fmt::format("'{}' is not a job's id, which is 32 hexadecimal digits", Sample(job_id)),
+                  "`millrace jobs list` shows the ids");
+    }
+    return "/jobs/" + job_id;
+  }
+
+  // A job outlives its session, and the next statement reports a session that is gone.
+  void KeepSessionAlive() try { rest_.Call("POST", session_ + "/heartbeat", "{}"); } catch (const Error&) {
+  }
+
+  RestClient rest_;
+  OptionMap properties_;
+  std::string session_;
+  std::string last_awaited_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> ConnectToCluster(std::string url, const Settings& settings) {
+  if (url.find("://") == std::string::npos) url = "http://" + url;
+  while (url.ends_with('/')) url.pop_back();
+  return std::make_unique<ClusterEngine>(std::move(url), settings.entries());
+}
+
+}  // namespace millrace

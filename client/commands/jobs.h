@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+
+#include "client/engine.h"
+#include "client/output/printer.h"
+
+// `millrace jobs`.
+namespace millrace {
+
+void ListJobs(Engine& engine, OutputFormat format);
+void ShowJob(Engine& engine, const std::string& job_id);
+// Waits until the job has stopped.
+void CancelJob(Engine& engine, const std::string& job_id);
+
+}  // namespace millrace

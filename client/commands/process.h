@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+// What the commands need of the process: signals, standard input and standard output.
+namespace millrace {
+
+// From now on the first SIGINT or SIGTERM only asks the command to stop. A second one ends the process.
+void CatchStopSignals();
+// The signal that has asked, or 0.
+int StopSignal();
+void AwaitStopSignal();
+
+// Thrown when standard output is a pipe that nobody reads any more.
+struct OutputClosed {};
+void WriteOutput(std::string_view text);
+
+// The text of a script file, or of standard input for "-". Also reads UTF-16 with a byte order mark.
+std::string ReadScript(const std::string& path);
+
+}  // namespace millrace

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/settings.h"
+
+// `millrace jobmanager` and `millrace taskmanager`. Both run until a signal asks them to stop.
+namespace millrace {
+
+struct ServerArguments {
+  std::string data_directory;
+  std::string bind = "127.0.0.1";
+  Settings settings;
+
+  int rest_port = 8081;
+  int rpc_port = 6123;
+
+  std::string jobmanager = "127.0.0.1:6123";
+  uint32_t slots = 0;  // 0 for one for each core.
+  std::string host;
+  int exchange_port = 0;
+};
+
+void RunJobManager(const ServerArguments& arguments);
+void RunTaskManager(const ServerArguments& arguments);
+
+}  // namespace millrace

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "core/settings.h"
+#include "jobmanager/gateway/result_page.h"
+#include "jobmanager/job_status.h"
+
+namespace millrace {
+
+// A statement that has been sent. Destroying it cancels its query, but not its INSERT.
+class Statement {
+ public:
+  virtual ~Statement() = default;
+  // Waits a fraction of a second at most. Throws what the statement or its query failed with.
+  virtual ResultPage Next() = 0;
+};
+
+// One SQL session, in this process or on a cluster. Used by one thread.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // The statement must not outlive the engine.
+  virtual std::unique_ptr<Statement> Execute(const std::string& sql, uint32_t first_line) = 0;
+
+  // Waits a fraction of a second at most for the job to end.
+  virtual JobInfo AwaitJob(const std::string& job_id) = 0;
+  // Does not wait. In this process, a job that is given a grace first publishes its output so far.
+  virtual void CancelJob(const std::string& job_id, Millis grace) = 0;
+  virtual std::vector<JobInfo> ListJobs() = 0;
+};
+
+struct WorkerOptions;
+
+// A job manager and a task manager in this process. Without a data directory they use a temporary one.
+std::unique_ptr<Engine> StartLocalEngine(const Settings& settings, const std::string& data_directory);
+// For tests, which fill in the worker's seams.
+std::unique_ptr<Engine> StartLocalEngine(const Settings& settings, const std::string& data_directory,
+                                         WorkerOptions worker);
+
+// Takes the job manager's REST address. The settings go on top of the cluster's own.
+std::unique_ptr<Engine> ConnectToCluster(std::string url, const Settings& settings);
+
+}  // namespace millrace

@@ -1,0 +1,182 @@
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <CLI/CLI.hpp>
+#include <csignal>
+
+#include "client/commands/jobs.h"
+#include "client/commands/process.h"
+#include "client/commands/script_runner.h"
+#include "client/commands/servers.h"
+#include "core/log.h"
+#include "core/version.h"
+
+namespace millrace {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kWrongUsage = 2;
+
+struct Arguments {
+  std::vector<std::string> definitions;
+  std::string file;
+  std::vector<std::string> statements;
+  std::string output = "table";
+  std::string url = "http://127.0.0.1:8081";
+  bool wait = false;
+  std::string job;
+  ServerArguments server;
+
+  OutputFormat Format() const {
+    return output == "csv" ? OutputFormat::kCsv : output == "jsonl" ? OutputFormat::kJsonLines : OutputFormat::kTable;
+  }
+};
+
+void AddSettings(CLI::App& command, Arguments& arguments) {
+  command.add_option("-D", arguments.definitions, "Set a setting, as SET does")
+      ->type_name("KEY=VALUE")
+      ->allow_extra_args(false);
+}
+
+void AddOutput(CLI::App& command, Arguments& arguments) {
+  command.add_option("-o,--output", arguments.output, "How results are printed")
+      ->check(CLI::IsMember({"table", "csv", "jsonl"}))
+      ->capture_default_str();
+}
+
+void AddUrl(CLI::App& command, Arguments& arguments) {
+  command.add_option("--jobmanager", arguments.url, "The job manager's REST address")
+      ->type_name("URL")
+      ->envname("MILLRACE_JOBMANAGER")
+      ->capture_default_str();
+}
+
+CLI::App& AddScriptCommand(CLI::App& app, const char* name, const char* description, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_option("FILE", arguments.file, "A script, or - for standard input");
+  command.add_option("-e,--execute", arguments.statements, "Statements, run after FILE")
+      ->type_name("SQL")
+      ->allow_extra_args(false);
+  AddOutput(command, arguments);
+  AddSettings(command, arguments);
+  return command;
+}
+
+CLI::App& AddServerCommand(CLI::App& app, const char* name, const char* description, Arguments& arguments) {
+  CLI::App& command = *app.add_subcommand(name, description);
+  command.add_option("--bind", arguments.server.bind, "The address to listen on")->capture_default_str();
+  AddSettings(command, arguments);
+  return command;
+}
+
+void AddPort(CLI::App& command, const char* name, int& port, const char* description) {
+  command.add_option(name, port, description)->check(CLI::Range(0, 65535).description(""))->capture_default_str();
+}
+
+void DefineCommands(CLI::App& app, Arguments& arguments) {
+  ServerArguments& server = arguments.server;
+  app.require_subcommand(0, 1);
+  app.set_version_flag("--version", fmt::format("millrace {}", kVersion));
+
+  CLI::App& run = AddScriptCommand(app, "run", "Run a script in this process", arguments);
+  run.add_option("--data-dir", server.data_directory, "For working state; a temporary folder by default");
+
+  CLI::App& submit = AddScriptCommand(app, "submit", "Run a script on a cluster", arguments);
+  AddUrl(submit, arguments);
+  submit.add_flag("--wait", arguments.wait, "Wait for each INSERT to end");
+
+  CLI::App& manager = AddServerCommand(app, "jobmanager", "Start a cluster's job manager", arguments);
+  AddPort(manager, "--rest-port", server.rest_port, "For clients");
+  AddPort(manager, "--rpc-port", server.rpc_port, "For task managers");
+  manager.add_option("--data-dir", server.data_directory, "For jobs and checkpoints; ./millrace-data by default");
+
+  CLI::App& worker = AddServerCommand(app, "taskmanager", "Start one of a cluster's task managers", arguments);
+  worker.add_option("--jobmanager", server.jobmanager, "The job manager's RPC address")
+      ->type_name("HOST:PORT")
+      ->capture_default_str();
+  worker.add_option("--slots", server.slots, "How many subtasks of a stage it takes; one for each core by default")
+      ->check(CLI::Range(1, 32768).description(""));
+  worker.add_option("--host", server.host, "The address at which other task managers reach this one");
+  AddPort(worker, "--exchange-port", server.exchange_port, "For other task managers; 0 for any free port");
+  worker.add_option("--data-dir", server.data_directory, "For working state; a temporary folder by default");
+
+  CLI::App& jobs =
+      *app.add_subcommand("jobs", "Watch and control a cluster's jobs")->require_subcommand(1)->fallthrough();
+  AddUrl(jobs, arguments);
+  AddOutput(*jobs.add_subcommand("list", "List the jobs"), arguments);
+  jobs.add_subcommand("show", "Describe a job")->add_option("JOB", arguments.job)->required();
+  jobs.add_subcommand("cancel", "Stop a job for good")->add_option("JOB", arguments.job)->required();
+}
+
+Settings ReadSettings(const std::vector<std::string>& definitions) {
+  Settings settings;
+  for (const std::string& definition : definitions) {
+    const size_t equals = definition.find('=');
+    if (equals == std::string::npos) throw CLI::ValidationError("-D takes KEY=VALUE, not '" + Sample(definition) + "'");
+    try {
+      if (auto warning = settings.Set(definition.substr(0, equals), definition.substr(equals + 1)))
+        log::Warning("{}", *warning);
+    } catch (const Error& error) {
+      throw CLI::ValidationError(Describe(error));
+    }
+  }
+  return settings;
+}
+
+int RunScripts(const Arguments& arguments, bool on_cluster) {
+  std::vector<std::string> scripts = arguments.statements;
+  if (scripts.empty() && arguments.file.empty() && isatty(STDIN_FILENO) != 0)
+    throw CLI::ValidationError("give a FILE or -e SQL");
+  if (scripts.empty() || !arguments.file.empty())
+    scripts.insert(scripts.begin(), ReadScript(arguments.file.empty() ? "-" : arguments.file));
+  if (arguments.statements.empty() && arguments.file.empty() && scripts[0].empty())
+    throw CLI::ValidationError("give a FILE or -e SQL");
+  CatchStopSignals();
+  const ServerArguments& server = arguments.server;
+  const std::unique_ptr<Engine> engine = on_cluster ? ConnectToCluster(arguments.url, server.settings)
+                                                    : StartLocalEngine(server.settings, server.data_directory);
+  return ScriptRunner(*engine, {arguments.Format(), on_cluster, !on_cluster || arguments.wait}).Run(scripts);
+}
+
+int Dispatch(const CLI::App& app, Arguments& arguments) {
+  if (app.get_subcommands().empty())
+    throw CLI::ValidationError("name a command: run, submit, jobmanager, taskmanager or jobs");
+  const CLI::App& command = *app.get_subcommands()[0];
+  const std::string& name = command.get_name();
+  if (name.ends_with("manager")) log::Configure(log::Level::kInfo, true);
+  arguments.server.settings = ReadSettings(arguments.definitions);
+  if (name == "run" || name == "submit") return RunScripts(arguments, name == "submit");
+  if (name == "jobs") {
+    const std::unique_ptr<Engine> engine = ConnectToCluster(arguments.url, {});
+    if (command.got_subcommand("list")) ListJobs(*engine, arguments.Format());
+    if (command.got_subcommand("show")) ShowJob(*engine, arguments.job);
+    if (command.got_subcommand("cancel")) CancelJob(*engine, arguments.job);
+    return 0;
+  }
+  CatchStopSignals();
+  name == "jobmanager" ? RunJobManager(arguments.server) : RunTaskManager(arguments.server);
+  return 0;
+}
+
+}  // namespace
+}  // namespace millrace
+
+int main(int argc, char** argv) {
+  // Both become errors of the write that caused them.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  CLI::App app("Millrace runs Apache Flink SQL.", "millrace");
+  millrace::Arguments arguments;
+  try {
+    millrace::DefineCommands(app, arguments);
+    app.parse(argc, argv);
+    return millrace::Dispatch(app, arguments);
+  } catch (const CLI::Error& error) {
+    return app.exit(error) == 0 ? 0 : millrace::kWrongUsage;
+  } catch (const millrace::OutputClosed&) {
+    return 0;
+  } catch (...) {
+    millrace::log::Write(millrace::log::Level::kError, Describe(millrace::CurrentError()));
+    return millrace::kFailed;
+  }
+}

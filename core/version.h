@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string_view>
+
+namespace millrace {
+
+// The processes of a cluster must agree on it, because messages between them are not a stored format.
+inline constexpr std::string_view kVersion = "0.1.0";
+
+}  // namespace millrace

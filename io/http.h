@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/clock.h"
+
+namespace millrace {
+
+struct HttpRequest {
+  std::string method;
+  std::string target;  // The path and the query.
+  std::string body;
+};
+
+struct HttpResponse {
+  int status = 200;
+  std::string body;
+  std::string content_type = "application/json; charset=UTF-8";
+};
+
+// Serves HTTP/1.1 with a thread for each connection, so that a handler may wait. It bounds the size of requests, the
+// time to send one, and the number of connections, and refuses requests that a page from another site has caused.
+class HttpServer {
+ public:
+  static constexpr size_t kMaxBodyBytes = 16 << 20;
+  static constexpr size_t kMaxConnections = 256;
+
+  // The handler is called from many threads and must not throw. Port 0 lets the system choose.
+  HttpServer(const std::string& host, int port, std::function<HttpResponse(const HttpRequest&)> handler);
+  // Waits for the handlers that are running.
+  ~HttpServer();
+
+  int port() const;
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+// Calls one server over a connection that it keeps. Used by one thread.
+class HttpClient {
+ public:
+  explicit HttpClient(std::string base_url);
+  ~HttpClient();
+
+  // Throws kTransient if there is no answer in time. Any status is an answer.
+  HttpResponse Call(const HttpRequest& request, Millis timeout);
+
+ private:
+  std::string base_url_;
+  void* curl_;
+};
+
+}  // namespace millrace

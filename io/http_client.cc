@@ -1,0 +1,57 @@
+#include <curl/curl.h>
+#include <fmt/core.h>
+
+#include "core/error.h"
+#include "io/http.h"
+
+namespace millrace {
+namespace {
+
+constexpr long kConnectTimeoutMillis = 5000;
+
+size_t AppendToString(char* data, size_t size, size_t count, void* text) {
+  static_cast<std::string*>(text)->append(data, size * count);
+  return size * count;
+}
+
+}  // namespace
+
+HttpClient::HttpClient(std::string base_url) : base_url_(std::move(base_url)), curl_(curl_easy_init()) {
+  if (curl_ == nullptr) throw Error(Fault::kEnvironment, "libcurl cannot start");
+}
+
+HttpClient::~HttpClient() { curl_easy_cleanup(curl_); }
+
+HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout) {
+  const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(
+      curl_slist_append(curl_slist_append(nullptr, "Content-Type: application/json"), "Expect:"), curl_slist_free_all);
+  HttpResponse response;
+  curl_easy_reset(curl_);
+  curl_easy_setopt(curl_, CURLOPT_URL, (base_url_ + request.target).c_str());
+  curl_easy_setopt(curl_, CURLOPT_PROTOCOLS_STR, "http,https");
+  curl_easy_setopt(curl_, CURLOPT_CUSTOMREQUEST, request.method.c_str());
+  curl_easy_setopt(curl_, CURLOPT_HTTPHEADER, headers.get());
+  if (!request.body.empty()) {
+    curl_easy_setopt(curl_, CURLOPT_POSTFIELDS, request.body.data());
+    curl_easy_setopt(curl_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request.body.size()));
+  }
+  curl_easy_setopt(curl_, CURLOPT_WRITEFUNCTION, AppendToString);
+  curl_easy_setopt(curl_, CURLOPT_WRITEDATA, &response.body);
+  curl_easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
+  curl_easy_setopt(curl_, CURLOPT_CONNECTTIMEOUT_MS, kConnectTimeoutMillis);
+  curl_easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(timeout));
+  // libcurl would send even a loopback call to `http_proxy`.
+  for (const char* loopback : {"://localhost", "://127.0.0.1", "://[::1]"}) {
+    if (base_url_.find(loopback) != std::string::npos)
+      curl_easy_setopt(curl_, CURLOPT_NOPROXY, "localhost,127.0.0.1,::1");
+  }
+  if (const CURLcode code = curl_easy_perform(curl_); code != CURLE_OK) {
+    throw Error(Fault::kTransient, fmt::format("cannot reach {}: {}", base_url_, curl_easy_strerror(code)));
+  }
+  long status = 0;
+  curl_easy_getinfo(curl_, CURLINFO_RESPONSE_CODE, &status);
+  response.status = static_cast<int>(status);
+  return response;
+}
+
+}  // namespace millrace

@@ -1,0 +1,55 @@
+#include "jobmanager/control_server.h"
+
+#include "core/work_queue.h"
+#include "jobmanager/worker_pool.h"
+#include "proto/cluster_service.grpc.pb.h"
+#include "proto/failure.h"
+#include "proto/grpc_setup.h"
+
+namespace millrace {
+
+class ControlServer::Service final : public pb::Control::Service {
+ public:
+  Service(JobManager& manager, const std::string& host, int port) : manager_(manager), port_(port) {
+    server_ = StartServer(*this, host, port_);
+  }
+  ~Service() override { server_->Shutdown(std::chrono::system_clock::now()); }
+
+  int port() const { return port_; }
+
+ private:
+  grpc::Status Attach(grpc::ServerContext* call,
+                      grpc::ServerReaderWriter<pb::ManagerMessage, pb::WorkerMessage>* stream) override {
+    pb::WorkerMessage message;
+    if (!stream->Read(&message) || !message.has_hello()) return {grpc::StatusCode::INVALID_ARGUMENT, "no hello"};
+    WorkQueue outbox("control out");
+    const auto send = [&](pb::ManagerMessage out) {
+      outbox.Post([stream, out = std::move(out)] { stream->Write(out); });
+    };
+    uint64_t membership = 0;
+    try {
+      membership = manager_.AddWorker(message.hello(), {send, [call] { call->TryCancel(); }});
+    } catch (const Error& error) {
+      pb::ManagerMessage refusal;
+      *refusal.mutable_refused() = ToProto(error);
+      send(refusal);
+      return grpc::Status::OK;
+    }
+    while (stream->Read(&message)) manager_.HandleMessage(membership, std::exchange(message, {}));
+    manager_.RemoveWorker(membership, "its connection has closed");
+    return grpc::Status::OK;
+  }
+
+  JobManager& manager_;
+  int port_;
+  std::unique_ptr<grpc::Server> server_;
+};
+
+ControlServer::ControlServer(JobManager& manager, const std::string& host, int port)
+    : service_(std::make_unique<Service>(manager, host, port)) {}
+
+ControlServer::~ControlServer() = default;
+
+int ControlServer::port() const { return service_->port(); }
+
+}  // namespace millrace

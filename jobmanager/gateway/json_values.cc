@@ -1,0 +1,87 @@
+#include "jobmanager/gateway/json_values.h"
+
+#include <absl/strings/escaping.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/utf8.h"
+#include "functions/display.h"
+
+namespace millrace {
+namespace {
+
+void AppendScalar(std::string_view shown, const Type& type, const JsonStyle& style, Buffer& out) {
+  const bool is_finite_number = type.IsNumeric() && shown.back() >= '0' && shown.back() <= '9';
+  if (is_finite_number) {
+    out.Append(shown);
+  } else if (type.kind() == TypeKind::kBoolean) {
+    out.Append(shown == "TRUE" ? "true" : "false");
+  } else if (type.IsBinary()) {
+    AppendJsonString(absl::Base64Escape({shown.data(), shown.size()}), out);
+  } else if (type.IsTimestamp() && style.iso_timestamps) {
+    std::string iso(shown);
+    std::replace(iso.begin(), iso.end(), ' ', 'T');
+    AppendJsonString(type.kind() == TypeKind::kTimestampLtz ? iso + "Z" : iso, out);
+  } else {
+    AppendJsonString(shown, out);
+  }
+}
+
+void AppendNested(const Column& values, size_t row, const Type& type, std::span<const ColumnPtr> children,
+                  Buffer& out) {
+  const bool is_row = type.kind() == TypeKind::kRow;
+  const bool is_array = type.kind() == TypeKind::kArray;
+  const size_t begin = is_row ? 0 : values.offsets()[row];
+  const size_t end = is_row ? children.size() : values.offsets()[row + 1];
+  out.Append(is_array ? '[' : '{');
+  for (size_t i = begin; i < end; ++i) {
+    if (i > begin) out.Append(',');
+    if (!is_array) {
+      const std::string_view key = is_row ? type.children()[i].name : children[0]->GetBytes(i);
+      !is_row&& key.starts_with('"') ? out.Append(key) : AppendJsonString(key, out);
+      out.Append(':');
+    }
+    out.Append(is_row ? children[i]->GetBytes(row) : children.back()->GetBytes(i));
+  }
+  out.Append(is_array ? ']' : '}');
+}
+
+}  // namespace
+
+ColumnPtr ToJsonTexts(const ColumnPtr& values, const Type& type, const JsonStyle& style) {
+  std::vector<ColumnPtr> children;
+  for (size_t i = 0; i < values->child_count(); ++i)
+    children.push_back(ToJsonTexts(values->SharedChild(i), type.child(i), style));
+  const ColumnPtr shown = type.IsNested() || type.IsBinary()
+                              ? values
+                              : Display(values, type, style.iso_timestamps ? TimeZone() : style.zone);
+  Column texts(Type::String());
+  for (size_t row = 0; row < values->size(); ++row) {
+    if (values->IsNull(row)) {
+      texts.mutable_data().Append("null");
+    } else if (type.IsNested()) {
+      AppendNested(*values, row, type, children, texts.mutable_data());
+    } else {
+      AppendScalar(shown->GetBytes(row), type, style, texts.mutable_data());
+    }
+    texts.FinishBytes();
+  }
+  return Share(std::move(texts));
+}
+
+void AppendJsonString(std::string_view text, Buffer& out) {
+  Buffer repaired;
+  if (!utf8::IsValid(text)) {
+    utf8::AppendRepaired(text, repaired);
+    text = repaired.view();
+  }
+  out.Append('"');
+  for (const char byte : text) {
+    if (byte == '"' || byte == '\\') out.Append('\\');
+    static_cast<uint8_t>(byte) < ' ' ? out.Append(fmt::format("\\u{:04x}", static_cast<int>(byte))) : out.Append(byte);
+  }
+  out.Append('"');
+}
+
+}  // namespace millrace

@@ -1,0 +1,325 @@
+#include "jobmanager/job.h"
+
+#include <fmt/core.h>
+
+#include "core/log.h"
+#include "jobmanager/job_setup.h"
+#include "proto/convert.h"
+#include "proto/failure.h"
+
+namespace millrace {
+namespace {
+
+constexpr size_t kRememberedFailures = 16;
+
+TaskIndex IndexOf(const pb::JobGraph& graph, const pb::WorkerMessage::TaskEvent& event) {
+  TaskIndex index = event.subtask();
+  for (int stage = 0; stage < std::min<int64_t>(event.stage(), graph.stages_size()); ++stage) {
+    index += graph.stages(stage).parallelism();
+  }
+  return index;
+}
+
+std::set<WorkerId> WorkersOf(const std::vector<pb::Hello>& slots) {
+  std::set<WorkerId> workers;
+  for (const pb::Hello& slot : slots) workers.insert(slot.worker_id());
+  return workers;
+}
+
+bool KeepsCheckpoints(const pb::JobGraph& graph, JobStatus outcome) {
+  const Settings settings = FromProto(graph.settings());
+  if (outcome == JobStatus::kCanceled) {
+    return settings.Text("execution.checkpointing.externalized-checkpoint-retention") == "RETAIN_ON_CANCELLATION";
+  }
+  return outcome == JobStatus::kFailed && !IsQuery(graph);
+}
+
+}  // namespace
+
+JobInfo InfoOf(const pb::StoredOutcome& outcome) {
+  JobInfo info{outcome.id(), outcome.name(), JobStatusNamed(outcome.status()), outcome.submitted_millis(),
+               outcome.ended_millis()};
+  if (info.status == JobStatus::kFailed) {
+    info.failures.push_back({info.ended, {static_cast<Fault>(outcome.fault()), outcome.message(), outcome.hint()}});
+  }
+  return info;
+}
+
+pb::StoredOutcome OutcomeOf(const pb::StoredJob& job, JobStatus status, const std::optional<Error>& failure) {
+  pb::StoredOutcome outcome;
+  outcome.set_id(job.id());
+  outcome.set_name(job.graph().name());
+  outcome.set_submitted_millis(job.submitted_millis());
+  outcome.set_ended_millis(WallMillis());
+  outcome.set_status(std::string(NameOf(status)));
+  if (status == JobStatus::kFailed) {
+    outcome.set_fault(static_cast<uint32_t>(failure->fault()));
+    outcome.set_message(failure->details().message);
+    outcome.set_hint(failure->details().hint);
+  }
+  return outcome;
+}
+
+Job::Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options lifecycle,
+         std::shared_ptr<ResultBuffer> results, Environment environment)
+    : definition_(std::move(definition)),
+      results_(std::move(results)),
+      environment_(std::move(environment)),
+      lifecycle_(std::move(lifecycle)),
+      info_{.id = definition_.id(),
+            .name = definition_.graph().name(),
+            .submitted = definition_.submitted_millis(),
+            .checkpoint_directory = definition_.checkpoint_directory()},
+      newest_(std::move(newest)) {
+  if (!info_.checkpoint_directory.empty()) log_.emplace(environment_.files, info_.checkpoint_directory);
+  for (const pb::Node& node : definition_.graph().nodes()) {
+    const uint32_t parallelism = definition_.graph().stages(static_cast<int>(node.stage())).parallelism();
+    info_.nodes.push_back({node.id(), node.label(), std::vector<JobInfo::SubtaskInfo>(parallelism)});
+  }
+  RecordStatus();
+}
+
+void Job::Handle(const JobEvent& event) {
+  const std::vector<JobAction> actions = lifecycle_.Handle(event, SteadyMillis());
+  RecordStatus();
+  for (const JobAction& action : actions) Act(action);
+}
+
+Millis Job::Advance(bool may_take_slots) {
+  Handle({event::TimePassed{}});
+  info_.waiting_for.clear();
+  if (lifecycle_.WantsSlots() && may_take_slots) {
+    const uint32_t needed = SlotsNeeded(definition_.graph());
+    if (auto granted = environment_.workers.Acquire(needed)) {
+      slots_ = *std::move(granted);
+      Handle({event::SlotsGranted{WorkersOf(slots_)}});
+    } else {
+      info_.waiting_for =
+          fmt::format("slots: it needs {}, and the cluster has {} free", needed, environment_.workers.FreeSlots());
+    }
+  }
+  return lifecycle_.NextDeadline();
+}
+
+void Job::Handle(const std::string& worker, pb::WorkerMessage message) {
+  const uint32_t attempt = message.attempt();
+  if (attempt != lifecycle_.attempt()) return;
+  RecordMetrics(message);
+  if (message.has_task()) HandleTaskEvent(*message.mutable_task(), attempt);
+  if (message.has_results()) HandleResults(*message.mutable_results());
+  if (message.has_failed()) Handle({event::Failed{FromProto(message.failed())}, attempt});
+  if (message.has_stopped()) Handle({event::WorkerStopped{worker}, attempt});
+}
+
+void Job::HandleTaskEvent(pb::WorkerMessage::TaskEvent& event, uint32_t attempt) {
+  const TaskIndex task = IndexOf(definition_.graph(), event);
+  if (event.has_started()) Handle({event::TaskStarted{task}, attempt});
+  if (event.has_input_ended()) Handle({event::InputEnded{task}, attempt});
+  if (event.has_published_final()) Handle({event::Published{task}, attempt});
+  if (event.has_acknowledged()) {
+    const CheckpointId id = event.acknowledged().checkpoint_id();
+    acknowledgements_[task] = std::move(*event.mutable_acknowledged());
+    Handle({event::Acknowledged{task, id}, attempt});
+  }
+}
+
+void Job::HandleResults(pb::WorkerMessage::Results& results) {
+  if (!results_ || lifecycle_.outcome()) return;
+  results_->Add(std::move(*results.mutable_batch()), results.after_checkpoint());
+  GiveResultCredit();
+  if (results_->NeedsCheckpoint()) Handle({event::CheckpointWanted{}});
+}
+
+void Job::GiveResultCredit() {
+  pb::ManagerMessage message = NewMessage();
+  message.set_result_credit(results_->TakeCredit());
+  if (message.result_credit() > 0 && !slots_.empty()) environment_.workers.Send(slots_[0].worker_id(), message);
+}
+
+void Job::Act(const JobAction& action) {
+  pb::ManagerMessage message = NewMessage();
+  switch (action.kind) {
+    case JobAction::Kind::kClaim:
+      return Claim();
+    case JobAction::Kind::kDeploy:
+      return Deploy();
+    case JobAction::Kind::kTrigger:
+      triggered_at_ = SteadyMillis();
+      message.mutable_trigger()->set_id(action.checkpoint);
+      return Broadcast(message);
+    case JobAction::Kind::kCommit:
+      return Commit(action.checkpoint);
+    case JobAction::Kind::kComplete:
+      return Complete(action);
+    case JobAction::Kind::kStop:
+      message.set_stop(true);
+      return Broadcast(message);
+    case JobAction::Kind::kReleaseSlots:
+      return environment_.workers.Release(std::exchange(slots_, {}));
+    case JobAction::Kind::kStoreOutcome:
+      return StoreOutcome();
+    case JobAction::Kind::kCleanUp:
+      return CleanUp();
+  }
+}
+
+void Job::Claim() {
+  InStorage(
+      [this, attempt = lifecycle_.attempt(), known = newest_] {
+        std::optional<pb::Manifest> manifest = log_ ? log_->ReadNewest() : known;
+        if (!manifest || manifest->attempt() >= attempt) {
+          throw Error(Fault::kEnvironment,
+                      fmt::format("the checkpoints in {} have been {}", definition_.checkpoint_directory(),
+                                  manifest ? "taken over by another job manager" : "deleted"));
+        }
+        manifest->set_attempt(attempt);
+        if (log_) log_->Publish(*manifest);
+        return *std::move(manifest);
+      },
+      [this] { return JobEvent{event::Claimed{newest_.checkpoint_id()}}; });
+}
+
+void Job::Deploy() {
+  log::Info("job {} starts attempt {} from checkpoint {}", info_.id, lifecycle_.attempt(), newest_.checkpoint_id());
+  info_.restored_checkpoint = newest_.checkpoint_id();
+  for (JobInfo::NodeInfo& node : info_.nodes) {
+    for (size_t slot = 0; slot < node.subtasks.size(); ++slot) node.subtasks[slot] = {slots_[slot].worker_id()};
+  }
+  if (results_) results_->Rewind(newest_.checkpoint_id());
+  pb::ManagerMessage message = NewMessage();
+  pb::Deployment& deployment = *message.mutable_deploy();
+  *deployment.mutable_graph() = definition_.graph();
+  *deployment.mutable_restore() = newest_;
+  deployment.mutable_slots()->Assign(slots_.begin(), slots_.end());
+  deployment.set_checkpoint_directory(definition_.checkpoint_directory());
+  Broadcast(message);
+}
+
+void Job::Commit(CheckpointId id) {
+  pb::Manifest manifest;
+  manifest.set_job_id(info_.id);
+  manifest.set_attempt(lifecycle_.attempt());
+  manifest.set_checkpoint_id(id);
+  manifest.set_completed_millis(WallMillis());
+  manifest.set_key_groups(newest_.key_groups());
+  for (const auto& [task, acknowledgement] : std::exchange(acknowledgements_, {})) {
+    manifest.mutable_nodes()->MergeFrom(acknowledgement.nodes());
+  }
+  InStorage(
+      [this, manifest] {
+        if (log_) log_->Publish(manifest);
+        return manifest;
+      },
+      [id] { return JobEvent{event::Committed{id}}; });
+}
+
+void Job::Complete(const JobAction& action) {
+  if (results_) results_->Release(action.checkpoint);
+  pb::ManagerMessage message = NewMessage();
+  message.mutable_complete()->set_id(action.checkpoint);
+  message.mutable_complete()->set_is_final(action.is_final);
+  Broadcast(message);
+}
+
+void Job::InStorage(std::function<pb::Manifest()> write, std::function<JobEvent()> then) {
+  storage_.Post([this, attempt = lifecycle_.attempt(), write = std::move(write), then = std::move(then)] {
+    std::optional<pb::Manifest> written;
+    std::optional<Error> failure;
+    try {
+      written = write();
+    } catch (...) {
+      failure = CurrentError();
+    }
+    environment_.locked([&] {
+      if (written) {
+        if (log_ && written->checkpoint_id() != newest_.checkpoint_id()) RecordCheckpoint(*written);
+        newest_ = *std::move(written);
+      }
+      Handle({failure ? event::Failed{*failure} : then().what, attempt});
+    });
+  });
+}
+
+void Job::StoreOutcome() {
+  if (environment_.store == nullptr) return;
+  storage_.Post([this, outcome = OutcomeOf(definition_, *lifecycle_.outcome(), lifecycle_.failure())] {
+    try {
+      environment_.store->End(outcome);
+    } catch (const Error& error) {
+      log::Warning("the outcome of job {} was not stored: {}", outcome.id(), error.what());
+    }
+  });
+}
+
+void Job::CleanUp() {
+  storage_.Post([this, outcome = *lifecycle_.outcome()] {
+    try {
+      if (log_ && !KeepsCheckpoints(definition_.graph(), outcome))
+        environment_.files.Remove(info_.checkpoint_directory);
+    } catch (const Error& error) {
+      log::Warning("the checkpoints of job {} were not deleted: {}", info_.id, error.what());
+    }
+    environment_.locked([&] {
+      log::Info("job {} is {}", info_.id, NameOf(outcome));
+      info_.status = outcome;
+      info_.ended = WallMillis();
+      if (results_) results_->Finish(outcome == JobStatus::kFailed ? lifecycle_.failure() : std::nullopt);
+    });
+  });
+}
+
+// A job's end shows only once it is stored and cleaned up after.
+void Job::RecordStatus() {
+  info_.attempt = lifecycle_.attempt();
+  if (!HasEnded(lifecycle_.status())) info_.status = lifecycle_.status();
+  if (std::exchange(recorded_failures_, lifecycle_.failure_count()) == lifecycle_.failure_count()) return;
+  if (info_.failures.size() == kRememberedFailures) info_.failures.erase(info_.failures.begin());
+  info_.failures.push_back({WallMillis(), *lifecycle_.failure()});
+  if (lifecycle_.outcome()) {
+    log::Info("job {} has failed: {}", info_.id, Describe(*lifecycle_.failure()));
+  } else {
+    log::Warning("job {} restarts: {}", info_.id, Describe(*lifecycle_.failure()));
+  }
+}
+
+void Job::RecordMetrics(const pb::WorkerMessage& message) {
+  for (const pb::NodeMetrics& metrics : message.metrics()) {
+    if (metrics.node() >= info_.nodes.size() || metrics.subtask() >= info_.nodes[metrics.node()].subtasks.size())
+      continue;
+    JobInfo::SubtaskInfo& subtask = info_.nodes[metrics.node()].subtasks[metrics.subtask()];
+    subtask = {subtask.worker,        metrics.rows_in(),   metrics.rows_out(),
+               metrics.bad_records(), metrics.late_rows(), metrics.cached_state_bytes()};
+  }
+}
+
+void Job::RecordCheckpoint(const pb::Manifest& manifest) {
+  std::set<std::string_view> known;
+  for (const pb::NodeSnapshot& node : newest_.nodes()) {
+    for (const pb::StoredFile& file : node.keyed().files()) known.insert(file.upload());
+  }
+  const size_t manifest_bytes = manifest.ByteSizeLong();
+  JobInfo::CheckpointInfo checkpoint{manifest.checkpoint_id(), manifest.completed_millis(),
+                                     SteadyMillis() - triggered_at_, manifest_bytes, manifest_bytes};
+  for (const pb::NodeSnapshot& node : manifest.nodes()) {
+    for (const pb::StoredFile& file : node.keyed().files()) {
+      if (!file.has_upload()) continue;
+      checkpoint.bytes += file.size();
+      if (!known.contains(file.upload())) checkpoint.uploaded_bytes += file.size();
+    }
+  }
+  info_.last_checkpoint = checkpoint;
+  ++info_.completed_checkpoints;
+}
+
+pb::ManagerMessage Job::NewMessage() const {
+  pb::ManagerMessage message;
+  message.set_job_id(info_.id);
+  message.set_attempt(lifecycle_.attempt());
+  return message;
+}
+
+void Job::Broadcast(const pb::ManagerMessage& message) const {
+  for (const WorkerId& worker : WorkersOf(slots_)) environment_.workers.Send(worker, message);
+}
+
+}  // namespace millrace

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "core/work_queue.h"
+#include "jobmanager/job_store.h"
+#include "jobmanager/lifecycle/job_lifecycle.h"
+#include "jobmanager/result_buffer.h"
+#include "jobmanager/worker_pool.h"
+#include "state/manifest_log.h"
+
+namespace millrace {
+
+// Carries out what a job's life cycle decides. It is used under the job manager's lock, and writes to storage on a
+// thread of its own, in order.
+class Job {
+ public:
+  struct Environment {
+    WorkerPool& workers;
+    FileSystem& files;
+    const JobStore* store;  // Null if the job does not outlive this process.
+    // Runs a function under the job manager's lock.
+    std::function<void(const std::function<void()>&)> locked;
+  };
+
+  // `newest` is the job's newest manifest. `results` is null for an INSERT.
+  Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options lifecycle,
+      std::shared_ptr<ResultBuffer> results, Environment environment);
+
+  void Handle(const JobEvent& event);
+  void Handle(const std::string& worker, pb::WorkerMessage message);
+  // Takes slots if it wants them and there are enough, and acts on deadlines. Returns the next deadline.
+  Millis Advance(bool may_take_slots);
+  void GiveResultCredit();
+
+  const JobInfo& info() const { return info_; }
+  // It has ended and been cleaned up, and may be destroyed, though not under the lock.
+  bool is_done() const { return HasEnded(info_.status); }
+
+ private:
+  void Act(const JobAction& action);
+  void Claim();
+  void Deploy();
+  void Commit(CheckpointId id);
+  void Complete(const JobAction& action);
+  void StoreOutcome();
+  void CleanUp();
+
+  void HandleTaskEvent(pb::WorkerMessage::TaskEvent& event, uint32_t attempt);
+  void HandleResults(pb::WorkerMessage::Results& results);
+  void RecordMetrics(const pb::WorkerMessage& message);
+  void RecordCheckpoint(const pb::Manifest& manifest);
+  void RecordStatus();
+  pb::ManagerMessage NewMessage() const;
+  void Broadcast(const pb::ManagerMessage& message) const;
+  // Runs `write` on the storage thread. Its manifest becomes the newest and `then` follows, or the attempt fails.
+  void InStorage(std::function<pb::Manifest()> write, std::function<JobEvent()> then);
+
+  const pb::StoredJob definition_;
+  const std::shared_ptr<ResultBuffer> results_;
+  const Environment environment_;
+  JobLifecycle lifecycle_;
+  JobInfo info_;
+  uint64_t recorded_failures_ = 0;
+  pb::Manifest newest_;
+  std::vector<pb::Hello> slots_;
+  std::map<TaskIndex, pb::WorkerMessage::TaskEvent::Acknowledgement> acknowledgements_;
+  Millis triggered_at_ = 0;
+  std::optional<ManifestLog> log_;  // For the storage thread.
+  WorkQueue storage_{"job storage"};
+};
+
+JobInfo InfoOf(const pb::StoredOutcome& outcome);
+pb::StoredOutcome OutcomeOf(const pb::StoredJob& job, JobStatus status, const std::optional<Error>& failure);
+
+}  // namespace millrace

@@ -1,0 +1,272 @@
+#include "jobmanager/job_manager.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <list>
+
+#include "core/log.h"
+#include "core/version.h"
+#include "jobmanager/job.h"
+#include "jobmanager/job_setup.h"
+
+namespace millrace {
+namespace {
+
+constexpr size_t kRememberedJobs = 200;
+constexpr Millis kLongestSleep = 1000;
+// After a restart, the first task manager to come back should not be given every job.
+constexpr Millis kWaitForReturningWorkers = 1500;
+
+}  // namespace
+
+// All its members are under one lock. Nothing waits for storage or the network while holding it.
+class JobManager::Impl {
+ public:
+  explicit Impl(JobManagerOptions chosen) : options(std::move(chosen)) {
+    if (options.is_cluster) {
+      store.emplace(*options.files, options.data_directory + "/jobs");
+      Resume();
+    }
+    clock = std::thread([this] { KeepTime(); });
+  }
+
+  ~Impl() {
+    Suspend();
+    clock.join();
+    jobs.clear();
+  }
+
+  void Suspend() {
+    const std::lock_guard lock(mutex);
+    is_closing = true;
+    workers.members().clear();
+    changed.notify_all();
+  }
+
+  void Resume() {
+    JobStore::Content content = store->Load();
+    for (pb::StoredJob& job : content.jobs) {
+      try {
+        const auto newest = ManifestLog(*options.files, job.checkpoint_directory()).ReadNewest();
+        if (!newest) throw Error(Fault::kEnvironment, "no checkpoint is left in " + job.checkpoint_directory());
+        log::Info("resuming job {}", job.id());
+        Add(std::move(job), *newest, nullptr);
+        slots_open_at = SteadyMillis() + kWaitForReturningWorkers;
+      } catch (const Error& error) {
+        // The job stays in the store, so that it resumes once the file has been put back.
+        log::Warning("job {} cannot be resumed: {}", job.id(), Describe(error));
+        content.outcomes.push_back(OutcomeOf(job, JobStatus::kFailed, error));
+      }
+    }
+    for (const pb::StoredOutcome& outcome : content.outcomes) ended.push_back(InfoOf(outcome));
+    ended.sort([](const JobInfo& a, const JobInfo& b) { return a.ended < b.ended; });
+  }
+
+  void Add(pb::StoredJob job, const pb::Manifest& newest, std::shared_ptr<ResultBuffer> results) {
+    JobLifecycle::Options lifecycle = LifecycleOptions(job, newest.attempt(), options.is_cluster, SteadyMillis());
+    Job::Environment environment{workers, *options.files, store && !results ? &*store : nullptr,
+                                 [this](const std::function<void()>& work) { Change(work); }};
+    jobs.push_back(std::make_unique<Job>(std::move(job), newest, std::move(lifecycle), std::move(results),
+                                         std::move(environment)));
+  }
+
+  // Runs what may move a deadline, free a slot or end a job.
+  void Change(const std::function<void()>& work) {
+    const std::lock_guard lock(mutex);
+    if (is_closing) return;
+    work();
+    changed.notify_all();
+  }
+
+  void KeepTime() {
+    NameThisThread("job manager");
+    for (std::unique_lock lock(mutex); !is_closing;) {
+      const Millis now = SteadyMillis();
+      DropSilentWorkers(now);
+      Millis next = now < slots_open_at ? slots_open_at : now + kLongestSleep;
+      for (const auto& job : jobs) next = std::min(next, job->Advance(now >= slots_open_at));
+      if (!RetireOneJob(lock)) changed.wait_for(lock, std::chrono::milliseconds(next - now));
+    }
+  }
+
+  bool RetireOneJob(std::unique_lock<std::mutex>& lock) {
+    const auto done = std::find_if(jobs.begin(), jobs.end(), [](const auto& job) { return job->is_done(); });
+    if (done == jobs.end()) return false;
+    std::unique_ptr<Job> job = std::move(*done);
+    jobs.erase(done);
+    ended.push_back(job->info());
+    std::vector<std::string> forgotten;
+    for (; ended.size() > kRememberedJobs; ended.pop_front()) forgotten.push_back(ended.front().id);
+    lock.unlock();
+    job.reset();
+    try {
+      for (size_t i = 0; store && i < forgotten.size(); ++i) store->Forget(forgotten[i]);
+    } catch (const Error& error) {
+      log::Warning("{}", error.what());
+    }
+    lock.lock();
+    return true;
+  }
+
+  void DropSilentWorkers(Millis now) {
+    const Millis timeout = options.settings.Millis("heartbeat.timeout");
+    std::vector<std::string> silent;
+    for (const auto& [id, member] : workers.members()) {
+      if (member.link.hang_up && now - member.last_heard > timeout) silent.push_back(id);
+    }
+    for (const std::string& id : silent) Drop(id, fmt::format("no heartbeat for {} ms", timeout));
+  }
+
+  void Drop(const std::string& id, const std::string& reason) {
+    const auto member = workers.members().extract(id);
+    if (member.empty()) return;
+    log::Info("task manager {} has left: {}", id, reason);
+    if (member.mapped().link.hang_up) member.mapped().link.hang_up();
+    for (const auto& job : jobs) job->Handle({event::WorkerLost{id, reason}});
+  }
+
+  WorkerPool::Member* FindMember(uint64_t membership) {
+    for (auto& [id, member] : workers.members()) {
+      if (member.hello.membership() == membership) return &member;
+    }
+    return nullptr;
+  }
+
+  Job* FindLive(const std::string& id) {
+    const auto job = std::find_if(jobs.begin(), jobs.end(), [&](const auto& each) { return each->info().id == id; });
+    return job != jobs.end() ? job->get() : nullptr;
+  }
+
+  const JobInfo* FindInfo(const std::string& id) {
+    if (const Job* job = FindLive(id)) return &job->info();
+    const auto info = std::find_if(ended.begin(), ended.end(), [&](const JobInfo& each) { return each.id == id; });
+    return info != ended.end() ? &*info : nullptr;
+  }
+
+  const JobManagerOptions options;
+  std::optional<JobStore> store;
+  std::mutex mutex;
+  std::condition_variable changed;
+  bool is_closing = false;
+  WorkerPool workers;
+  uint64_t last_membership = 0;
+  Millis slots_open_at = 0;
+  std::list<std::unique_ptr<Job>> jobs;
+  std::list<JobInfo> ended;
+  std::thread clock;
+};
+
+JobManager::JobManager(JobManagerOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}
+
+JobManager::~JobManager() = default;
+
+void JobManager::Suspend() { impl_->Suspend(); }
+
+JobManager::Submitted JobManager::Submit(const pb::JobGraph& graph) {
+  const JobManagerOptions& options = impl_->options;
+  pb::StoredJob job;
+  job.set_id(RandomId());
+  job.set_submitted_millis(WallMillis());
+  *job.mutable_graph() = graph;
+  job.set_checkpoint_directory(ChooseCheckpointDirectory(job, options.is_cluster, options.data_directory));
+  const bool stores_checkpoints = !job.checkpoint_directory().empty();
+
+  const pb::Manifest first = PrepareFirstManifest(job, *options.files);
+  if (stores_checkpoints) ManifestLog(*options.files, job.checkpoint_directory()).Publish(first);
+  Submitted submitted{job.id()};
+  if (IsQuery(graph)) {
+    submitted.results = std::make_shared<ResultBuffer>(stores_checkpoints, [impl = impl_.get(), id = job.id()] {
+      const std::lock_guard lock(impl->mutex);
+      if (Job* live = impl->FindLive(id)) live->GiveResultCredit();
+    });
+  } else if (impl_->store) {
+    impl_->store->Add(job);
+  }
+  log::Info("job {} ({}) is submitted", job.id(), Sample(graph.name()));
+  impl_->Change([&] { impl_->Add(std::move(job), first, submitted.results); });
+  return submitted;
+}
+
+bool JobManager::Cancel(const std::string& job_id, Millis grace) {
+  bool is_known = false;
+  impl_->Change([&] {
+    is_known = impl_->FindInfo(job_id) != nullptr;
+    if (Job* job = impl_->FindLive(job_id)) job->Handle({event::Cancel{grace}});
+  });
+  return is_known;
+}
+
+std::optional<JobInfo> JobManager::FindJob(const std::string& job_id, Millis max_wait) {
+  std::unique_lock lock(impl_->mutex);
+  const JobInfo* info = nullptr;
+  impl_->changed.wait_for(lock, std::chrono::milliseconds(max_wait), [&] {
+    info = impl_->FindInfo(job_id);
+    return info == nullptr || HasEnded(info->status);
+  });
+  return info != nullptr ? std::optional(*info) : std::nullopt;
+}
+
+std::vector<JobInfo> JobManager::ListJobs() {
+  const std::lock_guard lock(impl_->mutex);
+  std::list<JobInfo> all = impl_->ended;
+  for (const auto& job : impl_->jobs) all.push_back(job->info());
+  all.sort([](const JobInfo& a, const JobInfo& b) { return a.submitted < b.submitted; });
+  return {all.begin(), all.end()};
+}
+
+std::vector<WorkerInfo> JobManager::ListWorkers() {
+  const std::lock_guard lock(impl_->mutex);
+  std::vector<WorkerInfo> workers;
+  for (const auto& [id, member] : impl_->workers.members()) {
+    workers.push_back({id, member.hello.exchange_address(), member.hello.slots(),
+                       member.hello.slots() - member.used_slots, SteadyMillis() - member.last_heard});
+  }
+  return workers;
+}
+
+uint64_t JobManager::AddWorker(pb::Hello hello, WorkerLink link) {
+  if (hello.version() != kVersion) {
+    throw Error(
+        Fault::kEnvironment,
+        fmt::format("the job manager runs Millrace {}, and this task manager {}", kVersion, Sample(hello.version())),
+        "run one release throughout the cluster");
+  }
+  if (hello.slots() == 0) throw Error(Fault::kEnvironment, "a task manager needs at least one slot");
+  pb::ManagerMessage welcome;
+  welcome.mutable_welcome()->set_heartbeat_interval_millis(impl_->options.settings.Millis("heartbeat.interval"));
+  welcome.mutable_welcome()->set_heartbeat_timeout_millis(impl_->options.settings.Millis("heartbeat.timeout"));
+  impl_->Change([&] {
+    impl_->Drop(hello.worker_id(), "it has registered again");
+    log::Info("task manager {} has joined with {} slots", hello.worker_id(), hello.slots());
+    hello.set_membership(++impl_->last_membership);
+    link.send(welcome);
+    impl_->workers.members()[hello.worker_id()] = {hello, std::move(link), 0, SteadyMillis()};
+  });
+  return hello.membership();
+}
+
+void JobManager::HandleMessage(uint64_t membership, pb::WorkerMessage message) {
+  impl_->Change([&] {
+    WorkerPool::Member* member = impl_->FindMember(membership);
+    if (member == nullptr) return;
+    member->last_heard = SteadyMillis();
+    if (message.has_heartbeat()) {
+      pb::ManagerMessage answer;
+      answer.set_heartbeat(true);
+      member->link.send(answer);
+    } else if (Job* job = impl_->FindLive(message.job_id())) {
+      job->Handle(member->hello.worker_id(), std::move(message));
+    }
+  });
+}
+
+void JobManager::RemoveWorker(uint64_t membership, const std::string& reason) {
+  impl_->Change([&] {
+    if (const WorkerPool::Member* member = impl_->FindMember(membership)) {
+      impl_->Drop(std::string(member->hello.worker_id()), reason);
+    }
+  });
+}
+
+}  // namespace millrace

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/settings.h"
+#include "io/file.h"
+#include "jobmanager/job_status.h"
+
+namespace millrace {
+
+class ResultBuffer;
+struct WorkerLink;
+namespace pb {
+class Hello;
+class JobGraph;
+class WorkerMessage;
+}  // namespace pb
+
+struct JobManagerOptions {
+  std::string data_directory;
+  bool is_cluster = false;  // If so, INSERT jobs are stored, and resumed by the next job manager.
+  Settings settings;
+  FileSystem* files = &LocalFileSystem();
+};
+
+struct WorkerInfo {
+  std::string id;
+  std::string exchange_address;
+  uint32_t slots = 0;
+  uint32_t free_slots = 0;
+  Millis silent_for = 0;
+};
+
+// Runs jobs on the task managers that register with it. Safe from any thread.
+class JobManager {
+ public:
+  // Resumes the stored jobs.
+  explicit JobManager(JobManagerOptions options);
+  // Leaves the stored jobs for the next job manager. Requires that no other call is under way.
+  ~JobManager();
+
+  // Freezes every job as it is, so that the task managers' leaving does not count as a failure.
+  void Suspend();
+
+  struct Submitted {
+    std::string job_id;
+    std::shared_ptr<ResultBuffer> results;  // For a query. It must not outlive the job manager.
+  };
+  // Returns once the job's starting point is fixed and stored. Throws if a source or a sink cannot be reached.
+  Submitted Submit(const pb::JobGraph& graph);
+  // Does not wait. With a grace, a last checkpoint may take that long. Returns false for an unknown job.
+  bool Cancel(const std::string& job_id, Millis grace = 0);
+
+  // Waits up to `max_wait` for the job to end.
+  std::optional<JobInfo> FindJob(const std::string& job_id, Millis max_wait = 0);
+  // In the order of their submission.
+  std::vector<JobInfo> ListJobs();
+  std::vector<WorkerInfo> ListWorkers();
+
+  // Returns the membership that later calls name, or throws if the worker cannot join.
+  uint64_t AddWorker(pb::Hello hello, WorkerLink link);
+  void HandleMessage(uint64_t membership, pb::WorkerMessage message);
+  // The link is not used afterwards.
+  void RemoveWorker(uint64_t membership, const std::string& reason);
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,82 @@
+#include "jobmanager/job_setup.h"
+
+#include <fmt/core.h>
+
+#include "connectors/connector.h"
+#include "connectors/table_proto.h"
+#include "proto/convert.h"
+
+namespace millrace {
+namespace {
+
+// A command should end with its error. A cluster keeps trying, so that a job outlasts an outage.
+constexpr int64_t kFruitlessRestartsOfCommand = 3;
+
+uint32_t ChooseKeyGroups(const Settings& settings, uint32_t parallelism) {
+  const auto groups = static_cast<uint32_t>(settings.Int("pipeline.max-parallelism"));
+  if (parallelism <= groups) return groups;
+  if (!settings.IsSet("pipeline.max-parallelism")) return std::bit_ceil(parallelism);
+  throw Error(Fault::kQuery, fmt::format("the job's parallelism of {} is above pipeline.max-parallelism, which is {}",
+                                         parallelism, groups));
+}
+
+}  // namespace
+
+bool IsQuery(const pb::JobGraph& graph) {
+  return std::any_of(graph.nodes().begin(), graph.nodes().end(),
+                     [](const pb::Node& node) { return node.spec().Is<pb::CollectSpec>(); });
+}
+
+uint32_t SlotsNeeded(const pb::JobGraph& graph) {
+  uint32_t slots = 1;
+  for (const pb::Stage& stage : graph.stages()) slots = std::max(slots, stage.parallelism());
+  return slots;
+}
+
+std::string ChooseCheckpointDirectory(const pb::StoredJob& job, bool is_cluster, const std::string& data_directory) {
+  const pb::JobGraph& graph = job.graph();
+  const Settings settings = FromProto(graph.settings());
+  const bool is_asked_for =
+      settings.IsSet("execution.checkpointing.interval") && settings.Millis("execution.checkpointing.interval") > 0;
+  const bool is_needed = (is_cluster && !IsQuery(graph)) || (graph.publishes_at_checkpoints() && !graph.bounded());
+  if (!is_asked_for && !is_needed) return {};
+  const std::string_view chosen = settings.Text("execution.checkpointing.dir");
+  return fmt::format("{}/{}", chosen.empty() ? data_directory + "/checkpoints" : LocalPath(chosen), job.id());
+}
+
+pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
+  const Settings settings = FromProto(job.graph().settings());
+  pb::Manifest manifest;
+  manifest.set_job_id(job.id());
+  manifest.set_completed_millis(job.submitted_millis());
+  manifest.set_key_groups(ChooseKeyGroups(settings, SlotsNeeded(job.graph())));
+  for (const pb::Node& node : job.graph().nodes()) {
+    const ConnectorContext context{.job_id = job.id(),
+                                   .operator_id = node.id(),
+                                   .subtask = {0, job.graph().stages(static_cast<int>(node.stage())).parallelism()},
+                                   .zone = TimeZone::Named(settings.Text("table.local-time-zone")),
+                                   .files = &files};
+    pb::NodeSnapshot snapshot;
+    snapshot.set_node_id(node.id());
+    if (pb::SourceSpec source; node.spec().UnpackTo(&source))
+      snapshot.set_unkeyed(PrepareSource(FromProto(source), context));
+    if (pb::SinkSpec sink; node.spec().UnpackTo(&sink)) snapshot.set_unkeyed(PrepareSink(FromProto(sink), context));
+    if (snapshot.has_unkeyed()) *manifest.add_nodes() = std::move(snapshot);
+  }
+  return manifest;
+}
+
+JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster, Millis now) {
+  const Settings settings = FromProto(job.graph().settings());
+  JobLifecycle::Options options{.tasks = 0, .last_attempt = last_attempt};
+  for (const pb::Stage& stage : job.graph().stages()) options.tasks += stage.parallelism();
+  if (last_attempt == 0) options.slot_deadline = now + settings.Millis("slot.request.timeout");
+  options.checkpoints.timeout = settings.Millis("execution.checkpointing.timeout");
+  if (job.checkpoint_directory().empty()) return options;
+  options.checkpoints.interval = settings.Millis("execution.checkpointing.interval");
+  options.checkpoints.min_pause = settings.Millis("execution.checkpointing.min-pause");
+  options.restarts = RestartPolicy(settings, is_cluster ? INT64_MAX : kFruitlessRestartsOfCommand);
+  return options;
+}
+
+}  // namespace millrace

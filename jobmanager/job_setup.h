@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+
+#include "io/file.h"
+#include "jobmanager/lifecycle/job_lifecycle.h"
+#include "proto/checkpoint.pb.h"
+#include "proto/job_store.pb.h"
+
+// What follows from a job's graph and settings before it runs.
+namespace millrace {
+
+bool IsQuery(const pb::JobGraph& graph);
+uint32_t SlotsNeeded(const pb::JobGraph& graph);
+
+// Where the job's checkpoints go, or "" if it stores none. A cluster stores those of every INSERT. Otherwise they are
+// stored if an interval is set, or if a sink would never publish without them.
+std::string ChooseCheckpointDirectory(const pb::StoredJob& job, bool is_cluster, const std::string& data_directory);
+
+// Asks the connectors where the job starts. That reaches outside systems, and may take seconds.
+pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files);
+
+JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster, Millis now);
+
+}  // namespace millrace

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/error.h"
+#include "core/ids.h"
+
+namespace millrace {
+
+enum class JobStatus : uint8_t {
+  kCreated,
+  kRunning,
+  kRestarting,
+  kCancelling,
+  kFailing,
+  kFinished,
+  kCanceled,
+  kFailed
+};
+
+// Flink's.
+inline constexpr std::array<std::string_view, 8> kJobStatusNames{"CREATED", "RUNNING",  "RESTARTING", "CANCELLING",
+                                                                 "FAILING", "FINISHED", "CANCELED",   "FAILED"};
+
+inline std::string_view NameOf(JobStatus status) { return kJobStatusNames[static_cast<size_t>(status)]; }
+inline bool HasEnded(JobStatus status) { return status >= JobStatus::kFinished; }
+
+inline JobStatus JobStatusNamed(std::string_view name) {
+  for (size_t i = 0; i < kJobStatusNames.size(); ++i) {
+    if (kJobStatusNames[i] == name) return static_cast<JobStatus>(i);
+  }
+  throw Error(Fault::kEnvironment, "unknown job status '" + Sample(name) + "'");
+}
+
+// What a job manager tells of a job. Counts of rows are since the current attempt began.
+struct JobInfo {
+  struct SubtaskInfo {
+    std::string worker;
+    uint64_t rows_in = 0;
+    uint64_t rows_out = 0;
+    uint64_t bad_records = 0;
+    uint64_t late_rows = 0;
+    uint64_t cached_state_bytes = 0;
+  };
+  struct NodeInfo {
+    std::string id;
+    std::string label;
+    std::vector<SubtaskInfo> subtasks;
+  };
+  struct CheckpointInfo {
+    CheckpointId id = 0;
+    Millis completed = 0;
+    Millis duration = 0;
+    uint64_t bytes = 0;
+    uint64_t uploaded_bytes = 0;
+  };
+  struct Failure {
+    Millis time = 0;
+    Error error;
+  };
+
+  std::string id;
+  std::string name;
+  JobStatus status = JobStatus::kCreated;
+  Millis submitted = 0;
+  Millis ended = 0;
+  uint32_t attempt = 0;
+  std::string waiting_for;        // In words, if the job cannot run yet.
+  std::vector<Failure> failures;  // The latest few, oldest first.
+  std::string checkpoint_directory;
+  CheckpointId restored_checkpoint = 0;
+  uint64_t completed_checkpoints = 0;
+  std::optional<CheckpointInfo> last_checkpoint;
+  std::vector<NodeInfo> nodes;
+};
+
+}  // namespace millrace

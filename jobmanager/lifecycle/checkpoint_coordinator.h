@@ -1,0 +1,59 @@
+#pragma once
+
+#include <optional>
+#include <set>
+
+#include "core/clock.h"
+#include "core/ids.h"
+
+namespace millrace {
+
+// Numbers a job's tasks from 0.
+using TaskIndex = uint32_t;
+
+struct CheckpointPolicy {
+  Millis interval = 0;  // 0 for none but the final one.
+  Millis min_pause = 0;
+  Millis timeout = 600'000;
+};
+
+// Decides the checkpoints of one attempt, one at a time. None is ever abandoned: one that fails ends the attempt. So
+// a task that sees a barrier knows that the checkpoint before it is complete. No threads, files or clock reads.
+class CheckpointCoordinator {
+ public:
+  struct Checkpoint {
+    CheckpointId id = 0;
+    bool is_final = false;
+  };
+
+  CheckpointCoordinator(CheckpointPolicy policy, size_t tasks, CheckpointId restored, Millis now);
+
+  // Both make the next checkpoint begin as soon as the one under way is complete. None follows the final one.
+  void RequestSoon() { is_wanted_ = true; }
+  void RequestFinal() { is_final_wanted_ = true; }
+
+  // The checkpoint to trigger now, if one is due.
+  std::optional<Checkpoint> Begin(Millis now);
+  // Returns true once for each checkpoint, when its last task has acknowledged it.
+  bool Acknowledge(TaskIndex task, CheckpointId id);
+  // Returns the checkpoint under way, if it is the one that has been committed.
+  std::optional<Checkpoint> Complete(CheckpointId id, Millis now);
+
+  bool HasTimedOut(Millis now) const { return pending_ && now >= began_ + policy_.timeout; }
+  // When Begin or HasTimedOut may next have news.
+  Millis NextDeadline() const;
+
+ private:
+  CheckpointPolicy policy_;
+  size_t tasks_;
+  CheckpointId last_id_;
+  std::optional<Checkpoint> pending_;
+  std::set<TaskIndex> acknowledged_;
+  Millis began_;
+  Millis completed_;
+  bool is_wanted_ = false;
+  bool is_final_wanted_ = false;
+  bool is_over_ = false;
+};
+
+}  // namespace millrace

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "core/clock.h"
+#include "core/settings.h"
+
+namespace millrace {
+
+// Whether a job that has failed starts again, and how soon. A default one never restarts.
+class RestartPolicy {
+ public:
+  RestartPolicy() = default;
+  // Flink's strategies. Unless the settings choose one, no more than `max_fruitless` attempts in a row may fail
+  // without completing a checkpoint.
+  RestartPolicy(const Settings& settings, int64_t max_fruitless);
+
+  // The delay before the next attempt, or nothing if there is to be none.
+  std::optional<Millis> OnFailure(Millis now);
+  void OnCheckpoint() { fruitless_ = 0; }
+
+ private:
+  Millis first_delay_ = 0;
+  Millis longest_delay_ = 0;
+  int64_t max_failures_ = 0;
+  int64_t max_fruitless_ = INT64_MAX;
+  Millis calm_after_ = kNever;  // So long without a failure, and earlier ones are forgotten.
+  Millis rate_window_ = kNever;
+
+  Millis next_delay_ = 0;
+  int64_t failures_ = 0;
+  int64_t fruitless_ = 0;
+  std::deque<Millis> recent_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,47 @@
+#include <fmt/core.h>
+
+#include "jobmanager/rest/router.h"
+#include "jobmanager/rest/wire.h"
+
+// Flink's routes for watching a cluster and its jobs.
+namespace millrace {
+namespace {
+
+JobInfo JobOf(JobManager& manager, const RestCall& call) {
+  if (auto job = manager.FindJob(call.values[0])) return *std::move(job);
+  throw RestRefusal{404,
+                    {Fault::kQuery, fmt::format("there is no job '{}'", Sample(call.values[0])),
+                     "`millrace jobs list` shows the ids"}};
+}
+
+HttpResponse Cancel(JobManager& manager, const RestCall& call) {
+  if (const auto mode = call.query.find("mode"); mode != call.query.end() && mode->second != "cancel") {
+    throw RestRefusal{400, {Fault::kQuery, "the only mode is 'cancel'"}};
+  }
+  const JobInfo job = JobOf(manager, call);
+  if (HasEnded(job.status) && job.status != JobStatus::kCanceled) {
+    throw RestRefusal{409,
+                      {Fault::kQuery, fmt::format("job {} has ended already: it is {}", job.id, NameOf(job.status))}};
+  }
+  manager.Cancel(job.id);
+  return {202, "{}"};
+}
+
+}  // namespace
+
+void AddJobRoutes(Router& router, JobManager& manager) {
+  const auto get = [&](std::string_view pattern, std::function<std::string(const RestCall&)> body) {
+    router.Add("GET", pattern,
+               [body = std::move(body)](const RestCall& call) { return HttpResponse{200, body(call)}; });
+  };
+  get("/overview", [&](const RestCall&) { return ClusterOverviewToJson(manager.ListWorkers(), manager.ListJobs()); });
+  get("/taskmanagers", [&](const RestCall&) { return WorkersToJson(manager.ListWorkers()); });
+  get("/jobs", [&](const RestCall&) { return JobIdsToJson(manager.ListJobs()); });
+  get("/jobs/overview", [&](const RestCall&) { return JobOverviewToJson(manager.ListJobs()); });
+  get("/jobs/*", [&](const RestCall& call) { return JobToJson(JobOf(manager, call)); });
+  get("/jobs/*/checkpoints", [&](const RestCall& call) { return CheckpointsToJson(JobOf(manager, call)); });
+  get("/jobs/*/exceptions", [&](const RestCall& call) { return ExceptionsToJson(JobOf(manager, call)); });
+  router.Add("PATCH", "/jobs/*", [&](const RestCall& call) { return Cancel(manager, call); });
+}
+
+}  // namespace millrace

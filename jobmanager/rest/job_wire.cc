@@ -1,0 +1,187 @@
+#include <fmt/core.h>
+
+#include "core/version.h"
+#include "jobmanager/rest/json.h"
+#include "jobmanager/rest/wire.h"
+
+namespace millrace {
+namespace {
+
+Json Details(const Error& error) {
+  return {{"fault", error.fault()}, {"message", error.details().message}, {"hint", error.details().hint}};
+}
+
+Error ErrorOf(const Json& details) { return {details.at("fault"), details.at("message"), details.at("hint")}; }
+
+Json Summary(const JobInfo& job) {
+  return {{"jid", job.id},
+          {"name", job.name},
+          {"state", NameOf(job.status)},
+          {"start-time", job.submitted},
+          {"end-time", HasEnded(job.status) ? job.ended : -1},
+          {"duration", (HasEnded(job.status) ? job.ended : WallMillis()) - job.submitted}};
+}
+
+JobInfo SummaryOf(const Json& json) {
+  return {json.at("jid"), json.at("name"), JobStatusNamed(json.at("state").get<std::string>()), json.at("start-time"),
+          json.at("end-time")};
+}
+
+Json Vertex(const JobInfo::NodeInfo& node) {
+  Json subtasks = Json::array();
+  uint64_t read = 0;
+  uint64_t written = 0;
+  for (const JobInfo::SubtaskInfo& subtask : node.subtasks) {
+    read += subtask.rows_in;
+    written += subtask.rows_out;
+    subtasks.push_back({{"taskmanager-id", subtask.worker},
+                        {"read-records", subtask.rows_in},
+                        {"write-records", subtask.rows_out},
+                        {"bad-records", subtask.bad_records},
+                        {"late-records", subtask.late_rows},
+                        {"cached-state-bytes", subtask.cached_state_bytes}});
+  }
+  return {{"id", node.id},
+          {"name", node.label},
+          {"parallelism", node.subtasks.size()},
+          {"metrics", {{"read-records", read}, {"write-records", written}}},
+          {"millrace", {{"subtasks", subtasks}}}};
+}
+
+JobInfo::NodeInfo NodeOf(const Json& vertex) {
+  JobInfo::NodeInfo node{vertex.at("id"), vertex.at("name")};
+  for (const Json& subtask : vertex.at("millrace").at("subtasks")) {
+    node.subtasks.push_back({subtask.at("taskmanager-id"), subtask.at("read-records"), subtask.at("write-records"),
+                             subtask.at("bad-records"), subtask.at("late-records"), subtask.at("cached-state-bytes")});
+  }
+  return node;
+}
+
+Json Checkpoints(const JobInfo& job) {
+  Json completed;
+  if (const auto& last = job.last_checkpoint) {
+    completed = {{"id", last->id},
+                 {"status", "COMPLETED"},
+                 {"latest_ack_timestamp", last->completed},
+                 {"end_to_end_duration", last->duration},
+                 {"state_size", last->bytes},
+                 {"checkpointed_size", last->uploaded_bytes},
+                 {"external_path", job.checkpoint_directory}};
+  }
+  const Json restored = job.restored_checkpoint > 0 ? Json{{"id", job.restored_checkpoint}} : Json();
+  return {{"counts", {{"completed", job.completed_checkpoints}}},
+          {"latest", {{"completed", completed}, {"restored", restored}}}};
+}
+
+}  // namespace
+
+std::string ErrorToJson(const Error& error) {
+  return Dump({{"errors", Json::array({Describe(error)})}, {"millrace", Details(error)}});
+}
+
+Error ErrorFromJson(int status, std::string_view body) {
+  const Json json = Json::parse(body, nullptr, false);
+  if (json.contains("millrace")) return ErrorOf(json["millrace"]);
+  return {Fault::kEnvironment, fmt::format("the server answered with status {}: {}", status, Sample(body, 200)),
+          "--jobmanager takes the job manager's REST address, such as http://127.0.0.1:8081"};
+}
+
+std::string JobToJson(const JobInfo& job) {
+  Json json = Summary(job);
+  json["vertices"] = Json::array();
+  for (const JobInfo::NodeInfo& node : job.nodes) json["vertices"].push_back(Vertex(node));
+  Json failures = Json::array();
+  for (const JobInfo::Failure& failure : job.failures) {
+    failures.push_back({{"timestamp", failure.time}, {"error", Details(failure.error)}});
+  }
+  json["millrace"] = {{"attempt", job.attempt},
+                      {"waiting-for", job.waiting_for},
+                      {"failures", failures},
+                      {"checkpoint-directory", job.checkpoint_directory},
+                      {"checkpoints", Checkpoints(job)}};
+  return Dump(json);
+}
+
+JobInfo JobFromJson(std::string_view body) {
+  const Json json = Json::parse(body);
+  JobInfo job = SummaryOf(json);
+  for (const Json& vertex : json.at("vertices")) job.nodes.push_back(NodeOf(vertex));
+  const Json& more = json.at("millrace");
+  job.attempt = more.at("attempt");
+  job.waiting_for = more.at("waiting-for");
+  job.checkpoint_directory = more.at("checkpoint-directory");
+  for (const Json& failure : more.at("failures"))
+    job.failures.push_back({failure.at("timestamp"), ErrorOf(failure.at("error"))});
+  job.completed_checkpoints = more.at("checkpoints").at("counts").at("completed");
+  const Json& latest = more.at("checkpoints").at("latest");
+  if (const Json& restored = latest.at("restored"); !restored.is_null()) job.restored_checkpoint = restored.at("id");
+  if (const Json& last = latest.at("completed"); !last.is_null()) {
+    job.last_checkpoint = {last.at("id"), last.at("latest_ack_timestamp"), last.at("end_to_end_duration"),
+                           last.at("state_size"), last.at("checkpointed_size")};
+  }
+  return job;
+}
+
+std::string JobOverviewToJson(const std::vector<JobInfo>& jobs) {
+  Json list = Json::array();
+  for (const JobInfo& job : jobs) list.push_back(Summary(job));
+  return Dump({{"jobs", list}});
+}
+
+std::vector<JobInfo> JobOverviewFromJson(std::string_view body) {
+  const Json json = Json::parse(body);
+  std::vector<JobInfo> jobs;
+  for (const Json& job : json.at("jobs")) jobs.push_back(SummaryOf(job));
+  return jobs;
+}
+
+std::string JobIdsToJson(const std::vector<JobInfo>& jobs) {
+  Json list = Json::array();
+  for (const JobInfo& job : jobs) list.push_back({{"id", job.id}, {"status", NameOf(job.status)}});
+  return Dump({{"jobs", list}});
+}
+
+std::string CheckpointsToJson(const JobInfo& job) { return Dump(Checkpoints(job)); }
+
+std::string ExceptionsToJson(const JobInfo& job) {
+  Json entries = Json::array();
+  for (auto failure = job.failures.rbegin(); failure != job.failures.rend(); ++failure) {
+    entries.push_back(
+        {{"exceptionName", "Error"}, {"stacktrace", Describe(failure->error)}, {"timestamp", failure->time}});
+  }
+  return Dump({{"exceptionHistory", {{"entries", entries}, {"truncated", false}}}});
+}
+
+std::string WorkersToJson(const std::vector<WorkerInfo>& workers) {
+  Json list = Json::array();
+  for (const WorkerInfo& worker : workers) {
+    list.push_back({{"id", worker.id},
+                    {"path", worker.exchange_address},
+                    {"slotsNumber", worker.slots},
+                    {"freeSlots", worker.free_slots},
+                    {"timeSinceLastHeartbeat", WallMillis() - worker.silent_for}});  // An instant, as in Flink.
+  }
+  return Dump({{"taskmanagers", list}});
+}
+
+std::string ClusterOverviewToJson(const std::vector<WorkerInfo>& workers, const std::vector<JobInfo>& jobs) {
+  uint64_t slots = 0;
+  uint64_t free_slots = 0;
+  for (const WorkerInfo& worker : workers) {
+    slots += worker.slots;
+    free_slots += worker.free_slots;
+  }
+  std::map<JobStatus, int> counts;
+  for (const JobInfo& job : jobs) ++counts[HasEnded(job.status) ? job.status : JobStatus::kRunning];
+  return Dump({{"taskmanagers", workers.size()},
+               {"slots-total", slots},
+               {"slots-available", free_slots},
+               {"jobs-running", counts[JobStatus::kRunning]},
+               {"jobs-finished", counts[JobStatus::kFinished]},
+               {"jobs-cancelled", counts[JobStatus::kCanceled]},
+               {"jobs-failed", counts[JobStatus::kFailed]},
+               {"flink-version", kFlinkVersion},
+               {"millrace", {{"version", kVersion}}}});
+}
+
+}  // namespace millrace

@@ -1,0 +1,71 @@
+#include "jobmanager/rest/router.h"
+
+#include <absl/strings/str_split.h>
+#include <fmt/core.h>
+
+#include "jobmanager/rest/wire.h"
+
+namespace millrace {
+namespace {
+
+std::vector<std::string> Split(std::string_view text, char separator) {
+  return absl::StrSplit(std::string(text), separator, absl::SkipEmpty());
+}
+
+bool IsVersion(const std::string& segment) {
+  return segment.size() == 2 && (segment[0] == 'v' || segment[0] == 'V') && segment[1] >= '1' && segment[1] <= '4';
+}
+
+bool Matches(const std::vector<std::string>& pattern, const std::vector<std::string>& path, RestCall& call) {
+  call.values.clear();
+  for (size_t i = 0; i < std::min(pattern.size(), path.size()); ++i) {
+    if (pattern[i] == "*") {
+      call.values.push_back(path[i]);
+    } else if (pattern[i] != path[i]) {
+      return false;
+    }
+  }
+  return pattern.size() == path.size();
+}
+
+}  // namespace
+
+void Router::Add(std::string method, std::string_view pattern, Route route) {
+  entries_.push_back({std::move(method), Split(pattern, '/'), std::move(route)});
+}
+
+HttpResponse Router::Handle(const HttpRequest& request) const {
+  try {
+    return Dispatch(request);
+  } catch (const RestRefusal& refusal) {
+    return {refusal.status, ErrorToJson(refusal.error)};
+  } catch (...) {
+    return {500, ErrorToJson(CurrentError())};
+  }
+}
+
+HttpResponse Router::Dispatch(const HttpRequest& request) const {
+  const size_t path_size = std::min(request.target.find('?'), request.target.size());
+  std::vector<std::string> path = Split(request.target.substr(0, path_size), '/');
+  RestCall call{.body = request.body};
+  if (!path.empty() && IsVersion(path[0])) {
+    call.version = "/" + path[0];
+    path.erase(path.begin());
+  }
+  for (const std::string& parameter :
+       Split(request.target.substr(std::min(path_size + 1, request.target.size())), '&')) {
+    const size_t equals = parameter.find('=');
+    call.query[parameter.substr(0, equals)] = equals == std::string::npos ? "" : parameter.substr(equals + 1);
+  }
+  bool has_path = false;
+  for (const Entry& entry : entries_) {
+    if (!Matches(entry.segments, path, call)) continue;
+    if (entry.method == request.method) return entry.route(call);
+    has_path = true;
+  }
+  throw RestRefusal{
+      has_path ? 405 : 404,
+      {Fault::kQuery, fmt::format("there is no route {} {}", Sample(request.method), Sample(request.target))}};
+}
+
+}  // namespace millrace

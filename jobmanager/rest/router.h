@@ -1,0 +1,54 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/error.h"
+#include "core/settings.h"
+#include "io/http.h"
+
+namespace millrace {
+
+struct RestCall {
+  std::string version;              // Such as "/v2", or "" if the path has none.
+  std::vector<std::string> values;  // For each * of the pattern.
+  OptionMap query;
+  std::string_view body;
+};
+
+// Thrown by a route to answer with a status other than 500.
+struct RestRefusal {
+  int status = 400;
+  Error error;
+};
+
+// Finds the route of a request, and turns what it throws into Flink's form of an error.
+class Router {
+ public:
+  using Route = std::function<HttpResponse(const RestCall&)>;
+
+  // A * in the pattern stands for one segment. The first route that matches is taken.
+  void Add(std::string method, std::string_view pattern, Route route);
+  HttpResponse Handle(const HttpRequest& request) const;
+
+ private:
+  struct Entry {
+    std::string method;
+    std::vector<std::string> segments;
+    Route route;
+  };
+
+  HttpResponse Dispatch(const HttpRequest& request) const;
+
+  std::vector<Entry> entries_;
+};
+
+class JobManager;
+class SessionTable;
+
+// Both must outlive the router.
+void AddGatewayRoutes(Router& router, SessionTable& sessions);
+void AddJobRoutes(Router& router, JobManager& manager);
+
+}  // namespace millrace

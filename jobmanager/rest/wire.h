@@ -1,0 +1,45 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/settings.h"
+#include "jobmanager/gateway/result_page.h"
+#include "jobmanager/job_manager.h"
+
+// The JSON bodies of the REST routes (docs/rest.md), for the server and the client. Each has the members that Flink's
+// has. What Millrace adds is under "millrace".
+namespace millrace {
+
+std::string ErrorToJson(const Error& error);
+Error ErrorFromJson(int status, std::string_view body);
+
+// An object whose members are strings or objects of strings. The reader throws RestRefusal for anything else.
+struct FlatObject {
+  OptionMap strings;
+  std::map<std::string, OptionMap> maps;
+};
+std::string ToJson(const FlatObject& object);
+FlatObject FlatObjectFromJson(std::string_view body);
+
+// Millrace's own row format, which keeps every type exact: a batch's buffers in base64.
+inline constexpr std::string_view kColumnarRowFormat = "COLUMNAR_1";
+// `row_format` is that, JSON or PLAIN_TEXT.
+std::string PageToJson(const ResultPage& page, std::string_view row_format, const std::string& next_uri);
+ResultPage PageFromJson(std::string_view body);
+
+std::string JobToJson(const JobInfo& job);
+JobInfo JobFromJson(std::string_view body);
+std::string JobOverviewToJson(const std::vector<JobInfo>& jobs);
+std::vector<JobInfo> JobOverviewFromJson(std::string_view body);
+std::string JobIdsToJson(const std::vector<JobInfo>& jobs);
+std::string CheckpointsToJson(const JobInfo& job);
+std::string ExceptionsToJson(const JobInfo& job);
+std::string WorkersToJson(const std::vector<WorkerInfo>& workers);
+std::string ClusterOverviewToJson(const std::vector<WorkerInfo>& workers, const std::vector<JobInfo>& jobs);
+
+// The release of Flink whose SQL and routes Millrace follows.
+inline constexpr std::string_view kFlinkVersion = "2.2.0";
+
+}  // namespace millrace

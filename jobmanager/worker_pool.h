@@ -1,0 +1,45 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/clock.h"
+#include "proto/control.pb.h"
+
+namespace millrace {
+
+struct WorkerLink {
+  // Neither may wait, or call the job manager back.
+  std::function<void(pb::ManagerMessage)> send;
+  std::function<void()> hang_up;  // Null for a worker in this process, which needs no heartbeats.
+};
+
+// The registered task managers, and who has their slots. Not safe from several threads.
+class WorkerPool {
+ public:
+  struct Member {
+    pb::Hello hello;
+    WorkerLink link;
+    uint32_t used_slots = 0;
+    Millis last_heard = 0;
+  };
+
+  std::map<std::string, Member>& members() { return members_; }
+  size_t FreeSlots() const;
+
+  // Gives the worker of each slot, or nothing if there are too few. Each slot goes to the least loaded worker, so
+  // that a job is spread over the cluster.
+  std::optional<std::vector<pb::Hello>> Acquire(size_t slots);
+  void Release(const std::vector<pb::Hello>& slots);
+
+  // A worker that has gone is passed over.
+  void Send(const std::string& worker, const pb::ManagerMessage& message) const;
+
+ private:
+  std::map<std::string, Member> members_;
+};
+
+}  // namespace millrace

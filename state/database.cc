@@ -1,0 +1,275 @@
+#include "state/database.h"
+
+#include <fmt/core.h>
+#include <rocksdb/compaction_filter.h>
+#include <rocksdb/db.h>
+#include <rocksdb/filter_policy.h>
+#include <rocksdb/slice_transform.h>
+#include <rocksdb/sst_file_writer.h>
+#include <rocksdb/table.h>
+#include <rocksdb/utilities/checkpoint.h>
+
+#include <filesystem>
+#include <map>
+#include <mutex>
+
+#include "core/error.h"
+
+namespace millrace {
+namespace {
+
+// A key costs about 2.5 µs through the memtable and 0.5 µs in an SST file, but each file costs milliseconds.
+constexpr size_t kLeastKeysForFile = 2000;
+
+void Check(const rocksdb::Status& status, const std::string& directory) {
+  if (status.ok()) return;
+  throw Error(Fault::kTransient, fmt::format("the state in {} cannot be used: {}", directory, status.ToString()),
+              status.IsNoSpace() ? "free some space on that disk, or choose another with --data-dir" : "");
+}
+
+class PartitionPrefix final : public rocksdb::SliceTransform {
+ public:
+  const char* Name() const override { return "millrace.PartitionPrefix.1"; }
+  bool InDomain(const rocksdb::Slice& key) const override { return LengthOf(key) <= key.size(); }
+  rocksdb::Slice Transform(const rocksdb::Slice& key) const override { return {key.data(), LengthOf(key)}; }
+
+ private:
+  // Bounds and index separators pass through here too, so a key may be cut short anywhere.
+  static size_t LengthOf(const rocksdb::Slice& key) {
+    constexpr size_t kShortHead = kTablePrefixBytes + 1;
+    if (key.size() < kShortHead) return SIZE_MAX;
+    const auto length = static_cast<uint8_t>(key[kTablePrefixBytes]);
+    if (length < UINT8_MAX) return kShortHead + length;
+    if (key.size() < kShortHead + sizeof(uint32_t)) return SIZE_MAX;
+    ByteReader in(key.ToStringView().substr(kShortHead));
+    return kShortHead + sizeof(uint32_t) + __builtin_bswap32(in.ReadFixed<uint32_t>());
+  }
+};
+
+class ExpiryFilter final : public rocksdb::CompactionFilter {
+ public:
+  explicit ExpiryFilter(std::map<TableId, Millis> ttls) : ttls_(std::move(ttls)) {}
+
+  const char* Name() const override { return "millrace.Expiry"; }
+  bool Filter(int, const rocksdb::Slice& key, const rocksdb::Slice& value, std::string*, bool*) const override {
+    const auto ttl = ttls_.find(StoredKey::Parse(key.ToStringView()).table);
+    return ttl != ttls_.end() && HasExpired(StoredValue::Parse(value.ToStringView()).written, ttl->second, now_);
+  }
+
+ private:
+  std::map<TableId, Millis> ttls_;
+  Millis now_ = WallMillis();
+};
+
+class ExpiryFilters final : public rocksdb::CompactionFilterFactory {
+ public:
+  void SetTtl(TableId table, Millis ttl) {
+    const std::lock_guard lock(mutex_);
+    ttls_[table] = ttl;
+  }
+
+  const char* Name() const override { return "millrace.ExpiryFilters"; }
+  std::unique_ptr<rocksdb::CompactionFilter> CreateCompactionFilter(
+      const rocksdb::CompactionFilter::Context&) override {
+    const std::lock_guard lock(mutex_);
+    return ttls_.empty() ? nullptr : std::make_unique<ExpiryFilter>(ttls_);
+  }
+
+ private:
+  std::mutex mutex_;
+  std::map<TableId, Millis> ttls_;
+};
+
+class QuietLogger final : public rocksdb::Logger {
+ public:
+  using rocksdb::Logger::Logv;
+  QuietLogger() : rocksdb::Logger(rocksdb::InfoLogLevel::FATAL_LEVEL) {}
+  void Logv(const char*, va_list) override {}
+};
+
+rocksdb::Options MakeOptions(const MemoryBudget& budget) {
+  rocksdb::BlockBasedTableOptions table;
+  table.block_cache = budget.block_cache();
+  table.cache_index_and_filter_blocks = true;
+  table.pin_l0_filter_and_index_blocks_in_cache = true;
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
+  table.checksum = rocksdb::kXXH3;  // Debian's build computes CRC32C in software.
+  table.format_version = 5;         // Later versions of RocksDB would write files that earlier ones cannot read.
+
+  rocksdb::Options options;
+  options.create_if_missing = true;
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  options.prefix_extractor = std::make_shared<PartitionPrefix>();
+  options.write_buffer_size = budget.WriteBufferBytes();
+  options.level0_file_num_compaction_trigger = 8;
+  options.level_compaction_dynamic_level_bytes = true;
+  options.compression = rocksdb::kNoCompression;
+  options.bottommost_compression = rocksdb::kLZ4Compression;
+  options.info_log = std::make_shared<QuietLogger>();
+  options.stats_dump_period_sec = 0;
+  options.stats_persist_period_sec = 0;
+  options.max_file_opening_threads = 1;
+  options.max_manifest_file_size = 1 << 20;  // Every checkpoint copies it.
+  options.allow_fallocate = false;
+  options.avoid_flush_during_shutdown = true;
+  return options;
+}
+
+class RangeCursor final : public Database::Cursor {
+ public:
+  RangeCursor(rocksdb::DB& db, std::string_view prefix, std::string_view from, bool is_partition)
+      : directory_(db.GetName()), bound_(prefix) {
+    // A key group's first byte is below 255, so the prefix has a successor.
+    while (static_cast<uint8_t>(bound_.back()) == UINT8_MAX) bound_.pop_back();
+    bound_.back() = static_cast<char>(bound_.back() + 1);
+    bound_slice_ = bound_;
+    rocksdb::ReadOptions options;
+    options.iterate_upper_bound = &bound_slice_;
+    options.total_order_seek = !is_partition;
+    options.fill_cache = is_partition;
+    iterator_.reset(db.NewIterator(options));
+    iterator_->Seek(std::string(prefix).append(from));
+  }
+
+  bool Valid() const override {
+    if (!iterator_->Valid()) Check(iterator_->status(), directory_);
+    return iterator_->Valid();
+  }
+  void Next() override { iterator_->Next(); }
+  std::string_view key() const override { return iterator_->key().ToStringView(); }
+  std::string_view value() const override { return iterator_->value().ToStringView(); }
+
+ private:
+  const std::string& directory_;
+  std::string bound_;
+  rocksdb::Slice bound_slice_;
+  std::unique_ptr<rocksdb::Iterator> iterator_;
+};
+
+class BatchRun final : public Database::RunWriter {
+ public:
+  explicit BatchRun(rocksdb::DB& db) : db_(db) {}
+
+  void Put(std::string_view key, std::string_view value) override { Check(batch_.Put(key, value), db_.GetName()); }
+  void Delete(std::string_view key) override { Check(batch_.Delete(key), db_.GetName()); }
+  void Commit() override {
+    rocksdb::WriteOptions options;
+    options.disableWAL = true;
+    Check(db_.Write(options, &batch_), db_.GetName());
+  }
+
+ private:
+  rocksdb::DB& db_;
+  rocksdb::WriteBatch batch_;
+};
+
+class FileRun final : public Database::RunWriter {
+ public:
+  FileRun(rocksdb::DB& db, rocksdb::Options options)
+      : db_(db), path_(db.GetName() + "/run.draft"), writer_({}, Uncompressed(options), nullptr, false) {
+    Check(writer_.Open(path_), db_.GetName());
+  }
+
+  void Put(std::string_view key, std::string_view value) override {
+    Check(writer_.Put(key, value), db_.GetName());
+    is_empty_ = false;
+  }
+  void Delete(std::string_view key) override {
+    Check(writer_.Delete(key), db_.GetName());
+    is_empty_ = false;
+  }
+  void Commit() override {
+    if (is_empty_) return;
+    Check(writer_.Finish(), db_.GetName());
+    rocksdb::IngestExternalFileOptions options;
+    options.move_files = true;
+    options.write_global_seqno = false;
+    Check(db_.IngestExternalFile({path_}, options), db_.GetName());
+  }
+
+ private:
+  static const rocksdb::Options& Uncompressed(rocksdb::Options& options) {
+    options.bottommost_compression = rocksdb::kNoCompression;
+    return options;
+  }
+
+  rocksdb::DB& db_;
+  std::string path_;
+  rocksdb::SstFileWriter writer_;
+  bool is_empty_ = true;
+};
+
+}  // namespace
+
+struct Database::Instance {
+  std::string directory;
+  rocksdb::Options options;
+  std::shared_ptr<ExpiryFilters> filters = std::make_shared<ExpiryFilters>();
+  std::unique_ptr<rocksdb::DB> db;
+};
+
+Database::Database(std::string directory, const MemoryBudget& budget)
+    : instance_(new Instance{std::move(directory), MakeOptions(budget)}) {
+  instance_->options.compaction_filter_factory = instance_->filters;
+  std::error_code reported_by_open;
+  std::filesystem::create_directories(instance_->directory, reported_by_open);
+  rocksdb::DB* db = nullptr;
+  Check(rocksdb::DB::Open(instance_->options, instance_->directory, &db), instance_->directory);
+  instance_->db.reset(db);
+}
+
+Database::~Database() = default;
+
+void Database::SetTtl(TableId table, Millis ttl) {
+  constexpr Millis kShortestPeriod = 60'000;
+  instance_->filters->SetTtl(table, ttl);
+  const std::string seconds = std::to_string(std::max(ttl, kShortestPeriod) / 1000);
+  Check(instance_->db->SetOptions({{"periodic_compaction_seconds", seconds}}), instance_->directory);
+}
+
+std::vector<std::optional<std::string>> Database::MultiGet(const EncodedRows& keys) {
+  std::vector<rocksdb::Slice> slices(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) slices[i] = keys[i];
+  std::vector<rocksdb::PinnableSlice> values(keys.size());
+  std::vector<rocksdb::Status> statuses(keys.size());
+  rocksdb::DB& db = *instance_->db;
+  db.MultiGet({}, db.DefaultColumnFamily(), keys.size(), slices.data(), values.data(), statuses.data());
+  std::vector<std::optional<std::string>> found(keys.size());
+  for (size_t i = 0; i < keys.size(); ++i) {
+    if (statuses[i].IsNotFound()) continue;
+    Check(statuses[i], instance_->directory);
+    found[i] = values[i].ToString();
+  }
+  return found;
+}
+
+std::optional<std::string> Database::Get(std::string_view key) {
+  std::string value;
+  const rocksdb::Status status = instance_->db->Get({}, key, &value);
+  if (status.IsNotFound()) return std::nullopt;
+  Check(status, instance_->directory);
+  return value;
+}
+
+std::unique_ptr<Database::Cursor> Database::Scan(std::string_view prefix) {
+  return std::make_unique<RangeCursor>(*instance_->db, prefix, "", false);
+}
+
+std::unique_ptr<Database::Cursor> Database::ScanPartition(std::string_view prefix, std::string_view from) {
+  return std::make_unique<RangeCursor>(*instance_->db, prefix, from, true);
+}
+
+std::unique_ptr<Database::RunWriter> Database::WriteRun(size_t expected_keys) {
+  if (expected_keys < kLeastKeysForFile) return std::make_unique<BatchRun>(*instance_->db);
+  return std::make_unique<FileRun>(*instance_->db, instance_->options);
+}
+
+void Database::CreateCheckpoint(const std::string& directory) {
+  rocksdb::Checkpoint* created = nullptr;
+  Check(rocksdb::Checkpoint::Create(instance_->db.get(), &created), instance_->directory);
+  const std::unique_ptr<rocksdb::Checkpoint> checkpoint(created);
+  // With any size but 0, RocksDB relies on the write-ahead log and silently leaves out the memtable.
+  Check(checkpoint->CreateCheckpoint(directory, /*log_size_for_flush=*/0), directory);
+}
+
+}  // namespace millrace

@@ -1,0 +1,62 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/row_encoding.h"
+#include "state/memory_budget.h"
+#include "state/stored_key.h"
+
+namespace millrace {
+
+// One RocksDB instance in a local folder, and the only code that sees RocksDB. It has no write-ahead log: what must
+// outlive the process is in checkpoints. Used by one thread. Failures are kTransient, since a restart begins with a
+// fresh folder.
+class Database {
+ public:
+  // Opens what the folder holds, or an empty database. The destructor leaves the folder as it is.
+  Database(std::string directory, const MemoryBudget& budget);
+  ~Database();
+
+  // Lets compaction reclaim a table's expired rows. Readers must still check the time.
+  void SetTtl(TableId table, Millis ttl);
+
+  std::vector<std::optional<std::string>> MultiGet(const EncodedRows& keys);
+  std::optional<std::string> Get(std::string_view key);
+
+  class Cursor {
+   public:
+    virtual ~Cursor() = default;
+    virtual bool Valid() const = 0;
+    virtual void Next() = 0;
+    virtual std::string_view key() const = 0;
+    virtual std::string_view value() const = 0;
+  };
+  // The keys that start with `prefix`, from prefix + from on. ScanPartition takes a whole partition prefix, for which
+  // Bloom filters spare it most files.
+  std::unique_ptr<Cursor> Scan(std::string_view prefix);
+  std::unique_ptr<Cursor> ScanPartition(std::string_view prefix, std::string_view from);
+
+  // Takes keys in strictly ascending order. Nothing is written before Commit.
+  class RunWriter {
+   public:
+    virtual ~RunWriter() = default;
+    virtual void Put(std::string_view key, std::string_view value) = 0;
+    virtual void Delete(std::string_view key) = 0;
+    virtual void Commit() = 0;
+  };
+  std::unique_ptr<RunWriter> WriteRun(size_t expected_keys);
+
+  // Makes a new folder that holds the database as it is now, mostly by hard links.
+  void CreateCheckpoint(const std::string& directory);
+
+ private:
+  struct Instance;
+  std::unique_ptr<Instance> instance_;
+};
+
+}  // namespace millrace

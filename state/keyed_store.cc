@@ -1,0 +1,195 @@
+#include "state/keyed_store.h"
+
+#include <fmt/format.h>
+
+#include "core/error.h"
+#include "core/log.h"
+#include "state/checkpoint_files.h"
+
+namespace millrace {
+namespace {
+
+KeyGroupRange Overlap(const pb::KeyedSnapshot& snapshot, KeyGroupRange range) {
+  return {std::max(snapshot.begin_group(), range.begin), std::min(snapshot.end_group(), range.end)};
+}
+
+void DownloadAll(const pb::KeyedSnapshot& snapshot, const CheckpointFiles& files, const std::string& directory) {
+  for (const pb::StoredFile& file : snapshot.files()) files.Download(file, directory);
+}
+
+// SST files never change, so one that the previous snapshot names needs no upload.
+void UploadNew(const std::string& directory, const CheckpointFiles& files, pb::KeyedSnapshot& snapshot) {
+  std::map<std::string, pb::StoredFile, std::less<>> uploaded;
+  for (const pb::StoredFile& file : snapshot.files()) {
+    if (file.name().ends_with(".sst")) uploaded[file.name()] = file;
+  }
+  snapshot.clear_files();
+  for (const FileInfo& local : LocalFileSystem().List(directory)) {
+    // RocksDB opens without its record of the options.
+    if (FileName(local.path).starts_with("OPTIONS-")) continue;
+    const auto known = uploaded.find(FileName(local.path));
+    *snapshot.add_files() = known != uploaded.end() ? known->second : files.Upload(local);
+  }
+  LocalFileSystem().Remove(directory);
+}
+
+Millis SweepInterval(Millis ttl) { return std::max<Millis>(ttl / 2, 1000); }
+
+}  // namespace
+
+KeyedStore::KeyedStore(std::string directory, KeyGroups key_groups, Subtask subtask, MemoryBudget& budget)
+    : directory_(std::move(directory)),
+      key_groups_(key_groups),
+      range_(key_groups.RangeOf(subtask)),
+      budget_(budget),
+      account_(budget),
+      last_snapshot_(std::make_shared<pb::KeyedSnapshot>()) {}
+
+KeyedStore::~KeyedStore() {
+  database_.reset();
+  try {
+    LocalFileSystem().Remove(directory_);
+  } catch (const Error& error) {
+    log::Warning("{}", error.what());
+  }
+}
+
+void KeyedStore::Restore(std::span<const pb::KeyedSnapshot* const> snapshots, const CheckpointFiles& files) {
+  for (const pb::KeyedSnapshot* snapshot : snapshots) {
+    generation_ = std::max(generation_, snapshot->generation() + 1);
+    const KeyGroupRange overlap = Overlap(*snapshot, range_);
+    if (overlap.begin >= overlap.end || snapshot->files().empty()) continue;
+    for (const pb::TableDescription& table : snapshot->tables()) {
+      restored_columns_[table.name()] = {table.columns().begin(), table.columns().end()};
+    }
+    if (KeyGroupRange{snapshot->begin_group(), snapshot->end_group()} == range_) {
+      DownloadAll(*snapshot, files, directory_ + "/db");
+      database();
+      *last_snapshot_ = *snapshot;
+    } else {
+      CopyRange(*snapshot, files);
+    }
+  }
+}
+
+void KeyedStore::CopyRange(const pb::KeyedSnapshot& snapshot, const CheckpointFiles& files) {
+  const std::string directory = directory_ + "/donor";
+  DownloadAll(snapshot, files, directory);
+  {
+    Database donor(directory, budget_);
+    const auto run = database().WriteRun(SIZE_MAX);
+    const KeyGroupRange overlap = Overlap(snapshot, range_);
+    for (uint32_t group = overlap.begin; group < overlap.end; ++group) {
+      Buffer prefix;
+      AppendGroupPrefix(group, prefix);
+      for (const auto row = donor.Scan(prefix.view()); row->Valid(); row->Next()) run->Put(row->key(), row->value());
+    }
+    run->Commit();
+  }
+  LocalFileSystem().Remove(directory);
+  changed_since_snapshot_ = true;
+}
+
+bool KeyedStore::Attach(Table& table) {
+  const TableSpec& spec = table.spec_;
+  const auto restored = restored_columns_.find(spec.name);
+  if (restored != restored_columns_.end() && restored->second != spec.columns) {
+    throw Error(Fault::kEnvironment,
+                fmt::format("the checkpoint's table '{}' holds ({}), but the job needs ({})", spec.name,
+                            fmt::join(restored->second, ", "), fmt::join(spec.columns, ", ")));
+  }
+  if (spec.ttl > 0) {
+    if (database_) database_->SetTtl(table.id(), spec.ttl);
+    next_sweep_ = std::min(next_sweep_, table.now_ + SweepInterval(spec.ttl));
+  }
+  if (!tables_.emplace(table.id(), &table).second) {
+    throw Error(Fault::kInternal, fmt::format("the state table '{}' has the id of another", spec.name));
+  }
+  return restored != restored_columns_.end();
+}
+
+void KeyedStore::Detach(Table& table) { tables_.erase(table.id()); }
+
+Database& KeyedStore::database() {
+  if (!database_) {
+    database_ = std::make_unique<Database>(directory_ + "/db", budget_);
+    for (const auto& [id, table] : tables_) {
+      if (table->ttl() > 0) database_->SetTtl(id, table->ttl());
+    }
+  }
+  return *database_;
+}
+
+size_t KeyedStore::cached_bytes() const {
+  size_t bytes = 0;
+  for (const auto& [id, table] : tables_) bytes += table->cached_bytes_;
+  return bytes;
+}
+
+bool KeyedStore::Tick(Millis wall_clock) {
+  for (const auto& [id, table] : tables_) {
+    table->now_ = wall_clock;
+    ++table->epoch_;
+  }
+  return account_.IsOverAt(cached_bytes()) || wall_clock >= next_sweep_;
+}
+
+void KeyedStore::Shrink() {
+  const size_t before = cached_bytes();
+  const bool is_over = account_.IsOverAt(before);
+  next_sweep_ = kNever;
+  for (const auto& [id, table] : tables_) {
+    table->DropDead();
+    if (table->ttl() > 0) next_sweep_ = std::min(next_sweep_, table->now_ + SweepInterval(table->ttl()));
+  }
+  if (is_over && cached_bytes() > before / 4 * 3) {
+    Flush();
+    for (const auto& [id, table] : tables_) {
+      // A small table gains more from being complete than its memory is worth.
+      if (table->cached_bytes_ > before / 8 / tables_.size()) table->EvictHalf();
+    }
+  }
+  account_.IsOverAt(cached_bytes());
+}
+
+void KeyedStore::Flush() {
+  size_t keys = 0;
+  for (const auto& [id, table] : tables_) keys += table->SortChanges();
+  if (keys == 0) return;
+  const auto run = database().WriteRun(keys);
+  for (uint32_t group = range_.begin; group < range_.end; ++group) {
+    for (const auto& [id, table] : tables_) table->WriteChanges(group, *run);
+  }
+  run->Commit();
+  for (const auto& [id, table] : tables_) table->FinishChanges();
+  changed_since_snapshot_ = true;
+}
+
+std::function<pb::KeyedSnapshot()> KeyedStore::Snapshot(const CheckpointFiles& files) {
+  Flush();
+  last_snapshot_->set_begin_group(range_.begin);
+  last_snapshot_->set_end_group(range_.end);
+  last_snapshot_->set_generation(generation_);
+  last_snapshot_->clear_tables();
+  for (const auto& [id, table] : tables_) {
+    pb::TableDescription& description = *last_snapshot_->add_tables();
+    description.set_name(table->spec_.name);
+    description.mutable_columns()->Assign(table->spec_.columns.begin(), table->spec_.columns.end());
+  }
+  if (!std::exchange(changed_since_snapshot_, false)) return [snapshot = last_snapshot_] { return *snapshot; };
+  const std::string directory = directory_ + "/snapshot";
+  database().CreateCheckpoint(directory);
+  return [snapshot = last_snapshot_, directory, files] {
+    UploadNew(directory, files, *snapshot);
+    return *snapshot;
+  };
+}
+
+std::string KeyedStore::NextSequence() {
+  Buffer bytes;
+  bytes.AppendFixed(__builtin_bswap32(generation_));
+  bytes.AppendFixed(__builtin_bswap64(sequence_++));
+  return std::string(bytes.view());
+}
+
+}  // namespace millrace

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "state/memory_budget.h"
+#include "state/table.h"
+
+namespace millrace {
+
+class CheckpointFiles;
+namespace pb {
+class KeyedSnapshot;
+}
+
+// The keyed state of one subtask of one operator: its tables' caches, and the database behind them. The database is
+// opened only when something must be written or was restored. Used by its task's thread.
+class KeyedStore {
+ public:
+  // The folder is the store's own, and is removed with it.
+  KeyedStore(std::string directory, KeyGroups key_groups, Subtask subtask, MemoryBudget& budget);
+  ~KeyedStore();
+
+  // Loads this subtask's key groups from the snapshots of all subtasks, at whatever parallelism they were taken.
+  // Comes before any table is declared.
+  void Restore(std::span<const pb::KeyedSnapshot* const> snapshots, const CheckpointFiles& files);
+
+  // Called between batches. If it returns true, the operator must let go of what it holds in its tables, and Shrink
+  // must follow.
+  [[nodiscard]] bool Tick(Millis wall_clock);
+  void Shrink();
+  bool IsOverBudget() { return has_tables() && account_.IsOverAt(cached_bytes()); }
+
+  // Fixes the state as it is now. The function that it returns uploads it, may run on another thread, and must have
+  // run, and its checkpoint have completed, before the next Snapshot: that one uploads only the files that are new.
+  std::function<pb::KeyedSnapshot()> Snapshot(const CheckpointFiles& files);
+
+  // Writes every table's changes to the database.
+  void Flush();
+
+  // Bytes that sort after all that this store, or any that it was restored from, has given out before.
+  std::string NextSequence();
+
+  const KeyGroups& key_groups() const { return key_groups_; }
+  KeyGroupRange range() const { return range_; }
+  bool has_tables() const { return !tables_.empty(); }
+  size_t cached_bytes() const;
+  Database& database();
+
+ private:
+  friend class Table;
+  // Returns whether the table has restored rows.
+  bool Attach(Table& table);
+  void Detach(Table& table);
+  void CopyRange(const pb::KeyedSnapshot& snapshot, const CheckpointFiles& files);
+
+  std::string directory_;
+  KeyGroups key_groups_;
+  KeyGroupRange range_;
+  MemoryBudget& budget_;
+  MemoryBudget::Account account_;
+  std::map<TableId, Table*> tables_;
+  std::unique_ptr<Database> database_;
+  std::map<std::string, std::vector<std::string>> restored_columns_;
+  std::shared_ptr<pb::KeyedSnapshot> last_snapshot_;
+  bool changed_since_snapshot_ = false;
+  uint32_t generation_ = 0;
+  uint64_t sequence_ = 0;
+  Millis next_sweep_ = kNever;
+};
+
+}  // namespace millrace

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+
+namespace rocksdb {
+class Cache;
+}
+
+namespace millrace {
+
+// How one process divides its memory. What no share names is left for batches in flight, RocksDB's write buffers and
+// the allocator. Safe from any thread.
+class MemoryBudget {
+ public:
+  // 0 means most of the cgroup's limit, or half of the machine's memory where there is no limit.
+  explicit MemoryBudget(size_t total_bytes);
+  ~MemoryBudget();
+
+  size_t total_bytes() const { return total_; }
+  // For the queues of one of so many sources and sinks.
+  size_t ConnectorBytes(size_t connectors) const;
+  size_t WriteBufferBytes() const;
+  const std::shared_ptr<rocksdb::Cache>& block_cache() const { return block_cache_; }
+
+  // One store's part of the share for state caches. Used by one thread.
+  class Account {
+   public:
+    explicit Account(MemoryBudget& budget) : budget_(budget) { ++budget_.accounts_; }
+    Account(const Account&) = delete;
+    ~Account();
+
+    // Records what the store holds now. Returns true if the caches together are over their share, and this store
+    // holds more than an even part of it.
+    bool IsOverAt(size_t bytes);
+
+   private:
+    MemoryBudget& budget_;
+    size_t bytes_ = 0;
+  };
+
+ private:
+  size_t total_;
+  std::shared_ptr<rocksdb::Cache> block_cache_;
+  std::atomic<size_t> cached_bytes_ = 0;
+  std::atomic<size_t> accounts_ = 0;
+};
+
+}  // namespace millrace

@@ -1,0 +1,101 @@
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "state/database.h"
+#include "state/stored_key.h"
+
+namespace millrace {
+
+class KeyedStore;
+
+struct TableSpec {
+  std::string name;  // Unique in its store, and the same in every release.
+  // What is stored, such as "price BIGINT". Checkpoints record it, and state that was described otherwise is refused.
+  std::vector<std::string> columns;
+  Millis ttl = 0;  // A row is gone this long after it was last written. 0 for never.
+};
+
+// What a KeyedStore needs of the write-back cache in front of each of its tables. A table must not outlive its store.
+class Table {
+ public:
+  Table(const Table&) = delete;
+  virtual ~Table();
+
+ protected:
+  Table(KeyedStore& store, TableSpec spec);
+
+  KeyedStore& store() const { return store_; }
+  TableId id() const { return id_; }
+  Millis ttl() const { return spec_.ttl; }
+  bool IsExpired(Millis written) const { return HasExpired(written, spec_.ttl, now_); }
+  Millis WriteTime() const { return spec_.ttl > 0 ? now_ : 0; }
+  // Advances between batches, so that the cache can tell what was used least recently.
+  uint32_t epoch() const { return epoch_; }
+
+  // Whether the cache holds every row, so that a miss means absent. That is so until a restore or an eviction.
+  bool is_complete_;
+  size_t cached_bytes_ = 0;
+
+ private:
+  friend class KeyedStore;
+
+  // Sorts the changes and returns about how many keys they are. WriteChanges follows for each key group in order,
+  // and then FinishChanges, which frees the rows whose deletion is now stored.
+  virtual size_t SortChanges() = 0;
+  virtual void WriteChanges(KeyGroup group, Database::RunWriter& run) = 0;
+  virtual void FinishChanges() = 0;
+  // Frees the cached rows that are absent or expired, unless they are changes still to be written.
+  virtual void DropDead() = 0;
+  // Frees about the less recently used half of the cache. Requires that there are no changes.
+  virtual void EvictHalf() = 0;
+
+  KeyedStore& store_;
+  TableSpec spec_;
+  TableId id_;
+  Millis now_ = WallMillis();
+  uint32_t epoch_ = 0;
+};
+
+// The items of a cache that differ from the database, on their way out in stored order. An Item has key() and group().
+template <typename Item>
+class ChangeList {
+ public:
+  std::vector<Item*>& items() { return items_; }
+
+  void Sort(KeyGroupRange range) {
+    // Dealing the items out first keeps each sort within the processor's cache.
+    first_group_ = range.begin;
+    by_group_.assign(range.end - range.begin, {});
+    for (Item* item : items_) by_group_.at(item->group() - first_group_).push_back(item);
+  }
+  std::vector<Item*> TakeSorted(KeyGroup group) {
+    std::vector<Item*> items = std::move(by_group_[group - first_group_]);
+    std::sort(items.begin(), items.end(), [](Item* a, Item* b) { return PartitionComesFirst(a->key(), b->key()); });
+    return items;
+  }
+
+ private:
+  std::vector<Item*> items_;
+  std::vector<std::vector<Item*>> by_group_;
+  uint32_t first_group_ = 0;
+};
+
+// Finds the age in epochs at which the older half of a cache's bytes begins.
+class AgeHistogram {
+ public:
+  void Add(uint32_t age, size_t bytes) { bytes_[BucketOf(age)] += bytes; }
+  // Call it after the last Add, once for each item. Picks the oldest, up to half of the bytes.
+  bool Evicts(uint32_t age, size_t bytes);
+
+ private:
+  static constexpr size_t kBuckets = 33;
+  static size_t BucketOf(uint32_t age) { return std::bit_width(age); }
+
+  std::vector<size_t> bytes_ = std::vector<size_t>(kBuckets);
+  bool is_cut_ = false;
+};
+
+}  // namespace millrace

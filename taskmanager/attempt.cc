@@ -1,0 +1,135 @@
+#include "taskmanager/attempt.h"
+
+#include <fmt/core.h>
+
+#include "core/log.h"
+#include "proto/convert.h"
+#include "proto/failure.h"
+#include "proto/operators/table_io.pb.h"
+
+namespace millrace {
+namespace {
+
+constexpr int64_t kResultCreditBytes = 2 << 20;
+
+std::vector<std::string> SlotAddresses(const pb::Deployment& deployment, const std::string& own_id) {
+  std::vector<std::string> addresses;
+  for (const pb::Hello& slot : deployment.slots()) {
+    addresses.push_back(slot.worker_id() == own_id ? "" : slot.exchange_address());
+  }
+  return addresses;
+}
+
+size_t CountLocalReaders(const AttemptContext& context, const Shuffle& shuffle) {
+  size_t count = 0;
+  for (const pb::Node& node : context.graph().nodes()) {
+    if (!node.spec().Is<pb::SourceSpec>() && !node.spec().Is<pb::SinkSpec>()) continue;
+    for (uint32_t slot = 0; slot < context.ParallelismOf(node); ++slot) count += shuffle.IsLocal(slot);
+  }
+  return count;
+}
+
+}  // namespace
+
+pb::WorkerMessage MessageAbout(const AttemptId& id) {
+  pb::WorkerMessage message;
+  message.set_job_id(id.job_id);
+  message.set_attempt(id.attempt);
+  return message;
+}
+
+Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOptions& worker, MemoryBudget& budget,
+                 std::function<void(pb::WorkerMessage)> send)
+    : id_(std::move(id)),
+      send_(std::move(send)),
+      result_credits_(kResultCreditBytes),
+      context_{.worker = worker,
+               .budget = budget,
+               .deployment = deployment,
+               .settings = FromProto(deployment.graph().settings()),
+               .key_groups = KeyGroups(deployment.restore().key_groups()),
+               .connector = {.job_id = id_.job_id, .attempt = id_.attempt, .files = worker.files},
+               .state_directory = fmt::format("{}/{}", worker.state_directory, RandomId()),
+               .checkpoint_files = {*worker.files, deployment.checkpoint_directory(), id_.attempt},
+               .report = [this](pb::WorkerMessage message) { Report(std::move(message)); },
+               .fail = [this](const Error& error) { Fail(error); },
+               .send_results = [this](const ChangeBatch& batch, CheckpointId after) { SendResults(batch, after); }} {
+  shuffle_.emplace(id_, SlotAddresses(deployment, worker.id), worker.network);
+  context_.connector.zone = TimeZone::Named(context_.settings.Text("table.local-time-zone"));
+  context_.connector.memory_bytes = budget.ConnectorBytes(CountLocalReaders(context_, *shuffle_));
+  context_.in_background = [this](std::function<void()> work) {
+    uploads_->Post([this, work = std::move(work)] {
+      try {
+        if (!is_silent_) work();
+      } catch (...) {
+        Fail(CurrentError().Within("a checkpoint failed"));
+      }
+    });
+  };
+  for (int stage = 0; stage < context_.graph().stages_size(); ++stage) {
+    for (uint32_t slot = 0; slot < context_.graph().stages(stage).parallelism(); ++slot) {
+      if (shuffle_->IsLocal(slot)) tasks_.push_back(std::make_unique<Task>(context_, stage, slot, *shuffle_));
+    }
+  }
+  uploads_.emplace("uploads");
+}
+
+Attempt::~Attempt() {
+  Stop();
+  for (const auto& task : tasks_) task->Join();
+  uploads_.reset();
+  shuffle_.reset();
+  try {
+    LocalFileSystem().Remove(context_.state_directory);
+  } catch (const Error& error) {
+    log::Warning("{}", error.what());
+  }
+}
+
+void Attempt::Start() {
+  shuffle_->Start(context_.fail);
+  for (const auto& task : tasks_) task->Start();
+}
+
+void Attempt::Stop() {
+  is_silent_ = true;
+  result_credits_.Close();
+  shuffle_->Abort();
+  for (const auto& task : tasks_) task->Stop();
+}
+
+void Attempt::Handle(const pb::ManagerMessage& message) {
+  if (message.has_result_credit()) result_credits_.Give(message.result_credit());
+  for (const auto& task : tasks_) {
+    if (message.has_trigger()) task->Trigger(message.trigger().id());
+    if (message.has_complete()) task->Complete(message.complete().id(), message.complete().is_final());
+  }
+}
+
+void Attempt::AddMetrics(pb::WorkerMessage& message) const {
+  for (const auto& task : tasks_) task->AddMetrics(message);
+}
+
+void Attempt::Report(pb::WorkerMessage message) {
+  message.MergeFrom(MessageAbout(id_));
+  if (!is_silent_) send_(std::move(message));
+}
+
+// Later failures are consequences of the first.
+void Attempt::Fail(const Error& error) {
+  pb::WorkerMessage message = MessageAbout(id_);
+  *message.mutable_failed() = ToProto(error);
+  if (!is_silent_.exchange(true)) send_(std::move(message));
+}
+
+void Attempt::SendResults(const ChangeBatch& batch, CheckpointId after) {
+  Buffer bytes;
+  SerializeBatch(batch, bytes);
+  result_credits_.Take(bytes.size());
+  pb::WorkerMessage message;
+  message.mutable_results()->set_batch(bytes.data(), bytes.size());
+  message.mutable_results()->set_after_checkpoint(after);
+  Report(std::move(message));
+}
+
+}  // namespace millrace

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "taskmanager/exchange/shuffle.h"
+#include "taskmanager/task/task.h"
+
+namespace millrace {
+
+// This process's part of one attempt of a job. Any failure ends the whole attempt, so nothing in it ever recovers.
+class Attempt {
+ public:
+  Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOptions& worker, MemoryBudget& budget,
+          std::function<void(pb::WorkerMessage)> send);
+  // Stops the tasks, and waits for them.
+  ~Attempt();
+
+  void Start();
+  // Does not wait. Nothing is reported afterwards.
+  void Stop();
+  void Handle(const pb::ManagerMessage& message);
+  void AddMetrics(pb::WorkerMessage& message) const;
+
+ private:
+  void Report(pb::WorkerMessage message);
+  void Fail(const Error& error);
+  void SendResults(const ChangeBatch& batch, CheckpointId after);
+
+  AttemptId id_;
+  std::function<void(pb::WorkerMessage)> send_;
+  std::atomic<bool> is_silent_ = false;
+  Credits result_credits_;
+  AttemptContext context_;
+  std::vector<std::unique_ptr<Task>> tasks_;
+  std::optional<Shuffle> shuffle_;
+  std::optional<WorkQueue> uploads_;
+};
+
+pb::WorkerMessage MessageAbout(const AttemptId& id);
+
+}  // namespace millrace

@@ -1,0 +1,162 @@
+#include "taskmanager/cluster_member.h"
+
+#include <atomic>
+#include <condition_variable>
+#include <thread>
+
+#include "core/log.h"
+#include "core/version.h"
+#include "proto/cluster_service.grpc.pb.h"
+#include "proto/failure.h"
+#include "proto/grpc_setup.h"
+
+namespace millrace {
+namespace {
+
+constexpr Millis kReconnectDelay = 250;
+constexpr Millis kLongestWaitForWelcome = 5000;
+
+// One membership of the cluster.
+struct Connection {
+  explicit Connection(const std::string& address) : stub(pb::Control::NewStub(OpenChannel(address))) {}
+
+  std::unique_ptr<pb::Control::Stub> stub;
+  grpc::ClientContext context;
+  std::unique_ptr<grpc::ClientReaderWriter<pb::WorkerMessage, pb::ManagerMessage>> stream;
+  std::atomic<Millis> silence_allowed = kLongestWaitForWelcome;
+  std::atomic<Millis> last_heard = SteadyMillis();
+  bool is_open = false;  // For the outbox's thread.
+};
+
+}  // namespace
+
+class ClusterMember::Impl {
+ public:
+  Impl(MemberOptions options, std::function<void(const Error&)> on_refused)
+      : jobmanager_(options.jobmanager),
+        on_refused_(std::move(on_refused)),
+        network_(StartGrpcNetwork(options.bind_host, options.exchange_port)) {
+    hello_.set_version(std::string(kVersion));
+    hello_.set_slots(options.slots);
+    hello_.set_exchange_address(JoinHostPort(options.host, network_->port()));
+    hello_.set_worker_id(hello_.exchange_address() + "-" + RandomId().substr(0, 6));
+    options.worker.id = hello_.worker_id();
+    options.worker.network = network_.get();
+    worker_.emplace(std::move(options.worker), [this](pb::WorkerMessage message) { Send(std::move(message)); });
+    log::Info("task manager {} has {} slots", hello_.worker_id(), options.slots);
+    reader_ = std::thread([this] { StayAttached(); });
+    heart_ = std::thread([this] { Beat(); });
+  }
+
+  ~Impl() {
+    {
+      const std::lock_guard lock(mutex_);
+      is_closing_ = true;
+      if (connection_) connection_->context.TryCancel();
+      closing_.notify_all();
+    }
+    reader_.join();
+    heart_.join();
+  }
+
+ private:
+  // Returns false once the member is closing.
+  bool Pause(Millis millis) {
+    std::unique_lock lock(mutex_);
+    return !closing_.wait_for(lock, std::chrono::milliseconds(millis), [&] { return is_closing_; });
+  }
+
+  std::shared_ptr<Connection> Current() {
+    const std::lock_guard lock(mutex_);
+    return connection_;
+  }
+
+  void Send(pb::WorkerMessage message) {
+    outbox_.Post([connection = Current(), message = std::move(message)] {
+      if (connection && connection->is_open) connection->stream->Write(message);
+    });
+  }
+
+  void StayAttached() {
+    NameThisThread("control");
+    for (bool has_warned = false; true;) {
+      const auto connection = std::make_shared<Connection>(jobmanager_);
+      {
+        const std::lock_guard lock(mutex_);
+        if (is_closing_) return;
+        connection_ = connection;
+      }
+      if (Attend(connection)) has_warned = false;
+      worker_->StopAll();
+      if (!Pause(kReconnectDelay)) return;
+      if (!std::exchange(has_warned, true)) log::Warning("cannot reach the job manager at {}; retrying", jobmanager_);
+    }
+  }
+
+  // Returns when the connection is lost, and says whether the worker was ever welcomed on it.
+  bool Attend(const std::shared_ptr<Connection>& connection) {
+    connection->stream = connection->stub->Attach(&connection->context);
+    outbox_.Post([this, connection] {
+      pb::WorkerMessage first;
+      *first.mutable_hello() = hello_;
+      connection->is_open = connection->stream->Write(first);
+    });
+    bool was_welcomed = false;
+    for (pb::ManagerMessage message; connection->stream->Read(&message);) {
+      connection->last_heard = SteadyMillis();
+      if (message.has_welcome()) {
+        log::Info("registered with the job manager at {}", jobmanager_);
+        was_welcomed = true;
+        heartbeat_interval_ = message.welcome().heartbeat_interval_millis();
+        connection->silence_allowed = message.welcome().heartbeat_timeout_millis();
+      } else if (message.has_refused()) {
+        on_refused_(FromProto(message.refused()));
+      } else if (!message.has_heartbeat()) {
+        worker_->Handle(message);
+      }
+    }
+    connection->context.TryCancel();
+    outbox_.Post([connection] {
+      connection->is_open = false;
+      connection->stream->Finish();
+    });
+    return was_welcomed;
+  }
+
+  void Beat() {
+    NameThisThread("heartbeat");
+    while (Pause(heartbeat_interval_)) {
+      const auto connection = Current();
+      if (connection && SteadyMillis() - connection->last_heard > connection->silence_allowed) {
+        connection->context.TryCancel();
+      }
+      pb::WorkerMessage heartbeat;
+      heartbeat.set_heartbeat(true);
+      Send(std::move(heartbeat));
+      worker_->ReportMetrics();
+    }
+  }
+
+  const std::string jobmanager_;
+  const std::function<void(const Error&)> on_refused_;
+  pb::Hello hello_;
+  std::atomic<Millis> heartbeat_interval_ = kReconnectDelay;
+
+  std::mutex mutex_;
+  std::condition_variable closing_;
+  bool is_closing_ = false;
+  std::shared_ptr<Connection> connection_;
+
+  std::unique_ptr<Network> network_;
+  WorkQueue outbox_{"control out"};
+  std::optional<Worker> worker_;
+  std::thread reader_;
+  std::thread heart_;
+};
+
+ClusterMember::ClusterMember(MemberOptions options, std::function<void(const Error&)> on_refused)
+    : impl_(std::make_unique<Impl>(std::move(options), std::move(on_refused))) {}
+
+ClusterMember::~ClusterMember() = default;
+
+}  // namespace millrace

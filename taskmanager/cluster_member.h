@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "taskmanager/worker.h"
+
+namespace millrace {
+
+struct MemberOptions {
+  std::string jobmanager;  // HOST:PORT.
+  uint32_t slots = 1;
+  std::string bind_host = "127.0.0.1";
+  std::string host;  // At which other task managers reach this one.
+  int exchange_port = 0;
+  WorkerOptions worker;  // Its id and network are filled in.
+};
+
+// A task manager process: a Worker that registers with the job manager, and again whenever it has lost it. It stops
+// its tasks when the job manager falls silent, because that will start them elsewhere.
+class ClusterMember {
+ public:
+  // `on_refused` is called from another thread if the job manager will never take this worker.
+  ClusterMember(MemberOptions options, std::function<void(const Error&)> on_refused);
+  ~ClusterMember();
+
+ private:
+  class Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace millrace

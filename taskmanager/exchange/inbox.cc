@@ -1,0 +1,93 @@
+#include "taskmanager/exchange/inbox.h"
+
+#include "taskmanager/exchange/credits.h"
+
+namespace millrace {
+
+size_t Inbox::AddChannel(std::function<void(size_t)> give_credit) {
+  channels_.push_back({std::move(give_credit)});
+  return channels_.size() - 1;
+}
+
+void Inbox::Add(size_t channel, Element element) {
+  {
+    const std::lock_guard lock(mutex_);
+    std::deque<Element>& queue = channels_[channel].queue;
+    // Watermarks take no credit, so they must not pile up.
+    if (element.kind == Element::Kind::kWatermark && !queue.empty() && queue.back().kind == element.kind) {
+      queue.pop_back();
+    }
+    queue.push_back(std::move(element));
+  }
+  changed_.notify_one();
+}
+
+void Inbox::Add(Command command) {
+  const std::lock_guard lock(mutex_);
+  commands_.push_back(command);
+  changed_.notify_one();
+}
+
+void Inbox::Close() {
+  const std::lock_guard lock(mutex_);
+  is_closed_ = true;
+  changed_.notify_one();
+}
+
+Inbox::Channel* Inbox::NextReady() {
+  for (size_t looked_at = 0; looked_at < channels_.size(); ++looked_at) {
+    turn_ = (turn_ + 1) % channels_.size();
+    Channel& channel = channels_[turn_];
+    if (channel.is_held || channel.queue.empty()) continue;
+    if (channel.queue.front().kind != Element::Kind::kBarrier) return &channel;
+    const auto id = static_cast<CheckpointId>(channel.queue.front().value);
+    channel.queue.pop_front();
+    channel.is_held = true;
+    if (++held_ < channels_.size()) continue;
+    held_ = 0;
+    for (Channel& each : channels_) each.is_held = false;
+    commands_.push_back({.kind = Command::Kind::kCheckpoint, .id = id});
+    break;
+  }
+  return nullptr;
+}
+
+std::optional<std::variant<Command, Delivery>> Inbox::Take(Millis max_wait) {
+  std::unique_lock lock(mutex_);
+  Channel* channel = nullptr;
+  const auto has_news = [&] {
+    if (commands_.empty()) channel = NextReady();
+    return is_closed_ || channel != nullptr || !commands_.empty();
+  };
+  if (!has_news() && (max_wait <= 0 || !changed_.wait_for(lock, std::chrono::milliseconds(max_wait), has_news))) {
+    return std::nullopt;
+  }
+  if (is_closed_) throw TaskStopped();
+  if (channel == nullptr) {
+    const Command command = commands_.front();
+    commands_.pop_front();
+    return command;
+  }
+
+  Delivery delivery{turn_, std::move(channel->queue.front())};
+  channel->queue.pop_front();
+  if (delivery.element.kind != Element::Kind::kBatch) return delivery;
+  size_t rows = delivery.element.batch.rows;
+  channel->owed_credit += delivery.element.cost;
+  std::vector<ChangeBatch> batches;
+  batches.push_back(std::move(delivery.element.batch));
+  for (; !channel->queue.empty() && rows < kBatchRows / 4; channel->queue.pop_front()) {
+    Element& next = channel->queue.front();
+    if (next.kind != Element::Kind::kBatch || rows + next.batch.rows > kBatchRows) break;
+    rows += next.batch.rows;
+    channel->owed_credit += next.cost;
+    batches.push_back(std::move(next.batch));
+  }
+  lock.unlock();
+
+  if (channel->owed_credit >= kChannelCreditBytes / 4) channel->give_credit(std::exchange(channel->owed_credit, 0));
+  delivery.element.batch = Concatenate(batches);
+  return delivery;
+}
+
+}  // namespace millrace

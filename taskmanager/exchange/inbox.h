@@ -1,0 +1,69 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <optional>
+#include <variant>
+#include <vector>
+
+#include "core/clock.h"
+#include "core/ids.h"
+#include "taskmanager/exchange/element.h"
+
+namespace millrace {
+
+// From the job manager to a task.
+struct Command {
+  enum class Kind : uint8_t { kCheckpoint, kCheckpointComplete };
+
+  Kind kind = Kind::kCheckpoint;
+  CheckpointId id = 0;
+  bool is_final = false;
+};
+
+struct Delivery {
+  size_t channel = 0;
+  Element element;
+};
+
+// All that reaches one task: a queue for each channel, and commands. Any thread may add, and never waits, since the
+// senders' credits bound the queues. The task's thread takes.
+//
+// It aligns barriers. A channel whose barrier has come is held until every channel's has, and the task then gets one
+// kCheckpoint command.
+class Inbox {
+ public:
+  // Before any thread uses the inbox. Returns the channel's number.
+  size_t AddChannel(std::function<void(size_t bytes)> give_credit);
+
+  void Add(size_t channel, Element element);
+  void Add(Command command);
+  void Close();
+
+  // Commands come first, and channels take turns. Small batches that wait in one channel come merged. Returns nothing
+  // after `max_wait`, and throws TaskStopped after Close.
+  std::optional<std::variant<Command, Delivery>> Take(Millis max_wait);
+
+ private:
+  struct Channel {
+    std::function<void(size_t)> give_credit;
+    std::deque<Element> queue;
+    bool is_held = false;
+    size_t owed_credit = 0;
+  };
+
+  // Holds the channels that have reached their barrier, and finds one that has something else.
+  Channel* NextReady();
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::deque<Channel> channels_;
+  std::deque<Command> commands_;
+  size_t turn_ = 0;
+  size_t held_ = 0;
+  bool is_closed_ = false;
+};
+
+}  // namespace millrace

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <vector>
+
+#include "core/key_groups.h"
+#include "core/row_encoding.h"
+#include "taskmanager/exchange/shuffle.h"
+
+namespace millrace {
+
+// Deals one subtask's output to the subtasks of a node in another stage.
+class Partitioner {
+ public:
+  enum class Mode : uint8_t { kHash, kInTurn, kBroadcast };
+
+  // For kHash, `channels` has one for each subtask, in order.
+  Partitioner(Mode mode, std::vector<ChannelSender*> channels, std::vector<uint32_t> key_columns, KeyGroups key_groups);
+
+  void Send(const ChangeBatch& batch);
+  void SendToAll(const Element& element);
+
+ private:
+  void SendByKey(const ChangeBatch& batch);
+
+  Mode mode_;
+  std::vector<ChannelSender*> channels_;
+  std::vector<uint32_t> key_columns_;
+  KeyGroups key_groups_;
+  std::vector<uint16_t> owners_;  // Of each key group.
+  size_t turn_ = 0;
+  EncodedRows keys_;
+  std::vector<std::vector<uint32_t>> rows_for_;
+};
+
+}  // namespace millrace

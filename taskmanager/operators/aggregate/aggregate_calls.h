@@ -1,0 +1,57 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "proto/convert.h"
+#include "proto/operators/aggregate.pb.h"
+#include "taskmanager/operators/aggregate/distinct_values.h"
+#include "taskmanager/operators/aggregate/group_layout.h"
+
+namespace millrace {
+
+// The aggregate calls of one operator, with their FILTER and DISTINCT. It applies batches to groups that the
+// operator has looked up, a call at a time.
+class AggregateCalls {
+ public:
+  // DISTINCT calls, and MIN and MAX over retractions, declare tables in the store.
+  AggregateCalls(const Repeated<pb::AggregateCall>& calls, bool input_retracts, KeyedStore& store, Millis ttl);
+
+  const GroupLayout& layout() const { return layout_; }
+  // For the TableSpec of the groups.
+  const std::vector<std::string>& description() const { return description_; }
+  // An empty column for the results of each call.
+  std::vector<Column> MakeResults() const { return MakeColumns(result_types_); }
+
+  // Takes a group and a step for each row. Unless `running` is empty, appends each call's result after each row.
+  void Update(const ChangeBatch& batch, std::span<Entry* const> groups, std::span<const Step> steps,
+              std::span<Column> running);
+
+  // A BYTES column for each call, and the way back.
+  std::vector<ColumnPtr> SavePartials(std::span<Entry* const> groups) const;
+  void MergePartials(std::span<const ColumnPtr> partials, std::span<Entry* const> groups);
+
+ private:
+  struct Call {
+    std::vector<uint32_t> args;
+    std::optional<uint32_t> filter;
+    DistinctValues* distinct = nullptr;
+    size_t place_in_distinct = 0;
+  };
+
+  void ShareDistinctTables(const Repeated<pb::AggregateCall>& calls, bool input_retracts, KeyedStore& store,
+                           Millis ttl);
+  std::span<const Step> StepsOf(const Call& call, const ChangeBatch& batch, std::span<const Step> steps);
+
+  GroupLayout layout_;
+  std::vector<Call> calls_;
+  std::vector<Type> result_types_;
+  std::vector<std::string> description_;
+  std::vector<std::unique_ptr<DistinctValues>> distinct_tables_;
+  std::vector<Step> call_steps_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,201 @@
+#include "taskmanager/operators/aggregate/aggregate_calls.h"
+#include "taskmanager/operators/aggregate/bundle.h"
+#include "taskmanager/operators/aggregate/group_changes.h"
+#include "taskmanager/operators/aggregate/local_aggregate.h"
+#include "taskmanager/operators/stored_rows.h"
+
+// GROUP BY with stored state. The three operators differ only in when they emit.
+namespace millrace {
+namespace {
+
+using Spec = pb::GroupAggregateSpec;
+
+class GroupAggregate : public Operator {
+ public:
+  GroupAggregate(const Spec& spec, const OperatorContext& context)
+      : takes_partials_(spec.phase() == Spec::GLOBAL),
+        key_columns_(FromProto(spec.keys())),
+        key_types_(TypesOf(std::span(context.output).first(key_columns_.size()))),
+        calls_(spec.calls(), spec.input_retracts(), context.store, spec.ttl_millis()),
+        groups_(context.store, {.name = "groups", .columns = Describe(), .ttl = spec.ttl_millis()}, calls_.layout()),
+        changes_({.emit_update_before = spec.emit_update_before(),
+                  .emit_unchanged = spec.ttl_millis() > 0 && !spec.calls().empty()}) {}
+
+ protected:
+  // Finds each row's group, and adds the groups that are new to `touched_`, marked with their place in it. Returns
+  // those.
+  std::span<Entry* const> Probe(const ChangeBatch& batch) {
+    EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
+    groups_.Probe(keys_, entries_);
+    const size_t known = touched_.size();
+    for (Entry* group : entries_) {
+      if (group->mark != kNoRow) continue;
+      group->mark = touched_.size();
+      touched_.push_back(group);
+    }
+    return std::span(touched_).subspan(known);
+  }
+
+  // Counts a row in its group. As in Flink, a retraction from a group that has no rows is ignored.
+  static Step Count(RowKind kind, Entry& group) {
+    int64_t& rows = GroupLayout::RowCount(group);
+    if (!IsRetraction(kind)) {
+      ++rows;
+      return Step::kAdd;
+    }
+    if (rows <= 0) return Step::kSkip;
+    return --rows == 0 ? Step::kReset : Step::kRetract;
+  }
+
+  // Applies the batch that was probed.
+  void Apply(const ChangeBatch& batch) {
+    if (takes_partials_) {
+      const auto* counts = batch.columns[key_columns_.size()]->values<int64_t>();
+      for (size_t row = 0; row < batch.rows; ++row) GroupLayout::RowCount(*entries_[row]) += counts[row];
+      calls_.MergePartials(std::span(batch.columns).subspan(key_columns_.size() + 1), entries_);
+      return;
+    }
+    steps_.resize(batch.rows);
+    for (size_t row = 0; row < batch.rows; ++row) steps_[row] = Count(batch.kind(row), *entries_[row]);
+    calls_.Update(batch, entries_, steps_, {});
+  }
+
+  void StoreTouched() {
+    for (Entry* group : touched_) {
+      group->mark = kNoRow;
+      GroupLayout::RowCount(*group) != 0 ? groups_.Put(*group) : groups_.Erase(*group);
+    }
+    touched_.clear();
+  }
+
+  static uint32_t RowIfLive(Entry& group, size_t row) { return GroupLayout::RowCount(group) > 0 ? row : kNoRow; }
+
+  const bool takes_partials_;
+  const std::vector<uint32_t> key_columns_;
+  const std::vector<Type> key_types_;
+  AggregateCalls calls_;
+  EntryTable groups_;
+  GroupChanges changes_;
+  std::vector<Entry*> touched_;
+  std::vector<Entry*> entries_;  // For each row of the batch.
+  std::vector<Step> steps_;
+
+ private:
+  std::vector<std::string> Describe() const {
+    std::vector<std::string> columns = DescribeColumns(key_types_);
+    columns.insert(columns.end(), calls_.description().begin(), calls_.description().end());
+    return columns;
+  }
+
+  EncodedRows keys_;
+};
+
+// Gives Flink's changes row for row, without leaving the columns: the results hold each touched group as it was, and
+// then the running result after each row. A row's change leads from its group's previous result to its own.
+class EachRowAggregate final : public GroupAggregate {
+ public:
+  using GroupAggregate::GroupAggregate;
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    Probe(batch);
+    std::vector<Column> results = calls_.MakeResults();
+    calls_.layout().AppendResults(touched_, results);
+    std::vector<uint32_t> latest(touched_.size());
+    for (size_t i = 0; i < touched_.size(); ++i) latest[i] = RowIfLive(*touched_[i], i);
+    steps_.resize(batch.rows);
+    for (size_t row = 0; row < batch.rows; ++row) {
+      Entry& group = *entries_[row];
+      steps_[row] = Count(batch.kind(row), group);
+      const uint32_t after = RowIfLive(group, touched_.size() + row);
+      changes_.Add(group.mark, std::exchange(latest[group.mark], after), after);
+    }
+    calls_.Update(batch, entries_, steps_, results);
+    changes_.Emit(DecodeGroupKeys(touched_, key_types_), results, out);
+    StoreTouched();
+  }
+};
+
+// Gives each group's net change for a bundle of rows.
+class EachBundleAggregate final : public GroupAggregate {
+ public:
+  EachBundleAggregate(const Spec& spec, const OperatorContext& context)
+      : GroupAggregate(spec, context),
+        bounds_(spec.bundle_rows(), takes_partials_ ? (spec.bundle_millis() + 1) / 2 : spec.bundle_millis()),
+        results_(calls_.MakeResults()) {}
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    bounds_.Feed(batch, [&](const ChangeBatch& piece) { Add(piece); }, [&] { Flush(out); });
+  }
+
+  void Flush(Output& out) override {
+    bounds_.Restart();
+    if (touched_.empty()) return;
+    calls_.layout().AppendResults(touched_, results_);
+    for (size_t i = 0; i < touched_.size(); ++i)
+      changes_.Add(i, before_[i], RowIfLive(*touched_[i], touched_.size() + i));
+    changes_.Emit(DecodeGroupKeys(touched_, key_types_), results_, out);
+    StoreTouched();
+    before_.clear();
+    for (Column& result : results_) result.Truncate(0);
+  }
+
+  Watermark AdvanceTime(Watermark watermark, Output& out) override {
+    Flush(out);
+    return watermark;
+  }
+  Millis NextWakeUp() const override { return bounds_.deadline(); }
+  void WakeUp(Millis, Output& out) override { Flush(out); }
+
+ private:
+  void Add(const ChangeBatch& batch) {
+    const std::span<Entry* const> added = Probe(batch);
+    calls_.layout().AppendResults(added, results_);
+    for (Entry* group : added) before_.push_back(RowIfLive(*group, group->mark));
+    Apply(batch);
+  }
+
+  BundleBounds bounds_;
+  std::vector<Column> results_;  // Of each touched group, before the bundle.
+  std::vector<uint32_t> before_;
+};
+
+class AtEndAggregate final : public GroupAggregate {
+ public:
+  using GroupAggregate::GroupAggregate;
+
+  void Process(Port, const ChangeBatch& batch, Output&) override {
+    Probe(batch);
+    Apply(batch);
+    StoreTouched();
+  }
+
+  void EndOfInput(Output& out) override {
+    if (key_columns_.empty()) {
+      // The one group has a result even if it has no rows.
+      EmitFinal(Probe({.rows = 1}), out);
+      StoreTouched();
+      return;
+    }
+    groups_.Scan([&](std::span<Entry* const> groups) { EmitFinal(groups, out); });
+  }
+
+ private:
+  void EmitFinal(std::span<Entry* const> groups, Output& out) {
+    std::vector<Column> results = calls_.MakeResults();
+    calls_.layout().AppendResults(groups, results);
+    ChangeBatch batch{DecodeGroupKeys(groups, key_types_), groups.size()};
+    for (Column& result : results) batch.columns.push_back(Share(std::move(result)));
+    out.Emit(batch);
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
+  if (spec.phase() == Spec::LOCAL) return MakeLocalAggregate(spec, context);
+  if (spec.emit() == Spec::EACH_ROW) return std::make_unique<EachRowAggregate>(spec, context);
+  if (spec.emit() == Spec::EACH_BUNDLE) return std::make_unique<EachBundleAggregate>(spec, context);
+  return std::make_unique<AtEndAggregate>(spec, context);
+}
+
+}  // namespace millrace

@@ -1,0 +1,77 @@
+#include "taskmanager/operators/aggregate/local_aggregate.h"
+
+#include "taskmanager/operators/aggregate/aggregate_calls.h"
+#include "taskmanager/operators/aggregate/bundle.h"
+
+namespace millrace {
+namespace {
+
+constexpr size_t kMaxBundleBytes = 8 << 20;
+
+class LocalAggregate final : public Operator {
+ public:
+  LocalAggregate(const pb::GroupAggregateSpec& spec, const OperatorContext& context)
+      : key_columns_(FromProto(spec.keys())),
+        key_types_(TypesOf(std::span(context.output).first(key_columns_.size()))),
+        calls_(spec.calls(), spec.input_retracts(), context.store, 0),
+        groups_(calls_.layout()),
+        bounds_(spec.bundle_rows(), (spec.bundle_millis() + 1) / 2) {}  // The global phase waits the other half.
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    bounds_.Feed(batch, [&](const ChangeBatch& piece) { Add(piece); }, [&] { Flush(out); });
+    if (groups_.bytes() > kMaxBundleBytes) Flush(out);
+  }
+
+  void Flush(Output& out) override {
+    for (size_t begin = 0; begin < in_order_.size(); begin += kBatchRows) {
+      const auto groups = std::span(in_order_).subspan(begin, std::min(kBatchRows, in_order_.size() - begin));
+      ChangeBatch batch{DecodeGroupKeys(groups, key_types_), groups.size()};
+      Column counts(Type::BigInt());
+      for (Entry* group : groups) counts.Append<int64_t>(GroupLayout::RowCount(*group));
+      batch.columns.push_back(Share(std::move(counts)));
+      for (ColumnPtr& partial : calls_.SavePartials(groups)) batch.columns.push_back(std::move(partial));
+      out.Emit(batch);
+    }
+    in_order_.clear();
+    groups_.Clear();
+    bounds_.Restart();
+  }
+
+  Watermark AdvanceTime(Watermark watermark, Output& out) override {
+    Flush(out);
+    return watermark;
+  }
+  Millis NextWakeUp() const override { return bounds_.deadline(); }
+  void WakeUp(Millis, Output& out) override { Flush(out); }
+
+ private:
+  void Add(const ChangeBatch& batch) {
+    EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
+    for (const EntryMap::Added& added : groups_.FindOrAdd(keys_, entries_)) in_order_.push_back(entries_[added.row]);
+    steps_.resize(batch.rows);
+    for (size_t row = 0; row < batch.rows; ++row) {
+      const bool retracts = IsRetraction(batch.kind(row));
+      steps_[row] = retracts ? Step::kRetract : Step::kAdd;
+      GroupLayout::RowCount(*entries_[row]) += retracts ? -1 : 1;
+    }
+    calls_.Update(batch, entries_, steps_, {});
+  }
+
+  std::vector<uint32_t> key_columns_;
+  std::vector<Type> key_types_;
+  AggregateCalls calls_;
+  EntryMap groups_;
+  std::vector<Entry*> in_order_;
+  BundleBounds bounds_;
+  EncodedRows keys_;
+  std::vector<Entry*> entries_;
+  std::vector<Step> steps_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeLocalAggregate(const pb::GroupAggregateSpec& spec, const OperatorContext& context) {
+  return std::make_unique<LocalAggregate>(spec, context);
+}
+
+}  // namespace millrace

@@ -1,0 +1,135 @@
+#include <fmt/core.h>
+
+#include <map>
+
+#include "core/error.h"
+#include "functions/evaluator.h"
+#include "proto/convert.h"
+#include "proto/operators/basic.pb.h"
+#include "taskmanager/operators/factory.h"
+
+// The operators that keep no state.
+namespace millrace {
+namespace {
+
+// Splits projections into the columns and ROW fields that they read, and the rest. A filter then gathers only those.
+class InputSplitter {
+ public:
+  ExprPtr Rewrite(const ExprPtr& expr) {
+    if (const auto known = rewritten_.find(expr.get()); known != rewritten_.end()) return known->second;
+    return rewritten_[expr.get()] = IsInput(*expr) ? Refer(expr) : RewriteArgs(expr);
+  }
+  const std::vector<ExprPtr>& inputs() const { return inputs_; }
+
+ private:
+  static bool IsInput(const Expr& expr) {
+    return expr.kind == Expr::Kind::kColumn || (expr.kind == Expr::Kind::kField && IsInput(*expr.args[0]));
+  }
+
+  ExprPtr Refer(const ExprPtr& input) {
+    uint32_t index = 0;
+    while (index < inputs_.size() && !SameExpr(*inputs_[index], *input)) ++index;
+    if (index == inputs_.size()) inputs_.push_back(input);
+    return MakeColumnRef(index, input->type);
+  }
+
+  ExprPtr RewriteArgs(const ExprPtr& expr) {
+    std::vector<ExprPtr> args;
+    for (const ExprPtr& arg : expr->args) args.push_back(Rewrite(arg));
+    return args.empty() ? expr : WithArgs(*expr, std::move(args));
+  }
+
+  std::vector<ExprPtr> inputs_;
+  std::map<const Expr*, ExprPtr> rewritten_;
+};
+
+class Project final : public Operator {
+ public:
+  Project(std::span<const ExprPtr> projections, const EvalContext& eval) : projections_(projections, eval) {}
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    out.Emit({projections_.Evaluate(batch), batch.rows, batch.kinds});
+  }
+
+ private:
+  Evaluator projections_;
+};
+
+class FilterAndProject final : public Operator {
+ public:
+  // `inputs_and_condition` holds what the projections read, and then the condition.
+  FilterAndProject(std::span<const ExprPtr> inputs_and_condition, std::span<const ExprPtr> projections,
+                   const EvalContext& eval)
+      : inputs_and_condition_(inputs_and_condition, eval), project_(projections, eval) {}
+
+  void Process(Port port, const ChangeBatch& batch, Output& out) override {
+    ChangeBatch inputs{inputs_and_condition_.Evaluate(batch), batch.rows, batch.kinds};
+    const std::vector<uint32_t> kept = TrueRows(*inputs.columns.back());
+    if (kept.empty()) return;
+    inputs.columns.pop_back();
+    project_.Process(port, kept.size() == batch.rows ? inputs : inputs.Gather(kept), out);
+  }
+
+ private:
+  Evaluator inputs_and_condition_;
+  Project project_;
+};
+
+class Union final : public Operator {
+ public:
+  void Process(Port, const ChangeBatch& batch, Output& out) override { out.Emit(batch); }
+};
+
+class NotNull final : public Operator {
+ public:
+  NotNull(pb::NotNullSpec spec, std::vector<Field> fields) : spec_(std::move(spec)), fields_(std::move(fields)) {}
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    bool may_have_nulls = false;
+    for (const uint32_t column : spec_.columns()) may_have_nulls |= batch.columns[column]->MayHaveNulls();
+    std::vector<uint32_t> kept;
+    for (uint32_t row = 0; may_have_nulls && row < batch.rows; ++row) {
+      if (Admits(batch, row)) kept.push_back(row);
+    }
+    out.Emit(!may_have_nulls || kept.size() == batch.rows ? batch : batch.Gather(kept));
+  }
+
+ private:
+  bool Admits(const ChangeBatch& batch, size_t row) const {
+    for (const uint32_t column : spec_.columns()) {
+      if (!batch.columns[column]->IsNull(row)) continue;
+      if (spec_.drop()) return false;
+      throw Error(Fault::kData,
+                  fmt::format("the column '{}' of {} is NOT NULL, but a row has NULL there", fields_[column].name,
+                              spec_.table()),
+                  "filter such rows out, or SET 'table.exec.sink.not-null-enforcer' = 'DROP'");
+    }
+    return true;
+  }
+
+  pb::NotNullSpec spec_;
+  std::vector<Field> fields_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeOperator(const pb::CalcSpec& spec, const OperatorContext& context) {
+  const std::vector<ExprPtr> projections = FromProto(spec.projections());
+  if (!spec.has_condition()) return std::make_unique<Project>(projections, context.eval);
+  InputSplitter splitter;
+  std::vector<ExprPtr> over_inputs;
+  for (const ExprPtr& projection : projections) over_inputs.push_back(splitter.Rewrite(projection));
+  std::vector<ExprPtr> inputs_and_condition = splitter.inputs();
+  inputs_and_condition.push_back(FromProto(spec.condition()));
+  return std::make_unique<FilterAndProject>(inputs_and_condition, over_inputs, context.eval);
+}
+
+std::unique_ptr<Operator> MakeOperator(const pb::UnionSpec&, const OperatorContext&) {
+  return std::make_unique<Union>();
+}
+
+std::unique_ptr<Operator> MakeOperator(const pb::NotNullSpec& spec, const OperatorContext& context) {
+  return std::make_unique<NotNull>(spec, context.output);
+}
+
+}  // namespace millrace

@@ -1,0 +1,35 @@
+#include "taskmanager/operators/factory.h"
+
+#include "core/error.h"
+#include "proto/job_graph.pb.h"
+#include "proto/operators/aggregate.pb.h"
+#include "proto/operators/basic.pb.h"
+#include "proto/operators/join.pb.h"
+#include "proto/operators/table_io.pb.h"
+
+namespace millrace {
+namespace {
+
+template <typename Spec>
+std::unique_ptr<Operator> TryMake(const pb::Node& node, const OperatorContext& context) {
+  Spec spec;
+  return node.spec().UnpackTo(&spec) ? MakeOperator(spec, context) : nullptr;
+}
+
+constexpr decltype(&TryMake<pb::CalcSpec>) kMakers[] = {
+    TryMake<pb::CalcSpec>,  TryMake<pb::CollectSpec>,     TryMake<pb::GroupAggregateSpec>, TryMake<pb::JoinSpec>,
+    TryMake<pb::LimitSpec>, TryMake<pb::MaterializeSpec>, TryMake<pb::NormalizeSpec>,      TryMake<pb::NotNullSpec>,
+    TryMake<pb::SinkSpec>,  TryMake<pb::SortSpec>,        TryMake<pb::UnionSpec>,
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeOperator(const pb::Node& node, const OperatorContext& context) {
+  for (const auto make : kMakers) {
+    if (auto made = make(node, context)) return made;
+  }
+  throw Error(Fault::kEnvironment, "this task manager has no operator " + node.spec().type_url(),
+              "run the release that planned the job, or a later one");
+}
+
+}  // namespace millrace

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "taskmanager/operators/operator.h"
+
+namespace millrace {
+
+namespace pb {
+class Node;
+class CalcSpec;
+class CollectSpec;
+class GroupAggregateSpec;
+class JoinSpec;
+class LimitSpec;
+class MaterializeSpec;
+class NormalizeSpec;
+class NotNullSpec;
+class SinkSpec;
+class SortSpec;
+class UnionSpec;
+}  // namespace pb
+
+// For any node but a source.
+std::unique_ptr<Operator> MakeOperator(const pb::Node& node, const OperatorContext& context);
+
+// Each is defined beside its operator.
+std::unique_ptr<Operator> MakeOperator(const pb::CalcSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::CollectSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::GroupAggregateSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::JoinSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::LimitSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::MaterializeSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::NormalizeSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::NotNullSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::SinkSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::SortSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::UnionSpec& spec, const OperatorContext& context);
+
+}  // namespace millrace

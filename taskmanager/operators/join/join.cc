@@ -1,0 +1,242 @@
+#include <array>
+
+#include "functions/evaluator.h"
+#include "proto/convert.h"
+#include "proto/operators/join.pb.h"
+#include "taskmanager/operators/factory.h"
+#include "taskmanager/operators/join/join_side.h"
+#include "taskmanager/operators/stored_rows.h"
+
+// A regular join. A batch from one side meets the other side's stored rows in pieces of bounded size: the candidates
+// of a piece are decoded and tested as columns, and then walked in order to give Flink's changes row for row.
+namespace millrace {
+namespace {
+
+constexpr size_t kPieceBytes = 1 << 20;
+
+struct Input {
+  std::vector<uint32_t> keys;
+  std::vector<Type> types;
+  // Whether the output depends on its rows having a match at all: an outer side, or the left of a semi or anti join.
+  bool is_preserved;
+  JoinSide rows;
+};
+
+struct JoinPlan {
+  bool IsSemi() const { return kind == pb::JoinSpec::SEMI; }
+  bool EmitsPairs() const { return !IsSemi() && kind != pb::JoinSpec::ANTI; }
+
+  pb::JoinSpec::Kind kind;
+  std::vector<bool> null_matches_null;
+  bool final_rows_only;
+  std::optional<Evaluator> condition;
+};
+
+// One batch on its way through the join.
+class BatchJoin {
+ public:
+  BatchJoin(JoinPlan& plan, Input& own, Input& other, bool is_left, const ChangeBatch& batch, Output& out)
+      : plan_(plan), own_(own), other_(other), is_left_(is_left), batch_(batch), out_(out) {
+    EncodeKeys(batch.Select(own.keys), batch.rows, keys_);
+    EncodeValues(batch.columns, batch.rows, values_);
+  }
+
+  void Run() {
+    for (uint32_t row = 0; row < batch_.rows; ++row) {
+      if (!CanMatch(row)) continue;
+      for (std::optional<std::string> position = ""; position;) {
+        position = other_.rows.Scan(keys_[row], *position, [&](const JoinSide::Row& found) {
+          candidates_.Add(found.bytes);
+          candidate_owners_.push_back(row);
+          candidate_copies_.push_back(found.copies);
+          candidate_bytes_ += found.bytes.size();
+          return candidates_.size() < kBatchRows && candidate_bytes_ < kPieceBytes;
+        });
+        if (position) JoinPiece(row);
+      }
+    }
+    JoinPiece(batch_.rows);
+  }
+
+ private:
+  bool CanMatch(size_t row) const {
+    for (size_t i = 0; i < own_.keys.size(); ++i) {
+      if (!plan_.null_matches_null[i] && batch_.columns[own_.keys[i]]->IsNull(row)) return false;
+    }
+    return true;
+  }
+
+  // The rows before `open_row` have no further candidates.
+  void JoinPiece(size_t open_row) {
+    decoded_ = DecodeValues(candidates_, other_.types);
+    const auto match = [&](uint32_t candidate) {
+      FinishRowsBefore(candidate_owners_[candidate]);
+      Match(candidate);
+    };
+    if (plan_.condition && candidates_.size() > 0) {
+      const ChangeBatch pairs{Pair(batch_.Gather(candidate_owners_).columns, decoded_), candidates_.size()};
+      for (const uint32_t candidate : TrueRows(*plan_.condition->Evaluate(pairs)[0])) match(candidate);
+    } else {
+      for (uint32_t candidate = 0; candidate < candidates_.size(); ++candidate) match(candidate);
+    }
+    FinishRowsBefore(open_row);
+    EmitPending();
+    candidates_.Clear();
+    candidate_owners_.clear();
+    candidate_copies_.clear();
+    candidate_bytes_ = 0;
+  }
+
+  void Match(uint32_t candidate) {
+    const RowKind kind = batch_.kind(row_);
+    const bool retracts = IsRetraction(kind);
+    const uint64_t copies = candidate_copies_[candidate];
+    matches_ += copies;
+    bool flips = false;  // The candidate gains its first match, or loses its last.
+    if (other_.is_preserved) {
+      flips = other_.rows.AddMatches(keys_[row_], candidates_[candidate], retracts ? -1 : 1) == (retracts ? 1 : 0);
+    }
+    const bool flips_padding = flips && !plan_.IsSemi() && !plan_.final_rows_only;
+    if (flips && plan_.IsSemi()) Add(kind, kNoRow, candidate, copies);
+    if (flips_padding && !retracts) Add(RowKind::kDelete, kNoRow, candidate, copies);
+    if (plan_.EmitsPairs()) {
+      const bool keeps_kind = !own_.is_preserved && (retracts || !other_.is_preserved);
+      Add(keeps_kind ? kind : InsertOrDelete(kind), row_, candidate, copies);
+    }
+    if (flips_padding && retracts) Add(RowKind::kInsert, kNoRow, candidate, copies);
+  }
+
+  void FinishRowsBefore(size_t end) {
+    for (; row_ < end; ++row_, matches_ = 0) {
+      const RowKind kind = batch_.kind(row_);
+      const bool is_stored = CanMatch(row_);
+      if (is_stored && IsRetraction(kind)) own_.rows.Retract(keys_[row_], values_[row_]);
+      if (is_stored && !IsRetraction(kind)) own_.rows.Add(keys_[row_], values_[row_], matches_);
+      if (!own_.is_preserved) continue;
+      const bool waits_for_end = plan_.final_rows_only && is_stored;
+      if (plan_.IsSemi() ? matches_ > 0 : matches_ == 0 && !waits_for_end) {
+        Add(plan_.EmitsPairs() ? InsertOrDelete(kind) : kind, row_, kNoRow, 1);
+      }
+    }
+  }
+
+  static RowKind InsertOrDelete(RowKind kind) { return IsRetraction(kind) ? RowKind::kDelete : RowKind::kInsert; }
+
+  void Add(RowKind kind, uint32_t own_row, uint32_t candidate, uint64_t copies) {
+    for (uint64_t copy = 0; copy < copies; ++copy) {
+      kinds_.push_back(kind);
+      own_rows_.push_back(own_row);
+      other_rows_.push_back(candidate);
+      if (kinds_.size() >= 2 * kBatchRows) EmitPending();
+    }
+  }
+
+  void EmitPending() {
+    if (kinds_.empty()) return;
+    const auto gather = [&](std::span<const ColumnPtr> columns, RowList rows, bool is_left) {
+      std::vector<ColumnPtr> gathered;
+      if (!is_left && !plan_.EmitsPairs()) return gathered;
+      for (const ColumnPtr& column : columns) gathered.push_back(Gather(*column, rows));
+      return gathered;
+    };
+    out_.Emit({Pair(gather(batch_.columns, own_rows_, is_left_), gather(decoded_, other_rows_, !is_left_)),
+               own_rows_.size(), std::exchange(kinds_, {})});
+    own_rows_.clear();
+    other_rows_.clear();
+  }
+
+  std::vector<ColumnPtr> Pair(std::vector<ColumnPtr> own, const std::vector<ColumnPtr>& other) const {
+    own.insert(is_left_ ? own.end() : own.begin(), other.begin(), other.end());
+    return own;
+  }
+
+  JoinPlan& plan_;
+  Input& own_;
+  Input& other_;
+  const bool is_left_;
+  const ChangeBatch& batch_;
+  Output& out_;
+  EncodedRows keys_;
+  EncodedRows values_;
+
+  EncodedRows candidates_;
+  std::vector<uint32_t> candidate_owners_;
+  std::vector<uint64_t> candidate_copies_;
+  size_t candidate_bytes_ = 0;
+  std::vector<ColumnPtr> decoded_;
+
+  uint32_t row_ = 0;  // The first row that is not finished, and its matches so far.
+  uint64_t matches_ = 0;
+
+  std::vector<RowKind> kinds_;
+  std::vector<uint32_t> own_rows_;
+  std::vector<uint32_t> other_rows_;
+};
+
+// Widens the rows of one side to the join's output, with NULLs for the other.
+class Padding final : public Output {
+ public:
+  Padding(std::span<const Type> missing, bool is_left, Output& out) : missing_(missing), is_left_(is_left), out_(out) {}
+
+  void Emit(const ChangeBatch& batch) override {
+    std::vector<Column> nulls = MakeColumns(missing_);
+    for (Column& column : nulls) column.AppendNulls(batch.rows);
+    ChangeBatch padded = TakeBatch(nulls, batch.rows);
+    padded.columns.insert(is_left_ ? padded.columns.begin() : padded.columns.end(), batch.columns.begin(),
+                          batch.columns.end());
+    out_.Emit(padded);
+  }
+
+ private:
+  std::span<const Type> missing_;
+  bool is_left_;
+  Output& out_;
+};
+
+class Join final : public Operator {
+ public:
+  Join(const pb::JoinSpec& spec, const OperatorContext& context)
+      : plan_{spec.kind(), {spec.null_matches_null().begin(), spec.null_matches_null().end()}, spec.final_rows_only()},
+        inputs_{MakeInput("left", spec.left(), context.inputs[0],
+                          spec.kind() != spec.INNER && spec.kind() != spec.RIGHT, context.store),
+                MakeInput("right", spec.right(), context.inputs[1],
+                          spec.kind() == spec.RIGHT || spec.kind() == spec.FULL, context.store)} {
+    plan_.null_matches_null.resize(inputs_[0].keys.size());
+    if (spec.has_condition()) plan_.condition.emplace(std::vector{FromProto(spec.condition())}, context.eval);
+  }
+
+  void Process(Port port, const ChangeBatch& batch, Output& out) override {
+    BatchJoin(plan_, inputs_[port], inputs_[1 - port], port == 0, batch, out).Run();
+  }
+
+  void EndOfInput(Output& out) override {
+    for (const Port port : {0, 1}) {
+      if (!plan_.final_rows_only || plan_.IsSemi() || !inputs_[port].is_preserved) continue;
+      Padding padding(plan_.EmitsPairs() ? inputs_[1 - port].types : std::span<const Type>(), port == 0, out);
+      RowEmitter emitter(inputs_[port].types, padding);
+      inputs_[port].rows.ScanAll([&](const JoinSide::Row& row) {
+        for (uint64_t copy = 0; row.matches == 0 && copy < row.copies; ++copy) emitter.Add(RowKind::kInsert, row.bytes);
+      });
+      emitter.Finish();
+    }
+  }
+
+ private:
+  static Input MakeInput(const char* name, const pb::JoinSpec::Side& side, const std::vector<Type>& types,
+                         bool is_preserved, KeyedStore& store) {
+    return {FromProto(side.keys()), types, is_preserved,
+            JoinSide(store, {.name = name, .columns = DescribeColumns(types), .ttl = side.ttl_millis()},
+                     is_preserved || side.retracts())};
+  }
+
+  JoinPlan plan_;
+  std::array<Input, 2> inputs_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeOperator(const pb::JoinSpec& spec, const OperatorContext& context) {
+  return std::make_unique<Join>(spec, context);
+}
+
+}  // namespace millrace

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connectors/connector.h"
+#include "core/change_batch.h"
+#include "core/clock.h"
+#include "core/ids.h"
+
+namespace millrace {
+
+class KeyedStore;
+struct EvalContext;
+
+// Which operand of an operator a batch belongs to.
+using Port = uint32_t;
+
+class Output {
+ public:
+  // Blocks under backpressure. An empty batch is dropped.
+  virtual void Emit(const ChangeBatch& batch) = 0;
+
+ protected:
+  ~Output() = default;
+};
+
+// Called from its task's thread only. The task owns barriers, the merging of watermarks, and the snapshot of the
+// operator's tables. Construction restores the rest of its state.
+class Operator {
+ public:
+  virtual ~Operator() = default;
+
+  virtual void Process(Port port, const ChangeBatch& batch, Output& out) = 0;
+
+  // Event time has reached the watermark on every input. Returns the watermark to pass on.
+  virtual Watermark AdvanceTime(Watermark watermark, Output&) { return watermark; }
+  // The reading of WallMillis at which the operator wants WakeUp. Asked between batches.
+  virtual Millis NextWakeUp() const { return kNever; }
+  virtual void WakeUp(Millis, Output&) {}
+  // The task is about to wait for input.
+  virtual void Idle() {}
+
+  // Emit or store whatever is buffered, and keep no handle into a table. Precedes each snapshot, each eviction and
+  // the end of input.
+  virtual void Flush(Output&) {}
+  // Follows the final watermark, once every input has ended. It is not repeated after a restore.
+  virtual void EndOfInput(Output&) {}
+
+  // State that has no key. It comes back as OperatorContext::restored.
+  virtual std::optional<std::string> Snapshot(CheckpointId) { return std::nullopt; }
+  virtual void CheckpointComplete(CheckpointId) {}
+};
+
+// Written by the task's thread, and read by others.
+struct NodeCounters {
+  std::atomic<uint64_t> rows_in = 0;
+  std::atomic<uint64_t> rows_out = 0;
+  std::atomic<uint64_t> bad_records = 0;
+  std::atomic<uint64_t> late_rows = 0;
+  std::atomic<uint64_t> cached_state_bytes = 0;
+};
+
+// Takes the rows of a query and the last barrier before them. Blocks while the client lags.
+using ResultSender = std::function<void(const ChangeBatch&, CheckpointId)>;
+
+// All that it refers to outlives the operator.
+struct OperatorContext {
+  std::vector<std::vector<Type>> inputs;  // For each port.
+  std::vector<Field> output;
+  KeyedStore& store;
+  const EvalContext& eval;  // Its watermark is the operator's, and a restored one from the start.
+  NodeCounters& counters;
+  ConnectorContext connector;
+  std::vector<std::string> restored;  // What Snapshot returned, in every subtask.
+  ResultSender send_results;
+};
+
+}  // namespace millrace

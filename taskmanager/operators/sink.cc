@@ -1,0 +1,47 @@
+#include "connectors/table_proto.h"
+#include "taskmanager/operators/factory.h"
+
+// The operators at which rows leave a job.
+namespace millrace {
+namespace {
+
+class Sink final : public Operator {
+ public:
+  explicit Sink(std::unique_ptr<SinkWriter> writer) : writer_(std::move(writer)) {}
+
+  void Process(Port, const ChangeBatch& batch, Output&) override { writer_->Write(batch); }
+  void Idle() override { writer_->Idle(); }
+  void EndOfInput(Output&) override { writer_->EndOfInput(); }
+  std::optional<std::string> Snapshot(CheckpointId id) override { return writer_->Snapshot(id); }
+  void CheckpointComplete(CheckpointId id) override { writer_->CheckpointComplete(id); }
+
+ private:
+  std::unique_ptr<SinkWriter> writer_;
+};
+
+class Collect final : public Operator {
+ public:
+  explicit Collect(ResultSender send) : send_(std::move(send)) {}
+
+  void Process(Port, const ChangeBatch& batch, Output&) override { send_(batch, last_barrier_); }
+  std::optional<std::string> Snapshot(CheckpointId id) override {
+    last_barrier_ = id;
+    return std::nullopt;
+  }
+
+ private:
+  ResultSender send_;
+  CheckpointId last_barrier_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeOperator(const pb::SinkSpec& spec, const OperatorContext& context) {
+  return std::make_unique<Sink>(OpenSink(FromProto(spec), context.connector, context.restored));
+}
+
+std::unique_ptr<Operator> MakeOperator(const pb::CollectSpec&, const OperatorContext& context) {
+  return std::make_unique<Collect>(context.send_results);
+}
+
+}  // namespace millrace

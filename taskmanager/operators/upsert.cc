@@ -1,0 +1,122 @@
+#include "proto/convert.h"
+#include "proto/operators/basic.pb.h"
+#include "state/bytes_codec.h"
+#include "state/entry_table.h"
+#include "state/keyed_store.h"
+#include "state/sorted_table.h"
+#include "taskmanager/operators/factory.h"
+#include "taskmanager/operators/stored_rows.h"
+
+// The operators that turn upserts into retractions, and back.
+namespace millrace {
+namespace {
+
+class Normalize final : public Operator {
+ public:
+  Normalize(const pb::NormalizeSpec& spec, const OperatorContext& context)
+      : key_columns_(FromProto(spec.keys())),
+        types_(context.inputs[0]),
+        has_ttl_(spec.ttl_millis() > 0),
+        last_rows_(context.store, {.name = "last_rows", .columns = DescribeColumns(types_), .ttl = spec.ttl_millis()},
+                   codec_) {}
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
+    EncodeValues(batch.columns, batch.rows, values_);
+    last_rows_.Probe(keys_, entries_);
+    RowEmitter emitter(types_, out);
+    for (size_t row = 0; row < batch.rows; ++row) {
+      Entry& entry = *entries_[row];
+      auto& last = entry.As<std::string>();
+      if (IsRetraction(batch.kind(row))) {
+        if (entry.exists()) emitter.Add(RowKind::kDelete, last);
+        last_rows_.Erase(entry);
+      } else if (!entry.exists() || last != values_[row] || has_ttl_) {
+        // Under a TTL an unchanged row is passed on too, to keep the state downstream alive.
+        if (entry.exists()) emitter.Add(RowKind::kUpdateBefore, last);
+        emitter.Add(entry.exists() ? RowKind::kUpdateAfter : RowKind::kInsert, values_[row]);
+        last = values_[row];
+        last_rows_.Put(entry);
+      }
+    }
+    emitter.Finish();
+  }
+
+ private:
+  std::vector<uint32_t> key_columns_;
+  std::vector<Type> types_;
+  bool has_ttl_;
+  BytesCodec codec_;
+  EntryTable last_rows_;
+  EncodedRows keys_;
+  EncodedRows values_;
+  std::vector<Entry*> entries_;
+};
+
+// Keeps every live row of a key, and shows the sink the newest. No change costs more than a few short scans.
+class Materialize final : public Operator {
+ public:
+  Materialize(const pb::MaterializeSpec& spec, const OperatorContext& context)
+      : key_columns_(FromProto(spec.keys())),
+        types_(context.inputs[0]),
+        store_(context.store),
+        by_age_(context.store, {.name = "rows_by_age", .columns = DescribeColumns(types_)}),
+        by_content_(context.store, {.name = "ages_by_row", .columns = DescribeColumns(types_)}) {}
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
+    EncodeValues(batch.columns, batch.rows, values_);
+    RowEmitter emitter(types_, out);
+    for (size_t row = 0; row < batch.rows; ++row) {
+      IsRetraction(batch.kind(row)) ? Retract(keys_[row], values_[row], emitter)
+                                    : Add(keys_[row], values_[row], emitter);
+    }
+    emitter.Finish();
+  }
+
+ private:
+  void Add(std::string_view key, std::string_view row, RowEmitter& emitter) {
+    SortedTable::Partition& rows = by_age_.Find(key);
+    emitter.Add(by_age_.First(rows, "") ? RowKind::kUpdateAfter : RowKind::kInsert, row);
+    std::string age = store_.NextSequence();
+    for (char& byte : age) byte = static_cast<char>(~byte);
+    by_age_.Put(rows, age, row);
+    by_content_.Put(by_content_.Find(key), std::string(row) + age, {});
+  }
+
+  void Retract(std::string_view key, std::string_view row, RowEmitter& emitter) {
+    SortedTable::Partition& ages = by_content_.Find(key);
+    const auto copy = by_content_.First(ages, row);
+    if (!copy || !copy->sort_key.starts_with(row)) return;
+    const std::string age = copy->sort_key.substr(row.size());
+    SortedTable::Partition& rows = by_age_.Find(key);
+    by_content_.Erase(ages, copy->sort_key);
+    by_age_.Erase(rows, age);
+    const auto newest = by_age_.First(rows, "");
+    if (!newest) {
+      emitter.Add(RowKind::kDelete, row);
+    } else if (newest->sort_key > age && newest->value != row) {
+      emitter.Add(RowKind::kUpdateAfter, newest->value);
+    }
+  }
+
+  std::vector<uint32_t> key_columns_;
+  std::vector<Type> types_;
+  KeyedStore& store_;
+  SortedTable by_age_;      // The newest first.
+  SortedTable by_content_;  // Sorted by the row and then its age.
+  EncodedRows keys_;
+  EncodedRows values_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeOperator(const pb::NormalizeSpec& spec, const OperatorContext& context) {
+  return std::make_unique<Normalize>(spec, context);
+}
+
+std::unique_ptr<Operator> MakeOperator(const pb::MaterializeSpec& spec, const OperatorContext& context) {
+  return std::make_unique<Materialize>(spec, context);
+}
+
+}  // namespace millrace

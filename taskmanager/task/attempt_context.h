@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "core/key_groups.h"
+#include "core/settings.h"
+#include "core/work_queue.h"
+#include "proto/control.pb.h"
+#include "state/checkpoint_files.h"
+#include "taskmanager/operators/operator.h"
+#include "taskmanager/worker.h"
+
+namespace millrace {
+
+// What the tasks of one attempt in one process share. It does not change while they run.
+struct AttemptContext {
+  const WorkerOptions& worker;
+  MemoryBudget& budget;
+  pb::Deployment deployment;
+  Settings settings;
+  KeyGroups key_groups;
+  ConnectorContext connector;  // But for the operator and the subtask.
+  std::string state_directory;
+  CheckpointFiles checkpoint_files;
+
+  // Safe from any thread.
+  std::function<void(pb::WorkerMessage)> report;
+  std::function<void(const Error&)> fail;
+  std::function<void(std::function<void()>)> in_background;
+  ResultSender send_results;
+
+  const pb::JobGraph& graph() const { return deployment.graph(); }
+  bool StoresCheckpoints() const { return !deployment.checkpoint_directory().empty(); }
+  uint32_t ParallelismOf(const pb::Node& node) const {
+    return graph().stages(static_cast<int>(node.stage())).parallelism();
+  }
+};
+
+}  // namespace millrace

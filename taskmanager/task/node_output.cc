@@ -1,0 +1,32 @@
+#include "taskmanager/task/node_output.h"
+
+namespace millrace {
+
+void NodeOutput::Emit(const ChangeBatch& batch) {
+  if (batch.rows == 0) return;
+  counters_.rows_out.fetch_add(batch.rows, std::memory_order_relaxed);
+  for (Partitioner& exchange : exchanges_) exchange.Send(batch);
+  if (readers_.empty()) return;
+  const Element element{.batch = batch};
+  for (const Reader& reader : readers_) reader.node->Accept(reader.input, element);
+}
+
+void NodeOutput::SetTime(Watermark watermark, bool is_idle) {
+  if (watermark > watermark_ || (is_idle_ && !is_idle)) {
+    watermark_ = std::max(watermark_, watermark);
+    is_idle_ = false;
+    Send({Element::Kind::kWatermark, watermark_});
+  }
+  if (is_idle && !std::exchange(is_idle_, true)) Send({.kind = Element::Kind::kIdle});
+}
+
+void NodeOutput::SendBarrier(CheckpointId id) {
+  for (Partitioner& exchange : exchanges_) exchange.SendToAll({Element::Kind::kBarrier, static_cast<int64_t>(id)});
+}
+
+void NodeOutput::Send(const Element& element) {
+  for (Partitioner& exchange : exchanges_) exchange.SendToAll(element);
+  for (const Reader& reader : readers_) reader.node->Accept(reader.input, element);
+}
+
+}  // namespace millrace

@@ -1,0 +1,120 @@
+#include "taskmanager/task/operator_node.h"
+
+#include <fmt/core.h>
+
+#include "proto/convert.h"
+#include "taskmanager/operators/factory.h"
+
+namespace millrace {
+
+size_t OperatorNode::AddInput(Port port) {
+  ports_.push_back(port);
+  return watermarks_.AddInput();
+}
+
+void OperatorNode::Open() {
+  RestoreStore();
+  std::vector<std::vector<Type>> inputs;
+  for (const pb::Input& input : node_.inputs()) {
+    inputs.resize(std::max<size_t>(inputs.size(), input.port() + 1));
+    inputs[input.port()] = TypesOf(FromProto(attempt_.graph().nodes(static_cast<int>(input.node())).output()));
+  }
+  context_ = std::make_unique<OperatorContext>(OperatorContext{.inputs = std::move(inputs),
+                                                               .output = FromProto(node_.output()),
+                                                               .store = *store_,
+                                                               .eval = eval_,
+                                                               .counters = counters_,
+                                                               .connector = connector_,
+                                                               .restored = RestoredUnkeyed(),
+                                                               .send_results = attempt_.send_results});
+  operator_ = MakeOperator(node_, *context_);
+}
+
+void OperatorNode::RestoreStore() {
+  const Subtask subtask = connector_.subtask;
+  store_ = std::make_unique<KeyedStore>(fmt::format("{}/{}-{}", attempt_.state_directory, index_, subtask.index),
+                                        attempt_.key_groups, subtask, attempt_.budget);
+  const std::vector<const pb::NodeSnapshot*> snapshots = RestoredSnapshots();
+  std::vector<const pb::KeyedSnapshot*> keyed;
+  std::optional<Watermark> watermark;
+  ended_before_restore_ = !snapshots.empty();
+  for (const pb::NodeSnapshot* snapshot : snapshots) {
+    if (snapshot->has_keyed()) keyed.push_back(&snapshot->keyed());
+    if (snapshot->has_watermark()) watermark = std::min(watermark.value_or(kFinalWatermark), snapshot->watermark());
+    ended_before_restore_ &= snapshot->input_ended();
+  }
+  eval_.watermark = watermark.value_or(kNoWatermark);
+  store_->Restore(keyed, attempt_.checkpoint_files);
+}
+
+void OperatorNode::Close() {
+  operator_.reset();
+  store_.reset();
+}
+
+void OperatorNode::Accept(size_t input, const Element& element) {
+  switch (element.kind) {
+    case Element::Kind::kBatch:
+      counters_.rows_in.fetch_add(element.batch.rows, std::memory_order_relaxed);
+      operator_->Process(ports_[input], element.batch, output_);
+      // An operator before this one may emit any number of batches before the task's next tick.
+      if (store_->IsOverBudget()) Tick(WallMillis());
+      break;
+    case Element::Kind::kWatermark:
+      watermarks_.Advance(input, element.value);
+      MergeTime();
+      break;
+    case Element::Kind::kIdle:
+      watermarks_.SetIdle(input);
+      MergeTime();
+      break;
+    case Element::Kind::kEnd:
+      EndInput();
+      break;
+    case Element::Kind::kBarrier:
+      break;
+  }
+}
+
+void OperatorNode::MergeTime() {
+  // A restored watermark is passed on once the inputs have caught up with it.
+  const Watermark merged = watermarks_.Merged();
+  if (merged > reached_ && merged >= eval_.watermark) {
+    reached_ = eval_.watermark = merged;
+    passed_on_ = operator_->AdvanceTime(merged, output_);
+  }
+  output_.SetTime(passed_on_, watermarks_.IsIdle());
+}
+
+void OperatorNode::EndInput() {
+  if (++ended_inputs_ < ports_.size()) return;
+  operator_->Flush(output_);
+  if (!ended_before_restore_) operator_->EndOfInput(output_);
+  output_.SetTime(kFinalWatermark, false);
+  output_.SendEnd();
+}
+
+Millis OperatorNode::Tick(Millis now) {
+  if (store_->Tick(now)) {
+    operator_->Flush(output_);
+    store_->Shrink();
+  }
+  if (has_ended()) return kNever;
+  if (operator_->NextWakeUp() <= now) operator_->WakeUp(now, output_);
+  counters_.cached_state_bytes.store(store_->cached_bytes(), std::memory_order_relaxed);
+  return operator_->NextWakeUp();
+}
+
+RunningNode::PendingSnapshot OperatorNode::Snapshot(CheckpointId id) {
+  pb::NodeSnapshot snapshot = EmptySnapshot();
+  if (auto unkeyed = operator_->Snapshot(id)) snapshot.set_unkeyed(*std::move(unkeyed));
+  snapshot.set_watermark(eval_.watermark);
+  snapshot.set_input_ended(has_ended() || ended_before_restore_);
+  if (!attempt_.StoresCheckpoints() || !store_->has_tables()) return [snapshot] { return snapshot; };
+  return [snapshot, upload = store_->Snapshot(attempt_.checkpoint_files)]() mutable {
+    *snapshot.mutable_keyed() = upload();
+    return snapshot;
+  };
+}
+
+}  // namespace millrace

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "state/keyed_store.h"
+#include "taskmanager/task/running_node.h"
+#include "taskmanager/task/watermark_merger.h"
+
+namespace millrace {
+
+// Runs an operator: it restores and snapshots its tables, merges the watermarks of its inputs, and tells it of the end.
+class OperatorNode final : public RunningNode, public NodeInput {
+ public:
+  using RunningNode::RunningNode;
+
+  // An input is a channel, or a node of the same task. Returns its number for Accept.
+  size_t AddInput(Port port);
+  void Accept(size_t input, const Element& element) override;
+
+  void Open() override;
+  void Close() override;
+  bool has_ended() const override { return ended_inputs_ == ports_.size(); }
+  Millis Tick(Millis now) override;
+  void Idle() override { operator_->Idle(); }
+  void Flush() override { operator_->Flush(output_); }
+  PendingSnapshot Snapshot(CheckpointId id) override;
+  void CheckpointComplete(CheckpointId id) override { operator_->CheckpointComplete(id); }
+
+ private:
+  void RestoreStore();
+  void MergeTime();
+  void EndInput();
+
+  std::vector<Port> ports_;
+  WatermarkMerger watermarks_;
+  Watermark reached_ = kNoWatermark;
+  Watermark passed_on_ = kNoWatermark;
+  size_t ended_inputs_ = 0;
+  bool ended_before_restore_ = false;
+  std::unique_ptr<KeyedStore> store_;
+  std::unique_ptr<OperatorContext> context_;
+  std::unique_ptr<Operator> operator_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "functions/evaluator.h"
+#include "taskmanager/task/attempt_context.h"
+#include "taskmanager/task/node_output.h"
+
+namespace millrace {
+
+// One subtask of one node of the job graph. It is wired up on the deploying thread, and from Open to Close it belongs
+// to its task's thread.
+class RunningNode {
+ public:
+  // Gives the node's snapshot. It may upload files, so it runs in the background.
+  using PendingSnapshot = std::function<pb::NodeSnapshot()>;
+
+  RunningNode(const AttemptContext& attempt, uint32_t index, uint32_t subtask);
+  virtual ~RunningNode() = default;
+
+  NodeOutput& output() { return output_; }
+  // Safe from any thread.
+  pb::NodeMetrics Metrics() const;
+
+  virtual void Open() = 0;
+  virtual void Close() = 0;
+  virtual bool has_ended() const = 0;
+
+  // Between batches. Returns the reading of WallMillis at which it wants the next call.
+  virtual Millis Tick(Millis) { return kNever; }
+  virtual void Idle() {}
+
+  // Each goes to all of a task's nodes, inputs first, before the next does.
+  virtual void Flush() {}
+  virtual PendingSnapshot Snapshot(CheckpointId id) = 0;
+  virtual void CheckpointComplete(CheckpointId id) = 0;
+
+ protected:
+  // Of every subtask, in the checkpoint that the attempt starts from.
+  std::vector<const pb::NodeSnapshot*> RestoredSnapshots() const;
+  std::vector<std::string> RestoredUnkeyed() const;
+  pb::NodeSnapshot EmptySnapshot() const;
+
+  const AttemptContext& attempt_;
+  const uint32_t index_;
+  const pb::Node& node_;
+  ConnectorContext connector_;
+  EvalContext eval_;
+  NodeCounters counters_;
+  NodeOutput output_{counters_};
+};
+
+}  // namespace millrace

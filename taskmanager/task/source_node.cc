@@ -1,0 +1,73 @@
+#include "taskmanager/task/source_node.h"
+
+#include "connectors/table_proto.h"
+#include "proto/convert.h"
+#include "taskmanager/operators/stored_rows.h"
+
+namespace millrace {
+namespace {
+
+class ValuesReader final : public SourceReader {
+ public:
+  ValuesReader(pb::ValuesSpec spec, std::vector<Type> types, ConnectorState state)
+      : spec_(std::move(spec)), types_(std::move(types)) {
+    if (!state.empty()) next_ = static_cast<int>(ByteReader(state[0]).ReadVarint());
+  }
+
+  SourceBatch Poll(size_t max_rows, Millis) override {
+    EncodedRows rows;
+    while (next_ < spec_.rows_size() && rows.size() < max_rows) rows.Add(spec_.rows(next_++));
+    return {.changes = {DecodeValues(rows, types_), rows.size()}, .finished = next_ == spec_.rows_size()};
+  }
+
+  std::vector<SplitStatus> Splits() const override { return {{}}; }
+
+  std::string Snapshot(CheckpointId) override {
+    Buffer state;
+    state.AppendVarint(next_);
+    return std::string(state.view());
+  }
+
+ private:
+  pb::ValuesSpec spec_;
+  std::vector<Type> types_;
+  int next_ = 0;
+};
+
+}  // namespace
+
+void SourceNode::Open() {
+  const std::vector<std::string> state = RestoredUnkeyed();
+  if (pb::SourceSpec spec; node_.spec().UnpackTo(&spec)) {
+    reader_ = OpenSource(FromProto(spec), connector_, state);
+    if (spec.has_watermark()) {
+      watermarks_.emplace(spec.watermark(), attempt_.settings.Millis("pipeline.auto-watermark-interval"), eval_,
+                          output_);
+    }
+  } else if (pb::ValuesSpec values; node_.spec().UnpackTo(&values)) {
+    reader_ = std::make_unique<ValuesReader>(std::move(values), TypesOf(FromProto(node_.output())), state);
+  } else {
+    throw Error(Fault::kInternal, "this task manager has no source " + node_.spec().type_url());
+  }
+  if (attempt_.worker.wrap_source) reader_ = attempt_.worker.wrap_source(std::move(reader_), connector_);
+}
+
+bool SourceNode::Read(Millis max_wait) {
+  const SourceBatch batch = reader_->Poll(kBatchRows, max_wait);
+  counters_.bad_records.fetch_add(batch.bad_records, std::memory_order_relaxed);
+  watermarks_ ? watermarks_->Forward(batch, reader_->Splits(), SteadyMillis()) : output_.Emit(batch.changes);
+  if (batch.finished) {
+    has_ended_ = true;
+    output_.SetTime(kFinalWatermark, false);
+    output_.SendEnd();
+  }
+  return batch.changes.rows > 0 || batch.bad_records > 0 || batch.finished;
+}
+
+RunningNode::PendingSnapshot SourceNode::Snapshot(CheckpointId id) {
+  pb::NodeSnapshot snapshot = EmptySnapshot();
+  snapshot.set_unkeyed(reader_->Snapshot(id));
+  return [snapshot] { return snapshot; };
+}
+
+}  // namespace millrace

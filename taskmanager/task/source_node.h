@@ -1,0 +1,31 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "taskmanager/task/running_node.h"
+#include "taskmanager/task/source_watermarks.h"
+
+namespace millrace {
+
+// Runs a connector's reader, or the rows of a VALUES.
+class SourceNode final : public RunningNode {
+ public:
+  using RunningNode::RunningNode;
+
+  // Passes on what the reader has. Returns whether there was anything.
+  bool Read(Millis max_wait);
+
+  void Open() override;
+  void Close() override { reader_.reset(); }
+  bool has_ended() const override { return has_ended_; }
+  PendingSnapshot Snapshot(CheckpointId id) override;
+  void CheckpointComplete(CheckpointId id) override { reader_->CheckpointComplete(id); }
+
+ private:
+  std::unique_ptr<SourceReader> reader_;
+  std::optional<SourceWatermarks> watermarks_;
+  bool has_ended_ = false;
+};
+
+}  // namespace millrace

@@ -1,0 +1,91 @@
+#include "taskmanager/task/source_watermarks.h"
+
+#include "core/datetime.h"
+#include "proto/convert.h"
+#include "proto/operators/table_io.pb.h"
+
+namespace millrace {
+namespace {
+
+std::vector<ExprPtr> TimeExprs(const pb::WatermarkSpec& spec) {
+  std::vector<ExprPtr> exprs{FromProto(spec.expr())};
+  if (spec.on_event() && spec.has_row_time()) exprs.push_back(FromProto(spec.row_time()));
+  return exprs;
+}
+
+Watermark MillisAt(const Column& times, size_t row) {
+  if (times.IsNull(row)) return kNoWatermark;
+  return times.layout() == Layout::kInt64 ? FloorDiv(times.Get<int64_t>(row), 1000)
+                                          : GetTimestamp(times, row).ToMillis();
+}
+
+}  // namespace
+
+SourceWatermarks::SourceWatermarks(const pb::WatermarkSpec& spec, Millis interval, const EvalContext& eval,
+                                   NodeOutput& out)
+    : times_(TimeExprs(spec), eval),
+      on_event_(spec.on_event()),
+      idle_timeout_(spec.idle_timeout_millis()),
+      interval_(interval),
+      out_(out) {}
+
+void SourceWatermarks::Forward(const SourceBatch& batch, const std::vector<SplitStatus>& splits, Millis now) {
+  // Idleness is measured in the time spent reading, so that backpressure does not make a split look idle.
+  waited_ += now - last_forwarded_;
+  while (splits_.size() < splits.size()) splits_.AddInput();
+  last_heard_.resize(splits.size(), waited_);
+  if (batch.changes.rows > 0) {
+    const SplitRun whole{0, static_cast<uint32_t>(batch.changes.rows)};
+    const std::span<const SplitRun> runs = batch.runs.empty() ? std::span(&whole, 1) : batch.runs;
+    for (const SplitRun& run : runs) last_heard_.at(run.split) = waited_;
+    if (announced_ != kNoWatermark || splits_.IsIdle()) out_.SetTime(announced_, false);
+    on_event_ ? ForwardEachEvent(batch.changes, runs) : ForwardWhole(batch.changes, runs);
+  }
+  for (size_t split = 0; split < splits.size(); ++split) {
+    if (splits[split].finished) splits_.Advance(split, kFinalWatermark);
+    if (idle_timeout_ > 0 && waited_ - last_heard_[split] >= idle_timeout_) splits_.SetIdle(split);
+  }
+  if (on_event_ || now >= next_announcement_) {
+    Announce();
+    next_announcement_ = now + interval_;
+  }
+  last_forwarded_ = SteadyMillis();
+}
+
+void SourceWatermarks::ForwardWhole(const ChangeBatch& batch, std::span<const SplitRun> runs) {
+  const ColumnPtr marks = times_.Evaluate(batch)[0];
+  size_t row = 0;
+  for (const SplitRun& run : runs) {
+    Watermark greatest = kNoWatermark;
+    for (; row < run.end; ++row) greatest = std::max(greatest, MillisAt(*marks, row));
+    splits_.Advance(run.split, greatest);
+  }
+  out_.Emit(batch);
+}
+
+void SourceWatermarks::ForwardEachEvent(const ChangeBatch& batch, std::span<const SplitRun> runs) {
+  const std::vector<ColumnPtr> times = times_.Evaluate(batch);
+  size_t emitted = 0;
+  size_t row = 0;
+  Watermark merged = announced_;
+  for (const SplitRun& run : runs) {
+    for (; row < run.end; ++row) {
+      if (merged > announced_ && (times.size() == 1 || MillisAt(*times[1], row) <= merged)) {
+        out_.Emit(batch.Slice(std::exchange(emitted, row), row));
+        Announce();
+      }
+      splits_.Advance(run.split, MillisAt(*times[0], row));
+      merged = splits_.Merged();
+    }
+  }
+  out_.Emit(batch.Slice(emitted, batch.rows));
+}
+
+// The final watermark is the task's to send, once the reader says that no split is to come.
+void SourceWatermarks::Announce() {
+  const Watermark merged = splits_.Merged();
+  if (merged != kFinalWatermark) announced_ = std::max(announced_, merged);
+  out_.SetTime(announced_, splits_.size() == 0 || splits_.IsIdle());
+}
+
+}  // namespace millrace

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "functions/evaluator.h"
+#include "taskmanager/task/node_output.h"
+#include "taskmanager/task/watermark_merger.h"
+
+namespace millrace {
+
+namespace pb {
+class WatermarkSpec;
+}
+
+// Keeps a watermark for each split of a source, and passes their least on between the source's rows.
+class SourceWatermarks {
+ public:
+  SourceWatermarks(const pb::WatermarkSpec& spec, Millis interval, const EvalContext& eval, NodeOutput& out);
+
+  // Emits the batch, which may be empty, and any watermark that is due. `splits` is as it was after the batch.
+  void Forward(const SourceBatch& batch, const std::vector<SplitStatus>& splits, Millis now);
+
+ private:
+  void ForwardEachEvent(const ChangeBatch& batch, std::span<const SplitRun> runs);
+  void ForwardWhole(const ChangeBatch& batch, std::span<const SplitRun> runs);
+  void Announce();
+
+  Evaluator times_;  // The watermark, and then the row's time if that is given.
+  bool on_event_;
+  Millis idle_timeout_;
+  Millis interval_;
+  NodeOutput& out_;
+  WatermarkMerger splits_;
+  std::vector<Millis> last_heard_;
+  Millis waited_ = 0;
+  Millis last_forwarded_ = SteadyMillis();
+  Millis next_announcement_ = 0;
+  Watermark announced_ = kNoWatermark;
+};
+
+}  // namespace millrace

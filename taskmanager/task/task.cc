@@ -1,0 +1,184 @@
+#include "taskmanager/task/task.h"
+
+#include "proto/convert.h"
+#include "taskmanager/task/operator_node.h"
+#include "taskmanager/task/source_node.h"
+
+namespace millrace {
+namespace {
+
+// A source cannot be woken, so this is also how long a barrier may wait for a quiet one.
+constexpr Millis kLongestSourceWait = 50;
+constexpr Millis kLongestWait = 1000;
+
+// The subtasks at the other end of an exchange.
+std::vector<uint16_t> Peers(const pb::Input& input, uint32_t own_subtask, uint32_t their_count) {
+  if (input.exchange() == pb::Input::FORWARD) return {static_cast<uint16_t>(own_subtask)};
+  std::vector<uint16_t> peers(their_count);
+  for (uint32_t peer = 0; peer < their_count; ++peer) peers[peer] = peer;
+  return peers;
+}
+
+Partitioner::Mode ModeOf(const pb::Input& input) {
+  if (input.exchange() == pb::Input::HASH) return Partitioner::Mode::kHash;
+  return input.exchange() == pb::Input::REBALANCE ? Partitioner::Mode::kInTurn : Partitioner::Mode::kBroadcast;
+}
+
+}  // namespace
+
+Task::Task(const AttemptContext& attempt, uint32_t stage, uint32_t subtask, Shuffle& shuffle)
+    : attempt_(attempt), stage_(stage), subtask_(subtask) {
+  for (int index = 0; index < attempt.graph().nodes_size(); ++index) {
+    const pb::Node& node = attempt.graph().nodes(index);
+    if (node.stage() != stage) continue;
+    if (node.inputs().empty()) {
+      auto source = std::make_unique<SourceNode>(attempt, index, subtask);
+      source_ = source.get();
+      nodes_[index] = std::move(source);
+    } else {
+      auto running = std::make_unique<OperatorNode>(attempt, index, subtask);
+      ConnectInputs(index, *running, shuffle);
+      nodes_[index] = std::move(running);
+    }
+  }
+  ConnectExchanges(shuffle);
+}
+
+Task::~Task() = default;
+
+void Task::ConnectInputs(uint32_t index, OperatorNode& node, Shuffle& shuffle) {
+  const auto& inputs = attempt_.graph().nodes(static_cast<int>(index)).inputs();
+  for (uint16_t i = 0; i < inputs.size(); ++i) {
+    const pb::Input& input = inputs[i];
+    if (input.exchange() == pb::Input::LOCAL) {
+      nodes_.at(input.node())->output().AddReader(node, node.AddInput(input.port()));
+      continue;
+    }
+    const pb::Node& producer = attempt_.graph().nodes(static_cast<int>(input.node()));
+    const std::vector<Type> types = TypesOf(FromProto(producer.output()));
+    for (const uint16_t peer : Peers(input, subtask_, attempt_.ParallelismOf(producer))) {
+      shuffle.OpenReceiver({static_cast<uint16_t>(index), i, peer, static_cast<uint16_t>(subtask_)}, types, inbox_);
+      channel_ends_.push_back({&node, node.AddInput(input.port())});
+    }
+  }
+}
+
+void Task::ConnectExchanges(Shuffle& shuffle) {
+  for (uint16_t index = 0; index < attempt_.graph().nodes_size(); ++index) {
+    const pb::Node& consumer = attempt_.graph().nodes(index);
+    for (uint16_t i = 0; i < consumer.inputs_size(); ++i) {
+      const pb::Input& input = consumer.inputs(i);
+      if (input.exchange() == pb::Input::LOCAL || !nodes_.contains(input.node())) continue;
+      std::vector<ChannelSender*> channels;
+      for (const uint16_t peer : Peers(input, subtask_, attempt_.ParallelismOf(consumer))) {
+        channels.push_back(&shuffle.OpenSender({index, i, static_cast<uint16_t>(subtask_), peer}));
+      }
+      nodes_[input.node()]->output().AddExchange(
+          {ModeOf(input), std::move(channels), FromProto(input.keys()), attempt_.key_groups});
+    }
+  }
+}
+
+void Task::Start() {
+  thread_ = std::thread([this] { Run(); });
+}
+
+void Task::Join() {
+  if (thread_.joinable()) thread_.join();
+}
+
+void Task::Trigger(CheckpointId id) {
+  if (source_ != nullptr) inbox_.Add(Command{Command::Kind::kCheckpoint, id});
+}
+
+void Task::Complete(CheckpointId id, bool is_final) {
+  inbox_.Add(Command{Command::Kind::kCheckpointComplete, id, is_final});
+}
+
+void Task::AddMetrics(pb::WorkerMessage& message) const {
+  for (const auto& [index, node] : nodes_) *message.add_metrics() = node->Metrics();
+}
+
+void Task::Run() {
+  NameThisThread(source_ != nullptr ? "source task" : "task");
+  try {
+    for (const auto& [index, node] : nodes_) node->Open();
+    pb::WorkerMessage started = NewEvent();
+    started.mutable_task()->set_started(true);
+    attempt_.report(std::move(started));
+    Loop();
+  } catch (const TaskStopped&) {
+  } catch (...) {
+    attempt_.fail(CurrentError());
+  }
+  for (const auto& [index, node] : nodes_) node->Close();
+}
+
+void Task::Loop() {
+  for (bool has_ended = false, is_busy = true;;) {
+    const Millis now = WallMillis();
+    Millis wake_up = now + kLongestWait;
+    for (const auto& [index, node] : nodes_) wake_up = std::min(wake_up, node->Tick(now));
+    if (!is_busy) {
+      for (const auto& [index, node] : nodes_) node->Idle();
+    }
+    is_busy = Work(is_busy ? 0 : std::max<Millis>(wake_up - now, 0));
+    if (has_ended) continue;
+    has_ended = std::all_of(nodes_.begin(), nodes_.end(), [](const auto& node) { return node.second->has_ended(); });
+    if (has_ended) {
+      pb::WorkerMessage ended = NewEvent();
+      ended.mutable_task()->set_input_ended(true);
+      attempt_.report(std::move(ended));
+    }
+  }
+}
+
+// Returns whether there was anything to do.
+bool Task::Work(Millis max_wait) {
+  const bool is_reading = source_ != nullptr && !source_->has_ended();
+  const auto news = inbox_.Take(is_reading ? 0 : max_wait);
+  if (!news) return is_reading && source_->Read(std::min(max_wait, kLongestSourceWait));
+  if (const auto* delivery = std::get_if<Delivery>(&*news)) {
+    const ChannelEnd& end = channel_ends_[delivery->channel];
+    end.node->Accept(end.input, delivery->element);
+  } else {
+    Obey(std::get<Command>(*news));
+  }
+  return true;
+}
+
+void Task::Obey(const Command& command) {
+  if (command.kind == Command::Kind::kCheckpoint) {
+    Checkpoint(command.id);
+    return;
+  }
+  for (const auto& [index, node] : nodes_) node->CheckpointComplete(command.id);
+  if (!command.is_final) return;
+  pb::WorkerMessage published = NewEvent();
+  published.mutable_task()->set_published_final(true);
+  AddMetrics(published);
+  attempt_.report(std::move(published));
+}
+
+void Task::Checkpoint(CheckpointId id) {
+  for (const auto& [index, node] : nodes_) node->Flush();
+  // The barrier goes first, so that the stages write their state at the same time.
+  for (const auto& [index, node] : nodes_) node->output().SendBarrier(id);
+  std::vector<RunningNode::PendingSnapshot> pending;
+  for (const auto& [index, node] : nodes_) pending.push_back(node->Snapshot(id));
+  attempt_.in_background([&attempt = attempt_, message = NewEvent(), pending, id]() mutable {
+    auto& acknowledgement = *message.mutable_task()->mutable_acknowledged();
+    acknowledgement.set_checkpoint_id(id);
+    for (const RunningNode::PendingSnapshot& snapshot : pending) *acknowledgement.add_nodes() = snapshot();
+    attempt.report(std::move(message));
+  });
+}
+
+pb::WorkerMessage Task::NewEvent() const {
+  pb::WorkerMessage message;
+  message.mutable_task()->set_stage(stage_);
+  message.mutable_task()->set_subtask(subtask_);
+  return message;
+}
+
+}  // namespace millrace

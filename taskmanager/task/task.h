@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <thread>
+#include <vector>
+
+#include "taskmanager/exchange/shuffle.h"
+#include "taskmanager/task/attempt_context.h"
+
+namespace millrace {
+
+class OperatorNode;
+class RunningNode;
+class SourceNode;
+
+// One subtask of one stage: its nodes, on a thread of their own. It runs until it is stopped, also after its input
+// has ended, because barriers go on.
+class Task {
+ public:
+  // Opens the task's channels. Its nodes restore their state later, on its own thread.
+  Task(const AttemptContext& attempt, uint32_t stage, uint32_t subtask, Shuffle& shuffle);
+  // Requires Join, if Start was called.
+  ~Task();
+
+  void Start();
+  void Join();
+
+  // These are safe from any thread. Only a task with a source takes a trigger: the others get barriers.
+  void Trigger(CheckpointId id);
+  void Complete(CheckpointId id, bool is_final);
+  void Stop() { inbox_.Close(); }
+  void AddMetrics(pb::WorkerMessage& message) const;
+
+ private:
+  struct ChannelEnd {
+    OperatorNode* node;
+    size_t input;
+  };
+
+  void ConnectInputs(uint32_t index, OperatorNode& node, Shuffle& shuffle);
+  void ConnectExchanges(Shuffle& shuffle);
+
+  void Run();
+  void Loop();
+  bool Work(Millis max_wait);
+  void Obey(const Command& command);
+  void Checkpoint(CheckpointId id);
+  pb::WorkerMessage NewEvent() const;
+
+  const AttemptContext& attempt_;
+  const uint32_t stage_;
+  const uint32_t subtask_;
+  std::map<uint32_t, std::unique_ptr<RunningNode>> nodes_;  // By their place in the graph, so inputs come first.
+  SourceNode* source_ = nullptr;
+  Inbox inbox_;
+  std::vector<ChannelEnd> channel_ends_;
+  std::thread thread_;
+};
+
+}  // namespace millrace
