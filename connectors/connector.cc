@@ -1,0 +1,67 @@
+#include "connectors/connector.h"
+
+#include <fmt/core.h>
+
+#include "connectors/datagen/datagen_source.h"
+#include "connectors/description.h"
+#include "connectors/filesystem/file_sink.h"
+#include "connectors/filesystem/file_source.h"
+#include "connectors/kafka/kafka_sink.h"
+#include "connectors/kafka/kafka_source.h"
+#include "connectors/print/print_sink.h"
+#include "connectors/socket/socket_source.h"
+#include "core/error.h"
+
+// Each connector overloads Open for its table, and Prepare if it has something to check or fix at submission.
+namespace millrace {
+namespace {
+
+using connectors::Role;
+
+template <typename Use>
+std::string PrepareTable(const Use& use, Role role, const ConnectorContext& context) {
+  const auto prepare = [&](const auto& table) -> std::string {
+    if constexpr (requires { Prepare(table, use, context); }) return Prepare(table, use, context);
+    return {};
+  };
+  const connectors::Description description = connectors::DescribeTable(use.table, role);
+  try {
+    return std::visit(prepare, description.connector);
+  } catch (const Error& error) {
+    throw error.Within(fmt::format("table {}", use.table.name));
+  }
+}
+
+template <typename Result, typename Use>
+std::unique_ptr<Result> OpenTable(const Use& use, Role role, const ConnectorContext& context, ConnectorState state) {
+  const auto open = [&](const auto& table) -> std::unique_ptr<Result> {
+    if constexpr (requires { Open(table, use, context, state); }) return Open(table, use, context, state);
+    throw Error(Fault::kInternal, "the connector does not play a role that its description claims");
+  };
+  const connectors::Description description = connectors::DescribeTable(use.table, role);
+  try {
+    return std::visit(open, description.connector);
+  } catch (const Error& error) {
+    throw error.Within(fmt::format("table {}", use.table.name));
+  }
+}
+
+}  // namespace
+
+std::string PrepareSource(const TableScan& scan, const ConnectorContext& context) {
+  return PrepareTable(scan, Role::kSource, context);
+}
+
+std::string PrepareSink(const TableWrite& write, const ConnectorContext& context) {
+  return PrepareTable(write, Role::kSink, context);
+}
+
+std::unique_ptr<SourceReader> OpenSource(const TableScan& scan, const ConnectorContext& context, ConnectorState state) {
+  return OpenTable<SourceReader>(scan, Role::kSource, context, state);
+}
+
+std::unique_ptr<SinkWriter> OpenSink(const TableWrite& write, const ConnectorContext& context, ConnectorState state) {
+  return OpenTable<SinkWriter>(write, Role::kSink, context, state);
+}
+
+}  // namespace millrace

@@ -1,0 +1,173 @@
+#include "connectors/filesystem/file_sink.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "connectors/filesystem/paths.h"
+#include "connectors/filesystem/publication.h"
+#include "connectors/formats/scalar_text.h"
+#include "connectors/stored_state.h"
+#include "core/row_encoding.h"
+
+namespace millrace::connectors {
+namespace {
+
+constexpr StateFormat kState{"file sink"};
+constexpr size_t kMostOpenFiles = 128;
+
+// Rows go to hidden drafts. A snapshot closes them and lists them, and its completion renames them.
+class FileSink final : public SinkWriter {
+ public:
+  FileSink(const FileTable& table, const TableWrite& write, const ConnectorContext& context, ConnectorState state)
+      : table_(table), overwrite_(write.overwrite), files_(*context.files), names_(context) {
+    if (context.subtask.index != 0) return;
+    for (const std::string& snapshot : state) Restore(kState.Open(snapshot));
+    if (context.attempt > 0) RemoveEarlierDrafts(files_, table.path, table.partition_columns.size(), names_, unsealed_);
+    if (overwrite_ && table.partition_columns.empty()) uncommitted_.try_emplace(table.path);
+  }
+
+  void Write(const ChangeBatch& batch) override {
+    if (batch.rows == 0) return;
+    const ChangeBatch content{.columns = batch.Select(table_.file_columns), .rows = batch.rows, .kinds = batch.kinds};
+    if (table_.partition_columns.empty()) return WriteTo(table_.path, content);
+    for (const std::vector<uint32_t>& rows : GroupByPartition(batch)) {
+      WriteTo(FolderOfRow(batch, rows.front()), rows.size() == batch.rows ? content : content.Gather(rows));
+    }
+  }
+
+  void EndOfInput() override { input_ended_ = true; }
+
+  std::string Snapshot(CheckpointId id) override {
+    while (!open_.empty()) Close(open_.begin());
+    // Old files stay until all of the new ones are written, so that a job that fails replaces nothing.
+    if (!overwrite_ || input_ended_) {
+      CommitDuePartitions();
+      pending_[id].Add(std::exchange(unsealed_, {}));
+    }
+    Publication sealed;
+    for (const auto& [checkpoint, publication] : pending_) sealed.Add(publication);
+    Buffer out = kState.Begin();
+    sealed.Store(out);
+    unsealed_.Store(out);
+    for (const auto& [folder, since] : uncommitted_) {
+      out.AppendSized(folder);
+      out.AppendFixed(since);
+    }
+    return std::string(out.view());
+  }
+
+  void CheckpointComplete(CheckpointId id) override {
+    for (auto first = pending_.begin(); first != pending_.end() && first->first <= id; first = pending_.erase(first)) {
+      first->second.Publish(files_, names_);
+    }
+  }
+
+ private:
+  struct OpenFile {
+    std::unique_ptr<PartWriter> writer;
+    uint64_t last_use = 0;
+  };
+  using OpenFiles = std::map<std::string, OpenFile>;
+
+  void Restore(ByteReader in) {
+    Publication::Load(in).Publish(files_, names_);
+    unsealed_.Add(Publication::Load(in));
+    while (!in.AtEnd()) {
+      const std::string folder(in.ReadSized());
+      uncommitted_[folder] = in.ReadFixed<Millis>();
+    }
+  }
+
+  std::vector<std::vector<uint32_t>> GroupByPartition(const ChangeBatch& batch) {
+    EncodeKeys(batch.Select(table_.partition_columns), batch.rows, keys_);
+    std::map<std::string_view, size_t> places;
+    std::vector<std::vector<uint32_t>> groups;
+    for (uint32_t row = 0; row < batch.rows; ++row) {
+      const auto [place, added] = places.try_emplace(keys_[row], groups.size());
+      if (added) groups.emplace_back();
+      groups[place->second].push_back(row);
+    }
+    return groups;
+  }
+
+  std::string FolderOfRow(const ChangeBatch& batch, size_t row) const {
+    std::string folder = table_.path;
+    for (size_t i = 0; i < table_.partition_columns.size(); ++i) {
+      const Field& field = table_.partition_fields[i];
+      const Column& column = *batch.columns[table_.partition_columns[i]];
+      Buffer text;
+      if (!column.IsNull(row)) AppendText(column, row, field.type, {.plain_decimals = true}, text);
+      folder += fmt::format("/{}={}", EscapePartitionText(field.name),
+                            EscapePartitionText(text.size() > 0 ? text.view() : table_.default_partition));
+    }
+    return folder;
+  }
+
+  void WriteTo(const std::string& folder, const ChangeBatch& content) {
+    auto file = open_.find(folder);
+    if (file == open_.end()) {
+      if (open_.size() == kMostOpenFiles) {
+        Close(std::min_element(open_.begin(), open_.end(),
+                               [](const auto& a, const auto& b) { return a.second.last_use < b.second.last_use; }));
+      }
+      auto writer = std::make_unique<PartWriter>(files_, fmt::format("{}/{}", folder, names_.Next()), table_.format);
+      file = open_.emplace(folder, OpenFile{std::move(writer)}).first;
+      if (overwrite_ || table_.success_file) uncommitted_.try_emplace(folder, WallMillis());
+    }
+    file->second.last_use = ++uses_;
+    file->second.writer->Write(content);
+    if (file->second.writer->size() >= table_.roll_bytes) Close(file);
+  }
+
+  void Close(OpenFiles::iterator file) {
+    file->second.writer->Close();
+    unsealed_.parts.push_back(file->second.writer->path());
+    open_.erase(file);
+  }
+
+  void CommitDuePartitions() {
+    const Millis now = WallMillis();
+    std::erase_if(uncommitted_, [&](const auto& partition) {
+      const auto& [folder, since] = partition;
+      if (!input_ended_ && now - since < table_.commit_delay) return false;
+      if (overwrite_) unsealed_.overwritten.push_back(folder);
+      if (table_.success_file) unsealed_.markers.push_back(fmt::format("{}/{}", folder, *table_.success_file));
+      return true;
+    });
+  }
+
+  const FileTable table_;
+  const bool overwrite_;
+  FileSystem& files_;
+  PartNames names_;
+  OpenFiles open_;  // By folder.
+  uint64_t uses_ = 0;
+  Publication unsealed_;  // Not yet tied to a checkpoint.
+  std::map<CheckpointId, Publication> pending_;
+  std::map<std::string, Millis> uncommitted_;  // Folders that await a commit, each with the time of its first row.
+  bool input_ended_ = false;
+  EncodedRows keys_;
+};
+
+}  // namespace
+
+std::string Prepare(const FileTable& table, const TableWrite&, const ConnectorContext& context) {
+  if (const std::optional<FileInfo> found = context.files->Stat(table.path); found && !found->is_directory) {
+    throw Error(Fault::kEnvironment, fmt::format("{} is a file, but a table is written to a folder", table.path),
+                "give 'path' the name of a folder, which need not exist");
+  }
+  const PartWriter probe(*context.files, fmt::format("{}/{}", table.path, PartNames(context).Next()), table.format);
+  Buffer out = kState.Begin();
+  Publication().Store(out);
+  Publication().Store(out);
+  return std::string(out.view());
+}
+
+std::unique_ptr<SinkWriter> Open(const FileTable& table, const TableWrite& write, const ConnectorContext& context,
+                                 ConnectorState state) {
+  return std::make_unique<FileSink>(table, write, context, state);
+}
+
+}  // namespace millrace::connectors

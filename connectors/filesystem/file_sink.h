@@ -1,0 +1,13 @@
+#pragma once
+
+#include "connectors/connector.h"
+#include "connectors/filesystem/file_table.h"
+
+namespace millrace::connectors {
+
+// Checks that the folder can be written to, and makes it.
+std::string Prepare(const FileTable& table, const TableWrite& write, const ConnectorContext& context);
+std::unique_ptr<SinkWriter> Open(const FileTable& table, const TableWrite& write, const ConnectorContext& context,
+                                 ConnectorState state);
+
+}  // namespace millrace::connectors

@@ -1,0 +1,216 @@
+#include "connectors/filesystem/file_source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <deque>
+#include <unordered_set>
+
+#include "connectors/fields.h"
+#include "connectors/filesystem/paths.h"
+#include "connectors/formats/file_codec.h"
+#include "connectors/formats/scalar_text.h"
+#include "connectors/reader_support.h"
+#include "connectors/stored_state.h"
+#include "core/datetime.h"
+#include "core/log.h"
+
+namespace millrace::connectors {
+namespace {
+
+constexpr StateFormat kState{"file source"};
+
+struct FileSplit {
+  FileInfo file;
+  uint64_t order = 0;  // Files are read in this order, and a list that is read once is dealt out by it.
+  bool finished = false;
+  FilePosition position;
+};
+
+void Store(const FileSplit& split, Buffer& out) {
+  out.AppendSized(split.file.path);
+  out.AppendVarint(split.file.size);
+  out.AppendFixed(split.file.modified);
+  out.AppendVarint(split.order);
+  out.AppendFixed<uint8_t>(split.finished);
+  out.AppendVarint(split.position.offset);
+  out.AppendVarint(split.position.records);
+  out.AppendVarint(split.position.within_block);
+}
+
+std::vector<FileSplit> Load(ConnectorState state) {
+  std::vector<FileSplit> splits;
+  for (const std::string& snapshot : state) {
+    for (ByteReader in = kState.Open(snapshot); !in.AtEnd();) {
+      splits.push_back(
+          {.file = {.path = std::string(in.ReadSized()), .size = in.ReadVarint(), .modified = in.ReadFixed<Millis>()},
+           .order = in.ReadVarint(),
+           .finished = in.ReadFixed<uint8_t>() != 0,
+           .position = {.offset = in.ReadVarint(), .records = in.ReadVarint(), .within_block = in.ReadVarint()}});
+    }
+  }
+  std::stable_sort(splits.begin(), splits.end(), [](const auto& a, const auto& b) { return a.order < b.order; });
+  return splits;
+}
+
+std::vector<FileInfo> ListTable(const FileTable& table, FileSystem& files) {
+  const std::optional<FileInfo> root = files.Stat(table.path);
+  if (!root) {
+    const bool has_wildcard = table.path.find_first_of("*?") != std::string::npos;
+    throw Error(Fault::kEnvironment, fmt::format("there is no file or folder {}", table.path),
+                has_wildcard ? "a path takes no wildcards: name the folder, and set 'source.path.regex-pattern'" : "");
+  }
+  std::vector<FileInfo> found = ListDataFiles(files, *root);
+  std::erase_if(found, [&](const FileInfo& file) {
+    return (table.path_pattern && !table.path_pattern->Matches(file.path)) ||
+           std::any_of(table.partition_fields.begin(), table.partition_fields.end(),
+                       [&](const Field& column) { return !FindPartitionText(file.path, column.name); });
+  });
+  return found;
+}
+
+class FileSource final : public SourceReader {
+ public:
+  FileSource(const FileTable& table, const TableScan& scan, const ConnectorContext& context, ConnectorState state)
+      : table_(table), scan_(scan), files_(*context.files), subtask_(context.subtask) {
+    for (const Field& column : scan.columns) {
+      if (!FindField(table.partition_fields, column.name)) projection_.columns.push_back(column);
+    }
+    for (FileSplit& split : Load(state)) {
+      next_order_ = split.order + 1;
+      Adopt(std::move(split));
+    }
+  }
+
+  SourceBatch Poll(size_t max_rows, Millis max_wait) override {
+    if (waiting_.empty() && table_.monitor_interval) Discover(max_wait);
+    SourceBatch batch;
+    if (waiting_.empty()) {
+      batch.changes = EmptyBatch(scan_);
+    } else {
+      ReadFront(max_rows, batch);
+    }
+    batch.finished = waiting_.empty() && !table_.monitor_interval;
+    return batch;
+  }
+
+  std::vector<SplitStatus> Splits() const override {
+    if (!has_had_files_) return {};
+    return {{.finished = waiting_.empty() && !table_.monitor_interval}};
+  }
+
+  std::string Snapshot(CheckpointId) override {
+    Buffer out = kState.Begin();
+    for (const FileSplit& split : waiting_) Store(split, out);
+    for (const std::string& path : finished_) Store({.file = {.path = path}, .finished = true}, out);
+    return std::string(out.view());
+  }
+
+ private:
+  bool Owns(const FileSplit& split) const {
+    // The order of changes matters from one file to the next, too.
+    if (table_.format.changes != ChangelogMode::kAppend) return subtask_.index == 0;
+    // Subtasks find a new file at different times, and can agree only on its name.
+    const uint64_t lot = table_.monitor_interval ? HashBytes(split.file.path) : split.order;
+    return lot % subtask_.count == subtask_.index;
+  }
+
+  void Adopt(FileSplit split) {
+    if (!Owns(split)) return;
+    has_had_files_ = true;
+    if (split.finished) {
+      finished_.insert(std::move(split.file.path));
+    } else {
+      waiting_.push_back(std::move(split));
+    }
+  }
+
+  void Discover(Millis max_wait) {
+    if (const Millis wait = next_listing_ - SteadyMillis(); wait > 0) return Pause(std::min(wait, max_wait));
+    for (FileInfo& file : ListTable(table_, files_)) {
+      if (!finished_.contains(file.path)) Adopt({.file = std::move(file), .order = next_order_++});
+    }
+    next_listing_ = SteadyMillis() + *table_.monitor_interval;
+  }
+
+  void ReadFront(size_t max_rows, SourceBatch& batch) {
+    FileSplit& split = waiting_.front();
+    FileRows rows;
+    try {
+      if (decoder_ == nullptr) {
+        decoder_ = MakeFileDecoder(table_.format, projection_, InputFile(files_, split.file.path), split.position);
+      }
+      rows = decoder_->Read(max_rows);
+      batch.changes = AddFileColumns(std::move(rows.changes), split.file);
+    } catch (const Error& error) {
+      throw error.Within(split.file.path);
+    }
+    batch.bad_records = rows.tolerated;
+    split.position = decoder_->position();
+    if (!rows.finished) return;
+    decoder_.reset();
+    if (table_.monitor_interval) finished_.insert(split.file.path);
+    waiting_.pop_front();
+  }
+
+  // Adds the partition and metadata columns, which have one value for the whole file.
+  ChangeBatch AddFileColumns(ChangeBatch changes, const FileInfo& file) const {
+    if (table_.partition_fields.empty() && scan_.metadata.empty()) return changes;
+    const std::vector<uint32_t> firsts(changes.rows, 0);
+    for (size_t i = 0; i < scan_.columns.size(); ++i) {
+      if (!FindField(table_.partition_fields, scan_.columns[i].name)) continue;
+      changes.columns.insert(changes.columns.begin() + i, Gather(PartitionValue(scan_.columns[i], file), firsts));
+    }
+    for (const Field& key : scan_.metadata) changes.columns.push_back(Gather(MetadataValue(key, file), firsts));
+    return changes;
+  }
+
+  Column PartitionValue(const Field& column, const FileInfo& file) const {
+    const std::string text = FindPartitionText(file.path, column.name).value_or(table_.default_partition);
+    Column value(column.type);
+    if (text == table_.default_partition) {
+      value.AppendNull();
+    } else if (!AppendParsed(text, value)) {
+      throw NotAValue(text, column.type, column.name);
+    }
+    return value;
+  }
+
+  static Column MetadataValue(const Field& key, const FileInfo& file) {
+    Column value(key.type);
+    if (key.name == "file.path") value.AppendBytes(file.path);
+    if (key.name == "file.name") value.AppendBytes(FileName(file.path));
+    if (key.name == "file.size") value.Append<int64_t>(static_cast<int64_t>(file.size));
+    if (key.name == "file.modification-time") AppendTimestamp(Timestamp::FromMillis(file.modified), value);
+    return value;
+  }
+
+  const FileTable table_;
+  const TableScan scan_;
+  FileSystem& files_;
+  const Subtask subtask_;
+  Projection projection_;
+  std::deque<FileSplit> waiting_;
+  std::unique_ptr<FileDecoder> decoder_;      // Of the first file that waits.
+  std::unordered_set<std::string> finished_;  // Kept only while watching for new files.
+  bool has_had_files_ = false;
+  uint64_t next_order_ = 0;
+  Millis next_listing_ = 0;
+};
+
+}  // namespace
+
+std::string Prepare(const FileTable& table, const TableScan&, const ConnectorContext& context) {
+  Buffer out = kState.Begin();
+  uint64_t order = 0;
+  for (FileInfo& file : ListTable(table, *context.files)) Store({.file = std::move(file), .order = order++}, out);
+  if (order == 0 && !table.monitor_interval) log::Warning("{} holds no file that belongs to the table", table.path);
+  return std::string(out.view());
+}
+
+std::unique_ptr<SourceReader> Open(const FileTable& table, const TableScan& scan, const ConnectorContext& context,
+                                   ConnectorState state) {
+  return std::make_unique<FileSource>(table, scan, context, state);
+}
+
+}  // namespace millrace::connectors

@@ -1,0 +1,114 @@
+#include "connectors/filesystem/file_table.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "io/file.h"
+
+namespace millrace::connectors {
+namespace {
+
+std::vector<Field> SplitColumns(const TableDefinition& definition, FileTable& table) {
+  table.partition_columns = definition.partition_key;
+  for (const uint32_t position : table.partition_columns) {
+    const Field& column = definition.columns[position];
+    if (column.type.IsNested()) {
+      throw Error(Fault::kQuery, fmt::format("column {} of type {} cannot name a partition",
+                                             QuoteIdentifier(column.name), column.type.ToString()));
+    }
+    table.partition_fields.push_back(column);
+  }
+  std::vector<Field> in_files;
+  for (uint32_t position = 0; position < definition.columns.size(); ++position) {
+    if (std::count(table.partition_columns.begin(), table.partition_columns.end(), position) > 0) continue;
+    table.file_columns.push_back(position);
+    in_files.push_back(definition.columns[position]);
+  }
+  return in_files;
+}
+
+std::string ReadFileName(Options& options, std::string_view key, std::string_view fallback) {
+  const std::string name = options.Text(key).value_or(std::string(fallback));
+  if (name.empty() || name == "." || name == ".." || name.find('/') != std::string::npos) {
+    RejectOption(key, "must be a name, not a path");
+  }
+  return name;
+}
+
+void ReadRolling(Options& options, FileTable& table) {
+  table.roll_bytes = options.Bytes("sink.rolling-policy.file-size").value_or(128 << 20);
+  for (const std::string_view name : {"rollover-interval", "inactivity-interval", "check-interval"}) {
+    options.Ignore(Role::kSink, fmt::format("sink.rolling-policy.{}", name), "files are closed at every checkpoint");
+  }
+  constexpr std::string_view kOneFile = "each subtask writes one file for each partition and checkpoint";
+  if (options.Bool("auto-compaction")) options.Ignore(Role::kSink, "auto-compaction", kOneFile);
+  options.Ignore(Role::kSink, "compaction.file-size", kOneFile);
+  options.Ignore(Role::kSink, "compaction.parallelism", kOneFile);
+  options.Ignore(Role::kSink, "sink.shuffle-by-partition.enable", kOneFile);
+}
+
+void ReadPartitionCommit(Options& options, FileTable& table) {
+  const bool writing = options.role() == Role::kSink;
+  const std::string name = ReadFileName(options, "sink.partition-commit.success-file.name", "_SUCCESS");
+  constexpr std::string_view kPolicy = "sink.partition-commit.policy.kind";
+  for (const std::string& policy : SplitList(options.Text(kPolicy).value_or(""), ',')) {
+    if (Lowercase(policy) != "success-file" && writing) RefuseValue(kPolicy, policy, "use 'success-file'");
+    if (!table.partition_columns.empty()) table.success_file = name;
+  }
+  table.commit_delay = options.Millis("sink.partition-commit.delay").value_or(0);
+  constexpr std::string_view kTrigger = "sink.partition-commit.trigger";
+  if (options.Choice(kTrigger, {"process-time", "partition-time"}) == "partition-time" && writing) {
+    if (table.success_file) RefuseValue(kTrigger, "partition-time", "use 'process-time'");
+  }
+  for (const std::string_view key :
+       {"sink.partition-commit.watermark-time-zone", "partition.time-extractor.kind",
+        "partition.time-extractor.timestamp-pattern", "partition.time-extractor.timestamp-formatter"}) {
+    options.Ignore(Role::kSink, key, "partitions are committed by the clock");
+  }
+  for (const std::string_view key : {"sink.partition-commit.policy.class", "partition.time-extractor.class",
+                                     "sink.partition-commit.policy.class.parameters"}) {
+    options.Refuse(Role::kSink, key, "Millrace does not load Java classes");
+  }
+}
+
+}  // namespace
+
+FileTable FileTable::Read(const TableDefinition& definition, Options& options) {
+  FileTable table;
+  table.path = LocalPath(options.Required("path"));
+  table.format = ReadFormat(options, "format", SplitColumns(definition, table));
+  if (const auto* avro = std::get_if<AvroOptions>(&table.format.options); avro != nullptr && avro->json_encoding) {
+    options.Ignore(options.role(), "avro.encoding", "container files are binary");
+  }
+  table.default_partition = ReadFileName(options, "partition.default-name", "__DEFAULT_PARTITION__");
+  table.monitor_interval = options.Millis("source.monitor-interval");
+  if (table.monitor_interval == 0) RejectOption("source.monitor-interval", "must be longer than 0");
+  table.path_pattern = Pattern::FromOption(options, "source.path.regex-pattern");
+  options.Ignore(Role::kSource, "source.report-statistics", "the planner uses no statistics");
+  ReadRolling(options, table);
+  ReadPartitionCommit(options, table);
+  return table;
+}
+
+void FileTable::Describe(SourceTraits& traits) const {
+  traits.changes = format.changes;
+  traits.bounded = !monitor_interval;
+  traits.how_to_bound = "remove 'source.monitor-interval' to read the files once";
+  traits.metadata = {{"file.path", Type::String().NotNull()},
+                     {"file.name", Type::String().NotNull()},
+                     {"file.size", Type::BigInt().NotNull()},
+                     {"file.modification-time", Type::TimestampLtz(3).NotNull()}};
+  traits.watermark_on_event = true;
+}
+
+void FileTable::Describe(SinkTraits& traits) const {
+  traits.accepts = format.changes;
+  traits.publishes_at_checkpoints = true;
+  traits.can_overwrite = true;
+  // A success file speaks for the whole partition, so one subtask must know of all its files.
+  if (success_file) traits.parallelism = 1;
+}
+
+}  // namespace millrace::connectors

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "connectors/formats/format.h"
+#include "core/clock.h"
+
+namespace millrace::connectors {
+
+struct FileTable {
+  static FileTable Read(const TableDefinition& table, Options& options);
+  void Describe(SourceTraits& traits) const;
+  void Describe(SinkTraits& traits) const;
+
+  std::string path;
+  Format format;
+  // Positions among the table's columns. The values of partition columns are in the names of folders, not in files.
+  std::vector<uint32_t> file_columns;
+  std::vector<uint32_t> partition_columns;
+  std::vector<Field> partition_fields;
+  std::string default_partition;  // Stands for NULL and the empty string.
+
+  std::optional<Millis> monitor_interval;
+  std::optional<Pattern> path_pattern;
+
+  uint64_t roll_bytes = 0;
+  std::optional<std::string> success_file;  // Written to a partition once it is committed.
+  Millis commit_delay = 0;
+};
+
+}  // namespace millrace::connectors

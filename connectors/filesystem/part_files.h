@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "connectors/connector.h"
+#include "connectors/formats/file_codec.h"
+
+namespace millrace::connectors {
+
+// Names a job's part files: part-JOB-ATTEMPT-SUBTASK-NUMBER-RANDOM. No two writers ever choose the same name, so one
+// that wakes from a pause cannot spoil the files of the attempt that replaced it.
+class PartNames {
+ public:
+  explicit PartNames(const ConnectorContext& context);
+
+  std::string Next();
+  // Whether a published file is from this job, whichever of its sinks wrote it.
+  bool IsOfThisJob(std::string_view name) const { return name.starts_with(job_prefix_); }
+  // Whether it is the draft of a file that an earlier attempt of this sink began.
+  bool IsEarlierDraft(std::string_view name) const;
+
+ private:
+  std::string job_prefix_;
+  std::string sink_prefix_;
+  uint32_t attempt_;
+  uint32_t subtask_;
+  std::string random_;
+  uint64_t next_number_ = 0;
+};
+
+// The hidden path under which a part file is written, until a checkpoint publishes it.
+std::string DraftPath(std::string_view path);
+
+// One part file that is being written. Unless it is closed, its draft is removed with it.
+class PartWriter {
+ public:
+  PartWriter(FileSystem& files, std::string path, const Format& format);
+  PartWriter(const PartWriter&) = delete;
+  ~PartWriter();
+
+  const std::string& path() const { return path_; }
+  uint64_t size() const { return written_ + buffer_.size(); }
+
+  void Write(const ChangeBatch& batch);
+  // Makes the draft durable.
+  void Close();
+
+ private:
+  void Flush();
+
+  FileSystem& files_;
+  std::string path_;
+  std::unique_ptr<FileEncoder> encoder_;
+  std::unique_ptr<FileWriter> draft_;
+  Buffer buffer_;
+  uint64_t written_ = 0;
+};
+
+}  // namespace millrace::connectors

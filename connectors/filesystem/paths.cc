@@ -1,0 +1,81 @@
+#include "connectors/filesystem/paths.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+
+#include "core/error.h"
+
+namespace millrace::connectors {
+namespace {
+
+constexpr int kMaxFolderDepth = 32;
+
+void Collect(FileSystem& files, const FileInfo& entry, int depth, std::vector<FileInfo>& found) {
+  if (!entry.is_directory) return found.push_back(entry);
+  if (depth > kMaxFolderDepth) {
+    throw Error(Fault::kEnvironment, fmt::format("{} lies more than {} folders deep", entry.path, kMaxFolderDepth),
+                "look for a link that leads back to a folder above it");
+  }
+  std::vector<FileInfo> children = files.List(entry.path);
+  std::sort(children.begin(), children.end(),
+            [](const FileInfo& a, const FileInfo& b) { return strverscmp(a.path.c_str(), b.path.c_str()) < 0; });
+  for (const FileInfo& child : children) {
+    // A partition's column may begin with an underscore.
+    const std::string_view name = FileName(child.path);
+    const bool is_partition = child.is_directory && name.starts_with('_') && name.find('=') != std::string_view::npos;
+    if (!IsHidden(name) || is_partition) Collect(files, child, depth + 1, found);
+  }
+}
+
+std::string Unescape(std::string_view text) {
+  std::string plain;
+  for (size_t at = 0; at < text.size(); ++at) {
+    uint8_t byte = 0;
+    const char* digits = text.data() + at + 1;
+    const bool escaped =
+        text[at] == '%' && at + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    plain += escaped ? static_cast<char>(byte) : text[at];
+    if (escaped) at += 2;
+  }
+  return plain;
+}
+
+}  // namespace
+
+std::string_view FileName(std::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string_view FolderOf(std::string_view path) { return path.substr(0, path.rfind('/')); }
+
+bool IsHidden(std::string_view name) { return name.starts_with('.') || name.starts_with('_'); }
+
+std::vector<FileInfo> ListDataFiles(FileSystem& files, const FileInfo& root) {
+  std::vector<FileInfo> found;
+  Collect(files, root, 0, found);
+  return found;
+}
+
+std::string EscapePartitionText(std::string_view text) {
+  constexpr std::string_view kSpecial = "\"#%'*/:=?\\\x7F{}[]^";
+  std::string escaped;
+  for (const char c : text) {
+    if (static_cast<uint8_t>(c) < ' ' || kSpecial.find(c) != std::string_view::npos) {
+      escaped += fmt::format("%{:02X}", static_cast<uint8_t>(c));
+    } else {
+      escaped += c;
+    }
+  }
+  return escaped;
+}
+
+std::optional<std::string> FindPartitionText(std::string_view path, std::string_view column) {
+  const std::string marker = fmt::format("/{}=", EscapePartitionText(column));
+  const size_t found = FolderOf(path).rfind(marker);
+  if (found == std::string_view::npos) return std::nullopt;
+  path.remove_prefix(found + marker.size());
+  return Unescape(path.substr(0, path.find('/')));
+}
+
+}  // namespace millrace::connectors

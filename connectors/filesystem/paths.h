@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/file.h"
+
+// The names of a table's files and folders.
+namespace millrace::connectors {
+
+std::string_view FileName(std::string_view path);
+std::string_view FolderOf(std::string_view path);
+// Readers pass over names that begin with a dot or an underscore.
+bool IsHidden(std::string_view name);
+
+// The files at or below a path that are not hidden, by name, with numbers in order: part-9 comes before part-10.
+std::vector<FileInfo> ListDataFiles(FileSystem& files, const FileInfo& root);
+
+// As Hive writes it in the name of a folder, with %XX for any character that means something in a path.
+std::string EscapePartitionText(std::string_view text);
+// The text that a folder named `column=text` in the path gives, unescaped.
+std::optional<std::string> FindPartitionText(std::string_view path, std::string_view column);
+
+}  // namespace millrace::connectors

@@ -1,0 +1,242 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "connectors/fields.h"
+#include "connectors/formats/cdc/cdc.h"
+#include "connectors/formats/cdc/envelope.h"
+#include "connectors/formats/json/json.h"
+#include "connectors/formats/map_keys.h"
+
+// Events are first decoded as plain rows, with a column for each field of the envelope. The changes are then gathered
+// from those columns.
+namespace millrace::connectors {
+namespace {
+
+using cdc::Action;
+
+// The first fields of an event. Those that metadata is read from follow.
+enum EventField : uint8_t { kOldImage, kNewImage, kOperation };
+
+// A change to emit. Rows are numbered through the new images and then through the old ones.
+struct Change {
+  RowKind kind;
+  uint32_t event;
+  uint32_t row;
+};
+
+// The -U of an update whose old image holds only the fields that changed.
+struct PartialImage {
+  uint32_t change;
+  uint32_t old_row;
+  uint32_t new_row;
+};
+
+class CdcDecoder final : public Decoder {
+ public:
+  CdcDecoder(const CdcOptions& options, const Format& format, const Projection& projection)
+      : options_(options), envelope_(cdc::Envelope::Of(options.dialect)), format_(format), projection_(projection) {
+    const Type image = ImageOf(Type::Row(projection.columns));
+    fields_ = {{std::string(envelope_.old_image), image},
+               {std::string(envelope_.new_image), image},
+               {std::string(envelope_.operation), Type::String()}};
+    for (const Field& key : projection.metadata) {
+      const Field source = cdc::MetadataSource(options.dialect, key);
+      if (!FindField(fields_, source.name)) fields_.push_back(source);
+    }
+    std::vector<Field> outermost = fields_;
+    if (options.wrapped_with_schema) {
+      outermost = {{"payload", Type::Row(fields_)}};
+      if (FindField(fields_, "schema")) outermost.push_back({"schema", Type::String()});
+    }
+    events_decoder_ = MakeJson(outermost);
+    if (options.databases || options.tables) {
+      names_decoder_ = MakeJson({{"database", Type::String()}, {"table", Type::String()}});
+    }
+    if (envelope_.sends_differences) {
+      changed_decoder_ = MakeJson({{fields_[kOldImage].name, ImageOf(Type::Map(Type::String(), Type::String()))}});
+    }
+  }
+
+  Decoded Decode(std::span<const Message> messages) override {
+    if (names_decoder_) messages = WithoutOtherTables(messages);
+    Decoded events = events_decoder_->Decode(messages);
+    const ColumnPtr payloads = options_.wrapped_with_schema ? Unwrap(events.changes) : nullptr;
+    events_ = events.changes.columns;
+    changes_.clear();
+    partial_images_.clear();
+    Decoded result{.rejected = std::move(events.rejected), .tolerated = events.tolerated};
+    for (uint32_t i = 0; i < messages.size(); ++i) {
+      const size_t partial_images = partial_images_.size();
+      try {
+        for (uint32_t event = events.Begin(i); event < events.ends[i]; ++event) {
+          if (!IsWrappedTombstone(payloads, event, messages[i])) AddChanges(event);
+        }
+      } catch (const Error& error) {
+        changes_.resize(result.Begin(i));
+        partial_images_.resize(partial_images);
+        Reject(error, i, messages[i], result);
+      }
+      result.ends.push_back(static_cast<uint32_t>(changes_.size()));
+    }
+    std::sort(result.rejected.begin(), result.rejected.end(), [](auto& a, auto& b) { return a.message < b.message; });
+    result.changes = GatherChanges(partial_images_.empty() ? nullptr : ReadChangedFields(messages, events));
+    return result;
+  }
+
+ private:
+  Type ImageOf(const Type& row) const { return envelope_.sends_lists ? Type::Array(row) : row; }
+  const Column& RowsOf(const Column& images) const { return envelope_.sends_lists ? images.child(0) : images; }
+  std::pair<uint32_t, uint32_t> RangeOf(const Column& images, uint32_t event) const {
+    if (envelope_.sends_lists) return {images.offsets()[event], images.offsets()[event + 1]};
+    return {event, event + 1};
+  }
+
+  std::unique_ptr<Decoder> MakeJson(std::vector<Field> fields) const {
+    return MakeDecoder(options_.json, format_, {.columns = std::move(fields)});
+  }
+
+  // The rows of other tables need not fit this one's columns, so they are left out before those are read.
+  std::span<const Message> WithoutOtherTables(std::span<const Message> messages) {
+    const Decoded names = names_decoder_->Decode(messages);
+    const auto matches = [&](const std::optional<Pattern>& pattern, size_t column, size_t row) {
+      return !pattern || pattern->Matches(names.changes.columns[column]->GetBytes(row));
+    };
+    kept_.assign(messages.begin(), messages.end());
+    for (size_t i = 0; i < messages.size(); ++i) {
+      const uint32_t row = names.Begin(i);
+      if (row < names.ends[i] && !(matches(options_.databases, 0, row) && matches(options_.tables, 1, row)))
+        kept_[i] = {};
+    }
+    return kept_;
+  }
+
+  ColumnPtr Unwrap(ChangeBatch& events) const {
+    const std::vector<ColumnPtr> outer = std::exchange(events.columns, {});
+    for (size_t i = 0; i < fields_.size(); ++i) {
+      events.columns.push_back(fields_[i].name == "schema" ? outer[1] : outer[0]->SharedChild(i));
+    }
+    return outer[0];
+  }
+
+  static bool IsWrappedTombstone(const ColumnPtr& payloads, uint32_t event, Message message) {
+    return payloads && payloads->IsNull(event) && message.find("\"payload\"") != std::string_view::npos;
+  }
+
+  Action ActionOf(uint32_t event) const {
+    const std::string_view name = events_[kOperation]->GetBytes(event);
+    for (const cdc::Operation& operation : envelope_.operations) {
+      if (operation.name == name) return operation.action;
+    }
+    if (!name.empty())
+      throw Error(Fault::kData, fmt::format("has the unknown {} '{}'", envelope_.operation, Sample(name)));
+    const bool debezium = options_.dialect == CdcOptions::Dialect::kDebezium;
+    throw Error(Fault::kData, fmt::format("has no field '{}'", envelope_.operation),
+                debezium
+                    ? fmt::format("'{}schema-include' must be true if, and only if, events are wrapped in a payload",
+                                  format_.prefix)
+                    : "");
+  }
+
+  void AddChanges(uint32_t event) {
+    const Action action = ActionOf(event);
+    if (action == Action::kSkip) return;
+    const bool reads_old = action == Action::kUpdate || (action == Action::kDelete && !envelope_.sends_differences);
+    const bool reads_new = action != Action::kDelete || envelope_.sends_differences;
+    if (reads_new && events_[kNewImage]->IsNull(event)) {
+      throw Error(Fault::kData, fmt::format("has no row in '{}'", envelope_.new_image));
+    }
+    if (reads_old && events_[kOldImage]->IsNull(event)) {
+      throw Error(Fault::kData, fmt::format("has no old row in '{}'", envelope_.old_image),
+                  "make the database log whole rows: in PostgreSQL, ALTER TABLE ... REPLICA IDENTITY FULL");
+    }
+    const auto first_old = static_cast<uint32_t>(RowsOf(*events_[kNewImage]).size());
+    auto [old_row, old_end] = RangeOf(*events_[kOldImage], event);
+    auto [new_row, new_end] = RangeOf(*events_[kNewImage], event);
+    if (action == Action::kUpdate && old_end - old_row != new_end - new_row) {
+      throw Error(Fault::kData, "has different numbers of old and new rows");
+    }
+    for (; new_row < new_end; ++new_row, ++old_row) {
+      if (action == Action::kUpdate && envelope_.sends_differences) {
+        partial_images_.push_back({static_cast<uint32_t>(changes_.size()), old_row, new_row});
+      }
+      const bool update = action == Action::kUpdate;
+      if (reads_old)
+        changes_.push_back({update ? RowKind::kUpdateBefore : RowKind::kDelete, event, first_old + old_row});
+      const RowKind kind = update                      ? RowKind::kUpdateAfter
+                           : action == Action::kInsert ? RowKind::kInsert
+                                                       : RowKind::kDelete;
+      if (reads_new) changes_.push_back({kind, event, new_row});
+    }
+  }
+
+  void Reject(const Error& error, uint32_t index, Message message, Decoded& result) const {
+    if (options_.json.ignore_parse_errors) {
+      ++result.tolerated;
+      return;
+    }
+    const std::string text = fmt::format("the {} event {}: {}", format_.name, error.what(), Sample(message));
+    result.rejected.push_back({index, Error(Fault::kData, text, error.details().hint)});
+  }
+
+  // A NULL in an old image does not say whether the field was NULL or has not changed. So the images are read again
+  // as maps, whose keys do. The maps are numbered as the old rows are.
+  ColumnPtr ReadChangedFields(std::span<const Message> messages, const Decoded& events) {
+    std::vector<Message> with_events(messages.begin(), messages.end());
+    for (size_t i = 0; i < messages.size(); ++i) {
+      if (events.Begin(i) == events.ends[i]) with_events[i] = {};
+    }
+    const ColumnPtr images = changed_decoder_->Decode(with_events).changes.columns[0];
+    return envelope_.sends_lists ? images->SharedChild(0) : images;
+  }
+
+  ChangeBatch GatherChanges(const ColumnPtr& changed_fields) const {
+    ChangeBatch batch{.rows = changes_.size()};
+    std::vector<uint32_t> rows;
+    std::vector<uint32_t> events;
+    for (const Change& change : changes_) {
+      batch.kinds.push_back(change.kind);
+      rows.push_back(change.row);
+      events.push_back(change.event);
+    }
+    for (size_t i = 0; i < projection_.columns.size(); ++i) {
+      Column images(projection_.columns[i].type);
+      for (const EventField side : {kNewImage, kOldImage}) {
+        images.AppendRange(RowsOf(*events_[side]).child(i), 0, RowsOf(*events_[side]).size());
+      }
+      for (const PartialImage& image : partial_images_) {
+        const bool changed = FindMapKey(*changed_fields, image.old_row, projection_.columns[i].name) != kNoRow;
+        rows[image.change] = changed ? changes_[image.change].row : image.new_row;
+      }
+      batch.columns.push_back(Gather(images, rows));
+    }
+    for (const Field& key : projection_.metadata) {
+      const ColumnPtr& source = events_[*FindField(fields_, cdc::MetadataSource(options_.dialect, key).name)];
+      batch.columns.push_back(Gather(*cdc::ReadMetadata(options_.dialect, key, source), events));
+    }
+    return batch;
+  }
+
+  const CdcOptions options_;
+  const cdc::Envelope& envelope_;
+  const Format format_;
+  const Projection projection_;
+  std::vector<Field> fields_;
+  std::unique_ptr<Decoder> events_decoder_;
+  std::unique_ptr<Decoder> names_decoder_;
+  std::unique_ptr<Decoder> changed_decoder_;
+
+  // Of the batch in hand.
+  std::vector<Message> kept_;
+  std::vector<ColumnPtr> events_;
+  std::vector<Change> changes_;
+  std::vector<PartialImage> partial_images_;
+};
+
+}  // namespace
+
+std::unique_ptr<Decoder> MakeDecoder(const CdcOptions& options, const Format& format, const Projection& projection) {
+  return std::make_unique<CdcDecoder>(options, format, projection);
+}
+
+}  // namespace millrace::connectors

@@ -1,0 +1,78 @@
+#include "connectors/formats/cdc/envelope.h"
+
+#include "connectors/formats/map_keys.h"
+#include "core/datetime.h"
+#include "core/number_text.h"
+
+namespace millrace::connectors::cdc {
+namespace {
+
+using Dialect = CdcOptions::Dialect;
+using enum Action;
+
+constexpr Operation kDebezium[] = {{"c", kInsert}, {"r", kInsert}, {"u", kUpdate}, {"d", kDelete}};
+constexpr Operation kOgg[] = {{"I", kInsert}, {"U", kUpdate}, {"D", kDelete}};
+constexpr Operation kCanal[] = {{"INSERT", kInsert}, {"UPDATE", kUpdate}, {"DELETE", kDelete}, {"CREATE", kSkip},
+                                {"ALTER", kSkip},    {"CINDEX", kSkip},   {"DINDEX", kSkip},   {"QUERY", kSkip}};
+constexpr Operation kMaxwell[] = {{"insert", kInsert},        {"update", kUpdate},
+                                  {"delete", kDelete},        {"bootstrap-insert", kInsert},
+                                  {"bootstrap-start", kSkip}, {"bootstrap-complete", kSkip}};
+
+// In the order of Dialect.
+constexpr Envelope kEnvelopes[] = {
+    {"before", "after", "op", kDebezium},
+    {"before", "after", "op_type", kOgg},
+    {"old", "data", "type", kCanal, true, true},
+    {"old", "data", "type", kMaxwell, true, false},
+};
+
+ColumnPtr ReadSourceProperty(const Field& key, const Column& source) {
+  const std::string name = key.name == "source.timestamp"  ? "ts_ms"
+                           : key.name == "source.database" ? "db"
+                                                           : key.name.substr(key.name.find('.') + 1);
+  std::vector<uint32_t> entries;
+  for (size_t event = 0; event < source.size(); ++event) entries.push_back(FindMapKey(source, event, name));
+  const ColumnPtr texts = Gather(source.child(1), entries);
+  if (!key.type.IsTimestamp()) return texts;
+  Column times(key.type);
+  for (size_t event = 0; event < texts->size(); ++event) {
+    const std::optional<int64_t> millis = ParseInteger<int64_t>(texts->GetBytes(event));
+    millis ? AppendTimestamp(Timestamp::FromMillis(*millis), times) : times.AppendNull();
+  }
+  return Share(std::move(times));
+}
+
+}  // namespace
+
+const Envelope& Envelope::Of(Dialect dialect) { return kEnvelopes[static_cast<size_t>(dialect)]; }
+
+Field MetadataSource(Dialect dialect, const Field& key) {
+  const bool ingestion = key.name == "ingestion-timestamp";
+  if (key.name.starts_with("source.")) return {"source", Type::Map(Type::String(), Type::String())};
+  if (key.type.IsTimestamp()) {
+    if (dialect == Dialect::kOgg) return {ingestion ? "current_ts" : "op_ts", Type::Timestamp(6)};
+    return {dialect == Dialect::kDebezium ? "ts_ms" : ingestion ? "ts" : "es", Type::BigInt()};
+  }
+  if (key.name == "sql-type") return {"sqlType", key.type};
+  if (key.name == "pk-names") return {"pkNames", key.type};
+  if (key.name == "primary-keys") return {"primary_keys", key.type};
+  if (key.name == "primary-key-columns") return {"primary_key_columns", key.type};
+  return key;
+}
+
+ColumnPtr ReadMetadata(Dialect dialect, const Field& key, const ColumnPtr& source) {
+  if (key.name.starts_with("source.") && key.name != "source.properties") return ReadSourceProperty(key, *source);
+  if (!key.type.IsTimestamp()) return source;
+  Column times(key.type);
+  for (size_t event = 0; event < source->size(); ++event) {
+    const int64_t count = source->Get<int64_t>(event);
+    AppendTimestamp(dialect == Dialect::kOgg       ? Timestamp::FromMicros(count)
+                    : dialect == Dialect::kMaxwell ? Timestamp{.seconds = count}
+                                                   : Timestamp::FromMillis(count),
+                    times);
+  }
+  times.AddNullsOf(*source);
+  return Share(std::move(times));
+}
+
+}  // namespace millrace::connectors::cdc

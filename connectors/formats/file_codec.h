@@ -1,0 +1,44 @@
+#pragma once
+
+#include <memory>
+
+#include "connectors/formats/codec.h"
+#include "connectors/formats/input_file.h"
+
+// Between rows and whole files. Most formats have a message on each line; a container has a layout of its own.
+namespace millrace::connectors {
+
+struct FilePosition {
+  uint64_t offset = 0;
+  uint64_t records = 0;       // The lines, or records of a container, before the offset.
+  uint64_t within_block = 0;  // How many records of the container's block at the offset have been read.
+};
+
+struct FileRows {
+  ChangeBatch changes;
+  uint64_t tolerated = 0;
+  bool finished = false;
+};
+
+class FileDecoder {
+ public:
+  virtual ~FileDecoder() = default;
+  // Stops once it has about `max_rows` rows. Throws kData with the line or record; the caller names the file.
+  virtual FileRows Read(size_t max_rows) = 0;
+  // After the last row returned.
+  virtual FilePosition position() const = 0;
+};
+
+// Makes the bytes of one file.
+class FileEncoder {
+ public:
+  virtual ~FileEncoder() = default;
+  virtual void Write(const ChangeBatch& batch, Buffer& out) = 0;
+  virtual void Finish(Buffer&) {}
+};
+
+std::unique_ptr<FileDecoder> MakeFileDecoder(const Format& format, const Projection& projection, InputFile file,
+                                             FilePosition from);
+std::unique_ptr<FileEncoder> MakeFileEncoder(const Format& format);
+
+}  // namespace millrace::connectors

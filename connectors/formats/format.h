@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "connectors/options.h"
+#include "connectors/pattern.h"
+#include "connectors/table.h"
+
+// The options and capabilities of formats. Decoders and encoders are made from them by codec.h.
+namespace millrace::connectors {
+
+namespace avro {
+class Schema;
+}
+
+struct JsonOptions {
+  enum class NullKeys : uint8_t { kFail, kDrop, kLiteral };
+
+  bool fail_on_missing_field = false;
+  bool ignore_parse_errors = false;
+  bool zero_timestamp_is_null = false;
+  bool iso_timestamps = false;
+  bool plain_decimals = false;
+  bool omit_null_fields = false;
+  NullKeys null_keys = NullKeys::kFail;
+  std::string null_key_literal = "null";
+};
+
+struct CsvOptions {
+  std::string delimiter = ",";  // One character.
+  std::optional<char> quote = '"';
+  std::optional<char> escape;
+  std::string element_delimiter = ";";
+  std::optional<std::string> null_literal;
+  bool allow_comments = false;
+  bool ignore_parse_errors = false;
+  bool ignore_first_line = false;
+  bool trim_spaces = false;
+  bool ignore_extra_fields = false;
+  bool allow_trailing_delimiter = true;
+  bool fail_on_missing_columns = false;
+  bool empty_string_is_null = false;
+  bool scientific_decimals = true;
+};
+
+struct RawOptions {
+  std::string charset;  // Empty for UTF-8.
+  bool big_endian = true;
+  std::string line_delimiter;
+};
+
+struct AvroOptions {
+  bool json_encoding = false;
+  std::string codec;
+  std::shared_ptr<const avro::Schema> schema;  // That of messages, and of the files that are written.
+};
+
+// Change events in JSON.
+struct CdcOptions {
+  enum class Dialect : uint8_t { kDebezium, kOgg, kCanal, kMaxwell };
+
+  Dialect dialect = Dialect::kDebezium;
+  JsonOptions json;
+  bool wrapped_with_schema = false;
+  std::optional<Pattern> databases;
+  std::optional<Pattern> tables;
+};
+
+struct Format {
+  std::string name;
+  std::string prefix;          // Of its options, such as "value.json.", for hints.
+  std::vector<Field> columns;  // What a record holds.
+  std::variant<JsonOptions, CsvOptions, RawOptions, AvroOptions, CdcOptions> options;
+  ChangelogMode changes = ChangelogMode::kAppend;
+  std::vector<Field> metadata;  // Readable keys.
+};
+
+// Reads the format that the option `key` names: "format", "key.format" or "value.format". Throws Error if it cannot
+// hold the columns.
+Format ReadFormat(Options& options, std::string_view key, std::vector<Field> columns);
+
+}  // namespace millrace::connectors

@@ -1,0 +1,38 @@
+#include "connectors/formats/json/object_shape.h"
+
+namespace millrace::connectors::json {
+namespace {
+
+constexpr size_t kMostUnwantedKeys = 256;
+
+}  // namespace
+
+ObjectShape::ObjectShape(std::span<const Field> fields) : most_keys_(fields.size() + kMostUnwantedKeys) {
+  for (size_t i = 0; i < fields.size(); ++i) Add(fields[i].name, static_cast<int32_t>(i));
+}
+
+void ObjectShape::Find(std::string_view name, uint32_t& place) {
+  uint32_t found = kStart;
+  if (const auto known = places_.find(name); known != places_.end()) {
+    found = known->second;
+  } else if (keys_.size() < most_keys_ && name.size() < kLongestPredicted) {
+    found = Add(name, kUnwanted);
+  }
+  keys_[place].next = found;
+  place = found;
+}
+
+uint32_t ObjectShape::Add(std::string_view name, int32_t field) {
+  Key key{.field = field};
+  if (name.size() < kLongestPredicted && name.find_first_of("\"\\") == std::string_view::npos) {
+    const std::string closed = std::string(name) + '"';
+    key.words[0] = 0;
+    std::memcpy(key.words, closed.data(), closed.size());
+    key.whole_words = static_cast<uint32_t>(name.size() / 8);
+    key.last_mask = ~uint64_t{0} >> (8 * (7 - name.size() % 8));
+  }
+  keys_.push_back(key);
+  return places_[std::string(name)] = static_cast<uint32_t>(keys_.size() - 1);
+}
+
+}  // namespace millrace::connectors::json

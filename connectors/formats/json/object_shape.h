@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "core/type.h"
+
+namespace millrace::connectors::json {
+
+// Finds the field that each key of an object stands for. Objects of one stream mostly repeat their keys in one order,
+// so it remembers which key followed each, wanted or not, and tries that one before any lookup.
+class ObjectShape {
+ public:
+  static constexpr int32_t kUnwanted = -1;
+  static constexpr uint32_t kStart = 0;
+  // This many bytes must be readable at a key that is passed to Predict.
+  static constexpr size_t kLongestPredicted = 64;
+
+  explicit ObjectShape(std::span<const Field> fields);
+
+  // `key` points just after the opening quote. If it is the key expected after `place`, moves `place` to it.
+  bool Predict(const char* key, uint32_t& place) const {
+    const uint32_t next = keys_[place].next;
+    const Key& expected = keys_[next];
+    for (uint32_t i = 0; i < expected.whole_words; ++i) {
+      if (Word(key, i) != expected.words[i]) return false;
+    }
+    if ((Word(key, expected.whole_words) & expected.last_mask) != expected.words[expected.whole_words]) return false;
+    place = next;
+    return true;
+  }
+  // Moves `place` to the key with this unescaped name, and expects it there next time.
+  void Find(std::string_view name, uint32_t& place);
+
+  int32_t FieldAt(uint32_t place) const { return keys_[place].field; }
+
+ private:
+  // By default it matches nothing.
+  struct Key {
+    int32_t field = kUnwanted;
+    uint32_t next = kStart;
+    uint32_t whole_words = 0;
+    uint64_t last_mask = 0;
+    uint64_t words[kLongestPredicted / 8] = {1};  // The name and its closing quote.
+  };
+  struct NameHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
+  static uint64_t Word(const char* text, size_t index) {
+    uint64_t word;
+    std::memcpy(&word, text + index * sizeof(word), sizeof(word));
+    return word;
+  }
+  uint32_t Add(std::string_view name, int32_t field);
+
+  std::vector<Key> keys_{1};
+  std::unordered_map<std::string, uint32_t, NameHash, std::equal_to<>> places_;
+  size_t most_keys_;
+};
+
+}  // namespace millrace::connectors::json

@@ -1,0 +1,207 @@
+#include "connectors/kafka/client.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <future>
+#include <span>
+#include <thread>
+
+#include "core/log.h"
+
+namespace millrace::connectors::kafka {
+namespace {
+
+constexpr Millis kBetweenOutageWarnings = 30'000;
+
+Fault FaultOf(rd_kafka_resp_err_t code, Fault otherwise) {
+  switch (code) {
+    case RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_RECORD_LIST_TOO_LARGE:
+    case RD_KAFKA_RESP_ERR_INVALID_TIMESTAMP:
+    case RD_KAFKA_RESP_ERR_INVALID_RECORD:
+    case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+      return Fault::kData;
+    case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_TRANSACTIONAL_ID_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_INVALID_TRANSACTION_TIMEOUT:
+    case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
+      return Fault::kEnvironment;
+    default:
+      return otherwise;
+  }
+}
+
+void Log(const rd_kafka_t*, int, const char* facility, const char* text) { log::Debug("kafka {}: {}", facility, text); }
+
+}  // namespace
+
+// What the library's callbacks write to. They run inside Serve, on the caller's thread.
+struct Client::Reports {
+  static void OnError(rd_kafka_t* handle, int number, const char* reason, void* opaque) {
+    Reports& self = *static_cast<Reports*>(opaque);
+    const auto code = static_cast<rd_kafka_resp_err_t>(number);
+    if (code == RD_KAFKA_RESP_ERR__FATAL) {
+      char text[512];
+      const rd_kafka_resp_err_t cause = rd_kafka_fatal_error(handle, text, sizeof(text));
+      self.Fail(Error(FaultOf(cause, Fault::kTransient), fmt::format("the Kafka client has failed: {}", text)));
+    } else if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION) {
+      self.Fail(self.LoginRefused(reason));
+    } else if (code == RD_KAFKA_RESP_ERR__SSL && !self.has_connected) {
+      self.Fail(Error(Fault::kEnvironment, fmt::format("cannot set up TLS with Kafka: {}", reason),
+                      "check 'properties.ssl.truststore.location', and that the port expects TLS"));
+    } else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
+      self.last_reason = reason;
+    } else if (self.has_connected && SteadyMillis() >= self.next_warning) {
+      log::Warning("lost the connection to Kafka at {}, and trying again: {}", self.brokers, self.last_reason);
+      self.next_warning = SteadyMillis() + kBetweenOutageWarnings;
+    }
+  }
+
+  static void OnDelivery(rd_kafka_t*, const rd_kafka_message_t* message, void* opaque) {
+    if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) return;
+    Reports& self = *static_cast<Reports*>(opaque);
+    self.Fail(Error(FaultOf(message->err, Fault::kTransient),
+                    fmt::format("Kafka at {} did not take a message for topic {}: {}", self.brokers,
+                                rd_kafka_topic_name(message->rkt), rd_kafka_err2str(message->err))));
+  }
+
+  Error LoginRefused(std::string_view reason) const {
+    constexpr int kFirstWithScramFix = 0x02060100;
+    const bool broken_scram = mechanism.starts_with("SCRAM") && rd_kafka_version() < kFirstWithScramFix;
+    return Error(Fault::kEnvironment, fmt::format("Kafka refused the login: {}", reason),
+                 broken_scram ? fmt::format("if the password is right: Kafka 4 refuses SCRAM from librdkafka before "
+                                            "2.6.1, and this is {}; use PLAIN over TLS, or a newer librdkafka",
+                                            rd_kafka_version_str())
+                              : "check 'properties.sasl.jaas.config' and 'properties.sasl.mechanism'");
+  }
+
+  void Fail(Error error) {
+    if (!failure) failure = std::move(error);
+  }
+
+  std::string brokers;
+  std::string mechanism;
+  std::string user;
+  std::string password;
+  bool has_connected = false;
+  Millis next_warning = 0;
+  std::string last_reason;
+  std::optional<Error> failure;
+};
+
+std::string Partition::ToString() const { return fmt::format("topic {}, partition {}", topic, index); }
+
+int Patience::Left() const { return static_cast<int>(std::max<Millis>(deadline - SteadyMillis(), 1)); }
+
+Client::Client(rd_kafka_type_t type, const KafkaProperties& properties, OptionMap defaults)
+    : reports_(std::make_shared<Reports>()) {
+  OptionMap settings = properties.client;
+  settings.merge(defaults);
+  settings.insert({{"client.id", "millrace"},
+                   {"socket.nagle.disable", "true"},
+                   {"socket.keepalive.enable", "true"},
+                   {"log.connection.close", "false"},
+                   {"reconnect.backoff.max.ms", "1000"}});
+  const auto setting = [&](const std::string& name) { return settings.contains(name) ? settings[name] : ""; };
+  *reports_ = {properties.brokers, setting("sasl.mechanism"), setting("sasl.username"), setting("sasl.password")};
+
+  std::unique_ptr<rd_kafka_conf_t, Destroyer<rd_kafka_conf_destroy>> conf(rd_kafka_conf_new());
+  char problem[512];
+  for (const auto& [name, value] : settings) {
+    if (rd_kafka_conf_set(conf.get(), name.c_str(), value.c_str(), problem, sizeof(problem)) != RD_KAFKA_CONF_OK) {
+      throw Error(Fault::kQuery, fmt::format("the Kafka property '{}' is not valid: {}", name,
+                                             IsSecretKey(name) ? "its value is refused" : problem));
+    }
+  }
+  rd_kafka_conf_set_opaque(conf.get(), reports_.get());
+  rd_kafka_conf_set_log_cb(conf.get(), Log);
+  rd_kafka_conf_set_error_cb(conf.get(), Reports::OnError);
+  if (type == RD_KAFKA_PRODUCER) rd_kafka_conf_set_dr_msg_cb(conf.get(), Reports::OnDelivery);
+  handle_ = rd_kafka_new(type, conf.get(), problem, sizeof(problem));
+  if (handle_ == nullptr) throw Error(Fault::kEnvironment, fmt::format("cannot set up the Kafka client: {}", problem));
+  static_cast<void>(conf.release());
+}
+
+// Destroying a client can hang: after its topic is deleted, or while it looks up a name. Such a one is left behind.
+Client::~Client() {
+  std::promise<void> destroyed;
+  const std::future<void> done = destroyed.get_future();
+  std::thread destroyer([handle = handle_, reports = reports_, destroyed = std::move(destroyed)]() mutable {
+    rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
+    destroyed.set_value();
+  });
+  done.wait_for(std::chrono::seconds(1)) == std::future_status::ready ? destroyer.join() : destroyer.detach();
+}
+
+const std::string& Client::brokers() const { return reports_->brokers; }
+
+void Client::Serve(Millis max_wait) {
+  rd_kafka_poll(handle_, static_cast<int>(max_wait));
+  if (reports_->failure) throw *reports_->failure;
+}
+
+// The library has no call for this, but setting the credentials that it already has does it.
+void Client::WakeThreads() {
+  const ErrorPtr ignored(rd_kafka_sasl_set_credentials(handle_, reports_->user.c_str(), reports_->password.c_str()));
+}
+
+TopicInfo Client::DescribeTopic(const std::string& topic, const Patience& patience) {
+  const TopicPtr handle(rd_kafka_topic_new(handle_, topic.c_str(), nullptr));
+  if (handle == nullptr) throw Failure(rd_kafka_last_error(), fmt::format("use topic {}", Sample(topic)), Fault::kData);
+  const std::vector<TopicInfo> found = Describe(handle.get(), patience);
+  return found.empty() ? TopicInfo{.name = topic, .error = RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART} : found.front();
+}
+
+std::vector<TopicInfo> Client::DescribeAllTopics(const Patience& patience) { return Describe(nullptr, patience); }
+
+std::vector<TopicInfo> Client::Describe(rd_kafka_topic_t* topic, const Patience& patience) {
+  const rd_kafka_metadata_t* answer = nullptr;
+  // Short tries at first, so that a refused login is reported at once.
+  for (int wait = 1000; rd_kafka_metadata(handle_, topic == nullptr, topic, &answer, std::min(wait, patience.Left())) !=
+                        RD_KAFKA_RESP_ERR_NO_ERROR;
+       wait = std::min(2 * wait, 4000)) {
+    Serve(std::min(20, patience.Left()));
+    if (SteadyMillis() >= patience.deadline) throw Unreachable(patience.fault);
+  }
+  const std::unique_ptr<const rd_kafka_metadata_t, Destroyer<rd_kafka_metadata_destroy>> metadata(answer);
+  Serve();
+  reports_->has_connected = true;
+  advertised_.clear();
+  for (const rd_kafka_metadata_broker_t& broker : std::span(metadata->brokers, metadata->broker_cnt)) {
+    advertised_ += fmt::format("{}{}:{}", advertised_.empty() ? "" : ",", broker.host, broker.port);
+  }
+  std::vector<TopicInfo> topics;
+  for (const rd_kafka_metadata_topic_t& entry : std::span(metadata->topics, metadata->topic_cnt)) {
+    topics.push_back({entry.topic, entry.partition_cnt, entry.err});
+  }
+  return topics;
+}
+
+Error Client::Unreachable(Fault fault) const {
+  const std::string cause = reports_->last_reason.empty() ? "no answer" : reports_->last_reason;
+  if (advertised_.empty() || advertised_ == brokers()) {
+    return Error(
+        fault, fmt::format("cannot reach Kafka at {}: {}", brokers(), cause),
+        "check that a broker runs there, and 'properties.bootstrap.servers' and 'properties.security.protocol'");
+  }
+  return Error(fault,
+               fmt::format("Kafka at {} answered, but its brokers do not answer at the addresses that it advertises, "
+                           "{}: {}",
+                           brokers(), advertised_, cause),
+               "set the brokers' advertised.listeners to addresses that this machine can reach");
+}
+
+Error Client::Failure(rd_kafka_resp_err_t code, std::string_view action, Fault otherwise) {
+  rd_kafka_poll(handle_, 0);
+  if (reports_->failure) return *reports_->failure;
+  const bool unanswered = code == RD_KAFKA_RESP_ERR__TIMED_OUT || code == RD_KAFKA_RESP_ERR__TIMED_OUT_QUEUE ||
+                          code == RD_KAFKA_RESP_ERR__TRANSPORT || code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN;
+  if (unanswered && !reports_->last_reason.empty()) return Unreachable(otherwise);
+  return Error(FaultOf(code, otherwise),
+               fmt::format("cannot {} in Kafka at {}: {}", action, brokers(), rd_kafka_err2str(code)));
+}
+
+}  // namespace millrace::connectors::kafka

@@ -1,0 +1,135 @@
+#include "connectors/kafka/consumer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/log.h"
+
+namespace millrace::connectors::kafka {
+namespace {
+
+constexpr size_t kBatchBytes = 1 << 20;
+constexpr size_t kMessagesAtOnce = 256;
+constexpr size_t kBytesPerQueuedMessage = 256;  // About what the library adds to each.
+constexpr Millis kLastCommitWait = 3000;
+constexpr int kFirstWithQueueBackoff = 0x02020000;
+
+// The library starts a fetch whenever its queue is under the limit, so the queue can hold the limit and a whole
+// response, and its bookkeeping is as large again.
+size_t QueueBytes(size_t memory_bytes) { return std::clamp<size_t>(memory_bytes / 8, 256 << 10, 16 << 20); }
+
+OptionMap FetchDefaults(const KafkaTable& table, size_t queue_bytes) {
+  OptionMap settings = ConsumerDefaults(table);
+  settings["enable.partition.eof"] = "true";
+  settings["queued.max.messages.kbytes"] = std::to_string(queue_bytes >> 10);
+  settings["queued.min.messages"] = std::to_string(queue_bytes / kBytesPerQueuedMessage);
+  settings["fetch.max.bytes"] = std::to_string(2 * queue_bytes);
+  settings["message.max.bytes"] = "1000";  // Only a floor for fetch.max.bytes: a broker sends a larger batch whole.
+  settings["receive.message.max.bytes"] = "2147483647";
+  settings["fetch.error.backoff.ms"] = "100";
+  if (rd_kafka_version() >= kFirstWithQueueBackoff) settings["fetch.queue.backoff.ms"] = "10";
+  return settings;
+}
+
+PartitionListPtr ListOf(std::span<const Split> splits) {
+  PartitionListPtr list(rd_kafka_topic_partition_list_new(static_cast<int>(splits.size())));
+  for (const Split& split : splits) {
+    rd_kafka_topic_partition_list_add(list.get(), split.partition.topic.c_str(), split.partition.index)->offset =
+        split.next;
+  }
+  return list;
+}
+
+void OnCommit(rd_kafka_t*, rd_kafka_resp_err_t code, rd_kafka_topic_partition_list_t* offsets, void* in_flight) {
+  --*static_cast<int*>(in_flight);
+  for (int i = 0; code == RD_KAFKA_RESP_ERR_NO_ERROR && offsets != nullptr && i < offsets->cnt; ++i) {
+    code = offsets->elems[i].err;
+  }
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) {
+    log::Warning("cannot commit offsets to the consumer group, whose lag will be out of date: {}",
+                 rd_kafka_err2str(code));
+  }
+}
+
+}  // namespace
+
+Consumer::Consumer(const KafkaTable& table, size_t memory_bytes)
+    : queue_bytes_(QueueBytes(memory_bytes)),
+      client_(RD_KAFKA_CONSUMER, table.properties, FetchDefaults(table, queue_bytes_)),
+      messages_(rd_kafka_queue_get_consumer(client_.get())),
+      commit_results_(rd_kafka_queue_new(client_.get())) {}
+
+Consumer::~Consumer() {
+  Release();
+  for (const Millis deadline = SteadyMillis() + kLastCommitWait; commits_in_flight_ > 0 && SteadyMillis() < deadline;) {
+    rd_kafka_queue_poll_callback(commit_results_.get(), 20);
+  }
+}
+
+void Consumer::Start(std::span<const Split> splits) {
+  if (splits.empty()) return;
+  if (const ErrorPtr error{rd_kafka_incremental_assign(client_.get(), ListOf(splits).get())}) {
+    throw client_.Failure(rd_kafka_error_code(error.get()), "start reading partitions");
+  }
+}
+
+void Consumer::Stop(const Partition& partition) {
+  const Split split{partition};
+  if (const ErrorPtr error{rd_kafka_incremental_unassign(client_.get(), ListOf({&split, 1}).get())}) {
+    throw client_.Failure(rd_kafka_error_code(error.get()), "stop reading " + partition.ToString());
+  }
+}
+
+std::span<rd_kafka_message_t* const> Consumer::Fetch(size_t most, Millis max_wait) {
+  Release();
+  client_.Serve();
+  if (commits_in_flight_ > 0) rd_kafka_queue_poll_callback(commit_results_.get(), 0);
+  // The library's call waits until it has all that it was asked for, so only a request for one message may wait.
+  size_t bytes = Take(1, max_wait);
+  for (size_t before = 0; fetched_.size() > before && fetched_.size() < most && bytes < kBatchBytes;) {
+    before = fetched_.size();
+    const size_t fitting = 1 + (kBatchBytes - bytes) / (1 + bytes / before);
+    bytes += Take(std::min({most - before, fitting, kMessagesAtOnce}), 0);
+  }
+  KeepFetching(fetched_.size(), bytes);
+  return fetched_;
+}
+
+void Consumer::Release() {
+  for (rd_kafka_message_t* message : fetched_) rd_kafka_message_destroy(message);
+  fetched_.clear();
+}
+
+size_t Consumer::Take(size_t most, Millis max_wait) {
+  const size_t before = fetched_.size();
+  fetched_.resize(before + most);
+  const ssize_t count = rd_kafka_consume_batch_queue(
+      messages_.get(), static_cast<int>(std::clamp<Millis>(max_wait, 0, INT32_MAX)), &fetched_[before], most);
+  fetched_.resize(before + std::max<ssize_t>(count, 0));
+  size_t bytes = 0;
+  for (size_t i = before; i < fetched_.size(); ++i) bytes += fetched_[i]->len;
+  return bytes;
+}
+
+// Before 2.2, a thread that finds the queue full sleeps for a second, and draining the queue does not wake it. A full
+// queue holds twice what is taken between two wakes, so one of them comes before it runs dry. It can also be full of
+// what the library drops unseen, such as a stopped partition's messages, so running dry is cause for a wake too.
+void Consumer::KeepFetching(size_t messages, size_t bytes) {
+  if (rd_kafka_version() >= kFirstWithQueueBackoff) return;
+  messages_since_wake_ += messages;
+  bytes_since_wake_ += bytes;
+  const bool ran_dry = messages == 0 && messages_since_wake_ > 0;
+  if (!ran_dry && 2 * std::max(bytes_since_wake_, messages_since_wake_ * kBytesPerQueuedMessage) < queue_bytes_) return;
+  client_.WakeThreads();
+  messages_since_wake_ = bytes_since_wake_ = 0;
+}
+
+void Consumer::Commit(std::span<const Split> splits) {
+  const rd_kafka_resp_err_t code =
+      rd_kafka_commit_queue(client_.get(), ListOf(splits).get(), commit_results_.get(), OnCommit, &commits_in_flight_);
+  ++commits_in_flight_;
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) OnCommit(nullptr, code, nullptr, &commits_in_flight_);
+}
+
+}  // namespace millrace::connectors::kafka

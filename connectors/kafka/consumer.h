@@ -1,0 +1,44 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "connectors/kafka/client.h"
+#include "connectors/kafka/offsets.h"
+
+namespace millrace::connectors::kafka {
+
+// Fetches the partitions that it is given. It applies backpressure by not being polled.
+class Consumer {
+ public:
+  Consumer(const KafkaTable& table, size_t memory_bytes);
+  ~Consumer();
+
+  Client& client() { return client_; }
+
+  void Start(std::span<const Split> splits);
+  void Stop(const Partition& partition);
+
+  // Up to `most` messages or about a megabyte, waiting only while there are none. Some may be errors or the end of a
+  // partition. They last until the next Fetch or Release.
+  std::span<rd_kafka_message_t* const> Fetch(size_t most, Millis max_wait);
+  void Release();
+
+  // Sends the offsets to the group without waiting. Only lag monitors and later jobs read them, so a failure is logged.
+  void Commit(std::span<const Split> splits);
+
+ private:
+  size_t Take(size_t most, Millis max_wait);
+  void KeepFetching(size_t messages, size_t bytes);
+
+  const size_t queue_bytes_;
+  Client client_;
+  QueuePtr messages_;
+  QueuePtr commit_results_;
+  int commits_in_flight_ = 0;
+  std::vector<rd_kafka_message_t*> fetched_;
+  size_t messages_since_wake_ = 0;
+  size_t bytes_since_wake_ = 0;
+};
+
+}  // namespace millrace::connectors::kafka

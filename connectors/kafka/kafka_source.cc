@@ -1,0 +1,227 @@
+#include "connectors/kafka/kafka_source.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "connectors/kafka/consumer.h"
+#include "connectors/kafka/record_decoder.h"
+#include "connectors/reader_support.h"
+#include "core/log.h"
+
+namespace millrace::connectors {
+namespace kafka {
+namespace {
+
+constexpr Millis kDiscoveryLimit = 2000;
+
+class Source final : public SourceReader {
+ public:
+  Source(const KafkaTable& table, const TableScan& scan, const ConnectorContext& context, std::vector<Split> restored)
+      : table_(table), scan_(scan), assignment_(restored, context.subtask), decoder_(table, scan) {
+    for (Split& split : restored) {
+      if (!table.stop) split.stop = kNoStop;  // The table may have been edited to read on.
+      if (assignment_.Owns(split.partition)) AddSplit(std::move(split));
+    }
+    if (Finished()) return;
+    consumer_.emplace(table, context.memory_bytes);
+    // This also makes the leaders known, without which the first fetch would wait for a timer.
+    const std::vector<Partition> found = FindPartitions(consumer_->client(), table, Patience(Fault::kTransient));
+    std::vector<Split> unfinished;
+    std::copy_if(splits_.begin(), splits_.end(), std::back_inserter(unfinished), std::not_fn(&Split::finished));
+    consumer_->Start(unfinished);
+    if (!table.stop) AdoptNew(found);
+  }
+
+  SourceBatch Poll(size_t max_rows, Millis max_wait) override {
+    if (Finished()) return {.changes = EmptyBatch(scan_), .finished = true};
+    if (SteadyMillis() >= next_discovery_) Discover();
+    accepted_.clear();
+    runs_.clear();
+    last_topic_ = nullptr;
+    for (const rd_kafka_message_t* message : consumer_->Fetch(max_rows, max_wait)) {
+      message->err == RD_KAFKA_RESP_ERR_NO_ERROR ? Accept(*message) : HandleEvent(*message);
+    }
+    Decoded decoded = decoder_.Decode(accepted_);
+    if (!decoded.rejected.empty()) {
+      const auto& [index, error] = decoded.rejected.front();
+      throw error.Within(
+          fmt::format("{}, offset {}", PartitionOf(*accepted_[index]).ToString(), accepted_[index]->offset));
+    }
+    consumer_->Release();
+    SourceBatch batch{.changes = std::move(decoded.changes), .bad_records = decoded.tolerated, .finished = Finished()};
+    for (const auto& [split, messages] : runs_) {
+      const uint32_t end = decoded.ends[messages - 1];
+      if (end > (batch.runs.empty() ? 0 : batch.runs.back().end)) batch.runs.push_back({split, end});
+    }
+    return batch;
+  }
+
+  std::vector<SplitStatus> Splits() const override {
+    std::vector<SplitStatus> statuses;
+    for (const Split& split : splits_) statuses.push_back({.finished = split.finished()});
+    return statuses;
+  }
+
+  std::string Snapshot(CheckpointId id) override {
+    if (consumer_ && !table_.properties.group.empty() && table_.properties.commit_offsets) {
+      std::vector<Split>& positions = uncommitted_[id] = splits_;
+      std::erase_if(positions, [](const Split& split) { return split.next < 0; });
+    }
+    return StoreSplits(splits_);
+  }
+
+  void CheckpointComplete(CheckpointId id) override {
+    const auto later = uncommitted_.upper_bound(id);
+    if (later == uncommitted_.begin()) return;
+    if (const std::vector<Split>& positions = std::prev(later)->second; !positions.empty())
+      consumer_->Commit(positions);
+    uncommitted_.erase(uncommitted_.begin(), later);
+  }
+
+ private:
+  static Partition PartitionOf(const rd_kafka_message_t& message) {
+    return {rd_kafka_topic_name(message.rkt), message.partition};
+  }
+
+  bool Finished() const { return table_.stop && unfinished_ == 0; }
+
+  void AddSplit(Split split) {
+    positions_[split.partition] = static_cast<uint32_t>(splits_.size());
+    unfinished_ += !split.finished();
+    splits_.push_back(std::move(split));
+  }
+
+  // A partition that appears while the job runs is read from its beginning.
+  void AdoptNew(const std::vector<Partition>& partitions) {
+    const size_t known = splits_.size();
+    for (const Partition& partition : partitions) {
+      if (assignment_.Owns(partition) && !positions_.contains(partition)) AddSplit({partition});
+    }
+    consumer_->Start(std::span(splits_).subspan(known));
+    next_discovery_ = table_.discovery_interval > 0 ? SteadyMillis() + table_.discovery_interval : kNever;
+  }
+
+  void Discover() {
+    std::vector<Partition> found;
+    try {
+      found = FindPartitions(consumer_->client(), table_, Patience(Fault::kTransient, kDiscoveryLimit));
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kTransient) throw;
+      log::Warning("cannot look for new partitions: {}", error.what());
+    }
+    AdoptNew(found);
+  }
+
+  uint32_t SplitOf(const rd_kafka_message_t& message) {
+    if (message.rkt != last_topic_ || message.partition != splits_[last_split_].partition.index) {
+      last_split_ = positions_.at(PartitionOf(message));
+      last_topic_ = message.rkt;
+    }
+    return last_split_;
+  }
+
+  void Accept(const rd_kafka_message_t& message) {
+    const uint32_t position = SplitOf(message);
+    Split& split = splits_[position];
+    if (message.offset < split.next) return;  // The library has gone back, as it does when a partition is resumed.
+    if (message.offset < split.stop) {
+      accepted_.push_back(&message);
+      if (runs_.empty() || runs_.back().split != position) runs_.push_back({position});
+      runs_.back().end = static_cast<uint32_t>(accepted_.size());
+    }
+    Advance(split, message.offset + 1);
+  }
+
+  void Advance(Split& split, int64_t next) {
+    if (split.finished() || next < split.next) return;
+    split.next = std::min(next, split.stop);
+    if (!split.finished()) return;
+    if (--unfinished_ > 0) consumer_->Stop(split.partition);
+  }
+
+  void HandleEvent(const rd_kafka_message_t& event) {
+    const char* reason = rd_kafka_message_errstr(&event);
+    switch (event.err) {
+      case RD_KAFKA_RESP_ERR__PARTITION_EOF:
+        // Transaction markers and aborted messages take offsets, and only this shows that they have been passed.
+        return Advance(splits_[SplitOf(event)], event.offset);
+      case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+      case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE:
+        return HandleLostOffset(splits_[SplitOf(event)], reason);
+      case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+      case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+      case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+        if (table_.topic_pattern && !table_.stop) return log::Warning("a topic has gone: {}", reason);
+        // A restart finds out whether the topic has been deleted.
+        throw Error(Fault::kTransient, fmt::format("Kafka no longer knows a partition that the job reads: {}", reason));
+      case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+      case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+      case RD_KAFKA_RESP_ERR__BAD_MSG:
+      case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
+      case RD_KAFKA_RESP_ERR__FATAL:
+        // The library would go on past the messages that it could not read.
+        throw consumer_->client().Failure(
+            event.err, event.rkt != nullptr ? "read " + PartitionOf(event).ToString() : std::string("read"));
+      case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+        return;  // It matters only to commits, which report it themselves.
+      default:
+        log::Warning("reading from Kafka at {}: {}", table_.properties.brokers, reason);
+    }
+  }
+
+  void HandleLostOffset(Split& split, std::string_view reason) {
+    if (split.finished()) return;
+    // Looking up where a new partition begins can fail too.
+    if (split.next < 0) throw Error(Fault::kTransient, fmt::format("{}: {}", split.partition.ToString(), reason));
+    const std::string problem = fmt::format(
+        "{}: offset {} is not in the log: retention has deleted messages that the job has not read, or the topic has "
+        "been made anew",
+        split.partition.ToString(), split.next);
+    if (table_.fail_on_data_loss) {
+      throw Error(Fault::kEnvironment, problem,
+                  "to go on from the earliest message that is left, set 'scan.fail-on-data-loss' = 'false'");
+    }
+    log::Warning("{}; going on from the earliest message", problem);
+    split.next = RD_KAFKA_OFFSET_BEGINNING;
+    consumer_->Stop(split.partition);
+    consumer_->Start({&split, 1});
+  }
+
+  const KafkaTable table_;
+  const TableScan scan_;
+  const Assignment assignment_;
+  RecordDecoder decoder_;
+  std::optional<Consumer> consumer_;  // Absent if there never was anything to read.
+  std::vector<Split> splits_;
+  std::map<Partition, uint32_t> positions_;
+  size_t unfinished_ = 0;
+  Millis next_discovery_ = kNever;
+  std::map<CheckpointId, std::vector<Split>> uncommitted_;
+
+  // Of the batch in hand. The runs count messages, not yet rows.
+  std::vector<const rd_kafka_message_t*> accepted_;
+  std::vector<SplitRun> runs_;
+  const rd_kafka_topic_t* last_topic_ = nullptr;
+  uint32_t last_split_ = 0;
+};
+
+}  // namespace
+}  // namespace kafka
+
+std::string Prepare(const KafkaTable& table, const TableScan&, const ConnectorContext&) {
+  kafka::Client client(RD_KAFKA_CONSUMER, table.properties, kafka::ConsumerDefaults(table));
+  const std::vector<kafka::Split> splits = ResolveSplits(client, table, kafka::Patience(Fault::kEnvironment));
+  if (splits.empty() && table.topic_pattern) log::Warning("no topic matches '{}'", table.topic_pattern->text());
+  return StoreSplits(splits);
+}
+
+std::unique_ptr<SourceReader> Open(const KafkaTable& table, const TableScan& scan, const ConnectorContext& context,
+                                   ConnectorState state) {
+  std::vector<kafka::Split> splits = kafka::LoadSplits(state);
+  std::erase_if(splits, [&](const kafka::Split& split) { return !table.Includes(split.partition.topic); });
+  return std::make_unique<kafka::Source>(table, scan, context, std::move(splits));
+}
+
+}  // namespace millrace::connectors

@@ -1,0 +1,227 @@
+#include "connectors/kafka/offsets.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "connectors/stored_state.h"
+#include "core/log.h"
+
+namespace millrace::connectors::kafka {
+namespace {
+
+using Mode = OffsetRule::Mode;
+using Offsets = std::vector<int64_t>;
+
+constexpr StateFormat kState{"Kafka source"};
+constexpr Millis kRetryPause = 50;
+
+// Answers that a cluster gives for a moment, while it elects a leader or loads a group.
+bool IsPassing(rd_kafka_resp_err_t code) {
+  return code == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE || code == RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION ||
+         code == RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE || code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+         code == RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS || code == RD_KAFKA_RESP_ERR_NOT_COORDINATOR ||
+         code == RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE || code == RD_KAFKA_RESP_ERR__TRANSPORT;
+}
+
+Error MissingTopic(Client& client, const std::string& topic, const Patience& patience) {
+  std::vector<std::string> names;
+  for (TopicInfo& other : client.DescribeAllTopics(patience)) {
+    if (other.name != topic) names.push_back(std::move(other.name));
+  }
+  const std::string nearest = SuggestName(topic, names);
+  return Error(Fault::kEnvironment, fmt::format("topic {} does not exist in Kafka at {}", topic, client.brokers()),
+               nearest.empty() ? "create it, or write to it, before reading it" : nearest);
+}
+
+TopicInfo AwaitTopic(Client& client, const std::string& topic, const Patience& patience) {
+  // A topic that has only just been created may not be known to every broker.
+  const Millis missing_after = SteadyMillis() + 500;
+  while (true) {
+    const TopicInfo info = client.DescribeTopic(topic, patience);
+    if (info.error == RD_KAFKA_RESP_ERR_NO_ERROR) return info;
+    if (info.error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && SteadyMillis() >= missing_after) {
+      throw MissingTopic(client, topic, patience);
+    }
+    if (!IsPassing(info.error) || SteadyMillis() >= patience.deadline) {
+      throw client.Failure(info.error, fmt::format("read topic {}", topic), patience.fault);
+    }
+    client.Serve(kRetryPause);
+  }
+}
+
+class OffsetFinder {
+ public:
+  OffsetFinder(Client& client, const KafkaTable& table, const Patience& patience)
+      : client_(client), table_(table), patience_(patience), partitions_(FindPartitions(client, table, patience)) {}
+
+  std::vector<Split> Resolve() {
+    if (partitions_.empty()) return {};
+    earliest_ = AtTime(RD_KAFKA_OFFSET_BEGINNING);
+    latest_ = AtTime(RD_KAFKA_OFFSET_END);
+    const Offsets starts = Find(table_.start);
+    const Offsets stops = table_.stop ? Find(*table_.stop) : Offsets(partitions_.size(), kNoStop);
+    std::vector<Split> splits;
+    for (size_t i = 0; i < partitions_.size(); ++i)
+      splits.push_back({partitions_[i], Start(i, starts[i]), Stop(i, stops[i])});
+    return splits;
+  }
+
+ private:
+  // A negative offset stands for a partition of which the rule says nothing.
+  Offsets Find(const OffsetRule& rule) {
+    if (rule.mode == Mode::kEarliest) return earliest_;
+    if (rule.mode == Mode::kLatest) return latest_;
+    if (rule.mode == Mode::kGroup) return Committed();
+    if (rule.mode == Mode::kTimestamp) {
+      Offsets offsets = AtTime(rule.timestamp);
+      for (size_t i = 0; i < offsets.size(); ++i) offsets[i] = offsets[i] < 0 ? latest_[i] : offsets[i];
+      return offsets;
+    }
+    const bool falls_back_on_group =
+        &rule == &table_.start && !table_.properties.group.empty() && rule.offsets.size() < partitions_.size();
+    Offsets offsets = falls_back_on_group ? Committed() : Offsets(partitions_.size(), -1);
+    for (const auto& [partition, offset] : rule.offsets) {
+      if (static_cast<size_t>(partition) >= offsets.size()) {
+        throw Error(Fault::kEnvironment, fmt::format("topic {} has no partition {}", table_.topics[0], partition),
+                    fmt::format("its partitions are 0 to {}", offsets.size() - 1));
+      }
+      offsets[partition] = offset;
+    }
+    return offsets;
+  }
+
+  int64_t Start(size_t i, int64_t found) const {
+    const bool from_group = table_.start.mode == Mode::kGroup;
+    if (found >= earliest_[i] && (found <= latest_[i] || !from_group)) return found;
+    if (found < 0 && !from_group) return earliest_[i];
+    const std::string_view reset = table_.properties.offset_reset;
+    const std::string place = partitions_[i].ToString();
+    if (found >= 0) {
+      const std::string problem =
+          fmt::format("{}: cannot start at offset {}, as it holds only the offsets from {} up to {}", place, found,
+                      earliest_[i], latest_[i]);
+      if (reset == "none") {
+        throw Error(Fault::kEnvironment, problem, "set 'properties.auto.offset.reset' to 'earliest' or 'latest'");
+      }
+      log::Warning("{}; starting at the {}", problem, reset);
+    } else if (reset == "none") {
+      throw Error(Fault::kEnvironment, NoCommittedOffset(i),
+                  "set 'properties.auto.offset.reset' to 'earliest' or 'latest', or choose a 'scan.startup.mode'");
+    }
+    return reset == "earliest" ? earliest_[i] : latest_[i];
+  }
+
+  int64_t Stop(size_t i, int64_t found) const {
+    if (found < 0 && table_.stop->mode == Mode::kGroup) {
+      throw Error(Fault::kEnvironment, NoCommittedOffset(i), "choose another 'scan.bounded.mode'");
+    }
+    return std::max<int64_t>(found, 0);
+  }
+
+  std::string NoCommittedOffset(size_t i) const {
+    return fmt::format("consumer group {} has no committed offset for {}", table_.properties.group,
+                       partitions_[i].ToString());
+  }
+
+  Offsets AtTime(int64_t time) { return Ask(rd_kafka_offsets_for_times, time, "look up offsets"); }
+  Offsets Committed() {
+    return Ask(rd_kafka_committed, RD_KAFKA_OFFSET_INVALID,
+               fmt::format("read the offsets of group {}", table_.properties.group));
+  }
+
+  Offsets Ask(decltype(rd_kafka_committed)* request, int64_t argument, std::string_view action) {
+    while (true) {
+      const PartitionListPtr list(rd_kafka_topic_partition_list_new(static_cast<int>(partitions_.size())));
+      for (const Partition& partition : partitions_) {
+        rd_kafka_topic_partition_list_add(list.get(), partition.topic.c_str(), partition.index)->offset = argument;
+      }
+      rd_kafka_resp_err_t code = request(client_.get(), list.get(), patience_.Left());
+      Offsets offsets;
+      for (const Partition& partition : partitions_) {
+        const auto* answer = rd_kafka_topic_partition_list_find(list.get(), partition.topic.c_str(), partition.index);
+        if (code == RD_KAFKA_RESP_ERR_NO_ERROR) code = answer->err;  // A request can succeed while a part fails.
+        offsets.push_back(answer->offset);
+      }
+      if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return offsets;
+      if (!IsPassing(code) || SteadyMillis() >= patience_.deadline)
+        throw client_.Failure(code, action, patience_.fault);
+      client_.Serve(kRetryPause);
+    }
+  }
+
+  Client& client_;
+  const KafkaTable& table_;
+  const Patience& patience_;
+  const std::vector<Partition> partitions_;
+  Offsets earliest_;
+  Offsets latest_;
+};
+
+}  // namespace
+
+std::string StoreSplits(const std::vector<Split>& splits) {
+  Buffer out = kState.Begin();
+  for (const Split& split : splits) {
+    out.AppendSized(split.partition.topic);
+    out.AppendFixed(split.partition.index);
+    out.AppendFixed(split.next);
+    out.AppendFixed(split.stop);
+  }
+  return std::string(out.view());
+}
+
+std::vector<Split> LoadSplits(ConnectorState state) {
+  std::vector<Split> splits;
+  for (const std::string& snapshot : state) {
+    for (ByteReader in = kState.Open(snapshot); !in.AtEnd();) {
+      splits.push_back({.partition = {.topic = std::string(in.ReadSized()), .index = in.ReadFixed<int32_t>()},
+                        .next = in.ReadFixed<int64_t>(),
+                        .stop = in.ReadFixed<int64_t>()});
+    }
+  }
+  std::sort(splits.begin(), splits.end(), [](const Split& a, const Split& b) { return a.partition < b.partition; });
+  return splits;
+}
+
+OptionMap ConsumerDefaults(const KafkaTable& table) {
+  // The library assigns partitions only within a group, though it never joins it here.
+  return {{"group.id", table.properties.group.empty() ? "millrace" : table.properties.group},
+          {"enable.auto.commit", "false"},
+          {"enable.auto.offset.store", "false"},
+          {"allow.auto.create.topics", "false"},
+          {"auto.offset.reset", "error"}};
+}
+
+std::vector<Partition> FindPartitions(Client& client, const KafkaTable& table, const Patience& patience) {
+  std::vector<TopicInfo> topics;
+  if (table.topic_pattern) topics = client.DescribeAllTopics(patience);
+  for (const std::string& topic : table.topics) topics.push_back(AwaitTopic(client, topic, patience));
+  std::vector<Partition> partitions;
+  for (const TopicInfo& topic : topics) {
+    const bool internal = topic.name == "__consumer_offsets" || topic.name == "__transaction_state";
+    if (!table.Includes(topic.name) || (internal && table.topic_pattern)) continue;
+    for (int32_t index = 0; index < topic.partitions; ++index) partitions.push_back({topic.name, index});
+  }
+  std::sort(partitions.begin(), partitions.end());
+  return partitions;
+}
+
+std::vector<Split> ResolveSplits(Client& client, const KafkaTable& table, const Patience& patience) {
+  return OffsetFinder(client, table, patience).Resolve();
+}
+
+Assignment::Assignment(const std::vector<Split>& restored, Subtask subtask) : subtask_(subtask) {
+  uint64_t next_turn = 0;
+  for (const Split& split : restored) {
+    next_turn = first_turns_.try_emplace(split.partition.topic, next_turn).first->second + split.partition.index + 1;
+  }
+}
+
+bool Assignment::Owns(const Partition& partition) const {
+  const auto known = first_turns_.find(partition.topic);
+  const uint64_t first_turn = known != first_turns_.end() ? known->second : HashBytes(partition.topic) >> 1;
+  return (first_turn + partition.index) % subtask_.count == subtask_.index;
+}
+
+}  // namespace millrace::connectors::kafka

@@ -1,0 +1,142 @@
+#include "connectors/kafka/producer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/number_text.h"
+
+namespace millrace::connectors::kafka {
+namespace {
+
+constexpr size_t kBytesPerQueuedMessage = 256;  // About what the library adds to each.
+
+// Java's client turns idempotence off when another setting rules it out, where this library would refuse to start.
+bool AllowsIdempotence(const OptionMap& client) {
+  const auto value = [&](std::string_view name, std::string fallback) {
+    return client.contains(name) ? Lowercase(client.find(name)->second) : fallback;
+  };
+  return value("enable.idempotence", "true") == "true" &&
+         (value("acks", "all") == "all" || value("acks", "") == "-1") && value("retries", "") != "0" &&
+         ParseInteger<int32_t>(value("max.in.flight.requests.per.connection", "5")).value_or(0) <= 5;
+}
+
+OptionMap ProducerDefaults(const KafkaTable& table, size_t memory_bytes, OptionMap settings) {
+  const size_t queue_bytes = std::max<size_t>(memory_bytes / 2, 4 << 20);
+  const bool idempotent = AllowsIdempotence(table.properties.client);
+  settings.insert({{"partitioner", "murmur2_random"},
+                   {"enable.idempotence", idempotent ? "true" : "false"},
+                   {"max.in.flight.requests.per.connection", idempotent ? "5" : "1"},  // So that retries keep order.
+                   {"delivery.report.only.error", "true"},
+                   {"delivery.timeout.ms", "120000"},
+                   {"message.max.bytes", "1048576"},
+                   {"queue.buffering.max.kbytes", std::to_string(queue_bytes >> 10)},
+                   {"queue.buffering.max.messages", std::to_string(queue_bytes / kBytesPerQueuedMessage)}});
+  return settings;
+}
+
+rd_kafka_headers_t* MakeHeaders(std::string_view encoded) {
+  rd_kafka_headers_t* headers = rd_kafka_headers_new(4);
+  for (ByteReader in(encoded); !in.AtEnd();) {
+    const std::string_view name = in.ReadSized();
+    const std::string_view value = in.ReadSized();
+    rd_kafka_header_add(headers, name.data(), static_cast<ssize_t>(name.size()), value.data(),
+                        static_cast<ssize_t>(value.size()));
+  }
+  return headers;
+}
+
+}  // namespace
+
+Error TooLarge(const Record& record) {
+  return Error(
+      Fault::kData,
+      fmt::format("a message of {} bytes is too large for topic {}: {}",
+                  record.key.size() + record.value.size() + record.headers.size(), record.topic, Sample(record.value)),
+      "raise 'properties.max.request.size' and 'properties.buffer.memory', and the topic's max.message.bytes");
+}
+
+Producer::Producer(const KafkaTable& table, const ConnectorContext& context, const Patience& patience,
+                   OptionMap settings)
+    : partitioner_(table.partitioner),
+      turn_(context.subtask.index),
+      client_(RD_KAFKA_PRODUCER, table.properties, ProducerDefaults(table, context.memory_bytes, std::move(settings))) {
+  // Without a request for metadata, the first send would wait for a timer of a second.
+  if (table.topic_pattern) client_.DescribeAllTopics(patience);
+  for (const std::string& topic : table.topics) FindTopic(topic, patience);
+}
+
+Producer::~Producer() {
+  rd_kafka_purge(client_.get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
+}
+
+void Producer::Send(std::span<const Record> records) {
+  client_.Serve();
+  const Topic* topic = nullptr;
+  std::string_view topic_name;
+  for (const Record& record : records) {
+    if (topic == nullptr || record.topic != topic_name) {
+      const auto known = topics_.find(topic_name = record.topic);
+      topic = known != topics_.end() ? &known->second : &FindTopic(topic_name, Patience(Fault::kTransient));
+    }
+    SendWhenThereIsRoom(record, *topic);
+  }
+}
+
+void Producer::SendWhenThereIsRoom(const Record& record, const Topic& topic) {
+  const int32_t partition = PartitionIn(topic);
+  rd_kafka_resp_err_t code = TrySend(record, topic, partition);
+  for (bool was_empty = false; code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !was_empty;) {
+    client_.Serve(2);
+    was_empty = rd_kafka_outq_len(client_.get()) == 0;
+    code = TrySend(record, topic, partition);
+  }
+  if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || code == RD_KAFKA_RESP_ERR__QUEUE_FULL) throw TooLarge(record);
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) throw client_.Failure(code, fmt::format("write to topic {}", record.topic));
+}
+
+void Producer::Flush() {
+  // A successful delivery makes no report to wake the wait, so it is kept short.
+  while (rd_kafka_flush(client_.get(), 2) != RD_KAFKA_RESP_ERR_NO_ERROR) client_.Serve();
+  client_.Serve();
+}
+
+const Producer::Topic& Producer::FindTopic(std::string_view name, const Patience& patience) {
+  const std::string topic(name);
+  TopicPtr handle(rd_kafka_topic_new(client_.get(), topic.c_str(), nullptr));
+  TopicInfo info;
+  while ((info = client_.DescribeTopic(topic, patience)).error != RD_KAFKA_RESP_ERR_NO_ERROR || info.partitions == 0) {
+    const bool unknown = info.error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
+    const bool coming = unknown || info.error == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
+    if (coming && patience.Left() > 1000) {
+      client_.Serve(20);
+    } else if (unknown) {
+      throw Error(Fault::kEnvironment,
+                  fmt::format("topic {} does not exist in Kafka at {}, and its brokers did not create it", topic,
+                              client_.brokers()),
+                  "create it before writing to it");
+    } else {
+      throw client_.Failure(info.error, fmt::format("write to topic {}", topic), patience.fault);
+    }
+  }
+  return topics_[topic] = {std::move(handle), info.partitions};
+}
+
+int32_t Producer::PartitionIn(const Topic& topic) {
+  if (partitioner_ == KafkaTable::Partitioner::kDefault) return RD_KAFKA_PARTITION_UA;
+  if (partitioner_ == KafkaTable::Partitioner::kRoundRobin) ++turn_;
+  return static_cast<int32_t>(turn_ % topic.partitions);
+}
+
+rd_kafka_resp_err_t Producer::TrySend(const Record& record, const Topic& topic, int32_t partition) {
+  rd_kafka_headers_t* headers = record.headers.empty() ? nullptr : MakeHeaders(record.headers);
+  const rd_kafka_resp_err_t code =
+      rd_kafka_producev(client_.get(), RD_KAFKA_V_RKT(topic.handle.get()), RD_KAFKA_V_PARTITION(partition),
+                        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(record.key.data(), record.key.size()),
+                        RD_KAFKA_V_VALUE(const_cast<char*>(record.value.data()), record.value.size()),
+                        RD_KAFKA_V_TIMESTAMP(record.timestamp), RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR && headers != nullptr) rd_kafka_headers_destroy(headers);
+  return code;
+}
+
+}  // namespace millrace::connectors::kafka

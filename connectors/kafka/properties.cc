@@ -1,0 +1,260 @@
+#include "connectors/kafka/properties.h"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+
+namespace millrace::connectors {
+namespace {
+
+constexpr std::string_view kPrefix = "properties.";
+
+// Properties reach librdkafka by this list alone, because some of its own would let the author of a script run code.
+struct Translation {
+  std::string_view name;
+  std::optional<Role> only;
+  std::string_view renamed;
+};
+
+constexpr Translation kTranslations[] = {
+    {"broker.address.family"},
+    {"client.id"},
+    {"client.id.prefix", {}, "client.id"},
+    {"client.rack"},
+    {"connections.max.idle.ms"},
+    {"enable.ssl.certificate.verification"},
+    {"metadata.max.age.ms"},
+    {"reconnect.backoff.max.ms"},
+    {"reconnect.backoff.ms"},
+    {"sasl.password"},
+    {"sasl.username"},
+    {"security.protocol"},
+    {"socket.connection.setup.timeout.ms"},
+    {"ssl.ca.location"},
+    {"ssl.ca.pem"},
+    {"ssl.certificate.location"},
+    {"ssl.key.location"},
+    {"ssl.key.password"},
+    {"ssl.keystore.certificate.chain", {}, "ssl.certificate.pem"},
+    {"ssl.keystore.key", {}, "ssl.key.pem"},
+    {"ssl.keystore.password"},
+    {"ssl.truststore.certificates", {}, "ssl.ca.pem"},
+    {"check.crcs", Role::kSource},
+    {"fetch.max.bytes", Role::kSource},
+    {"fetch.max.wait.ms", Role::kSource, "fetch.wait.max.ms"},
+    {"fetch.min.bytes", Role::kSource},
+    {"isolation.level", Role::kSource},
+    {"max.partition.fetch.bytes", Role::kSource},
+    {"acks", Role::kSink},
+    {"batch.size", Role::kSink},
+    {"compression.type", Role::kSink},
+    {"delivery.timeout.ms", Role::kSink},
+    {"enable.idempotence", Role::kSink},
+    {"linger.ms", Role::kSink},
+    {"max.in.flight.requests.per.connection", Role::kSink},
+    {"max.request.size", Role::kSink, "message.max.bytes"},
+    {"request.timeout.ms", Role::kSink},
+    {"retries", Role::kSink},
+    {"retry.backoff.ms", Role::kSink},
+};
+
+constexpr std::string_view kWithoutEffect[] = {"allow.auto.create.topics",
+                                               "auto.commit.interval.ms",
+                                               "client.dns.lookup",
+                                               "default.api.timeout.ms",
+                                               "enable.auto.commit",
+                                               "enable.metrics.push",
+                                               "exclude.internal.topics",
+                                               "group.instance.id",
+                                               "group.protocol",
+                                               "heartbeat.interval.ms",
+                                               "key.deserializer",
+                                               "key.serializer",
+                                               "max.block.ms",
+                                               "max.poll.interval.ms",
+                                               "max.poll.records",
+                                               "metadata.max.idle.ms",
+                                               "metric.reporters",
+                                               "partition.assignment.strategy",
+                                               "register.consumer.metrics",
+                                               "register.producer.metrics",
+                                               "retry.backoff.max.ms",
+                                               "session.timeout.ms",
+                                               "socket.connection.setup.timeout.max.ms",
+                                               "ssl.cipher.suites",
+                                               "ssl.enabled.protocols",
+                                               "ssl.protocol",
+                                               "ssl.truststore.password",
+                                               "transaction.timeout.ms",
+                                               "value.deserializer",
+                                               "value.serializer",
+                                               "zookeeper.connect"};
+
+constexpr std::string_view kRefused[] = {"interceptor.classes",
+                                         "partitioner.class",
+                                         "plugin.library.paths",
+                                         "sasl.client.callback.handler.class",
+                                         "sasl.kerberos.kinit.cmd",
+                                         "sasl.login.callback.handler.class",
+                                         "sasl.login.class",
+                                         "security.providers",
+                                         "ssl.engine.factory.class",
+                                         "ssl.engine.location",
+                                         "ssl.providers",
+                                         "transactional.id"};
+
+class PropertyReader {
+ public:
+  PropertyReader(Options& options, OptionMap& client) : options_(options), client_(client) {}
+
+  std::string Key(std::string_view name) {
+    known_.emplace_back(name);
+    return fmt::format("{}{}", kPrefix, name);
+  }
+  std::optional<std::string> Text(std::string_view name) { return options_.Text(Key(name)); }
+
+  void ReadLists() {
+    for (const auto& [name, only, renamed] : kTranslations) {
+      const std::optional<std::string> value = Text(name);
+      if (value && only.value_or(options_.role()) == options_.role()) {
+        client_[std::string(renamed.empty() ? name : renamed)] = *value;
+      }
+    }
+    for (const std::string_view name : kWithoutEffect) {
+      options_.Ignore(options_.role(), Key(name), "Millrace's Kafka client has no use for it");
+    }
+    for (const std::string_view name : kRefused) options_.Refuse(options_.role(), Key(name));
+  }
+
+  void ReadBuffers() {
+    for (const std::string_view name : {"send.buffer.bytes", "receive.buffer.bytes"}) {
+      if (const std::optional<int64_t> bytes = options_.Int(Key(name), -1); bytes > 0) {
+        client_[fmt::format("socket.{}", name)] = std::to_string(*bytes);
+      }
+    }
+    if (const auto bytes = options_.Int(Key("buffer.memory"), 1024); bytes && options_.role() == Role::kSink) {
+      client_["queue.buffering.max.kbytes"] = std::to_string(*bytes / 1024);
+    }
+  }
+
+  void ReadLogin() {
+    const std::optional<std::string> mechanism = Text("sasl.mechanism");
+    const std::optional<std::string> jaas = Text("sasl.jaas.config");
+    const auto protocol = client_.find("security.protocol");
+    if (protocol == client_.end() || !Lowercase(protocol->second).starts_with("sasl")) return;
+    if (mechanism != "PLAIN" && mechanism != "SCRAM-SHA-256" && mechanism != "SCRAM-SHA-512") {
+      RefuseValue(Key("sasl.mechanism"), mechanism.value_or("GSSAPI"),
+                  "use 'PLAIN', 'SCRAM-SHA-256' or 'SCRAM-SHA-512'");
+    }
+    client_["sasl.mechanism"] = *mechanism;
+    if (jaas) ReadJaas(*jaas);
+    if (!client_.contains("sasl.username") || !client_.contains("sasl.password")) {
+      RejectOption(Key("sasl.jaas.config"), "must give a user name and a password",
+                   "write it as '...PlainLoginModule required username=\"NAME\" password=\"...\";'");
+    }
+  }
+
+  void ReadStores() {
+    constexpr std::string_view kCheckHost = "ssl.endpoint.identification.algorithm";
+    client_[std::string(kCheckHost)] = Text(kCheckHost) == "" ? "none" : "https";
+    if (const auto [path, type] = FindStore("ssl.truststore"); type == "pem") {
+      client_["ssl.ca.location"] = path;
+    } else if (!path.empty()) {
+      RefuseValue(Key("ssl.truststore.location"), path,
+                  "convert it with `keytool -list -rfc -keystore FILE > ca.pem`, and name that file");
+    }
+    if (const auto [path, type] = FindStore("ssl.keystore"); type == "pem") {
+      client_["ssl.certificate.location"] = client_["ssl.key.location"] = path;
+    } else if (type == "pkcs12") {
+      client_["ssl.keystore.location"] = path;
+    } else if (!path.empty()) {
+      RefuseValue(Key("ssl.keystore.location"), path,
+                  "convert it with `keytool -importkeystore -srckeystore FILE -destkeystore client.p12 "
+                  "-deststoretype PKCS12`, and name that file");
+    }
+  }
+
+  // Java's client passes over a property that it does not know. So does this, unless it looks like a misspelling.
+  void ReadRest() {
+    for (const auto& [name, value] : options_.WithPrefix(kPrefix)) {
+      if (std::find(known_.begin(), known_.end(), name) != known_.end()) continue;
+      const auto is_near = [&](const std::string& known) {
+        return known.size() <= name.size() + 2 && name.size() <= known.size() + 2 && Differences(known, name) <= 2;
+      };
+      if (const auto near = std::find_if(known_.begin(), known_.end(), is_near); near != known_.end()) {
+        throw Error(Fault::kQuery, fmt::format("unknown option '{}{}'", kPrefix, Sample(name)),
+                    fmt::format("did you mean '{}{}'?", kPrefix, *near));
+      }
+      options_.Warn(fmt::format("option '{}{}' has no effect: it is not a known property", kPrefix, Sample(name)));
+    }
+  }
+
+ private:
+  // The length of the stretch in which two names differ, between their common start and their common end.
+  static size_t Differences(std::string_view a, std::string_view b) {
+    for (; !a.empty() && b.starts_with(a.front()); b.remove_prefix(1)) a.remove_prefix(1);
+    for (; !a.empty() && b.ends_with(a.back()); b.remove_suffix(1)) a.remove_suffix(1);
+    return std::max(a.size(), b.size());
+  }
+
+  void ReadJaas(const std::string& jaas) {
+    const RE2 setting(R"re((\w+)\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s;]+))re");
+    re2::StringPiece rest(jaas);
+    for (std::string name, value; RE2::FindAndConsume(&rest, setting, &name, &value);) {
+      if (value.size() >= 2 && (value.front() == '"' || value.front() == '\'')) {
+        value = value.substr(1, value.size() - 2);
+        RE2::GlobalReplace(&value, R"(\\(.))", R"(\1)");
+      }
+      if (name == "username" || name == "password") client_["sasl." + name] = value;
+    }
+  }
+
+  // The path of a store, and its type: as given, or else as the end of its name suggests.
+  std::pair<std::string, std::string> FindStore(const std::string& store) {
+    const std::optional<std::string> type = Text(store + ".type");
+    const std::string path = Text(store + ".location").value_or("");
+    if (path.empty()) return {};
+    if (path.ends_with(".pem") || path.ends_with(".crt") || path.ends_with(".cer")) return {path, "pem"};
+    if (path.ends_with(".p12") || path.ends_with(".pfx")) return {path, "pkcs12"};
+    return {path, Lowercase(type.value_or("jks"))};
+  }
+
+  Options& options_;
+  OptionMap& client_;
+  std::vector<std::string> known_;
+};
+
+// Java also takes a listener's name in front of each address.
+std::string ReadBrokers(Options& options, const std::string& key) {
+  std::string brokers;
+  for (const std::string& address : SplitList(options.Required(key), ',')) {
+    const size_t scheme = address.find("://");
+    brokers += (brokers.empty() ? "" : ",") + address.substr(scheme == std::string::npos ? 0 : scheme + 3);
+  }
+  return brokers;
+}
+
+}  // namespace
+
+KafkaProperties KafkaProperties::Read(Options& options) {
+  KafkaProperties properties;
+  PropertyReader reader(options, properties.client);
+  properties.client["bootstrap.servers"] = properties.brokers = ReadBrokers(options, reader.Key("bootstrap.servers"));
+  properties.group = reader.Text("group.id").value_or("");
+  properties.offset_reset = options.Choice(reader.Key("auto.offset.reset"), {"none", "earliest", "latest"});
+  properties.commit_offsets = options.Bool(reader.Key("commit.offsets.on.checkpoint"), true);
+  if (const auto interval = options.Int(reader.Key("partition.discovery.interval.ms"))) {
+    properties.discovery_interval = std::max<Millis>(*interval, 0);
+  }
+  reader.ReadLists();
+  reader.ReadBuffers();
+  reader.ReadLogin();
+  reader.ReadStores();
+  reader.ReadRest();
+  return properties;
+}
+
+}  // namespace millrace::connectors

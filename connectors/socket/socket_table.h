@@ -1,0 +1,30 @@
+#pragma once
+
+#include <string>
+
+#include "connectors/formats/format.h"
+
+namespace millrace::connectors {
+
+struct SocketTable {
+  static SocketTable Read(const TableDefinition& table, Options& options) {
+    return {.hostname = options.Required("hostname"),
+            .port = static_cast<uint16_t>(ParseIntOption("port", options.Required("port"), 1, UINT16_MAX)),
+            .delimiter = static_cast<char>(options.Int("byte-delimiter", INT8_MIN, UINT8_MAX).value_or('\n')),
+            .format = ReadFormat(options, "format", table.columns)};
+  }
+
+  void Describe(SourceTraits& traits) const {
+    traits.changes = format.changes;
+    traits.how_to_bound = "a socket has no known end: save its data to a file, and read that";
+    traits.parallelism = 1;
+    traits.watermark_on_event = true;
+  }
+
+  std::string hostname;
+  uint16_t port = 0;
+  char delimiter = '\n';
+  Format format;
+};
+
+}  // namespace millrace::connectors

@@ -1,0 +1,55 @@
+#include "connectors/table_proto.h"
+
+#include "proto/convert.h"
+
+namespace millrace {
+namespace {
+
+pb::Table TableToProto(const TableDefinition& table) {
+  pb::Table message;
+  message.set_name(table.name);
+  *message.mutable_columns() = ToProto(table.columns);
+  message.mutable_primary_key()->Add(table.primary_key.begin(), table.primary_key.end());
+  message.mutable_partition_key()->Add(table.partition_key.begin(), table.partition_key.end());
+  for (const auto& [key, value] : table.options) (*message.mutable_options())[key] = value;
+  return message;
+}
+
+TableDefinition TableFromProto(const pb::Table& message) {
+  TableDefinition table{.name = message.name(),
+                        .columns = FromProto(message.columns()),
+                        .primary_key = FromProto(message.primary_key()),
+                        .partition_key = FromProto(message.partition_key())};
+  for (const auto& option : message.options()) table.options.emplace(option.first, option.second);
+  return table;
+}
+
+}  // namespace
+
+pb::SourceSpec ToProto(const TableScan& scan) {
+  pb::SourceSpec spec;
+  *spec.mutable_table() = TableToProto(scan.table);
+  *spec.mutable_columns() = ToProto(scan.columns);
+  *spec.mutable_metadata() = ToProto(scan.metadata);
+  return spec;
+}
+
+TableScan FromProto(const pb::SourceSpec& spec) {
+  return {.table = TableFromProto(spec.table()),
+          .columns = FromProto(spec.columns()),
+          .metadata = FromProto(spec.metadata())};
+}
+
+pb::SinkSpec ToProto(const TableWrite& write) {
+  pb::SinkSpec spec;
+  *spec.mutable_table() = TableToProto(write.table);
+  *spec.mutable_metadata() = ToProto(write.metadata);
+  spec.set_overwrite(write.overwrite);
+  return spec;
+}
+
+TableWrite FromProto(const pb::SinkSpec& spec) {
+  return {.table = TableFromProto(spec.table()), .metadata = FromProto(spec.metadata()), .overwrite = spec.overwrite()};
+}
+
+}  // namespace millrace
