@@ -135,7 +135,8 @@ ast::Window ParseWindow(TokenCursor& in) {
     window.base = in.ExpectName("a window");
     return window;
   }
-  if (in.AtName() && !IsOneOf(in.Peek().keyword, {"PARTITION", "ROWS", "RANGE"})) window.base = in.ExpectName("a window");
+  if (in.AtName() && !IsOneOf(in.Peek().keyword, {"PARTITION", "ROWS", "RANGE"}))
+    window.base = in.ExpectName("a window");
   if (in.Accept("PARTITION BY")) window.partition_by = ParseExprList(in);
   if (in.Accept("ORDER BY")) window.order_by = ParseOrderItems(in);
   if (const std::string_view unit = in.AcceptAny({"ROWS", "RANGE"}); !unit.empty()) {

@@ -115,10 +115,10 @@ ast::LikeClause ParseLike(TokenCursor& in) {
   if (!in.Accept("(")) return like;
   while (!in.Accept(")")) {
     const std::string_view strategy = in.ExpectAny({"INCLUDING", "EXCLUDING", "OVERWRITING"});
-    const std::string_view feature =
-        strategy == "OVERWRITING" ? in.ExpectAny({"GENERATED", "METADATA", "OPTIONS", "WATERMARKS"})
-                                  : in.ExpectAny({"ALL", "CONSTRAINTS", "DISTRIBUTION", "GENERATED", "METADATA",
-                                                  "OPTIONS", "PARTITIONS", "WATERMARKS"});
+    const std::string_view feature = strategy == "OVERWRITING"
+                                         ? in.ExpectAny({"GENERATED", "METADATA", "OPTIONS", "WATERMARKS"})
+                                         : in.ExpectAny({"ALL", "CONSTRAINTS", "DISTRIBUTION", "GENERATED", "METADATA",
+                                                         "OPTIONS", "PARTITIONS", "WATERMARKS"});
     like.rules.push_back({std::string(strategy), std::string(feature)});
     in.Accept(",");
   }

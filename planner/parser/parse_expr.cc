@@ -22,7 +22,9 @@ Precedence NextOperator(const TokenCursor& in) {
   return IsOneOf(word, {"*", "/", "%", "||"}) ? kProduct : kNone;
 }
 
-ast::ExprPtr NegatedIf(bool negated, ast::ExprPtr value) { return negated ? NewCall("NOT", {value}, value->span) : value; }
+ast::ExprPtr NegatedIf(bool negated, ast::ExprPtr value) {
+  return negated ? NewCall("NOT", {value}, value->span) : value;
+}
 
 ast::ExprPtr ParseCase(TokenCursor& in) {
   const SourceSpan start = in.Take().span;

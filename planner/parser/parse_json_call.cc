@@ -25,7 +25,8 @@ void ParseDocumentAndPath(TokenCursor& in, ast::Expr& call) {
 }
 
 void ParseReturning(TokenCursor& in, ast::Expr& call) {
-  call.args.push_back(NewExpr({.span = in.Peek().span, .type = in.Accept("RETURNING") ? ParseType(in) : Type::String()}));
+  call.args.push_back(
+      NewExpr({.span = in.Peek().span, .type = in.Accept("RETURNING") ? ParseType(in) : Type::String()}));
 }
 
 // ON EMPTY, then ON ERROR.

@@ -17,9 +17,9 @@ struct IntervalUnit {
 };
 
 constexpr IntervalUnit kIntervalUnits[] = {
-    {"QUARTER", true, 3, 0},         {"YEAR", true, 12, 0},          {"MONTH", true, 1, '-'},
-    {"WEEK", false, 604'800'000, 0}, {"DAY", false, 86'400'000, 0},  {"HOUR", false, 3'600'000, ' '},
-    {"MINUTE", false, 60'000, ':'},  {"SECOND", false, 1'000, ':'},  {"MILLISECOND", false, 1, 0}};
+    {"QUARTER", true, 3, 0},         {"YEAR", true, 12, 0},         {"MONTH", true, 1, '-'},
+    {"WEEK", false, 604'800'000, 0}, {"DAY", false, 86'400'000, 0}, {"HOUR", false, 3'600'000, ' '},
+    {"MINUTE", false, 60'000, ':'},  {"SECOND", false, 1'000, ':'}, {"MILLISECOND", false, 1, 0}};
 
 const IntervalUnit* FindIntervalUnit(std::string_view word) {
   if (word.ends_with('S')) word.remove_suffix(1);
@@ -114,7 +114,8 @@ bool AtInterval(const TokenCursor& in) {
 ast::ExprPtr ParseDateTime(TokenCursor& in) {
   const SourceSpan start = in.Peek().span;
   const bool local = in.At("TIMESTAMP WITH LOCAL TIME ZONE");
-  if (!local && (in.Peek(1).kind != Token::Kind::kString || !IsOneOf(in.Peek().keyword, {"DATE", "TIME", "TIMESTAMP"}))) {
+  if (!local &&
+      (in.Peek(1).kind != Token::Kind::kString || !IsOneOf(in.Peek().keyword, {"DATE", "TIME", "TIMESTAMP"}))) {
     return nullptr;
   }
   const Type type = ParseType(in);
@@ -164,9 +165,9 @@ ast::ExprPtr ParseTimeUnit(TokenCursor& in) {
   std::string word = token.kind == Token::Kind::kString ? absl::AsciiStrToUpper(token.text) : token.keyword;
   if (word.starts_with("SQL_TSI_")) word.erase(0, 8);
   if (word.ends_with('S')) word.pop_back();
-  if (!IsOneOf(word, {"MILLENNIUM", "CENTURY", "DECADE", "YEAR", "ISOYEAR", "QUARTER", "MONTH", "WEEK", "DAY", "DOW",
-                      "DOY", "ISODOW", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND", "NANOSECOND",
-                      "EPOCH"})) {
+  if (!IsOneOf(word,
+               {"MILLENNIUM", "CENTURY", "DECADE", "YEAR", "ISOYEAR", "QUARTER", "MONTH", "WEEK", "DAY", "DOW", "DOY",
+                "ISODOW", "HOUR", "MINUTE", "SECOND", "MILLISECOND", "MICROSECOND", "NANOSECOND", "EPOCH"})) {
     in.Fail("a unit of time, such as YEAR, DAY or SECOND");
   }
   return NewString(word, in.Take().span);

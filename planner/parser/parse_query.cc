@@ -110,7 +110,11 @@ ast::Query ParseSetOperations(TokenCursor& in, TokenCursor::Level& level, bool i
     if (query.kind != Kind::kSet || query.set_operator != set_operator || query.all != all) {
       level.Wrap();
       ast::QueryPtr first = NewQuery(std::move(query));
-      query = {.kind = Kind::kSet, .span = in.SpanFrom(start), .operands = {first}, .set_operator = set_operator, .all = all};
+      query = {.kind = Kind::kSet,
+               .span = in.SpanFrom(start),
+               .operands = {first},
+               .set_operator = set_operator,
+               .all = all};
     }
     query.operands.push_back(NewQuery(parse_operand()));
   }

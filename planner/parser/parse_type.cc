@@ -113,7 +113,8 @@ Type ParseBaseType(TokenCursor& in) {
     if (in.Accept(type.name)) return Type(type.kind, ParseOptionalSize(in, "length", type.length, 1, Type::kMaxLength));
   }
   if (!in.AcceptAny({"DECIMAL", "DEC", "NUMERIC"}).empty()) return ParseDecimal(in);
-  if (const auto name = in.AcceptAny({"TIME", "TIMESTAMP", "TIMESTAMP_LTZ"}); !name.empty()) return ParseTemporal(in, name);
+  if (const auto name = in.AcceptAny({"TIME", "TIMESTAMP", "TIMESTAMP_LTZ"}); !name.empty())
+    return ParseTemporal(in, name);
   if (const auto name = in.AcceptAny({"ARRAY", "MULTISET", "MAP"}); !name.empty()) return ParseCollection(in, name);
   if (in.Accept("ROW")) return ParseRow(in);
   if (in.Accept("INTERVAL")) return ParseIntervalType(in);

@@ -12,11 +12,29 @@ using What = ast::Show::What;
 
 constexpr size_t kMaxStatementBytes = size_t{16} << 20;
 
-constexpr std::string_view kUnsupportedStatements[] = {
-    "ADD JAR",        "REMOVE JAR",      "LOAD MODULE",  "UNLOAD MODULE",       "USE MODULES",  "ANALYZE TABLE",
-    "TRUNCATE TABLE", "UPDATE",          "DELETE FROM",  "CALL",                "COMPILE PLAN", "COMPILE AND EXECUTE PLAN",
-    "EXECUTE PLAN",   "SHOW PARTITIONS", "SHOW MODELS",  "SHOW CREATE MODEL",   "SHOW JOBS",    "STOP JOB",
-    "DESCRIBE JOB",   "DESCRIBE MODEL",  "DESCRIBE FUNCTION", "SHOW MATERIALIZED TABLES", "SHOW CREATE MATERIALIZED TABLE"};
+constexpr std::string_view kUnsupportedStatements[] = {"ADD JAR",
+                                                       "REMOVE JAR",
+                                                       "LOAD MODULE",
+                                                       "UNLOAD MODULE",
+                                                       "USE MODULES",
+                                                       "ANALYZE TABLE",
+                                                       "TRUNCATE TABLE",
+                                                       "UPDATE",
+                                                       "DELETE FROM",
+                                                       "CALL",
+                                                       "COMPILE PLAN",
+                                                       "COMPILE AND EXECUTE PLAN",
+                                                       "EXECUTE PLAN",
+                                                       "SHOW PARTITIONS",
+                                                       "SHOW MODELS",
+                                                       "SHOW CREATE MODEL",
+                                                       "SHOW JOBS",
+                                                       "STOP JOB",
+                                                       "DESCRIBE JOB",
+                                                       "DESCRIBE MODEL",
+                                                       "DESCRIBE FUNCTION",
+                                                       "SHOW MATERIALIZED TABLES",
+                                                       "SHOW CREATE MATERIALIZED TABLE"};
 
 struct ShowForm {
   std::string_view phrase;

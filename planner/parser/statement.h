@@ -108,15 +108,15 @@ struct Drop {
 
 struct Alter {
   enum class Action : uint8_t {
-    kSetOptions,        // `options`.
-    kResetOptions,      // `names`.
-    kSetComment,        // The one of `names`.
-    kRename,            // `new_name`.
-    kRenameColumn,      // The two `names`.
-    kAdd,               // `schema` with `positions`, or `distribution`.
-    kModify,            // The same.
-    kDropColumns,       // `names`.
-    kDropPrimaryKey,    // `names` may hold the constraint.
+    kSetOptions,      // `options`.
+    kResetOptions,    // `names`.
+    kSetComment,      // The one of `names`.
+    kRename,          // `new_name`.
+    kRenameColumn,    // The two `names`.
+    kAdd,             // `schema` with `positions`, or `distribution`.
+    kModify,          // The same.
+    kDropColumns,     // `names`.
+    kDropPrimaryKey,  // `names` may hold the constraint.
     kDropWatermark,
     kDropDistribution,
   };

@@ -16,11 +16,11 @@ using Kind = Token::Kind;
 
 // Sorted.
 constexpr std::string_view kReserved[] = {
-    "ALL",    "AND",    "AS",    "BETWEEN", "BY",      "CASE",   "CREATE",    "CROSS",  "DISTINCT", "ELSE",
-    "EXCEPT", "FALSE",  "FETCH", "FOR",     "FROM",    "FULL",   "GROUP",     "HAVING", "IN",       "INNER",
-    "INSERT", "INTERSECT", "INTO", "IS",    "JOIN",    "LATERAL", "LEFT",     "LIKE",   "LIMIT",    "MATCH_RECOGNIZE",
-    "NATURAL", "NOT",   "NULL",  "ON",      "OR",      "ORDER",  "OUTER",     "QUALIFY", "RIGHT",   "SELECT",
-    "TABLE",  "THEN",   "TRUE",  "UNION",   "USING",   "VALUES", "WHEN",      "WHERE",  "WINDOW",   "WITH"};
+    "ALL",     "AND",       "AS",    "BETWEEN", "BY",    "CASE",    "CREATE", "CROSS",   "DISTINCT", "ELSE",
+    "EXCEPT",  "FALSE",     "FETCH", "FOR",     "FROM",  "FULL",    "GROUP",  "HAVING",  "IN",       "INNER",
+    "INSERT",  "INTERSECT", "INTO",  "IS",      "JOIN",  "LATERAL", "LEFT",   "LIKE",    "LIMIT",    "MATCH_RECOGNIZE",
+    "NATURAL", "NOT",       "NULL",  "ON",      "OR",    "ORDER",   "OUTER",  "QUALIFY", "RIGHT",    "SELECT",
+    "TABLE",   "THEN",      "TRUE",  "UNION",   "USING", "VALUES",  "WHEN",   "WHERE",   "WINDOW",   "WITH"};
 static_assert(std::is_sorted(std::begin(kReserved), std::end(kReserved)));
 
 bool IsReserved(std::string_view word) { return std::binary_search(std::begin(kReserved), std::end(kReserved), word); }
@@ -91,8 +91,8 @@ std::string TokenCursor::NormalizedSql(size_t first) const {
     const Token& token = tokens_[at];
     if (at > first) {
       const Token& previous = tokens_[at - 1];
-      const bool opens_arguments = IsOneOf(token.keyword, {"(", "["}) && previous.kind != Kind::kSymbol &&
-                                   !IsReserved(previous.keyword);
+      const bool opens_arguments =
+          IsOneOf(token.keyword, {"(", "["}) && previous.kind != Kind::kSymbol && !IsReserved(previous.keyword);
       const bool after_sign = IsOneOf(previous.keyword, {"-", "+"}) &&
                               (at == first + 1 || IsOneOf(tokens_[at - 2].keyword, {"(", ",", "=", "*", "/"}));
       const bool joined = IsOneOf(token.keyword, {")", "]", ",", "."}) || IsOneOf(previous.keyword, {"(", "[", "."});
@@ -219,7 +219,8 @@ std::string TokenCursor::SuggestKeyword() const {
     const std::string hint = SuggestName(tokens_[at_ - 1].keyword, keywords);
     if (!hint.empty()) return fmt::format("for '{}', {}", tokens_[at_ - 1].text, hint);
   }
-  if (IsOneOf(Peek().keyword, {"SELECT", "CREATE", "INSERT"}) && depth_ == 0) return "is a semicolon missing before it?";
+  if (IsOneOf(Peek().keyword, {"SELECT", "CREATE", "INSERT"}) && depth_ == 0)
+    return "is a semicolon missing before it?";
   return AtName() ? SuggestName(Peek().keyword, keywords) : "";
 }
 

@@ -1,0 +1,53 @@
+#include "planner/passes/passes.h"
+
+#include <fmt/core.h>
+
+#include <map>
+#include <typeinfo>
+
+namespace millrace::planner {
+
+Plan Optimize(Plan plan, const EvalContext& context) {
+  plan = Simplify(plan, context);
+  plan = Specialize(plan);
+  // Before pruning, so that a table is read once, with the columns of all its readers.
+  plan = ShareSubplans(plan);
+  // Each of these two makes work for the other.
+  for (int round = 0; round < 2; ++round) plan = Simplify(PruneColumns(plan), context);
+  return ShareSubplans(plan);
+}
+
+Plan Specialize(const Plan& plan) {
+  return Transform(plan, [](const Node&, const NodePtr& node) {
+    const NodePtr better = node->Specialize();
+    return better ? better : node;
+  });
+}
+
+Plan ShareSubplans(const Plan& plan) {
+  std::map<std::string, NodePtr> known;
+  return Transform(plan, [&](const Node& original, const NodePtr& node) {
+    const std::optional<std::string> fingerprint = node->Fingerprint();
+    if (!fingerprint) return node;
+    std::string key = typeid(original).name();
+    for (const NodePtr& input : node->inputs()) key += fmt::format(" {}", static_cast<const void*>(input.get()));
+    return known.try_emplace(key + ":" + *fingerprint, node).first->second;
+  });
+}
+
+void Lower(const Plan& plan, GraphBuilder& graph) {
+  const std::vector<NodePtr> order = TopologicalOrder(plan);
+  std::map<const Node*, bool> update_before;
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    const bool needs = (*node)->NeedsUpdateBefore(update_before[node->get()]);
+    for (const NodePtr& input : (*node)->inputs()) update_before[input.get()] |= needs;
+  }
+  std::map<const Node*, OperatorId> lowered;
+  for (const NodePtr& node : order) {
+    std::vector<OperatorId> inputs;
+    for (const NodePtr& input : node->inputs()) inputs.push_back(lowered.at(input.get()));
+    lowered[node.get()] = node->Lower(graph, inputs, update_before[node.get()]);
+  }
+}
+
+}  // namespace millrace::planner

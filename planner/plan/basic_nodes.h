@@ -1,0 +1,30 @@
+#pragma once
+
+#include "core/row_encoding.h"
+#include "planner/plan/node.h"
+
+namespace millrace::planner {
+
+// Constant rows. Each value is a literal of its column's type.
+NodePtr MakeValues(std::vector<PlanColumn> columns, std::vector<ExprList> rows);
+
+// UNION ALL of inputs whose columns have the same types, but for nullability.
+NodePtr MakeUnion(std::vector<NodePtr> inputs);
+
+// Turns upserts by `keys` into changes with whole rows.
+NodePtr MakeNormalize(NodePtr input, ColumnList keys, int64_t ttl_millis);
+
+struct SortKey {
+  uint32_t column = 0;
+  SortOrder order;
+};
+
+struct RowRange {
+  uint64_t offset = 0;
+  std::optional<uint64_t> limit;
+};
+
+// A range of the rows, once all have come and are sorted. With no keys, of the rows as they come.
+NodePtr MakeSort(NodePtr input, std::vector<SortKey> keys, RowRange range, SourceSpan where);
+
+}  // namespace millrace::planner

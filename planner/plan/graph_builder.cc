@@ -1,0 +1,141 @@
+#include "planner/plan/graph_builder.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/time_zone.h"
+#include "planner/diagnostics.h"
+#include "proto/convert.h"
+#include "proto/job_graph.pb.h"
+
+namespace millrace::planner {
+namespace {
+
+constexpr size_t kMaxLabelBytes = 200;
+
+std::string DescribeChanges(const OperatorDraft& draft) {
+  const Properties& properties = draft.properties;
+  std::string text = fmt::format("changes: +I{}{}{}", properties.updates && draft.update_before ? " -U" : "",
+                                 properties.updates ? " +U" : "", properties.deletes ? " -D" : "");
+  for (const Key& key : properties.keys) {
+    text += fmt::format("; {} key: ({})", key.upsert ? "upsert" : "unique", ListNames(draft.columns, key.columns));
+  }
+  return text;
+}
+
+std::string DescribeInput(const pb::Input& input, const OperatorDraft& producer) {
+  const std::string from = fmt::format("#{}", input.node() + 1);
+  switch (input.exchange()) {
+    case pb::Input::LOCAL:
+      return from;
+    case pb::Input::FORWARD:
+      return from + " forwarded";
+    case pb::Input::HASH:
+      return fmt::format("{} hashed by ({})", from, ListNames(producer.columns, FromProto(input.keys())));
+    default:
+      return from + " redistributed";
+  }
+}
+
+}  // namespace
+
+OperatorDraft DraftOf(const Node& node, std::string kind, std::string detail, bool update_before) {
+  return {.kind = std::move(kind),
+          .detail = std::move(detail),
+          .columns = node.columns(),
+          .properties = node.properties(),
+          .update_before = update_before};
+}
+
+std::string DescribeTtl(int64_t ttl_millis) {
+  return ttl_millis == 0 ? ", kept for ever" : fmt::format(", kept for {} s", ttl_millis / 1000.0);
+}
+
+GraphBuilder::GraphBuilder(const Settings& settings)
+    : settings_(settings),
+      default_parallelism_(settings.Int("parallelism.default")),
+      graph_(std::make_shared<pb::JobGraph>()) {
+  graph_->set_bounded(true);
+}
+
+GraphBuilder::~GraphBuilder() = default;
+
+void GraphBuilder::NoteUnboundedSource() { graph_->set_bounded(false); }
+void GraphBuilder::NotePublishingAtCheckpoints() { graph_->set_publishes_at_checkpoints(true); }
+
+bool GraphBuilder::IsInPlace(const Edge& edge, uint32_t parallelism) const {
+  const OperatorDraft& producer = drafts_[edge.from];
+  return producer.parallelism == parallelism && (parallelism == 1 || !edge.keys || edge.keys == producer.hashed_by);
+}
+
+// A row's retraction must follow the row, so changes are never dealt in turn.
+ColumnList GraphBuilder::KeysToKeepOrder(OperatorId producer) const {
+  const ColumnList all = FirstColumns(drafts_[producer].columns.size());
+  const Key* key = drafts_[producer].properties.UpsertKeyWithin(all);
+  return key != nullptr ? key->columns : all;
+}
+
+OperatorId GraphBuilder::Add(OperatorDraft draft, const google::protobuf::Message& spec) {
+  const auto stage_of = [&](const Edge& edge) { return graph_->nodes(edge.from).stage(); };
+  const bool chained = !draft.inputs.empty() && std::all_of(draft.inputs.begin(), draft.inputs.end(), [&](auto& edge) {
+    return IsInPlace(edge, draft.parallelism) && stage_of(edge) == stage_of(draft.inputs[0]);
+  });
+  if (!chained) graph_->add_stages()->set_parallelism(draft.parallelism);
+
+  pb::Node& node = *graph_->add_nodes();
+  node.set_stage(chained ? stage_of(draft.inputs[0]) : graph_->stages_size() - 1);
+  node.set_label(Sample(MaskSecrets(draft.Label()), kMaxLabelBytes));
+  *node.mutable_output() = ToProto(FieldsOf(draft.columns));
+  node.mutable_spec()->PackFrom(spec);
+  for (const Edge& edge : draft.inputs) {
+    pb::Input& input = *node.add_inputs();
+    input.set_node(edge.from);
+    input.set_port(edge.port);
+    if (IsInPlace(edge, draft.parallelism)) {
+      input.set_exchange(chained ? pb::Input::LOCAL : pb::Input::FORWARD);
+    } else if (draft.parallelism == 1 || (!edge.keys && drafts_[edge.from].properties.AppendOnly())) {
+      input.set_exchange(pb::Input::REBALANCE);
+    } else {
+      input.set_exchange(pb::Input::HASH);
+      for (const uint32_t key : edge.keys ? *edge.keys : KeysToKeepOrder(edge.from)) input.add_keys(key);
+    }
+  }
+  drafts_.push_back(std::move(draft));
+  return drafts_.size() - 1;
+}
+
+std::shared_ptr<const pb::JobGraph> GraphBuilder::Finish(std::string_view default_name) {
+  const std::string_view name = settings_.Text("pipeline.name");
+  graph_->set_name(std::string(name.empty() ? default_name : name));
+  auto& settings = *graph_->mutable_settings();
+  for (const auto& [key, value] : settings_.entries()) settings[key] = value;
+  settings["table.local-time-zone"] = TimeZone::Named(settings_.Text("table.local-time-zone")).name();
+  const std::vector<std::string> ids = DeriveOperatorIds(drafts_);
+  for (size_t i = 0; i < ids.size(); ++i) graph_->mutable_nodes(i)->set_id(ids[i]);
+  return graph_;
+}
+
+std::string GraphBuilder::Explain() const {
+  std::vector<std::string> stages(graph_->stages_size());
+  for (size_t id = 0; id < drafts_.size(); ++id) {
+    const OperatorDraft& draft = drafts_[id];
+    const pb::Node& node = graph_->nodes(id);
+    std::string& text = stages[node.stage()];
+    text += fmt::format("  #{} {}\n", id + 1, MaskSecrets(draft.Label()));
+    std::string inputs;
+    for (const pb::Input& input : node.inputs()) {
+      inputs += (inputs.empty() ? "" : ", ") + DescribeInput(input, drafts_[input.node()]);
+    }
+    if (!inputs.empty()) text += fmt::format("       input: {}\n", inputs);
+    text += fmt::format("       {}\n", DescribeChanges(draft));
+    if (!draft.state.empty()) text += fmt::format("       state: {}\n", draft.state);
+  }
+  std::string plan;
+  for (size_t stage = 0; stage < stages.size(); ++stage) {
+    plan += fmt::format("Stage {}, parallelism {}\n{}", stage + 1, graph_->stages(stage).parallelism(), stages[stage]);
+  }
+  return plan;
+}
+
+}  // namespace millrace::planner

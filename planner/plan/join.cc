@@ -1,0 +1,231 @@
+#include "planner/plan/join.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "functions/typing.h"
+#include "planner/plan/calc.h"
+#include "planner/plan/graph_builder.h"
+#include "planner/plan/join_condition.h"
+#include "proto/convert.h"
+#include "proto/operators/join.pb.h"
+
+namespace millrace::planner {
+namespace {
+
+using enum JoinKind;
+
+// Whether rows of a side are emitted even without a partner.
+bool KeepsLeft(JoinKind kind) { return kind == kLeft || kind == kFull || kind == kAnti; }
+bool KeepsRight(JoinKind kind) { return kind == kRight || kind == kFull; }
+
+class Join : public Node {
+ public:
+  Join(NodePtr left, NodePtr right, ExprList conditions, JoinOptions options)
+      : Node({std::move(left), std::move(right)}),
+        conditions_(std::move(conditions)),
+        options_(std::move(options)),
+        keys_(SplitJoinCondition(conditions_, left_width())) {
+    AddColumns(*input(0), KeepsRight(kind()));
+    if (OutputsRight()) AddColumns(*input(1), KeepsLeft(kind()));
+    DeriveChanges();
+    DeriveKeys();
+  }
+
+  std::optional<std::string> Fingerprint() const override {
+    std::string text =
+        fmt::format("{},{},{}", static_cast<int>(kind()), options_.left_ttl_millis, options_.right_ttl_millis);
+    for (const ExprPtr& condition : conditions_) text += planner::Fingerprint(condition);
+    return text;
+  }
+
+  std::vector<Demand> Needs(const Demand& demand) const override {
+    Demand left = demand;
+    left.columns.resize(left_width() + input(1)->width());
+    for (const ExprPtr& condition : conditions_) left.AddExpr(condition);
+    const Demand right{{left.columns.begin() + left_width(), left.columns.end()}, left.watermarks};
+    left.columns.resize(left_width());
+    return {left, right};
+  }
+
+  Rewired Rebuild(std::span<const Rewired> inputs, const Demand&) const override {
+    ColumnList positions;
+    ExprList values;
+    for (const Rewired& side : inputs) {
+      const uint32_t offset = &side == &inputs[0] ? 0 : inputs[0].node->width();
+      for (const uint32_t position : side.positions) {
+        const bool kept = position != kNoColumn;
+        positions.push_back(kept ? offset + position : kNoColumn);
+        values.push_back(kept ? MakeColumnRef(offset + position, side.node->columns()[position].type) : nullptr);
+      }
+    }
+    ExprList conditions;
+    for (const ExprPtr& condition : conditions_) conditions.push_back(Substitute(condition, values));
+    positions.resize(width());
+    return {MakeJoin(inputs[0].node, inputs[1].node, std::move(conditions), options_), positions};
+  }
+
+  // Also moves its own conditions into its inputs where it can, so it gives a node even for no conditions.
+  NodePtr AcceptFilter(ExprList& conditions, const FilterFunction& filter) const override {
+    JoinOptions options = options_;
+    const JoinKind kind = options.kind = KindUnder(conditions);
+    ExprList own = conditions_;
+    ExprList left = ExtractSide(own, Side::kLeft, !KeepsLeft(kind));
+    ExprList right = ExtractSide(own, Side::kRight, !KeepsRight(kind));
+    for (ExprPtr& condition : ExtractSide(conditions, Side::kLeft, !KeepsRight(kind))) left.push_back(condition);
+    for (ExprPtr& condition : ExtractSide(conditions, Side::kRight, !KeepsLeft(kind))) right.push_back(condition);
+    for (ExprPtr& condition : ExtractSide(conditions, Side::kBoth, kind == kInner)) own.push_back(condition);
+    for (ExprPtr& condition : right) condition = ShiftColumns(condition, -static_cast<int64_t>(left_width()));
+    return MakeJoin(filter(input(0), std::move(left)), filter(input(1), std::move(right)), std::move(own), options);
+  }
+
+  // Computes the operands of equalities before the join, so that they become keys.
+  NodePtr Specialize() const override {
+    ColumnAppender left_columns(input(0));
+    ColumnAppender right_columns(input(1));
+    JoinKeys keys;
+    for (const ExprPtr& condition : conditions_) {
+      if (const std::optional<JoinEquality> equality = AsJoinEquality(condition, left_width())) {
+        keys.left.push_back(left_columns.Add(equality->left));
+        keys.right.push_back(right_columns.Add(equality->right));
+        keys.null_matches_null.push_back(equality->null_matches_null);
+      } else {
+        keys.residual.push_back(condition);
+      }
+    }
+    if (keys.left.size() == keys_.left.size()) return nullptr;
+    const NodePtr left = left_columns.Finish();
+    const NodePtr right = right_columns.Finish();
+    ColumnList positions = FirstColumns(left_width());
+    for (uint32_t i = 0; i < input(1)->width(); ++i) positions.push_back(left->width() + i);
+    ExprList conditions;
+    for (size_t i = 0; i < keys.left.size(); ++i) {
+      conditions.push_back(MakeCall(keys.null_matches_null[i] ? "IS NOT DISTINCT FROM" : "=",
+                                    {left->Ref(keys.left[i]), ShiftColumns(right->Ref(keys.right[i]), left->width())}));
+    }
+    for (const ExprPtr& condition : keys.residual) {
+      conditions.push_back(Replace(condition, [&](const ExprPtr& part) {
+        return part->kind == Expr::Kind::kColumn ? MakeColumnRef(positions[part->index], part->type) : nullptr;
+      }));
+    }
+    positions.resize(width());
+    return SelectColumns(MakeJoin(left, right, std::move(conditions), options_), positions);
+  }
+
+  bool NeedsUpdateBefore(bool) const override { return true; }
+
+  OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
+    pb::JoinSpec spec;
+    spec.set_kind(static_cast<pb::JoinSpec::Kind>(kind()));
+    FillSide(*spec.mutable_left(), *input(0), keys_.left, options_.left_ttl_millis);
+    FillSide(*spec.mutable_right(), *input(1), keys_.right, options_.right_ttl_millis);
+    for (const bool matches : keys_.null_matches_null) spec.add_null_matches_null(matches);
+    if (const ExprPtr residual = Conjunction(keys_.residual)) *spec.mutable_condition() = ToProto(*residual);
+    spec.set_final_rows_only(options_.batch);
+
+    OperatorDraft draft = DraftOf(*this, "Join", Describe(), true);
+    draft.identity =
+        fmt::format("{}: {} = {}", pb::JoinSpec::Kind_Name(spec.kind()), ListNames(input(0)->columns(), keys_.left),
+                    ListNames(input(1)->columns(), keys_.right));
+    draft.state = fmt::format("the left rows{}; the right rows{}", DescribeTtl(options_.left_ttl_millis),
+                              DescribeTtl(options_.right_ttl_millis));
+    draft.parallelism = graph.ParallelismFor(keys_.left);
+    draft.inputs = {{inputs[0], 0, keys_.left}, {inputs[1], 1, keys_.right}};
+    if (!KeepsRight(kind())) draft.hashed_by = keys_.left;
+    return graph.Add(std::move(draft), spec);
+  }
+
+ private:
+  JoinKind kind() const { return options_.kind; }
+  size_t left_width() const { return input(0)->width(); }
+  bool OutputsRight() const { return kind() != kSemi && kind() != kAnti; }
+
+  // Rows leave a join in no order of time, so no column stays a time attribute.
+  void AddColumns(const Node& side, bool padded) {
+    for (const PlanColumn& column : side.columns()) {
+      columns_.push_back({column.name, padded ? column.type.Nullable() : column.type});
+    }
+  }
+
+  void DeriveChanges() {
+    const Properties& left = input(0)->properties();
+    const Properties& right = input(1)->properties();
+    const bool takes_back = !options_.batch && (KeepsLeft(kind()) || KeepsRight(kind()));
+    properties_.updates = properties_.lone_update_before = left.updates || right.updates;
+    properties_.deletes = takes_back || !left.AppendOnly() || !right.AppendOnly();
+    properties_.cause = !left.AppendOnly() ? left.cause : !right.AppendOnly() ? right.cause : options_.origin;
+  }
+
+  // A side's keys as they are after its shuffle, in the output's positions.
+  std::vector<Key> KeysOf(size_t side) const {
+    const Properties& properties = input(side)->properties();
+    std::vector<Key> keys = properties.keys;
+    for (Key& key : keys) {
+      key.upsert = key.upsert && (properties.AppendOnly() || ContainsAll(key.columns, side ? keys_.right : keys_.left));
+      for (uint32_t& column : key.columns) column += side * left_width();
+    }
+    return keys;
+  }
+
+  void DeriveKeys() {
+    const std::vector<Key> left = KeysOf(0);
+    const std::vector<Key> right = KeysOf(1);
+    if (!KeepsRight(kind()) && (!OutputsRight() || input(1)->properties().IsUnique(keys_.right))) {
+      for (const Key& key : left) properties_.AddKey(key);
+    }
+    if (!OutputsRight() || kind() == kFull) return;
+    if (!KeepsLeft(kind()) && input(0)->properties().IsUnique(keys_.left)) {
+      for (const Key& key : right) properties_.AddKey(key);
+    }
+    for (const Key& left_key : left) {
+      for (Key key : right) {
+        key.columns.insert(key.columns.begin(), left_key.columns.begin(), left_key.columns.end());
+        properties_.AddKey({key.columns, key.upsert && left_key.upsert});
+      }
+    }
+  }
+
+  // An outer join pads no rows that a filter on its output would drop.
+  JoinKind KindUnder(const ExprList& conditions) const {
+    if (!OutputsRight()) return kind();
+    const auto allows_nulls = [&](Side side) {
+      return std::none_of(conditions.begin(), conditions.end(),
+                          [&](const ExprPtr& condition) { return RejectsNulls(*condition, side, left_width()); });
+    };
+    const bool keeps_left = KeepsLeft(kind()) && allows_nulls(Side::kRight);
+    const bool keeps_right = KeepsRight(kind()) && allows_nulls(Side::kLeft);
+    return keeps_left ? (keeps_right ? kFull : kLeft) : (keeps_right ? kRight : kInner);
+  }
+
+  ExprList ExtractSide(ExprList& conditions, Side side, bool allowed) const {
+    return Extract(conditions, [&](const ExprPtr& condition) {
+      return allowed && SideRead(*condition, left_width()) == side && IsDeterministic(*condition);
+    });
+  }
+
+  static void FillSide(pb::JoinSpec::Side& side, const Node& input, const ColumnList& keys, int64_t ttl_millis) {
+    side.mutable_keys()->Assign(keys.begin(), keys.end());
+    side.set_retracts(!input.properties().AppendOnly());
+    side.set_ttl_millis(ttl_millis);
+  }
+
+  std::string Describe() const {
+    std::vector<PlanColumn> both = input(0)->columns();
+    both.insert(both.end(), input(1)->columns().begin(), input(1)->columns().end());
+    const std::string& name = pb::JoinSpec::Kind_Name(static_cast<pb::JoinSpec::Kind>(kind()));
+    return conditions_.empty() ? name : name + " ON " + ToSql(Conjunction(conditions_), both);
+  }
+
+  ExprList conditions_;
+  JoinOptions options_;
+  JoinKeys keys_;
+};
+
+}  // namespace
+
+NodePtr MakeJoin(NodePtr left, NodePtr right, ExprList conditions, JoinOptions options) {
+  return std::make_shared<Join>(std::move(left), std::move(right), std::move(conditions), std::move(options));
+}
+
+}  // namespace millrace::planner

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "planner/plan/demand.h"
+#include "planner/plan/expr_tools.h"
+#include "planner/plan/properties.h"
+
+namespace millrace::planner {
+
+class GraphBuilder;
+class Node;
+using NodePtr = std::shared_ptr<const Node>;
+
+// The sinks of a job. A node may have several consumers.
+using Plan = std::vector<NodePtr>;
+
+// A longer chain of nodes is refused, so that code may recurse over a plan.
+inline constexpr size_t kMaxPlanDepth = 2000;
+
+// An operator that has been added to a job graph.
+using OperatorId = uint32_t;
+
+// A node in place of another, and where each column of the other now is.
+struct Rewired {
+  NodePtr node;
+  ColumnList positions;  // kNoColumn for one that is gone.
+
+  ColumnList Map(const ColumnList& columns) const { return Translate(columns, positions).value(); }
+  ExprPtr Map(const ExprPtr& expr) const;
+};
+
+// Puts conditions on a node, as far down as they go.
+using FilterFunction = std::function<NodePtr(const NodePtr&, ExprList)>;
+
+// One relational operator. Immutable: its constructor derives its columns and properties, and passes build new nodes.
+class Node {
+ public:
+  Node(const Node&) = delete;
+  virtual ~Node() = default;
+
+  const std::vector<NodePtr>& inputs() const { return inputs_; }
+  const NodePtr& input(size_t index = 0) const { return inputs_[index]; }
+  const std::vector<PlanColumn>& columns() const { return columns_; }
+  size_t width() const { return columns_.size(); }
+  const Properties& properties() const { return properties_; }
+  ExprPtr Ref(uint32_t column) const { return MakeColumnRef(column, columns_[column].type); }
+
+  // Equal for two nodes of one class only if they compute the same from the same inputs. Absent if never shared.
+  virtual std::optional<std::string> Fingerprint() const = 0;
+
+  // What it needs of each input to meet `demand`.
+  virtual std::vector<Demand> Needs(const Demand& demand) const = 0;
+  // The same operator over other inputs, which hold what it needs. It may leave out what is not demanded.
+  virtual Rewired Rebuild(std::span<const Rewired> inputs, const Demand& demand) const = 0;
+  // The same operator over inputs with the same columns.
+  NodePtr WithInputs(const std::vector<NodePtr>& inputs) const;
+
+  // Takes those of the deterministic `conditions` on its output that it can apply earlier, and gives a node that does.
+  // Gives nothing if it takes none.
+  virtual NodePtr AcceptFilter(ExprList& /*conditions*/, const FilterFunction& /*filter*/) const { return nullptr; }
+  // A better way to compute the same, now that filters are in place; or nothing.
+  virtual NodePtr Specialize() const { return nullptr; }
+
+  // Whether its inputs must send the -U of an update, given whether its own consumers need that.
+  virtual bool NeedsUpdateBefore(bool consumers_need) const = 0;
+  // Adds its operators to the graph, and returns the last. Throws Error if it cannot take its inputs' changes.
+  virtual OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool update_before) const = 0;
+
+ protected:
+  explicit Node(std::vector<NodePtr> inputs);
+
+  // A demand for nothing of an input but the watermarks that `demand` asks for.
+  Demand NothingOf(size_t input, const Demand& demand) const;
+
+  std::vector<PlanColumn> columns_;
+  Properties properties_;
+
+ private:
+  std::vector<NodePtr> inputs_;
+  size_t depth_ = 1;
+};
+
+// Every node once, each after its inputs.
+std::vector<NodePtr> TopologicalOrder(const Plan& plan);
+
+// Rebuilds a plan from the sources on. `rewrite` gets each node as it was, and as it is over its new inputs.
+Plan Transform(const Plan& plan, const std::function<NodePtr(const Node& original, const NodePtr& node)>& rewrite);
+
+// Removes from `conditions` those that pass `test`, and returns them.
+ExprList Extract(ExprList& conditions, const std::function<bool(const ExprPtr&)>& test);
+
+}  // namespace millrace::planner

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/error.h"
+#include "core/type.h"
+
+namespace millrace::planner {
+
+using ColumnList = std::vector<uint32_t>;
+inline constexpr uint32_t kNoColumn = UINT32_MAX;
+
+// A clause of the statement, for errors that arise once the syntax is gone.
+struct Origin {
+  SourceSpan where;
+  std::string clause;
+};
+
+enum class TimeAttribute : uint8_t { kNone, kEvent, kProcessing };
+
+struct PlanColumn {
+  std::string name;
+  Type type;
+  TimeAttribute time = TimeAttribute::kNone;
+};
+
+// Columns in which no two live rows are equal. With none, there is at most one row.
+struct Key {
+  ColumnList columns;
+  bool upsert = true;  // Whether each value's changes have stayed in order through every exchange.
+};
+
+// What is known of the changes that a node emits.
+struct Properties {
+  bool updates = false;
+  bool deletes = false;
+  // A -U may stand for a deletion, as when a filter drops the +U that follows it.
+  bool lone_update_before = false;
+  Origin cause;  // Of the updates or deletes.
+  std::vector<Key> keys;
+
+  bool AppendOnly() const { return !updates && !deletes; }
+  bool IsUnique(const ColumnList& columns) const;
+  // An upsert key that lies within `columns`, if there is one.
+  const Key* UpsertKeyWithin(const ColumnList& columns) const;
+  // Leaves out a key that adds nothing, and keeps the list short.
+  void AddKey(Key key);
+};
+
+ColumnList FirstColumns(size_t count);
+bool Contains(const ColumnList& columns, uint32_t column);
+bool ContainsAll(const ColumnList& columns, const ColumnList& part);
+// The new position of each column, or nothing if one has none.
+std::optional<ColumnList> Translate(const ColumnList& columns, const ColumnList& positions);
+
+std::vector<Field> FieldsOf(std::span<const PlanColumn> columns);
+std::vector<PlanColumn> PlainColumns(std::span<const Field> fields);
+// The names of the chosen columns, with commas between them.
+std::string ListNames(std::span<const PlanColumn> columns, const ColumnList& chosen);
+
+}  // namespace millrace::planner

@@ -1,0 +1,103 @@
+#include "planner/plan/scan.h"
+
+#include <fmt/core.h>
+
+#include "connectors/table_proto.h"
+#include "planner/plan/graph_builder.h"
+#include "proto/convert.h"
+
+namespace millrace::planner {
+namespace {
+
+class Scan : public Node {
+ public:
+  Scan(TableScan scan, SourceTraits traits, ExprPtr watermark, SourceSpan where)
+      : Node({}), scan_(std::move(scan)), traits_(std::move(traits)), watermark_(std::move(watermark)), where_(where) {
+    columns_ = PlainColumns(scan_.columns);
+    for (const Field& field : scan_.metadata) columns_.push_back({field.name, field.type});
+    properties_.updates = properties_.deletes = traits_.changes != ChangelogMode::kAppend;
+    properties_.cause = {where, fmt::format("the table '{}'", scan_.table.name)};
+    if (scan_.table.primary_key.empty()) return;
+    if (auto key = Translate(scan_.table.primary_key, PositionsOfPhysicalColumns())) properties_.AddKey({*key});
+  }
+
+  std::optional<std::string> Fingerprint() const override {
+    std::string text = QuoteIdentifier(scan_.table.name) + Type::Row(scan_.table.columns).ToString() +
+                       Type::Row(FieldsOf(columns_)).ToString() + planner::Fingerprint(scan_.table.primary_key);
+    for (const auto& [key, value] : scan_.table.options) text += QuoteIdentifier(key) + "=" + QuoteIdentifier(value);
+    return text + planner::Fingerprint(watermark_);
+  }
+
+  std::vector<Demand> Needs(const Demand&) const override { return {}; }
+
+  Rewired Rebuild(std::span<const Rewired>, const Demand& demand) const override {
+    Demand read = demand;
+    if (demand.watermarks) read.AddExpr(watermark_);
+    TableScan scan{.table = scan_.table};
+    ExprList new_columns(width());
+    for (const uint32_t column : read.UsedColumns()) {
+      const bool physical = column < scan_.columns.size();
+      const Type type = physical ? read.columns[column].Narrow(columns_[column].type) : columns_[column].type;
+      new_columns[column] = MakeColumnRef(scan.columns.size() + scan.metadata.size(), type);
+      (physical ? scan.columns : scan.metadata).push_back({columns_[column].name, type});
+    }
+    const ExprPtr watermark = demand.watermarks ? Substitute(watermark_, new_columns) : nullptr;
+    return {MakeScan(std::move(scan), traits_, watermark, where_), read.Positions()};
+  }
+
+  bool NeedsUpdateBefore(bool) const override { return false; }
+
+  OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId>, bool) const override {
+    pb::SourceSpec spec = ToProto(scan_);
+    OperatorDraft draft = DraftOf(*this, "Scan", Describe(), traits_.changes == ChangelogMode::kRetract);
+    if (watermark_) {
+      pb::WatermarkSpec& watermark = *spec.mutable_watermark();
+      *watermark.mutable_expr() = ToProto(*watermark_);
+      watermark.set_on_event(traits_.watermark_on_event);
+      watermark.set_idle_timeout_millis(
+          traits_.idle_timeout_millis.value_or(graph.settings().Millis("table.exec.source.idle-timeout")));
+      draft.detail += " WATERMARK " + ToSql(watermark_, columns_);
+    }
+    if (!traits_.bounded) graph.NoteUnboundedSource();
+    draft.identity = scan_.table.name;
+    draft.parallelism = traits_.parallelism.value_or(graph.default_parallelism());
+    return graph.Add(std::move(draft), spec);
+  }
+
+ private:
+  ColumnList PositionsOfPhysicalColumns() const {
+    ColumnList positions;
+    uint32_t next = 0;
+    for (const Field& field : scan_.table.columns) {
+      const bool read = next < scan_.columns.size() && scan_.columns[next].name == field.name;
+      // A part of a key is no key.
+      positions.push_back(read && scan_.columns[next].type == field.type ? next : kNoColumn);
+      next += read;
+    }
+    return positions;
+  }
+
+  static std::string ListFields(std::span<const Field> fields) {
+    std::string list;
+    for (const Field& field : fields) {
+      list += (list.empty() ? "" : ", ") + field.name;
+      if (field.type.kind() == TypeKind::kRow) list += ListFields(field.type.children());
+    }
+    return "(" + list + ")";
+  }
+
+  std::string Describe() const { return scan_.table.name + " " + ListFields(FieldsOf(columns_)); }
+
+  TableScan scan_;
+  SourceTraits traits_;
+  ExprPtr watermark_;
+  SourceSpan where_;
+};
+
+}  // namespace
+
+NodePtr MakeScan(TableScan scan, SourceTraits traits, ExprPtr watermark, SourceSpan where) {
+  return std::make_shared<Scan>(std::move(scan), std::move(traits), std::move(watermark), where);
+}
+
+}  // namespace millrace::planner

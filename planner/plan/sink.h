@@ -1,0 +1,14 @@
+#pragma once
+
+#include "connectors/table.h"
+#include "planner/plan/node.h"
+
+namespace millrace::planner {
+
+// Writes to a table. The input has the table's physical columns and then the metadata, already cast.
+NodePtr MakeSink(NodePtr input, TableWrite write, SinkTraits traits, const Settings& settings);
+
+// Returns the rows of a SELECT, under the names and types of `fields`.
+NodePtr MakeCollect(NodePtr input, std::vector<Field> fields);
+
+}  // namespace millrace::planner
