@@ -6,6 +6,6 @@ millrace_layer(connectors HOT
 # Code that runs once for a table or a job is built for a quick build.
 file(GLOB_RECURSE cold CONFIGURE_DEPENDS *_table.cc)
 list(APPEND cold connector.cc options.cc pattern.cc stored_state.cc table.cc table_proto.cc filesystem/paths.cc
-     filesystem/publication.cc formats/format.cc formats/avro/schema.cc formats/avro/table_schema.cc kafka/client.cc
+     filesystem/publication.cc formats/format.cc kafka/client.cc
      kafka/offsets.cc kafka/properties.cc)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS "${MILLRACE_COLD_FLAGS}")

@@ -2,7 +2,6 @@
 
 #include <variant>
 
-#include "connectors/formats/avro/avro.h"
 #include "connectors/formats/cdc/cdc.h"
 #include "connectors/formats/csv/csv.h"
 #include "connectors/formats/json/json.h"
@@ -17,6 +16,14 @@ std::vector<uint32_t> Decoded::MessageOfEachRow() const {
     for (; row < ends[message]; ++row) messages[row] = message;
   }
   return messages;
+}
+
+std::unique_ptr<Decoder> MakeDecoder(const AvroOptions&, const Format&, const Projection&) {
+  throw Error(Fault::kUnsupported, "the avro format is not supported");
+}
+
+std::unique_ptr<Encoder> MakeEncoder(const AvroOptions&, const Format&) {
+  throw Error(Fault::kUnsupported, "the avro format is not supported");
 }
 
 std::unique_ptr<Decoder> MakeDecoder(const Format& format, const Projection& projection) {

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "connectors/formats/avro/container.h"
 #include "connectors/formats/csv/csv_syntax.h"
 
 namespace millrace::connectors {
@@ -139,17 +138,9 @@ class LineEncoder final : public FileEncoder {
 
 std::unique_ptr<FileDecoder> MakeFileDecoder(const Format& format, const Projection& projection, InputFile file,
                                              FilePosition from) {
-  if (const auto* options = std::get_if<AvroOptions>(&format.options)) {
-    return avro::MakeContainerDecoder(*options, projection, std::move(file), from);
-  }
   return std::make_unique<LineDecoder>(format, projection, std::move(file), from);
 }
 
-std::unique_ptr<FileEncoder> MakeFileEncoder(const Format& format) {
-  if (const auto* options = std::get_if<AvroOptions>(&format.options)) {
-    return avro::MakeContainerEncoder(*options, format);
-  }
-  return std::make_unique<LineEncoder>(format);
-}
+std::unique_ptr<FileEncoder> MakeFileEncoder(const Format& format) { return std::make_unique<LineEncoder>(format); }
 
 }  // namespace millrace::connectors

@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 
-#include "connectors/formats/avro/schema.h"
 #include "connectors/formats/raw/charset.h"
 #include "core/error.h"
 #include "core/utf8.h"
@@ -150,18 +149,6 @@ void ReadRaw(Options& options, Format& format) {
   format.options = std::move(raw);
 }
 
-void ReadAvro(Options& options, Format& format) {
-  RequireStringKeys(format);
-  AvroOptions avro;
-  avro.json_encoding = options.Choice(format.prefix + "encoding", {"binary", "json"}) == "json";
-  avro.codec = options.Choice(format.prefix + "codec", {"snappy", "null", "deflate", "bzip2", "xz", "zstandard"});
-  const bool legacy_timestamps = options.Bool(format.prefix + "timestamp_mapping.legacy", true);
-  const std::optional<std::string> text = options.Text(format.prefix + "schema");
-  avro.schema = std::make_shared<const avro::Schema>(text ? avro::Schema::Parse(*text)
-                                                          : avro::Schema::Of(format.columns, legacy_timestamps));
-  format.options = std::move(avro);
-}
-
 std::vector<Field> CdcMetadata(CdcOptions::Dialect dialect) {
   const Type text = Type::String();
   const Type instant = Type::TimestampLtz(3);
@@ -218,7 +205,7 @@ struct FormatEntry {
 };
 
 constexpr FormatEntry kFormats[] = {
-    {"avro", ReadAvro},
+    {"avro", nullptr},
     {"avro-confluent", nullptr},
     {"canal-json", ReadCdc<CdcOptions::Dialect::kCanal>},
     {"csv", ReadCsv},
