@@ -10,3 +10,7 @@ foreach(layer core io functions state connectors planner taskmanager jobmanager 
     add_dependencies(test_programs ${layer}_tests)
   endif()
 endforeach()
+
+add_executable(restore_drill conformance/restore_drill.cc)
+target_link_libraries(restore_drill PRIVATE millrace_client)
+add_dependencies(test_programs restore_drill)

@@ -1,0 +1,83 @@
+"""Servers that a program starts, waits for and stops."""
+
+import ctypes
+import random
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+PR_SET_PDEATHSIG = 1
+LIBC = ctypes.CDLL(None)
+
+
+def wait_for(what: str, probe: Callable[[], T | None], timeout: float = 120) -> T:
+    """Returns the first true value that the probe gives."""
+    deadline = time.monotonic() + timeout
+    while not (value := probe()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"gave up waiting for {what} after {timeout:.0f} s")
+        time.sleep(0.05)
+    return value
+
+
+def free_port() -> int:
+    """A port below the range from which outgoing connections take theirs, so that it stays free over a restart."""
+    while True:
+        port = random.SystemRandom().randrange(10_000, 32_000)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        return port
+
+
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Server:
+    """A process whose output is appended to a file. It dies with the thread that started it."""
+
+    def __init__(self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None) -> None:
+        self.command, self.log, self.env = [str(word) for word in command], log, env
+        self.start()
+
+    def start(self) -> None:
+        with self.log.open("ab") as output:
+            self.process = subprocess.Popen(
+                self.command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                env=self.env,
+                preexec_fn=lambda: LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
+            )
+
+    def output(self) -> str:
+        return self.log.read_text(errors="replace")
+
+    def wait_until(self, what: str, probe: Callable[[], T | None]) -> T:
+        """As wait_for, but fails at once, with the server's last words, if it exits."""
+
+        def checked() -> T | None:
+            if self.process.poll() is not None:
+                raise RuntimeError(f"{self.log.stem} exited with {self.process.returncode}:\n{self.output()[-3000:]}")
+            return probe()
+
+        return wait_for(what, checked)
+
+    def kill(self) -> None:
+        self.process.kill()
+        self.process.wait()
+
+    def terminate(self) -> int:
+        """Sends SIGTERM, and returns the exit status."""
+        self.process.terminate()
+        return self.process.wait(60)

@@ -1,0 +1,84 @@
+"""Runs clang-format, clang-tidy, ruff and mypy. With --fix, the formatters rewrite the files."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+
+from devkit.paths import BUILD, CACHE, ROOT
+
+# The compiler's own warnings are g++'s to give.
+TIDY = ["clang-tidy-19", "--quiet", f"-p={BUILD}", "--extra-arg=-w", "--header-filter=.*"]
+CLEAN_VERDICTS = CACHE / "clang-tidy"
+
+
+def output_of(*command: str) -> str:
+    return subprocess.run(command, cwd=ROOT, check=True, capture_output=True, text=True).stdout
+
+
+def cpp_files() -> list[Path]:
+    folders = [path for path in ROOT.iterdir() if path.is_dir() and not path.name.startswith(("build", "."))]
+    return sorted(path for folder in folders for path in folder.rglob("*") if path.suffix in (".c", ".cc", ".h"))
+
+
+def dependencies() -> dict[Path, list[str]]:
+    """The files that the compiler read for each source file, itself first."""
+    found = {}
+    for block in output_of("ninja", "-C", str(BUILD), "-t", "deps").split("\n\n"):
+        if names := [line.strip() for line in block.splitlines()[1:]]:
+            found[(BUILD / names[0]).resolve()] = names
+    return found
+
+
+@cache
+def digest_of(name: str) -> bytes:
+    return hashlib.sha256((BUILD / name).read_bytes()).digest()
+
+
+def tidy(sources: list[Path]) -> bool:
+    """clang-tidy costs more than the compiler, so a clean verdict is kept under a digest of all that led to it."""
+    commands = {Path(each["file"]): each["command"] for each in json.loads((BUILD / "compile_commands.json").read_text())}
+    read = dependencies()
+    tool = output_of(TIDY[0], "--version").splitlines()[0] + (ROOT / ".clang-tidy").read_text()
+    CLEAN_VERDICTS.mkdir(parents=True, exist_ok=True)
+
+    def check(source: Path) -> bool:
+        verdict = None
+        if source in read and source in commands:
+            flags = [word for word in commands[source].replace(str(ROOT), "").split() if word.startswith(("-D", "-std"))]
+            digest = hashlib.sha256(" ".join([tool, *flags]).encode() + b"".join(map(digest_of, read[source])))
+            verdict = CLEAN_VERDICTS / digest.hexdigest()
+            if verdict.exists():
+                return True
+        done = subprocess.run([*TIDY, str(source)], capture_output=True, text=True)
+        if done.returncode != 0:
+            print(done.stdout or done.stderr, flush=True)
+        elif verdict:
+            verdict.touch()
+        return done.returncode == 0
+
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return all(list(pool.map(check, sources)))
+
+
+def main() -> int:
+    fix, files = "--fix" in sys.argv, cpp_files()
+    commands = [
+        ["clang-format-19", *(["-i"] if fix else ["--dry-run", "--Werror"]), *map(str, files)],
+        ["ruff", "check", "--quiet", *(["--fix"] if fix else [])],
+        ["ruff", "format", "--quiet", *([] if fix else ["--diff"])],
+        ["mypy", "--no-error-summary"],
+    ]
+    failed = [command[0] for command in commands if subprocess.run(command, cwd=ROOT).returncode != 0]
+    if not tidy([path for path in files if path.suffix == ".cc"]):
+        failed.append("clang-tidy")
+    print(f"lint: {', '.join(failed)} failed" if failed else "lint: clean")
+    return 1 if failed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

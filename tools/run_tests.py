@@ -1,0 +1,30 @@
+"""Runs pytest on every core, with one broker for all its processes, and ends with the totals."""
+
+import os
+import sys
+
+import pytest
+
+from devkit import kafka
+
+
+class Totals:
+    passed = failed = 0
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        counts = {outcome: len(reports) for outcome, reports in terminalreporter.stats.items()}
+        self.passed, self.failed = counts.get("passed", 0), counts.get("failed", 0) + counts.get("error", 0)
+
+
+def main() -> int:
+    totals = Totals()
+    # One more than the cores, because system tests mostly wait.
+    processes = len(os.sched_getaffinity(0)) + 1
+    with kafka.broker():
+        status = pytest.main([f"--numprocesses={processes}", "--dist=worksteal", *sys.argv[1:]], plugins=[totals])
+    print(f"{totals.passed} passed, {totals.failed} failed")
+    return status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
