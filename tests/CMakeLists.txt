@@ -1,4 +1,5 @@
 find_package(GTest REQUIRED)
+millrace_header_set(headers_tests "" <gmock/gmock.h> <gtest/gtest.h>)
 
 # One binary for each layer, named LAYER_tests, from the files in unit/LAYER.
 add_custom_target(test_programs)
@@ -6,7 +7,8 @@ foreach(layer core io functions state connectors planner taskmanager jobmanager 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/${layer}/*.cc)
   if(sources)
     add_executable(${layer}_tests ${sources})
-    target_link_libraries(${layer}_tests PRIVATE millrace_${layer} GTest::gtest_main)
+    target_link_libraries(${layer}_tests PRIVATE millrace_${layer} GTest::gmock_main)
+    target_precompile_headers(${layer}_tests REUSE_FROM headers_tests)
     add_dependencies(test_programs ${layer}_tests)
   endif()
 endforeach()

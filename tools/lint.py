@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,7 +13,7 @@ from pathlib import Path
 from devkit.paths import BUILD, CACHE, ROOT
 
 # The compiler's own warnings are g++'s to give.
-TIDY = ["clang-tidy-19", "--quiet", f"-p={BUILD}", "--extra-arg=-w", "--header-filter=.*"]
+TIDY = ["clang-tidy-19", "--quiet", f"-p={BUILD}/lint", "--extra-arg=-w", "--header-filter=.*"]
 CLEAN_VERDICTS = CACHE / "clang-tidy"
 
 
@@ -39,9 +40,19 @@ def digest_of(name: str) -> bytes:
     return hashlib.sha256((BUILD / name).read_bytes()).digest()
 
 
+def write_commands() -> dict[Path, str]:
+    """Leaves out the precompiled headers, which clang cannot read, and which would hide a missing include."""
+    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    for entry in entries:
+        entry["command"] = re.sub(r" -include \S+cmake_pch\S+", "", entry["command"])
+    (BUILD / "lint").mkdir(exist_ok=True)
+    (BUILD / "lint/compile_commands.json").write_text(json.dumps(entries))
+    return {Path(entry["file"]): entry["command"] for entry in entries}
+
+
 def tidy(sources: list[Path]) -> bool:
     """clang-tidy costs more than the compiler, so a clean verdict is kept under a digest of all that led to it."""
-    commands = {Path(each["file"]): each["command"] for each in json.loads((BUILD / "compile_commands.json").read_text())}
+    commands = write_commands()
     read = dependencies()
     tool = output_of(TIDY[0], "--version").splitlines()[0] + (ROOT / ".clang-tidy").read_text()
     CLEAN_VERDICTS.mkdir(parents=True, exist_ok=True)
@@ -49,8 +60,13 @@ def tidy(sources: list[Path]) -> bool:
     def check(source: Path) -> bool:
         verdict = None
         if source in read and source in commands:
-            flags = [word for word in commands[source].replace(str(ROOT), "").split() if word.startswith(("-D", "-std"))]
-            digest = hashlib.sha256(" ".join([tool, *flags]).encode() + b"".join(map(digest_of, read[source])))
+            flags = [
+                word for word in commands[source].replace(str(ROOT), "").split() if word.startswith(("-D", "-std"))
+            ]
+            digest = hashlib.sha256(
+                " ".join([tool, *flags]).encode()
+                + b"".join(digest_of(name) for name in read[source] if "cmake_pch" not in name)
+            )
             verdict = CLEAN_VERDICTS / digest.hexdigest()
             if verdict.exists():
                 return True

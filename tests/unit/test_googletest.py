@@ -9,7 +9,9 @@ from devkit.paths import BUILD
 
 
 def listed_tests():
-    for layer in sorted({path.relative_to(Path(__file__).parent).parts[0] for path in Path(__file__).parent.rglob("*.cc")}):
+    for layer in sorted(
+        {path.relative_to(Path(__file__).parent).parts[0] for path in Path(__file__).parent.rglob("*.cc")}
+    ):
         program = BUILD / f"{layer}_tests"
         for line in subprocess.check_output([program, "--gtest_list_tests"], text=True).splitlines():
             name = line.split()[0]

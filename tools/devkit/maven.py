@@ -25,6 +25,8 @@ def class_path(name: str) -> str:
             options = ["-DincludeScope=runtime", f"-DoutputDirectory={folder}/lib"]
             subprocess.run(["mvn", "-q", "-B", COPY_DEPENDENCIES, *options], cwd=folder, check=True)
             if programs := [str(path) for path in source.glob("*.java")]:
-                subprocess.run(["javac", "-proc:none", "-cp", "lib/*", "-d", "classes", *programs], cwd=folder, check=True)
+                subprocess.run(
+                    ["javac", "-proc:none", "-cp", "lib/*", "-d", "classes", *programs], cwd=folder, check=True
+                )
             (folder / "ready").touch()
     return f"{folder}/classes:{folder}/lib/*"
