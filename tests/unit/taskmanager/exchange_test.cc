@@ -1,0 +1,75 @@
+#include <gtest/gtest.h>
+
+#include "taskmanager/exchange/credits.h"
+#include "taskmanager/exchange/inbox.h"
+#include "taskmanager/task/watermark_merger.h"
+
+namespace millrace {
+namespace {
+
+class InboxTest : public testing::Test {
+ protected:
+  InboxTest() {
+    for (size_t& credit : credits_) inbox_.AddChannel([&credit](size_t bytes) { credit += bytes; });
+  }
+
+  void AddRows(size_t channel, size_t rows, size_t cost = 0) { inbox_.Add(channel, {.batch = {.rows = rows}, .cost = cost}); }
+  void AddBarrier(size_t channel, int64_t id) { inbox_.Add(channel, {Element::Kind::kBarrier, id}); }
+
+  std::string Drain() {
+    std::string seen;
+    while (const auto news = inbox_.Take(0)) {
+      const auto* delivery = std::get_if<Delivery>(&*news);
+      seen += delivery != nullptr ? fmt::format("[{} rows on {}]", delivery->element.batch.rows, delivery->channel)
+                                  : fmt::format("[checkpoint {}]", std::get<Command>(*news).id);
+    }
+    return seen;
+  }
+
+  Inbox inbox_;
+  std::array<size_t, 2> credits_{};
+};
+
+TEST_F(InboxTest, HoldsAChannelAtItsBarrierUntilTheOthersArrive) {
+  AddRows(0, 1);
+  AddBarrier(0, 5);
+  AddRows(0, 2);
+  EXPECT_EQ(Drain(), "[1 rows on 0]");
+  AddRows(1, 3);
+  EXPECT_EQ(Drain(), "[3 rows on 1]");
+  AddBarrier(1, 5);
+  EXPECT_EQ(Drain(), "[checkpoint 5][2 rows on 0]");
+}
+
+TEST_F(InboxTest, MergesSmallBatchesAndReturnsTheirCreditOnceTaken) {
+  for (int i = 0; i < 4; ++i) AddRows(1, 10, kChannelCreditBytes / 4);
+  EXPECT_EQ(credits_[1], 0u);
+  EXPECT_EQ(Drain(), "[40 rows on 1]");
+  EXPECT_EQ(credits_[1], static_cast<size_t>(kChannelCreditBytes));
+}
+
+TEST(Credits, ReleaseASenderThatWaitsWhenTheAttemptStops) {
+  Credits credits(1);
+  credits.Take(100);
+  std::thread closer([&] { credits.Close(); });
+  EXPECT_THROW(credits.Take(1), TaskStopped);
+  closer.join();
+}
+
+TEST(WatermarkMerger, FollowsTheSlowestInputThatIsNotIdle) {
+  WatermarkMerger merger;
+  merger.AddInput();
+  merger.AddInput();
+  merger.Advance(0, 30);
+  EXPECT_EQ(merger.Merged(), kNoWatermark);
+  merger.Advance(1, 10);
+  EXPECT_EQ(merger.Merged(), 10);
+  merger.SetIdle(1);
+  EXPECT_EQ(merger.Merged(), 30);
+  merger.Advance(0, kFinalWatermark);
+  EXPECT_TRUE(merger.IsIdle());
+  EXPECT_EQ(merger.Merged(), 10);
+}
+
+}  // namespace
+}  // namespace millrace
