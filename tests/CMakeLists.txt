@@ -1,5 +1,6 @@
 find_package(GTest REQUIRED)
 millrace_header_set(headers_tests "" <gmock/gmock.h> <gtest/gtest.h>)
+target_link_libraries(headers_tests PRIVATE GTest::gmock)
 
 # One binary for each layer, named LAYER_tests, from the files in unit/LAYER.
 add_custom_target(test_programs)

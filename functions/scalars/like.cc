@@ -1,5 +1,7 @@
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "core/utf8.h"
 #include "functions/binding.h"
@@ -111,7 +113,7 @@ ExprPtr BindLike(const Function& function, Args args) {
   // Flink matches a literal pattern without _ by searching for its pieces, and there a backslash is plain.
   if (args.size() == 2 && args[1]->kind == Expr::Kind::kLiteral) {
     const std::string pattern = ConstantString(args[1]).value_or("");
-    if (pattern.find('\\') != kNoMatch && pattern.find('_') == kNoMatch) args.push_back(MakeString(""));
+    if (std::ranges::count(pattern, '\\') > 0 && std::ranges::count(pattern, '_') == 0) args.push_back(MakeString(""));
   }
   return function.Resolve(std::move(args));
 }

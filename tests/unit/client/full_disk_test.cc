@@ -17,7 +17,9 @@ class FillingDisk final : public FileSystem {
 
   std::optional<FileInfo> Stat(const std::string& path) override { return real_.Stat(path); }
   std::vector<FileInfo> List(const std::string& directory) override { return real_.List(directory); }
-  std::unique_ptr<FileReader> Open(const std::string& path, uint64_t offset) override { return real_.Open(path, offset); }
+  std::unique_ptr<FileReader> Open(const std::string& path, uint64_t offset) override {
+    return real_.Open(path, offset);
+  }
   void Rename(const std::string& from, const std::string& to) override { real_.Rename(from, to); }
   void Remove(const std::string& path) override { real_.Remove(path); }
 
@@ -55,7 +57,8 @@ Outcome SumNumbers(FileSystem& disk, const std::string& folder) {
   settings.Set("restart-strategy.exponential-delay.initial-backoff", "1 ms");
   const std::unique_ptr<Engine> engine = StartLocalEngine(settings, folder, {.files = &disk});
   const auto create = engine->Execute(R"(CREATE TABLE numbers (n BIGINT) WITH ('connector' = 'datagen',
-      'rows-per-second' = '2000', 'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '3000'))", 1);
+      'rows-per-second' = '2000', 'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '3000'))",
+                                      1);
   const auto query = engine->Execute("SELECT n % 2, SUM(n) FROM numbers GROUP BY n % 2", 1);
   Outcome outcome;
   ResultPage page;

@@ -40,8 +40,8 @@ ColumnPtr RandomColumn(const Type& type, size_t rows) {
 
 std::vector<Type> EveryLayout() {
   const Type row = Type::Row({{"a", Type::Int()}, {"b", Type::Array(Type::String())}});
-  return {Type::TinyInt(), Type::SmallInt(),    Type::Int(),   Type::BigInt(), Type::Float(),
-          Type::Double(),  Type::Decimal(38, 0), Type::Bytes(), row,            Type::Array(row)};
+  return {Type::TinyInt(),      Type::SmallInt(), Type::Int(), Type::BigInt(),  Type::Float(), Type::Double(),
+          Type::Decimal(38, 0), Type::Bytes(),    row,         Type::Array(row)};
 }
 
 void ExpectSame(const Column& expected, const Column& actual) {

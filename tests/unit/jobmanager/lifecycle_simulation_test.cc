@@ -92,7 +92,8 @@ class Simulation {
       if (const auto* ended = std::get_if<event::InputEnded>(&event.what)) attempt_.ended.insert(ended->task);
       if (const auto* done = std::get_if<event::Published>(&event.what)) attempt_.published.insert(done->task);
       const auto* acknowledged = std::get_if<event::Acknowledged>(&event.what);
-      if (acknowledged != nullptr && acknowledged->id == attempt_.triggered) attempt_.acknowledged.insert(acknowledged->task);
+      if (acknowledged != nullptr && acknowledged->id == attempt_.triggered)
+        attempt_.acknowledged.insert(acknowledged->task);
     }
     for (const JobAction& action : job_.Handle(event, now_)) {
       EXPECT_FALSE(is_cleaned_up_);

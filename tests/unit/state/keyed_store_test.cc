@@ -31,7 +31,8 @@ class State {
     for (const pb::KeyedSnapshot& snapshot : checkpoint) snapshots.push_back(&snapshot);
     for (uint32_t index = 0; index < parallelism; ++index) {
       Part& part = subtasks_.emplace_back();
-      part.store = std::make_unique<KeyedStore>(folder.path() + "/" + RandomId(), groups_, Subtask{index, parallelism}, budget_);
+      part.store =
+          std::make_unique<KeyedStore>(folder.path() + "/" + RandomId(), groups_, Subtask{index, parallelism}, budget_);
       part.store->Restore(snapshots, files_);
       part.entries = std::make_unique<EntryTable>(*part.store, TableSpec{"entries", columns, ttl_}, codec_);
       part.sorted = std::make_unique<SortedTable>(*part.store, TableSpec{"sorted", columns, ttl_});
@@ -87,7 +88,9 @@ class State {
     std::unique_ptr<SortedTable> sorted;
   };
 
-  Part& OwnerOf(const std::string& key) { return subtasks_[groups_.Owner(groups_.OfHash(HashBytes(key)), subtasks_.size())]; }
+  Part& OwnerOf(const std::string& key) {
+    return subtasks_[groups_.Owner(groups_.OfHash(HashBytes(key)), subtasks_.size())];
+  }
   Entry& Probe(const std::string& key) {
     EncodedRows keys;
     keys.Add(key);

@@ -13,7 +13,9 @@ class InboxTest : public testing::Test {
     for (size_t& credit : credits_) inbox_.AddChannel([&credit](size_t bytes) { credit += bytes; });
   }
 
-  void AddRows(size_t channel, size_t rows, size_t cost = 0) { inbox_.Add(channel, {.batch = {.rows = rows}, .cost = cost}); }
+  void AddRows(size_t channel, size_t rows, size_t cost = 0) {
+    inbox_.Add(channel, {.batch = {.rows = rows}, .cost = cost});
+  }
   void AddBarrier(size_t channel, int64_t id) { inbox_.Add(channel, {Element::Kind::kBarrier, id}); }
 
   std::string Drain() {
