@@ -11,6 +11,7 @@
 #include "core/ids.h"
 #include "core/time_zone.h"
 #include "io/file.h"
+#include "connectors/lease.h"
 
 // What tasks know of connectors. Each reader and writer is used by its task's thread only.
 namespace millrace {
@@ -23,6 +24,9 @@ struct ConnectorContext {
   TimeZone zone;
   size_t memory_bytes = size_t{32} << 20;  // For this subtask's queues and buffers.
   FileSystem* files = &LocalFileSystem();
+  bool is_restartable = false;  // Whether the job stores checkpoints.
+  std::string directory;        // For files that snapshots name. It lasts as long as they do, and may not exist yet.
+  Lease lease;
 };
 
 // A connector's stored state: the snapshots of all its subtasks at one checkpoint, at whatever parallelism it had
@@ -69,6 +73,8 @@ class SinkWriter {
   virtual void Write(const ChangeBatch& batch) = 0;
   // The task has nothing to do for now, so buffered output should be sent on its way.
   virtual void Idle() {}
+  // Event time has moved on. It does so only for a sink whose traits ask for watermarks.
+  virtual void AdvanceTime(Watermark) {}
   // No more rows follow. A last Snapshot and CheckpointComplete do, even in a job without checkpoints.
   virtual void EndOfInput() {}
   // When it returns, every row so far is either delivered or recoverable from the snapshot.
@@ -81,6 +87,10 @@ class SinkWriter {
 // starts from. They fix what "latest" means, and report within ten seconds what is missing or out of reach.
 std::string PrepareSource(const TableScan& scan, const ConnectorContext& context);
 std::string PrepareSink(const TableWrite& write, const ConnectorContext& context);
+
+// For a savepoint. Takes one subtask's snapshot from a completed checkpoint, and waits until the running job has
+// published the output that it holds. Returns a snapshot that holds none, and names no file in the job's folder.
+std::string SettleSinkState(const TableWrite& write, const ConnectorContext& context, const std::string& snapshot);
 
 std::unique_ptr<SourceReader> OpenSource(const TableScan& scan, const ConnectorContext& context, ConnectorState state);
 // Publishes whatever the state holds that a crash left unpublished.

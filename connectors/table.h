@@ -33,6 +33,7 @@ struct SourceTraits {
   std::optional<uint32_t> parallelism;
   bool watermark_on_event = false;  // Whether the watermark moves with the rows rather than with the clock.
   std::optional<int64_t> idle_timeout_millis;
+  bool looks_up = false;  // Whether a join can ask it for the rows of a key.
   std::vector<std::string> warnings;
 };
 
@@ -43,6 +44,8 @@ struct SinkTraits {
   std::optional<uint32_t> parallelism;
   bool publishes_at_checkpoints = false;
   bool can_overwrite = false;
+  bool needs_watermarks = false;
+  std::vector<uint32_t> shuffle_by;  // Columns whose equal values one subtask must get.
   std::vector<std::string> warnings;
 };
 

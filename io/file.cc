@@ -85,6 +85,11 @@ class LocalWriter final : public FileWriter {
     if (fsync(file_.get()) != 0) ThrowFileError("write", path_);
   }
 
+  bool Sync() override {
+    Close();
+    return true;
+  }
+
   void Close() override {
     SyncContent();
     SyncDirectory(Parent(path_));

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "core/clock.h"
+#include <vector>
 
 namespace millrace {
 
@@ -12,6 +13,7 @@ struct HttpRequest {
   std::string method;
   std::string target;  // The path and the query.
   std::string body;
+  std::vector<std::string> extra_headers;  // For a client to send, each as "Name: value".
 };
 
 struct HttpResponse {
@@ -39,10 +41,18 @@ class HttpServer {
   std::unique_ptr<Impl> impl_;
 };
 
+// Files for https. Without them, the system's authorities are trusted and the client shows no certificate.
+struct TlsFiles {
+  std::string authorities;  // PEM.
+  std::string identity;     // A certificate with its key.
+  bool identity_is_pkcs12 = false;
+  std::string identity_password;
+};
+
 // Calls one server over a connection that it keeps. Used by one thread.
 class HttpClient {
  public:
-  explicit HttpClient(std::string base_url);
+  explicit HttpClient(std::string base_url, TlsFiles tls = {});
   ~HttpClient();
 
   // Throws kTransient if there is no answer in time. Any status is an answer.
@@ -50,6 +60,7 @@ class HttpClient {
 
  private:
   std::string base_url_;
+  TlsFiles tls_;
   void* curl_;
 };
 

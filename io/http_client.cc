@@ -16,7 +16,7 @@ size_t AppendToString(char* data, size_t size, size_t count, void* text) {
 
 }  // namespace
 
-HttpClient::HttpClient(std::string base_url) : base_url_(std::move(base_url)), curl_(curl_easy_init()) {
+HttpClient::HttpClient(std::string base_url, TlsFiles tls) : base_url_(std::move(base_url)), tls_(std::move(tls)), curl_(curl_easy_init()) {
   if (curl_ == nullptr) throw Error(Fault::kEnvironment, "libcurl cannot start");
 }
 
@@ -25,6 +25,7 @@ HttpClient::~HttpClient() { curl_easy_cleanup(curl_); }
 HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout) {
   const std::unique_ptr<curl_slist, decltype(&curl_slist_free_all)> headers(
       curl_slist_append(curl_slist_append(nullptr, "Content-Type: application/json"), "Expect:"), curl_slist_free_all);
+  for (const std::string& header : request.extra_headers) curl_slist_append(headers.get(), header.c_str());
   HttpResponse response;
   curl_easy_reset(curl_);
   curl_easy_setopt(curl_, CURLOPT_URL, (base_url_ + request.target).c_str());
@@ -40,6 +41,12 @@ HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout) {
   curl_easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl_, CURLOPT_CONNECTTIMEOUT_MS, kConnectTimeoutMillis);
   curl_easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(timeout));
+  if (!tls_.authorities.empty()) curl_easy_setopt(curl_, CURLOPT_CAINFO, tls_.authorities.c_str());
+  if (!tls_.identity.empty()) {
+    curl_easy_setopt(curl_, CURLOPT_SSLCERT, tls_.identity.c_str());
+    curl_easy_setopt(curl_, CURLOPT_SSLCERTTYPE, tls_.identity_is_pkcs12 ? "P12" : "PEM");
+    curl_easy_setopt(curl_, CURLOPT_KEYPASSWD, tls_.identity_password.c_str());
+  }
   // libcurl would send even a loopback call to `http_proxy`.
   for (const char* loopback : {"://localhost", "://127.0.0.1", "://[::1]"}) {
     if (base_url_.find(loopback) != std::string::npos)

@@ -57,6 +57,10 @@ Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOpt
   shuffle_.emplace(id_, SlotAddresses(deployment, worker.id), worker.network);
   context_.connector.zone = TimeZone::Named(context_.settings.Text("table.local-time-zone"));
   context_.connector.memory_bytes = budget.ConnectorBytes(CountLocalReaders(context_, *shuffle_));
+  context_.connector.is_restartable = context_.StoresCheckpoints();
+  context_.connector.directory =
+      (context_.StoresCheckpoints() ? deployment.checkpoint_directory() : context_.state_directory) + "/output";
+  context_.connector.lease = Lease([this] { return !is_silent_ && context_.worker.lease.IsHeld(); });
   context_.in_background = [this](std::function<void()> work) {
     uploads_->Post([this, work = std::move(work)] {
       try {

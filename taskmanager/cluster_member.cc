@@ -42,6 +42,7 @@ class ClusterMember::Impl {
     hello_.set_worker_id(hello_.exchange_address() + "-" + RandomId().substr(0, 6));
     options.worker.id = hello_.worker_id();
     options.worker.network = network_.get();
+    options.worker.lease = Lease([this] { return SteadyMillis() < lease_end_; });
     worker_.emplace(std::move(options.worker), [this](pb::WorkerMessage message) { Send(std::move(message)); });
     log::Info("task manager {} has {} slots", hello_.worker_id(), options.slots);
     reader_ = std::thread([this] { StayAttached(); });
@@ -104,6 +105,7 @@ class ClusterMember::Impl {
     bool was_welcomed = false;
     for (pb::ManagerMessage message; connection->stream->Read(&message);) {
       connection->last_heard = SteadyMillis();
+      lease_end_ = connection->last_heard + connection->silence_allowed;
       if (message.has_welcome()) {
         log::Info("registered with the job manager at {}", jobmanager_);
         was_welcomed = true;
@@ -141,6 +143,7 @@ class ClusterMember::Impl {
   const std::function<void(const Error&)> on_refused_;
   pb::Hello hello_;
   std::atomic<Millis> heartbeat_interval_ = kReconnectDelay;
+  std::atomic<Millis> lease_end_ = 0;
 
   std::mutex mutex_;
   std::condition_variable closing_;

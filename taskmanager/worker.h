@@ -25,6 +25,8 @@ struct WorkerOptions {
   size_t memory_bytes = 0;      // As MemoryBudget takes it.
   Network* network = nullptr;   // Null if there is no other task manager.
 
+  Lease lease;  // Held while the job manager is heard from.
+
   // The seams at which tests inject faults.
   FileSystem* files = &LocalFileSystem();
   std::function<std::unique_ptr<SourceReader>(std::unique_ptr<SourceReader>, const ConnectorContext&)> wrap_source;

@@ -59,6 +59,12 @@ class Sink : public Terminal {
     return {std::make_shared<Sink>(inputs[0].node, write_, traits_, materialize_), FirstColumns(width())};
   }
 
+  std::vector<Demand> Needs(const Demand& demand) const override {
+    std::vector<Demand> needs = Terminal::Needs(demand);
+    needs[0].watermarks = traits_.needs_watermarks;
+    return needs;
+  }
+
   bool NeedsUpdateBefore(bool) const override { return traits_.accepts == ChangelogMode::kRetract || Materializes(); }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
@@ -72,7 +78,8 @@ class Sink : public Terminal {
     draft.identity = write_.table.name;
     draft.parallelism = parallelism;
     draft.inputs = {{last}};
-    if (ShufflesByKey(graph, last, parallelism)) draft.inputs[0].keys = key();
+    if (!traits_.shuffle_by.empty()) draft.inputs[0].keys = traits_.shuffle_by;
+    if (traits_.shuffle_by.empty() && ShufflesByKey(graph, last, parallelism)) draft.inputs[0].keys = key();
     if (traits_.publishes_at_checkpoints) graph.NotePublishingAtCheckpoints();
     return graph.Add(std::move(draft), ToProto(write_));
   }

@@ -10,6 +10,10 @@ class Sink final : public Operator {
   explicit Sink(std::unique_ptr<SinkWriter> writer) : writer_(std::move(writer)) {}
 
   void Process(Port, const ChangeBatch& batch, Output&) override { writer_->Write(batch); }
+  Watermark AdvanceTime(Watermark watermark, Output&) override {
+    writer_->AdvanceTime(watermark);
+    return watermark;
+  }
   void Idle() override { writer_->Idle(); }
   void EndOfInput(Output&) override { writer_->EndOfInput(); }
   std::optional<std::string> Snapshot(CheckpointId id) override { return writer_->Snapshot(id); }

@@ -9,6 +9,7 @@ RunningNode::RunningNode(const AttemptContext& attempt, uint32_t index, uint32_t
       connector_(attempt.connector),
       eval_{.zone = attempt.connector.zone} {
   connector_.operator_id = node_.id();
+  connector_.directory += "/" + node_.id();
   connector_.subtask = {subtask, attempt.ParallelismOf(node_)};
 }
 
