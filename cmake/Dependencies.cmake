@@ -14,3 +14,6 @@ foreach(package grpc++ jemalloc libcurl liblzma libutf8proc libxxhash libzstd rd
   pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET ${package})
 endforeach()
 find_package(simdjson REQUIRED)
+
+# RE2 asks for -pthread, which glibc no longer needs, and which would rule out the precompiled headers.
+set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")

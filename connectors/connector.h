@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "connectors/lease.h"
 #include "connectors/table.h"
 #include "core/change_batch.h"
 #include "core/clock.h"
 #include "core/ids.h"
 #include "core/time_zone.h"
 #include "io/file.h"
-#include "connectors/lease.h"
 
 // What tasks know of connectors. Each reader and writer is used by its task's thread only.
 namespace millrace {

@@ -3,9 +3,9 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "core/clock.h"
-#include <vector>
 
 namespace millrace {
 

@@ -16,7 +16,8 @@ size_t AppendToString(char* data, size_t size, size_t count, void* text) {
 
 }  // namespace
 
-HttpClient::HttpClient(std::string base_url, TlsFiles tls) : base_url_(std::move(base_url)), tls_(std::move(tls)), curl_(curl_easy_init()) {
+HttpClient::HttpClient(std::string base_url, TlsFiles tls)
+    : base_url_(std::move(base_url)), tls_(std::move(tls)), curl_(curl_easy_init()) {
   if (curl_ == nullptr) throw Error(Fault::kEnvironment, "libcurl cannot start");
 }
 
