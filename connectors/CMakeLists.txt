@@ -9,3 +9,6 @@ list(APPEND cold connector.cc options.cc pattern.cc stored_state.cc table.cc tab
      filesystem/publication.cc formats/format.cc kafka/client.cc
      kafka/offsets.cc kafka/properties.cc)
 set_source_files_properties(${cold} PROPERTIES COMPILE_OPTIONS "${MILLRACE_COLD_FLAGS}")
+
+# A library's -pthread defines it, to no effect but that the precompiled headers no longer match.
+target_compile_options(millrace_connectors PRIVATE -U_REENTRANT)

@@ -53,18 +53,19 @@ std::vector<TimeQueue::Item> TimeQueue::TakeDue(int64_t until) {
     const size_t last = items.size() + kBatchRows / shares;
     size_t bytes = 0;
     head.is_empty = true;
-    table_.Scan(PartitionOf(group), SortKey(head.time, head.key), [&](std::string_view sort_key, std::string_view value) {
-      const auto [time, key] = Parse(sort_key);
-      const bool is_wanted = time <= until && (!bound || Place(time, key) <= Place(bound->time, bound->key));
-      if (is_wanted && items.size() < last && bytes < kLargestTakeBytes / shares) {
-        items.push_back({time, group, std::string(key), std::string(value)});
-        bytes += sort_key.size() + value.size();
-        return true;
-      }
-      head = {false, time, std::string(key)};
-      if (is_wanted) bound = head;
-      return false;
-    });
+    table_.Scan(
+        PartitionOf(group), SortKey(head.time, head.key), [&](std::string_view sort_key, std::string_view value) {
+          const auto [time, key] = Parse(sort_key);
+          const bool is_wanted = time <= until && (!bound || Place(time, key) <= Place(bound->time, bound->key));
+          if (is_wanted && items.size() < last && bytes < kLargestTakeBytes / shares) {
+            items.push_back({time, group, std::string(key), std::string(value)});
+            bytes += sort_key.size() + value.size();
+            return true;
+          }
+          head = {false, time, std::string(key)};
+          if (is_wanted) bound = head;
+          return false;
+        });
   }
 
   // Within a group the items are in order, so the first that is put back is its new head.

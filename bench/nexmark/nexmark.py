@@ -1,7 +1,7 @@
 """Runs the Nexmark queries from Kafka on Millrace and on Apache Flink. docs/performance.md has the method.
 
-  time [--flink rocksdb|hashmap]...   events for each CPU-second, side by side
-  check                               compare the final tables with Flink's, in digests.json
+time [--flink rocksdb|hashmap]...   events for each CPU-second, side by side
+check                               compare the final tables with Flink's, in digests.json
 """
 
 import argparse

@@ -69,7 +69,9 @@ def test_a_slow_client_holds_its_query_back_and_gets_each_row_once_across_a_cras
     orders = Orders(brokers, PRODUCTS)
     orders.send(ORDERS)
     bounded = "orders /*+ OPTIONS('scan.bounded.mode' = 'latest-offset') */"
-    query = f"{orders.source_ddl()} SELECT product, COUNT(*) AS n, SUM(amount) AS amount FROM {bounded} GROUP BY product"
+    query = (
+        f"{orders.source_ddl()} SELECT product, COUNT(*) AS n, SUM(amount) AS amount FROM {bounded} GROUP BY product"
+    )
     command = [MILLRACE, "submit", "--jobmanager", cluster.url, "-o", "jsonl", "-Dparallelism.default=2", "-e", query]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as client:
         try:

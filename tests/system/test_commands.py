@@ -43,7 +43,9 @@ def test_wrong_usage_exits_with_2(arguments):
 
 
 def test_an_error_shows_its_line_in_the_script_and_stops_it(tmp_path):
-    (tmp_path / "job.sql").write_text(f"{ENDLESS}\n\nSELECT n,\n  numbr FROM (SELECT n, n AS number FROM numbers);\nSELECT 1")
+    (tmp_path / "job.sql").write_text(
+        f"{ENDLESS}\n\nSELECT n,\n  numbr FROM (SELECT n, n AS number FROM numbers);\nSELECT 1"
+    )
     done = millrace("run", tmp_path / "job.sql")
     assert (done.returncode, done.stdout) == (1, "")
     assert "line 4" in done.stderr and "^" in done.stderr and "did you mean 'number'" in done.stderr
@@ -76,7 +78,9 @@ def test_deep_nesting_is_refused(tmp_path, query):
 def test_a_signal_ends_an_endless_insert_with_its_output_published(tmp_path, stop):
     (out := tmp_path / "out").mkdir()
     sink = f"CREATE TABLE out_files (n INT) WITH ('connector' = 'filesystem', 'path' = '{out}', 'format' = 'csv');"
-    run = Server([MILLRACE, "run", "-e", ENDLESS + sink + "INSERT INTO out_files SELECT * FROM numbers"], tmp_path / "log")
+    run = Server(
+        [MILLRACE, "run", "-e", ENDLESS + sink + "INSERT INTO out_files SELECT * FROM numbers"], tmp_path / "log"
+    )
     run.wait_until("a file in progress", lambda: any(out.iterdir()))
     run.process.send_signal(stop)
     assert run.process.wait(60) == 0, run.output()
@@ -125,7 +129,9 @@ def test_jobs_are_listed_shown_and_cancelled(cluster):
 
 
 def test_a_fault_that_no_restart_cures_fails_the_job_at_once(cluster):
-    done = cluster.command("submit", "--wait", "-e", ENDLESS + NOWHERE + "INSERT INTO nowhere SELECT 1 / (n - n) FROM numbers")
+    done = cluster.command(
+        "submit", "--wait", "-e", ENDLESS + NOWHERE + "INSERT INTO nowhere SELECT 1 / (n - n) FROM numbers"
+    )
     assert done.returncode == 1 and "division by zero" in done.stderr.lower()
     assert cluster.job(done.stdout.strip())["millrace"]["attempt"] == 1
 

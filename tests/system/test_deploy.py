@@ -51,7 +51,9 @@ def test_the_manifests_pass_strict_validation_and_their_commands_form_a_cluster(
     assert applied.returncode == 0, applied.stderr
     manifests = api.kubectl("kustomize", BASE).stdout
     for right, wrong in [("livenessProbe", "livelinessProbe"), ("runAsNonRoot: true", "runAsNonRoot: false")]:
-        assert api.kubectl("apply", *STRICTLY, "--dry-run=server", "-f-", stdin=manifests.replace(right, wrong)).returncode
+        assert api.kubectl(
+            "apply", *STRICTLY, "--dry-run=server", "-f-", stdin=manifests.replace(right, wrong)
+        ).returncode
 
     deployments = json.loads(api.kubectl("get", "deployments", "--namespace=streams", "-ojson").stdout)["items"]
     containers = [deployment["spec"]["template"]["spec"]["containers"][0] for deployment in deployments]
