@@ -113,6 +113,16 @@ void RefuseUnsupported(SourceSpan where, std::string_view feature, std::string h
                .hint = std::move(hint)});
 }
 
+void Relocating(SourceSpan where, std::string_view context, const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    ErrorDetails details = error.Within(context).details();
+    details.where = where;
+    throw Error(std::move(details));
+  }
+}
+
 Error WithExcerpt(const Error& error, std::string_view sql, uint32_t first_line) {
   ErrorDetails details = error.details();
   if (details.where) details.message += "\n" + Excerpt(sql, *details.where, first_line);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,9 @@ auto Locating(SourceSpan where, Action&& action) {
     throw error.At(where);
   }
 }
+
+// Runs `action` on syntax from an earlier statement, and moves any error to `where`, with `context` before it.
+void Relocating(SourceSpan where, std::string_view context, const std::function<void()>& action);
 
 // A copy whose message ends with the offending line of `sql` and a caret. Secret values are masked.
 Error WithExcerpt(const Error& error, std::string_view sql, uint32_t first_line);

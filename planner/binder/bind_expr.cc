@@ -1,0 +1,234 @@
+#include <absl/strings/ascii.h>
+#include <fmt/core.h>
+
+#include "functions/typing.h"
+#include "planner/binder/binder.h"
+#include "planner/diagnostics.h"
+
+namespace millrace::planner {
+namespace {
+
+using Kind = ast::Expr::Kind;
+
+// BETWEEN, NULLIF and others repeat an operand, so that nesting them doubles the work for each level.
+constexpr size_t kMaxExprParts = 2'000'000;
+
+size_t CountParts(const Expr& expr, std::map<const Expr*, size_t>& known) {
+  if (expr.args.empty()) return 1;
+  size_t& count = known[&expr];
+  if (count > 0) return count;
+  count = 1;
+  for (const ExprPtr& arg : expr.args) count = std::min(count + CountParts(*arg, known), kMaxExprParts + 1);
+  return count;
+}
+
+ExprPtr Between(const ExprPtr& value, const ExprPtr& low, const ExprPtr& high) {
+  return MakeCall("AND", {MakeCall(">=", {value, low}), MakeCall("<=", {value, high})});
+}
+
+class ExprBinder {
+ public:
+  ExprBinder(Block& block, const Clause& clause) : block_(block), clause_(clause) {}
+
+  ExprPtr Bind(const ast::Expr& expr) {
+    const NestingLevel level(block_.env, expr.span);
+    return Locating(expr.span, [&] {
+      const ExprPtr intercepted = block_.intercept ? block_.intercept(expr, clause_) : nullptr;
+      return intercepted ? intercepted : BindByKind(expr);
+    });
+  }
+
+  ExprList BindAll(std::span<const ast::ExprPtr> exprs) {
+    ExprList values;
+    for (const ast::ExprPtr& expr : exprs) values.push_back(Bind(*expr));
+    return values;
+  }
+
+ private:
+  ExprPtr BindByKind(const ast::Expr& expr) {
+    switch (expr.kind) {
+      case Kind::kName:
+        return BindName(expr.path);
+      case Kind::kCall:
+        return BindCall(expr);
+      case Kind::kCast:
+        return BindCast(expr);
+      case Kind::kField:
+        return AccessField(Bind(*expr.args[0]), expr.path.parts[0]);
+      case Kind::kBetween:
+        return BindBetween(expr);
+      case Kind::kSimpleCase:
+        return BindSimpleCase(expr);
+      case Kind::kSome:
+        return expr.query ? BindSubquery(expr, block_, clause_) : BindSomeOfList(expr);
+      case Kind::kSubquery:
+      case Kind::kExists:
+        return BindSubquery(expr, block_, clause_);
+      case Kind::kStar:
+        Reject(expr.span, "a star can stand only as an item of the select list, or in COUNT(*)");
+      case Kind::kNamedArgument:
+        RefuseUnsupported(expr.span, "a named argument of this function", "give the arguments in their order");
+      case Kind::kTableArgument:
+        Reject(expr.span, "a table is an argument only of a table function, in FROM");
+      default:
+        return BindLiteral(expr);
+    }
+  }
+
+  ExprPtr FindAlias(const ast::Name& name) const {
+    for (const Projection& item : block_.items) {
+      if (item.name == name.text) return item.value;
+    }
+    return nullptr;
+  }
+
+  // As in Flink, a field of a ROW column may be named without the column, if only one has it.
+  ExprPtr FindField(const ast::Name& name) const {
+    ExprList found;
+    for (const ScopeColumn& column : block_.input.scope) {
+      const ExprPtr row = block_.input.node->Ref(column.index);
+      for (const Field& field : row->type.kind() == TypeKind::kRow ? row->type.children() : std::span<const Field>()) {
+        if (field.name == name.text) found.push_back(AccessField(row, name));
+      }
+    }
+    return found.size() == 1 ? found[0] : nullptr;
+  }
+
+  ExprPtr FindOwnColumn(const ast::Path& path, size_t& parts) {
+    const std::optional<ColumnMatch> match = FindColumn(block_.input, path);
+    if (!match) return nullptr;
+    parts = match->parts;
+    if (clause_.aggregates) block_.mentions[match->index] = path.span();
+    const Type& type = block_.input.node->columns()[match->index].type;
+    return MakeColumnRef(match->index, block_.has_grouping_sets ? type.Nullable() : type);
+  }
+
+  // A function that needs no parentheses, and whose name is not reserved.
+  ExprPtr BindKeyword(const ast::Name& name) {
+    const std::string upper = absl::AsciiStrToUpper(name.text);
+    if (upper != "PI" && upper != "CURRENT_DATABASE") return nullptr;
+    return BindCall({.kind = Kind::kCall, .span = name.span, .text = upper});
+  }
+
+  ExprPtr BindName(const ast::Path& path) {
+    size_t parts = 1;
+    ExprPtr value;
+    if (clause_.aliases == Clause::Aliases::kBeforeColumns && path.parts.size() == 1) value = FindAlias(path.parts[0]);
+    if (!value) value = FindOwnColumn(path, parts);
+    if (!value && clause_.aliases != Clause::Aliases::kHidden) value = FindAlias(path.parts[0]);
+    if (!value && block_.env.outer != nullptr) value = block_.env.outer->Find(path, parts);
+    if (!value) value = FindField(path.parts[0]);
+    if (!value && path.parts.size() == 1) value = BindKeyword(path.parts[0]);
+    if (!value) RejectColumn(block_.input, path);
+    for (; parts < path.parts.size(); ++parts) value = AccessField(value, path.parts[parts]);
+    return value;
+  }
+
+  TimeAttribute TimeOf(const Expr& value) const {
+    return value.kind == Expr::Kind::kColumn ? block_.input.node->columns()[value.index].time : TimeAttribute::kNone;
+  }
+
+  ExprPtr BindCall(const ast::Expr& call) {
+    if (call.over) return BindOverCall(call, block_, clause_);
+    if (ExprPtr aggregate = BindAggregateCall(call, block_, clause_)) return aggregate;
+    if (call.text == "CURRENT_DATABASE" && call.args.empty()) {
+      return MakeCast(MakeString(block_.env.statement->catalog.current.database), Type::String());
+    }
+    const ExprList args = BindAll(call.args);
+    ExprPtr value = block_.env.functions().BindScalar(call.text, args);
+    if (call.distinct || call.filter || call.ignore_nulls) {
+      Reject(call.span, fmt::format("{} is not an aggregate, so it takes no DISTINCT, FILTER or IGNORE NULLS", call.text));
+    }
+    if (call.text == "CURRENT_WATERMARK" && TimeOf(*args[0]) != TimeAttribute::kEvent) {
+      Reject(call.args[0]->span, "CURRENT_WATERMARK needs an event-time attribute",
+             "name the column of a WATERMARK clause");
+    }
+    return value;
+  }
+
+  ExprPtr BindCast(const ast::Expr& cast) {
+    const ExprPtr value = Bind(*cast.args[0]);
+    if (cast.text == "TRY_CAST") return MakeTryCast(value, cast.type);
+    ExprPtr result = MakeCast(value, cast.type);
+    // A cast makes an ordinary value of a time attribute, even a cast to its own type.
+    if (result == value && TimeOf(*value) != TimeAttribute::kNone) return MakeTypedCall("CAST", value->type, {value});
+    return result;
+  }
+
+  ExprPtr BindBetween(const ast::Expr& between) {
+    const ExprList args = BindAll(between.args);
+    ExprPtr ascending = Between(args[0], args[1], args[2]);
+    return between.text.empty() ? ascending : MakeCall("OR", {ascending, Between(args[0], args[2], args[1])});
+  }
+
+  ExprPtr BindSimpleCase(const ast::Expr& choice) {
+    const ExprPtr operand = Bind(*choice.args[0]);
+    ExprList args;
+    for (size_t i = 1; i + 1 < choice.args.size(); i += 2) {
+      ExprList tests;
+      for (const ast::ExprPtr& candidate : choice.args[i]->args) {
+        tests.push_back(Locating(candidate->span, [&] { return MakeCall("=", {operand, Bind(*candidate)}); }));
+      }
+      args.push_back(MakeCall("OR", std::move(tests)));
+      args.push_back(Bind(*choice.args[i + 1]));
+    }
+    args.push_back(Bind(*choice.args.back()));
+    return MakeCall("CASE", std::move(args));
+  }
+
+  ExprPtr BindSomeOfList(const ast::Expr& some) {
+    const ExprPtr operand = Bind(*some.args[0]);
+    ExprList tests;
+    for (const ast::ExprPtr& item : some.args[1]->args) tests.push_back(MakeCall(some.text, {operand, Bind(*item)}));
+    return MakeCall("OR", std::move(tests));
+  }
+
+  Block& block_;
+  const Clause& clause_;
+};
+
+}  // namespace
+
+ExprPtr BindExpr(const ast::Expr& expr, Block& block, const Clause& clause) {
+  ExprPtr value = ExprBinder(block, clause).Bind(expr);
+  std::map<const Expr*, size_t> known;
+  if (CountParts(*value, known) > kMaxExprParts) {
+    Reject(expr.span, fmt::format("written out, the expression has more than {} parts", kMaxExprParts),
+           "compute its inner parts in a subquery");
+  }
+  return value;
+}
+
+ExprPtr BindCondition(const ast::Expr& expr, Block& block, const Clause& clause) {
+  const ExprPtr value = BindExpr(expr, block, clause);
+  if (value->type.kind() != TypeKind::kBoolean && value->type.kind() != TypeKind::kNull) {
+    Reject(expr.span,
+           fmt::format("{} needs a BOOLEAN condition, not {}", clause.name, value->type.Nullable().ToString()),
+           "compare the value with something");
+  }
+  return MakeCast(value, Type::Boolean());
+}
+
+ExprList BindArguments(const ast::Expr& call, Block& block, const Clause& clause) {
+  ExprList args;
+  for (const ast::ExprPtr& arg : call.args) {
+    const bool counts_rows = call.text == "COUNT" && arg->kind == Kind::kStar && arg->path.parts.empty();
+    if (!counts_rows) args.push_back(BindExpr(*arg, block, clause));
+  }
+  return args;
+}
+
+ExprPtr BindConstant(const ast::Expr& expr, const Environment& env, std::string_view what) {
+  Block block(env, {OneEmptyRow()});
+  block.env.outer = nullptr;
+  ExprPtr value = FoldConstants(BindExpr(expr, block, {.name = what, .subqueries = false}), env.statement->eval);
+  if (value->kind != Expr::Kind::kLiteral) Reject(expr.span, fmt::format("{} must be a constant", what));
+  return value;
+}
+
+ExprPtr CompareRows(std::string_view comparison, const ExprList& left, const ExprList& right) {
+  if (left.size() == 1) return MakeCall(comparison, {left[0], right[0]});
+  return MakeCall(comparison, {MakeCall("ROW", left), MakeCall("ROW", right)});
+}
+
+}  // namespace millrace::planner

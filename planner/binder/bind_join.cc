@@ -1,0 +1,186 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "functions/typing.h"
+#include "planner/binder/correlation.h"
+#include "planner/diagnostics.h"
+
+namespace millrace::planner {
+namespace {
+
+// Two columns that USING or NATURAL equates, by their places in the scope of the join.
+struct ColumnPair {
+  size_t left = 0;
+  size_t right = 0;
+};
+
+// The scopes of both sides, over a node that has the columns of both.
+Relation SideBySide(const Relation& left, const Relation& right, NodePtr both, uint32_t shift, SourceSpan where) {
+  Relation joined{std::move(both), left.scope, left.correlation};
+  const std::vector<std::string>* checked = nullptr;
+  for (const ScopeColumn& column : right.scope) {
+    const auto same_table = [&](const ScopeColumn& other) { return other.table == column.table; };
+    if (!column.table.empty() && (checked == nullptr || *checked != column.table) &&
+        std::any_of(left.scope.begin(), left.scope.end(), same_table)) {
+      Reject(where, fmt::format("two tables of the join are named '{}'", column.table.back()), "give each an alias");
+    }
+    checked = &column.table;
+    joined.scope.push_back(column);
+    joined.scope.back().index += shift;
+  }
+  return joined;
+}
+
+size_t FindShared(const Relation& side, const ast::Name& name, std::string_view which) {
+  const std::optional<ColumnMatch> match = FindColumn(side, {{name}});
+  if (!match) Reject(name.span, fmt::format("the {} side of the join has no column '{}'", which, name.text));
+  size_t position = 0;
+  while (side.scope[position].index != match->index || side.scope[position].qualified_only) ++position;
+  return position;
+}
+
+std::vector<ColumnPair> SharedColumns(const ast::TableRef& join, const Relation& left, const Relation& right) {
+  std::vector<ast::Name> names = join.using_columns;
+  for (const ScopeColumn& column : join.natural ? ColumnsOfTable(left, {}) : std::vector<ScopeColumn>()) {
+    const ast::Name name{column.name, join.span};
+    if (FindColumn(right, {{name}})) names.push_back(name);
+  }
+  std::vector<ColumnPair> pairs;
+  for (const ast::Name& name : names) {
+    pairs.push_back({FindShared(left, name, "left"), left.scope.size() + FindShared(right, name, "right")});
+  }
+  return pairs;
+}
+
+// Puts one column for each pair at the front of the scope.
+void MergeColumns(Relation& joined, const std::vector<ColumnPair>& pairs, JoinKind kind) {
+  ColumnAppender appender(joined.node);
+  std::vector<ScopeColumn> merged;
+  for (const auto [left, right] : pairs) {
+    const ExprPtr either = MakeCall("COALESCE", {joined.Ref(left), joined.Ref(right)});
+    const ExprPtr value =
+        kind == JoinKind::kFull ? either : MakeCast(joined.Ref(kind == JoinKind::kRight ? right : left), either->type);
+    merged.push_back({.name = joined.scope[left].name, .index = appender.Add(value)});
+    joined.scope[left].qualified_only = joined.scope[right].qualified_only = true;
+  }
+  joined.scope.insert(joined.scope.begin(), merged.begin(), merged.end());
+  joined.node = appender.Finish();
+}
+
+bool IsWindowFunction(const ast::TableRef& table) {
+  return std::any_of(table.call->args.begin(), table.call->args.end(), [](const ast::ExprPtr& arg) {
+    return (arg->kind == ast::Expr::Kind::kNamedArgument ? arg->args[0] : arg)->kind == ast::Expr::Kind::kTableArgument;
+  });
+}
+
+class JoinBinder {
+ public:
+  JoinBinder(const ast::TableRef& join, const Environment& env, std::span<const ast::Hint> hints)
+      : join_(join), env_(env), hints_(hints), left_(BindFrom(*join.left, env, hints)) {
+    constexpr const char* kNames[] = {"JOIN", "LEFT JOIN", "RIGHT JOIN", "FULL JOIN"};
+    options_ = JoinOptionsFor(static_cast<JoinKind>(join.join), env,
+                              env.OriginOf(join.span, kNames[static_cast<size_t>(join.join)]));
+    options_.left_ttl_millis = StateTtlOf(join.left.get(), env, hints);
+    options_.right_ttl_millis = StateTtlOf(join.right.get(), env, hints);
+  }
+
+  Relation Bind() {
+    const ast::TableRef& table = *join_.right;
+    if (table.kind == ast::TableRef::Kind::kFunction && !IsWindowFunction(table)) return JoinFunction();
+    if (table.lateral && !table.as_of) return JoinLateral();
+    return JoinTables(BindFrom(table, env_, hints_), {});
+  }
+
+ private:
+  bool IsInner() const { return options_.kind == JoinKind::kInner; }
+
+  void RequireLeftDriven() const {
+    if (IsInner() || options_.kind == JoinKind::kLeft) return;
+    Reject(join_.span, "the right side depends on the left, so this must be an inner or a left join");
+  }
+
+  ExprPtr BindOn(Block& block, const std::vector<ColumnPair>& pairs) const {
+    if (join_.condition) return BindCondition(*join_.condition, block, {.name = "ON"});
+    ExprList equalities;
+    for (const auto [left, right] : pairs) {
+      equalities.push_back(MakeCall("=", {block.input.Ref(left), block.input.Ref(right)}));
+    }
+    return Conjunction(std::move(equalities));
+  }
+
+  Relation JoinFunction() {
+    RequireLeftDriven();
+    Relation right = BindTableFunction(*join_.right, left_, !IsInner(), env_);
+    Rename(right, join_.right->alias, join_.right->column_aliases);
+    const std::vector<ColumnPair> pairs = SharedColumns(join_, left_, right);
+    Block block(env_, SideBySide(left_, right, right.node, 0, join_.span));
+    block.input.correlation = right.correlation;
+    const ExprPtr condition = BindOn(block, pairs);
+    if (!IsInner() && !Conjuncts(condition).empty()) {
+      Reject(join_.span, "a left join with a table function takes no condition but ON TRUE",
+             "filter the function's rows in WHERE");
+    }
+    ApplyCondition(block, condition);
+    MergeColumns(block.input, pairs, options_.kind);
+    return block.input;
+  }
+
+  Relation JoinLateral() {
+    OuterQuery outer(left_, env_.outer, options_.origin);
+    Environment inner = env_;
+    inner.outer = &outer;
+    Relation right = BindFrom(*join_.right, inner, hints_);
+    ExprList values;
+    for (const OuterQuery::Value& value : outer.values()) values.push_back(value.value);
+    if (!values.empty()) RequireLeftDriven();
+    ImportOuterValues(left_, values, env_);
+    ExprList conditions = JoinConditionsOf(right, values, left_.node->width());
+    right.correlation.clear();
+    return JoinTables(right, std::move(conditions));
+  }
+
+  Relation JoinTables(const Relation& right, ExprList conditions) {
+    const std::string& name = options_.origin.clause;
+    if (!IsInner()) Uncorrelated(right, join_.span, name);
+    if (!IsInner() && options_.kind != JoinKind::kLeft) Uncorrelated(left_, join_.span, name);
+    const uint32_t left_width = left_.node->width();
+    const std::vector<ColumnPair> pairs = SharedColumns(join_, left_, right);
+    const NodePtr product = MakeJoin(left_.node, right.node, {}, JoinOptionsFor(JoinKind::kInner, env_, {}));
+    Block block(env_, SideBySide(left_, right, product, left_width, join_.span));
+    for (const ExprPtr& condition : right.correlation) {
+      block.input.correlation.push_back(ShiftColumns(condition, left_width));
+    }
+    for (ExprPtr& conjunct : Conjuncts(BindOn(block, pairs))) conditions.push_back(std::move(conjunct));
+    ExprList afterwards = Extract(conditions, [](const ExprPtr& condition) {
+      return HasMarker(*condition, kSubqueryMarker) || HasMarker(*condition, kOuterMarker);
+    });
+    if (!IsInner() && !afterwards.empty()) {
+      RefuseUnsupported(join_.condition->span, "a subquery or a column of an outer query in the ON of " + name,
+                        "compute it in the side that it reads");
+    }
+    block.input.node = MakeJoin(left_.node, right.node, std::move(conditions), options_);
+    ApplyCondition(block, Conjunction(std::move(afterwards)));
+    MergeColumns(block.input, pairs, options_.kind);
+    return block.input;
+  }
+
+  const ast::TableRef& join_;
+  const Environment& env_;
+  std::span<const ast::Hint> hints_;
+  Relation left_;
+  JoinOptions options_;
+};
+
+}  // namespace
+
+Relation BindJoin(const ast::TableRef& join, const Environment& env, std::span<const ast::Hint> hints) {
+  const NestingLevel level(env, join.span);
+  return Locating(join.span, [&] { return JoinBinder(join, env, hints).Bind(); });
+}
+
+JoinOptions JoinOptionsFor(JoinKind kind, const Environment& env, Origin origin) {
+  return {kind, env.batch(), env.StateTtl(), env.StateTtl(), std::move(origin)};
+}
+
+}  // namespace millrace::planner

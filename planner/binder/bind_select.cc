@@ -1,0 +1,138 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "planner/binder/grouping.h"
+#include "planner/diagnostics.h"
+
+namespace millrace::planner {
+namespace {
+
+using Kind = ast::Expr::Kind;
+
+constexpr Clause kSelectList{.name = "the select list", .aggregates = true, .over = true};
+constexpr Clause kHaving{.name = "HAVING", .aggregates = true, .aliases = Clause::Aliases::kAfterColumns};
+constexpr Clause kQualify{
+    .name = "QUALIFY", .aggregates = true, .over = true, .aliases = Clause::Aliases::kAfterColumns};
+
+void ExpandStar(const ast::Expr& star, Block& block) {
+  const std::vector<ScopeColumn> columns = ColumnsOfTable(block.input, star.path.parts);
+  for (const ScopeColumn& column : columns) {
+    block.mentions[column.index] = star.span;
+    block.items.push_back({block.input.node->Ref(column.index), column.name});
+  }
+  if (!columns.empty()) return;
+  if (star.path.parts.empty()) Reject(star.span, "a star needs a FROM clause");
+  const ExprPtr row = BindExpr({.kind = Kind::kName, .span = star.span, .path = star.path}, block, kSelectList);
+  if (row->type.kind() != TypeKind::kRow) {
+    Reject(star.span, fmt::format("'{}' is neither a table nor a ROW", star.path.ToString()));
+  }
+  for (uint32_t i = 0; i < row->type.children().size(); ++i) {
+    block.items.push_back({MakeFieldAccess(row, i), row->type.children()[i].name});
+  }
+}
+
+void BindItems(const ast::Select& select, Block& block) {
+  for (size_t i = 0; i < select.items.size(); ++i) {
+    const auto& [value, alias] = select.items[i];
+    if (value->kind == Kind::kStar) {
+      ExpandStar(*value, block);
+      continue;
+    }
+    std::string name = fmt::format("EXPR${}", block.items.size());
+    if (value->kind == Kind::kName) name = value->path.parts.back().text;
+    // A keyword such as CURRENT_DATE, with no parentheses, is its own name.
+    if (value->kind == Kind::kCall && value->args.empty() && value->span.end - value->span.begin == value->text.size()) {
+      name = value->text;
+    }
+    block.items.push_back({BindExpr(*value, block, kSelectList), alias ? alias->text : name});
+  }
+}
+
+void NumberRepeatedNames(std::vector<Projection>& items) {
+  std::set<std::string> taken;
+  std::map<std::string, size_t> next_suffix;
+  for (Projection& item : items) {
+    const std::string name = item.name;
+    while (!taken.insert(item.name).second) item.name = name + std::to_string(next_suffix[name]++);
+  }
+}
+
+// The values of a block's later clauses, in one list so that each step can rewrite them all.
+struct Values {
+  ExprList list;  // The items, the keys of ORDER BY, QUALIFY, and HAVING.
+
+  ExprPtr Pop() {
+    ExprPtr last = std::move(list.back());
+    list.pop_back();
+    return last;
+  }
+};
+
+ExprPtr BindOptional(const ast::ExprPtr& condition, Block& block, const Clause& clause) {
+  return condition ? BindCondition(*condition, block, clause) : MakeBoolean(true);
+}
+
+// Projects the items, and after them the keys of ORDER BY that are none of them.
+Relation ProjectItems(Block& block, const ExprList& values, ColumnList& sort_keys) {
+  const Node& input = *block.input.node;
+  std::vector<Projection> projections;
+  for (const Projection& item : block.items) {
+    projections.push_back(ProjectionOf(input, values[projections.size()], item.name));
+  }
+  NumberRepeatedNames(projections);
+  for (size_t i = block.items.size(); i < values.size(); ++i) {
+    uint32_t column = 0;
+    while (column < projections.size() && !SameExpr(*projections[column].value, *values[i])) ++column;
+    if (column == projections.size()) projections.push_back(ProjectionOf(input, values[i], ToSql(values[i], input.columns())));
+    sort_keys.push_back(column);
+  }
+  return ProjectRelation(block.input, std::move(projections));
+}
+
+}  // namespace
+
+Relation BindSelect(const ast::Query& query, const Environment& env, QueryUse use) {
+  const ast::Select& select = query.select;
+  Block block(env, select.from ? BindFrom(*select.from, env, select.hints) : Relation{OneEmptyRow()});
+  block.select = &select;
+  CheckStateTtlHints(select);
+  if (select.where) ApplyCondition(block, BindCondition(*select.where, block, {.name = "WHERE"}));
+
+  Grouping grouping(block);
+  BindItems(select, block);
+  Values values;
+  for (const Projection& item : block.items) values.list.push_back(item.value);
+  for (ExprPtr& key : BindOrderValues(query, block)) {
+    if (IsSorted(query, use)) values.list.push_back(std::move(key));
+  }
+  values.list.push_back(BindOptional(select.qualify, block, kQualify));
+  values.list.push_back(BindOptional(select.having, block, kHaving));
+  if (select.having && HasMarker(*values.list.back(), kOverMarker)) Reject(select.having->span, "OVER cannot stand in HAVING");
+
+  if (grouping.IsNeeded()) grouping.Aggregate(values.list, use);
+  ApplyCondition(block, values.Pop());
+  ResolveSubqueries(block, values.list);
+  if (!block.over_calls.empty()) {
+    Uncorrelated(block.input, block.over_calls[0]->span, "OVER");
+    ResolveOverCalls(block, values.list);
+  }
+  ApplyCondition(block, values.Pop());
+
+  ColumnList sort_keys;
+  Relation result = ProjectItems(block, values.list, sort_keys);
+  if (select.distinct) {
+    if (result.scope.size() > block.items.size()) {
+      Reject(query.order_span, "with DISTINCT, ORDER BY can use only what is selected");
+    }
+    result = Distinct(result, env, env.OriginOf(*select.distinct, "DISTINCT"));
+  }
+  if (IsSorted(query, use)) {
+    result.node = OrderAndLimit(Uncorrelated(result, query.order_span, "ORDER BY or LIMIT"), sort_keys, query, env);
+  }
+  result.scope.resize(block.items.size());
+  return result;
+}
+
+}  // namespace millrace::planner

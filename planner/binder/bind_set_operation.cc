@@ -1,0 +1,116 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "functions/typing.h"
+#include "planner/binder/grouping.h"
+#include "planner/diagnostics.h"
+
+namespace millrace::planner {
+namespace {
+
+constexpr size_t kMaxOperands = 1000;
+
+// Widens `fields` to hold `types` too. `what` names the operands.
+void Widen(std::vector<Field>& fields, const std::vector<Type>& types, SourceSpan where, std::string_view what) {
+  if (types.size() != fields.size()) {
+    Reject(where, fmt::format("the {} have different numbers of columns: {} and {}", what, fields.size(), types.size()));
+  }
+  for (size_t i = 0; i < fields.size(); ++i) {
+    std::optional<Type> common = CommonType(std::vector{fields[i].type, types[i]});
+    if (!common) {
+      Reject(where,
+             fmt::format("column {} of the {} is both {} and {}", i + 1, what, fields[i].type.Nullable().ToString(),
+                         types[i].Nullable().ToString()),
+             "cast one to the type of the other");
+    }
+    fields[i].type = *std::move(common);
+  }
+}
+
+NodePtr ProjectAs(const NodePtr& input, const ExprList& values, const std::vector<Field>& fields) {
+  std::vector<Projection> projections;
+  for (const Field& field : fields) {
+    projections.push_back(ProjectionOf(*input, MakeCast(values[projections.size()], field.type), field.name));
+  }
+  return Project(input, std::move(projections));
+}
+
+std::vector<NodePtr> BindOperands(const ast::Query& query, const Environment& env, const std::string& name) {
+  if (query.operands.size() > kMaxOperands) {
+    Reject(query.span, fmt::format("{} has more than {} operands", name, kMaxOperands),
+           "list constant rows with VALUES");
+  }
+  std::vector<NodePtr> operands;
+  std::vector<Field> fields;
+  for (const ast::QueryPtr& operand : query.operands) {
+    operands.push_back(Uncorrelated(BindQuery(*operand, env, QueryUse::kTable), query.span, name));
+    if (fields.empty()) fields = FieldsOf(operands[0]->columns());
+    Widen(fields, TypesOf(FieldsOf(operands.back()->columns())), operand->span, "operands of " + name);
+  }
+  for (NodePtr& operand : operands) {
+    ExprList values;
+    for (uint32_t i = 0; i < fields.size(); ++i) values.push_back(operand->Ref(i));
+    operand = ProjectAs(operand, values, fields);
+  }
+  return operands;
+}
+
+NodePtr KeepByPresence(const NodePtr& left, const NodePtr& right, JoinOptions options) {
+  ExprList conditions;
+  for (uint32_t i = 0; i < left->width(); ++i) {
+    conditions.push_back(MakeCall("IS NOT DISTINCT FROM", {left->Ref(i), ShiftColumns(right->Ref(i), left->width())}));
+  }
+  return MakeJoin(left, right, std::move(conditions), std::move(options));
+}
+
+}  // namespace
+
+Relation BindSetOperation(const ast::Query& query, const Environment& env) {
+  constexpr const char* kNames[] = {"UNION", "INTERSECT", "EXCEPT"};
+  const std::string name = kNames[static_cast<size_t>(query.set_operator)] + std::string(query.all ? " ALL" : "");
+  const Origin origin = env.OriginOf(query.span, name);
+  const std::vector<NodePtr> operands = BindOperands(query, env, name);
+  const bool intersects = query.set_operator == ast::SetOperator::kIntersect;
+  NodePtr node = operands[0];
+  if (query.set_operator == ast::SetOperator::kUnion) {
+    node = MakeUnion(operands);
+  } else if (query.all) {
+    RefuseUnsupported(query.span, name);
+  } else {
+    const JoinOptions options = JoinOptionsFor(intersects ? JoinKind::kSemi : JoinKind::kAnti, env, origin);
+    for (size_t i = 1; i < operands.size(); ++i) node = KeepByPresence(node, operands[i], options);
+  }
+  return query.all ? RelationOf(node) : Distinct(RelationOf(node), env, origin);
+}
+
+Relation BindValues(const ast::Query& query, const Environment& env) {
+  Block block(env, {OneEmptyRow()});
+  std::vector<ExprList> rows;
+  std::vector<Field> fields;
+  for (const ast::ExprPtr& row : query.rows) {
+    rows.push_back(BindArguments(*row, block, {.name = "VALUES"}));
+    std::vector<Type> types;
+    for (const ExprPtr& value : rows.back()) types.push_back(value->type);
+    for (size_t i = 0; rows.size() == 1 && i < types.size(); ++i) fields.push_back({fmt::format("EXPR${}", i), types[i]});
+    Widen(fields, types, row->span, "rows of VALUES");
+    ResolveSubqueries(block, rows.back());
+  }
+  const NodePtr start = block.input.node;
+  Uncorrelated(block.input, query.span, "VALUES");
+
+  std::vector<ExprList> constant_rows;
+  std::vector<NodePtr> parts;
+  for (ExprList& row : rows) {
+    for (size_t i = 0; i < row.size(); ++i) row[i] = FoldConstants(MakeCast(row[i], fields[i].type), env.statement->eval);
+    if (std::all_of(row.begin(), row.end(), [](const ExprPtr& value) { return value->kind == Expr::Kind::kLiteral; })) {
+      constant_rows.push_back(std::move(row));
+    } else {
+      parts.push_back(ProjectAs(start, row, fields));
+    }
+  }
+  if (!constant_rows.empty()) parts.insert(parts.begin(), MakeValues(PlainColumns(fields), std::move(constant_rows)));
+  return RelationOf(MakeUnion(std::move(parts)));
+}
+
+}  // namespace millrace::planner

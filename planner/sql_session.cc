@@ -1,0 +1,86 @@
+#include "planner/sql_session.h"
+
+#include "planner/diagnostics.h"
+#include "planner/parser/parser.h"
+#include "planner/statements/statements.h"
+
+namespace millrace {
+
+namespace ast = planner::ast;
+
+class SqlSession::State {
+ public:
+  explicit State(Settings settings) : initial_settings_(settings), settings_(std::move(settings)) {}
+
+  Settings& settings() { return settings_; }
+
+  PlannedStatement Execute(const ast::Statement& statement) {
+    planner::StatementContext context(catalog_, settings_);
+    PlannedStatement planned = Dispatch(statement, context);
+    planned.warnings = std::move(context.warnings);
+    return planned;
+  }
+
+ private:
+  PlannedStatement Dispatch(const ast::Statement& statement, planner::StatementContext& context) {
+    const auto* body = &statement.body;
+    const bool explain = statement.explain;
+    if (const auto* query = std::get_if<ast::QueryPtr>(body)) return PlanQuery(**query, context, explain);
+    if (const auto* inserts = std::get_if<ast::Inserts>(body)) return PlanInserts(*inserts, context, explain);
+    if (const auto* show = std::get_if<ast::Show>(body)) return Show(*show, catalog_, context);
+    if (const auto* table = std::get_if<ast::CreateTable>(body)) {
+      if (table->query) return PlanCreateTableAs(*table, catalog_, context, explain);
+      CreateTable(*table, catalog_, context);
+    }
+    if (const auto* set = std::get_if<ast::Set>(body)) {
+      if (!set->option) return planner::ShowSettings(settings_);
+      Set(*set->option, context);
+    }
+    if (const auto* reset = std::get_if<ast::Reset>(body)) Reset(reset->key);
+    if (const auto* view = std::get_if<ast::CreateView>(body)) CreateView(*view, catalog_, context);
+    if (const auto* space = std::get_if<ast::CreateNamespace>(body)) CreateNamespace(*space, catalog_);
+    if (const auto* drop = std::get_if<ast::Drop>(body)) Drop(*drop, catalog_);
+    if (const auto* alter = std::get_if<ast::Alter>(body)) Alter(*alter, catalog_, context);
+    if (const auto* use = std::get_if<ast::Use>(body)) Use(*use, catalog_);
+    return {};
+  }
+
+  void Set(const ast::Option& option, planner::StatementContext& context) {
+    const std::optional<std::string> warning =
+        planner::Locating(option.key.span, [&] { return settings_.Set(option.key.text, option.value); });
+    if (warning) context.Warn({*warning});
+  }
+
+  void Reset(const std::optional<ast::Name>& key) {
+    if (!key) {
+      settings_ = initial_settings_;
+      return;
+    }
+    // Settings knows the key's present name, so the one entry that it drops is the one to restore.
+    Settings others = initial_settings_;
+    others.Reset(key->text);
+    settings_.Reset(key->text);
+    for (const auto& [name, value] : initial_settings_.entries()) {
+      if (!others.IsSet(name)) settings_.Set(name, value);
+    }
+  }
+
+  const Settings initial_settings_;
+  Settings settings_;
+  planner::Catalog catalog_;
+};
+
+SqlSession::SqlSession(Settings settings) : state_(std::make_unique<State>(std::move(settings))) {}
+SqlSession::~SqlSession() = default;
+
+Settings& SqlSession::settings() { return state_->settings(); }
+
+PlannedStatement SqlSession::Execute(std::string_view sql, uint32_t first_line) {
+  try {
+    return state_->Execute(planner::Parse(sql));
+  } catch (const Error& error) {
+    throw planner::WithExcerpt(error, sql, first_line);
+  }
+}
+
+}  // namespace millrace

@@ -1,0 +1,127 @@
+#include <fmt/core.h>
+
+#include "planner/catalog/schema.h"
+#include "planner/diagnostics.h"
+#include "planner/statements/statements.h"
+
+namespace millrace::planner {
+namespace {
+
+using Action = ast::Alter::Action;
+
+void ChangeOptions(const ast::Alter& alter, std::string_view fixed_key, OptionMap& options) {
+  for (const ast::Name& key : alter.names) {
+    if (key.text == fixed_key) Reject(key.span, fmt::format("the option '{}' cannot be reset", key.text));
+  }
+  for (const ast::Name& key : alter.names) options.erase(key.text);
+  AddOptions(alter.options, options);
+}
+
+void AlterNamespace(const ast::Alter& alter, Catalog& catalog) {
+  const SourceSpan where = alter.name.span();
+  NamespaceInfo& info = alter.kind == ast::ObjectKind::kCatalog
+                            ? catalog.GetCatalog(alter.name.ToString(), where).info
+                            : catalog.GetDatabase(catalog.QualifyDatabase(alter.name), where).info;
+  if (alter.action == Action::kSetComment) {
+    info.comment = alter.names[0].text;
+  } else {
+    ChangeOptions(alter, "type", info.options);
+  }
+}
+
+void RenameEntry(const ast::Alter& alter, CatalogEntry entry, Catalog& catalog) {
+  const SourceSpan where = alter.new_name.span();
+  const ObjectName name = Catalog::Qualify(alter.new_name, entry.name.parent);
+  if (name.parent != entry.name.parent) Reject(where, "RENAME cannot move a table to another database");
+  if (catalog.Find(name)) Reject(where, fmt::format("the name '{}' is taken", name.name));
+  catalog.GetDatabase(name.parent, where).permanent.erase(entry.name.name);
+  entry.name = name;
+  catalog.Put(std::move(entry), where);
+}
+
+// ADD needs a part to be absent, and MODIFY and DROP need it to be there.
+template <typename Part>
+void Change(std::optional<Part>& part, std::optional<Part> to, const ast::Alter& alter, std::string_view what) {
+  if (part.has_value() == (alter.action == Action::kAdd)) {
+    Reject(alter.name.span(), fmt::format("the table {} {}", part ? "already has a" : "has no", what),
+           part ? "use MODIFY" : "");
+  }
+  part = std::move(to);
+}
+
+void AddOrModify(const ast::Alter& alter, CatalogEntry& table) {
+  std::vector<ast::ColumnDefinition>& columns = table.schema.columns;
+  for (size_t i = 0; i < alter.schema.columns.size(); ++i) {
+    ast::ColumnDefinition column = alter.schema.columns[i];
+    size_t place = columns.size();
+    if (alter.action == Action::kModify) {
+      place = GetSchemaColumn(table.schema, column.name);
+      if (!column.comment) column.comment = columns[place].comment;
+      columns.erase(columns.begin() + static_cast<ptrdiff_t>(place));
+    }
+    if (alter.positions[i].first) place = 0;
+    if (alter.positions[i].after) place = GetSchemaColumn(table.schema, *alter.positions[i].after) + 1;
+    columns.insert(columns.begin() + static_cast<ptrdiff_t>(place), std::move(column));
+  }
+  if (alter.schema.watermark) Change(table.schema.watermark, alter.schema.watermark, alter, "watermark");
+  if (alter.schema.primary_key) Change(table.schema.primary_key, alter.schema.primary_key, alter, "primary key");
+  if (alter.distribution) Change(table.distribution, alter.distribution, alter, "distribution");
+}
+
+// As in Flink, the primary key follows the new name, and any other use of the old one is an error.
+void RenameColumn(const ast::Name& from, const ast::Name& to, ast::Schema& schema) {
+  schema.columns[GetSchemaColumn(schema, from)].name = to;
+  if (!schema.primary_key) return;
+  for (ast::Name& name : schema.primary_key->columns) {
+    if (name.text == from.text) name = to;
+  }
+}
+
+void ChangeTable(const ast::Alter& alter, CatalogEntry& table) {
+  ast::Schema& schema = table.schema;
+  switch (alter.action) {
+    case Action::kAdd:
+    case Action::kModify:
+      return AddOrModify(alter, table);
+    case Action::kRenameColumn:
+      return RenameColumn(alter.names[0], alter.names[1], schema);
+    case Action::kDropColumns:
+      for (const ast::Name& name : alter.names) {
+        schema.columns.erase(schema.columns.begin() + static_cast<ptrdiff_t>(GetSchemaColumn(schema, name)));
+      }
+      return;
+    case Action::kDropPrimaryKey:
+      if (schema.primary_key && !alter.names.empty() && alter.names[0].text != schema.primary_key->constraint) {
+        Reject(alter.names[0].span, fmt::format("the table has no constraint '{}'", alter.names[0].text),
+               fmt::format("its primary key is named '{}'", schema.primary_key->constraint));
+      }
+      return Change(schema.primary_key, {}, alter, "primary key");
+    case Action::kDropWatermark:
+      return Change(schema.watermark, {}, alter, "watermark");
+    case Action::kDropDistribution:
+      return Change(table.distribution, {}, alter, "distribution");
+    default:
+      return ChangeOptions(alter, "connector", table.options);
+  }
+}
+
+}  // namespace
+
+void Alter(const ast::Alter& alter, Catalog& catalog, StatementContext& context) {
+  if (alter.kind == ast::ObjectKind::kCatalog || alter.kind == ast::ObjectKind::kDatabase) {
+    return AlterNamespace(alter, catalog);
+  }
+  const SourceSpan where = alter.name.span();
+  if (alter.if_exists && !catalog.Find(Catalog::Qualify(alter.name, catalog.current))) return;
+  CatalogEntry entry = *catalog.Get(alter.name);
+  if (entry.temporary || entry.IsView() != (alter.kind == ast::ObjectKind::kView)) {
+    Reject(where, fmt::format("'{}' is a {}{}, which this statement cannot alter", entry.name.Brief(),
+                              entry.temporary ? "temporary " : "", entry.KindName()));
+  }
+  if (alter.action == Action::kRename) return RenameEntry(alter, std::move(entry), catalog);
+  ChangeTable(alter, entry);
+  Relocating(where, "after this change", [&] { ValidateTable(entry, context); });
+  catalog.Put(std::move(entry), where);
+}
+
+}  // namespace millrace::planner
