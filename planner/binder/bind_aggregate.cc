@@ -9,7 +9,9 @@
 namespace millrace::planner {
 namespace {
 
-bool SameOrAbsent(const ExprPtr& left, const ExprPtr& right) { return left && right ? SameExpr(*left, *right) : left == right; }
+bool SameOrAbsent(const ExprPtr& left, const ExprPtr& right) {
+  return left && right ? SameExpr(*left, *right) : left == right;
+}
 
 bool SameAggregate(const BoundAggregate& left, const BoundAggregate& right) {
   const ExprList& args = left.signature.args;
@@ -53,7 +55,8 @@ ExprPtr BindAggregateCall(const ast::Expr& call, Block& block, const Clause& cla
     }
     return MakeMarker(kGroupingMarker, 0, Type::BigInt().NotNull(), BindArguments(call, block, {.name = "GROUPING"}));
   }
-  if (call.args.empty()) Reject(call.span, call.text + " needs an argument", call.text == "COUNT" ? "use COUNT(*)" : "");
+  if (call.args.empty())
+    Reject(call.span, call.text + " needs an argument", call.text == "COUNT" ? "use COUNT(*)" : "");
   BoundAggregate aggregate = BindAggregate(call, block);
   uint32_t index = 0;
   while (index < block.aggregates.size() && !SameAggregate(block.aggregates[index], aggregate)) ++index;

@@ -137,7 +137,8 @@ class ExprBinder {
     const ExprList args = BindAll(call.args);
     ExprPtr value = block_.env.functions().BindScalar(call.text, args);
     if (call.distinct || call.filter || call.ignore_nulls) {
-      Reject(call.span, fmt::format("{} is not an aggregate, so it takes no DISTINCT, FILTER or IGNORE NULLS", call.text));
+      Reject(call.span,
+             fmt::format("{} is not an aggregate, so it takes no DISTINCT, FILTER or IGNORE NULLS", call.text));
     }
     if (call.text == "CURRENT_WATERMARK" && TimeOf(*args[0]) != TimeAttribute::kEvent) {
       Reject(call.args[0]->span, "CURRENT_WATERMARK needs an event-time attribute",

@@ -64,7 +64,8 @@ ExprPtr BindDateTime(const ast::Expr& literal) {
   const TypeKind kind = literal.type.kind();
   const std::string text = PadFields(TrimBlanks(literal.text), kind != TypeKind::kTime);
   const size_t point = text.find('.');
-  const auto precision = static_cast<int32_t>(point == std::string::npos ? 0 : std::min<size_t>(text.size() - point - 1, 9));
+  const auto precision =
+      static_cast<int32_t>(point == std::string::npos ? 0 : std::min<size_t>(text.size() - point - 1, 9));
   const std::optional<int32_t> day = ParseDate(text);
   const char* example = "TIMESTAMP '2024-02-29 13:05:00.250'";
   if (kind == TypeKind::kDate) {

@@ -33,7 +33,8 @@ ExprList BindOrderValues(const ast::Query& query, Block& block) {
 NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ast::Query& query, const Environment& env) {
   std::vector<SortKey> order;
   for (size_t i = 0; i < keys.size(); ++i) {
-    order.push_back({keys[i], {.descending = query.order_by[i].descending, .nulls_last = query.order_by[i].nulls_last}});
+    order.push_back(
+        {keys[i], {.descending = query.order_by[i].descending, .nulls_last = query.order_by[i].nulls_last}});
   }
   if (!env.batch() && !order.empty() && env.statement->reads_tables) {
     RefuseUnsupported(query.order_span, "ORDER BY in streaming mode",

@@ -43,7 +43,8 @@ void BindItems(const ast::Select& select, Block& block) {
     std::string name = fmt::format("EXPR${}", block.items.size());
     if (value->kind == Kind::kName) name = value->path.parts.back().text;
     // A keyword such as CURRENT_DATE, with no parentheses, is its own name.
-    if (value->kind == Kind::kCall && value->args.empty() && value->span.end - value->span.begin == value->text.size()) {
+    if (value->kind == Kind::kCall && value->args.empty() &&
+        value->span.end - value->span.begin == value->text.size()) {
       name = value->text;
     }
     block.items.push_back({BindExpr(*value, block, kSelectList), alias ? alias->text : name});
@@ -85,7 +86,8 @@ Relation ProjectItems(Block& block, const ExprList& values, ColumnList& sort_key
   for (size_t i = block.items.size(); i < values.size(); ++i) {
     uint32_t column = 0;
     while (column < projections.size() && !SameExpr(*projections[column].value, *values[i])) ++column;
-    if (column == projections.size()) projections.push_back(ProjectionOf(input, values[i], ToSql(values[i], input.columns())));
+    if (column == projections.size())
+      projections.push_back(ProjectionOf(input, values[i], ToSql(values[i], input.columns())));
     sort_keys.push_back(column);
   }
   return ProjectRelation(block.input, std::move(projections));
@@ -109,7 +111,8 @@ Relation BindSelect(const ast::Query& query, const Environment& env, QueryUse us
   }
   values.list.push_back(BindOptional(select.qualify, block, kQualify));
   values.list.push_back(BindOptional(select.having, block, kHaving));
-  if (select.having && HasMarker(*values.list.back(), kOverMarker)) Reject(select.having->span, "OVER cannot stand in HAVING");
+  if (select.having && HasMarker(*values.list.back(), kOverMarker))
+    Reject(select.having->span, "OVER cannot stand in HAVING");
 
   if (grouping.IsNeeded()) grouping.Aggregate(values.list, use);
   ApplyCondition(block, values.Pop());

@@ -14,7 +14,8 @@ constexpr size_t kMaxOperands = 1000;
 // Widens `fields` to hold `types` too. `what` names the operands.
 void Widen(std::vector<Field>& fields, const std::vector<Type>& types, SourceSpan where, std::string_view what) {
   if (types.size() != fields.size()) {
-    Reject(where, fmt::format("the {} have different numbers of columns: {} and {}", what, fields.size(), types.size()));
+    Reject(where,
+           fmt::format("the {} have different numbers of columns: {} and {}", what, fields.size(), types.size()));
   }
   for (size_t i = 0; i < fields.size(); ++i) {
     std::optional<Type> common = CommonType(std::vector{fields[i].type, types[i]});
@@ -92,7 +93,8 @@ Relation BindValues(const ast::Query& query, const Environment& env) {
     rows.push_back(BindArguments(*row, block, {.name = "VALUES"}));
     std::vector<Type> types;
     for (const ExprPtr& value : rows.back()) types.push_back(value->type);
-    for (size_t i = 0; rows.size() == 1 && i < types.size(); ++i) fields.push_back({fmt::format("EXPR${}", i), types[i]});
+    for (size_t i = 0; rows.size() == 1 && i < types.size(); ++i)
+      fields.push_back({fmt::format("EXPR${}", i), types[i]});
     Widen(fields, types, row->span, "rows of VALUES");
     ResolveSubqueries(block, rows.back());
   }
@@ -102,7 +104,8 @@ Relation BindValues(const ast::Query& query, const Environment& env) {
   std::vector<ExprList> constant_rows;
   std::vector<NodePtr> parts;
   for (ExprList& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) row[i] = FoldConstants(MakeCast(row[i], fields[i].type), env.statement->eval);
+    for (size_t i = 0; i < row.size(); ++i)
+      row[i] = FoldConstants(MakeCast(row[i], fields[i].type), env.statement->eval);
     if (std::all_of(row.begin(), row.end(), [](const ExprPtr& value) { return value->kind == Expr::Kind::kLiteral; })) {
       constant_rows.push_back(std::move(row));
     } else {

@@ -86,7 +86,8 @@ class SubqueryJoiner {
     ExprPtr test;
     if (match == Match::kNotFalse && operands.size() == 1) {
       // The rows that match outright are dealt with. Of the others it matters only whether one is NULL.
-      right = Distinct(ProjectRelation(right, {{MakeCall("IS NULL", {right.Ref(0)}), "$null"}}), env_, subquery_.origin);
+      right =
+          Distinct(ProjectRelation(right, {{MakeCall("IS NULL", {right.Ref(0)}), "$null"}}), env_, subquery_.origin);
       test = MakeCall("OR", {MakeCall("IS NULL", operands), ValuesOf(right, left->width())[0]});
     } else if (!operands.empty()) {
       test = CompareRows(subquery_.comparison, operands, ValuesOf(right, left->width()));
@@ -109,7 +110,8 @@ class SubqueryJoiner {
     own_args.pop_back();
     const ExprList shifted = ValuesOf(distinct, left->width());
     ExprList conditions;
-    for (size_t i = 0; i < args.size(); ++i) conditions.push_back(MakeCall("IS NOT DISTINCT FROM", {args[i], shifted[i]}));
+    for (size_t i = 0; i < args.size(); ++i)
+      conditions.push_back(MakeCall("IS NOT DISTINCT FROM", {args[i], shifted[i]}));
     left = Join(JoinKind::kLeft, left, JoinMatches(JoinKind::kSemi, distinct.node, own_args, match), conditions);
     return MakeCall("IS NOT NULL", {left->Ref(left->width() - 1)});
   }
@@ -125,7 +127,8 @@ bool TryRestrict(Block& block, const Expr& conjunct) {
   if (!IsCall(marker, kSubqueryMarker) || block.subqueries[marker.index].kind == Kind::kSubquery) return false;
   ExprList args = marker.args;
   ResolveSubqueries(block, args);
-  block.input.node = SubqueryJoiner(block.subqueries[marker.index], block.env).Restrict(block.input.node, args, negated);
+  block.input.node =
+      SubqueryJoiner(block.subqueries[marker.index], block.env).Restrict(block.input.node, args, negated);
   return true;
 }
 
@@ -149,9 +152,8 @@ ExprPtr BindSubquery(const ast::Expr& expr, Block& block, const Clause& clause) 
   }
   const size_t wanted = scalar ? 1 : operands.size();
   if (expr.kind != Kind::kExists && subquery.relation.scope.size() != wanted) {
-    Reject(expr.span,
-           fmt::format("the subquery must have {} column{}, but has {}", wanted, wanted == 1 ? "" : "s",
-                       subquery.relation.scope.size()));
+    Reject(expr.span, fmt::format("the subquery must have {} column{}, but has {}", wanted, wanted == 1 ? "" : "s",
+                                  subquery.relation.scope.size()));
   }
   Type type = Type::Boolean().NotNull();
   if (expr.kind == Kind::kSome) type = CompareRows(expr.text, operands, ValuesOf(subquery.relation, 0))->type;

@@ -35,8 +35,8 @@ std::vector<Projection> StoredColumns(const ast::Schema& schema, const SourceTra
     if (column.kind == Kind::kPhysical) stored.push_back({MakeColumnRef(physical++, column.type), column.name.text});
     if (column.kind != Kind::kMetadata) continue;
     Field field = traits != nullptr ? FindMetadata(column, traits->metadata, "read") : Field{column.key(), column.type};
-    const ExprPtr value = MakeColumnRef(scan.columns.size() + scan.metadata.size(),
-                                        field.type.WithNullable(column.type.nullable()));
+    const ExprPtr value =
+        MakeColumnRef(scan.columns.size() + scan.metadata.size(), field.type.WithNullable(column.type.nullable()));
     scan.metadata.push_back(std::move(field));
     stored.push_back({MakeCast(value, column.type), column.name.text});
   }

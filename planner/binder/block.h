@@ -28,7 +28,8 @@ class OuterQuery {
     uint32_t column = 0;
   };
 
-  OuterQuery(const Relation& relation, OuterQuery* parent, Origin origin) : relation_(relation), parent_(parent), origin_(std::move(origin)) {}
+  OuterQuery(const Relation& relation, OuterQuery* parent, Origin origin)
+      : relation_(relation), parent_(parent), origin_(std::move(origin)) {}
 
   // A marker for the column that the first `parts` of the path name, or nothing.
   ExprPtr Find(const ast::Path& path, size_t& parts);

@@ -9,7 +9,8 @@ namespace millrace::planner {
 namespace {
 
 ExprPtr ReplaceOuter(const ExprPtr& expr, std::span<const ExprPtr> values) {
-  return Replace(expr, [&](const ExprPtr& part) { return IsCall(*part, kOuterMarker) ? values[part->index] : nullptr; });
+  return Replace(expr,
+                 [&](const ExprPtr& part) { return IsCall(*part, kOuterMarker) ? values[part->index] : nullptr; });
 }
 
 // The distinct values of the outer columns that some expressions read.
@@ -56,7 +57,9 @@ Domain DomainOf(const ExprList& exprs, const Environment& env) {
       domain.markers.push_back(MakeMarker(kOuterMarker, position, outer.value->type));
     }
     const NodePtr values = MakeAggregate(source, std::move(distinct));
-    domain.node = domain.node ? MakeJoin(domain.node, values, {}, JoinOptionsFor(JoinKind::kInner, env, env.outer->origin())) : values;
+    domain.node = domain.node
+                      ? MakeJoin(domain.node, values, {}, JoinOptionsFor(JoinKind::kInner, env, env.outer->origin()))
+                      : values;
   }
   return domain;
 }

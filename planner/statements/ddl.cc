@@ -49,7 +49,8 @@ void DropDatabase(const ast::Drop& drop, Catalog& catalog) {
   const DatabaseName name = catalog.QualifyDatabase(drop.name);
   if (drop.if_exists && catalog.FindDatabase(name) == nullptr) return;
   const Database& database = catalog.GetDatabase(name, where);
-  if (name == catalog.current) Reject(where, fmt::format("the database '{}' is in use", name.database), "USE another first");
+  if (name == catalog.current)
+    Reject(where, fmt::format("the database '{}' is in use", name.database), "USE another first");
   if (!drop.cascade && !database.permanent.empty()) {
     Reject(where, fmt::format("the database '{}' is not empty", name.database), "add CASCADE to drop its tables too");
   }
@@ -80,7 +81,8 @@ bool ShouldCreate(const Creation& creation, Catalog& catalog) {
   const auto found = entries.find(name.name);
   if (found == entries.end()) {
     if (!creation.must_exist) return true;
-    Reject(where, fmt::format("there is no permanent {} '{}' to replace", creation.is_view ? "view" : "table", name.name),
+    Reject(where,
+           fmt::format("there is no permanent {} '{}' to replace", creation.is_view ? "view" : "table", name.name),
            "use CREATE OR REPLACE");
   }
   if (creation.if_not_exists) return false;

@@ -20,7 +20,8 @@ PlannedStatement Finish(Plan plan, Kind kind, std::string_view name, const State
 
 PlannedStatement PlanQuery(const ast::Query& query, StatementContext& context, bool explain) {
   const Relation rows = BindQuery(query, Environment(context), QueryUse::kResult);
-  PlannedStatement planned = Finish({MakeCollect(NodeOf(rows), rows.Fields())}, Kind::kQuery, "collect", context, explain);
+  PlannedStatement planned =
+      Finish({MakeCollect(NodeOf(rows), rows.Fields())}, Kind::kQuery, "collect", context, explain);
   if (!explain) planned.fields = rows.Fields();
   return planned;
 }

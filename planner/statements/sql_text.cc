@@ -58,7 +58,8 @@ std::string TableBody(const CatalogEntry& table) {
   }
   if (schema.primary_key) {
     lines.push_back(fmt::format("CONSTRAINT {} PRIMARY KEY {} NOT ENFORCED",
-                                QuoteIdentifier(schema.primary_key->constraint), NameList(schema.primary_key->columns)));
+                                QuoteIdentifier(schema.primary_key->constraint),
+                                NameList(schema.primary_key->columns)));
   }
   std::string text = InParentheses(lines) + "\n" + CommentLine(table.comment);
   if (table.distribution) text += DistributionLine(*table.distribution);
@@ -80,7 +81,8 @@ std::string ShownValue(std::string_view key, std::string_view value) {
 
 std::string OptionsClause(const OptionMap& options) {
   std::vector<std::string> lines;
-  for (const auto& [key, value] : options) lines.push_back(QuoteString(key) + " = " + QuoteString(ShownValue(key, value)));
+  for (const auto& [key, value] : options)
+    lines.push_back(QuoteString(key) + " = " + QuoteString(ShownValue(key, value)));
   return lines.empty() ? "" : "WITH " + InParentheses(lines) + "\n";
 }
 
