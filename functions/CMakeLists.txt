@@ -1,1 +1,3 @@
-millrace_layer(functions HOT PUBLIC millrace_core PRIVATE Boost::headers PkgConfig::libutf8proc)
+millrace_layer(functions HOT
+  PUBLIC millrace_core
+  PRIVATE absl::strings Boost::headers PkgConfig::libcrypto PkgConfig::libpcre2-8 PkgConfig::libutf8proc)

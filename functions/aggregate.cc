@@ -27,6 +27,9 @@ const std::vector<Aggregate>& BuiltInAggregates() {
   static const std::vector<Aggregate>* const aggregates = [] {
     auto* list = new std::vector<Aggregate>();
     RegisterBasicAggregates(*list);
+    RegisterStatistics(*list);
+    RegisterSequenceAggregates(*list);
+    RegisterBagAggregates(*list);
     return list;
   }();
   return *aggregates;

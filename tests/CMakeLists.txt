@@ -17,3 +17,5 @@ endforeach()
 add_executable(restore_drill conformance/restore_drill.cc)
 target_link_libraries(restore_drill PRIVATE millrace_client)
 add_dependencies(test_programs restore_drill)
+
+set_property(SOURCE unit/functions/manual_test.cc PROPERTY COMPILE_DEFINITIONS MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")

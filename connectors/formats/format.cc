@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "connectors/formats/raw/charset.h"
+#include "core/charset.h"
 #include "core/error.h"
 #include "core/utf8.h"
 

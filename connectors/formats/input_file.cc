@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "connectors/formats/compression.h"
-#include "connectors/formats/raw/charset.h"
+#include "core/charset.h"
 #include "core/error.h"
 
 namespace millrace::connectors {

@@ -19,11 +19,15 @@ struct Aggregate {
   Retraction retraction = Retraction::kNative;
   bool mergeable = true;
   bool null_when_empty = true;
+  std::string_view internal_name;  // If a clause of the call picks among several functions.
 
-  std::string_view name() const { return usage.substr(0, usage.find('(')); }
+  std::string_view name() const { return internal_name.empty() ? usage.substr(0, usage.find('(')) : internal_name; }
 };
 
 void RegisterBasicAggregates(std::vector<Aggregate>& list);
+void RegisterStatistics(std::vector<Aggregate>& list);
+void RegisterSequenceAggregates(std::vector<Aggregate>& list);
+void RegisterBagAggregates(std::vector<Aggregate>& list);
 
 // In the order of the manual.
 const std::vector<Aggregate>& BuiltInAggregates();

@@ -1,6 +1,7 @@
 #include "functions/casts/from_text.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "core/number_text.h"
 
@@ -55,6 +56,12 @@ std::optional<bool> ParseBoolean(std::string_view text) {
   if (word == "true" || word == "t" || word == "yes" || word == "y" || word == "1") return true;
   if (word == "false" || word == "f" || word == "no" || word == "n" || word == "0") return false;
   return std::nullopt;
+}
+
+std::optional<uint32_t> ParseHex(std::string_view text) {
+  uint32_t value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, 16);
+  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
 std::optional<int64_t> ParseLenientInteger(std::string_view text) {

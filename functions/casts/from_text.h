@@ -9,6 +9,8 @@
 namespace millrace::functions {
 
 std::optional<bool> ParseBoolean(std::string_view text);
+// Hexadecimal digits in either case, and nothing else.
+std::optional<uint32_t> ParseHex(std::string_view text);
 // A fraction is dropped.
 std::optional<int64_t> ParseLenientInteger(std::string_view text);
 // Zeros in front may be left out, and so may the last fields of a date or a time.

@@ -25,6 +25,7 @@ class Variadic {
   Variadic(std::span<const Operand> operands, size_t row) : operands_(operands), row_(row) {}
 
   size_t size() const { return operands_.size(); }
+  size_t row() const { return row_; }
   T operator[](size_t index) const { return Reader<T>(operands_[index])(row_); }
 
  private:

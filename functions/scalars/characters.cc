@@ -27,11 +27,6 @@ void AppendUpper(char32_t c, Buffer& out) {
   for (int i = 0; i < count; ++i) utf8::Append(utf8proc_toupper(folded[i]), out);
 }
 
-void Upper(std::string_view text, Buffer& out) {
-  if (utf8::IsAscii(text)) return void(std::transform(text.begin(), text.end(), out.Extend(text.size()), AsciiUpper));
-  for (size_t position = 0; position < text.size();) AppendUpper(utf8::Decode(text, position), out);
-}
-
 void Lower(std::string_view text, Buffer& out) {
   if (utf8::IsAscii(text)) return void(std::transform(text.begin(), text.end(), out.Extend(text.size()), AsciiLower));
   char32_t previous = ' ';
@@ -89,8 +84,13 @@ bool IsNumber(std::optional<Value> value) {
 
 }  // namespace
 
+void AppendUpperCase(std::string_view text, Buffer& out) {
+  if (utf8::IsAscii(text)) return void(std::transform(text.begin(), text.end(), out.Extend(text.size()), AsciiUpper));
+  for (size_t position = 0; position < text.size();) AppendUpper(utf8::Decode(text, position), out);
+}
+
 void RegisterCharacters(Registry& r) {
-  r.Add("UPPER(text)", "The text in capitals.").Scalar<&Upper>(FirstArgumentType);
+  r.Add("UPPER(text)", "The text in capitals.").Scalar<&AppendUpperCase>(FirstArgumentType);
   r.Add("LOWER(text)", "The text in small letters.").Scalar<&Lower>(FirstArgumentType);
   r.Add("INITCAP(text)", "Each run of ASCII letters and digits with one capital.").Scalar<&InitCap>(FirstArgumentType);
   r.Add("ASCII(text)", "The code point of the first character, or 0.").Scalar<&FirstCodePoint>();

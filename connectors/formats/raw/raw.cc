@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
-#include "connectors/formats/raw/charset.h"
 #include "connectors/formats/row_builder.h"
+#include "core/charset.h"
 #include "core/utf8.h"
 
 namespace millrace::connectors {

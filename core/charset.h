@@ -5,7 +5,7 @@
 
 #include "core/buffer.h"
 
-namespace millrace::connectors {
+namespace millrace {
 
 // Converts between UTF-8 and a character set that has one of Java's names.
 class Charset {
@@ -27,4 +27,4 @@ class Charset {
   bool marks_byte_order_;
 };
 
-}  // namespace millrace::connectors
+}  // namespace millrace

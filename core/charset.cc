@@ -1,18 +1,18 @@
-#include "connectors/formats/raw/charset.h"
+#include "core/charset.h"
 
+#include <absl/strings/ascii.h>
 #include <iconv.h>
 
 #include <cerrno>
 
-#include "connectors/options.h"
 #include "core/utf8.h"
 
-namespace millrace::connectors {
+namespace millrace {
 namespace {
 
 // Java's UTF-16 and UTF-32 are big-endian, and iconv's have the machine's order.
 std::string IconvName(const std::string& name) {
-  const std::string lower = Lowercase(name);
+  const std::string lower = absl::AsciiStrToLower(name);
   return lower == "utf-16" || lower == "utf-32" ? name + "BE" : name;
 }
 
@@ -48,7 +48,7 @@ bool Charset::Exists(const std::string& name) {
 Charset::Charset(const std::string& name)
     : to_utf8_(iconv_open("UTF-8", IconvName(name).c_str())),
       from_utf8_(iconv_open(IconvName(name).c_str(), "UTF-8")),
-      marks_byte_order_(Lowercase(name) == "utf-16") {}
+      marks_byte_order_(absl::AsciiStrToLower(name) == "utf-16") {}
 
 Charset::~Charset() {
   iconv_close(to_utf8_);
@@ -77,4 +77,4 @@ void Charset::Encode(std::string_view text, Buffer& out) {
   Finish(from_utf8_, out);
 }
 
-}  // namespace millrace::connectors
+}  // namespace millrace

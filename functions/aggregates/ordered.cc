@@ -1,0 +1,168 @@
+#include "functions/aggregates/aggregates.h"
+#include "functions/aggregates/sequence.h"
+#include "functions/json/writer.h"
+
+// Aggregates that keep their values in the order in which they came.
+namespace millrace::functions {
+namespace {
+
+struct OfSequence {
+  Sequence sequence;
+
+  void Merge(const OfSequence& other) { sequence.Merge(other.sequence); }
+  void Fields(auto&& visit) { visit(sequence); }
+  size_t HeapBytes() const { return sequence.HeapBytes(); }
+};
+
+template <bool kLast>
+struct EndValue : OfSequence {
+  void Add(Value value) { sequence.Add(Encoded(value)); }
+  void Retract(Value value) { sequence.Retract(Encoded(value)); }
+  void Result(const AggregateTypes&, Column& out) const {
+    sequence.empty() ? out.AppendNull() : AppendEncoded(kLast ? sequence.back() : sequence.front(), out);
+  }
+};
+
+// Where nothing is retracted, one value is enough.
+template <bool kLast>
+struct OnlyEndValue : EndValue<kLast> {
+  void Add(Value value) {
+    if (kLast || this->sequence.empty()) this->sequence.Replace(Encoded(value));
+  }
+  void Merge(const OnlyEndValue& other) {
+    if (other.sequence.empty() || !(kLast || this->sequence.empty())) return;
+    this->sequence.Replace(kLast ? other.sequence.back() : other.sequence.front());
+  }
+};
+
+template <bool kLast>
+std::unique_ptr<AggregateFunction> MakeEndValue(AggregateTypes types, bool retracts) {
+  return retracts ? Adapt<EndValue<kLast>>(std::move(types)) : Adapt<OnlyEndValue<kLast>>(std::move(types));
+}
+
+std::optional<Type> SameType(std::span<const Type> args) {
+  return args.size() == 1 ? std::optional(args[0]) : std::nullopt;
+}
+
+std::string_view EncodedOrNull(const std::optional<Value>& value) {
+  return value ? Encoded(*value) : std::string_view("\0", 1);
+}
+
+struct SingleValue : OfSequence {
+  void Add(std::optional<Value> value) { sequence.Add(EncodedOrNull(value)); }
+  void Retract(std::optional<Value> value) { sequence.Retract(EncodedOrNull(value)); }
+  void Result(const AggregateTypes&, Column& out) const {
+    if (sequence.empty()) return out.AppendNull();
+    ByteReader in = sequence.items();
+    const std::string_view only = in.ReadSized();
+    if (!in.AtEnd()) ThrowBadValue("a subquery that stands for a single value gave more than one row");
+    AppendEncoded(only, out);
+  }
+};
+
+struct ArrayAgg : OfSequence {
+  void Add(std::optional<Value> value, bool ignore_nulls) {
+    if (value || !ignore_nulls) sequence.Add(EncodedOrNull(value));
+  }
+  void Retract(std::optional<Value> value, bool ignore_nulls) {
+    if (value || !ignore_nulls) sequence.Retract(EncodedOrNull(value));
+  }
+  void Result(const AggregateTypes&, Column& out) const {
+    if (sequence.empty()) return out.AppendNull();
+    for (ByteReader in = sequence.items(); !in.AtEnd();) AppendEncoded(in.ReadSized(), out.mutable_child(0));
+    out.FinishList();
+  }
+};
+
+std::optional<Type> ArrayAggType(std::span<const Type> args) {
+  if (args.size() != 2 || args[1].kind() != TypeKind::kBoolean) return std::nullopt;
+  return Type::Array(args[0]).WithNullable(args[0].nullable());
+}
+
+void AppendJoined(const Sequence& sequence, std::string_view separator, Buffer& out) {
+  for (ByteReader in = sequence.items(); !in.AtEnd();) {
+    out.Append(in.ReadSized());
+    if (!in.AtEnd()) out.Append(separator);
+  }
+}
+
+struct ListAgg : OfSequence {
+  std::string separator;
+
+  void Add(std::string_view text, std::string_view between) {
+    separator = between;
+    sequence.Add(text);
+  }
+  void Retract(std::string_view text, std::string_view) { sequence.Retract(text); }
+  void Merge(const ListAgg& other) {
+    if (!other.sequence.empty()) separator = other.separator;
+    sequence.Merge(other.sequence);
+  }
+  void Result(const AggregateTypes&, Column& out) const {
+    if (sequence.empty()) return out.AppendNull();
+    AppendJoined(sequence, separator, out.mutable_data());
+    out.FinishBytes();
+  }
+  void Fields(auto&& visit) { visit(sequence, separator); }
+};
+
+std::optional<Type> ListAggType(std::span<const Type> args) {
+  if (args.size() != 2 || !args[0].IsString() || !args[1].IsString()) return std::nullopt;
+  return Type::String().WithNullable(args[0].nullable() || args[1].nullable());
+}
+
+// Takes JSON text.
+template <bool kKeepsNull>
+struct JsonArrayAgg : OfSequence {
+  void Add(std::optional<std::string_view> json) {
+    if (json || kKeepsNull) sequence.Add(json.value_or("null"));
+  }
+  void Retract(std::optional<std::string_view> json) {
+    if (json || kKeepsNull) sequence.Retract(json.value_or("null"));
+  }
+  void Result(const AggregateTypes&, Column& out) const {
+    out.mutable_data().Append('[');
+    AppendJoined(sequence, ",", out.mutable_data());
+    out.AppendBytes("]");
+  }
+};
+
+template <bool kKeepsNull>
+Aggregate JsonArrayAggregate(std::string_view name, std::string_view usage, std::string_view description) {
+  return {.usage = usage,
+          .description = description,
+          .result =
+              [](std::span<const Type> args) {
+                return args.size() == 1 ? std::optional(Type::String().NotNull()) : std::nullopt;
+              },
+          .make = Adapt<JsonArrayAgg<kKeepsNull>>,
+          .prepare =
+              [](Args& args) {
+                if (args.size() == 1) args[0] = AsJsonText(args[0]);
+              },
+          .null_when_empty = false,
+          .internal_name = name};
+}
+
+}  // namespace
+
+void RegisterSequenceAggregates(std::vector<Aggregate>& list) {
+  list.push_back({"FIRST_VALUE(value)", "The first value that is not NULL.", SameType, MakeEndValue<false>});
+  list.push_back({"LAST_VALUE(value)", "The last value that is not NULL.", SameType, MakeEndValue<true>});
+  list.push_back(
+      {"SINGLE_VALUE(value)", "The value of the only row. Fails if there are more.", SameType, Adapt<SingleValue>});
+  list.push_back({"LISTAGG(text[, separator])", "The strings joined, by default with commas.", ListAggType,
+                  Adapt<ListAgg>, [](Args& args) {
+                    if (args.size() == 1) args.push_back(MakeString(","));
+                  }});
+  list.push_back(
+      {"ARRAY_AGG(value [IGNORE NULLS])", "An array of the values.", ArrayAggType, Adapt<ArrayAgg>, [](Args& args) {
+         if (args.size() == 1) args.push_back(MakeBoolean(false));
+       }});
+  list.push_back(JsonArrayAggregate<false>("JSON_ARRAYAGG_ABSENT_ON_NULL", "JSON_ARRAYAGG(value [ABSENT ON NULL])",
+                                           "A JSON array of the values that are not NULL."));
+  list.push_back(JsonArrayAggregate<true>("JSON_ARRAYAGG_NULL_ON_NULL", "JSON_ARRAYAGG(value NULL ON NULL)",
+                                          "A JSON array of all the values."));
+}
+
+}  // namespace millrace::functions

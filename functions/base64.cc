@@ -1,0 +1,24 @@
+#include "functions/base64.h"
+
+#include <absl/strings/escaping.h>
+
+#include <string>
+
+namespace millrace::functions {
+
+void AppendBase64(std::string_view bytes, Buffer& out) {
+  thread_local std::string text;
+  absl::Base64Escape({bytes.data(), bytes.size()}, &text);
+  out.Append(text);
+}
+
+bool DecodeBase64(std::string_view text, Buffer& out) {
+  thread_local std::string bytes;
+  // Abseil skips white space and takes a dot for padding, and Java does neither.
+  if (text.find_first_of(" \t\n\v\f\r.") != std::string_view::npos) return false;
+  if (!absl::Base64Unescape({text.data(), text.size()}, &bytes)) return false;
+  out.Append(bytes);
+  return true;
+}
+
+}  // namespace millrace::functions

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/buffer.h"
+
+namespace millrace::functions {
+
+void AppendBase64(std::string_view bytes, Buffer& out);
+// The padding may be left out. False if the text is malformed.
+bool DecodeBase64(std::string_view text, Buffer& out);
+
+}  // namespace millrace::functions

@@ -1,0 +1,170 @@
+#include "functions/json/writer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "core/decimal.h"
+#include "core/number_text.h"
+#include "functions/base64.h"
+#include "functions/binding.h"
+#include "functions/casts/to_text.h"
+#include "functions/kernel/call.h"
+
+namespace millrace::functions {
+namespace {
+
+// Writes a valid number as Java's BigDecimal prints it: "1.50", "0.000010", "1.0E+10".
+void AppendNumber(std::string_view text, Buffer& out) {
+  const bool negative = text.starts_with('-');
+  const size_t exponent_at = std::min(text.find_first_of("eE"), text.size());
+  const std::string_view mantissa = text.substr(negative, exponent_at - negative);
+  const std::optional<int32_t> written =
+      exponent_at < text.size() ? ParseInteger<int32_t>(text.substr(exponent_at + 1)) : 0;
+  if (!written) return out.Append(text);
+  const size_t point = mantissa.find('.');
+  const int64_t scale =
+      static_cast<int64_t>(point == std::string_view::npos ? 0 : mantissa.size() - point - 1) - *written;
+
+  thread_local std::string digits;
+  digits.clear();
+  for (const char c : mantissa) {
+    if (c != '.' && (c != '0' || !digits.empty())) digits += c;
+  }
+  if (negative && !digits.empty()) out.Append('-');
+  if (digits.empty()) digits += '0';
+  const int64_t exponent = static_cast<int64_t>(digits.size()) - 1 - scale;
+  const bool plain = scale >= 0 && exponent >= -6;
+  if (plain && exponent < 0) out.Append(std::string_view("0.00000").substr(0, 1 - exponent));
+  for (int64_t i = 0; i < std::ssize(digits); ++i) {
+    if (i > 0 && i == (plain ? exponent + 1 : 1)) out.Append('.');
+    out.Append(digits[i]);
+  }
+  if (plain) return;
+  out.Append(exponent < 0 ? "E" : "E+");
+  AppendInteger(exponent, out);
+}
+
+void AppendFraction(Value value, Buffer& out) {
+  thread_local Buffer text;
+  text.Clear();
+  if (value.type->kind() == TypeKind::kDecimal) {
+    AppendDecimal(value.As<Int128>(), value.type->scale(), text);
+  } else {
+    const double real = value.type->kind() == TypeKind::kFloat ? value.As<float>() : value.As<double>();
+    AppendDouble(real, text);
+    if (!std::isfinite(real)) return AppendJsonString(text.view(), out);
+  }
+  AppendNumber(text.view(), out);
+}
+
+void AppendMap(const Entries& entries, Buffer& out) {
+  JsonMembers members;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    if (entries.keys[i].IsNull()) ThrowBadValue("a map with a NULL key has no JSON form");
+    members.Add(entries.keys[i].As<std::string_view>(), i);
+  }
+  members.Write(out, [&](size_t i) { AppendJson(entries.values[i], out); });
+}
+
+void AppendNested(Value value, Buffer& out) {
+  if (value.type->kind() == TypeKind::kRow) {
+    JsonMembers members;
+    for (size_t i = 0; i < value.column->child_count(); ++i) members.Add(value.type->children()[i].name, i);
+    members.Write(out, [&](size_t i) { AppendJson(value.field(i), out); });
+  } else if (value.type->kind() == TypeKind::kArray) {
+    const Elements elements(value);
+    out.Append('[');
+    for (size_t i = 0; i < elements.size(); ++i) {
+      if (i > 0) out.Append(',');
+      AppendJson(elements[i], out);
+    }
+    out.Append(']');
+  } else {
+    AppendMap(Entries(value), out);
+  }
+}
+
+// A binary or a time.
+void AppendQuoted(Value value, Buffer& out) {
+  out.Append('"');
+  if (value.type->IsBinary()) {
+    AppendBase64(value.As<std::string_view>(), out);
+  } else if (value.type->IsTimestamp()) {
+    FormatTimestamp(GetTimestamp(*value.column, value.row), kShortestFraction, out, 'T');
+    if (value.type->kind() == TypeKind::kTimestampLtz) out.Append('Z');
+  } else {
+    AppendText(value, {TimeZone()}, out);
+  }
+  out.Append('"');
+}
+
+void CheckHasJsonForm(const Type& type) {
+  const bool keyed = type.kind() == TypeKind::kMap || type.kind() == TypeKind::kMultiset;
+  if (type.IsInterval() || (keyed && !type.child(0).IsString())) {
+    ThrowInvalid(fmt::format("{} has no JSON form", type.Nullable().ToString()), "cast it, or its keys, to STRING");
+  }
+  for (const Field& child : type.children()) CheckHasJsonForm(child.type);
+}
+
+}  // namespace
+
+void JsonMembers::Sort() { std::sort(members_.begin(), members_.end()); }
+
+void AppendJsonString(std::string_view text, Buffer& out) {
+  out.Append('"');
+  for (const char& c : text) {
+    if ((c & 0xE0) != 0 && c != '"' && c != '\\') {
+      out.Append(c);
+    } else if (const size_t named = std::string_view("\"\\\b\f\n\r\t").find(c); named != std::string_view::npos) {
+      out.Append('\\');
+      out.Append("\"\\bfnrt"[named]);
+    } else {
+      out.Append("\\u00");
+      AppendHex({&c, 1}, HexCase::kUpper, out);
+    }
+  }
+  out.Append('"');
+}
+
+void AppendJson(const JsonNode& node, Buffer& out) {
+  if (node.kind == JsonNode::Kind::kObject) {
+    JsonMembers members;
+    for (const JsonNode& member : node) members.Add(member.key, &member - &node);
+    members.Write(out, [&](size_t distance) { AppendJson((&node)[distance], out); });
+  } else if (node.kind == JsonNode::Kind::kArray) {
+    out.Append('[');
+    for (const JsonNode& element : node) {
+      if (&element != &node + 1) out.Append(',');
+      AppendJson(element, out);
+    }
+    out.Append(']');
+  } else if (node.kind == JsonNode::Kind::kString) {
+    AppendJsonString(node.text, out);
+  } else {
+    node.kind == JsonNode::Kind::kNumber ? AppendNumber(node.text, out) : out.Append(node.text);
+  }
+}
+
+void AppendJsonContent(const JsonNode& node, Buffer& out) {
+  node.kind == JsonNode::Kind::kString ? out.Append(node.text) : AppendJson(node, out);
+}
+
+void AppendJson(Value value, Buffer& out) {
+  const Type& type = *value.type;
+  if (value.IsNull()) return out.Append("null");
+  if (type.IsString()) return AppendJsonString(value.As<std::string_view>(), out);
+  if (type.kind() == TypeKind::kBoolean) return out.Append(value.As<uint8_t>() != 0 ? "true" : "false");
+  if (type.IsInteger()) return AppendText(value, {TimeZone()}, out);
+  if (type.IsNumeric()) return AppendFraction(value, out);
+  type.IsNested() ? AppendNested(value, out) : AppendQuoted(value, out);
+}
+
+ExprPtr AsJsonText(const ExprPtr& value) {
+  if (IsCallOf(*value, "JSON_OBJECT") || IsCallOf(*value, "JSON_ARRAY") || IsCallOf(*value, "JSON")) return value;
+  CheckHasJsonForm(value->type);
+  return MakeTypedCall("JSON_STRING", Type::String().WithNullable(value->type.nullable()), {value});
+}
+
+}  // namespace millrace::functions
