@@ -26,6 +26,13 @@ ExprPtr Between(const ExprPtr& value, const ExprPtr& low, const ExprPtr& high) {
   return MakeCall("AND", {MakeCall(">=", {value, low}), MakeCall("<=", {value, high})});
 }
 
+// A balanced tree, so that a long chain stays shallow.
+ExprPtr Concatenation(std::span<const ExprPtr> parts) {
+  if (parts.size() == 1) return parts[0];
+  const size_t half = (parts.size() + 1) / 2;
+  return MakeCall("||", {Concatenation(parts.first(half)), Concatenation(parts.subspan(half))});
+}
+
 class ExprBinder {
  public:
   ExprBinder(Block& block, const Clause& clause) : block_(block), clause_(clause) {}
@@ -135,6 +142,7 @@ class ExprBinder {
       return MakeCast(MakeString(block_.env.statement->catalog.current.database), Type::String());
     }
     const ExprList args = BindAll(call.args);
+    if (call.text == "||") return Concatenation(args);
     ExprPtr value = block_.env.functions().BindScalar(call.text, args);
     if (call.distinct || call.filter || call.ignore_nulls) {
       Reject(call.span,

@@ -33,6 +33,12 @@ void ExpandStar(const ast::Expr& star, Block& block) {
   }
 }
 
+bool ReadsTime(const Expr& value, const Node& input) {
+  return AnyPart(value, [&](const Expr& part) {
+    return part.kind == Expr::Kind::kColumn && input.columns()[part.index].time != TimeAttribute::kNone;
+  });
+}
+
 void BindItems(const ast::Select& select, Block& block) {
   for (size_t i = 0; i < select.items.size(); ++i) {
     const auto& [value, alias] = select.items[i];
@@ -47,7 +53,11 @@ void BindItems(const ast::Select& select, Block& block) {
         value->span.end - value->span.begin == value->text.size()) {
       name = value->text;
     }
-    block.items.push_back({BindExpr(*value, block, kSelectList), alias ? alias->text : name});
+    Projection item{BindExpr(*value, block, kSelectList), alias ? alias->text : name};
+    if (item.value->kind == Expr::Kind::kCall && ReadsTime(*item.value, *block.input.node)) {
+      item.time_lost = block.env.OriginOf(value->span, "the expression");
+    }
+    block.items.push_back(std::move(item));
   }
 }
 
@@ -81,6 +91,7 @@ Relation ProjectItems(Block& block, const ExprList& values, ColumnList& sort_key
   std::vector<Projection> projections;
   for (const Projection& item : block.items) {
     projections.push_back(ProjectionOf(input, values[projections.size()], item.name));
+    projections.back().time_lost = item.time_lost;
   }
   NumberRepeatedNames(projections);
   for (size_t i = block.items.size(); i < values.size(); ++i) {

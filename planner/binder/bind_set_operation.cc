@@ -65,6 +65,28 @@ NodePtr KeepByPresence(const NodePtr& left, const NodePtr& right, JoinOptions op
   return MakeJoin(left, right, std::move(conditions), std::move(options));
 }
 
+// Counts the copies of each row on both sides, and repeats it as often as the lesser count or the difference.
+NodePtr KeepByCount(const NodePtr& left, const NodePtr& right, bool intersects, const Environment& env,
+                    const Origin& origin) {
+  const auto width = static_cast<uint32_t>(left->width());
+  Aggregation counts{.keys = FirstColumns(width), .batch = env.batch(), .ttl_millis = env.StateTtl(), .origin = origin};
+  std::vector<NodePtr> sides{left, right};
+  for (const uint32_t side : {0, 1}) {
+    std::vector<Projection> flagged = PassThrough(*sides[side]);
+    flagged.push_back({MakeBoolean(side == 0), "$left"});
+    flagged.push_back({MakeBoolean(side == 1), "$right"});
+    counts.calls.push_back(CallOf(ResolveAggregate("COUNT", {}), origin.where));
+    counts.calls.back().filter = width + side;
+    counts.calls.back().identity = fmt::format("COUNT(*) FILTER ({})", flagged[width + side].name);
+    sides[side] = Project(sides[side], std::move(flagged));
+  }
+  const NodePtr counted = MakeAggregate(MakeUnion(std::move(sides)), std::move(counts));
+  ColumnAppender appender(counted);
+  const uint32_t copies =
+      appender.Add(MakeCall(intersects ? "LEAST" : "-", {counted->Ref(width), counted->Ref(width + 1)}));
+  return SelectColumns(MakeUnnest(appender.Finish(), copies, false), FirstColumns(width));
+}
+
 }  // namespace
 
 Relation BindSetOperation(const ast::Query& query, const Environment& env) {
@@ -77,7 +99,7 @@ Relation BindSetOperation(const ast::Query& query, const Environment& env) {
   if (query.set_operator == ast::SetOperator::kUnion) {
     node = MakeUnion(operands);
   } else if (query.all) {
-    RefuseUnsupported(query.span, name);
+    for (size_t i = 1; i < operands.size(); ++i) node = KeepByCount(node, operands[i], intersects, env, origin);
   } else {
     const JoinOptions options = JoinOptionsFor(intersects ? JoinKind::kSemi : JoinKind::kAnti, env, origin);
     for (size_t i = 1; i < operands.size(); ++i) node = KeepByPresence(node, operands[i], options);

@@ -17,14 +17,9 @@ void KeepSingleRow(Relation& relation, const Environment& env, const Origin& ori
   CorrelateByEquality(relation, env);
   const ColumnList keys = CorrelatedColumns(relation);
   if (relation.node->properties().IsUnique(keys)) return;
-  const AggregateSignature single = ResolveAggregate("SINGLE_VALUE", {relation.Ref(0)});
-  const AggregateCall call{.function = single.name,
-                           .args = {relation.scope[0].index},
-                           .result = single.result.Nullable(),
-                           .retraction = single.retraction,
-                           .mergeable = single.mergeable,
-                           .identity = fmt::format("SINGLE_VALUE({})", relation.scope[0].name),
-                           .where = origin.where};
+  AggregateCall call = CallOf(ResolveAggregate("SINGLE_VALUE", {relation.Ref(0)}), origin.where);
+  call.args = {relation.scope[0].index};
+  call.identity = fmt::format("SINGLE_VALUE({})", relation.scope[0].name);
   const NodePtr node = MakeAggregate(relation.node, {keys, {call}, env.batch(), env.StateTtl(), origin});
   relation.correlation = MoveCorrelation(relation, *node, 0);
   relation.node = node;

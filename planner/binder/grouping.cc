@@ -49,12 +49,8 @@ std::vector<AggregateCall> MakeCalls(const std::vector<BoundAggregate>& aggregat
   std::vector<AggregateCall> calls;
   std::set<std::string> identities;
   for (const auto& [signature, filter, distinct, where] : aggregates) {
-    AggregateCall call{.function = signature.name,
-                       .distinct = distinct,
-                       .result = signature.result,
-                       .retraction = signature.retraction,
-                       .mergeable = signature.mergeable,
-                       .where = where};
+    AggregateCall call = CallOf(signature, where);
+    call.distinct = distinct;
     while (call.args.size() < signature.args.size()) call.args.push_back(*operand++);
     call.identity = fmt::format("{}({}{})", call.function, distinct ? "DISTINCT " : "",
                                 call.args.empty() ? "*" : ListNames(input.columns(), call.args));

@@ -22,9 +22,10 @@ class Aggregate : public Node {
   Aggregate(NodePtr input, Aggregation aggregation, std::vector<std::string> key_names)
       : Node({input}), aggregation_(std::move(aggregation)), key_names_(std::move(key_names)) {
     for (size_t i = 0; i < key_count(); ++i) {
-      columns_.push_back({key_names_[i], input->columns()[aggregation_.keys[i]].type});
+      columns_.push_back(input->columns()[aggregation_.keys[i]].WithoutTime(aggregation_.origin));
+      columns_.back().name = key_names_[i];
     }
-    for (const AggregateCall& call : aggregation_.calls) columns_.push_back({call.identity, call.result});
+    for (const AggregateCall& call : aggregation_.calls) columns_.push_back(call.ResultColumn(*input));
     // With a TTL, an unchanged result is sent again to keep it alive downstream.
     properties_.updates = !aggregation_.batch && (!aggregation_.calls.empty() || aggregation_.ttl_millis > 0);
     properties_.deletes = InputRetracts();
@@ -61,13 +62,7 @@ class Aggregate : public Node {
   }
 
   NodePtr AcceptFilter(ExprList& conditions, const FilterFunction& filter) const override {
-    const ColumnList keys = FirstColumns(key_count());
-    ExprList on_keys = Extract(conditions, [&](const ExprPtr& condition) {
-      return !keys.empty() && ContainsAll(keys, ColumnsRead(*condition));
-    });
-    if (on_keys.empty()) return nullptr;
-    for (ExprPtr& condition : on_keys) condition = Rewired{input(), aggregation_.keys}.Map(condition);
-    return WithInputs({filter(input(), std::move(on_keys))});
+    return PushFilterOnColumns(aggregation_.keys, conditions, filter);
   }
 
   bool NeedsUpdateBefore(bool) const override { return true; }
@@ -162,6 +157,20 @@ NodePtr MakeAggregate(NodePtr input, Aggregation aggregation) {
   std::vector<std::string> key_names;
   for (const uint32_t key : aggregation.keys) key_names.push_back(input->columns()[key].name);
   return std::make_shared<Aggregate>(std::move(input), std::move(aggregation), std::move(key_names));
+}
+
+AggregateCall CallOf(const AggregateSignature& signature, SourceSpan where) {
+  return {.function = signature.name,
+          .result = signature.result,
+          .retraction = signature.retraction,
+          .mergeable = signature.mergeable,
+          .where = where};
+}
+
+PlanColumn AggregateCall::ResultColumn(const Node& input) const {
+  PlanColumn column{identity, result};
+  if (!args.empty()) column.time_lost = input.columns()[args[0]].WithoutTime({where, function}).time_lost;
+  return column;
 }
 
 ColumnList AggregateCall::ColumnsRead() const {

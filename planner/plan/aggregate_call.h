@@ -21,10 +21,14 @@ struct AggregateCall {
   std::string identity;  // What it computes, in SQL. It names the result and the stored state.
   SourceSpan where;
 
+  PlanColumn ResultColumn(const Node& input) const;
   ColumnList ColumnsRead() const;
   AggregateCall Rewire(const Rewired& input) const;
   std::string Fingerprint() const;
   void ToProto(const Node& input, pb::AggregateCall& out) const;
 };
+
+// A call that is yet to be given its columns and its identity.
+AggregateCall CallOf(const AggregateSignature& signature, SourceSpan where);
 
 }  // namespace millrace::planner

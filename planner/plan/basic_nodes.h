@@ -14,6 +14,10 @@ NodePtr MakeUnion(std::vector<NodePtr> inputs);
 // Turns upserts by `keys` into changes with whole rows.
 NodePtr MakeNormalize(NodePtr input, ColumnList keys, int64_t ttl_millis);
 
+// Repeats each row for each element of a collection, or as often as a BIGINT says. Adds the columns that
+// pb::UnnestSpec describes. With `pads`, a row with no element comes out once, with NULLs.
+NodePtr MakeUnnest(NodePtr input, uint32_t column, bool pads);
+
 struct SortKey {
   uint32_t column = 0;
   SortOrder order;

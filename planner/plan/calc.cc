@@ -23,7 +23,10 @@ bool IsWidening(const Type& from, const Type& to) {
 Calc::Calc(NodePtr input, ExprPtr condition, std::vector<Projection> projections)
     : Node({input}), condition_(std::move(condition)), projections_(std::move(projections)) {
   for (const Projection& projection : projections_) {
-    columns_.push_back({projection.name, projection.value->type, projection.time});
+    const Expr& value = *projection.value;
+    PlanColumn column = value.kind == Expr::Kind::kColumn ? input->columns()[value.index] : PlanColumn();
+    columns_.push_back({projection.name, value.type, projection.time, column.window,
+                        projection.time_lost ? projection.time_lost : std::move(column.time_lost)});
   }
   properties_ = input->properties();
   properties_.keys.clear();

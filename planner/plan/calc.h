@@ -8,6 +8,7 @@ struct Projection {
   ExprPtr value;
   std::string name;
   TimeAttribute time = TimeAttribute::kNone;
+  std::optional<Origin> time_lost;  // If the value is computed from a time attribute.
 };
 
 // Filters, then projects.

@@ -144,7 +144,8 @@ class Join : public Node {
   // Rows leave a join in no order of time, so no column stays a time attribute.
   void AddColumns(const Node& side, bool padded) {
     for (const PlanColumn& column : side.columns()) {
-      columns_.push_back({column.name, padded ? column.type.Nullable() : column.type});
+      columns_.push_back(column.WithoutTime(options_.origin));
+      if (padded) columns_.back().type = column.type.Nullable();
     }
   }
 

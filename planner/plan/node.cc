@@ -32,6 +32,16 @@ Demand Node::NothingOf(size_t input, const Demand& demand) const {
   return {std::vector<Usage>(inputs_[input]->width()), demand.watermarks};
 }
 
+NodePtr Node::PushFilterOnColumns(const ColumnList& passed, ExprList& conditions, const FilterFunction& filter) const {
+  const ColumnList first = FirstColumns(passed.size());
+  ExprList taken = Extract(conditions, [&](const ExprPtr& condition) {
+    return !first.empty() && ContainsAll(first, ColumnsRead(*condition));
+  });
+  if (taken.empty()) return nullptr;
+  for (ExprPtr& condition : taken) condition = Rewired{input(), passed}.Map(condition);
+  return WithInputs({filter(input(), std::move(taken))});
+}
+
 std::vector<NodePtr> TopologicalOrder(const Plan& plan) {
   std::vector<NodePtr> order;
   std::set<const Node*> seen;

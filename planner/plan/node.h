@@ -77,6 +77,9 @@ class Node {
   // A demand for nothing of an input but the watermarks that `demand` asks for.
   Demand NothingOf(size_t input, const Demand& demand) const;
 
+  // AcceptFilter for a node whose first columns are these of its one input, and whose rows depend on no others.
+  NodePtr PushFilterOnColumns(const ColumnList& passed, ExprList& conditions, const FilterFunction& filter) const;
+
   std::vector<PlanColumn> columns_;
   Properties properties_;
 

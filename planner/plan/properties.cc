@@ -45,6 +45,19 @@ std::optional<ColumnList> Translate(const ColumnList& columns, const ColumnList&
   return translated;
 }
 
+std::optional<WindowBounds> FindWindowBounds(std::span<const PlanColumn> columns, const ColumnList& chosen) {
+  for (const uint32_t start : chosen) {
+    const std::optional<WindowPart>& part = columns[start].window;
+    if (!part || part->role != WindowPart::Role::kStart) continue;
+    for (const uint32_t end : chosen) {
+      if (columns[end].window == WindowPart{WindowPart::Role::kEnd, part->window}) {
+        return WindowBounds{start, end, part->window};
+      }
+    }
+  }
+  return std::nullopt;
+}
+
 std::vector<Field> FieldsOf(std::span<const PlanColumn> columns) {
   std::vector<Field> fields;
   for (const PlanColumn& column : columns) fields.push_back({column.name, column.type});

@@ -21,11 +21,50 @@ struct Origin {
 
 enum class TimeAttribute : uint8_t { kNone, kEvent, kProcessing };
 
+// The shape of windows. pb::Window explains the members.
+struct Window {
+  enum class Kind : uint8_t { kTumble, kHop, kCumulate, kSession };
+
+  Kind kind = Kind::kTumble;
+  int64_t size = 0;
+  int64_t step = 0;
+  int64_t offset = 0;
+  bool local = false;
+
+  bool operator==(const Window&) const = default;
+};
+
+// What a column tells of the window that its row belongs to.
+struct WindowPart {
+  enum class Role : uint8_t { kStart, kEnd, kTime };
+
+  Role role = Role::kStart;
+  Window window;
+
+  bool operator==(const WindowPart&) const = default;
+};
+
 struct PlanColumn {
   std::string name;
   Type type;
   TimeAttribute time = TimeAttribute::kNone;
+  std::optional<WindowPart> window;
+  std::optional<Origin> time_lost;  // The clause that made an ordinary value of a time attribute.
+
+  // The column after a clause whose rows come in no order of time.
+  PlanColumn WithoutTime(const Origin& clause) const {
+    return {.name = name, .type = type, .time_lost = time != TimeAttribute::kNone ? clause : time_lost};
+  }
 };
+
+struct WindowBounds {
+  uint32_t start = 0;
+  uint32_t end = 0;
+  Window window;
+};
+// The start and the end of one window, if both are among the chosen columns. Such rows are all there once the watermark
+// has passed the window.
+std::optional<WindowBounds> FindWindowBounds(std::span<const PlanColumn> columns, const ColumnList& chosen);
 
 // Columns in which no two live rows are equal. With none, there is at most one row.
 struct Key {

@@ -16,6 +16,7 @@ class Union : public Node {
         const PlanColumn& column = operand->columns()[i];
         if (column.type.nullable()) columns_[i].type = columns_[i].type.Nullable();
         if (column.time != columns_[i].time) columns_[i].time = TimeAttribute::kNone;
+        if (column.window != columns_[i].window) columns_[i].window.reset();
       }
       const Properties& changes = operand->properties();
       if (properties_.AppendOnly()) properties_.cause = changes.cause;

@@ -19,6 +19,7 @@ class NotNullSpec;
 class SinkSpec;
 class SortSpec;
 class UnionSpec;
+class UnnestSpec;
 }  // namespace pb
 
 // For any node but a source.
@@ -36,5 +37,6 @@ std::unique_ptr<Operator> MakeOperator(const pb::NotNullSpec& spec, const Operat
 std::unique_ptr<Operator> MakeOperator(const pb::SinkSpec& spec, const OperatorContext& context);
 std::unique_ptr<Operator> MakeOperator(const pb::SortSpec& spec, const OperatorContext& context);
 std::unique_ptr<Operator> MakeOperator(const pb::UnionSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::UnnestSpec& spec, const OperatorContext& context);
 
 }  // namespace millrace

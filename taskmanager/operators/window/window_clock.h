@@ -1,0 +1,33 @@
+#pragma once
+
+#include <vector>
+
+#include "core/clock.h"
+#include "core/column.h"
+#include "core/time_zone.h"
+
+namespace millrace {
+
+// Relates event time to the clock on which the bounds of windows are read. For a TIMESTAMP_LTZ that is the session's,
+// on which an hour may be skipped or repeated. All times are milliseconds since 1970.
+class WindowClock {
+ public:
+  WindowClock(bool local, const TimeZone& zone) : zone_(local ? zone : TimeZone()) {}
+
+  bool IsUtc() const { return zone_.IsUtc(); }
+  int64_t Reading(int64_t event_time) const;
+  // The last event time at which the clock reads less than `end`. The window closes when the watermark reaches it.
+  Watermark Deadline(int64_t end) const { return IsUtc() ? end - 1 : LocalDeadline(end); }
+
+ private:
+  Watermark LocalDeadline(int64_t end) const;
+
+  TimeZone zone_;
+};
+
+// The values of a timestamp column, rounded down. That of a NULL is unspecified.
+void ReadMillis(const Column& times, std::vector<int64_t>& millis);
+// The same, for an event-time attribute. Throws kData for a NULL.
+void ReadEventTimes(const Column& times, std::vector<int64_t>& millis);
+
+}  // namespace millrace
