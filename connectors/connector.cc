@@ -6,6 +6,7 @@
 #include "connectors/description.h"
 #include "connectors/filesystem/file_sink.h"
 #include "connectors/filesystem/file_source.h"
+#include "connectors/jdbc/jdbc.h"
 #include "connectors/kafka/kafka_sink.h"
 #include "connectors/kafka/kafka_source.h"
 #include "connectors/print/print_sink.h"
@@ -18,17 +19,20 @@ namespace {
 
 using connectors::Role;
 
+const TableDefinition& TableOf(const auto& use) { return use.table; }
+const TableDefinition& TableOf(const TableLookup& lookup) { return lookup.scan.table; }
+
 template <typename Use>
 std::string PrepareTable(const Use& use, Role role, const ConnectorContext& context) {
   const auto prepare = [&](const auto& table) -> std::string {
     if constexpr (requires { Prepare(table, use, context); }) return Prepare(table, use, context);
     return {};
   };
-  const connectors::Description description = connectors::DescribeTable(use.table, role);
+  const connectors::Description description = connectors::DescribeTable(TableOf(use), role, &context.lease);
   try {
     return std::visit(prepare, description.connector);
   } catch (const Error& error) {
-    throw error.Within(fmt::format("table {}", use.table.name));
+    throw error.Within(fmt::format("table {}", TableOf(use).name));
   }
 }
 
@@ -38,11 +42,11 @@ std::unique_ptr<Result> OpenTable(const Use& use, Role role, const ConnectorCont
     if constexpr (requires { Open(table, use, context, state); }) return Open(table, use, context, state);
     throw Error(Fault::kInternal, "the connector does not play a role that its description claims");
   };
-  const connectors::Description description = connectors::DescribeTable(use.table, role);
+  const connectors::Description description = connectors::DescribeTable(TableOf(use), role, &context.lease);
   try {
     return std::visit(open, description.connector);
   } catch (const Error& error) {
-    throw error.Within(fmt::format("table {}", use.table.name));
+    throw error.Within(fmt::format("table {}", TableOf(use).name));
   }
 }
 
@@ -54,6 +58,20 @@ std::string PrepareSource(const TableScan& scan, const ConnectorContext& context
 
 std::string PrepareSink(const TableWrite& write, const ConnectorContext& context) {
   return PrepareTable(write, Role::kSink, context);
+}
+
+void PrepareLookup(const TableLookup& lookup, const ConnectorContext& context) {
+  PrepareTable(lookup, Role::kSource, context);
+}
+
+std::string SettleSinkState(const TableWrite& write, const ConnectorContext& context, const std::string& snapshot) {
+  const connectors::Description description = connectors::DescribeTable(write.table, Role::kSink, &context.lease);
+  const auto* kafka = std::get_if<connectors::KafkaTable>(&description.connector);
+  return kafka != nullptr ? Settle(*kafka, context, snapshot) : snapshot;
+}
+
+std::unique_ptr<LookupReader> OpenLookup(const TableLookup& lookup, const ConnectorContext& context) {
+  return OpenTable<LookupReader>(lookup, Role::kSource, context, {});
 }
 
 std::unique_ptr<SourceReader> OpenSource(const TableScan& scan, const ConnectorContext& context, ConnectorState state) {

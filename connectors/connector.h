@@ -46,7 +46,7 @@ struct SplitStatus {
 struct SourceBatch {
   ChangeBatch changes;
   std::vector<SplitRun> runs;  // Covers the rows. A reader with one split may leave it empty.
-  uint64_t bad_records = 0;    // Skipped, or given NULLs, under ignore-parse-errors.
+  uint64_t bad_records = 0;    // Skipped, sent to a dead-letter topic, or given NULLs.
   bool finished = false;       // Nothing follows these rows.
 };
 

@@ -63,6 +63,13 @@ std::string_view Options::Choice(std::string_view key, std::initializer_list<std
   RejectOption(key, fmt::format("must be {}, not '{}'", Alternatives(names), Sample(*text)), SuggestName(*text, names));
 }
 
+std::optional<std::string> Options::FindTrue(std::string_view suffix) const {
+  for (const auto& [key, value] : values_) {
+    if (key.ends_with(suffix) && ParseBoolOption(key, value)) return key;
+  }
+  return std::nullopt;
+}
+
 OptionMap Options::WithPrefix(std::string_view prefix) {
   OptionMap found;
   for (const auto& [key, value] : values_) {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "connectors/lease.h"
 #include "core/settings.h"
 
 namespace millrace::connectors {
@@ -18,9 +19,12 @@ enum class Role : uint8_t { kSource, kSink };
 // that it accepts, whether or not it needs the value. Errors name the option and never show a secret.
 class Options {
  public:
-  Options(const OptionMap& values, Role role) : values_(values), role_(role) {}
+  Options(const OptionMap& values, Role role, Lease lease = {})
+      : values_(values), role_(role), lease_(std::move(lease)) {}
 
   Role role() const { return role_; }
+  // Of the task that will use the table, for a format that calls a server.
+  const Lease& lease() const { return lease_; }
 
   std::optional<std::string> Text(std::string_view key);
   std::string Required(std::string_view key);
@@ -32,6 +36,8 @@ class Options {
   std::vector<std::string> List(std::string_view key);
   // One of `choices`, matched in any letter case. The first is the default.
   std::string_view Choice(std::string_view key, std::initializer_list<std::string_view> choices);
+  // An option with this ending that is set to true.
+  std::optional<std::string> FindTrue(std::string_view suffix) const;
   // Every option that begins with the prefix, without it.
   OptionMap WithPrefix(std::string_view prefix);
   // `scan.parallelism` or `sink.parallelism`, whichever the role calls for.
@@ -50,6 +56,7 @@ class Options {
 
   const OptionMap& values_;
   Role role_;
+  Lease lease_;
   std::vector<std::string> asked_;
   std::vector<std::string> warnings_;
 };

@@ -5,6 +5,8 @@
 #include <algorithm>
 
 #include "connectors/description.h"
+#include "connectors/legacy_options.h"
+#include "connectors/secrets.h"
 #include "core/error.h"
 
 namespace millrace {
@@ -33,17 +35,21 @@ struct ConnectorEntry {
 };
 
 constexpr ConnectorEntry kConnectors[] = {
-    {"blackhole", false, true, DescribeWith<BlackholeTable>}, {"datagen", true, false, DescribeWith<DatagenTable>},
-    {"filesystem", true, true, DescribeWith<FileTable>},      {"kafka", true, true, DescribeWith<KafkaTable>},
-    {"print", false, true, DescribeWith<PrintTable>},         {"socket", true, false, DescribeWith<SocketTable>},
+    {"blackhole", false, true, DescribeWith<BlackholeTable>},
+    {"datagen", true, false, DescribeWith<DatagenTable>},
+    {"filesystem", true, true, DescribeWith<FileTable>},
+    {"kafka", true, true, DescribeWith<KafkaTable>},
+    {"print", false, true, DescribeWith<PrintTable>},
+    {"socket", true, false, DescribeWith<SocketTable>},
+    {"jdbc", true, true, DescribeWith<JdbcTable>},
     {"upsert-kafka", true, true, DescribeWith<KafkaTable>},
 };
 
 // Connectors that exist for Flink. A version may follow the name, as in 'elasticsearch-7'.
 constexpr std::string_view kAbsentConnectors[] = {
-    "cassandra",  "doris",        "dynamodb", "elasticsearch", "faker",         "firehose",  "hbase",      "hive",
-    "hudi",       "iceberg",      "jdbc",     "kinesis",       "mongodb",       "mysql-cdc", "opensearch", "paimon",
-    "oracle-cdc", "postgres-cdc", "pulsar",   "rabbitmq",      "sqlserver-cdc", "starrocks",
+    "cassandra", "doris",      "dynamodb",     "elasticsearch", "faker",    "firehose",      "hbase",
+    "hive",      "hudi",       "iceberg",      "kinesis",       "mongodb",  "mysql-cdc",     "opensearch",
+    "paimon",    "oracle-cdc", "postgres-cdc", "pulsar",        "rabbitmq", "sqlserver-cdc", "starrocks",
 };
 
 const ConnectorEntry& FindConnector(const std::string& written) {
@@ -76,8 +82,11 @@ void ReadWatermarkOptions(Options& options, SourceTraits& traits) {
 
 }  // namespace
 
-Description DescribeTable(const TableDefinition& table, Role role) try {
-  Options options(table.options, role);
+Description DescribeTable(const TableDefinition& table, Role role, const Lease* lease) try {
+  OptionMap values = WithModernNames(table.options);
+  CheckSecretNames(values);
+  if (lease != nullptr) values = WithSecrets(std::move(values));
+  Options options(values, role, lease != nullptr ? *lease : Lease());
   const ConnectorEntry& entry = FindConnector(options.Required("connector"));
   if (role == Role::kSource ? !entry.reads : !entry.writes) {
     throw Error(Fault::kQuery,

@@ -50,7 +50,9 @@ void Column::AppendNulls(size_t count) {
   }
   size_ += count;
   SetNull(size_ - 1);
-  for (size_t row = size_ - count; row < size_; ++row) validity_[row / 64] &= ~(uint64_t{1} << (row % 64));
+  for (size_t row = size_ - count; row < size_; row += 64 - row % 64) {
+    validity_[row / 64] &= ~(~uint64_t{0} >> (64 - std::min<size_t>(size_ - row, 64)) << (row % 64));
+  }
 }
 
 void Column::SetNull(size_t row) {

@@ -17,7 +17,8 @@ namespace {
 constexpr StateFormat kState{"file sink"};
 constexpr size_t kMostOpenFiles = 128;
 
-// Rows go to hidden drafts. A snapshot closes them and lists them, and its completion renames them.
+// Rows go to hidden drafts. A snapshot lists those that it has closed, and its completion renames them. Of a draft that
+// stays open it holds the length, and a restore publishes that much.
 class FileSink final : public SinkWriter {
  public:
   FileSink(const FileTable& table, const TableWrite& write, const ConnectorContext& context, ConnectorState state)
@@ -37,20 +38,27 @@ class FileSink final : public SinkWriter {
     }
   }
 
+  void AdvanceTime(Watermark watermark) override { watermark_ = watermark; }
   void EndOfInput() override { input_ended_ = true; }
 
   std::string Snapshot(CheckpointId id) override {
-    while (!open_.empty()) Close(open_.begin());
     // Old files stay until all of the new ones are written, so that a job that fails replaces nothing.
-    if (!overwrite_ || input_ended_) {
-      CommitDuePartitions();
-      pending_[id].Add(std::exchange(unsealed_, {}));
+    const bool publishes = !overwrite_ || input_ended_;
+    if (publishes) CommitDuePartitions();
+    for (auto file = open_.begin(); file != open_.end();) {
+      if (const auto current = file++; IsDue(current->second) || !current->second.writer->Sync()) Close(current);
     }
+    if (publishes) pending_[id].Add(std::exchange(unsealed_, {}));
     Publication sealed;
     for (const auto& [checkpoint, publication] : pending_) sealed.Add(publication);
     Buffer out = kState.Begin();
     sealed.Store(out);
     unsealed_.Store(out);
+    out.AppendVarint(open_.size());
+    for (const auto& [folder, file] : open_) {
+      out.AppendSized(file.writer->path());
+      out.AppendVarint(file.writer->size());
+    }
     for (const auto& [folder, since] : uncommitted_) {
       out.AppendSized(folder);
       out.AppendFixed(since);
@@ -68,12 +76,18 @@ class FileSink final : public SinkWriter {
   struct OpenFile {
     std::unique_ptr<PartWriter> writer;
     uint64_t last_use = 0;
+    Millis opened = SteadyMillis();
+    Millis written = 0;
   };
   using OpenFiles = std::map<std::string, OpenFile>;
 
   void Restore(ByteReader in) {
     Publication::Load(in).Publish(files_, names_);
     unsealed_.Add(Publication::Load(in));
+    for (uint64_t open = in.ReadVarint(); open > 0; --open) {
+      const std::string path(in.ReadSized());
+      PublishPrefix(files_, path, in.ReadVarint(), names_);
+    }
     while (!in.AtEnd()) {
       const std::string folder(in.ReadSized());
       uncommitted_[folder] = in.ReadFixed<Millis>();
@@ -114,11 +128,20 @@ class FileSink final : public SinkWriter {
       }
       auto writer = std::make_unique<PartWriter>(files_, fmt::format("{}/{}", folder, names_.Next()), table_.format);
       file = open_.emplace(folder, OpenFile{std::move(writer)}).first;
-      if (overwrite_ || table_.success_file) uncommitted_.try_emplace(folder, WallMillis());
+      if (overwrite_ || table_.success_file) {
+        uncommitted_.try_emplace(folder, table_.partition_time ? table_.partition_time->Of(folder) : WallMillis());
+      }
     }
     file->second.last_use = ++uses_;
+    file->second.written = SteadyMillis();
     file->second.writer->Write(content);
     if (file->second.writer->size() >= table_.roll_bytes) Close(file);
+  }
+
+  bool IsDue(const OpenFile& file) const {
+    const Millis now = SteadyMillis();
+    return input_ended_ || overwrite_ || now - file.opened >= table_.roll_age ||
+           now - file.written >= table_.roll_silence;
   }
 
   void Close(OpenFiles::iterator file) {
@@ -131,7 +154,9 @@ class FileSink final : public SinkWriter {
     const Millis now = WallMillis();
     std::erase_if(uncommitted_, [&](const auto& partition) {
       const auto& [folder, since] = partition;
-      if (!input_ended_ && now - since < table_.commit_delay) return false;
+      const Millis due = since + table_.commit_delay;
+      if (!input_ended_ && (table_.partition_time ? watermark_ <= due : now < due)) return false;
+      if (const auto file = open_.find(folder); file != open_.end()) Close(file);
       if (overwrite_) unsealed_.overwritten.push_back(folder);
       if (table_.success_file) unsealed_.markers.push_back(fmt::format("{}/{}", folder, *table_.success_file));
       return true;
@@ -146,7 +171,9 @@ class FileSink final : public SinkWriter {
   uint64_t uses_ = 0;
   Publication unsealed_;  // Not yet tied to a checkpoint.
   std::map<CheckpointId, Publication> pending_;
-  std::map<std::string, Millis> uncommitted_;  // Folders that await a commit, each with the time of its first row.
+  std::map<std::string, Millis>
+      uncommitted_;  // Folders that await a commit, each with the time from which its delay counts.
+  Watermark watermark_ = kNoWatermark;
   bool input_ended_ = false;
   EncodedRows keys_;
 };
@@ -162,6 +189,7 @@ std::string Prepare(const FileTable& table, const TableWrite&, const ConnectorCo
   Buffer out = kState.Begin();
   Publication().Store(out);
   Publication().Store(out);
+  out.AppendVarint(0);
   return std::string(out.view());
 }
 

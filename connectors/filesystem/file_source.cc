@@ -6,6 +6,7 @@
 #include <deque>
 #include <unordered_set>
 
+#include "connectors/bad_records.h"
 #include "connectors/fields.h"
 #include "connectors/filesystem/paths.h"
 #include "connectors/formats/file_codec.h"
@@ -72,7 +73,11 @@ std::vector<FileInfo> ListTable(const FileTable& table, FileSystem& files) {
 class FileSource final : public SourceReader {
  public:
   FileSource(const FileTable& table, const TableScan& scan, const ConnectorContext& context, ConnectorState state)
-      : table_(table), scan_(scan), files_(*context.files), subtask_(context.subtask) {
+      : table_(table),
+        scan_(scan),
+        files_(*context.files),
+        subtask_(context.subtask),
+        bad_records_(table.bad_records, context) {
     for (const Field& column : scan.columns) {
       if (!FindField(table.partition_fields, column.name)) projection_.columns.push_back(column);
     }
@@ -100,6 +105,7 @@ class FileSource final : public SourceReader {
   }
 
   std::string Snapshot(CheckpointId) override {
+    bad_records_.Flush();
     Buffer out = kState.Begin();
     for (const FileSplit& split : waiting_) Store(split, out);
     for (const std::string& path : finished_) Store({.file = {.path = path}, .finished = true}, out);
@@ -145,7 +151,11 @@ class FileSource final : public SourceReader {
     } catch (const Error& error) {
       throw error.Within(split.file.path);
     }
-    batch.bad_records = rows.tolerated;
+    for (const FileRejection& bad : rows.bad) {
+      bad_records_.Handle({.source = split.file.path, .unit = bad.unit, .position = bad.number, .value = bad.bytes},
+                          bad.error);
+    }
+    batch.bad_records = rows.tolerated + rows.bad.size();
     split.position = decoder_->position();
     if (!rows.finished) return;
     decoder_.reset();
@@ -189,6 +199,7 @@ class FileSource final : public SourceReader {
   const TableScan scan_;
   FileSystem& files_;
   const Subtask subtask_;
+  BadRecords bad_records_;
   Projection projection_;
   std::deque<FileSplit> waiting_;
   std::unique_ptr<FileDecoder> decoder_;      // Of the first file that waits.
@@ -203,6 +214,7 @@ class FileSource final : public SourceReader {
 std::string Prepare(const FileTable& table, const TableScan&, const ConnectorContext& context) {
   Buffer out = kState.Begin();
   uint64_t order = 0;
+  BadRecords::Check(table.bad_records, context);
   for (FileInfo& file : ListTable(table, *context.files)) Store({.file = std::move(file), .order = order++}, out);
   if (order == 0 && !table.monitor_interval) log::Warning("{} holds no file that belongs to the table", table.path);
   return std::string(out.view());

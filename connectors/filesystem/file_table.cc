@@ -39,14 +39,18 @@ std::string ReadFileName(Options& options, std::string_view key, std::string_vie
 
 void ReadRolling(Options& options, FileTable& table) {
   table.roll_bytes = options.Bytes("sink.rolling-policy.file-size").value_or(128 << 20);
-  for (const std::string_view name : {"rollover-interval", "inactivity-interval", "check-interval"}) {
-    options.Ignore(Role::kSink, fmt::format("sink.rolling-policy.{}", name), "files are closed at every checkpoint");
-  }
-  constexpr std::string_view kOneFile = "each subtask writes one file for each partition and checkpoint";
+  const std::optional<Millis> age = options.Millis("sink.rolling-policy.rollover-interval");
+  const std::optional<Millis> silence = options.Millis("sink.rolling-policy.inactivity-interval");
+  const Millis fallback = age || silence ? 30 * 60'000 : 0;
+  table.roll_age = age.value_or(fallback);
+  table.roll_silence = silence.value_or(fallback);
+  options.Ignore(Role::kSink, "sink.rolling-policy.check-interval", "the age of files is checked at every checkpoint");
+  table.shuffles_by_partition = options.Bool("sink.shuffle-by-partition.enable");
+  constexpr std::string_view kOneFile =
+      "files are not merged; 'sink.rolling-policy.rollover-interval' makes them larger";
   if (options.Bool("auto-compaction")) options.Ignore(Role::kSink, "auto-compaction", kOneFile);
   options.Ignore(Role::kSink, "compaction.file-size", kOneFile);
   options.Ignore(Role::kSink, "compaction.parallelism", kOneFile);
-  options.Ignore(Role::kSink, "sink.shuffle-by-partition.enable", kOneFile);
 }
 
 void ReadPartitionCommit(Options& options, FileTable& table) {
@@ -58,15 +62,9 @@ void ReadPartitionCommit(Options& options, FileTable& table) {
     if (!table.partition_columns.empty()) table.success_file = name;
   }
   table.commit_delay = options.Millis("sink.partition-commit.delay").value_or(0);
-  constexpr std::string_view kTrigger = "sink.partition-commit.trigger";
-  if (options.Choice(kTrigger, {"process-time", "partition-time"}) == "partition-time" && writing) {
-    if (table.success_file) RefuseValue(kTrigger, "partition-time", "use 'process-time'");
-  }
-  for (const std::string_view key :
-       {"sink.partition-commit.watermark-time-zone", "partition.time-extractor.kind",
-        "partition.time-extractor.timestamp-pattern", "partition.time-extractor.timestamp-formatter"}) {
-    options.Ignore(Role::kSink, key, "partitions are committed by the clock");
-  }
+  const std::string_view trigger = options.Choice("sink.partition-commit.trigger", {"process-time", "partition-time"});
+  PartitionTime time = PartitionTime::Read(options, table.partition_fields);
+  if (trigger == "partition-time" && table.success_file) table.partition_time = std::move(time);
   for (const std::string_view key : {"sink.partition-commit.policy.class", "partition.time-extractor.class",
                                      "sink.partition-commit.policy.class.parameters"}) {
     options.Refuse(Role::kSink, key, "Millrace does not load Java classes");
@@ -79,6 +77,10 @@ FileTable FileTable::Read(const TableDefinition& definition, Options& options) {
   FileTable table;
   table.path = LocalPath(options.Required("path"));
   table.format = ReadFormat(options, "format", SplitColumns(definition, table));
+  if (table.format.NeedsFraming()) {
+    RefuseValue("format", table.format.name, "its messages have no form in a file: use it with Kafka");
+  }
+  table.bad_records = BadRecordOptions::Read(options);
   if (const auto* avro = std::get_if<AvroOptions>(&table.format.options); avro != nullptr && avro->json_encoding) {
     options.Ignore(options.role(), "avro.encoding", "container files are binary");
   }
@@ -108,7 +110,8 @@ void FileTable::Describe(SinkTraits& traits) const {
   traits.publishes_at_checkpoints = true;
   traits.can_overwrite = true;
   // A success file speaks for the whole partition, so one subtask must know of all its files.
-  if (success_file) traits.parallelism = 1;
+  if (success_file || shuffles_by_partition) traits.shuffle_by = partition_columns;
+  traits.needs_watermarks = partition_time.has_value();
 }
 
 }  // namespace millrace::connectors

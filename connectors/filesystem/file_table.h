@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "connectors/bad_record_options.h"
+#include "connectors/filesystem/partition_time.h"
 #include "connectors/formats/format.h"
 #include "core/clock.h"
 
@@ -24,9 +26,15 @@ struct FileTable {
 
   std::optional<Millis> monitor_interval;
   std::optional<Pattern> path_pattern;
+  BadRecordOptions bad_records;
 
   uint64_t roll_bytes = 0;
-  std::optional<std::string> success_file;  // Written to a partition once it is committed.
+  // A file stays open across checkpoints until it is this old, or has had no rows for this long.
+  Millis roll_age = 0;
+  Millis roll_silence = 0;
+  bool shuffles_by_partition = false;
+  std::optional<std::string> success_file;      // Written to a partition once it is committed.
+  std::optional<PartitionTime> partition_time;  // Without it, the delay counts from a partition's first row.
   Millis commit_delay = 0;
 };
 

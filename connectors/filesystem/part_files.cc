@@ -35,6 +35,24 @@ std::string DraftPath(std::string_view path) {
   return fmt::format("{}/.{}{}", FolderOf(path), FileName(path), kDraftSuffix);
 }
 
+// It is copied, because a writer that wakes from a pause could add to the draft itself.
+void PublishPrefix(FileSystem& files, const std::string& path, uint64_t size, PartNames& names) {
+  const std::string draft = DraftPath(path);
+  if (!files.Stat(draft)) return;
+  const std::string copy = DraftPath(fmt::format("{}/{}", FolderOf(path), names.Next()));
+  const std::unique_ptr<FileReader> from = files.Open(draft, 0);
+  const std::unique_ptr<FileWriter> to = files.Create(copy);
+  for (std::string piece(kBufferBytes, 0); size > 0;) {
+    const size_t count = from->Read(piece.data(), std::min<uint64_t>(size, piece.size()));
+    if (count == 0) throw Error(Fault::kEnvironment, fmt::format("{} is shorter than it was at the checkpoint", draft));
+    to->Write({piece.data(), count});
+    size -= count;
+  }
+  to->Close();
+  files.Rename(copy, path);
+  files.Remove(draft);
+}
+
 PartWriter::PartWriter(FileSystem& files, std::string path, const Format& format)
     : files_(files),
       path_(std::move(path)),
@@ -42,7 +60,7 @@ PartWriter::PartWriter(FileSystem& files, std::string path, const Format& format
       draft_(files.Create(DraftPath(path_))) {}
 
 PartWriter::~PartWriter() {
-  if (draft_ == nullptr) return;
+  if (draft_ == nullptr || was_synced_) return;
   draft_.reset();
   try {
     files_.Remove(DraftPath(path_));
@@ -57,10 +75,16 @@ void PartWriter::Write(const ChangeBatch& batch) {
 }
 
 void PartWriter::Close() {
-  encoder_->Finish(buffer_);
+  encoder_->Flush(buffer_);
   Flush();
   draft_->Close();
   draft_.reset();
+}
+
+bool PartWriter::Sync() {
+  encoder_->Flush(buffer_);
+  Flush();
+  return was_synced_ = draft_->Sync();
 }
 
 void PartWriter::Flush() {

@@ -33,7 +33,10 @@ class PartNames {
 // The hidden path under which a part file is written, until a checkpoint publishes it.
 std::string DraftPath(std::string_view path);
 
-// One part file that is being written. Unless it is closed, its draft is removed with it.
+// Publishes the first bytes of a draft that was still open at a checkpoint, and removes the draft.
+void PublishPrefix(FileSystem& files, const std::string& path, uint64_t size, PartNames& names);
+
+// One part file that is being written. Unless it was closed or synced, its draft is removed with it.
 class PartWriter {
  public:
   PartWriter(FileSystem& files, std::string path, const Format& format);
@@ -46,6 +49,8 @@ class PartWriter {
   void Write(const ChangeBatch& batch);
   // Makes the draft durable.
   void Close();
+  // The same, but it stays open, and its first size() bytes are a whole file. False if the store cannot do that.
+  bool Sync();
 
  private:
   void Flush();
@@ -56,6 +61,7 @@ class PartWriter {
   std::unique_ptr<FileWriter> draft_;
   Buffer buffer_;
   uint64_t written_ = 0;
+  bool was_synced_ = false;
 };
 
 }  // namespace millrace::connectors

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <charconv>
 #include <cstring>
 
+#include "connectors/url.h"
 #include "core/error.h"
 
 namespace millrace::connectors {
@@ -28,19 +28,6 @@ void Collect(FileSystem& files, const FileInfo& entry, int depth, std::vector<Fi
     const bool is_partition = child.is_directory && name.starts_with('_') && name.find('=') != std::string_view::npos;
     if (!IsHidden(name) || is_partition) Collect(files, child, depth + 1, found);
   }
-}
-
-std::string Unescape(std::string_view text) {
-  std::string plain;
-  for (size_t at = 0; at < text.size(); ++at) {
-    uint8_t byte = 0;
-    const char* digits = text.data() + at + 1;
-    const bool escaped =
-        text[at] == '%' && at + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    plain += escaped ? static_cast<char>(byte) : text[at];
-    if (escaped) at += 2;
-  }
-  return plain;
 }
 
 }  // namespace
@@ -75,7 +62,7 @@ std::optional<std::string> FindPartitionText(std::string_view path, std::string_
   const size_t found = FolderOf(path).rfind(marker);
   if (found == std::string_view::npos) return std::nullopt;
   path.remove_prefix(found + marker.size());
-  return Unescape(path.substr(0, path.find('/')));
+  return PercentDecoded(path.substr(0, path.find('/')));
 }
 
 }  // namespace millrace::connectors

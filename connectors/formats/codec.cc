@@ -2,9 +2,11 @@
 
 #include <variant>
 
+#include "connectors/formats/avro/avro.h"
 #include "connectors/formats/cdc/cdc.h"
 #include "connectors/formats/csv/csv.h"
 #include "connectors/formats/json/json.h"
+#include "connectors/formats/protobuf/protobuf.h"
 #include "connectors/formats/raw/raw.h"
 
 // Each format overloads MakeDecoder and MakeEncoder for its options.
@@ -16,14 +18,6 @@ std::vector<uint32_t> Decoded::MessageOfEachRow() const {
     for (; row < ends[message]; ++row) messages[row] = message;
   }
   return messages;
-}
-
-std::unique_ptr<Decoder> MakeDecoder(const AvroOptions&, const Format&, const Projection&) {
-  throw Error(Fault::kUnsupported, "the avro format is not supported");
-}
-
-std::unique_ptr<Encoder> MakeEncoder(const AvroOptions&, const Format&) {
-  throw Error(Fault::kUnsupported, "the avro format is not supported");
 }
 
 std::unique_ptr<Decoder> MakeDecoder(const Format& format, const Projection& projection) {

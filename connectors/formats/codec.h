@@ -36,6 +36,7 @@ struct Decoded {
   std::vector<Rejection> rejected;  // The messages that could not be decoded, in order. They gave no rows.
   uint64_t tolerated = 0;           // Messages skipped, or given NULLs, under ignore-parse-errors.
 
+  uint64_t BadRecords() const { return tolerated + rejected.size(); }
   uint32_t Begin(size_t message) const { return message == 0 ? 0 : ends[message - 1]; }
   // For each row, the message that it came from.
   std::vector<uint32_t> MessageOfEachRow() const;
@@ -44,6 +45,8 @@ struct Decoded {
 class Decoder {
  public:
   virtual ~Decoder() = default;
+  // For when a job is submitted: throws if a server that it needs refuses it.
+  virtual void Check() {}
   // Throws only for a fault that lies outside the messages.
   virtual Decoded Decode(std::span<const Message> messages) = 0;
 };
@@ -80,6 +83,7 @@ class EncodedMessages {
 class Encoder {
  public:
   virtual ~Encoder() = default;
+  virtual void Check() {}  // As a decoder's.
   // Appends a message for each row. The batch holds the format's columns. Throws kData for a value that it cannot hold.
   virtual void Encode(const ChangeBatch& batch, EncodedMessages& out) = 0;
 };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "connectors/formats/avro/container.h"
 #include "connectors/formats/csv/csv_syntax.h"
 
 namespace millrace::connectors {
@@ -53,11 +54,11 @@ class LineDecoder final : public FileDecoder {
     // Filling moves the window, so it must wait until the records in it have been decoded.
     for (TakeRecords(max_rows); records_.empty() && !Finished(); TakeRecords(max_rows)) Fill();
     Decoded decoded = decoder_->Decode(records_);
-    if (!decoded.rejected.empty()) {
-      const Rejection& first = decoded.rejected.front();
-      throw first.error.Within(fmt::format("line {}", first_lines_[first.message]));
+    FileRows rows{.changes = std::move(decoded.changes), .tolerated = decoded.tolerated, .finished = Finished()};
+    for (auto& [index, error] : decoded.rejected) {
+      rows.bad.push_back({"line", first_lines_[index], records_[index], std::move(error)});
     }
-    return {.changes = std::move(decoded.changes), .tolerated = decoded.tolerated, .finished = Finished()};
+    return rows;
   }
 
   FilePosition position() const override { return {file_.offset(), lines_}; }
@@ -138,9 +139,17 @@ class LineEncoder final : public FileEncoder {
 
 std::unique_ptr<FileDecoder> MakeFileDecoder(const Format& format, const Projection& projection, InputFile file,
                                              FilePosition from) {
+  if (const auto* options = std::get_if<AvroOptions>(&format.options)) {
+    return avro::MakeContainerDecoder(*options, projection, std::move(file), from);
+  }
   return std::make_unique<LineDecoder>(format, projection, std::move(file), from);
 }
 
-std::unique_ptr<FileEncoder> MakeFileEncoder(const Format& format) { return std::make_unique<LineEncoder>(format); }
+std::unique_ptr<FileEncoder> MakeFileEncoder(const Format& format) {
+  if (const auto* options = std::get_if<AvroOptions>(&format.options)) {
+    return avro::MakeContainerEncoder(*options, format);
+  }
+  return std::make_unique<LineEncoder>(format);
+}
 
 }  // namespace millrace::connectors

@@ -14,8 +14,17 @@ struct FilePosition {
   uint64_t within_block = 0;  // How many records of the container's block at the offset have been read.
 };
 
+// A record that gave no rows because it could not be decoded. Its bytes last until the next Read.
+struct FileRejection {
+  std::string_view unit;  // "line" or "record".
+  uint64_t number = 0;    // From 1.
+  Message bytes;
+  Error error;
+};
+
 struct FileRows {
   ChangeBatch changes;
+  std::vector<FileRejection> bad;
   uint64_t tolerated = 0;
   bool finished = false;
 };
@@ -23,7 +32,7 @@ struct FileRows {
 class FileDecoder {
  public:
   virtual ~FileDecoder() = default;
-  // Stops once it has about `max_rows` rows. Throws kData with the line or record; the caller names the file.
+  // Stops once it has about `max_rows` rows. Throws kData if it cannot go on; the caller names the file.
   virtual FileRows Read(size_t max_rows) = 0;
   // After the last row returned.
   virtual FilePosition position() const = 0;
@@ -34,7 +43,8 @@ class FileEncoder {
  public:
   virtual ~FileEncoder() = default;
   virtual void Write(const ChangeBatch& batch, Buffer& out) = 0;
-  virtual void Finish(Buffer&) {}
+  // Hands over all that it holds, so that the bytes so far are a whole file. More may be written afterwards.
+  virtual void Flush(Buffer&) {}
 };
 
 std::unique_ptr<FileDecoder> MakeFileDecoder(const Format& format, const Projection& projection, InputFile file,

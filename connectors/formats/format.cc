@@ -2,6 +2,9 @@
 
 #include <fmt/core.h>
 
+#include "connectors/formats/avro/avro_options.h"
+#include "connectors/formats/cdc/envelope.h"
+#include "connectors/formats/protobuf/protobuf.h"
 #include "core/charset.h"
 #include "core/error.h"
 #include "core/utf8.h"
@@ -149,6 +152,25 @@ void ReadRaw(Options& options, Format& format) {
   format.options = std::move(raw);
 }
 
+void ReadAvro(Options& options, Format& format) {
+  RequireStringKeys(format);
+  format.options = ReadAvroOptions(options, format);
+}
+
+void ReadConfluent(Options& options, Format& format) {
+  RequireStringKeys(format);
+  format.options = ReadConfluentOptions(options, format, format.columns);
+}
+
+void ReadDebeziumAvro(Options& options, Format& format) {
+  RequireStringKeys(format);
+  const std::vector<Field> events = cdc::Envelope::Of(CdcOptions::Dialect::kDebezium).EventFields(format.columns);
+  format.options = CdcOptions{.avro = ReadConfluentOptions(options, format, events)};
+  format.changes = ChangelogMode::kRetract;
+}
+
+void ReadProtobuf(Options& options, Format& format) { format.options = ReadProtobufOptions(options, format); }
+
 std::vector<Field> CdcMetadata(CdcOptions::Dialect dialect) {
   const Type text = Type::String();
   const Type instant = Type::TimestampLtz(3);
@@ -205,18 +227,18 @@ struct FormatEntry {
 };
 
 constexpr FormatEntry kFormats[] = {
-    {"avro", nullptr},
-    {"avro-confluent", nullptr},
+    {"avro", ReadAvro},
+    {"avro-confluent", ReadConfluent},
     {"canal-json", ReadCdc<CdcOptions::Dialect::kCanal>},
     {"csv", ReadCsv},
-    {"debezium-avro-confluent", nullptr},
+    {"debezium-avro-confluent", ReadDebeziumAvro},
     {"debezium-json", ReadCdc<CdcOptions::Dialect::kDebezium>},
     {"json", ReadJson},
     {"maxwell-json", ReadCdc<CdcOptions::Dialect::kMaxwell>},
     {"ogg-json", ReadCdc<CdcOptions::Dialect::kOgg>},
     {"orc", nullptr},
     {"parquet", nullptr},
-    {"protobuf", nullptr},
+    {"protobuf", ReadProtobuf},
     {"raw", ReadRaw},
 };
 
@@ -237,11 +259,18 @@ const FormatEntry& FindFormat(std::string_view key, const std::string& written) 
 
 }  // namespace
 
-Format ReadFormat(Options& options, std::string_view key, std::vector<Field> columns) {
+bool Format::NeedsFraming() const {
+  const auto* cdc = std::get_if<CdcOptions>(&options);
+  return (cdc != nullptr && cdc->avro) || std::holds_alternative<ConfluentOptions>(options) ||
+         std::holds_alternative<ProtobufOptions>(options);
+}
+
+Format ReadFormat(Options& options, std::string_view key, std::vector<Field> columns, std::string_view topic) {
   const FormatEntry& entry = FindFormat(key, options.Required(key));
   Format format{.name = std::string(entry.name),
                 .prefix = fmt::format("{}{}.", key.substr(0, key.rfind("format")), entry.name),
                 .columns = std::move(columns)};
+  if (!topic.empty()) format.default_subject = fmt::format("{}-{}", topic, key == "key.format" ? "key" : "value");
   entry.read(options, format);
   return format;
 }

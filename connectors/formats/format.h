@@ -10,12 +10,17 @@
 #include "connectors/options.h"
 #include "connectors/pattern.h"
 #include "connectors/table.h"
+#include "io/http.h"
 
 // The options and capabilities of formats. Decoders and encoders are made from them by codec.h.
 namespace millrace::connectors {
 
 namespace avro {
 class Schema;
+}
+
+namespace protobuf {
+class MessageType;
 }
 
 struct JsonOptions {
@@ -60,12 +65,36 @@ struct AvroOptions {
   std::shared_ptr<const avro::Schema> schema;  // That of messages, and of the files that are written.
 };
 
-// Change events in JSON.
+struct RegistryOptions {
+  std::vector<std::string> urls;
+  std::string authorization;  // The value of the HTTP header. It is secret.
+  TlsFiles tls;
+  Millis retry_time = 0;
+  Lease lease;
+};
+
+// Avro whose schemas are in a registry.
+struct ConfluentOptions {
+  RegistryOptions registry;
+  std::string subject;
+  bool registers = true;
+  std::shared_ptr<const avro::Schema> schema;  // A source has one only if an option gives it.
+};
+
+struct ProtobufOptions {
+  std::shared_ptr<const protobuf::MessageType> type;
+  bool ignore_parse_errors = false;
+  bool reads_defaults = false;
+  std::string null_string;
+};
+
+// Change events.
 struct CdcOptions {
   enum class Dialect : uint8_t { kDebezium, kOgg, kCanal, kMaxwell };
 
   Dialect dialect = Dialect::kDebezium;
   JsonOptions json;
+  std::optional<ConfluentOptions> avro;  // Without it, events are in JSON.
   bool wrapped_with_schema = false;
   std::optional<Pattern> databases;
   std::optional<Pattern> tables;
@@ -73,15 +102,19 @@ struct CdcOptions {
 
 struct Format {
   std::string name;
-  std::string prefix;          // Of its options, such as "value.json.", for hints.
-  std::vector<Field> columns;  // What a record holds.
-  std::variant<JsonOptions, CsvOptions, RawOptions, AvroOptions, CdcOptions> options;
+  std::string prefix;           // Of its options, such as "value.json.", for hints.
+  std::vector<Field> columns;   // What a record holds.
+  std::string default_subject;  // In a schema registry.
+  std::variant<JsonOptions, CsvOptions, RawOptions, AvroOptions, ConfluentOptions, ProtobufOptions, CdcOptions> options;
   ChangelogMode changes = ChangelogMode::kAppend;
   std::vector<Field> metadata;  // Readable keys.
+
+  // Whether its messages may hold any byte, and have no form in which a file can hold several.
+  bool NeedsFraming() const;
 };
 
 // Reads the format that the option `key` names: "format", "key.format" or "value.format". Throws Error if it cannot
-// hold the columns.
-Format ReadFormat(Options& options, std::string_view key, std::vector<Field> columns);
+// hold the columns. `topic` is that of a table which has just one.
+Format ReadFormat(Options& options, std::string_view key, std::vector<Field> columns, std::string_view topic = {});
 
 }  // namespace millrace::connectors

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "core/log.h"
+#include "core/number_text.h"
 
 namespace millrace::connectors::kafka {
 namespace {
@@ -91,6 +92,13 @@ struct Client::Reports {
   std::string last_reason;
   std::optional<Error> failure;
 };
+
+bool IsPassing(rd_kafka_resp_err_t code) {
+  return code == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE || code == RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION ||
+         code == RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE || code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
+         code == RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS || code == RD_KAFKA_RESP_ERR_NOT_COORDINATOR ||
+         code == RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE || code == RD_KAFKA_RESP_ERR__TRANSPORT;
+}
 
 std::string Partition::ToString() const { return fmt::format("topic {}, partition {}", topic, index); }
 
@@ -178,6 +186,46 @@ std::vector<TopicInfo> Client::Describe(rd_kafka_topic_t* topic, const Patience&
     topics.push_back({entry.topic, entry.partition_cnt, entry.err});
   }
   return topics;
+}
+
+std::vector<int64_t> Client::AskOffsets(decltype(rd_kafka_committed)* request, std::span<const Partition> partitions,
+                                        int64_t argument, std::string_view action, const Patience& patience) {
+  while (true) {
+    const PartitionListPtr list(rd_kafka_topic_partition_list_new(static_cast<int>(partitions.size())));
+    for (const Partition& partition : partitions) {
+      rd_kafka_topic_partition_list_add(list.get(), partition.topic.c_str(), partition.index)->offset = argument;
+    }
+    rd_kafka_resp_err_t code = request(handle_, list.get(), patience.Left());
+    std::vector<int64_t> offsets;
+    for (const Partition& partition : partitions) {
+      const auto* answer = rd_kafka_topic_partition_list_find(list.get(), partition.topic.c_str(), partition.index);
+      if (code == RD_KAFKA_RESP_ERR_NO_ERROR) code = answer->err;  // A request can succeed while a part fails.
+      offsets.push_back(answer->offset);
+    }
+    if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return offsets;
+    if (!IsPassing(code) || SteadyMillis() >= patience.deadline) throw Failure(code, action, patience.fault);
+    Serve(kRetryPause);
+  }
+}
+
+std::optional<int64_t> Client::AskTopicSetting(const std::string& topic, std::string_view name,
+                                               const Patience& patience) {
+  const QueuePtr answers(rd_kafka_queue_new(handle_));
+  rd_kafka_ConfigResource_t* asked = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str());
+  rd_kafka_DescribeConfigs(handle_, &asked, 1, nullptr, answers.get());
+  rd_kafka_ConfigResource_destroy(asked);
+  const std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>> answer(
+      rd_kafka_queue_poll(answers.get(), patience.Left()));
+  if (answer == nullptr || rd_kafka_event_error(answer.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return std::nullopt;
+  size_t count = 0;
+  const auto** topics =
+      rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(answer.get()), &count);
+  const auto** settings = count > 0 ? rd_kafka_ConfigResource_configs(topics[0], &count) : nullptr;
+  for (const rd_kafka_ConfigEntry_t* setting : std::span(settings, count)) {
+    const char* value = rd_kafka_ConfigEntry_value(setting);
+    if (name == rd_kafka_ConfigEntry_name(setting) && value != nullptr) return ParseInteger<int64_t>(value);
+  }
+  return std::nullopt;
 }
 
 Error Client::Unreachable(Fault fault) const {

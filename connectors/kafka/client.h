@@ -5,6 +5,7 @@
 #include <compare>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -48,6 +49,10 @@ struct Patience {
   Millis deadline;
 };
 
+// Whether it is an answer that a cluster gives for a moment, while it elects a leader or loads a group.
+bool IsPassing(rd_kafka_resp_err_t code);
+inline constexpr Millis kRetryPause = 50;
+
 // One librdkafka client, and the translation of its failures.
 class Client {
  public:
@@ -68,6 +73,12 @@ class Client {
   // Asking for one topic lets a broker create it, if this is a producer.
   TopicInfo DescribeTopic(const std::string& topic, const Patience& patience);
   std::vector<TopicInfo> DescribeAllTopics(const Patience& patience);
+
+  // The offset that `request` gives for each partition. Each is sent with `argument` in place of its offset.
+  std::vector<int64_t> AskOffsets(decltype(rd_kafka_committed)* request, std::span<const Partition> partitions,
+                                  int64_t argument, std::string_view action, const Patience& patience);
+  // A number in a topic's configuration, or nothing if the brokers do not tell.
+  std::optional<int64_t> AskTopicSetting(const std::string& topic, std::string_view name, const Patience& patience);
 
   // The error for a request that failed. `action` continues "cannot ...".
   Error Failure(rd_kafka_resp_err_t code, std::string_view action, Fault otherwise = Fault::kTransient);

@@ -1,6 +1,7 @@
 #include "connectors/kafka/kafka_sink.h"
 
 #include "connectors/kafka/delivery.h"
+#include "connectors/kafka/exactly_once.h"
 #include "connectors/kafka/producer.h"
 #include "connectors/kafka/upsert_buffer.h"
 
@@ -13,7 +14,7 @@ class DirectDelivery final : public Delivery {
  public:
   DirectDelivery(const KafkaTable& table, const ConnectorContext& context)
       : waits_at_barriers_(table.delivery != KafkaTable::Delivery::kNone),
-        producer_(table, context, Patience(Fault::kTransient)) {}
+        producer_(Destination::Of(table), context, Patience(Fault::kTransient)) {}
 
   void Send(std::span<const Record> records) override { producer_.Send(records); }
   void Idle() override { producer_.client().Serve(); }
@@ -83,14 +84,28 @@ class Sink final : public SinkWriter {
 }  // namespace kafka
 
 std::string Prepare(const KafkaTable& table, const TableWrite& write, const ConnectorContext& context) {
-  const kafka::RecordEncoder encoder(table, write);
-  const kafka::Producer producer(table, context, kafka::Patience(Fault::kEnvironment));
+  kafka::RecordEncoder encoder(table, write);
+  if (table.delivery == KafkaTable::Delivery::kExactlyOnce) {
+    kafka::CheckTransactions(table, context);
+  } else {
+    const kafka::Producer producer(kafka::Destination::Of(table), context, kafka::Patience(Fault::kEnvironment));
+  }
+  encoder.Check();
   return {};
 }
 
 std::unique_ptr<SinkWriter> Open(const KafkaTable& table, const TableWrite& write, const ConnectorContext& context,
-                                 ConnectorState) {
-  return std::make_unique<kafka::Sink>(table, write, std::make_unique<kafka::DirectDelivery>(table, context));
+                                 ConnectorState state) {
+  kafka::DrainLogs(table, context, state);  // The table may have had another guarantee at the checkpoint.
+  return std::make_unique<kafka::Sink>(table, write,
+                                       table.delivery == KafkaTable::Delivery::kExactlyOnce
+                                           ? kafka::DeliverExactlyOnce(table, context)
+                                           : std::make_unique<kafka::DirectDelivery>(table, context));
+}
+
+std::string Settle(const KafkaTable& table, const ConnectorContext& context, const std::string& snapshot) {
+  if (!snapshot.empty()) kafka::AwaitPublication(table, context, snapshot);
+  return {};
 }
 
 }  // namespace millrace::connectors

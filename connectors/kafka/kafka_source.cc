@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <functional>
 
+#include "connectors/bad_records.h"
 #include "connectors/kafka/consumer.h"
 #include "connectors/kafka/record_decoder.h"
 #include "connectors/reader_support.h"
@@ -19,7 +20,11 @@ constexpr Millis kDiscoveryLimit = 2000;
 class Source final : public SourceReader {
  public:
   Source(const KafkaTable& table, const TableScan& scan, const ConnectorContext& context, std::vector<Split> restored)
-      : table_(table), scan_(scan), assignment_(restored, context.subtask), decoder_(table, scan) {
+      : table_(table),
+        scan_(scan),
+        assignment_(restored, context.subtask),
+        decoder_(table, scan),
+        bad_records_(table.bad_records, context) {
     for (Split& split : restored) {
       if (!table.stop) split.stop = kNoStop;  // The table may have been edited to read on.
       if (assignment_.Owns(split.partition)) AddSplit(std::move(split));
@@ -44,13 +49,10 @@ class Source final : public SourceReader {
       message->err == RD_KAFKA_RESP_ERR_NO_ERROR ? Accept(*message) : HandleEvent(*message);
     }
     Decoded decoded = decoder_.Decode(accepted_);
-    if (!decoded.rejected.empty()) {
-      const auto& [index, error] = decoded.rejected.front();
-      throw error.Within(
-          fmt::format("{}, offset {}", PartitionOf(*accepted_[index]).ToString(), accepted_[index]->offset));
-    }
+    for (const auto& [index, error] : decoded.rejected) Reject(*accepted_[index], error);
     consumer_->Release();
-    SourceBatch batch{.changes = std::move(decoded.changes), .bad_records = decoded.tolerated, .finished = Finished()};
+    SourceBatch batch{
+        .changes = std::move(decoded.changes), .bad_records = decoded.BadRecords(), .finished = Finished()};
     for (const auto& [split, messages] : runs_) {
       const uint32_t end = decoded.ends[messages - 1];
       if (end > (batch.runs.empty() ? 0 : batch.runs.back().end)) batch.runs.push_back({split, end});
@@ -65,6 +67,7 @@ class Source final : public SourceReader {
   }
 
   std::string Snapshot(CheckpointId id) override {
+    bad_records_.Flush();
     if (consumer_ && !table_.properties.group.empty() && table_.properties.commit_offsets) {
       std::vector<Split>& positions = uncommitted_[id] = splits_;
       std::erase_if(positions, [](const Split& split) { return split.next < 0; });
@@ -86,6 +89,18 @@ class Source final : public SourceReader {
   }
 
   bool Finished() const { return table_.stop && unfinished_ == 0; }
+
+  void Reject(const rd_kafka_message_t& message, const Error& reason) {
+    const Buffer headers = HeadersOf(message);
+    bad_records_.Handle({.source = rd_kafka_topic_name(message.rkt),
+                         .partition = message.partition,
+                         .unit = "offset",
+                         .position = static_cast<uint64_t>(message.offset),
+                         .key = {static_cast<const char*>(message.key), message.key_len},
+                         .value = {static_cast<const char*>(message.payload), message.len},
+                         .headers = headers.view()},
+                        reason);
+  }
 
   void AddSplit(Split split) {
     positions_[split.partition] = static_cast<uint32_t>(splits_.size());
@@ -193,6 +208,7 @@ class Source final : public SourceReader {
   const TableScan scan_;
   const Assignment assignment_;
   RecordDecoder decoder_;
+  BadRecords bad_records_;
   std::optional<Consumer> consumer_;  // Absent if there never was anything to read.
   std::vector<Split> splits_;
   std::map<Partition, uint32_t> positions_;
@@ -210,10 +226,12 @@ class Source final : public SourceReader {
 }  // namespace
 }  // namespace kafka
 
-std::string Prepare(const KafkaTable& table, const TableScan&, const ConnectorContext&) {
+std::string Prepare(const KafkaTable& table, const TableScan& scan, const ConnectorContext& context) {
   kafka::Client client(RD_KAFKA_CONSUMER, table.properties, kafka::ConsumerDefaults(table));
   const std::vector<kafka::Split> splits = ResolveSplits(client, table, kafka::Patience(Fault::kEnvironment));
   if (splits.empty() && table.topic_pattern) log::Warning("no topic matches '{}'", table.topic_pattern->text());
+  kafka::RecordDecoder(table, scan).Check();
+  BadRecords::Check(table.bad_records, context);
   return StoreSplits(splits);
 }
 

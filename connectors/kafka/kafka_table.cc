@@ -36,6 +36,10 @@ void ReadTopics(Options& options, KafkaTable& table) {
   if (table.topics.empty()) RejectOption("topic", "is empty");
 }
 
+std::string_view OnlyTopic(const KafkaTable& table) {
+  return table.topics.size() == 1 ? std::string_view(table.topics[0]) : "";
+}
+
 std::vector<uint32_t> ReadKeyColumns(const TableDefinition& definition, Options& options) {
   const std::vector<std::string> names = options.List("key.fields");
   if (names.empty() == options.Text("key.format").has_value()) {
@@ -70,7 +74,7 @@ void ReadKeyFormat(const TableDefinition& definition, Options& options, bool val
     }
     fields.push_back({column.name.substr(prefix.size()), column.type});
   }
-  table.key_format = ReadFormat(options, "key.format", std::move(fields));
+  table.key_format = ReadFormat(options, "key.format", std::move(fields), OnlyTopic(table));
   if (table.key_format->changes != ChangelogMode::kAppend) RejectOption("key.format", "must be an insert-only format");
 }
 
@@ -93,7 +97,7 @@ void ReadFormats(const TableDefinition& definition, Options& options, KafkaTable
   if (long_name && !table.upsert && options.Text("format")) {
     RejectOption("format", "cannot be set together with 'value.format'");
   }
-  table.value_format = ReadFormat(options, long_name ? "value.format" : "format", std::move(fields));
+  table.value_format = ReadFormat(options, long_name ? "value.format" : "format", std::move(fields), OnlyTopic(table));
 
   const bool inserts_only = table.value_format.changes == ChangelogMode::kAppend;
   if (table.upsert && !inserts_only) RejectOption("value.format", "must be an insert-only format");
@@ -156,6 +160,11 @@ void ReadScan(Options& options, KafkaTable& table) {
   table.discovery_interval = options.Millis("scan.topic-partition-discovery.interval")
                                  .value_or(table.properties.discovery_interval.value_or(5 * 60'000));
   table.fail_on_data_loss = options.Bool("scan.fail-on-data-loss", true);
+  table.bad_records = BadRecordOptions::Read(options, options.WithPrefix("properties."));
+  if (!table.bad_records.topic.empty() && table.bad_records.properties.brokers == table.properties.brokers &&
+      table.Includes(table.bad_records.topic)) {
+    RejectOption("bad-records.topic", "names a topic that the table reads");
+  }
 }
 
 void ReadPartitioner(Options& options, KafkaTable& table) {
@@ -181,9 +190,9 @@ void ReadDelivery(Options& options, KafkaTable& table) {
   if (choice == "exactly-once" && options.role() == Role::kSink) {
     table.delivery = KafkaTable::Delivery::kExactlyOnce;
     table.transactional_id_prefix = options.Required("sink.transactional-id-prefix");
-    RefuseValue(key, choice, "use 'at-least-once'");
   }
-  options.Ignore(Role::kSink, "sink.transaction-naming-strategy", "each subtask keeps one transactional id");
+  options.Ignore(Role::kSink, "sink.transaction-naming-strategy",
+                 "a subtask keeps one transactional id for as long as it runs");
 }
 
 void ReadBuffering(Options& options, KafkaTable& table) {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "connectors/bad_record_options.h"
 #include "connectors/formats/format.h"
 #include "connectors/kafka/properties.h"
 
@@ -45,6 +46,7 @@ struct KafkaTable {
   std::optional<OffsetRule> stop;
   Millis discovery_interval = 0;  // 0 for never.
   bool fail_on_data_loss = true;
+  BadRecordOptions bad_records;
 
   Partitioner partitioner = Partitioner::kDefault;
   Delivery delivery = Delivery::kAtLeastOnce;

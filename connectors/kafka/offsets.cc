@@ -14,15 +14,6 @@ using Mode = OffsetRule::Mode;
 using Offsets = std::vector<int64_t>;
 
 constexpr StateFormat kState{"Kafka source"};
-constexpr Millis kRetryPause = 50;
-
-// Answers that a cluster gives for a moment, while it elects a leader or loads a group.
-bool IsPassing(rd_kafka_resp_err_t code) {
-  return code == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE || code == RD_KAFKA_RESP_ERR_NOT_LEADER_FOR_PARTITION ||
-         code == RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE || code == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART ||
-         code == RD_KAFKA_RESP_ERR_COORDINATOR_LOAD_IN_PROGRESS || code == RD_KAFKA_RESP_ERR_NOT_COORDINATOR ||
-         code == RD_KAFKA_RESP_ERR_COORDINATOR_NOT_AVAILABLE || code == RD_KAFKA_RESP_ERR__TRANSPORT;
-}
 
 Error MissingTopic(Client& client, const std::string& topic, const Patience& patience) {
   std::vector<std::string> names;
@@ -124,30 +115,12 @@ class OffsetFinder {
                        partitions_[i].ToString());
   }
 
-  Offsets AtTime(int64_t time) { return Ask(rd_kafka_offsets_for_times, time, "look up offsets"); }
-  Offsets Committed() {
-    return Ask(rd_kafka_committed, RD_KAFKA_OFFSET_INVALID,
-               fmt::format("read the offsets of group {}", table_.properties.group));
+  Offsets AtTime(int64_t time) {
+    return client_.AskOffsets(rd_kafka_offsets_for_times, partitions_, time, "look up offsets", patience_);
   }
-
-  Offsets Ask(decltype(rd_kafka_committed)* request, int64_t argument, std::string_view action) {
-    while (true) {
-      const PartitionListPtr list(rd_kafka_topic_partition_list_new(static_cast<int>(partitions_.size())));
-      for (const Partition& partition : partitions_) {
-        rd_kafka_topic_partition_list_add(list.get(), partition.topic.c_str(), partition.index)->offset = argument;
-      }
-      rd_kafka_resp_err_t code = request(client_.get(), list.get(), patience_.Left());
-      Offsets offsets;
-      for (const Partition& partition : partitions_) {
-        const auto* answer = rd_kafka_topic_partition_list_find(list.get(), partition.topic.c_str(), partition.index);
-        if (code == RD_KAFKA_RESP_ERR_NO_ERROR) code = answer->err;  // A request can succeed while a part fails.
-        offsets.push_back(answer->offset);
-      }
-      if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return offsets;
-      if (!IsPassing(code) || SteadyMillis() >= patience_.deadline)
-        throw client_.Failure(code, action, patience_.fault);
-      client_.Serve(kRetryPause);
-    }
+  Offsets Committed() {
+    return client_.AskOffsets(rd_kafka_committed, partitions_, RD_KAFKA_OFFSET_INVALID,
+                              fmt::format("read the offsets of group {}", table_.properties.group), patience_);
   }
 
   Client& client_;

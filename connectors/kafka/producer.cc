@@ -21,9 +21,9 @@ bool AllowsIdempotence(const OptionMap& client) {
          ParseInteger<int32_t>(value("max.in.flight.requests.per.connection", "5")).value_or(0) <= 5;
 }
 
-OptionMap ProducerDefaults(const KafkaTable& table, size_t memory_bytes, OptionMap settings) {
+OptionMap ProducerDefaults(const KafkaProperties& properties, size_t memory_bytes, OptionMap settings) {
   const size_t queue_bytes = std::max<size_t>(memory_bytes / 2, 4 << 20);
-  const bool idempotent = AllowsIdempotence(table.properties.client);
+  const bool idempotent = AllowsIdempotence(properties.client);
   settings.insert({{"partitioner", "murmur2_random"},
                    {"enable.idempotence", idempotent ? "true" : "false"},
                    {"max.in.flight.requests.per.connection", idempotent ? "5" : "1"},  // So that retries keep order.
@@ -38,8 +38,7 @@ OptionMap ProducerDefaults(const KafkaTable& table, size_t memory_bytes, OptionM
 rd_kafka_headers_t* MakeHeaders(std::string_view encoded) {
   rd_kafka_headers_t* headers = rd_kafka_headers_new(4);
   for (ByteReader in(encoded); !in.AtEnd();) {
-    const std::string_view name = in.ReadSized();
-    const std::string_view value = in.ReadSized();
+    const auto [name, value] = ReadHeader(in);
     rd_kafka_header_add(headers, name.data(), static_cast<ssize_t>(name.size()), value.data(),
                         static_cast<ssize_t>(value.size()));
   }
@@ -49,29 +48,53 @@ rd_kafka_headers_t* MakeHeaders(std::string_view encoded) {
 }  // namespace
 
 Error TooLarge(const Record& record) {
-  return Error(
-      Fault::kData,
-      fmt::format("a message of {} bytes is too large for topic {}: {}",
-                  record.key.size() + record.value.size() + record.headers.size(), record.topic, Sample(record.value)),
-      "raise 'properties.max.request.size' and 'properties.buffer.memory', and the topic's max.message.bytes");
+  return Error(Fault::kData,
+               fmt::format("a message of {} bytes is too large for topic {}: {}", record.size(), record.topic,
+                           Sample(record.value)),
+               "raise 'properties.max.request.size' and 'properties.buffer.memory', and the topic's max.message.bytes");
 }
 
-Producer::Producer(const KafkaTable& table, const ConnectorContext& context, const Patience& patience,
+Producer::Producer(const Destination& destination, const ConnectorContext& context, const Patience& patience,
                    OptionMap settings)
-    : partitioner_(table.partitioner),
+    : partitioner_(destination.partitioner),
+      lease_(context.lease),
       turn_(context.subtask.index),
-      client_(RD_KAFKA_PRODUCER, table.properties, ProducerDefaults(table, context.memory_bytes, std::move(settings))) {
+      client_(RD_KAFKA_PRODUCER, destination.properties,
+              ProducerDefaults(destination.properties, context.memory_bytes, std::move(settings))) {
   // Without a request for metadata, the first send would wait for a timer of a second.
-  if (table.topic_pattern) client_.DescribeAllTopics(patience);
-  for (const std::string& topic : table.topics) FindTopic(topic, patience);
+  if (destination.topics.empty()) client_.DescribeAllTopics(patience);
+  for (const std::string& topic : destination.topics) FindTopic(topic, patience);
 }
 
 Producer::~Producer() {
   rd_kafka_purge(client_.get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
 }
 
+size_t Producer::LargestRecord(const std::string& topic, const Patience& patience) {
+  constexpr int64_t kOverhead = 128;  // Of a record that travels in a batch of its own.
+  int64_t largest =
+      std::min(std::stoll(Setting("message.max.bytes")), 1024 * std::stoll(Setting("queue.buffering.max.kbytes")));
+  // A topic's limit is on compressed bytes.
+  if (Setting("compression.codec") == "none") {
+    largest = std::min(largest, client_.AskTopicSetting(topic, "max.message.bytes", patience).value_or(largest));
+  }
+  return std::max<int64_t>(largest - kOverhead, 0);
+}
+
+std::string Producer::Setting(const char* name) const {
+  char value[64] = "";
+  size_t size = sizeof(value);
+  rd_kafka_conf_get(rd_kafka_conf(client_.get()), name, value, &size);
+  return value;
+}
+
+void Producer::Serve(Millis max_wait) {
+  lease_.Require();
+  client_.Serve(max_wait);
+}
+
 void Producer::Send(std::span<const Record> records) {
-  client_.Serve();
+  Serve();
   const Topic* topic = nullptr;
   std::string_view topic_name;
   for (const Record& record : records) {
@@ -87,7 +110,7 @@ void Producer::SendWhenThereIsRoom(const Record& record, const Topic& topic) {
   const int32_t partition = PartitionIn(topic);
   rd_kafka_resp_err_t code = TrySend(record, topic, partition);
   for (bool was_empty = false; code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !was_empty;) {
-    client_.Serve(2);
+    Serve(2);
     was_empty = rd_kafka_outq_len(client_.get()) == 0;
     code = TrySend(record, topic, partition);
   }
@@ -97,7 +120,7 @@ void Producer::SendWhenThereIsRoom(const Record& record, const Topic& topic) {
 
 void Producer::Flush() {
   // A successful delivery makes no report to wake the wait, so it is kept short.
-  while (rd_kafka_flush(client_.get(), 2) != RD_KAFKA_RESP_ERR_NO_ERROR) client_.Serve();
+  while (rd_kafka_flush(client_.get(), 2) != RD_KAFKA_RESP_ERR_NO_ERROR) Serve();
   client_.Serve();
 }
 

@@ -10,17 +10,29 @@
 
 namespace millrace::connectors::kafka {
 
+struct Destination {
+  static Destination Of(const KafkaTable& table) { return {table.properties, table.topics, table.partitioner}; }
+
+  KafkaProperties properties;
+  std::vector<std::string> topics;  // Those that are known beforehand.
+  KafkaTable::Partitioner partitioner = KafkaTable::Partitioner::kDefault;
+};
+
 // Sends records, in order within each partition. A failed delivery is thrown by the next call.
 class Producer {
  public:
-  // Checks that the table's topics exist, and lets the brokers create those that do not.
-  Producer(const KafkaTable& table, const ConnectorContext& context, const Patience& patience, OptionMap settings = {});
+  // Checks that the destination's topics exist, and lets the brokers create those that do not.
+  Producer(const Destination& destination, const ConnectorContext& context, const Patience& patience,
+           OptionMap settings = {});
   // Drops whatever has not been delivered.
   ~Producer();
 
   Client& client() { return client_; }
 
-  // Blocks while the queue is full, for the delivery timeout at most.
+  // The size of the largest record that both this producer and the topic take.
+  size_t LargestRecord(const std::string& topic, const Patience& patience);
+
+  // Blocks while the queue is full, for the delivery timeout at most. Throws once the lease has lapsed.
   void Send(std::span<const Record> records);
   // Returns once the brokers have acknowledged every record.
   void Flush();
@@ -32,11 +44,14 @@ class Producer {
   };
 
   const Topic& FindTopic(std::string_view name, const Patience& patience);
+  std::string Setting(const char* name) const;
+  void Serve(Millis max_wait = 0);
   int32_t PartitionIn(const Topic& topic);
   void SendWhenThereIsRoom(const Record& record, const Topic& topic);
   rd_kafka_resp_err_t TrySend(const Record& record, const Topic& topic, int32_t partition);
 
   const KafkaTable::Partitioner partitioner_;
+  const Lease lease_;
   uint64_t turn_;
   Client client_;
   std::map<std::string, Topic, std::less<>> topics_;

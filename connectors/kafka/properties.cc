@@ -5,6 +5,7 @@
 
 #include <algorithm>
 
+#include "connectors/secrets.h"
 #include "core/error.h"
 
 namespace millrace::connectors {
@@ -88,7 +89,7 @@ constexpr std::string_view kWithoutEffect[] = {"allow.auto.create.topics",
                                                "ssl.enabled.protocols",
                                                "ssl.protocol",
                                                "ssl.truststore.password",
-                                               "transaction.timeout.ms",
+
                                                "value.deserializer",
                                                "value.serializer",
                                                "zookeeper.connect"};
@@ -150,6 +151,7 @@ class PropertyReader {
                   "use 'PLAIN', 'SCRAM-SHA-256' or 'SCRAM-SHA-512'");
     }
     client_["sasl.mechanism"] = *mechanism;
+    if (jaas && MentionsSecret(*jaas)) return;  // It is read again where it is used.
     if (jaas) ReadJaas(*jaas);
     if (!client_.contains("sasl.username") || !client_.contains("sasl.password")) {
       RejectOption(Key("sasl.jaas.config"), "must give a user name and a password",
@@ -216,7 +218,7 @@ class PropertyReader {
   std::pair<std::string, std::string> FindStore(const std::string& store) {
     const std::optional<std::string> type = Text(store + ".type");
     const std::string path = Text(store + ".location").value_or("");
-    if (path.empty()) return {};
+    if (path.empty() || MentionsSecret(path)) return {};
     if (path.ends_with(".pem") || path.ends_with(".crt") || path.ends_with(".cer")) return {path, "pem"};
     if (path.ends_with(".p12") || path.ends_with(".pfx")) return {path, "pkcs12"};
     return {path, Lowercase(type.value_or("jks"))};
@@ -249,6 +251,10 @@ KafkaProperties KafkaProperties::Read(Options& options) {
   if (const auto interval = options.Int(reader.Key("partition.discovery.interval.ms"))) {
     properties.discovery_interval = std::max<Millis>(*interval, 0);
   }
+  // Transactions are short and never wait for a checkpoint, so the long timeouts that Flink needs would only keep
+  // consumers waiting after a crash.
+  properties.transaction_timeout = std::min(properties.transaction_timeout,
+                                            options.Int(reader.Key("transaction.timeout.ms"), 1000).value_or(kNever));
   reader.ReadLists();
   reader.ReadBuffers();
   reader.ReadLogin();

@@ -42,6 +42,15 @@ Record Record::Load(ByteReader& in) {
           .headers = in.ReadSized()};
 }
 
+void AppendHeader(std::string_view name, Message value, Buffer& headers) {
+  headers.AppendSized(name);
+  StoreMessage(value, headers);
+}
+
+std::pair<std::string_view, Message> ReadHeader(ByteReader& headers) {
+  return {headers.ReadSized(), LoadMessage(headers)};
+}
+
 RecordEncoder::RecordEncoder(const KafkaTable& table, const TableWrite& write)
     : table_(table),
       key_encoder_(table.key_format ? MakeEncoder(*table.key_format) : nullptr),
@@ -57,6 +66,11 @@ RecordEncoder::RecordEncoder(const KafkaTable& table, const TableWrite& write)
     throw Error(Fault::kQuery, "a sink with several topics, or a pattern, needs a column that picks each row's topic",
                 "add the column `topic` STRING METADATA");
   }
+}
+
+void RecordEncoder::Check() {
+  if (key_encoder_) key_encoder_->Check();
+  value_encoder_->Check();
 }
 
 std::span<const Record> RecordEncoder::Encode(const ChangeBatch& batch) {
@@ -99,8 +113,8 @@ void RecordEncoder::EncodeHeaders(const ChangeBatch& batch) {
       const Column& entries = list.child_count() == 2 ? list : list.child(0);
       for (uint32_t entry = list.offsets()[row]; entry < list.offsets()[row + 1]; ++entry) {
         if (entries.child(0).IsNull(entry) || entries.child(1).IsNull(entry)) continue;
-        headers_.bytes().AppendSized(entries.child(0).GetBytes(entry));
-        headers_.bytes().AppendSized(entries.child(1).GetBytes(entry));
+        const std::string_view value = entries.child(1).GetBytes(entry);
+        AppendHeader(entries.child(0).GetBytes(entry), value.empty() ? "" : value, headers_.bytes());
       }
     }
     headers_.Finish();

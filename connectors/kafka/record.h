@@ -17,18 +17,26 @@ struct Record {
   Message key;
   Message value;
   int64_t timestamp = 0;     // 0 for the time at which it is sent.
-  std::string_view headers;  // A sized name and a sized value for each.
+  std::string_view headers;  // As AppendHeader writes them.
+
+  size_t size() const { return key.size() + value.size() + headers.size(); }
 
   // Part of the stored format of an exactly-once sink.
   void Store(Buffer& out) const;
   static Record Load(ByteReader& in);
 };
 
+// The value may be absent.
+void AppendHeader(std::string_view name, Message value, Buffer& headers);
+std::pair<std::string_view, Message> ReadHeader(ByteReader& headers);
+
 // Makes records of a sink's rows.
 class RecordEncoder {
  public:
   RecordEncoder(const KafkaTable& table, const TableWrite& write);
 
+  // For when a job is submitted.
+  void Check();
   // The records last until the next call, and no longer than the batch.
   std::span<const Record> Encode(const ChangeBatch& batch);
 

@@ -4,6 +4,7 @@
 
 #include "connectors/fields.h"
 #include "connectors/formats/map_keys.h"
+#include "connectors/kafka/record.h"
 #include "core/datetime.h"
 #include "core/utf8.h"
 
@@ -19,9 +20,8 @@ std::optional<uint32_t> Want(const Field& column, uint32_t position, const std::
   return projection.columns.size() - 1;
 }
 
-void AppendHeaders(const rd_kafka_message_t& message, Column& out) {
-  const bool as_map = out.type().kind() == TypeKind::kMap;
-  Column& entries = as_map ? out : out.mutable_child(0);
+template <typename Visit>
+void ForEachHeader(const rd_kafka_message_t& message, Visit visit) {
   rd_kafka_headers_t* headers = nullptr;
   const bool has_headers = rd_kafka_message_headers(&message, &headers) == RD_KAFKA_RESP_ERR_NO_ERROR;
   for (size_t i = 0; has_headers && i < rd_kafka_header_cnt(headers); ++i) {
@@ -29,12 +29,19 @@ void AppendHeaders(const rd_kafka_message_t& message, Column& out) {
     const void* value = nullptr;
     size_t size = 0;
     rd_kafka_header_get_all(headers, i, &name, &value, &size);
+    visit(name, Message(static_cast<const char*>(value), size));
+  }
+}
+
+void AppendHeaders(const rd_kafka_message_t& message, Column& out) {
+  const bool as_map = out.type().kind() == TypeKind::kMap;
+  Column& entries = as_map ? out : out.mutable_child(0);
+  ForEachHeader(message, [&](std::string_view name, Message value) {
     utf8::AppendRepaired(name, entries.mutable_child(0).mutable_data());
     entries.mutable_child(0).FinishBytes();
-    Column& values = entries.mutable_child(1);
-    value == nullptr ? values.AppendNull() : values.AppendBytes({static_cast<const char*>(value), size});
+    IsAbsent(value) ? entries.mutable_child(1).AppendNull() : entries.mutable_child(1).AppendBytes(value);
     if (!as_map) entries.FinishRow();
-  }
+  });
   as_map ? FinishMap(out) : out.FinishList();
 }
 
@@ -87,6 +94,12 @@ ColumnPtr Merge(const Column& keys, RowList key_rows, const Column& values, RowL
 
 }  // namespace
 
+Buffer HeadersOf(const rd_kafka_message_t& message) {
+  Buffer headers;
+  ForEachHeader(message, [&](std::string_view name, Message value) { AppendHeader(name, value, headers); });
+  return headers;
+}
+
 RecordDecoder::RecordDecoder(const KafkaTable& table, const TableScan& scan) : upsert_(table.upsert) {
   Projection of_key;
   Projection of_value;
@@ -107,6 +120,11 @@ RecordDecoder::RecordDecoder(const KafkaTable& table, const TableScan& scan) : u
   }
   if (upsert_ || !of_key.columns.empty()) key_decoder_ = MakeDecoder(*table.key_format, of_key);
   value_decoder_ = MakeDecoder(table.value_format, of_value);
+}
+
+void RecordDecoder::Check() {
+  if (key_decoder_) key_decoder_->Check();
+  value_decoder_->Check();
 }
 
 Decoded RecordDecoder::Decode(Messages messages) {

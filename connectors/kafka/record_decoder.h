@@ -12,11 +12,16 @@ namespace millrace::connectors::kafka {
 
 using Messages = std::span<const rd_kafka_message_t* const>;
 
+// As AppendHeader writes them.
+Buffer HeadersOf(const rd_kafka_message_t& message);
+
 // Makes a scan's rows of the keys, values and metadata of messages.
 class RecordDecoder {
  public:
   RecordDecoder(const KafkaTable& table, const TableScan& scan);
 
+  // For when a job is submitted.
+  void Check();
   Decoded Decode(Messages messages);
 
  private:

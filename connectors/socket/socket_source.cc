@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <system_error>
 
+#include "connectors/bad_records.h"
 #include "connectors/formats/codec.h"
 #include "connectors/stored_state.h"
 #include "core/log.h"
@@ -82,8 +83,12 @@ class Socket {
 
 class SocketSource final : public SourceReader {
  public:
-  SocketSource(const SocketTable& table, const TableScan& scan, bool restarted, bool finished)
-      : delimiter_(table.delimiter), decoder_(MakeDecoder(table.format, {.columns = scan.columns})), closed_(finished) {
+  SocketSource(const SocketTable& table, const TableScan& scan, const ConnectorContext& context, bool restarted,
+               bool finished)
+      : delimiter_(table.delimiter),
+        decoder_(MakeDecoder(table.format, {.columns = scan.columns})),
+        bad_records_(table.bad_records, context),
+        closed_(finished) {
     if (finished) return;
     socket_.emplace(table, restarted ? Fault::kTransient : Fault::kEnvironment);
     if (restarted) {
@@ -100,18 +105,21 @@ class SocketSource final : public SourceReader {
       TakeMessages(max_rows);
     }
     Decoded decoded = decoder_->Decode(messages_);
-    if (!decoded.rejected.empty()) {
-      const Rejection& first = decoded.rejected.front();
-      throw first.error.Within(
-          fmt::format("{}, message {}", socket_->address(), earlier_messages_ + first.message + 1));
+    for (const auto& [index, error] : decoded.rejected) {
+      bad_records_.Handle({.source = socket_->address(),
+                           .unit = "message",
+                           .position = earlier_messages_ + index + 1,
+                           .value = messages_[index]},
+                          error);
     }
     earlier_messages_ += messages_.size();
-    return {.changes = std::move(decoded.changes), .bad_records = decoded.tolerated, .finished = Finished()};
+    return {.changes = std::move(decoded.changes), .bad_records = decoded.BadRecords(), .finished = Finished()};
   }
 
   std::vector<SplitStatus> Splits() const override { return {{.finished = Finished()}}; }
 
   std::string Snapshot(CheckpointId) override {
+    bad_records_.Flush();
     Buffer out = kState.Begin();
     out.AppendFixed<uint8_t>(Finished());
     return std::string(out.view());
@@ -147,6 +155,7 @@ class SocketSource final : public SourceReader {
 
   const char delimiter_;
   std::unique_ptr<Decoder> decoder_;
+  BadRecords bad_records_;
   std::optional<Socket> socket_;
   bool closed_;
   Buffer received_;
@@ -162,7 +171,7 @@ std::unique_ptr<SourceReader> Open(const SocketTable& table, const TableScan& sc
                                    ConnectorState state) {
   const bool restored = !state.empty() && !state.front().empty();
   const bool finished = restored && kState.Open(state.front()).ReadFixed<uint8_t>() != 0;
-  return std::make_unique<SocketSource>(table, scan, restored || context.attempt > 0, finished);
+  return std::make_unique<SocketSource>(table, scan, context, restored || context.attempt > 0, finished);
 }
 
 }  // namespace millrace::connectors

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "connectors/bad_record_options.h"
 #include "connectors/formats/format.h"
 
 namespace millrace::connectors {
@@ -11,7 +12,8 @@ struct SocketTable {
     return {.hostname = options.Required("hostname"),
             .port = static_cast<uint16_t>(ParseIntOption("port", options.Required("port"), 1, UINT16_MAX)),
             .delimiter = static_cast<char>(options.Int("byte-delimiter", INT8_MIN, UINT8_MAX).value_or('\n')),
-            .format = ReadFormat(options, "format", table.columns)};
+            .format = ReadFormat(options, "format", table.columns),
+            .bad_records = BadRecordOptions::Read(options)};
   }
 
   void Describe(SourceTraits& traits) const {
@@ -25,6 +27,7 @@ struct SocketTable {
   uint16_t port = 0;
   char delimiter = '\n';
   Format format;
+  BadRecordOptions bad_records;
 };
 
 }  // namespace millrace::connectors

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "connectors/fields.h"
+#include "connectors/formats/avro/avro.h"
 #include "connectors/formats/cdc/cdc.h"
 #include "connectors/formats/cdc/envelope.h"
 #include "connectors/formats/json/json.h"
@@ -49,7 +50,7 @@ class CdcDecoder final : public Decoder {
       outermost = {{"payload", Type::Row(fields_)}};
       if (FindField(fields_, "schema")) outermost.push_back({"schema", Type::String()});
     }
-    events_decoder_ = MakeJson(outermost);
+    events_decoder_ = options.avro ? MakeDecoder(*options.avro, format, {.columns = outermost}) : MakeJson(outermost);
     if (options.databases || options.tables) {
       names_decoder_ = MakeJson({{"database", Type::String()}, {"table", Type::String()}});
     }
@@ -57,6 +58,8 @@ class CdcDecoder final : public Decoder {
       changed_decoder_ = MakeJson({{fields_[kOldImage].name, ImageOf(Type::Map(Type::String(), Type::String()))}});
     }
   }
+
+  void Check() override { events_decoder_->Check(); }
 
   Decoded Decode(std::span<const Message> messages) override {
     if (names_decoder_) messages = WithoutOtherTables(messages);
@@ -130,7 +133,7 @@ class CdcDecoder final : public Decoder {
     }
     if (!name.empty())
       throw Error(Fault::kData, fmt::format("has the unknown {} '{}'", envelope_.operation, Sample(name)));
-    const bool debezium = options_.dialect == CdcOptions::Dialect::kDebezium;
+    const bool debezium = options_.dialect == CdcOptions::Dialect::kDebezium && !options_.avro;
     throw Error(Fault::kData, fmt::format("has no field '{}'", envelope_.operation),
                 debezium
                     ? fmt::format("'{}schema-include' must be true if, and only if, events are wrapped in a payload",

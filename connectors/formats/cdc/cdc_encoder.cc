@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "connectors/formats/avro/avro.h"
 #include "connectors/formats/cdc/cdc.h"
 #include "connectors/formats/cdc/envelope.h"
 #include "connectors/formats/json/json.h"
@@ -12,13 +13,11 @@ class CdcEncoder final : public Encoder {
  public:
   CdcEncoder(const CdcOptions& options, const Format& format)
       : envelope_(cdc::Envelope::Of(options.dialect)), row_type_(Type::Row(format.columns)) {
-    Format events{.name = format.name, .prefix = format.prefix};
-    const Type image = envelope_.sends_lists ? Type::Array(row_type_) : row_type_;
-    if (!envelope_.sends_differences) events.columns.push_back({std::string(envelope_.old_image), image});
-    events.columns.push_back({std::string(envelope_.new_image), image});
-    events.columns.push_back({std::string(envelope_.operation), Type::String()});
-    events_encoder_ = MakeEncoder(options.json, events);
+    const Format events{.name = format.name, .prefix = format.prefix, .columns = envelope_.EventFields(format.columns)};
+    events_encoder_ = options.avro ? MakeEncoder(*options.avro, events) : MakeEncoder(options.json, events);
   }
+
+  void Check() override { events_encoder_->Check(); }
 
   void Encode(const ChangeBatch& batch, EncodedMessages& out) override {
     const ColumnPtr rows = Share(Column(row_type_, batch.columns, batch.rows));

@@ -46,6 +46,13 @@ ColumnPtr ReadSourceProperty(const Field& key, const Column& source) {
 
 const Envelope& Envelope::Of(Dialect dialect) { return kEnvelopes[static_cast<size_t>(dialect)]; }
 
+std::vector<Field> Envelope::EventFields(const std::vector<Field>& columns) const {
+  const Type image = sends_lists ? Type::Array(Type::Row(columns)) : Type::Row(columns);
+  std::vector<Field> fields{{std::string(new_image), image}, {std::string(operation), Type::String()}};
+  if (!sends_differences) fields.insert(fields.begin(), {std::string(old_image), image});
+  return fields;
+}
+
 Field MetadataSource(Dialect dialect, const Field& key) {
   const bool ingestion = key.name == "ingestion-timestamp";
   if (key.name.starts_with("source.")) return {"source", Type::Map(Type::String(), Type::String())};

@@ -19,6 +19,9 @@ struct Operation {
 struct Envelope {
   static const Envelope& Of(CdcOptions::Dialect dialect);
 
+  // The fields of the events that are written for rows of these columns.
+  std::vector<Field> EventFields(const std::vector<Field>& columns) const;
+
   std::string_view old_image;
   std::string_view new_image;
   std::string_view operation;

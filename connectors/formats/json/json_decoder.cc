@@ -5,7 +5,7 @@
 
 #include "connectors/formats/json/json.h"
 #include "connectors/formats/json/json_text.h"
-#include "connectors/formats/json/object_shape.h"
+#include "connectors/formats/json/plain_reader.h"
 #include "connectors/formats/map_keys.h"
 #include "connectors/formats/row_builder.h"
 #include "connectors/formats/scalar_text.h"
@@ -19,27 +19,10 @@ namespace {
 
 namespace ondemand = simdjson::ondemand;
 using json::ObjectShape;
+using Node = json::ReadNode;
 
 constexpr int kMaxDepth = 500;
-constexpr size_t kPadding = simdjson::SIMDJSON_PADDING + ObjectShape::kLongestPredicted;
-
-// A column, or a part of one.
-struct Node {
-  Node(const Type& node_type, std::string node_path)
-      : type(node_type),
-        path(std::move(node_path)),
-        shape(type.kind() == TypeKind::kRow ? type.children() : std::span<const Field>()) {
-    for (const Field& child : type.children()) {
-      const bool named = type.kind() == TypeKind::kRow;
-      children.emplace_back(child.type, !named ? path : path.empty() ? child.name : path + "." + child.name);
-    }
-  }
-
-  Type type;
-  std::string path;
-  ObjectShape shape;
-  std::vector<Node> children;
-};
+constexpr size_t kPadding = simdjson::SIMDJSON_PADDING + json::PlainReader::kPadding;
 
 // The message is not JSON. It may still be something that Flink takes.
 struct Malformed {
@@ -110,7 +93,8 @@ class JsonDecoder final : public Decoder {
       : options_(options),
         prefix_(format.prefix),
         root_(Type::Row(projection.columns), ""),
-        builder_(projection.columns, options.ignore_parse_errors) {}
+        builder_(projection.columns, options.ignore_parse_errors),
+        plain_reader_(root_, builder_) {}
 
   Decoded Decode(std::span<const Message> messages) override {
     return builder_.Build(messages, [this](Message message) { ReadMessage(message); });
@@ -151,10 +135,18 @@ class JsonDecoder final : public Decoder {
     padded_.Reserve(text.size() + kPadding);
     padded_.Append(text);
     padded_.data()[text.size()] = '\0';  // What the walk finds if it runs past the end.
+    if (!options_.fail_on_missing_field) {
+      if (plain_reader_.TryRead(padded_.view())) return;
+      builder_.Truncate(builder_.rows());
+    }
+    ReadIndexed();
+  }
+
+  [[gnu::noinline]] void ReadIndexed() {
     has_escapes_ = padded_.view().find('\\') != std::string_view::npos;
 
     ondemand::document document = Checked(parser_.iterate(padded_.data(), padded_.size(), padded_.capacity()));
-    if (text.front() == '{') {
+    if (padded_.view().front() == '{') {
       ReadRow(Checked(document.get_object()));
     } else {
       for (auto element : Checked(document.get_array())) {
@@ -367,6 +359,7 @@ class JsonDecoder final : public Decoder {
   const std::string prefix_;
   Node root_;
   RowBuilder builder_;
+  json::PlainReader plain_reader_;
   ondemand::parser parser_;
   Buffer padded_;
   bool has_escapes_ = false;

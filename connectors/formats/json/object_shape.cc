@@ -1,5 +1,7 @@
 #include "connectors/formats/json/object_shape.h"
 
+#include <algorithm>
+
 namespace millrace::connectors::json {
 namespace {
 
@@ -24,9 +26,11 @@ void ObjectShape::Find(std::string_view name, uint32_t& place) {
 
 uint32_t ObjectShape::Add(std::string_view name, int32_t field) {
   Key key{.field = field};
-  if (name.size() < kLongestPredicted && name.find_first_of("\"\\") == std::string_view::npos) {
+  const auto needs_escape = [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; };
+  if (name.size() < kLongestPredicted && std::none_of(name.begin(), name.end(), needs_escape)) {
     const std::string closed = std::string(name) + '"';
     key.words[0] = 0;
+    key.quoted_length = static_cast<uint32_t>(closed.size() + 1);
     std::memcpy(key.words, closed.data(), closed.size());
     key.whole_words = static_cast<uint32_t>(name.size() / 8);
     key.last_mask = ~uint64_t{0} >> (8 * (7 - name.size() % 8));

@@ -38,6 +38,8 @@ class ObjectShape {
   void Find(std::string_view name, uint32_t& place);
 
   int32_t FieldAt(uint32_t place) const { return keys_[place].field; }
+  // Of a key that was predicted, with both of its quotes.
+  uint32_t QuotedLengthAt(uint32_t place) const { return keys_[place].quoted_length; }
 
  private:
   // By default it matches nothing.
@@ -45,6 +47,7 @@ class ObjectShape {
     int32_t field = kUnwanted;
     uint32_t next = kStart;
     uint32_t whole_words = 0;
+    uint32_t quoted_length = 0;
     uint64_t last_mask = 0;
     uint64_t words[kLongestPredicted / 8] = {1};  // The name and its closing quote.
   };

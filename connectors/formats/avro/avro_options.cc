@@ -1,0 +1,152 @@
+#include "connectors/formats/avro/avro_options.h"
+
+#include <fmt/core.h>
+
+#include "connectors/formats/avro/resolution.h"
+#include "connectors/formats/scalar_text.h"
+#include "connectors/secrets.h"
+#include "connectors/url.h"
+
+namespace millrace::connectors {
+namespace {
+
+// The schema that an option gives, checked against the columns. Null if it is not set.
+std::shared_ptr<const avro::Schema> ReadSchema(Options& options, const std::string& key,
+                                               std::span<const Field> columns) {
+  const std::optional<std::string> text = options.Text(key);
+  if (!text) return nullptr;
+  try {
+    auto schema = std::make_shared<const avro::Schema>(avro::Schema::Parse(*text));
+    options.role() == Role::kSource ? ResolveForReading(*schema, nullptr, columns)
+                                    : ResolveForWriting(*schema, columns);
+    return schema;
+  } catch (const Error& error) {
+    throw Error(Fault::kQuery, fmt::format("option '{}': {}", key, error.what()));
+  }
+}
+
+// An option of the registry's client, which has an older name and may also stand among its `properties`.
+class ClientOptions {
+ public:
+  ClientOptions(Options& options, const std::string& prefix)
+      : options_(options), prefix_(prefix), properties_(options.WithPrefix(prefix + "properties.")) {
+    for (const std::string& pair : SplitList(options.Text(prefix + "properties").value_or(""), ',')) {
+      const size_t colon = std::min(pair.find(':'), pair.size() - 1);
+      properties_[pair.substr(0, colon)] = pair.substr(colon + 1);
+    }
+  }
+
+  std::optional<std::string> Text(const std::string& name) {
+    std::string property = name;
+    std::replace(property.begin(), property.end(), '-', '.');
+    std::optional<std::string> value;
+    for (const std::string& spelling : {"schema.registry." + property, property}) {
+      if (const auto found = properties_.extract(spelling)) value = found.mapped();
+    }
+    for (const std::string& key : {prefix_ + "schema-registry." + name, prefix_ + name}) {
+      if (const std::optional<std::string> given = options_.Text(key)) value = given;
+    }
+    return value;
+  }
+
+  void WarnOfTheRest() {
+    for (const auto& [name, value] : properties_) {
+      options_.Warn(fmt::format("the property '{}' of the schema registry has no effect", Sample(name)));
+    }
+  }
+
+ private:
+  Options& options_;
+  const std::string prefix_;
+  OptionMap properties_;
+};
+
+std::string BasicAuthorization(std::string_view user_and_password) {
+  Buffer text;
+  text.Append("Basic ");
+  AppendBase64(user_and_password, text);
+  return std::string(text.view());
+}
+
+void ReadUrls(const std::string& key, const std::string& text, RegistryOptions& registry) {
+  for (std::string url : SplitList(text, ',')) {
+    if (!url.starts_with("http://") && !url.starts_with("https://") && !MentionsSecret(url)) {
+      RejectOption(key, "must begin with http:// or https://");
+    }
+    const size_t host = url.find("://") + 3;
+    if (const size_t at = url.rfind('@'); at != std::string::npos && at > host) {
+      registry.authorization = BasicAuthorization(PercentDecoded(url.substr(host, at - host)));
+      url.erase(host, at + 1 - host);
+    }
+    while (url.ends_with('/')) url.pop_back();
+    registry.urls.push_back(std::move(url));
+  }
+  if (registry.urls.empty()) RejectOption(key, "is required", "give the address of the schema registry");
+}
+
+void ReadLogin(ClientOptions& client, const std::string& prefix, RegistryOptions& registry) {
+  const std::string basic = client.Text("basic-auth.credentials-source").value_or("USER_INFO");
+  if (basic != "USER_INFO" && basic != "URL") {
+    RefuseValue(prefix + "basic-auth.credentials-source", basic, "use 'USER_INFO' or 'URL'");
+  }
+  const std::string bearer = client.Text("bearer-auth.credentials-source").value_or("STATIC_TOKEN");
+  if (bearer != "STATIC_TOKEN") RefuseValue(prefix + "bearer-auth.credentials-source", bearer, "use 'STATIC_TOKEN'");
+  if (const auto user = client.Text("basic-auth.user-info")) registry.authorization = BasicAuthorization(*user);
+  if (const auto token = client.Text("bearer-auth.token")) {
+    if (token->find_first_of("\r\n") != std::string::npos)
+      RejectOption(prefix + "bearer-auth.token", "has line breaks");
+    registry.authorization = "Bearer " + *token;
+  }
+}
+
+void ReadStores(ClientOptions& client, const std::string& prefix, TlsFiles& tls) {
+  const auto is_pkcs12 = [](const std::string& path) { return path.ends_with(".p12") || path.ends_with(".pfx"); };
+  tls.authorities = client.Text("ssl.truststore.location").value_or("");
+  client.Text("ssl.truststore.password");
+  if (tls.authorities.ends_with(".jks") || is_pkcs12(tls.authorities)) {
+    RefuseValue(prefix + "ssl.truststore.location", tls.authorities,
+                "convert it with `keytool -list -rfc -keystore FILE > ca.pem`, and name that file");
+  }
+  tls.identity = client.Text("ssl.keystore.location").value_or("");
+  tls.identity_password = client.Text("ssl.keystore.password").value_or("");
+  tls.identity_is_pkcs12 = is_pkcs12(tls.identity);
+  if (tls.identity.ends_with(".jks")) {
+    RefuseValue(prefix + "ssl.keystore.location", tls.identity, "convert it to PKCS#12 with `keytool -importkeystore`");
+  }
+}
+
+}  // namespace
+
+AvroOptions ReadAvroOptions(Options& options, const Format& format) {
+  const std::string& prefix = format.prefix;
+  AvroOptions avro;
+  avro.json_encoding = options.Choice(prefix + "encoding", {"binary", "json"}) == "json";
+  avro.codec = options.Choice(prefix + "codec", {"snappy", "null", "deflate", "bzip2", "xz", "zstandard"});
+  const bool legacy_timestamps = options.Bool(prefix + "timestamp_mapping.legacy", true);
+  avro.schema = ReadSchema(options, prefix + "schema", format.columns);
+  if (!avro.schema) avro.schema = std::make_shared<avro::Schema>(avro::Schema::Of(format.columns, legacy_timestamps));
+  return avro;
+}
+
+ConfluentOptions ReadConfluentOptions(Options& options, const Format& format, std::span<const Field> records) {
+  const std::string& prefix = format.prefix;
+  ClientOptions client(options, prefix);
+  ConfluentOptions confluent;
+  ReadUrls(prefix + "url", client.Text("url").value_or(""), confluent.registry);
+  ReadLogin(client, prefix, confluent.registry);
+  ReadStores(client, prefix, confluent.registry.tls);
+  confluent.registry.retry_time = options.Millis(prefix + "retry-timeout").value_or(5 * 60'000);
+  confluent.registry.lease = options.lease();
+  confluent.subject = client.Text("subject").value_or(format.default_subject);
+  if (confluent.subject.empty() && options.role() == Role::kSink) options.Required(prefix + "subject");
+  confluent.registers = Lowercase(client.Text("auto.register.schemas").value_or("true")) != "false";
+  confluent.schema = ReadSchema(options, prefix + "schema", records);
+  if (!confluent.schema && options.role() == Role::kSink) {
+    confluent.schema = std::make_shared<avro::Schema>(avro::Schema::Of(records, true));
+  }
+  options.Ignore(Role::kSource, prefix + "time-mapping.as-number", "an INT or BIGINT column always reads the number");
+  client.WarnOfTheRest();
+  return confluent;
+}
+
+}  // namespace millrace::connectors

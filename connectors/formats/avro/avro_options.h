@@ -1,0 +1,11 @@
+#pragma once
+
+#include "connectors/formats/format.h"
+
+namespace millrace::connectors {
+
+AvroOptions ReadAvroOptions(Options& options, const Format& format);
+// `records` are the columns of a message, which for change events are those of the envelope.
+ConfluentOptions ReadConfluentOptions(Options& options, const Format& format, std::span<const Field> records);
+
+}  // namespace millrace::connectors

@@ -1,0 +1,258 @@
+#include "connectors/formats/avro/container.h"
+
+#include <fmt/core.h>
+#include <snappy.h>
+#include <zlib.h>
+
+#include "connectors/formats/avro/record_reader.h"
+#include "connectors/formats/avro/record_writer.h"
+#include "connectors/formats/compression.h"
+#include "core/ids.h"
+
+namespace millrace::connectors::avro {
+namespace {
+
+constexpr std::string_view kMagic = "Obj\x01";
+constexpr size_t kSyncBytes = 16;
+constexpr size_t kBlockBytes = 64 << 10;
+constexpr size_t kBatchBytes = 1 << 20;
+constexpr size_t kLongestLong = 10;
+
+[[noreturn]] void ThrowDamaged(std::string_view why) {
+  throw Error(Fault::kData, fmt::format("the Avro file is damaged: {}", why));
+}
+
+uint32_t BigEndianChecksum(std::string_view bytes) {
+  return __builtin_bswap32(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
+}
+
+class BlockCodec {
+ public:
+  explicit BlockCodec(std::string_view name) : snappy_(name == "snappy") {
+    if (name == "deflate") stream_ = Compression::kDeflate;
+    if (name == "bzip2") stream_ = Compression::kBzip2;
+    if (name == "xz") stream_ = Compression::kXz;
+    if (name == "zstandard") stream_ = Compression::kZstandard;
+    if (!stream_ && !snappy_ && name != "null") {
+      throw Error(Fault::kData, fmt::format("the Avro file has the unknown codec '{}'", Sample(name)));
+    }
+  }
+
+  void Pack(std::string_view records, Buffer& out) const {
+    out.Clear();
+    if (!snappy_) return stream_ ? Compress(*stream_, records, out) : out.Append(records);
+    size_t size = 0;
+    snappy::RawCompress(records.data(), records.size(), out.Extend(snappy::MaxCompressedLength(records.size())), &size);
+    out.Resize(size);
+    out.AppendFixed(BigEndianChecksum(records));
+  }
+
+  void Unpack(std::string_view block, Buffer& out) const {
+    out.Clear();
+    if (!snappy_) return stream_ ? Decompress(*stream_, block, kMaxRecordBytes, out) : out.Append(block);
+    const size_t packed = std::max(block.size(), sizeof(uint32_t)) - sizeof(uint32_t);
+    size_t size = 0;
+    if (!snappy::IsValidCompressedBuffer(block.data(), packed) ||
+        !snappy::GetUncompressedLength(block.data(), packed, &size) || size > kMaxRecordBytes ||
+        !snappy::RawUncompress(block.data(), packed, out.Extend(size)) ||
+        ByteReader(block.substr(packed)).ReadFixed<uint32_t>() != BigEndianChecksum(out.view())) {
+      ThrowDamaged("a block does not match its checksum");
+    }
+  }
+
+ private:
+  bool snappy_;
+  std::optional<Compression> stream_;
+};
+
+class ContainerDecoder final : public FileDecoder {
+ public:
+  ContainerDecoder(const AvroOptions& options, const Projection& projection, InputFile file, FilePosition from)
+      : file_(std::move(file)), reader_schema_(options.schema), builder_(projection.columns, false) {
+    if (!file_.Ensure(1)) return;
+    ReadHeader();
+    record_ = ResolveForReading(*schema_, reader_schema_.get(), projection.columns);
+    file_.SkipTo(from.offset);
+    if (from.within_block > 0) {
+      if (!LoadBlock() || from.within_block > block_records_) ThrowDamaged("it has changed since the checkpoint");
+      SkipRecords(from.within_block);
+    }
+    records_ = from.records;
+  }
+
+  FileRows Read(size_t max_rows) override {
+    FileRows rows;
+    for (size_t taken = 0, bytes = 0; taken < max_rows && bytes < kBatchBytes && rows.bad.empty(); ++taken) {
+      if (within_block_ == block_records_ && (rows.finished = !LoadBlock())) break;
+      if (within_block_ == block_records_) continue;
+      const std::string_view rest = in_.rest();
+      ReadOne(rest, rows);
+      bytes += rest.size() - in_.rest().size();
+    }
+    rows.changes = builder_.Take();
+    return rows;
+  }
+
+  FilePosition position() const override {
+    if (within_block_ == block_records_) return {file_.offset(), records_};
+    return {block_offset_, records_, within_block_};
+  }
+
+ private:
+  void ReadOne(std::string_view rest, FileRows& rows) {
+    const size_t before = builder_.rows();
+    try {
+      in_ = Input(rest);
+      ReadRecord(record_, in_, builder_);
+      ++within_block_;
+      ++records_;
+    } catch (const Malformed& malformed) {
+      builder_.Truncate(before);
+      const uint64_t number = records_ + 1;
+      const std::string_view bytes = PassBadRecord(rest);
+      rows.bad.push_back({"record", number, bytes, NotAvro(malformed, bytes)});
+    }
+  }
+
+  // If the record is not even of the writer's schema, nothing tells where the next begins, and the block is lost.
+  std::string_view PassBadRecord(std::string_view rest) {
+    in_ = Input(rest);
+    try {
+      in_.Skip(schema_->root());
+      ++within_block_;
+      ++records_;
+    } catch (const Malformed&) {
+      records_ += block_records_ - std::exchange(within_block_, block_records_);
+      in_ = Input(rest.substr(rest.size()));
+    }
+    return rest.substr(0, rest.size() - in_.rest().size());
+  }
+
+  void SkipRecords(uint64_t count) try {
+    for (; within_block_ < count; ++within_block_) in_.Skip(schema_->root());
+  } catch (const Malformed& malformed) {
+    ThrowDamaged(malformed.why);
+  }
+
+  int64_t TakeLong() try {
+    file_.Ensure(kLongestLong);
+    Input in(file_.window());
+    const int64_t value = in.Long();
+    file_.Consume(file_.window().size() - in.rest().size());
+    return value;
+  } catch (const Malformed& malformed) {
+    ThrowDamaged(malformed.why);
+  }
+
+  // The bytes last until the next call that takes anything.
+  std::string_view TakeBytes(uint64_t size) {
+    if (size > kMaxRecordBytes) ThrowDamaged(fmt::format("a length is negative or over {} MiB", kMaxRecordBytes >> 20));
+    if (!file_.Ensure(size)) ThrowDamaged("it ends too early");
+    const std::string_view bytes = file_.window().substr(0, size);
+    file_.Consume(size);
+    return bytes;
+  }
+
+  void ReadHeader() {
+    if (!file_.Ensure(kMagic.size()) || !file_.window().starts_with(kMagic)) {
+      throw Error(Fault::kData, fmt::format("the file is not an Avro container: {}", Sample(file_.window(), 40)));
+    }
+    file_.Consume(kMagic.size());
+    while (int64_t count = TakeLong()) {
+      if (count < 0) TakeLong();
+      for (; count != 0; count += count < 0 ? 1 : -1) {
+        const std::string key(TakeBytes(TakeLong()));
+        const std::string_view value = TakeBytes(TakeLong());
+        if (key == "avro.schema") schema_.emplace(Schema::Parse(value));
+        if (key == "avro.codec") codec_ = BlockCodec(value);
+      }
+    }
+    if (!schema_) ThrowDamaged("its header has no schema");
+    sync_ = TakeBytes(kSyncBytes);
+  }
+
+  bool LoadBlock() {
+    if (!in_.rest().empty()) ThrowDamaged("a block holds more than its records");
+    if (!file_.Ensure(1)) return false;
+    block_offset_ = file_.offset();
+    const auto count = static_cast<uint64_t>(TakeLong());
+    codec_.Unpack(TakeBytes(TakeLong()), block_);
+    if (TakeBytes(kSyncBytes) != sync_) ThrowDamaged("a block does not end with the file's marker");
+    if (count > (schema_->root().takes_no_bytes ? kBatchBytes : block_.size())) ThrowDamaged("a count is absurd");
+    block_records_ = count;
+    within_block_ = 0;
+    in_ = Input(block_.view());
+    return true;
+  }
+
+  InputFile file_;
+  const std::shared_ptr<const Schema> reader_schema_;
+  std::optional<Schema> schema_;
+  BlockCodec codec_{"null"};
+  std::string sync_;
+  Step record_;
+  RowBuilder builder_;
+  uint64_t records_ = 0;
+
+  Buffer block_;
+  Input in_;
+  uint64_t block_offset_ = 0;
+  uint64_t block_records_ = 0;
+  uint64_t within_block_ = 0;
+};
+
+class ContainerEncoder final : public FileEncoder {
+ public:
+  ContainerEncoder(const AvroOptions& options, const Format& format)
+      : codec_name_(options.codec), codec_(options.codec), writer_(options.schema, format.columns) {}
+
+  void Write(const ChangeBatch& batch, Buffer& out) override {
+    const Column rows = RecordWriter::AsRows(batch);
+    for (size_t row = 0; row < batch.rows; ++row) {
+      writer_.Write(rows, row, block_);
+      if (++block_records_ >= kBlockBytes || block_.size() >= kBlockBytes) Flush(out);
+    }
+  }
+
+  void Flush(Buffer& out) override {
+    if (sync_.empty()) WriteHeader(out);
+    if (block_records_ == 0) return;
+    codec_.Pack(block_.view(), packed_);
+    AppendLong(static_cast<int64_t>(std::exchange(block_records_, 0)), out);
+    AppendSizedBytes(packed_.view(), out);
+    out.Append(sync_);
+    block_.Clear();
+  }
+
+ private:
+  void WriteHeader(Buffer& out) {
+    const std::string_view entries[] = {"avro.schema", writer_.schema().text(), "avro.codec", codec_name_};
+    out.Append(kMagic);
+    AppendLong(std::size(entries) / 2, out);
+    for (const std::string_view text : entries) AppendSizedBytes(text, out);
+    AppendLong(0, out);
+    sync_ = RandomId().substr(0, kSyncBytes);
+    out.Append(sync_);
+  }
+
+  const std::string codec_name_;
+  const BlockCodec codec_;
+  const RecordWriter writer_;
+  std::string sync_;
+  Buffer block_;
+  Buffer packed_;
+  size_t block_records_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<FileDecoder> MakeContainerDecoder(const AvroOptions& options, const Projection& projection,
+                                                  InputFile file, FilePosition from) {
+  return std::make_unique<ContainerDecoder>(options, projection, std::move(file), from);
+}
+
+std::unique_ptr<FileEncoder> MakeContainerEncoder(const AvroOptions& options, const Format& format) {
+  return std::make_unique<ContainerEncoder>(options, format);
+}
+
+}  // namespace millrace::connectors::avro

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+
+#include "connectors/jdbc/jdbc_table.h"
+#include "connectors/lookup.h"
+
+// All that differs between databases. A dialect implements Database, and adds itself to the list in database.cc.
+namespace millrace::connectors::jdbc {
+
+// What a connection is for.
+struct Access {
+  Role role = Role::kSource;
+  std::vector<Field> columns;  // Those that are read or written.
+  std::vector<Field> keys;     // Those that are looked up, or the primary key of a sink.
+};
+
+// How far a scan has come.
+struct ScanPosition {
+  uint64_t rows = 0;
+  std::vector<std::string> last_key;  // In the database's own spelling, if the table has a primary key there.
+};
+
+struct ScanRequest {
+  std::string column;  // Empty for the whole table, and else at least `from` and less than, or up to, `to`.
+  int64_t from = 0;
+  int64_t to = 0;
+  bool includes_to = false;
+  bool is_ordered = false;  // Only then does the position mean anything.
+  ScanPosition position;
+};
+
+// One connection, to one table. A call throws kTransient if the connection is lost or the statement may succeed when it
+// is repeated; it must then be replaced.
+class Database {
+ public:
+  virtual ~Database() = default;
+
+  // Each is one transaction. No key comes twice, and a batch to delete holds the keys alone.
+  virtual void Append(const ChangeBatch& rows) = 0;
+  virtual void Upsert(const ChangeBatch& rows) = 0;
+  virtual void Delete(const ChangeBatch& keys) = 0;
+
+  virtual void BeginScan(const ScanRequest& request) = 0;
+  // Moves the position. Fewer rows than were asked for end the scan.
+  virtual ChangeBatch NextRows(size_t rows, ScanPosition& position) = 0;
+
+  virtual LookupMatches Find(const ChangeBatch& keys) = 0;
+};
+
+struct Dialect {
+  std::string_view scheme;
+  std::vector<std::string> (*unused_parameters)(const JdbcUrl& url);
+  // Checks that the table exists and fits the access.
+  std::unique_ptr<Database> (*connect)(const JdbcTable& table, const Access& access, const Lease& lease);
+};
+
+// Throws kUnsupported if there is none.
+const Dialect& DialectOf(const JdbcUrl& url);
+
+// For when a job is submitted: a database that cannot be reached is then the environment's fault.
+void CheckAccess(const JdbcTable& table, const Access& access);
+
+// A connection that is made when it is needed, and made again when it is lost.
+class Reconnecting {
+ public:
+  Reconnecting(JdbcTable table, Access access, Lease lease)
+      : table_(std::move(table)), access_(std::move(access)), lease_(std::move(lease)) {}
+
+  // Waits for the database to come back for up to the table's reconnect time.
+  Database& Get();
+  // Repeats the work up to `retries` times.
+  void Run(int64_t retries, const std::function<void(Database&)>& work);
+
+ private:
+  const JdbcTable table_;
+  const Access access_;
+  const Lease lease_;
+  std::unique_ptr<Database> database_;
+};
+
+}  // namespace millrace::connectors::jdbc

@@ -1,0 +1,104 @@
+#include <algorithm>
+#include <numeric>
+
+#include "connectors/jdbc/database.h"
+#include "connectors/jdbc/jdbc.h"
+#include "core/row_encoding.h"
+
+namespace millrace::connectors {
+namespace {
+
+constexpr size_t kMostBufferedBytes = 8 << 20;
+
+jdbc::Access AccessFor(const TableDefinition& table) {
+  jdbc::Access access{Role::kSink, table.columns};
+  for (const uint32_t column : table.primary_key) access.keys.push_back(table.columns[column]);
+  return access;
+}
+
+// At least once. With a primary key, a replay writes the same rows again, so the table ends up exact.
+class JdbcSink final : public SinkWriter {
+ public:
+  JdbcSink(const JdbcTable& table, const TableWrite& write, const ConnectorContext& context)
+      : table_(table), key_(write.table.primary_key), database_(table, AccessFor(write.table), context.lease) {
+    database_.Get();
+  }
+
+  void Write(const ChangeBatch& batch) override {
+    if (buffered_.empty() && table_.flush_interval > 0) due_ = SteadyMillis() + table_.flush_interval;
+    buffered_.push_back(batch);
+    rows_ += static_cast<int64_t>(batch.rows);
+    bytes_ += batch.ByteSize();
+    const bool is_full = (table_.flush_rows > 0 && rows_ >= table_.flush_rows) || bytes_ >= kMostBufferedBytes;
+    is_full ? Flush() : Idle();
+  }
+
+  void Idle() override {
+    if (SteadyMillis() >= due_) Flush();
+  }
+
+  void EndOfInput() override { Flush(); }
+
+  std::string Snapshot(CheckpointId) override {
+    Flush();
+    return {};
+  }
+
+ private:
+  void Flush() {
+    if (buffered_.empty()) return;
+    const ChangeBatch changes = Concatenate(buffered_);
+    if (key_.empty()) {
+      database_.Run(table_.sink_retries, [&](jdbc::Database& database) { database.Append(changes); });
+    } else {
+      Merge(changes);
+    }
+    buffered_.clear();
+    rows_ = 0;
+    bytes_ = 0;
+    due_ = kNever;
+  }
+
+  // Writes the last change of each key. In the order of the keys, writers cannot deadlock.
+  void Merge(const ChangeBatch& changes) {
+    const ChangeBatch keys{.columns = changes.Select(key_), .rows = changes.rows};
+    EncodeKeys(keys.columns, keys.rows, encoded_);
+    std::vector<uint32_t> order(changes.rows);
+    std::iota(order.begin(), order.end(), 0);
+    std::erase_if(order, [&](uint32_t row) { return changes.kind(row) == RowKind::kUpdateBefore; });
+    std::stable_sort(order.begin(), order.end(), [&](uint32_t a, uint32_t b) { return encoded_[a] < encoded_[b]; });
+    std::vector<uint32_t> deleted;
+    std::vector<uint32_t> written;
+    for (size_t i = 0; i < order.size(); ++i) {
+      if (i + 1 < order.size() && encoded_[order[i]] == encoded_[order[i + 1]]) continue;
+      (changes.kind(order[i]) == RowKind::kDelete ? deleted : written).push_back(order[i]);
+    }
+    database_.Run(table_.sink_retries, [&](jdbc::Database& database) {
+      if (!deleted.empty()) database.Delete(keys.Gather(deleted));
+      if (!written.empty()) database.Upsert(changes.Gather(written));
+    });
+  }
+
+  const JdbcTable table_;
+  const std::vector<uint32_t> key_;
+  jdbc::Reconnecting database_;
+  std::vector<ChangeBatch> buffered_;
+  int64_t rows_ = 0;
+  size_t bytes_ = 0;
+  Millis due_ = kNever;
+  EncodedRows encoded_;
+};
+
+}  // namespace
+
+std::string Prepare(const JdbcTable& table, const TableWrite& write, const ConnectorContext&) {
+  CheckAccess(table, AccessFor(write.table));
+  return {};
+}
+
+std::unique_ptr<SinkWriter> Open(const JdbcTable& table, const TableWrite& write, const ConnectorContext& context,
+                                 ConnectorState) {
+  return std::make_unique<JdbcSink>(table, write, context);
+}
+
+}  // namespace millrace::connectors

@@ -1,0 +1,143 @@
+#include "connectors/jdbc/jdbc_table.h"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include "connectors/fields.h"
+#include "connectors/jdbc/database.h"
+#include "connectors/secrets.h"
+#include "connectors/url.h"
+#include "core/error.h"
+
+namespace millrace::connectors {
+namespace {
+
+[[noreturn]] void RejectUrl() {
+  RejectOption("url", "is not a JDBC URL", "write it as jdbc:postgresql://HOST:PORT/DATABASE");
+}
+
+void ReadUrl(Options& options, JdbcTable& table) {
+  const std::string text = options.Required("url");
+  const std::optional<std::string> user = options.Text("username");
+  const std::optional<std::string> password = options.Text("password");
+  if (password && !user) RejectOption("password", "needs a 'username'");
+  if (MentionsSecret(text)) return;  // It is read again, with the secret in place, where it is used.
+  table.url = JdbcUrl::Parse(text);
+  if (user) table.url.parameters["user"] = *user;
+  if (password) table.url.parameters["password"] = *password;
+  for (const std::string& name : jdbc::DialectOf(table.url).unused_parameters(table.url)) {
+    options.Warn(fmt::format("the parameter '{}' in option 'url' has no effect", Sample(name)));
+  }
+}
+
+void ReadRanges(const TableDefinition& definition, Options& options, JdbcTable& table) {
+  constexpr int64_t kMostRanges = 100'000;
+  const std::optional<std::string> column = options.Text("scan.partition.column");
+  const std::optional<int64_t> count = options.Int("scan.partition.num", 1, kMostRanges);
+  const std::optional<int64_t> lower = options.Int("scan.partition.lower-bound");
+  const std::optional<int64_t> upper = options.Int("scan.partition.upper-bound", lower.value_or(INT64_MIN));
+  if (!column && !count && !lower && !upper) return;
+  if (!column || !count || !lower || !upper) {
+    RejectOption("scan.partition.column", "goes together with '.num', '.lower-bound' and '.upper-bound'");
+  }
+  if (const auto position = FindField(definition.columns, *column);
+      position && !definition.columns[*position].type.IsNumeric()) {
+    RefuseValue("scan.partition.column", *column, "name a numeric column");
+  }
+  table.ranges = {*column, *count, *lower, *upper};
+}
+
+void ReadCache(Options& options, JdbcTable& table) {
+  LookupCacheOptions cache{.most_rows = options.Int("lookup.partial-cache.max-rows", 0),
+                           .after_write = options.Millis("lookup.partial-cache.expire-after-write"),
+                           .after_access = options.Millis("lookup.partial-cache.expire-after-access"),
+                           .keeps_misses = options.Bool("lookup.partial-cache.cache-missing-key", true)};
+  const LookupCacheOptions old{.most_rows = options.Int("lookup.cache.max-rows"),
+                               .after_write = options.Millis("lookup.cache.ttl"),
+                               .keeps_misses = options.Bool("lookup.cache.caching-missing-key", true)};
+  if (old.most_rows.has_value() != old.after_write.has_value()) {
+    RejectOption("lookup.cache.max-rows", "and 'lookup.cache.ttl' must be set together");
+  }
+  const std::string_view kind = options.Choice("lookup.cache", {"NONE", "PARTIAL", "FULL"});
+  if (kind == "FULL") RefuseValue("lookup.cache", kind, "use 'PARTIAL'");
+  if (kind == "PARTIAL" && !cache.most_rows && !cache.after_write && !cache.after_access) {
+    RejectOption("lookup.cache", "needs a bound",
+                 "set 'lookup.partial-cache.max-rows', '.expire-after-write' or '.expire-after-access'");
+  }
+  if (old.most_rows > 0 && old.after_write > 0) table.cache = old;
+  if (kind == "PARTIAL") table.cache = cache;
+}
+
+void CheckColumn(const Field& column) {
+  const Type& value = column.type.kind() == TypeKind::kArray ? column.type.child(0) : column.type;
+  if (!value.IsNested() && !value.IsInterval()) return;
+  throw Error(Fault::kUnsupported,
+              fmt::format("the jdbc connector does not support column {} of type {}", QuoteIdentifier(column.name),
+                          column.type.ToString()),
+              "use simple values and arrays of them; a STRING can stand for a json column");
+}
+
+}  // namespace
+
+JdbcUrl JdbcUrl::Parse(std::string_view text) {
+  JdbcUrl url;
+  std::string servers, query;
+  if (!RE2::FullMatch(std::string(text), R"(jdbc:(\w+):(?://([^/?]*)/?)?([^?]*)\??(.*))", &url.scheme, &servers,
+                      &url.database, &query)) {
+    RejectUrl();
+  }
+  jdbc::DialectOf(url);
+  url.database = PercentDecoded(url.database);
+  for (const std::string& address : SplitList(servers.empty() ? "localhost" : servers, ',')) {
+    Server& server = url.servers.emplace_back();
+    if (!RE2::FullMatch(address, R"(\[([\w:.]+)\](?::(\d+))?)", &server.host, &server.port) &&
+        !RE2::FullMatch(address, R"(([\w.-]+)(?::(\d+))?)", &server.host, &server.port)) {
+      RejectUrl();
+    }
+  }
+  std::replace(query.begin(), query.end(), '+', ' ');
+  for (const std::string& pair : SplitList(query, '&')) {
+    const size_t equals = pair.find('=');
+    url.parameters[pair.substr(0, equals)] = equals == std::string::npos ? "" : PercentDecoded(pair.substr(equals + 1));
+  }
+  return url;
+}
+
+std::string JdbcUrl::ToString() const {
+  std::string text;
+  for (const auto& [host, port] : servers) text += (text.empty() ? "" : ",") + host + (port.empty() ? "" : ":") + port;
+  return text + "/" + database;
+}
+
+JdbcTable JdbcTable::Read(const TableDefinition& definition, Options& options) {
+  JdbcTable table;
+  ReadUrl(options, table);
+  table.name = options.Required("table-name");
+  table.has_key = !definition.primary_key.empty();
+  for (const Field& column : definition.columns) CheckColumn(column);
+  table.reconnect_time = options.Millis("connection.max-retry-timeout").value_or(60'000);
+  ReadRanges(definition, options, table);
+  ReadCache(options, table);
+  table.lookup_retries = options.Int("lookup.max-retries", 0).value_or(3);
+  table.flush_rows = options.Int("sink.buffer-flush.max-rows", 0).value_or(100);
+  table.flush_interval = options.Millis("sink.buffer-flush.interval").value_or(1000);
+  table.sink_retries = options.Int("sink.max-retries", 0).value_or(3);
+  options.Text("driver");  // The URL names the dialect too.
+  options.Refuse(options.role(), "compatible-mode", "it is for OceanBase");
+  options.Ignore(Role::kSource, "scan.fetch-size", "rows are fetched a batch at a time");
+  options.Ignore(Role::kSource, "scan.auto-commit", "a scan always reads through a cursor");
+  options.Ignore(Role::kSource, "filter.handling.policy", "filters are applied by the job");
+  return table;
+}
+
+void JdbcTable::Describe(SourceTraits& traits) const {
+  traits.bounded = true;
+  traits.looks_up = true;
+  traits.watermark_on_event = true;
+}
+
+void JdbcTable::Describe(SinkTraits& traits) const {
+  traits.accepts = has_key ? ChangelogMode::kUpsert : ChangelogMode::kAppend;
+}
+
+}  // namespace millrace::connectors

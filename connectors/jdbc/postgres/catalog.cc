@@ -1,0 +1,94 @@
+#include "connectors/jdbc/postgres/catalog.h"
+
+#include <fmt/core.h>
+
+#include "core/error.h"
+#include "core/number_text.h"
+
+namespace millrace::connectors::jdbc::postgres {
+namespace {
+
+// COPY passes over rules, and refuses views and row security.
+constexpr const char* kFindTable = R"(
+SELECT oid, oid::regclass, relkind IN ('r', 'p') AND NOT relhasrules AND NOT relrowsecurity
+FROM pg_class WHERE oid = coalesce(to_regclass($1), to_regclass(quote_ident($1))))";
+
+constexpr const char* kListColumns = R"(
+SELECT a.attname, quote_ident(a.attname), format_type(a.atttypid, -1), v.typname, v.typcategory, b.typcategory = 'A',
+       (SELECT array_position(conkey, a.attnum) FROM pg_constraint WHERE conrelid = a.attrelid AND contype = 'p')
+FROM pg_attribute a
+JOIN pg_type t ON t.oid = a.atttypid
+JOIN pg_type b ON b.oid = coalesce(nullif(t.typbasetype, 0), t.oid)
+JOIN pg_type v ON v.oid = CASE WHEN b.typcategory = 'A' THEN b.typelem ELSE b.oid END
+WHERE a.attrelid = $1::oid AND a.attnum > 0 AND NOT a.attisdropped ORDER BY 7, a.attnum)";
+
+constexpr const char* kListTables = "SELECT oid::regclass FROM pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f')";
+
+bool Fits(const Type& type, const StoredColumn& column, Role role) {
+  const bool is_array = type.kind() == TypeKind::kArray;
+  // A string is the server's own text of any value, such as a uuid or a json.
+  if (type.IsString()) return true;
+  if (is_array != column.is_array) return false;
+  const Type& value = is_array ? type.child(0) : type;
+  if (value.IsString() || (role == Role::kSink && column.category == 'S' && !value.IsBinary())) return true;
+  const bool stores_integers = column.value_type.starts_with("int");
+  if (value.IsNumeric()) {
+    if (column.category != 'N') return false;
+    if (role == Role::kSource) return !value.IsInteger() || !column.value_type.starts_with("float");
+    return !stores_integers || value.IsInteger() || (value.kind() == TypeKind::kDecimal && value.scale() == 0);
+  }
+  if (value.IsTimestamp()) return column.value_type.starts_with("timestamp");
+  if (value.IsBinary()) return column.value_type == "bytea";
+  if (value.kind() == TypeKind::kDate && role == Role::kSink && column.value_type.starts_with("timestamp")) return true;
+  return column.value_type == (value.kind() == TypeKind::kDate   ? "date"
+                               : value.kind() == TypeKind::kTime ? "time"
+                                                                 : "bool");
+}
+
+}  // namespace
+
+StoredTable::StoredTable(Connection& connection, const std::string& name)
+    : description_(fmt::format("table {} in PostgreSQL at {}", Sample(name), connection.address())) {
+  if (TrimBlanks(name).starts_with('(')) {
+    throw Error(Fault::kUnsupported, "a query as option 'table-name' is not supported", "name a view instead");
+  }
+  const Result table = connection.Execute(kFindTable, {&name, 1});
+  if (table.rows() == 0) {
+    const Result tables = connection.Execute(kListTables);
+    std::vector<std::string> names;
+    for (int row = 0; row < tables.rows(); ++row) names.emplace_back(tables.Text(row, 0));
+    const std::string nearest = SuggestName(name, names);
+    throw Error(Fault::kEnvironment, "there is no " + description_, nearest.empty() ? "create it first" : nearest);
+  }
+  quoted_ = table.Text(0, 1);
+  takes_copy_ = table.Text(0, 2) == "t";
+  const std::string oid(table.Text(0, 0));
+  const Result columns = connection.Execute(kListColumns, {&oid, 1});
+  for (int row = 0; row < columns.rows(); ++row) {
+    const auto text = [&](int column) { return std::string(columns.Text(row, column)); };
+    columns_.push_back({text(0), text(1), text(2), text(3), text(4)[0], text(5) == "t"});
+    if (!columns.IsNull(row, 6)) primary_key_.push_back(columns_.back());
+  }
+}
+
+const StoredColumn& StoredTable::Find(const std::string& name) const {
+  for (const std::string& spelling : {name, Lowercase(name)}) {
+    for (const StoredColumn& column : columns_) {
+      if (column.name == spelling) return column;
+    }
+  }
+  std::vector<std::string> names;
+  for (const StoredColumn& column : columns_) names.push_back(column.name);
+  throw Error(Fault::kEnvironment, fmt::format("{} has no column {}", description_, QuoteIdentifier(name)),
+              SuggestName(name, names));
+}
+
+const StoredColumn& StoredTable::Match(const Field& field, Role role) const {
+  const StoredColumn& column = Find(field.name);
+  if (Fits(field.type, column, role)) return column;
+  throw Error(Fault::kEnvironment,
+              fmt::format("column {} of type {} is incompatible with its type, {}, in {}", QuoteIdentifier(field.name),
+                          field.type.Nullable().ToString(), column.type, description_));
+}
+
+}  // namespace millrace::connectors::jdbc::postgres

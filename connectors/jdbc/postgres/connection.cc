@@ -1,0 +1,177 @@
+#include "connectors/jdbc/postgres/connection.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+
+#include "connectors/jdbc/postgres/postgres.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "core/number_text.h"
+
+namespace millrace::connectors::jdbc::postgres {
+namespace {
+
+constexpr int kBetweenLooksAtLease = 200;
+
+// The JDBC driver's parameters, and what libpq calls them. No other reaches libpq.
+const OptionMap& KnownParameters() {
+  static const OptionMap kNames{{"user", "user"},
+                                {"password", "password"},
+                                {"sslmode", "sslmode"},
+                                {"sslrootcert", "sslrootcert"},
+                                {"sslcert", "sslcert"},
+                                {"sslkey", "sslkey"},
+                                {"sslpassword", "sslpassword"},
+                                {"ApplicationName", "application_name"},
+                                {"connectTimeout", "connect_timeout"},
+                                {"options", "options"},
+                                {"ssl", ""},
+                                {"currentSchema", ""},
+                                {"targetServerType", ""},
+                                {"stringtype", ""},
+                                {"reWriteBatchedInserts", ""}};
+  return kNames;
+}
+
+OptionMap SettingsFor(const JdbcUrl& url) {
+  // The password file of the account that runs the worker is not the script's to use.
+  OptionMap settings{{"dbname", url.database},       {"application_name", "millrace"}, {"client_encoding", "UTF8"},
+                     {"connect_timeout", "4"},       {"keepalives_idle", "30"},        {"tcp_user_timeout", "60000"},
+                     {"passfile", "/dev/null/none"}, {"gssencmode", "disable"}};
+  for (const JdbcUrl::Server& server : url.servers) {
+    const char* comma = &server == url.servers.data() ? "" : ",";
+    settings["host"] += comma + server.host;
+    settings["port"] += comma + (server.port.empty() ? "5432" : server.port);
+  }
+  for (const auto& [name, value] : url.parameters) {
+    if (name == "ssl" && value != "false") settings.emplace("sslmode", "verify-full");
+    if (name == "targetServerType" && (value == "primary" || value == "master")) {
+      settings["target_session_attrs"] = "read-write";
+    }
+    const auto known = KnownParameters().find(name);
+    if (known != KnownParameters().end() && !known->second.empty()) settings[known->second] = value;
+  }
+  return settings;
+}
+
+std::string FirstLine(std::string_view text) { return Sample(TrimBlanks(text.substr(0, text.find('\n'))), 400); }
+
+// By SQLSTATE.
+Fault FaultOf(std::string_view state) {
+  for (const std::string_view passing : {"08", "40", "53", "55P03", "57", "25006"}) {
+    if (state.empty() || state.starts_with(passing)) return Fault::kTransient;
+  }
+  return state.starts_with("22") || state.starts_with("23") ? Fault::kData : Fault::kEnvironment;
+}
+
+Error Failure(const Result& result, const std::string& address) {
+  const auto field = [&](int code) -> std::string_view {
+    const char* text = PQresultErrorField(result.get(), code);
+    return text != nullptr ? text : "";
+  };
+  const std::string_view state = field(PG_DIAG_SQLSTATE);
+  std::string text = FirstLine(state.empty() ? PQresultErrorMessage(result.get()) : field(PG_DIAG_MESSAGE_PRIMARY));
+  for (const int code : {PG_DIAG_MESSAGE_DETAIL, PG_DIAG_CONTEXT}) {
+    if (!field(code).empty()) text += "; " + FirstLine(field(code));
+  }
+  return Error(FaultOf(state), fmt::format("PostgreSQL at {}: {}", address, text),
+               state == "42P10" ? "give the table in the database the PRIMARY KEY that it has here" : "");
+}
+
+}  // namespace
+
+std::vector<std::string> UnusedParameters(const JdbcUrl& url) {
+  std::vector<std::string> unused;
+  for (const auto& [name, value] : url.parameters) {
+    if (!KnownParameters().contains(name)) unused.push_back(name);
+  }
+  return unused;
+}
+
+Connection::Connection(const JdbcUrl& url, Lease lease) : address_(url.ToString()), lease_(std::move(lease)) {
+  const OptionMap settings = SettingsFor(url);
+  std::vector<const char*> names;
+  std::vector<const char*> values;
+  for (const auto& [name, value] : settings) {
+    names.push_back(name.c_str());
+    values.push_back(value.c_str());
+  }
+  names.push_back(nullptr);
+  values.push_back(nullptr);
+  connection_.reset(PQconnectdbParams(names.data(), values.data(), 0));
+  if (PQstatus(connection_.get()) != CONNECTION_OK) ThrowRefused(names.data(), values.data());
+  PQsetNoticeProcessor(
+      connection_.get(), [](void*, const char* notice) { log::Debug("postgres: {}", FirstLine(notice)); }, nullptr);
+  Execute(
+      "SELECT set_config('TimeZone', 'UTC', false), set_config('DateStyle', 'ISO', false), "
+      "set_config('bytea_output', 'hex', false), set_config('extra_float_digits', '3', false)");
+  if (const auto schema = url.parameters.find("currentSchema"); schema != url.parameters.end()) {
+    Execute("SELECT set_config('search_path', $1, false)", {&schema->second, 1});
+  }
+}
+
+// libpq gives no code for a failed connection. A server that is up, and not busy, has refused it for good.
+void Connection::ThrowRefused(const char* const* names, const char* const* values) const {
+  const std::string text = PQerrorMessage(connection_.get());
+  const size_t fatal = text.find("FATAL:");
+  const std::string reason = FirstLine(fatal == std::string::npos ? text : text.substr(fatal + std::strlen("FATAL:")));
+  const auto says = [&](std::string_view words) { return text.find(words) != std::string::npos; };
+  const bool is_passing = says("timeout expired") || says("database system is") || says("too many") ||
+                          says("connection slots") || says("closed the connection") || says("Connection refused");
+  if (is_passing || PQpingParams(names, values, 0) != PQPING_OK) {
+    throw Error(Fault::kTransient, fmt::format("cannot reach PostgreSQL at {}: {}", address_, reason),
+                "check option 'url', and that the server runs");
+  }
+  throw Error(Fault::kEnvironment, fmt::format("PostgreSQL at {} refused the login: {}", address_, reason),
+              "check the options 'url', 'username' and 'password'");
+}
+
+void Connection::ThrowLost() const {
+  throw Error(Fault::kTransient, fmt::format("lost the connection to PostgreSQL at {}: {}", address_,
+                                             FirstLine(PQerrorMessage(connection_.get()))));
+}
+
+Result Connection::Execute(const std::string& sql, std::span<const std::string> parameters) {
+  std::vector<const char*> values;
+  for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
+  if (PQsendQueryParams(connection_.get(), sql.c_str(), static_cast<int>(values.size()), nullptr, values.data(),
+                        nullptr, nullptr, 0) == 0) {
+    ThrowLost();
+  }
+  return Finish();
+}
+
+void Connection::CopyIn(const std::string& sql, std::string_view rows) {
+  constexpr size_t kPiece = 64 << 10;
+  Execute(sql);
+  for (size_t at = 0; at < rows.size(); at += kPiece) {
+    const std::string_view piece = rows.substr(at, kPiece);
+    if (PQputCopyData(connection_.get(), piece.data(), static_cast<int>(piece.size())) != 1) ThrowLost();
+  }
+  if (PQputCopyEnd(connection_.get(), nullptr) != 1) ThrowLost();
+  Finish();
+}
+
+Result Connection::NextResult() {
+  while (PQisBusy(connection_.get()) != 0) {
+    pollfd watched{.fd = PQsocket(connection_.get()), .events = POLLIN};
+    if (poll(&watched, 1, kBetweenLooksAtLease) == 0 && !lease_.IsHeld()) {
+      throw Error(Fault::kTransient, fmt::format("gave up waiting for PostgreSQL at {}", address_),
+                  "look for a transaction that holds a lock on the table");
+    }
+    if (PQconsumeInput(connection_.get()) == 0) ThrowLost();
+  }
+  return Result(PQgetResult(connection_.get()));
+}
+
+Result Connection::Finish() {
+  Result last;
+  for (Result next = NextResult(); next.get() != nullptr; next = NextResult()) {
+    if (PQresultStatus(next.get()) == PGRES_COPY_IN) return next;
+    if (PQresultStatus(next.get()) == PGRES_FATAL_ERROR) throw Failure(next, address_);
+    last = std::move(next);
+  }
+  return last;
+}
+
+}  // namespace millrace::connectors::jdbc::postgres
