@@ -20,4 +20,7 @@ add_subdirectory(taskmanager)
 add_subdirectory(jobmanager)
 add_subdirectory(client)
 
+include(cmake/Package.cmake)
+add_subdirectory(examples)
+
 add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -3,6 +3,7 @@
 #include <thread>
 
 #include "client/engine.h"
+#include "functions/base64.h"
 #include "io/http.h"
 #include "jobmanager/rest/wire.h"
 
@@ -70,7 +71,12 @@ class ClusterEngine final : public Engine {
       session_ =
           "/v2/sessions/" + rest_.Create("/v2/sessions", {.maps = {{"properties", properties_}}}, "sessionHandle");
     }
-    const FlatObject request{{{"statement", sql}}, {{"millrace", {{"firstLine", std::to_string(first_line)}}}}};
+    FlatObject request{{{"statement", sql}}, {{"millrace", {{"firstLine", std::to_string(first_line)}}}}};
+    if (const std::optional<std::string> library = ReadLibraryOf(sql, first_line)) {
+      Buffer text;
+      functions::AppendBase64(*library, text);
+      request.maps["millrace"]["library"] = text.view();
+    }
     const std::string operation = rest_.Create(session_ + "/statements", request, "operationHandle");
     return std::make_unique<ClusterStatement>(rest_, session_ + "/operations/" + operation);
   }

@@ -88,6 +88,8 @@ void DefineCommands(CLI::App& app, Arguments& arguments) {
   CLI::App& manager = AddServerCommand(app, "jobmanager", "Start a cluster's job manager", arguments);
   AddPort(manager, "--rest-port", server.rest_port, "For clients");
   AddPort(manager, "--rpc-port", server.rpc_port, "For task managers");
+  manager.add_flag("--allow-libraries", server.allows_libraries,
+                   "Accept CREATE FUNCTION, which runs a client's code here and in the task managers");
   manager.add_option("--data-dir", server.data_directory, "For jobs and checkpoints; ./millrace-data by default");
 
   CLI::App& worker = AddServerCommand(app, "taskmanager", "Start one of a cluster's task managers", arguments);

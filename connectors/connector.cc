@@ -10,6 +10,7 @@
 #include "connectors/kafka/kafka_sink.h"
 #include "connectors/kafka/kafka_source.h"
 #include "connectors/print/print_sink.h"
+#include "connectors/program/program_source.h"
 #include "connectors/socket/socket_source.h"
 #include "core/error.h"
 

@@ -7,6 +7,7 @@
 #include "connectors/jdbc/jdbc_table.h"
 #include "connectors/kafka/kafka_table.h"
 #include "connectors/print/print_table.h"
+#include "connectors/program/program_table.h"
 #include "connectors/socket/socket_table.h"
 #include "connectors/table.h"
 
@@ -15,7 +16,8 @@ namespace millrace::connectors {
 // A table with its options read and checked. Each alternative has a `Read` that parses it, and a `Describe` for each
 // role that it can play. Readers and writers take it from here.
 struct Description {
-  std::variant<BlackholeTable, DatagenTable, FileTable, JdbcTable, KafkaTable, PrintTable, SocketTable> connector;
+  std::variant<BlackholeTable, DatagenTable, FileTable, JdbcTable, KafkaTable, PrintTable, ProgramTable, SocketTable>
+      connector;
   SourceTraits source;  // Filled for the role that was asked for.
   SinkTraits sink;
 };

@@ -42,6 +42,7 @@ constexpr ConnectorEntry kConnectors[] = {
     {"print", false, true, DescribeWith<PrintTable>},
     {"socket", true, false, DescribeWith<SocketTable>},
     {"jdbc", true, true, DescribeWith<JdbcTable>},
+    {"program", true, false, DescribeWith<ProgramTable>},
     {"upsert-kafka", true, true, DescribeWith<KafkaTable>},
 };
 

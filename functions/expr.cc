@@ -88,7 +88,7 @@ class SqlWriter {
       WriteOperand(*call.args[0]);
       sql_ += " " + call.function;
     } else {
-      sql_ += call.function + "(";
+      sql_.append(DisplayName(call.function)).append("(");
       for (size_t i = 0; i < call.args.size(); ++i) {
         if (i > 0) sql_ += ", ";
         Write(*call.args[i]);

@@ -43,6 +43,9 @@ ExprPtr MakeTypedCall(std::string_view function, Type type, std::vector<ExprPtr>
 // A copy with other arguments of the same types.
 ExprPtr WithArgs(const Expr& expr, std::vector<ExprPtr> args);
 
+// The name of a function as people know it. That of a user-defined one has a key after it, to find its code by.
+inline std::string_view DisplayName(std::string_view function) { return function.substr(0, function.rfind('@')); }
+
 bool SameExpr(const Expr& left, const Expr& right);
 // For EXPLAIN. `column_names` names the columns of the batch.
 std::string ToSql(const Expr& expr, std::span<const std::string> column_names);

@@ -7,6 +7,7 @@
 #include "core/error.h"
 #include "core/row_encoding.h"
 #include "functions/registry.h"
+#include "functions/user/instance.h"
 
 namespace millrace::functions {
 namespace {
@@ -24,6 +25,12 @@ Node::Form FormOf(const Expr& expr) {
 }
 
 void AttachKernel(Node& node) {
+  if (UserFunction::OfCall(node.expr->function)) {
+    node.kernel = CallUserFunction;
+    node.varies = true;  // It may keep state, so it is called for every row.
+    node.state = {OpenUserFunction(node.expr->function)};
+    return;
+  }
   const Function* function = Registry::BuiltIn().Find(node.expr->function);
   if (function == nullptr) {
     throw Error(Fault::kUnsupported, fmt::format("this process lacks the function {}", node.expr->function),

@@ -2,6 +2,7 @@
 
 #include "planner/diagnostics.h"
 #include "planner/parser/parser.h"
+#include "planner/statements/define_function.h"
 #include "planner/statements/statements.h"
 
 namespace millrace {
@@ -13,10 +14,13 @@ class SqlSession::State {
   explicit State(Settings settings) : initial_settings_(settings), settings_(std::move(settings)) {}
 
   Settings& settings() { return settings_; }
+  LibraryAccess& libraries() { return libraries_; }
 
   PlannedStatement Execute(const ast::Statement& statement) {
     planner::StatementContext context(catalog_, settings_);
+    catalog_.functions.TakeLibrariesUsed();  // A statement that failed may have left some.
     PlannedStatement planned = Dispatch(statement, context);
+    ShipLibraries(catalog_.functions, planned);
     planned.warnings = std::move(context.warnings);
     return planned;
   }
@@ -41,6 +45,8 @@ class SqlSession::State {
     if (const auto* space = std::get_if<ast::CreateNamespace>(body)) CreateNamespace(*space, catalog_);
     if (const auto* drop = std::get_if<ast::Drop>(body)) Drop(*drop, catalog_);
     if (const auto* alter = std::get_if<ast::Alter>(body)) Alter(*alter, catalog_, context);
+    if (const auto* function = std::get_if<ast::FunctionStatement>(body))
+      DefineFunction(*function, libraries_, catalog_.functions);
     if (const auto* use = std::get_if<ast::Use>(body)) Use(*use, catalog_);
     return {};
   }
@@ -67,6 +73,7 @@ class SqlSession::State {
 
   const Settings initial_settings_;
   Settings settings_;
+  LibraryAccess libraries_;
   planner::Catalog catalog_;
 };
 
@@ -74,6 +81,7 @@ SqlSession::SqlSession(Settings settings) : state_(std::make_unique<State>(std::
 SqlSession::~SqlSession() = default;
 
 Settings& SqlSession::settings() { return state_->settings(); }
+LibraryAccess& SqlSession::libraries() { return state_->libraries(); }
 
 PlannedStatement SqlSession::Execute(std::string_view sql, uint32_t first_line) {
   try {

@@ -30,7 +30,17 @@ struct PlannedStatement {
   ChangeBatch rows;
   std::shared_ptr<const pb::JobGraph> job;
   std::vector<std::string> warnings;
+  bool updates = false;  // Of a query: whether it gives any change but an insert.
 };
+
+// Where CREATE FUNCTION gets a shared library from.
+struct LibraryAccess {
+  bool allowed = true;
+  std::optional<std::string> sent;  // The content that came with the statement. Otherwise its path is read.
+};
+
+// The content of the library that the statement names, if it names one, for a client to send along.
+std::optional<std::string> ReadLibraryOf(std::string_view sql, uint32_t first_line);
 
 // A catalog and settings, and the way from SQL text to job graphs. Used by one thread at a time.
 class SqlSession {
@@ -44,6 +54,8 @@ class SqlSession {
 
   // RESET returns to the settings that the session began with.
   Settings& settings();
+  // For the statements that follow.
+  LibraryAccess& libraries();
 
  private:
   class State;

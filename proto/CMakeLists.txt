@@ -27,7 +27,7 @@ endforeach()
 
 millrace_layer(proto COLD PUBLIC millrace_functions protobuf::libprotobuf)
 target_sources(millrace_proto PRIVATE ${messages})
-target_include_directories(millrace_proto SYSTEM PUBLIC ${generated})
+target_include_directories(millrace_proto SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 
 add_library(millrace_services STATIC ${services})
 target_link_libraries(millrace_services PUBLIC millrace_proto PkgConfig::grpc++)

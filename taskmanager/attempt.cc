@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/log.h"
+#include "functions/user/library.h"
 #include "proto/convert.h"
 #include "proto/failure.h"
 #include "proto/operators/table_io.pb.h"
@@ -54,6 +55,7 @@ Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOpt
                .report = [this](pb::WorkerMessage message) { Report(std::move(message)); },
                .fail = [this](const Error& error) { Fail(error); },
                .send_results = [this](const ChangeBatch& batch, CheckpointId after) { SendResults(batch, after); }} {
+  for (const std::string& library : context_.graph().libraries()) functions::SharedLibrary::Load(library);
   shuffle_.emplace(id_, SlotAddresses(deployment, worker.id), worker.network);
   context_.connector.zone = TimeZone::Named(context_.settings.Text("table.local-time-zone"));
   context_.connector.memory_bytes = budget.ConnectorBytes(CountLocalReaders(context_, *shuffle_));

@@ -46,7 +46,7 @@ void RunJobManager(const ServerArguments& arguments) {
   const DirectoryLock lock(directory + "/jobs", "job manager");
   JobManager manager({.data_directory = directory, .is_cluster = true, .settings = arguments.settings});
   const ControlServer control(manager, arguments.bind, arguments.rpc_port);
-  SessionTable sessions(manager, arguments.settings);
+  SessionTable sessions(manager, arguments.settings, arguments.allows_libraries);
   Router router;
   AddGatewayRoutes(router, sessions);
   AddJobRoutes(router, manager);

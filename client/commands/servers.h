@@ -15,6 +15,7 @@ struct ServerArguments {
 
   int rest_port = 8081;
   int rpc_port = 6123;
+  bool allows_libraries = false;
 
   std::string jobmanager = "127.0.0.1:6123";
   uint32_t slots = 0;  // 0 for one for each core.

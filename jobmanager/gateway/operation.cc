@@ -67,7 +67,8 @@ void Operation::Start(PlannedStatement planned, const Settings& settings) {
              .fields = std::move(planned.fields),
              .time_zone = TimeZone::Named(settings.Text("table.local-time-zone")).name(),
              .is_streaming = planned.kind == Kind::kQuery && settings.Text("execution.runtime-mode") == "streaming",
-             .warnings = std::move(planned.warnings)};
+             .warnings = std::move(planned.warnings),
+             .updates = planned.updates};
   fixed_rows_ = std::move(planned.rows);
   if (planned.job) {
     JobManager::Submitted submitted = manager_.Submit(*planned.job);

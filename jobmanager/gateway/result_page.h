@@ -17,6 +17,7 @@ struct ResultHeader {
   std::string job_id;
   bool is_bounded = true;
   std::vector<std::string> warnings;
+  bool updates = false;  // Whether a row may be any change but an insert.
 };
 
 struct ResultPage {

@@ -15,14 +15,17 @@ std::string RandomUuid() {
   return id;
 }
 
-Session::Session(JobManager& manager, Settings settings)
-    : manager_(manager), sql_(std::move(settings)), settings_(sql_.settings().entries()) {}
+Session::Session(JobManager& manager, Settings settings, bool allows_libraries)
+    : manager_(manager), sql_(std::move(settings)), settings_(sql_.settings().entries()) {
+  sql_.libraries().allowed = allows_libraries;
+}
 
 Session::~Session() {
   for (const auto& [handle, operation] : operations_) operation->Cancel();
 }
 
-Session::Started Session::Execute(std::string sql, uint32_t first_line, OptionMap overrides) {
+Session::Started Session::Execute(std::string sql, uint32_t first_line, OptionMap overrides,
+                                  std::optional<std::string> library) {
   Started started{RandomUuid(), std::make_shared<Operation>(manager_)};
   const std::lock_guard lock(mutex_);
   if (operations_.size() >= kMaxOpenOperations) {
@@ -30,12 +33,13 @@ Session::Started Session::Execute(std::string sql, uint32_t first_line, OptionMa
                 "close those that are done");
   }
   operations_[started.handle] = started.operation;
-  statements_.Post(
-      [this, operation = started.operation, sql = std::move(sql), first_line, overrides = std::move(overrides)] {
-        operation->Run(sql_, sql, first_line, overrides);
-        const std::lock_guard settings_lock(mutex_);
-        settings_ = sql_.settings().entries();
-      });
+  statements_.Post([this, operation = started.operation, sql = std::move(sql), first_line,
+                    overrides = std::move(overrides), library = std::move(library)] {
+    sql_.libraries().sent = library;
+    operation->Run(sql_, sql, first_line, overrides);
+    const std::lock_guard settings_lock(mutex_);
+    settings_ = sql_.settings().entries();
+  });
   return started;
 }
 

@@ -14,7 +14,7 @@ namespace millrace {
 // Safe from any thread.
 class Session {
  public:
-  Session(JobManager& manager, Settings settings);
+  Session(JobManager& manager, Settings settings, bool allows_libraries = true);
   // Cancels its operations. INSERT jobs that have started go on.
   ~Session();
 
@@ -22,7 +22,9 @@ class Session {
     std::string handle;
     std::shared_ptr<Operation> operation;
   };
-  Started Execute(std::string sql, uint32_t first_line, OptionMap overrides = {});
+  // `library` is the content of the one that the statement names.
+  Started Execute(std::string sql, uint32_t first_line, OptionMap overrides = {},
+                  std::optional<std::string> library = {});
   // Null if there is no such operation.
   std::shared_ptr<Operation> Find(const std::string& handle);
   void Close(const std::string& handle);

@@ -4,8 +4,11 @@
 
 namespace millrace {
 
-SessionTable::SessionTable(JobManager& manager, Settings settings)
-    : manager_(manager), settings_(std::move(settings)), sweeper_([this] { CloseIdleSessions(); }) {}
+SessionTable::SessionTable(JobManager& manager, Settings settings, bool allows_libraries)
+    : manager_(manager),
+      settings_(std::move(settings)),
+      allows_libraries_(allows_libraries),
+      sweeper_([this] { CloseIdleSessions(); }) {}
 
 SessionTable::~SessionTable() {
   {
@@ -25,7 +28,7 @@ std::string SessionTable::Open(const OptionMap& properties) {
                 "close some, or raise sql-gateway.session.max-num");
   }
   const std::string handle = RandomUuid();
-  sessions_[handle] = {std::make_shared<Session>(manager_, std::move(settings)), SteadyMillis()};
+  sessions_[handle] = {std::make_shared<Session>(manager_, std::move(settings), allows_libraries_), SteadyMillis()};
   return handle;
 }
 

@@ -15,7 +15,7 @@ namespace millrace {
 class SessionTable {
  public:
   // Each session starts from these settings.
-  SessionTable(JobManager& manager, Settings settings);
+  SessionTable(JobManager& manager, Settings settings, bool allows_libraries = false);
   ~SessionTable();
 
   std::string Open(const OptionMap& properties);
@@ -33,6 +33,7 @@ class SessionTable {
 
   JobManager& manager_;
   const Settings settings_;
+  const bool allows_libraries_;
   std::mutex mutex_;
   std::condition_variable closing_;
   bool is_closing_ = false;

@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "core/version.h"
+#include "functions/base64.h"
 #include "jobmanager/gateway/session_table.h"
 #include "jobmanager/rest/router.h"
 #include "jobmanager/rest/wire.h"
@@ -40,12 +41,21 @@ int64_t WholeNumber(std::string_view name, std::string_view text) try {
   throw RestRefusal{400, error};
 }
 
+std::optional<std::string> LibraryIn(const OptionMap& extensions) {
+  const auto text = extensions.find("library");
+  if (text == extensions.end()) return std::nullopt;
+  Buffer content;
+  if (!functions::DecodeBase64(text->second, content))
+    throw RestRefusal{400, {Fault::kQuery, "'library' is not Base64"}};
+  return std::string(content.view());
+}
+
 Session::Started Execute(Session& session, const RestCall& call) {
   FlatObject request = FlatObjectFromJson(call.body);
   if (!request.strings.contains("statement")) throw RestRefusal{400, {Fault::kQuery, "the body has no 'statement'"}};
   const auto& first_line = request.maps["millrace"].try_emplace("firstLine", "1").first->second;
   return session.Execute(std::move(request.strings["statement"]), WholeNumber("firstLine", first_line),
-                         std::move(request.maps["executionConfig"]));
+                         std::move(request.maps["executionConfig"]), LibraryIn(request.maps["millrace"]));
 }
 
 HttpResponse Fetch(SessionTable& sessions, const RestCall& call) {

@@ -89,6 +89,7 @@ Json Columnar(const ResultPage& page) {
           {"isStreaming", header.is_streaming},
           {"isBounded", header.is_bounded},
           {"warnings", header.warnings},
+          {"updates", header.updates},
           {"batch", absl::Base64Escape({batch.data(), batch.size()})}};
 }
 
@@ -166,7 +167,8 @@ ResultPage PageFromJson(std::string_view body) {
            .is_streaming = columnar.at("isStreaming"),
            .job_id = json.value("jobID", ""),
            .is_bounded = columnar.at("isBounded"),
-           .warnings = columnar.at("warnings")},
+           .warnings = columnar.at("warnings"),
+           .updates = columnar.at("updates")},
           DeserializeBatch(FromBase64(columnar.at("batch")), TypesOf(row.children()))};
 }
 

@@ -52,7 +52,7 @@ std::vector<AggregateCall> MakeCalls(const std::vector<BoundAggregate>& aggregat
     AggregateCall call = CallOf(signature, where);
     call.distinct = distinct;
     while (call.args.size() < signature.args.size()) call.args.push_back(*operand++);
-    call.identity = fmt::format("{}({}{})", call.function, distinct ? "DISTINCT " : "",
+    call.identity = fmt::format("{}({}{})", DisplayName(call.function), distinct ? "DISTINCT " : "",
                                 call.args.empty() ? "*" : ListNames(input.columns(), call.args));
     if (filter) {
       call.filter = *operand++;

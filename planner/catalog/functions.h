@@ -1,11 +1,19 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "functions/aggregate.h"
 #include "functions/expr.h"
+#include "planner/parser/statement.h"
+
+namespace millrace::functions {
+class SharedLibrary;
+class UserFunction;
+}  // namespace millrace::functions
 
 namespace millrace::planner {
 
@@ -13,6 +21,14 @@ namespace millrace::planner {
 // have no place.
 class Functions {
  public:
+  struct Definition {
+    std::string name;  // As it was written.
+    std::shared_ptr<const functions::UserFunction> function;
+    const functions::SharedLibrary* library = nullptr;  // Null for a function of the program.
+  };
+  // A session has one set of them, whatever its database.
+  std::map<std::pair<std::string, ast::FunctionScope>, Definition> definitions;
+
   ExprPtr BindScalar(std::string_view name, std::vector<ExprPtr> args) const;
 
   bool IsAggregate(std::string_view name) const;
@@ -22,6 +38,15 @@ class Functions {
   ExprPtr BindTable(std::string_view name, std::vector<ExprPtr> args) const;
 
   std::vector<std::string> Names(bool user_defined_only) const;
+
+  // Those of the functions that were looked up since the last call.
+  std::set<const functions::SharedLibrary*> TakeLibrariesUsed() { return std::exchange(libraries_used_, {}); }
+
+ private:
+  // Null if the name means no user-defined function.
+  const Definition* Find(std::string_view name) const;
+
+  mutable std::set<const functions::SharedLibrary*> libraries_used_;
 };
 
 }  // namespace millrace::planner

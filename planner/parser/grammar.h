@@ -44,6 +44,9 @@ ast::TableRefPtr ParseFrom(TokenCursor& in);
 // parse_match.cc
 ast::MatchRecognize ParseMatchRecognize(TokenCursor& in);
 
+// parse_function.cc. Gives nothing, and takes nothing, for any other statement.
+std::optional<ast::FunctionStatement> ParseFunctionStatement(TokenCursor& in);
+
 // parse_ddl.cc. Each begins at its first keyword.
 ast::Statement ParseCreate(TokenCursor& in);
 ast::Statement ParseDrop(TokenCursor& in);

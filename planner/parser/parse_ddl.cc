@@ -12,7 +12,7 @@ using Action = ast::Alter::Action;
 
 ObjectKind ParseObjectKind(TokenCursor& in, std::string_view verb) {
   const SourceSpan start = in.Peek().span;
-  const std::string_view lacking = in.AcceptAny({"FUNCTION", "SYSTEM FUNCTION", "MATERIALIZED TABLE", "MODEL"});
+  const std::string_view lacking = in.AcceptAny({"MATERIALIZED TABLE", "MODEL"});
   if (!lacking.empty()) RefuseUnsupported(in.SpanFrom(start), fmt::format("{} {}", verb, lacking));
   const std::string_view name = in.ExpectAny({"TABLE", "VIEW", "DATABASE", "CATALOG"});
   if (name == "TABLE") return ObjectKind::kTable;
@@ -256,7 +256,6 @@ ast::Statement ParseDrop(TokenCursor& in) {
 
 ast::Statement ParseAlter(TokenCursor& in) {
   in.Take();
-  if (in.At("TEMPORARY FUNCTION") || in.At("TEMPORARY SYSTEM")) in.Take();
   ast::Alter alter{.kind = ParseObjectKind(in, "ALTER")};
   alter.if_exists = in.Accept("IF EXISTS");
   alter.name = in.ExpectPath("a name");

@@ -170,6 +170,7 @@ ast::Statement ParseStatement(TokenCursor& in) {
     const bool names_table = phrase.starts_with("DESCRIBE") && AtEnd(in, 2);
     if (in.At(phrase) && !names_table) RefuseUnsupported(in.Peek().span, phrase);
   }
+  if (auto function = ParseFunctionStatement(in)) return {std::move(*function)};
   if (in.At("CREATE") || in.At("REPLACE")) return ParseCreate(in);
   if (in.At("DROP")) return ParseDrop(in);
   if (in.At("ALTER")) return ParseAlter(in);

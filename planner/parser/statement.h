@@ -197,8 +197,24 @@ struct Inserts {
   std::vector<Insert> inserts;
 };
 
+// In the order in which a name is looked up.
+enum class FunctionScope : uint8_t { kTemporarySystem, kTemporary, kPermanent };
+
+struct FunctionStatement {
+  enum class Action : uint8_t { kCreate, kAlter, kDrop };
+
+  Action action = Action::kCreate;
+  FunctionScope scope = FunctionScope::kPermanent;
+  bool lenient = false;  // IF EXISTS, or IF NOT EXISTS.
+  Name name;
+  Name symbol;
+  std::optional<Name> library;  // Without one, the symbol is a key of the process registry.
+};
+
 struct Statement {
-  std::variant<QueryPtr, Inserts, CreateTable, CreateView, CreateNamespace, Drop, Alter, Use, Set, Reset, Show> body;
+  std::variant<QueryPtr, Inserts, CreateTable, CreateView, CreateNamespace, Drop, Alter, Use, Set, Reset, Show,
+               FunctionStatement>
+      body;
   bool explain = false;
 };
 

@@ -93,9 +93,10 @@ class Aggregate : public Node {
   void CheckRetraction() const {
     for (const AggregateCall& call : aggregation_.calls) {
       if (!InputRetracts() || call.retraction != Retraction::kUnsupported) continue;
-      RefuseUnsupported(call.where,
-                        fmt::format("{} over the updates of {}", call.function, input()->properties().cause.clause),
-                        "the function cannot take back a row");
+      Reject(call.where,
+             fmt::format("{} has no Retract, which it needs for the updates of {}", DisplayName(call.function),
+                         input()->properties().cause.clause),
+             "give the function a Retract that undoes Accumulate");
     }
   }
 

@@ -23,6 +23,7 @@ PlannedStatement PlanQuery(const ast::Query& query, StatementContext& context, b
   PlannedStatement planned =
       Finish({MakeCollect(NodeOf(rows), rows.Fields())}, Kind::kQuery, "collect", context, explain);
   if (!explain) planned.fields = rows.Fields();
+  planned.updates = !explain && !context.batch && !rows.node->properties().AppendOnly();
   return planned;
 }
 

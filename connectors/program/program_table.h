@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "connectors/options.h"
+#include "connectors/table.h"
+
+namespace millrace::connectors {
+
+// Rows from a C++ program: a source in its process, or values that travel with the job.
+struct ProgramTable {
+  static ProgramTable Read(const TableDefinition&, Options& options) {
+    ProgramTable table{.source = options.Text("source"), .bounded = options.Bool("bounded", true)};
+    if (!table.source) table.rows = options.Required("rows");
+    return table;
+  }
+
+  void Describe(SourceTraits& traits) const {
+    traits.bounded = bounded;
+    traits.how_to_bound = "pass Boundedness::kBounded to FromSource, if the source ends";
+    traits.parallelism = 1;
+    traits.watermark_on_event = true;
+  }
+
+  std::optional<std::string> source;  // A key of the process registry.
+  bool bounded = true;
+  std::string rows;  // Base64 of ROW values in the value encoding.
+};
+
+}  // namespace millrace::connectors

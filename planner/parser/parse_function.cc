@@ -1,0 +1,54 @@
+#include <fmt/core.h>
+
+#include "planner/diagnostics.h"
+#include "planner/parser/grammar.h"
+
+namespace millrace::planner {
+namespace {
+
+using Action = ast::FunctionStatement::Action;
+
+constexpr const char* kLibraryHint = "build the function as a shared library, and write AS 'name' USING LIBRARY 'path'";
+
+void ParseImplementation(TokenCursor& in, ast::FunctionStatement& statement) {
+  in.Expect("AS");
+  statement.symbol = in.ExpectString("the function's name in its library");
+  const std::string_view language =
+      in.Accept("LANGUAGE") ? in.ExpectAny({"CPP", "PROGRAM", "JAVA", "SCALA", "PYTHON"}) : "";
+  // The C++ API names a function of its own process in this way.
+  if (language == "PROGRAM") return;
+  if (language == "CPP" || (language.empty() && in.At("USING LIBRARY"))) {
+    in.Expect("USING LIBRARY");
+    statement.library = in.ExpectString("the path of a shared library");
+    return;
+  }
+  RefuseUnsupported(in.SpanFrom(statement.symbol.span),
+                    fmt::format("CREATE FUNCTION in {}", language.empty() ? "JAVA" : language), kLibraryHint);
+}
+
+}  // namespace
+
+std::optional<ast::FunctionStatement> ParseFunctionStatement(TokenCursor& in) {
+  const std::string_view verb = in.Peek().keyword;
+  size_t ahead = 1;
+  const bool temporary = in.Peek(ahead).keyword == "TEMPORARY";
+  ahead += temporary;
+  const bool system = temporary && in.Peek(ahead).keyword == "SYSTEM";
+  ahead += system;
+  if (!IsOneOf(verb, {"CREATE", "ALTER", "DROP"}) || in.Peek(ahead).keyword != "FUNCTION") return std::nullopt;
+  for (size_t word = 0; word <= ahead; ++word) in.Take();
+
+  using enum ast::FunctionScope;
+  ast::FunctionStatement statement{.action = verb == "CREATE"  ? Action::kCreate
+                                             : verb == "ALTER" ? Action::kAlter
+                                                               : Action::kDrop,
+                                   .scope = system      ? kTemporarySystem
+                                            : temporary ? kTemporary
+                                                        : kPermanent};
+  statement.lenient = in.Accept(statement.action == Action::kCreate ? "IF NOT EXISTS" : "IF EXISTS");
+  statement.name = in.ExpectPath("a name").parts.back();
+  if (statement.action != Action::kDrop) ParseImplementation(in, statement);
+  return statement;
+}
+
+}  // namespace millrace::planner
