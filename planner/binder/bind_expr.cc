@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include "functions/typing.h"
+#include "planner/binder/bind_window.h"
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
 
@@ -140,6 +141,9 @@ class ExprBinder {
     if (ExprPtr aggregate = BindAggregateCall(call, block_, clause_)) return aggregate;
     if (call.text == "CURRENT_DATABASE" && call.args.empty()) {
       return MakeCast(MakeString(block_.env.statement->catalog.current.database), Type::String());
+    }
+    if (IsGroupWindowPart(call.text)) {
+      Reject(call.span, fmt::format("{} needs the same window in GROUP BY", call.text));
     }
     const ExprList args = BindAll(call.args);
     if (call.text == "||") return Concatenation(args);

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "planner/binder/bind_window.h"
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
 
@@ -55,6 +56,7 @@ Relation BindUnaliased(const ast::TableRef& table, const Environment& env, std::
     case Kind::kQuery:
       return BindQuery(*table.query, env, QueryUse::kTable);
     case Kind::kFunction:
+      if (IsWindowCall(*table.call)) return BindWindowFunction(*table.call, env);
       return BindTableFunction(table, {OneEmptyRow()}, false, env);
     case Kind::kJoin:
       return BindJoin(table, env, hints);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "functions/typing.h"
+#include "planner/binder/bind_window.h"
 #include "planner/binder/correlation.h"
 #include "planner/diagnostics.h"
 
@@ -68,12 +69,6 @@ void MergeColumns(Relation& joined, const std::vector<ColumnPair>& pairs, JoinKi
   joined.node = appender.Finish();
 }
 
-bool IsWindowFunction(const ast::TableRef& table) {
-  return std::any_of(table.call->args.begin(), table.call->args.end(), [](const ast::ExprPtr& arg) {
-    return (arg->kind == ast::Expr::Kind::kNamedArgument ? arg->args[0] : arg)->kind == ast::Expr::Kind::kTableArgument;
-  });
-}
-
 class JoinBinder {
  public:
   JoinBinder(const ast::TableRef& join, const Environment& env, std::span<const ast::Hint> hints)
@@ -87,9 +82,12 @@ class JoinBinder {
 
   Relation Bind() {
     const ast::TableRef& table = *join_.right;
-    if (table.kind == ast::TableRef::Kind::kFunction && !IsWindowFunction(table)) return JoinFunction();
+    if (table.kind == ast::TableRef::Kind::kFunction && !IsWindowCall(*table.call)) return JoinFunction();
     if (table.lateral && !table.as_of) return JoinLateral();
-    return JoinTables(BindFrom(table, env_, hints_), {});
+    if (table.as_of) RequireLeftDriven();
+    ast::TableRef timeless = table;
+    timeless.as_of = nullptr;
+    return JoinTables(BindFrom(timeless, env_, hints_), {});
   }
 
  private:
@@ -159,7 +157,8 @@ class JoinBinder {
       RefuseUnsupported(join_.condition->span, "a subquery or a column of an outer query in the ON of " + name,
                         "compute it in the side that it reads");
     }
-    block.input.node = MakeJoin(left_.node, right.node, std::move(conditions), options_);
+    block.input.node = join_.right->as_of ? JoinVersions(join_, left_, right.node, std::move(conditions), env_)
+                                          : MakeJoin(left_.node, right.node, std::move(conditions), options_);
     ApplyCondition(block, Conjunction(std::move(afterwards)));
     MergeColumns(block.input, pairs, options_.kind);
     return block.input;

@@ -185,7 +185,7 @@ void ApplyCondition(Block& block, const ExprPtr& condition) {
   for (ExprPtr& correlated : Extract(plain, [](const ExprPtr& part) { return HasMarker(*part, kOuterMarker); })) {
     block.input.correlation.push_back(std::move(correlated));
   }
-  block.input.node = Filter(block.input.node, Conjunction(std::move(plain)));
+  block.input.node = FilterJoins(block.input.node, std::move(plain));
   Extract(with_subqueries, [&](const ExprPtr& conjunct) { return TryRestrict(block, *conjunct); });
   ResolveSubqueries(block, with_subqueries);
   block.input.node = Filter(block.input.node, Conjunction(std::move(with_subqueries)));

@@ -137,16 +137,17 @@ NodePtr BindTable(const CatalogEntry& table, std::span<const ast::Hint> hints, S
   });
   ExprList column_values;
   for (Projection& column : columns) column_values.push_back(column.value = Substitute(column.value, values));
+  EventTime event_time;
   if (watermark) {
-    watermark = FoldConstants(Substitute(watermark, column_values), env.statement->eval);
     Projection& time = columns[*FindSchemaColumn(schema, schema.watermark->column.text)];
     time.value = MakeCast(time.value, Type(time.value->type.kind(), 3));
     time.time = TimeAttribute::kEvent;
+    event_time = {FoldConstants(Substitute(watermark, column_values), env.statement->eval), time.value};
   }
 
   const bool normalizes = NeedsNormalizing(scan.table, traits, env.statement->settings);
   const ColumnList key = scan.table.primary_key;
-  NodePtr node = MakeScan(std::move(scan), traits, watermark, env.OriginOf(where, "").where);
+  NodePtr node = MakeScan(std::move(scan), traits, event_time, env.OriginOf(where, "").where);
   if (normalizes) node = MakeNormalize(node, key, env.StateTtl());
   return Project(node, std::move(columns));
 } catch (const Error& error) {

@@ -45,6 +45,10 @@ void CheckStateTtlHints(const ast::Select& select);
 Relation BindJoin(const ast::TableRef& join, const Environment& env, std::span<const ast::Hint> hints);
 JoinOptions JoinOptionsFor(JoinKind kind, const Environment& env, Origin origin);
 
+// bind_temporal_join.cc. A join whose right side is FOR SYSTEM_TIME AS OF.
+NodePtr JoinVersions(const ast::TableRef& join, const Relation& left, const NodePtr& right, ExprList conditions,
+                     const Environment& env);
+
 // bind_table_function.cc. Adds the function's columns to `left`, whose columns the call may read, and leaves only the
 // new ones in scope. With `pads`, a row for which the function gives nothing is kept.
 Relation BindTableFunction(const ast::TableRef& table, const Relation& left, bool pads, const Environment& env);

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "functions/typing.h"
+#include "planner/binder/bind_window.h"
 #include "planner/binder/correlation.h"
 #include "planner/diagnostics.h"
 
@@ -74,8 +75,36 @@ Grouping::Grouping(Block& block) : block_(block) {
   block.has_grouping_sets = std::any_of(select.group_by.begin(), select.group_by.end(),
                                         [](const ast::ExprPtr& item) { return IsSetSyntax(*item); });
   sets_ = {{}};
-  for (const ast::ExprPtr& item : select.group_by) sets_ = Combine(sets_, BindSets(*item), item->span);
+  const ast::Expr* window = nullptr;
+  for (const ast::ExprPtr& item : select.group_by) {
+    if (!IsWindowCall(*item)) {
+      sets_ = Combine(sets_, BindSets(*item), item->span);
+    } else if (std::exchange(window, item.get()) != nullptr) {
+      Reject(item->span, "GROUP BY takes only one window");
+    }
+  }
+  key_operands_ = keys_;
+  if (window != nullptr) AddWindow(*window);
   block.has_group_keys = !keys_.empty();
+}
+
+// The other keys are computed first, since each of their values has its own sessions.
+void Grouping::AddWindow(const ast::Expr& call) {
+  ResolveSubqueries(block_, key_operands_);
+  ColumnAppender appender(block_.input.node);
+  ColumnList partition;
+  for (ExprPtr& key : key_operands_) {
+    partition.push_back(appender.Add(key));
+    key = MakeColumnRef(partition.back(), key->type);
+  }
+  block_.input.node = appender.Finish();
+  BindGroupWindow(call, partition, block_);
+  const Node& windows = *block_.input.node;
+  for (uint32_t column = windows.width() - 3; column < windows.width(); ++column) {
+    for (ColumnList& set : sets_) set.push_back(keys_.size());
+    keys_.push_back(windows.Ref(column));
+    key_operands_.push_back(keys_.back());
+  }
 }
 
 uint32_t Grouping::AddKey(const ast::Expr& key) {
@@ -121,7 +150,8 @@ NodePtr Grouping::ExpandSets(const NodePtr& input, ColumnList& keys) const {
     std::vector<Projection> projections = PassThrough(*input);
     for (uint32_t key = 0; key < keys_.size(); ++key) {
       const PlanColumn& column = input->columns()[keys[key]];
-      projections.push_back({Contains(set, key) ? input->Ref(keys[key]) : MakeNull(column.type), column.name});
+      projections.push_back(
+          ProjectionOf(*input, Contains(set, key) ? input->Ref(keys[key]) : MakeNull(column.type), column.name));
     }
     projections.push_back({MakeInt(static_cast<int32_t>(copies.size())), "$set"});
     copies.push_back(Project(input, std::move(projections)));
@@ -141,7 +171,7 @@ bool Grouping::NeedsRowForNoInput(const ExprList& values, QueryUse use) const {
 
 void Grouping::Aggregate(ExprList& values, QueryUse use) {
   Relation& input = block_.input;
-  ExprList operands = keys_;
+  ExprList operands = key_operands_;
   AddOperands(block_.aggregates, operands);
   ResolveSubqueries(block_, operands);
   CorrelateByEquality(input, block_.env);

@@ -20,6 +20,7 @@ class Grouping {
  private:
   using Sets = std::vector<ColumnList>;  // Of positions in `keys_`.
 
+  void AddWindow(const ast::Expr& call);
   uint32_t AddKey(const ast::Expr& key);
   Sets BindSets(const ast::Expr& item);
   NodePtr ExpandSets(const NodePtr& input, ColumnList& keys) const;
@@ -29,7 +30,8 @@ class Grouping {
 
   Block& block_;
   Origin origin_;
-  ExprList keys_;
+  ExprList keys_;          // As the select list would write them.
+  ExprList key_operands_;  // The same, or columns that hold them already.
   Sets sets_;
   // What the groups have, once they are made.
   ExprList key_values_;

@@ -5,7 +5,19 @@
 #include <map>
 #include <typeinfo>
 
+#include "planner/plan/calc.h"
+#include "planner/plan/graph_builder.h"
+
 namespace millrace::planner {
+namespace {
+
+bool CallsCurrentWatermark(const Node& node) {
+  Demand columns_only = Demand::Everything(node.width());
+  columns_only.watermarks = false;
+  return dynamic_cast<const Calc*>(&node) != nullptr && node.Needs(columns_only)[0].watermarks;
+}
+
+}  // namespace
 
 Plan Optimize(Plan plan, const EvalContext& context) {
   plan = Simplify(plan, context);
@@ -39,6 +51,7 @@ void Lower(const Plan& plan, GraphBuilder& graph) {
   const std::vector<NodePtr> order = TopologicalOrder(plan);
   std::map<const Node*, bool> update_before;
   for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    if (CallsCurrentWatermark(**node)) graph.NoteReadingOfWatermarks();
     const bool needs = (*node)->NeedsUpdateBefore(update_before[node->get()]);
     for (const NodePtr& input : (*node)->inputs()) update_before[input.get()] |= needs;
   }

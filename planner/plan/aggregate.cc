@@ -6,6 +6,7 @@
 
 #include "planner/diagnostics.h"
 #include "planner/plan/graph_builder.h"
+#include "planner/plan/window.h"
 #include "proto/convert.h"
 #include "proto/operators/aggregate.pb.h"
 
@@ -78,8 +79,8 @@ class Aggregate : public Node {
     draft.inputs = {{.from = inputs[0], .keys = aggregation_.keys}};
     draft.hashed_by = output_keys;
     if (spec.emit() != Spec::EACH_ROW && !graph.IsInPlace(draft.inputs[0], draft.parallelism) &&
-        MaySplit(graph.settings())) {
-      draft.inputs = {{.from = LowerLocalPhase(graph, inputs[0], spec), .keys = output_keys}};
+        HasLocalPhase(aggregation_.calls, InputRetracts(), graph.settings())) {
+      draft.inputs = {{.from = AddLocalPhase(graph, inputs[0], Describe(), spec), .keys = output_keys}};
       spec.set_phase(Spec::GLOBAL);
       spec.mutable_keys()->Assign(output_keys.begin(), output_keys.end());
     }
@@ -98,13 +99,6 @@ class Aggregate : public Node {
                          input()->properties().cause.clause),
              "give the function a Retract that undoes Accumulate");
     }
-  }
-
-  bool MaySplit(const Settings& settings) const {
-    return settings.Text("table.optimizer.agg-phase-strategy") != "ONE_PHASE" &&
-           std::all_of(aggregation_.calls.begin(), aggregation_.calls.end(), [&](const AggregateCall& call) {
-             return call.mergeable && !call.distinct && (!InputRetracts() || call.retraction == Retraction::kNative);
-           });
   }
 
   Spec MakeSpec(const Settings& settings, bool update_before) const {
@@ -132,16 +126,6 @@ class Aggregate : public Node {
     return spec;
   }
 
-  OperatorId LowerLocalPhase(GraphBuilder& graph, OperatorId from, Spec spec) const {
-    spec.set_phase(Spec::LOCAL);
-    OperatorDraft draft{.kind = "LocalAggregate", .detail = Describe(), .parallelism = graph[from].parallelism};
-    draft.inputs = {{from}};
-    draft.columns.assign(columns_.begin(), columns_.begin() + key_count());
-    draft.columns.push_back({"$rows", Type::BigInt().NotNull()});
-    for (const AggregateCall& call : aggregation_.calls) draft.columns.push_back({call.identity, Type::Bytes()});
-    return graph.Add(std::move(draft), spec);
-  }
-
   std::string Describe() const {
     std::string calls;
     for (const AggregateCall& call : aggregation_.calls) calls += (calls.empty() ? ": " : ", ") + call.identity;
@@ -155,9 +139,29 @@ class Aggregate : public Node {
 }  // namespace
 
 NodePtr MakeAggregate(NodePtr input, Aggregation aggregation) {
+  if (const std::optional<WindowBounds> bounds = FindWindowBounds(input->columns(), aggregation.keys)) {
+    return MakeWindowAggregate(std::move(input), aggregation, *bounds);
+  }
   std::vector<std::string> key_names;
   for (const uint32_t key : aggregation.keys) key_names.push_back(input->columns()[key].name);
   return std::make_shared<Aggregate>(std::move(input), std::move(aggregation), std::move(key_names));
+}
+
+bool HasLocalPhase(std::span<const AggregateCall> calls, bool input_retracts, const Settings& settings) {
+  return settings.Text("table.optimizer.agg-phase-strategy") != "ONE_PHASE" &&
+         std::all_of(calls.begin(), calls.end(), [&](const AggregateCall& call) {
+           return call.mergeable && !call.distinct && (!input_retracts || call.retraction == Retraction::kNative);
+         });
+}
+
+OperatorId AddLocalPhase(GraphBuilder& graph, OperatorId from, std::string detail, Spec spec) {
+  spec.set_phase(Spec::LOCAL);
+  OperatorDraft draft{.kind = "LocalAggregate", .detail = std::move(detail), .parallelism = graph[from].parallelism};
+  draft.inputs = {{from}};
+  for (const uint32_t key : spec.keys()) draft.columns.push_back(graph[from].columns[key]);
+  draft.columns.push_back({"$rows", Type::BigInt().NotNull()});
+  for (const pb::AggregateCall& call : spec.calls()) draft.columns.push_back({call.identity(), Type::Bytes()});
+  return graph.Add(std::move(draft), spec);
 }
 
 AggregateCall CallOf(const AggregateSignature& signature, SourceSpan where) {

@@ -61,6 +61,9 @@ class GraphBuilder {
 
   OperatorId Add(OperatorDraft draft, const google::protobuf::Message& spec);
   void NoteUnboundedSource();
+  // An expression calls CURRENT_WATERMARK, so that every move of a watermark can be seen.
+  void NoteReadingOfWatermarks() { reads_watermarks_ = true; }
+  bool reads_watermarks() const { return reads_watermarks_; }
   void NotePublishingAtCheckpoints();
 
   // Requires that every operator has been added.
@@ -72,6 +75,7 @@ class GraphBuilder {
 
   const Settings& settings_;
   uint32_t default_parallelism_;
+  bool reads_watermarks_ = false;
   std::vector<OperatorDraft> drafts_;
   std::shared_ptr<pb::JobGraph> graph_;
 };

@@ -8,8 +8,11 @@
 #include "planner/plan/calc.h"
 #include "planner/plan/graph_builder.h"
 #include "planner/plan/join_condition.h"
+#include "planner/plan/join_timing.h"
+#include "planner/plan/window.h"
 #include "proto/convert.h"
 #include "proto/operators/join.pb.h"
+#include "proto/operators/window.pb.h"
 
 namespace millrace::planner {
 namespace {
@@ -26,9 +29,10 @@ class Join : public Node {
       : Node({std::move(left), std::move(right)}),
         conditions_(std::move(conditions)),
         options_(std::move(options)),
-        keys_(SplitJoinCondition(conditions_, left_width())) {
-    AddColumns(*input(0), KeepsRight(kind()));
-    if (OutputsRight()) AddColumns(*input(1), KeepsLeft(kind()));
+        timing_(FindTiming()),
+        keys_(SplitJoinCondition(UntimedConditions(), left_width())) {
+    AddColumns(0, KeepsRight(kind()));
+    if (OutputsRight()) AddColumns(1, KeepsLeft(kind()));
     DeriveChanges();
     DeriveKeys();
   }
@@ -41,25 +45,13 @@ class Join : public Node {
   }
 
   std::vector<Demand> Needs(const Demand& demand) const override {
-    Demand left = demand;
-    left.columns.resize(left_width() + input(1)->width());
-    for (const ExprPtr& condition : conditions_) left.AddExpr(condition);
-    const Demand right{{left.columns.begin() + left_width(), left.columns.end()}, left.watermarks};
-    left.columns.resize(left_width());
-    return {left, right};
+    std::vector<Demand> needs = DemandsOfJoinInputs(*this, demand, conditions_);
+    if (timing_ && timing_->clock == TimeAttribute::kEvent) needs[0].watermarks = needs[1].watermarks = true;
+    return needs;
   }
 
   Rewired Rebuild(std::span<const Rewired> inputs, const Demand&) const override {
-    ColumnList positions;
-    ExprList values;
-    for (const Rewired& side : inputs) {
-      const uint32_t offset = &side == &inputs[0] ? 0 : inputs[0].node->width();
-      for (const uint32_t position : side.positions) {
-        const bool kept = position != kNoColumn;
-        positions.push_back(kept ? offset + position : kNoColumn);
-        values.push_back(kept ? MakeColumnRef(offset + position, side.node->columns()[position].type) : nullptr);
-      }
-    }
+    auto [positions, values] = JoinColumns(inputs);
     ExprList conditions;
     for (const ExprPtr& condition : conditions_) conditions.push_back(Substitute(condition, values));
     positions.resize(width());
@@ -85,7 +77,8 @@ class Join : public Node {
     ColumnAppender left_columns(input(0));
     ColumnAppender right_columns(input(1));
     JoinKeys keys;
-    for (const ExprPtr& condition : conditions_) {
+    if (timing_) keys.residual = timing_->bounds;
+    for (const ExprPtr& condition : UntimedConditions()) {
       if (const std::optional<JoinEquality> equality = AsJoinEquality(condition, left_width())) {
         keys.left.push_back(left_columns.Add(equality->left));
         keys.right.push_back(right_columns.Add(equality->right));
@@ -116,35 +109,55 @@ class Join : public Node {
   bool NeedsUpdateBefore(bool) const override { return true; }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
-    pb::JoinSpec spec;
-    spec.set_kind(static_cast<pb::JoinSpec::Kind>(kind()));
-    FillSide(*spec.mutable_left(), *input(0), keys_.left, options_.left_ttl_millis);
-    FillSide(*spec.mutable_right(), *input(1), keys_.right, options_.right_ttl_millis);
-    for (const bool matches : keys_.null_matches_null) spec.add_null_matches_null(matches);
-    if (const ExprPtr residual = Conjunction(keys_.residual)) *spec.mutable_condition() = ToProto(*residual);
-    spec.set_final_rows_only(options_.batch);
-
     OperatorDraft draft = DraftOf(*this, "Join", Describe(), true);
-    draft.identity =
-        fmt::format("{}: {} = {}", pb::JoinSpec::Kind_Name(spec.kind()), ListNames(input(0)->columns(), keys_.left),
-                    ListNames(input(1)->columns(), keys_.right));
-    draft.state = fmt::format("the left rows{}; the right rows{}", DescribeTtl(options_.left_ttl_millis),
-                              DescribeTtl(options_.right_ttl_millis));
+    draft.identity = fmt::format("{}: {} = {}", KindName(), ListNames(input(0)->columns(), keys_.left),
+                                 ListNames(input(1)->columns(), keys_.right));
     draft.parallelism = graph.ParallelismFor(keys_.left);
     draft.inputs = {{inputs[0], 0, keys_.left}, {inputs[1], 1, keys_.right}};
     if (!KeepsRight(kind())) draft.hashed_by = keys_.left;
+    if (timing_) {
+      draft.kind = timing_->window ? "WindowJoin" : "IntervalJoin";
+      draft.state = "the rows of both sides, for as long as a partner can come";
+      return graph.Add(std::move(draft), IntervalSpec());
+    }
+    draft.state = fmt::format("the left rows{}; the right rows{}", DescribeTtl(options_.left_ttl_millis),
+                              DescribeTtl(options_.right_ttl_millis));
+    auto spec = SpecWithCondition<pb::JoinSpec>();
+    spec.set_kind(static_cast<pb::JoinSpec::Kind>(kind()));
+    FillSide(*spec.mutable_left(), *input(0), options_.left_ttl_millis);
+    FillSide(*spec.mutable_right(), *input(1), options_.right_ttl_millis);
+    spec.set_final_rows_only(options_.batch);
     return graph.Add(std::move(draft), spec);
   }
 
  private:
+  const std::string& KindName() const { return pb::JoinSpec::Kind_Name(static_cast<pb::JoinSpec::Kind>(kind())); }
   JoinKind kind() const { return options_.kind; }
   size_t left_width() const { return input(0)->width(); }
   bool OutputsRight() const { return kind() != kSemi && kind() != kAnti; }
 
-  // Rows leave a join in no order of time, so no column stays a time attribute.
-  void AddColumns(const Node& side, bool padded) {
-    for (const PlanColumn& column : side.columns()) {
-      columns_.push_back(column.WithoutTime(options_.origin));
+  std::optional<JoinTiming> FindTiming() const {
+    if (options_.batch || !input(0)->properties().AppendOnly() || !input(1)->properties().AppendOnly()) return {};
+    if (std::optional<JoinTiming> timing = FindWindowTiming(*input(0), *input(1), conditions_)) return timing;
+    return OutputsRight() ? FindIntervalTiming(*input(0), *input(1), conditions_) : std::nullopt;
+  }
+
+  ExprList UntimedConditions() const {
+    ExprList conditions = conditions_;
+    for (const ExprPtr& bound : timing_ ? timing_->bounds : ExprList()) std::erase(conditions, bound);
+    return conditions;
+  }
+
+  // Rows leave a join in no order of time, but for the time that bounds the join.
+  void AddColumns(size_t side, bool padded) {
+    for (uint32_t i = 0; i < input(side)->width(); ++i) {
+      const PlanColumn& column = input(side)->columns()[i];
+      const bool of_window =
+          timing_ && timing_->window && !padded && column.window && column.window->window == timing_->window;
+      const bool bounds = timing_ && !timing_->window && i == (side == 0 ? timing_->left_time : timing_->right_time);
+      const bool by_clock = timing_ && column.time == TimeAttribute::kProcessing;
+      columns_.push_back(of_window || bounds || by_clock ? column : column.WithoutTime(options_.origin));
+      if (!of_window) columns_.back().window.reset();
       if (padded) columns_.back().type = column.type.Nullable();
     }
   }
@@ -152,7 +165,7 @@ class Join : public Node {
   void DeriveChanges() {
     const Properties& left = input(0)->properties();
     const Properties& right = input(1)->properties();
-    const bool takes_back = !options_.batch && (KeepsLeft(kind()) || KeepsRight(kind()));
+    const bool takes_back = !options_.batch && !timing_ && (KeepsLeft(kind()) || KeepsRight(kind()));
     properties_.updates = properties_.lone_update_before = left.updates || right.updates;
     properties_.deletes = takes_back || !left.AppendOnly() || !right.AppendOnly();
     properties_.cause = !left.AppendOnly() ? left.cause : !right.AppendOnly() ? right.cause : options_.origin;
@@ -205,8 +218,30 @@ class Join : public Node {
     });
   }
 
-  static void FillSide(pb::JoinSpec::Side& side, const Node& input, const ColumnList& keys, int64_t ttl_millis) {
-    side.mutable_keys()->Assign(keys.begin(), keys.end());
+  template <typename Spec>
+  Spec SpecWithCondition() const {
+    Spec spec;
+    spec.mutable_left()->mutable_keys()->Assign(keys_.left.begin(), keys_.left.end());
+    spec.mutable_right()->mutable_keys()->Assign(keys_.right.begin(), keys_.right.end());
+    for (const bool matches : keys_.null_matches_null) spec.add_null_matches_null(matches);
+    if (const ExprPtr residual = Conjunction(keys_.residual)) *spec.mutable_condition() = ToProto(*residual);
+    return spec;
+  }
+
+  pb::IntervalJoinSpec IntervalSpec() const {
+    auto spec = SpecWithCondition<pb::IntervalJoinSpec>();
+    spec.set_kind(static_cast<uint32_t>(kind()));
+    spec.set_lower(timing_->lower);
+    spec.set_upper(timing_->upper);
+    if (timing_->window) ToProto(*timing_->window, *spec.mutable_window());
+    if (timing_->clock == TimeAttribute::kEvent) {
+      spec.mutable_left()->set_time(timing_->left_time);
+      spec.mutable_right()->set_time(timing_->right_time);
+    }
+    return spec;
+  }
+
+  static void FillSide(pb::JoinSpec::Side& side, const Node& input, int64_t ttl_millis) {
     side.set_retracts(!input.properties().AppendOnly());
     side.set_ttl_millis(ttl_millis);
   }
@@ -214,16 +249,48 @@ class Join : public Node {
   std::string Describe() const {
     std::vector<PlanColumn> both = input(0)->columns();
     both.insert(both.end(), input(1)->columns().begin(), input(1)->columns().end());
-    const std::string& name = pb::JoinSpec::Kind_Name(static_cast<pb::JoinSpec::Kind>(kind()));
-    return conditions_.empty() ? name : name + " ON " + ToSql(Conjunction(conditions_), both);
+    return conditions_.empty() ? KindName() : KindName() + " ON " + ToSql(Conjunction(conditions_), both);
   }
 
   ExprList conditions_;
   JoinOptions options_;
+  std::optional<JoinTiming> timing_;
   JoinKeys keys_;
 };
 
 }  // namespace
+
+NodePtr FilterJoins(const NodePtr& node, ExprList conditions) {
+  if (conditions.empty()) return node;
+  if (dynamic_cast<const Join*>(node.get()) == nullptr) return Filter(node, Conjunction(std::move(conditions)));
+  ExprList movable = Extract(conditions, [](const ExprPtr& condition) { return IsDeterministic(*condition); });
+  const NodePtr join = node->AcceptFilter(movable, FilterJoins);
+  conditions.insert(conditions.begin(), movable.begin(), movable.end());
+  return Filter(join, Conjunction(std::move(conditions)));
+}
+
+std::vector<Demand> DemandsOfJoinInputs(const Node& join, const Demand& demand, const ExprList& conditions) {
+  const size_t left_width = join.input(0)->width();
+  Demand left = demand;
+  left.columns.resize(left_width + join.input(1)->width());
+  for (const ExprPtr& condition : conditions) left.AddExpr(condition);
+  const Demand right{{left.columns.begin() + static_cast<ptrdiff_t>(left_width), left.columns.end()}, left.watermarks};
+  left.columns.resize(left_width);
+  return {left, right};
+}
+
+JoinedColumns JoinColumns(std::span<const Rewired> inputs) {
+  JoinedColumns joined;
+  for (const Rewired& side : inputs) {
+    const uint32_t offset = &side == inputs.data() ? 0 : inputs[0].node->width();
+    for (const uint32_t position : side.positions) {
+      const bool kept = position != kNoColumn;
+      joined.positions.push_back(kept ? offset + position : kNoColumn);
+      joined.values.push_back(kept ? MakeColumnRef(offset + position, side.node->columns()[position].type) : nullptr);
+    }
+  }
+  return joined;
+}
 
 NodePtr MakeJoin(NodePtr left, NodePtr right, ExprList conditions, JoinOptions options) {
   return std::make_shared<Join>(std::move(left), std::move(right), std::move(conditions), std::move(options));

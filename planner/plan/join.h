@@ -18,4 +18,32 @@ struct JoinOptions {
 // The conditions read the left columns and then the right ones. A semi or anti join outputs only the left columns.
 NodePtr MakeJoin(NodePtr left, NodePtr right, ExprList conditions, JoinOptions options);
 
+// Filters a node. Where that is a join, the conditions that can become its own do so at once, since they may make it a
+// join in time, whose result has time attributes.
+NodePtr FilterJoins(const NodePtr& node, ExprList conditions);
+
+struct VersionLookup {
+  struct Side {
+    ColumnList keys;
+    uint32_t time = 0;
+  };
+  Side left;
+  Side right;
+  ExprPtr condition;  // May be absent.
+  bool pads = false;
+  Origin origin;
+};
+// Joins each left row with the right row of its key that was in force at its time.
+NodePtr MakeTemporalJoin(NodePtr left, NodePtr right, VersionLookup lookup);
+
+// What a join needs of its two inputs, to meet `demand` and to test its conditions.
+std::vector<Demand> DemandsOfJoinInputs(const Node& join, const Demand& demand, const ExprList& conditions);
+
+// Where the columns of two inputs are once these are replaced and joined, and a reference to each.
+struct JoinedColumns {
+  ColumnList positions;
+  ExprList values;
+};
+JoinedColumns JoinColumns(std::span<const Rewired> inputs);
+
 }  // namespace millrace::planner

@@ -3,16 +3,24 @@
 #include <fmt/core.h>
 
 #include "connectors/table_proto.h"
+#include "functions/typing.h"
 #include "planner/plan/graph_builder.h"
 #include "proto/convert.h"
 
 namespace millrace::planner {
 namespace {
 
+// A row also depends on a watermark one millisecond before it, which closes a session that it would have extended.
+ExprPtr JustBefore(const ExprPtr& time) {
+  Column millisecond(Type::IntervalDayTime());
+  millisecond.Append<int64_t>(1);
+  return MakeCall("-", {time, MakeLiteral(Share(std::move(millisecond)))});
+}
+
 class Scan : public Node {
  public:
-  Scan(TableScan scan, SourceTraits traits, ExprPtr watermark, SourceSpan where)
-      : Node({}), scan_(std::move(scan)), traits_(std::move(traits)), watermark_(std::move(watermark)), where_(where) {
+  Scan(TableScan scan, SourceTraits traits, EventTime time, SourceSpan where)
+      : Node({}), scan_(std::move(scan)), traits_(std::move(traits)), time_(std::move(time)), where_(where) {
     columns_ = PlainColumns(scan_.columns);
     for (const Field& field : scan_.metadata) columns_.push_back({field.name, field.type});
     properties_.updates = properties_.deletes = traits_.changes != ChangelogMode::kAppend;
@@ -25,14 +33,17 @@ class Scan : public Node {
     std::string text = QuoteIdentifier(scan_.table.name) + Type::Row(scan_.table.columns).ToString() +
                        Type::Row(FieldsOf(columns_)).ToString() + planner::Fingerprint(scan_.table.primary_key);
     for (const auto& [key, value] : scan_.table.options) text += QuoteIdentifier(key) + "=" + QuoteIdentifier(value);
-    return text + planner::Fingerprint(watermark_);
+    return text + planner::Fingerprint(time_.watermark) + planner::Fingerprint(time_.row_time);
   }
 
   std::vector<Demand> Needs(const Demand&) const override { return {}; }
 
   Rewired Rebuild(std::span<const Rewired>, const Demand& demand) const override {
     Demand read = demand;
-    if (demand.watermarks) read.AddExpr(watermark_);
+    if (demand.watermarks) {
+      read.AddExpr(time_.watermark);
+      read.AddExpr(time_.row_time);
+    }
     TableScan scan{.table = scan_.table};
     ExprList new_columns(width());
     for (const uint32_t column : read.UsedColumns()) {
@@ -41,8 +52,9 @@ class Scan : public Node {
       new_columns[column] = MakeColumnRef(scan.columns.size() + scan.metadata.size(), type);
       (physical ? scan.columns : scan.metadata).push_back({columns_[column].name, type});
     }
-    const ExprPtr watermark = demand.watermarks ? Substitute(watermark_, new_columns) : nullptr;
-    return {MakeScan(std::move(scan), traits_, watermark, where_), read.Positions()};
+    EventTime time;
+    if (demand.watermarks) time = {Substitute(time_.watermark, new_columns), Substitute(time_.row_time, new_columns)};
+    return {MakeScan(std::move(scan), traits_, time, where_), read.Positions()};
   }
 
   bool NeedsUpdateBefore(bool) const override { return false; }
@@ -50,13 +62,14 @@ class Scan : public Node {
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId>, bool) const override {
     pb::SourceSpec spec = ToProto(scan_);
     OperatorDraft draft = DraftOf(*this, "Scan", Describe(), traits_.changes == ChangelogMode::kRetract);
-    if (watermark_) {
+    if (time_.watermark) {
       pb::WatermarkSpec& watermark = *spec.mutable_watermark();
-      *watermark.mutable_expr() = ToProto(*watermark_);
+      *watermark.mutable_expr() = ToProto(*time_.watermark);
+      if (!graph.reads_watermarks()) *watermark.mutable_row_time() = ToProto(*JustBefore(time_.row_time));
       watermark.set_on_event(traits_.watermark_on_event);
       watermark.set_idle_timeout_millis(
           traits_.idle_timeout_millis.value_or(graph.settings().Millis("table.exec.source.idle-timeout")));
-      draft.detail += " WATERMARK " + ToSql(watermark_, columns_);
+      draft.detail += " WATERMARK " + ToSql(time_.watermark, columns_);
     }
     if (!traits_.bounded) graph.NoteUnboundedSource();
     draft.identity = scan_.table.name;
@@ -90,14 +103,14 @@ class Scan : public Node {
 
   TableScan scan_;
   SourceTraits traits_;
-  ExprPtr watermark_;
+  EventTime time_;
   SourceSpan where_;
 };
 
 }  // namespace
 
-NodePtr MakeScan(TableScan scan, SourceTraits traits, ExprPtr watermark, SourceSpan where) {
-  return std::make_shared<Scan>(std::move(scan), std::move(traits), std::move(watermark), where);
+NodePtr MakeScan(TableScan scan, SourceTraits traits, EventTime time, SourceSpan where) {
+  return std::make_shared<Scan>(std::move(scan), std::move(traits), std::move(time), where);
 }
 
 }  // namespace millrace::planner

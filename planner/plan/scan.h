@@ -5,7 +5,13 @@
 
 namespace millrace::planner {
 
-// Reads a table: the columns of `scan`, and then its metadata. `watermark` is over those, and may be absent.
-NodePtr MakeScan(TableScan scan, SourceTraits traits, ExprPtr watermark, SourceSpan where);
+// Both are over the columns of a scan, and are absent for a table with no watermark.
+struct EventTime {
+  ExprPtr watermark;
+  ExprPtr row_time;
+};
+
+// Reads a table: the columns of `scan`, and then its metadata.
+NodePtr MakeScan(TableScan scan, SourceTraits traits, EventTime time, SourceSpan where);
 
 }  // namespace millrace::planner

@@ -7,6 +7,7 @@
 #include "proto/operators/join.pb.h"
 #include "proto/operators/table_io.pb.h"
 #include "proto/operators/unnest.pb.h"
+#include "proto/operators/window.pb.h"
 
 namespace millrace {
 namespace {
@@ -18,9 +19,14 @@ std::unique_ptr<Operator> TryMake(const pb::Node& node, const OperatorContext& c
 }
 
 constexpr decltype(&TryMake<pb::CalcSpec>) kMakers[] = {
-    TryMake<pb::CalcSpec>,  TryMake<pb::CollectSpec>,     TryMake<pb::GroupAggregateSpec>, TryMake<pb::JoinSpec>,
-    TryMake<pb::LimitSpec>, TryMake<pb::MaterializeSpec>, TryMake<pb::NormalizeSpec>,      TryMake<pb::NotNullSpec>,
-    TryMake<pb::SinkSpec>,  TryMake<pb::SortSpec>,        TryMake<pb::UnionSpec>,          TryMake<pb::UnnestSpec>,
+    TryMake<pb::CalcSpec>,           TryMake<pb::CollectSpec>,
+    TryMake<pb::GroupAggregateSpec>, TryMake<pb::JoinSpec>,
+    TryMake<pb::LimitSpec>,          TryMake<pb::MaterializeSpec>,
+    TryMake<pb::NormalizeSpec>,      TryMake<pb::NotNullSpec>,
+    TryMake<pb::SinkSpec>,           TryMake<pb::SortSpec>,
+    TryMake<pb::UnionSpec>,          TryMake<pb::UnnestSpec>,
+    TryMake<pb::AssignWindowsSpec>,  TryMake<pb::IntervalJoinSpec>,
+    TryMake<pb::TemporalJoinSpec>,   TryMake<pb::WindowAggregateSpec>,
 };
 
 }  // namespace

@@ -20,6 +20,10 @@ class SinkSpec;
 class SortSpec;
 class UnionSpec;
 class UnnestSpec;
+class AssignWindowsSpec;
+class IntervalJoinSpec;
+class TemporalJoinSpec;
+class WindowAggregateSpec;
 }  // namespace pb
 
 // For any node but a source.
@@ -38,5 +42,9 @@ std::unique_ptr<Operator> MakeOperator(const pb::SinkSpec& spec, const OperatorC
 std::unique_ptr<Operator> MakeOperator(const pb::SortSpec& spec, const OperatorContext& context);
 std::unique_ptr<Operator> MakeOperator(const pb::UnionSpec& spec, const OperatorContext& context);
 std::unique_ptr<Operator> MakeOperator(const pb::UnnestSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::AssignWindowsSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::IntervalJoinSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::TemporalJoinSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::WindowAggregateSpec& spec, const OperatorContext& context);
 
 }  // namespace millrace

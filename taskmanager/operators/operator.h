@@ -42,6 +42,8 @@ class Operator {
   // The reading of WallMillis at which the operator wants WakeUp. Asked between batches.
   virtual Millis NextWakeUp() const { return kNever; }
   virtual void WakeUp(Millis, Output&) {}
+  // For an operator that makes watermarks of the wall clock. Asked after WakeUp.
+  virtual Watermark OwnWatermark() const { return kNoWatermark; }
   // The task is about to wait for input.
   virtual void Idle() {}
 

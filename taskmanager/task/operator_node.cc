@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include "core/datetime.h"
+#include "core/log.h"
 #include "proto/convert.h"
 #include "taskmanager/operators/factory.h"
 
@@ -57,6 +59,7 @@ void OperatorNode::Accept(size_t input, const Element& element) {
     case Element::Kind::kBatch:
       counters_.rows_in.fetch_add(element.batch.rows, std::memory_order_relaxed);
       operator_->Process(ports_[input], element.batch, output_);
+      if (!has_late_rows_ && counters_.late_rows.load(std::memory_order_relaxed) > 0) LogFirstLateRow();
       // An operator before this one may emit any number of batches before the task's next tick.
       if (store_->IsOverBudget()) Tick(WallMillis());
       break;
@@ -74,6 +77,14 @@ void OperatorNode::Accept(size_t input, const Element& element) {
     case Element::Kind::kBarrier:
       break;
   }
+}
+
+void OperatorNode::LogFirstLateRow() {
+  has_late_rows_ = true;
+  Buffer watermark;
+  FormatTimestamp(Timestamp::FromMillis(eval_.watermark), 3, watermark);
+  log::Warning("{}: a row came too late, behind the watermark {}; a longer delay in WATERMARK would wait for such rows",
+               node_.label(), watermark.view());
 }
 
 void OperatorNode::MergeTime() {
@@ -100,7 +111,10 @@ Millis OperatorNode::Tick(Millis now) {
     store_->Shrink();
   }
   if (has_ended()) return kNever;
-  if (operator_->NextWakeUp() <= now) operator_->WakeUp(now, output_);
+  if (operator_->NextWakeUp() <= now) {
+    operator_->WakeUp(now, output_);
+    output_.SetTime(operator_->OwnWatermark(), watermarks_.IsIdle());
+  }
   counters_.cached_state_bytes.store(store_->cached_bytes(), std::memory_order_relaxed);
   return operator_->NextWakeUp();
 }

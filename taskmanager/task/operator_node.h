@@ -29,6 +29,7 @@ class OperatorNode final : public RunningNode, public NodeInput {
 
  private:
   void RestoreStore();
+  void LogFirstLateRow();
   void MergeTime();
   void EndInput();
 
@@ -37,6 +38,7 @@ class OperatorNode final : public RunningNode, public NodeInput {
   Watermark reached_ = kNoWatermark;
   Watermark passed_on_ = kNoWatermark;
   size_t ended_inputs_ = 0;
+  bool has_late_rows_ = false;
   bool ended_before_restore_ = false;
   std::unique_ptr<KeyedStore> store_;
   std::unique_ptr<OperatorContext> context_;

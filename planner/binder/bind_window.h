@@ -1,0 +1,22 @@
+#pragma once
+
+#include "planner/binder/block.h"
+
+namespace millrace::planner {
+
+bool IsWindowCall(const ast::Expr& call);
+// Whether the name is that of TUMBLE_START or one of its kin.
+bool IsGroupWindowPart(std::string_view function);
+
+// TUMBLE, HOP, CUMULATE or SESSION in FROM.
+Relation BindWindowFunction(const ast::Expr& call, const Environment& env);
+
+// The same in GROUP BY. Adds the window's three columns to the block's input, and lets its expressions call
+// TUMBLE_START and the like. Sessions are kept for each value of `partition`.
+void BindGroupWindow(const ast::Expr& call, const ColumnList& partition, Block& block);
+
+// Throws unless the column is a time attribute, and blames the clause that lost it if there is one. `user` is what
+// needs it.
+void RequireTimeAttribute(const PlanColumn& column, SourceSpan where, std::string_view user);
+
+}  // namespace millrace::planner

@@ -1,0 +1,107 @@
+#include <numeric>
+
+#include "core/datetime.h"
+#include "functions/evaluator.h"
+#include "proto/operators/window.pb.h"
+#include "taskmanager/operators/factory.h"
+#include "taskmanager/operators/window/window_clock.h"
+#include "taskmanager/operators/window/window_columns.h"
+
+namespace millrace {
+namespace {
+
+constexpr Millis kShortestTick = 50;
+
+class AssignWindows final : public Operator {
+ public:
+  AssignWindows(const pb::AssignWindowsSpec& spec, const OperatorContext& context)
+      : spec_(spec),
+        window_(spec_.window()),
+        clock_(window_.local(), context.eval.zone),
+        columns_(clock_, context.output.back().type),
+        tick_(std::max(kShortestTick, std::gcd(std::gcd(window_.step(), window_.offset()), Millis{1000}))) {}
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    const Column* times = ReadTimes(batch);
+    const bool one_each = window_.kind() == pb::Window::TUMBLE && (times == nullptr || !times->MayHaveNulls());
+    for (uint32_t row = 0; row < batch.rows; ++row) {
+      if (!one_each && times != nullptr && times->IsNull(row)) continue;
+      const int64_t time = readings_[row];
+      // Most rows lie in the same step as the one before.
+      if (time >= step_end_ || time < step_end_ - window_.step()) {
+        step_end_ = time - FloorMod(time - window_.offset(), window_.step()) + window_.step();
+      }
+      one_each ? columns_.Add(step_end_ - window_.size(), step_end_) : AddEach(batch, row, out);
+    }
+    one_each ? Emit(batch, out) : EmitRows(batch, out);
+  }
+
+  Watermark AdvanceTime(Watermark watermark, Output&) override {
+    return spec_.has_time() || watermark == kFinalWatermark ? watermark : kNoWatermark;
+  }
+  Watermark OwnWatermark() const override { return spec_.has_time() ? kNoWatermark : now_ - 1; }
+  Millis NextWakeUp() const override { return spec_.has_time() ? kNever : next_tick_; }
+  void WakeUp(Millis now, Output&) override {
+    now_ = std::max(now_, now);
+    next_tick_ = now - now % tick_ + tick_;
+  }
+
+ private:
+  // Fills `readings_`, and returns the column of event times if there is one.
+  const Column* ReadTimes(const ChangeBatch& batch) {
+    if (!spec_.has_time()) {
+      now_ = std::max(now_, WallMillis());
+      readings_.assign(batch.rows, clock_.Reading(now_));
+      return nullptr;
+    }
+    const Column& times = *batch.columns[spec_.time()];
+    spec_.skips_null_time() ? ReadMillis(times, readings_) : ReadEventTimes(times, readings_);
+    for (size_t row = 0; !clock_.IsUtc() && row < batch.rows; ++row) readings_[row] = clock_.Reading(readings_[row]);
+    return &times;
+  }
+
+  void AddEach(const ChangeBatch& batch, uint32_t row, Output& out) {
+    const int64_t time = readings_[row];
+    const int64_t size = window_.size();
+    const int64_t step = window_.step();
+    const bool cumulates = window_.kind() == pb::Window::CUMULATE;
+    // It is the starts of hopping windows that are aligned.
+    const int64_t last_start = cumulates ? time - FloorMod(time - window_.offset(), size) : step_end_ - step;
+    const int64_t last_end = last_start + size;
+    for (int64_t end = last_end - FloorDiv(last_end - time - 1, step) * step; end <= last_end; end += step) {
+      columns_.Add(cumulates ? last_start : end - size, end);
+      rows_.push_back(row);
+      if (rows_.size() == kBatchRows) EmitRows(batch, out);
+    }
+  }
+
+  void EmitRows(const ChangeBatch& batch, Output& out) {
+    Emit(batch.Gather(rows_), out);
+    rows_.clear();
+  }
+
+  void Emit(ChangeBatch batch, Output& out) {
+    columns_.MoveTo(batch.columns);
+    out.Emit(batch);
+  }
+
+  const pb::AssignWindowsSpec spec_;
+  const pb::Window& window_;
+  const WindowClock clock_;
+  WindowColumns columns_;
+  std::vector<int64_t> readings_;
+  std::vector<uint32_t> rows_;
+  int64_t step_end_ = INT64_MIN;
+
+  const Millis tick_;
+  Millis now_ = 0;  // Never goes back, though the wall clock may.
+  Millis next_tick_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeOperator(const pb::AssignWindowsSpec& spec, const OperatorContext& context) {
+  return std::make_unique<AssignWindows>(spec, context);
+}
+
+}  // namespace millrace

@@ -1,0 +1,117 @@
+#include "taskmanager/operators/window/partial_groups.h"
+
+#include <algorithm>
+
+namespace millrace {
+namespace {
+
+AggregateSignature SignatureOf(const pb::AggregateCall& call) {
+  std::vector<ExprPtr> args;
+  for (const Type& type : FromProto(call.arg_types())) args.push_back(MakeColumnRef(args.size(), type));
+  return ResolveAggregate(call.function(), std::move(args));
+}
+
+}  // namespace
+
+WindowCalls::WindowCalls(const pb::WindowAggregateSpec& spec, std::span<const Type> input)
+    : columns(FromProto(spec.keys())) {
+  if (spec.has_start()) columns.push_back(spec.start());
+  key_count = columns.size();
+  const auto position_of = [&](uint32_t column) {
+    const auto position = static_cast<uint32_t>(std::find(columns.begin(), columns.end(), column) - columns.begin());
+    if (position == columns.size()) columns.push_back(column);
+    return position;
+  };
+  for (pb::AggregateCall call : spec.calls()) {
+    const AggregateSignature signature = SignatureOf(call);
+    const bool retracts_well = !spec.input_retracts() || signature.retraction == Retraction::kNative;
+    goes_by_value.push_back(call.distinct() || !signature.mergeable || !retracts_well);
+    keeps_each_row |= !signature.mergeable && !call.distinct() && !spec.input_retracts();
+    if (goes_by_value.back()) {
+      for (uint32_t& arg : *call.mutable_args()) arg = position_of(arg);
+      if (call.has_filter()) call.set_filter(position_of(call.filter()));
+    }
+    (goes_by_value.back() ? by_value : merged).Add(std::move(call));
+  }
+  for (const uint32_t column : columns) types.push_back(input[column]);
+}
+
+PartialGroups::PartialGroups(const WindowCalls& calls, bool input_retracts, KeyedStore& store)
+    : calls_(calls.merged, input_retracts, store, 0),
+      map_(calls_.layout()),
+      item_partials_(MakeColumns(std::vector(calls.merged.size(), Type::Bytes()))) {}
+
+void PartialGroups::Clear() {
+  in_order_.clear();
+  map_.Clear();
+}
+
+std::string_view PartialGroups::ValuesKeyOf(const Entry& group) {
+  ByteReader key(group.key());
+  key.ReadSized();
+  return key.rest();
+}
+
+void PartialGroups::AppendKey(std::string_view tag, std::string_view values_key, Buffer& out) {
+  out.AppendSized(tag);
+  out.Append(values_key);
+}
+
+void PartialGroups::Find(const EncodedRows& keys) {
+  for (const EntryMap::Added& added : map_.FindOrAdd(keys, entries_)) in_order_.push_back(entries_[added.row]);
+}
+
+void PartialGroups::AddRows(const ChangeBatch& batch, const EncodedRows& keys, std::optional<uint32_t> partials) {
+  Find(keys);
+  if (partials) {
+    const auto* counts = batch.columns[*partials]->values<int64_t>();
+    for (size_t row = 0; row < batch.rows; ++row) GroupLayout::RowCount(*entries_[row]) += counts[row];
+    calls_.MergePartials(std::span(batch.columns).subspan(*partials + 1), entries_);
+  } else {
+    steps_.resize(batch.rows);
+    for (size_t row = 0; row < batch.rows; ++row) {
+      const bool retracts = IsRetraction(batch.kind(row));
+      steps_[row] = retracts ? Step::kRetract : Step::kAdd;
+      GroupLayout::RowCount(*entries_[row]) += retracts ? -1 : 1;
+    }
+    calls_.Update(batch, entries_, steps_, {});
+  }
+  for (size_t row = 0; map_.owns_memory() && row < batch.rows; ++row) map_.Remeasure(*entries_[row]);
+}
+
+void PartialGroups::AddItems(std::string_view tag, std::string_view items) {
+  for (ByteReader in(items); !in.AtEnd();) {
+    scratch_.Clear();
+    AppendKey(tag, in.ReadSized(), scratch_);
+    item_keys_.Add(scratch_.view());
+    item_rows_.push_back(static_cast<int64_t>(in.ReadVarint()));
+    for (Column& partials : item_partials_) partials.AppendBytes(in.ReadSized());
+  }
+  if (item_keys_.size() >= kBatchRows) Settle();
+}
+
+void PartialGroups::Settle() {
+  if (item_keys_.size() == 0) return;
+  Find(item_keys_);
+  for (size_t i = 0; i < entries_.size(); ++i) GroupLayout::RowCount(*entries_[i]) += item_rows_[i];
+  calls_.MergePartials(TakeBatch(item_partials_, entries_.size()).columns, entries_);
+  item_keys_.Clear();
+  item_rows_.clear();
+}
+
+void PartialGroups::Save(absl::FunctionRef<void(std::string_view, std::string_view)> visit) {
+  Settle();
+  for (size_t begin = 0; begin < in_order_.size(); begin += kBatchRows) {
+    const auto piece = groups().subspan(begin, std::min(kBatchRows, in_order_.size() - begin));
+    const std::vector<ColumnPtr> partials = calls_.SavePartials(piece);
+    for (size_t i = 0; i < piece.size(); ++i) {
+      scratch_.Clear();
+      scratch_.AppendSized(ValuesKeyOf(*piece[i]));
+      scratch_.AppendVarint(GroupLayout::RowCount(*piece[i]));
+      for (const ColumnPtr& column : partials) scratch_.AppendSized(column->GetBytes(i));
+      visit(TagOf(*piece[i]), scratch_.view());
+    }
+  }
+}
+
+}  // namespace millrace
