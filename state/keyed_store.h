@@ -44,6 +44,7 @@ class KeyedStore {
 
   // Bytes that sort after all that this store, or any that it was restored from, has given out before.
   std::string NextSequence();
+  static constexpr size_t kSequenceBytes = 12;
 
   const KeyGroups& key_groups() const { return key_groups_; }
   KeyGroupRange range() const { return range_; }

@@ -1,0 +1,96 @@
+#include "taskmanager/operators/ordered/ordered_operator.h"
+
+#include "core/datetime.h"
+#include "functions/evaluator.h"
+#include "state/keyed_store.h"
+#include "taskmanager/operators/factory.h"
+#include "taskmanager/operators/stored_rows.h"
+
+namespace millrace {
+namespace {
+
+class TimeSort final : public OrderedOperator {
+ public:
+  TimeSort(const pb::TimeSortSpec& spec, const OperatorContext& context) : OrderedOperator(spec.order(), context) {}
+
+ private:
+  void Consume(const ChangeBatch& batch, Output& out) override { out.Emit(batch); }
+};
+
+}  // namespace
+
+OrderedOperator::OrderedOperator(const pb::RowOrder& order, const OperatorContext& context)
+    : clock_(order.clock()),
+      partition_(FromProto(order.partition())),
+      order_(FromProto(order.keys())),
+      context_(context),
+      keeps_late_rows_(order.keeps_late_rows()) {
+  if (clock_ == pb::RowOrder::ARRIVAL) return;
+  waiting_.emplace(context.store, TableSpec{.name = "waiting rows", .columns = DescribeColumns(context.inputs[0])});
+}
+
+void OrderedOperator::Process(Port, const ChangeBatch& batch, Output& out) {
+  if (!waiting_) return Consume(batch, out);
+  const bool by_time = clock_ == pb::RowOrder::EVENT_TIME;
+  EncodedRows partitions;
+  EncodedRows keys;
+  EncodedRows values;
+  EncodeKeys(batch.Select(partition_), batch.rows, partitions);
+  EncodeKeys(batch.Select(std::span(order_.columns).subspan(by_time)), batch.rows, keys,
+             std::span(order_.orders).subspan(by_time));
+  EncodeValues(batch.columns, batch.rows, values);
+
+  std::string key;
+  for (size_t row = 0; row < batch.rows; ++row) {
+    const KeyGroup group = context_.store.key_groups().OfHash(HashBytes(partitions[row]));
+    // In batch mode the groups fall due one after another, and a partition's rows lie together.
+    const int64_t time = by_time ? TimeOf(batch, row) : group;
+    if (by_time && time <= context_.eval.watermark && !keeps_late_rows_) {
+      ++context_.counters.late_rows;
+      continue;
+    }
+    key.assign(by_time ? "" : partitions[row]).append(keys[row]).append(context_.store.NextSequence());
+    waiting_->Put(group, time, key, values[row]);
+  }
+}
+
+Watermark OrderedOperator::AdvanceTime(Watermark watermark, Output& out) {
+  if (clock_ == pb::RowOrder::EVENT_TIME) {
+    Release(watermark, out);
+    Settle(watermark, out);
+  }
+  return watermark;
+}
+
+void OrderedOperator::EndOfInput(Output& out) {
+  const KeyGroupRange range = context_.store.range();
+  for (uint32_t group = range.begin; clock_ == pb::RowOrder::AT_END && group < range.end; ++group) Release(group, out);
+  AdvanceTime(kFinalWatermark, out);
+  Finish(out);
+}
+
+void OrderedOperator::Release(int64_t until, Output& out) {
+  for (auto due = waiting_->TakeDue(until); !due.empty(); due = waiting_->TakeDue(until)) {
+    EncodedRows rows;
+    for (const TimeQueue::Item& item : due) rows.Add(item.value);
+    Consume({DecodeValues(rows, context_.inputs[0]), rows.size()}, out);
+    if (context_.store.IsOverBudget()) context_.store.Shrink();
+  }
+}
+
+int64_t OrderedOperator::TimeOf(const ChangeBatch& batch, size_t row) const {
+  const Column& times = *batch.columns[order_.columns[0]];
+  return times.IsNull(row) ? kNoWatermark : GetTimestamp(times, row).ToMillis();
+}
+
+EncodedRows KeysOf(std::span<const TimeQueue::Item> timers) {
+  EncodedRows keys;
+  for (const TimeQueue::Item& timer : timers) keys.Add(timer.key);
+  return keys;
+}
+
+std::unique_ptr<Operator> MakeOperator(const pb::TimeSortSpec& spec, const OperatorContext& context) {
+  return std::make_unique<TimeSort>(spec, context);
+}
+
+}  // namespace millrace

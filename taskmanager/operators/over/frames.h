@@ -1,0 +1,81 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "state/entry_table.h"
+#include "state/object_codec.h"
+#include "taskmanager/operators/ordered/row_log.h"
+#include "taskmanager/operators/over/over_output.h"
+
+namespace millrace {
+
+// How far one partition has come. Positions count its rows from 0.
+struct FrameState {
+  size_t HeapBytes() const { return rows.HeapBytes(); }
+  void Save(Buffer& out) const;
+  void Load(ByteReader& in);
+
+  RowLog rows;
+  uint64_t emitted = 0;
+  uint64_t frame_begin = 0;  // The accumulators hold the rows from here up to frame_end.
+  uint64_t frame_end = 0;
+  uint64_t rank = 0;  // Of the last row that was emitted.
+  uint64_t dense_rank = 0;
+
+  // For the operator.
+  int64_t last_time = INT64_MIN;
+  int64_t closed_time = INT64_MIN;
+  bool has_timer = false;
+};
+
+// Slides the frame of an OVER window along partitions whose rows come in order. A row is emitted once all that it
+// depends on has come, and kept for as long as a later row may depend on it.
+class Frames {
+ public:
+  struct Partition {
+    FrameState& state() const { return entry->As<FrameState>(); }
+
+    Entry* entry = nullptr;
+    Entry* accumulators = nullptr;
+  };
+  // What is known about the rows that are still to come.
+  enum class Outlook : uint8_t { kAnything, kNoMorePeers, kNothing };
+
+  Frames(const pb::OverSpec& spec, const OperatorContext& context);
+
+  // The handles last until Emit.
+  std::vector<Partition> Probe(const EncodedRows& keys);
+  void Prepare(const ChangeBatch& batch);
+  // Adds a row of the prepared batch.
+  void Append(Partition partition, size_t row, Output& out);
+  void Advance(Partition partition, Outlook outlook, Output& out);
+  // The partition starts afresh after Emit, and must not be used before.
+  void Forget(Partition partition, Output& out);
+  void Emit(Output& out);
+
+  std::vector<std::string> KeysWithWaitingRows();
+
+ private:
+  bool IsReady(const FrameState& state, Outlook outlook) const;
+  void MoveFrame(Partition partition, Output& out);
+  void RetractUpTo(Partition partition, uint64_t begin, Output& out);
+  void EmitRow(Partition partition, uint64_t& past_peers, Output& out);
+
+  const pb::OverSpec spec_;
+  const bool retracts_;
+  bool waits_for_end_ = false;
+  uint64_t rows_behind_ = 0;
+  uint64_t rows_ahead_ = 0;
+
+  AggregateCalls calls_;
+  OverOutput output_;
+  ObjectCodec<FrameState> codec_;
+  EntryTable states_;
+  EntryTable accumulators_;
+  std::array<EncodedRows, 5> parts_;
+  std::vector<Partition> changed_;
+  std::vector<Partition> forgotten_;
+};
+
+}  // namespace millrace
