@@ -5,6 +5,7 @@
 #include "proto/operators/aggregate.pb.h"
 #include "proto/operators/basic.pb.h"
 #include "proto/operators/join.pb.h"
+#include "proto/operators/ordered.pb.h"
 #include "proto/operators/table_io.pb.h"
 #include "proto/operators/unnest.pb.h"
 #include "proto/operators/window.pb.h"
@@ -19,14 +20,28 @@ std::unique_ptr<Operator> TryMake(const pb::Node& node, const OperatorContext& c
 }
 
 constexpr decltype(&TryMake<pb::CalcSpec>) kMakers[] = {
-    TryMake<pb::CalcSpec>,           TryMake<pb::CollectSpec>,
-    TryMake<pb::GroupAggregateSpec>, TryMake<pb::JoinSpec>,
-    TryMake<pb::LimitSpec>,          TryMake<pb::MaterializeSpec>,
-    TryMake<pb::NormalizeSpec>,      TryMake<pb::NotNullSpec>,
-    TryMake<pb::SinkSpec>,           TryMake<pb::SortSpec>,
-    TryMake<pb::UnionSpec>,          TryMake<pb::UnnestSpec>,
-    TryMake<pb::AssignWindowsSpec>,  TryMake<pb::IntervalJoinSpec>,
-    TryMake<pb::TemporalJoinSpec>,   TryMake<pb::WindowAggregateSpec>,
+    // clang-format off
+    TryMake<pb::AssignWindowsSpec>,
+    TryMake<pb::CalcSpec>,
+    TryMake<pb::CollectSpec>,
+    TryMake<pb::GroupAggregateSpec>,
+    TryMake<pb::IntervalJoinSpec>,
+    TryMake<pb::JoinSpec>,
+    TryMake<pb::LimitSpec>,
+    TryMake<pb::MatchSpec>,
+    TryMake<pb::MaterializeSpec>,
+    TryMake<pb::NormalizeSpec>,
+    TryMake<pb::NotNullSpec>,
+    TryMake<pb::OverSpec>,
+    TryMake<pb::SinkSpec>,
+    TryMake<pb::SortSpec>,
+    TryMake<pb::TemporalJoinSpec>,
+    TryMake<pb::TimeSortSpec>,
+    TryMake<pb::TopNSpec>,
+    TryMake<pb::UnionSpec>,
+    TryMake<pb::UnnestSpec>,
+    TryMake<pb::WindowAggregateSpec>,
+    // clang-format on
 };
 
 }  // namespace

@@ -57,7 +57,7 @@ def test_a_slow_sink_holds_the_sources_back_and_the_totals_are_exact(start_clust
         wait_for("exact totals", lambda: totals == orders.expected)
         cluster.wait_for_checkpoint(job)
         assert cluster.job(job)["millrace"]["attempt"] == 1
-        for label in ("orders", "GroupAggregate"):
+        for label in ("orders", "Aggregate"):
             assert len({each["taskmanager-id"] for each in cluster.subtasks(job, label) if each["write-records"]}) == 2
     finally:
         for worker in workers:

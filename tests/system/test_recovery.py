@@ -14,7 +14,7 @@ SET 'table.exec.mini-batch.enabled' = 'true';
 SET 'table.exec.mini-batch.allow-latency' = '50 ms';
 SET 'table.exec.mini-batch.size' = '1000';
 """
-SOURCE, AGGREGATE = "orders", "GroupAggregate"
+SOURCE, AGGREGATE = "orders", "Aggregate"
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ std::unique_ptr<AggregateFunction> MakeFunction(const pb::AggregateCall& call, b
         retraction, types[0], store,
         {.name = "candidates of " + call.identity(), .columns = DescribeColumns(types), .ttl = ttl});
   }
-  return MakeAggregateFunction(call.function(), types);
+  return MakeAggregateFunction(call.function(), types, input_retracts);
 }
 
 }  // namespace
