@@ -239,6 +239,16 @@ ExprPtr BindConstant(const ast::Expr& expr, const Environment& env, std::string_
   return value;
 }
 
+int64_t BindCount(const ast::Expr& expr, const Environment& env, std::string_view what, int64_t least) {
+  const ExprPtr value = BindConstant(expr, env, what);
+  const ExprPtr wide = value->type.IsInteger() ? FoldConstants(MakeCast(value, Type::BigInt()), {}) : nullptr;
+  if (!wide || wide->literal->IsNull(0) || wide->literal->Get<int64_t>(0) < least) {
+    Reject(expr.span,
+           fmt::format("{} must be a whole number{}", what, least >= 0 ? fmt::format(" of at least {}", least) : ""));
+  }
+  return wide->literal->Get<int64_t>(0);
+}
+
 ExprPtr CompareRows(std::string_view comparison, const ExprList& left, const ExprList& right) {
   if (left.size() == 1) return MakeCall(comparison, {left[0], right[0]});
   return MakeCall(comparison, {MakeCall("ROW", left), MakeCall("ROW", right)});

@@ -3,11 +3,18 @@
 #include "core/number_text.h"
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
+#include "planner/plan/top_n.h"
 
 namespace millrace::planner {
 
 bool IsSorted(const ast::Query& query, QueryUse use) {
   return query.limit || query.offset > 0 || (use == QueryUse::kResult && !query.order_by.empty());
+}
+
+void CheckOrderable(const Type& type, SourceSpan where) {
+  if (type.kind() == TypeKind::kMap || type.kind() == TypeKind::kMultiset) {
+    Reject(where, fmt::format("values of type {} have no order", type.Nullable().ToString()));
+  }
 }
 
 ExprList BindOrderValues(const ast::Query& query, Block& block) {
@@ -22,10 +29,7 @@ ExprList BindOrderValues(const ast::Query& query, Block& block) {
              fmt::format("positions run from 1 to {}", block.items.size()));
     }
     values.push_back(position ? block.items[*position - 1].value : BindExpr(written, block, clause));
-    const TypeKind kind = values.back()->type.kind();
-    if (kind == TypeKind::kMap || kind == TypeKind::kMultiset) {
-      Reject(written.span, fmt::format("values of type {} have no order", values.back()->type.Nullable().ToString()));
-    }
+    CheckOrderable(values.back()->type, written.span);
   }
   return values;
 }
@@ -36,12 +40,27 @@ NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ast::Query& q
     order.push_back(
         {keys[i], {.descending = query.order_by[i].descending, .nulls_last = query.order_by[i].nulls_last}});
   }
-  if (!env.batch() && !order.empty() && env.statement->reads_tables) {
-    RefuseUnsupported(query.order_span, "ORDER BY in streaming mode",
-                      "for bounded input, SET 'execution.runtime-mode' = 'batch'");
+  const RowRange range{query.offset, query.limit};
+  if (order.empty() && input->properties().AppendOnly()) return MakeLimit(std::move(input), range);
+  if (env.batch()) return MakeSort(std::move(input), std::move(order), range);
+  if (query.limit == 0) return MakeValues(input->columns(), {});
+
+  const RowOrder whole{.keys = std::move(order)};
+  if (query.limit) {
+    return MakeTopN(std::move(input), {.order = whole,
+                                       .offset = query.offset,
+                                       .limit = query.offset + std::min(*query.limit, UINT64_MAX - query.offset),
+                                       .ttl_millis = env.StateTtl(),
+                                       .origin = env.OriginOf(query.order_span, "ORDER BY with LIMIT")});
   }
-  return MakeSort(std::move(input), std::move(order), {query.offset, query.limit},
-                  env.OriginOf(query.order_span, "").where);
+  if (whole.ClockOver(*input) == RowOrder::Clock::kNone && env.statement->reads_tables) {
+    Reject(query.order_span,
+           "a stream has no end, so without a LIMIT it can be sorted only by an ascending time attribute, and only if "
+           "it is never updated",
+           "add a LIMIT, or for bounded input SET 'execution.runtime-mode' = 'batch'");
+  }
+  NodePtr sorted = MakeTimeSort(std::move(input), whole.keys);
+  return query.offset == 0 ? sorted : MakeLimit(std::move(sorted), range);
 }
 
 }  // namespace millrace::planner

@@ -97,6 +97,8 @@ ExprPtr BindCondition(const ast::Expr& expr, Block& block, const Clause& clause)
 ExprList BindArguments(const ast::Expr& call, Block& block, const Clause& clause);
 // The value of an expression that reads no column, as a literal. `what` names it in errors.
 ExprPtr BindConstant(const ast::Expr& expr, const Environment& env, std::string_view what);
+// The same for a whole number.
+int64_t BindCount(const ast::Expr& expr, const Environment& env, std::string_view what, int64_t least);
 // Compares two lists of values as SQL compares rows.
 ExprPtr CompareRows(std::string_view comparison, const ExprList& left, const ExprList& right);
 
@@ -114,6 +116,9 @@ ExprPtr BindSubquery(const ast::Expr& expr, Block& block, const Clause& clause);
 void ResolveSubqueries(Block& block, ExprList& values);
 // Keeps the rows of the block's input for which the condition holds.
 void ApplyCondition(Block& block, const ExprPtr& condition);
+
+// bind_order.cc
+void CheckOrderable(const Type& type, SourceSpan where);
 
 // bind_over.cc
 ExprPtr BindOverCall(const ast::Expr& call, Block& block, const Clause& clause);

@@ -28,7 +28,11 @@ struct RowRange {
   std::optional<uint64_t> limit;
 };
 
-// A range of the rows, once all have come and are sorted. With no keys, of the rows as they come.
-NodePtr MakeSort(NodePtr input, std::vector<SortKey> keys, RowRange range, SourceSpan where);
+// Each of these takes only inserts. A range of the rows, once all have come and are sorted.
+NodePtr MakeSort(NodePtr input, std::vector<SortKey> keys, RowRange range);
+// The rows in the order of an ascending time attribute, which is the first key.
+NodePtr MakeTimeSort(NodePtr input, std::vector<SortKey> keys);
+// A range of the rows as they come.
+NodePtr MakeLimit(NodePtr input, RowRange range);
 
 }  // namespace millrace::planner

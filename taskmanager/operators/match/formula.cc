@@ -41,7 +41,8 @@ uint32_t Formula::Add(const MatchRun& run, const RowLog& rows) {
     } else if (std::max(spec.from_first(), spec.from_last()) >= end - begin) {
       values_[i].AppendNull();
     } else {
-      AppendValue(rows, spec.has_from_first() ? begin + spec.from_first() : end - 1 - spec.from_last(), spec.column(), values_[i]);
+      AppendValue(rows, spec.has_from_first() ? begin + spec.from_first() : end - 1 - spec.from_last(), spec.column(),
+                  values_[i]);
     }
   }
   return runs_++;

@@ -53,11 +53,14 @@ class Match final : public OrderedOperator {
         spec_(spec),
         measures_(spec.measures(), context.inputs[0], context.eval),
         states_(context.store, {"runs", Describe()}, codec_) {
-    for (const Spec::Variable& variable : spec.pattern()) conditions_.emplace_back(variable.condition(), context.inputs[0], context.eval);
+    for (const Spec::Variable& variable : spec.pattern())
+      conditions_.emplace_back(variable.condition(), context.inputs[0], context.eval);
     if (spec.within_millis() > 0 && clock_ != pb::RowOrder::AT_END) timers_.emplace(context.store, TableSpec{"timers"});
   }
 
-  Millis NextWakeUp() const override { return timers_ && clock_ == pb::RowOrder::ARRIVAL ? timers_->earliest() : kNever; }
+  Millis NextWakeUp() const override {
+    return timers_ && clock_ == pb::RowOrder::ARRIVAL ? timers_->earliest() : kNever;
+  }
   void WakeUp(Millis now, Output& out) override { Settle(now, out); }
 
  private:
@@ -121,7 +124,8 @@ class Match final : public OrderedOperator {
     for (const MatchRun& run : state.runs) {
       const size_t first = trials.size();
       if (run.is_complete) trials.push_back({run});
-      for (size_t index = std::max<size_t>(run.counts.size(), 1) - 1; !run.is_complete && index < conditions_.size(); ++index) {
+      for (size_t index = std::max<size_t>(run.counts.size(), 1) - 1; !run.is_complete && index < conditions_.size();
+           ++index) {
         const Spec::Variable& variable = spec_.pattern(static_cast<int>(index));
         const uint64_t count = index < run.counts.size() ? run.counts[index] : 0;
         const bool has_room = !variable.has_max() || count < variable.max();
@@ -161,7 +165,8 @@ class Match final : public OrderedOperator {
 
   bool IsComplete(const MatchRun& run) const {
     for (size_t index = run.counts.size() - 1; index < conditions_.size(); ++index) {
-      if ((index < run.counts.size() ? run.counts[index] : 0) < spec_.pattern(static_cast<int>(index)).min()) return false;
+      if ((index < run.counts.size() ? run.counts[index] : 0) < spec_.pattern(static_cast<int>(index)).min())
+        return false;
     }
     return true;
   }
@@ -192,7 +197,8 @@ class Match final : public OrderedOperator {
     const uint64_t resume = spec_.skip() == Spec::TO_FIRST ? first : end - 1;
     if (first < end && resume > match.start) return resume;
     throw Error(Fault::kData,
-                fmt::format("AFTER MATCH cannot skip to {}, which took {}", spec_.pattern(static_cast<int>(spec_.skip_variable())).name(),
+                fmt::format("AFTER MATCH cannot skip to {}, which took {}",
+                            spec_.pattern(static_cast<int>(spec_.skip_variable())).name(),
                             first == end ? "no row of a match" : "the first row of a match"),
                 "skip to a later variable that always takes a row, or PAST LAST ROW");
   }

@@ -51,12 +51,14 @@ Frames::Frames(const Spec& spec, const OperatorContext& context)
   for (const Spec::Function& function : spec.functions()) {
     const Spec::Function::Kind kind = function.kind();
     waits_for_end_ |= kind >= Spec::Function::PERCENT_RANK && kind <= Spec::Function::NTILE;
-    if (kind >= Spec::Function::RANK && kind <= Spec::Function::PERCENT_RANK) rows_behind_ = std::max<uint64_t>(rows_behind_, 1);
+    if (kind >= Spec::Function::RANK && kind <= Spec::Function::PERCENT_RANK)
+      rows_behind_ = std::max<uint64_t>(rows_behind_, 1);
     if (kind != Spec::Function::NEIGHBOUR) continue;
     uint64_t& reach = function.number() < 0 ? rows_behind_ : rows_ahead_;
     reach = std::max<uint64_t>(reach, std::abs(function.number()));
   }
-  if (!spec.calls().empty() && spec.end().rows_ahead() > 0) rows_ahead_ = std::max<uint64_t>(rows_ahead_, spec.end().rows_ahead());
+  if (!spec.calls().empty() && spec.end().rows_ahead() > 0)
+    rows_ahead_ = std::max<uint64_t>(rows_ahead_, spec.end().rows_ahead());
 }
 
 std::vector<Frames::Partition> Frames::Probe(const EncodedRows& keys) {
@@ -74,7 +76,8 @@ void Frames::Prepare(const ChangeBatch& batch) {
   EncodeKeys(batch.Select(order.columns), batch.rows, parts_[kOrder], order.orders);
   for (const auto& [part, bound] : {std::pair{kStart, &spec_.start()}, {kEnd, &spec_.end()}}) {
     const size_t count = bound->has_column();
-    EncodeKeys(std::span(batch.columns).subspan(bound->column(), count), batch.rows, parts_[part], std::span(order.orders).first(count));
+    EncodeKeys(std::span(batch.columns).subspan(bound->column(), count), batch.rows, parts_[part],
+               std::span(order.orders).first(count));
   }
   EncodeValues(batch.Select(output_.argument_columns()), batch.rows, parts_[kArguments]);
   EncodeValues(batch.columns, batch.rows, parts_[kWhole]);
@@ -126,7 +129,8 @@ void Frames::MoveFrame(Partition partition, Output& out) {
   }
 
   RetractUpTo(partition, begin, out);
-  if (state.frame_end == end) output_.AddStep(*partition.accumulators, Step::kSkip, rows.Part(current, kArguments), out);
+  if (state.frame_end == end)
+    output_.AddStep(*partition.accumulators, Step::kSkip, rows.Part(current, kArguments), out);
   for (; state.frame_end < end; ++state.frame_end) {
     output_.AddStep(*partition.accumulators, Step::kAdd, rows.Part(state.frame_end, kArguments), out);
   }

@@ -18,7 +18,9 @@ class OrderedOver final : public OrderedOperator {
     if (spec.range_millis() > 0) timers_.emplace(context.store, TableSpec{"timers"});
   }
 
-  Millis NextWakeUp() const override { return timers_ && clock_ == pb::RowOrder::ARRIVAL ? timers_->earliest() : kNever; }
+  Millis NextWakeUp() const override {
+    return timers_ && clock_ == pb::RowOrder::ARRIVAL ? timers_->earliest() : kNever;
+  }
   void WakeUp(Millis now, Output& out) override { ForgetQuiet(now, out); }
 
  private:
@@ -81,7 +83,8 @@ class OrderedOver final : public OrderedOperator {
     Settle(kFinalWatermark, out);
     EncodedRows waiting;
     for (const std::string& key : frames_.KeysWithWaitingRows()) waiting.Add(key);
-    for (const Frames::Partition& partition : frames_.Probe(waiting)) frames_.Advance(partition, Outlook::kNothing, out);
+    for (const Frames::Partition& partition : frames_.Probe(waiting))
+      frames_.Advance(partition, Outlook::kNothing, out);
     frames_.Emit(out);
   }
 
@@ -141,7 +144,8 @@ class RecomputingOver final : public Operator, Output {
 
  private:
   // A stored row begins with the input's.
-  std::optional<SortedTable::Row> Find(SortedTable::Partition& partition, std::string_view order, std::string_view row) {
+  std::optional<SortedTable::Row> Find(SortedTable::Partition& partition, std::string_view order,
+                                       std::string_view row) {
     std::optional<SortedTable::Row> found;
     shown_.Scan(partition, order, [&](std::string_view sort_key, std::string_view stored) {
       if (stored.starts_with(row)) found = {std::string(sort_key), std::string(stored)};

@@ -35,7 +35,8 @@ class OverOutput {
 
  private:
   ChangeBatch DecodeArguments(const EncodedRows& rows) const;
-  Column Neighbours(const pb::OverSpec::Function& function, const Type& type, size_t which, const ChangeBatch& all) const;
+  Column Neighbours(const pb::OverSpec::Function& function, const Type& type, size_t which,
+                    const ChangeBatch& all) const;
 
   const pb::OverSpec& spec_;
   const OperatorContext& context_;

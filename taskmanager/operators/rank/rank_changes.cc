@@ -3,7 +3,11 @@
 namespace millrace {
 
 RankChanges::RankChanges(const pb::TopNSpec& spec, const OperatorContext& context, Output& out)
-    : spec_(spec), emits_rank_(context.output.size() > context.inputs[0].size()), out_(out), rows_(context.inputs[0], *this) {}
+    : spec_(spec),
+      emits_rank_(context.output.size() > context.inputs[0].size()),
+      repeats_equal_rows_(spec.ttl_millis() > 0 || (spec.emit() == pb::TopNSpec::EACH_ROW && !spec.keys().empty())),
+      out_(out),
+      rows_(context.inputs[0], *this) {}
 
 void RankChanges::Add(Leaders& leaders, std::span<const Candidate> dropped) {
   spec_.updates_by_rank() ? AddByRank(leaders, dropped) : AddByRow(leaders, dropped);
@@ -28,7 +32,7 @@ void RankChanges::AddByRank(Leaders& leaders, std::span<const Candidate> dropped
       AddRow(RowKind::kDelete, *before, rank);
     } else if (before == nullptr) {
       AddRow(RowKind::kInsert, *after, rank);
-    } else {
+    } else if (repeats_equal_rows_ || before->row() != after->row()) {
       if (spec_.emit_update_before()) AddRow(RowKind::kUpdateBefore, *before, rank);
       AddRow(RowKind::kUpdateAfter, *after, rank);
     }

@@ -45,6 +45,7 @@ class RankChanges final : Output {
 
   const pb::TopNSpec& spec_;
   const bool emits_rank_;
+  const bool repeats_equal_rows_;  // Where Flink does.
   Output& out_;
   RowEmitter rows_;
   Column ranks_{Type::BigInt()};

@@ -10,6 +10,7 @@
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/ordered/ordered_operator.h"
 #include "taskmanager/operators/rank/rank_changes.h"
+#include "taskmanager/operators/window/window_clock.h"
 
 namespace millrace {
 namespace {
@@ -79,7 +80,8 @@ class TopN final : public Operator {
     for (size_t row = 0; row < batch.rows; ++row) {
       Entry& entry = *entries_[row];
       if (window_ends_ && !AwaitWindowEnd(*batch.columns[spec_.window_end()], row, entry)) continue;
-      IsRetraction(batch.kind(row)) ? Retract(entry, orders_[row], values_[row]) : Insert(entry, orders_[row], values_[row]);
+      IsRetraction(batch.kind(row)) ? Retract(entry, orders_[row], values_[row])
+                                    : Insert(entry, orders_[row], values_[row]);
       if (spec_.emit() != Spec::EACH_BUNDLE) Commit(changes);
     }
     changes.Finish();
@@ -88,10 +90,10 @@ class TopN final : public Operator {
   // Returns false for a row whose window has been emitted.
   bool AwaitWindowEnd(const Column& ends, size_t row, const Entry& entry) {
     if (entry.exists()) return true;
-    Timestamp end = GetTimestamp(ends, row);
-    if (spec_.window_is_local()) end.seconds = context_.eval.zone.ToUtc(end.seconds);
-    const bool is_late = end.ToMillis() - 1 <= context_.eval.watermark;
-    is_late ? void(++context_.counters.late_rows) : window_ends_->Put(entry.group(), end.ToMillis() - 1, entry.key());
+    const WindowClock clock(spec_.window_is_local(), context_.eval.zone);
+    const Watermark deadline = clock.Deadline(GetTimestamp(ends, row).ToMillis());
+    const bool is_late = deadline <= context_.eval.watermark;
+    is_late ? void(++context_.counters.late_rows) : window_ends_->Put(entry.group(), deadline, entry.key());
     return !is_late;
   }
 
