@@ -47,6 +47,8 @@ class JobManager::Impl {
   void Resume() {
     JobStore::Content content = store->Load();
     for (pb::StoredJob& job : content.jobs) {
+      if (!job.checkpoint_directory().starts_with('/'))
+        job.set_checkpoint_directory(options.data_directory + "/" + job.checkpoint_directory());
       try {
         const auto newest = ManifestLog(*options.files, job.checkpoint_directory()).ReadNewest();
         if (!newest) throw Error(Fault::kEnvironment, "no checkpoint is left in " + job.checkpoint_directory());
@@ -181,7 +183,12 @@ JobManager::Submitted JobManager::Submit(const pb::JobGraph& graph) {
       if (Job* live = impl->FindLive(id)) live->GiveResultCredit();
     });
   } else if (impl_->store) {
-    impl_->store->Add(job);
+    // A path within the data directory is stored relative to it, so that the directory can be moved.
+    pb::StoredJob stored = job;
+    if (const std::string home = options.data_directory + "/"; job.checkpoint_directory().starts_with(home)) {
+      stored.set_checkpoint_directory(job.checkpoint_directory().substr(home.size()));
+    }
+    impl_->store->Add(stored);
   }
   log::Info("job {} ({}) is submitted", job.id(), Sample(graph.name()));
   impl_->Change([&] { impl_->Add(std::move(job), first, submitted.results); });

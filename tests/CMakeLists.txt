@@ -19,3 +19,10 @@ target_link_libraries(restore_drill PRIVATE millrace_client)
 add_dependencies(test_programs restore_drill)
 
 set_property(SOURCE unit/functions/manual_test.cc PROPERTY COMPILE_DEFINITIONS MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+
+find_library(LIBFUZZER clang_rt.fuzzer-${CMAKE_SYSTEM_PROCESSOR} PATHS /usr/lib/llvm-19/lib/clang/19/lib/linux)
+if(LIBFUZZER)
+  add_executable(fuzz fuzz/fuzz.cc)
+  target_link_libraries(fuzz PRIVATE millrace_planner ${LIBFUZZER})
+  add_dependencies(test_programs fuzz)
+endif()

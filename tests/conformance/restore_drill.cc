@@ -1,6 +1,7 @@
-// restore_drill SCRIPT [KEY=VALUE]...: as `millrace run --output csv`, but every job crashes twice in mid-input and
-// goes on from a checkpoint. Exits with 3 if a job that read a table never restored.
+// restore_drill SCRIPT [ROWS ROWS]: as `millrace run --output csv`, but every job crashes twice, after each reader has
+// given so many rows, and goes on from a checkpoint. Exits with 3 if a job that read a table never restored.
 
+#include <array>
 #include <atomic>
 #include <chrono>
 #include <thread>
@@ -15,6 +16,7 @@ namespace millrace {
 namespace {
 
 constexpr uint32_t kCrashes = 2;
+std::array<size_t, kCrashes> rows_before_crash{2, 3};
 std::atomic<bool> has_read = false;
 std::atomic<bool> has_restored = false;
 
@@ -59,20 +61,19 @@ class CrashingReader final : public SourceReader {
 
 std::unique_ptr<SourceReader> Wrap(std::unique_ptr<SourceReader> reader, const ConnectorContext& context) {
   has_read = true;
-  if (context.attempt <= kCrashes) return std::make_unique<CrashingReader>(std::move(reader), context.attempt + 1);
+  if (context.attempt <= kCrashes)
+    return std::make_unique<CrashingReader>(std::move(reader), rows_before_crash[context.attempt - 1]);
   has_restored = true;
   return reader;
 }
 
-int Run(const std::string& script, std::span<char*> definitions) {
+int Run(const std::string& script, std::span<char*> rows) {
+  for (size_t i = 0; i < rows.size(); ++i) rows_before_crash.at(i) = std::stoul(rows[i]);
   Settings settings;
   settings.Set("execution.checkpointing.interval", "2 ms");
   settings.Set("restart-strategy.type", "fixed-delay");
   settings.Set("restart-strategy.fixed-delay.attempts", std::to_string(kCrashes));
   settings.Set("restart-strategy.fixed-delay.delay", "0");
-  for (const std::string_view definition : definitions) {
-    settings.Set(definition.substr(0, definition.find('=')), definition.substr(definition.find('=') + 1));
-  }
   const std::unique_ptr<Engine> engine = StartLocalEngine(settings, "", {.wrap_source = Wrap});
   const int status = ScriptRunner(*engine, {.format = OutputFormat::kCsv}).Run({ReadScript(script)});
   return has_read && !has_restored ? 3 : status;

@@ -1,0 +1,87 @@
+// libFuzzer's entry point. MILLRACE_FUZZ names the target: sql, csv, json or avro. Any input may be refused, but only
+// with an Error that does not blame Millrace itself.
+
+#include <cstdio>
+#include <cstdlib>
+
+#include "connectors/formats/file_codec.h"
+#include "connectors/options.h"
+#include "core/error.h"
+#include "io/directories.h"
+#include "planner/sql_session.h"
+
+namespace millrace {
+namespace {
+
+void Require(bool condition, const char* what) {
+  if (condition) return;
+  std::fprintf(stderr, "fuzz: %s\n", what);
+  std::abort();
+}
+
+void Tolerate(const std::function<void()>& action) try { action(); } catch (const Error& error) {
+  Require(error.fault() != Fault::kInternal, error.what());
+}
+
+void Plan(std::string_view script) {
+  SqlSession session({});
+  session.libraries().allowed = false;
+  for (const ScriptStatement& statement : SplitScript(script)) Tolerate([&] { session.Execute(statement.text); });
+}
+
+// The columns of the table from which tools/fuzz.py writes its samples.
+std::vector<Field> Columns(std::string_view format) {
+  std::vector<Field> columns{{"flag", Type::Boolean()},
+                             {"tiny", Type::TinyInt()},
+                             {"big", Type::BigInt()},
+                             {"ratio", Type::Double()},
+                             {"price", Type::Decimal(10, 2)},
+                             {"name", Type::String()},
+                             {"blob", Type::Bytes()},
+                             {"born", Type::Date()},
+                             {"alarm", Type::Time(0)},
+                             {"seen", Type::Timestamp(3)},
+                             {"tags", Type::Array(Type::String())},
+                             {"point", Type::Row({{"x", Type::Int()}, {"y", Type::Float()}})}};
+  if (format != "csv") columns.push_back({"counts", Type::Map(Type::String(), Type::Array(Type::Int()))});
+  return columns;
+}
+
+// Copying touches every value, so a column that is torn shows.
+void Inspect(const ChangeBatch& batch) {
+  for (const ColumnPtr& column : batch.columns) Require(column->size() == batch.rows, "a column has the wrong length");
+  Buffer bytes;
+  SerializeBatch(Concatenate(std::vector{batch, batch}), bytes);
+}
+
+// The input is read as a message and as a file. Its length chooses the options and the columns that are read.
+void Decode(const std::string& name, std::string_view input) {
+  OptionMap values{{"format", name}};
+  if (name != "avro" && input.size() % 2 == 0) values[name + ".ignore-parse-errors"] = "true";
+  if (name == "csv" && input.size() % 5 == 0) values["csv.escape-character"] = "\\";
+  connectors::Options options(values, connectors::Role::kSource);
+  const connectors::Format format = ReadFormat(options, "format", Columns(name));
+  connectors::Projection projection;
+  for (size_t i = 0; i < format.columns.size(); i += 1 + (input.size() % 3 == 0))
+    projection.columns.push_back(format.columns[i]);
+
+  const std::vector<connectors::Message> messages{input, input.substr(0, input.find('\n')), input};
+  Tolerate([&] { Inspect(MakeDecoder(format, projection)->Decode(messages).changes); });
+
+  static const TemporaryDirectory folder;
+  const std::string path = folder.path() + "/input";
+  LocalFileSystem().Create(path)->Write(input);
+  Tolerate([&] {
+    const auto decoder = MakeFileDecoder(format, projection, {LocalFileSystem(), path}, {});
+    for (connectors::FileRows rows; !rows.finished;) Inspect((rows = decoder->Read(7)).changes);
+  });
+}
+
+}  // namespace
+}  // namespace millrace
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
+  static const std::string target = std::getenv("MILLRACE_FUZZ") != nullptr ? std::getenv("MILLRACE_FUZZ") : "sql";
+  target == "sql" ? millrace::Plan({data, size}) : millrace::Decode(target, {data, size});
+  return 0;
+}
