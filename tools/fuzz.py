@@ -33,8 +33,8 @@ def sample_file(format_name: str, options: str = "") -> bytes:
 
 def seeds(target: str) -> list[bytes]:
     if target == "sql":
-        files = sorted((ROOT / "tests/conformance/cases").glob("*.cases"))
-        return [case.script.replace("${", "{").encode() for file in files for case in read_cases(file)]
+        paths = sorted((ROOT / "tests/conformance/cases").glob("*.cases"))
+        return [case.script.replace("${", "{").encode() for path in paths for case in read_cases(path)]
     if target != "avro":
         whole = sample_file(target)
         return [whole, *whole.splitlines()]

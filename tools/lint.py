@@ -14,6 +14,8 @@ from devkit.paths import BUILD, CACHE, ROOT
 
 # The compiler's own warnings are g++'s to give.
 TIDY = ["clang-tidy-19", "--quiet", f"-p={BUILD}/lint", "--extra-arg=-w", "--header-filter=.*"]
+# Library templates that nothing uses are then not parsed, which saves a third of the time.
+TIDY += ["--extra-arg=-fdelayed-template-parsing"]
 CLEAN_VERDICTS = CACHE / "clang-tidy"
 
 
