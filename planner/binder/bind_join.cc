@@ -6,6 +6,7 @@
 #include "planner/binder/bind_window.h"
 #include "planner/binder/correlation.h"
 #include "planner/diagnostics.h"
+#include "planner/plan/join_condition.h"
 
 namespace millrace::planner {
 namespace {
@@ -154,14 +155,45 @@ class JoinBinder {
       return HasMarker(*condition, kSubqueryMarker) || HasMarker(*condition, kOuterMarker);
     });
     if (!IsInner() && !afterwards.empty()) {
-      RefuseUnsupported(join_.condition->span, "a subquery or a column of an outer query in the ON of " + name,
-                        "compute it in the side that it reads");
+      conditions.push_back(Conjunction(std::exchange(afterwards, {})));
+      block.input.node = JoinWithSubqueries(block, right.node, Conjunction(std::move(conditions)));
+    } else if (join_.right->as_of) {
+      block.input.node = JoinVersions(join_, left_, right.node, std::move(conditions), env_);
+    } else {
+      block.input.node = MakeJoin(left_.node, right.node, std::move(conditions), options_);
     }
-    block.input.node = join_.right->as_of ? JoinVersions(join_, left_, right.node, std::move(conditions), env_)
-                                          : MakeJoin(left_.node, right.node, std::move(conditions), options_);
     ApplyCondition(block, Conjunction(std::move(afterwards)));
     MergeColumns(block.input, pairs, options_.kind);
     return block.input;
+  }
+
+  // An outer join cannot be filtered afterwards, so each subquery is computed on the side that it reads.
+  NodePtr JoinWithSubqueries(Block& block, const NodePtr& right, const ExprPtr& condition) const {
+    const size_t left_width = left_.node->width();
+    std::vector<Rewired> sides{{left_.node, FirstColumns(left_width)}, {right, FirstColumns(right->width())}};
+    std::map<uint32_t, std::pair<bool, ExprPtr>> values;  // Whether each is on the right, and its value there.
+    Replace(condition, [&](const ExprPtr& part) -> ExprPtr {
+      if (!IsCall(*part, kSubqueryMarker) && !IsCall(*part, kOuterMarker)) return nullptr;
+      const Side side = SideRead(*part, left_width);
+      if (side == Side::kBoth || HasMarker(*part, kOuterMarker) || join_.right->as_of) {
+        RefuseUnsupported(join_.condition->span, "in the ON of an outer join, a subquery that reads more than one side");
+      }
+      const bool on_right = side == Side::kRight;
+      ExprList value{ShiftColumns(part, on_right ? -static_cast<int64_t>(left_width) : 0)};
+      block.input.node = sides[on_right].node;
+      ResolveSubqueries(block, value);
+      sides[on_right].node = block.input.node;
+      values[part->index] = {on_right, value[0]};
+      return part;
+    });
+    const JoinedColumns joined = JoinColumns(sides);
+    const ExprPtr resolved = Replace(condition, [&](const ExprPtr& part) -> ExprPtr {
+      if (part->kind == Expr::Kind::kColumn) return joined.values[part->index];
+      if (!IsCall(*part, kSubqueryMarker)) return nullptr;
+      const auto& [on_right, value] = values[part->index];
+      return ShiftColumns(value, on_right ? static_cast<int64_t>(sides[0].node->width()) : 0);
+    });
+    return SelectColumns(MakeJoin(sides[0].node, sides[1].node, Conjuncts(resolved), options_), joined.positions);
   }
 
   const ast::TableRef& join_;

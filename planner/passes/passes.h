@@ -7,7 +7,7 @@
 namespace millrace::planner {
 
 // Runs the passes below, in their order.
-Plan Optimize(Plan plan, const EvalContext& context);
+Plan Optimize(Plan plan, const EvalContext& context, int64_t ttl_millis);
 
 // Folds constants, pushes filters toward the sources, and merges neighbouring filters and projections.
 Plan Simplify(const Plan& plan, const EvalContext& context);
@@ -15,6 +15,9 @@ Plan Simplify(const Plan& plan, const EvalContext& context);
 Plan Specialize(const Plan& plan);
 // Makes equal subplans one.
 Plan ShareSubplans(const Plan& plan);
+// A value such as NOW() differs when it is computed again for a retraction. Where that would corrupt an operator's
+// state, stores the rows by their key for `ttl_millis`. Throws if they have none.
+Plan StoreVaryingValues(const Plan& plan, int64_t ttl_millis);
 // Drops the columns, ROW fields and watermarks that nothing reads.
 Plan PruneColumns(const Plan& plan);
 

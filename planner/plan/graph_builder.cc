@@ -13,6 +13,8 @@ namespace millrace::planner {
 namespace {
 
 constexpr size_t kMaxLabelBytes = 200;
+// Each stage takes a thread for each subtask.
+constexpr int kMaxStages = 2000;
 
 std::string DescribeChanges(const OperatorDraft& draft) {
   const Properties& properties = draft.properties;
@@ -82,6 +84,9 @@ OperatorId GraphBuilder::Add(OperatorDraft draft, const google::protobuf::Messag
     return IsInPlace(edge, draft.parallelism) && stage_of(edge) == stage_of(draft.inputs[0]);
   });
   if (!chained) graph_->add_stages()->set_parallelism(draft.parallelism);
+  if (graph_->stages_size() > kMaxStages) {
+    throw Error(Fault::kQuery, fmt::format("the job has more than {} stages", kMaxStages), "split it into several jobs");
+  }
 
   pb::Node& node = *graph_->add_nodes();
   node.set_stage(chained ? stage_of(draft.inputs[0]) : graph_->stages_size() - 1);

@@ -68,6 +68,8 @@ class Node {
 
   // Whether its inputs must send the -U of an update, given whether its own consumers need that.
   virtual bool NeedsUpdateBefore(bool consumers_need) const = 0;
+  // Whether a retraction that reaches it must equal the row that it takes back, given whether its consumers need that.
+  virtual bool NeedsExactRetractions(bool consumers_need) const { return NeedsUpdateBefore(consumers_need); }
   // Adds its operators to the graph, and returns the last. Throws Error if it cannot take its inputs' changes.
   virtual OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool update_before) const = 0;
 

@@ -26,6 +26,7 @@ class Normalize : public Node {
   }
 
   bool NeedsUpdateBefore(bool) const override { return input()->properties().lone_update_before; }
+  bool NeedsExactRetractions(bool) const override { return false; }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
     pb::NormalizeSpec spec;

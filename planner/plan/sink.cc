@@ -37,6 +37,7 @@ class Collect : public Terminal {
   }
 
   bool NeedsUpdateBefore(bool) const override { return true; }
+  bool NeedsExactRetractions(bool) const override { return false; }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
     OperatorDraft draft = DraftOf(*this, "Result", "(" + ListNames(columns_, FirstColumns(width())) + ")", true);
@@ -66,6 +67,7 @@ class Sink : public Terminal {
   }
 
   bool NeedsUpdateBefore(bool) const override { return traits_.accepts == ChangelogMode::kRetract || Materializes(); }
+  bool NeedsExactRetractions(bool) const override { return Materializes(); }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
     CheckChanges();

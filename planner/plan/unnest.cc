@@ -48,6 +48,7 @@ class Unnest : public Node {
   }
 
   bool NeedsUpdateBefore(bool) const override { return true; }
+  bool NeedsExactRetractions(bool consumers_need) const override { return consumers_need; }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
     pb::UnnestSpec spec;

@@ -11,7 +11,7 @@ using Kind = PlannedStatement::Kind;
 
 PlannedStatement Finish(Plan plan, Kind kind, std::string_view name, const StatementContext& context, bool explain) {
   GraphBuilder graph(context.settings);
-  Lower(Optimize(std::move(plan), context.eval), graph);
+  Lower(Optimize(std::move(plan), context.eval, context.settings.Millis("table.exec.state.ttl")), graph);
   if (explain) return TextResult(graph.Explain());
   return {.kind = kind, .job = graph.Finish(name)};
 }

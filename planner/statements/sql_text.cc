@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "connectors/secrets.h"
 #include "functions/typing.h"
 #include "planner/diagnostics.h"
 #include "planner/statements/statements.h"
@@ -76,7 +77,7 @@ std::string ViewBody(const CatalogEntry& view) {
 }  // namespace
 
 std::string ShownValue(std::string_view key, std::string_view value) {
-  return IsSecretKey(key) ? std::string(kMasked) : MaskSecrets(value);
+  return MaskSecrets(connectors::Displayed(key, value));
 }
 
 std::string OptionsClause(const OptionMap& options) {
