@@ -132,8 +132,8 @@ class ExprBinder {
     return value;
   }
 
-  TimeAttribute TimeOf(const Expr& value) const {
-    return value.kind == Expr::Kind::kColumn ? block_.input.node->columns()[value.index].time : TimeAttribute::kNone;
+  PlanColumn ColumnOf(const Expr& value) const {
+    return value.kind == Expr::Kind::kColumn ? block_.input.node->columns()[value.index] : PlanColumn();
   }
 
   ExprPtr BindCall(const ast::Expr& call) {
@@ -152,7 +152,7 @@ class ExprBinder {
       Reject(call.span,
              fmt::format("{} is not an aggregate, so it takes no DISTINCT, FILTER or IGNORE NULLS", call.text));
     }
-    if (call.text == "CURRENT_WATERMARK" && TimeOf(*args[0]) != TimeAttribute::kEvent) {
+    if (call.text == "CURRENT_WATERMARK" && ColumnOf(*args[0]).time != TimeAttribute::kEvent) {
       Reject(call.args[0]->span, "CURRENT_WATERMARK needs an event-time attribute",
              "name the column of a WATERMARK clause");
     }
@@ -163,9 +163,11 @@ class ExprBinder {
     const ExprPtr value = Bind(*cast.args[0]);
     if (cast.text == "TRY_CAST") return MakeTryCast(value, cast.type);
     ExprPtr result = MakeCast(value, cast.type);
-    // A cast makes an ordinary value of a time attribute, even a cast to its own type.
-    if (result == value && TimeOf(*value) != TimeAttribute::kNone) return MakeTypedCall("CAST", value->type, {value});
-    return result;
+    // A cast makes an ordinary value of a time attribute, even a cast to its own type. The condition of a join sees
+    // the attributes of its sides as lost.
+    const PlanColumn column = ColumnOf(*value);
+    const bool is_time = column.time != TimeAttribute::kNone || column.time_lost;
+    return result == value && is_time ? MakeTypedCall("CAST", value->type, {value}) : result;
   }
 
   ExprPtr BindBetween(const ast::Expr& between) {

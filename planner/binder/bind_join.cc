@@ -176,7 +176,8 @@ class JoinBinder {
       if (!IsCall(*part, kSubqueryMarker) && !IsCall(*part, kOuterMarker)) return nullptr;
       const Side side = SideRead(*part, left_width);
       if (side == Side::kBoth || HasMarker(*part, kOuterMarker) || join_.right->as_of) {
-        RefuseUnsupported(join_.condition->span, "in the ON of an outer join, a subquery that reads more than one side");
+        RefuseUnsupported(join_.condition->span,
+                          "in the ON of an outer join, a subquery that reads more than one side");
       }
       const bool on_right = side == Side::kRight;
       ExprList value{ShiftColumns(part, on_right ? -static_cast<int64_t>(left_width) : 0)};

@@ -4,6 +4,7 @@
 
 #include "functions/typing.h"
 #include "planner/binder/correlation.h"
+#include "planner/binder/early_filter.h"
 #include "planner/binder/grouping.h"
 #include "planner/diagnostics.h"
 
@@ -79,7 +80,7 @@ class SubqueryJoiner {
     const ExprList operands = Operands(args);
     Relation right = rows();
     ExprPtr test;
-    if (match == Match::kNotFalse && operands.size() == 1) {
+    if (match == Match::kNotFalse && operands.size() == 1 && IsCorrelatedByEquality(right)) {
       // The rows that match outright are dealt with. Of the others it matters only whether one is NULL.
       right =
           Distinct(ProjectRelation(right, {{MakeCall("IS NULL", {right.Ref(0)}), "$null"}}), env_, subquery_.origin);
@@ -185,7 +186,7 @@ void ApplyCondition(Block& block, const ExprPtr& condition) {
   for (ExprPtr& correlated : Extract(plain, [](const ExprPtr& part) { return HasMarker(*part, kOuterMarker); })) {
     block.input.correlation.push_back(std::move(correlated));
   }
-  block.input.node = FilterJoins(block.input.node, std::move(plain));
+  block.input.node = FilterAtOnce(block.input.node, std::move(plain), block.env.statement->eval);
   Extract(with_subqueries, [&](const ExprPtr& conjunct) { return TryRestrict(block, *conjunct); });
   ResolveSubqueries(block, with_subqueries);
   block.input.node = Filter(block.input.node, Conjunction(std::move(with_subqueries)));

@@ -86,6 +86,11 @@ void ImportOuterValues(Relation& relation, ExprList& values, const Environment& 
   domain.AddCorrelation(first, relation.correlation);
 }
 
+bool IsCorrelatedByEquality(const Relation& relation) {
+  return std::all_of(relation.correlation.begin(), relation.correlation.end(),
+                     [](const ExprPtr& condition) { return InnerOperand(*condition).has_value(); });
+}
+
 void CorrelateByEquality(Relation& relation, const Environment& env) {
   ExprList others = Extract(relation.correlation, [](const ExprPtr& condition) { return !InnerOperand(*condition); });
   ImportOuterValues(relation, others, env);

@@ -9,6 +9,7 @@ namespace millrace::planner {
 // Gives the relation a column for each outer value in `values`, and replaces the markers by those.
 void ImportOuterValues(Relation& relation, ExprList& values, const Environment& env);
 
+bool IsCorrelatedByEquality(const Relation& relation);
 // Leaves only conditions in the correlation that equate a column with outer values. Such conditions can move above an
 // aggregate that has their columns among its keys. Existing columns keep their positions.
 void CorrelateByEquality(Relation& relation, const Environment& env);

@@ -152,7 +152,9 @@ void ParseViewQuery(TokenCursor& in, ast::CreateView& view) {
   in.Expect("AS");
   const SourceSpan start = in.Peek().span;
   view.query = ParseQuery(in);
-  view.sql = in.sql().substr(start.begin, in.SpanFrom(start).end - start.begin);
+  // A hint at the very end belongs to the token after it.
+  const uint32_t end = in.Peek().hints.end > 0 ? in.Peek().hints.end + 2 : in.SpanFrom(start).end;
+  view.sql = in.sql().substr(start.begin, end - start.begin);
 }
 
 void ParseSchemaChange(TokenCursor& in, ast::Alter& alter) {

@@ -85,7 +85,8 @@ OperatorId GraphBuilder::Add(OperatorDraft draft, const google::protobuf::Messag
   });
   if (!chained) graph_->add_stages()->set_parallelism(draft.parallelism);
   if (graph_->stages_size() > kMaxStages) {
-    throw Error(Fault::kQuery, fmt::format("the job has more than {} stages", kMaxStages), "split it into several jobs");
+    throw Error(Fault::kQuery, fmt::format("the job has more than {} stages", kMaxStages),
+                "split it into several jobs");
   }
 
   pb::Node& node = *graph_->add_nodes();

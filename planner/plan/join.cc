@@ -260,14 +260,7 @@ class Join : public Node {
 
 }  // namespace
 
-NodePtr FilterJoins(const NodePtr& node, ExprList conditions) {
-  if (conditions.empty()) return node;
-  if (dynamic_cast<const Join*>(node.get()) == nullptr) return Filter(node, Conjunction(std::move(conditions)));
-  ExprList movable = Extract(conditions, [](const ExprPtr& condition) { return IsDeterministic(*condition); });
-  const NodePtr join = node->AcceptFilter(movable, FilterJoins);
-  conditions.insert(conditions.begin(), movable.begin(), movable.end());
-  return Filter(join, Conjunction(std::move(conditions)));
-}
+bool IsJoin(const Node& node) { return dynamic_cast<const Join*>(&node) != nullptr; }
 
 std::vector<Demand> DemandsOfJoinInputs(const Node& join, const Demand& demand, const ExprList& conditions) {
   const size_t left_width = join.input(0)->width();

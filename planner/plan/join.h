@@ -18,9 +18,7 @@ struct JoinOptions {
 // The conditions read the left columns and then the right ones. A semi or anti join outputs only the left columns.
 NodePtr MakeJoin(NodePtr left, NodePtr right, ExprList conditions, JoinOptions options);
 
-// Filters a node. Where that is a join, the conditions that can become its own do so at once, since they may make it a
-// join in time, whose result has time attributes.
-NodePtr FilterJoins(const NodePtr& node, ExprList conditions);
+bool IsJoin(const Node& node);
 
 struct VersionLookup {
   struct Side {

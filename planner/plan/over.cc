@@ -233,4 +233,6 @@ NodePtr MakeOver(NodePtr input, OverWindow window) {
   return std::make_shared<Over>(std::move(input), std::move(window));
 }
 
+bool IsOver(const Node& node) { return dynamic_cast<const Over*>(&node) != nullptr; }
+
 }  // namespace millrace::planner

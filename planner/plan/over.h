@@ -44,5 +44,6 @@ struct OverWindow {
 
 // Outputs the input's columns, and then one for each function. Under a limit on its one rank it becomes a Top-N.
 NodePtr MakeOver(NodePtr input, OverWindow window);
+bool IsOver(const Node& node);
 
 }  // namespace millrace::planner

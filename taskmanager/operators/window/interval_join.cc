@@ -165,7 +165,7 @@ class IntervalJoin final : public Operator {
     }
     Watermark expiry = ExpiryOf(own, times_[row]);
     if (!can_match || expiry <= now_) {
-      if (can_match && !matched_[row]) ++context_.counters.late_rows;
+      if (can_match && !matched_[row] && ByEventTime() && times_[row] < now_) ++context_.counters.late_rows;
       if (!matched_[row]) Pad(port, values_[row], alone);
       return;
     }

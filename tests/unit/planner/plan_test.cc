@@ -37,7 +37,8 @@ TEST_F(Plans, AggregateBeforeTheShuffleOnlyUnderMiniBatch) {
 
 TEST_F(Plans, MaterializeOnlyWhereTheSinksKeyIsNotTheQuerys) {
   EXPECT_EQ(Count(Explain("INSERT INTO totals SELECT item, COUNT(*) FROM bids GROUP BY item"), "Materialize"), 0);
-  EXPECT_EQ(Count(Explain("INSERT INTO totals SELECT MAX(item), COUNT(*) FROM bids GROUP BY bidder"), "Materialize"), 1);
+  EXPECT_EQ(Count(Explain("INSERT INTO totals SELECT MAX(item), COUNT(*) FROM bids GROUP BY bidder"), "Materialize"),
+            1);
 }
 
 TEST_F(Plans, CountARowOfAHoppingWindowInOneSlice) {
@@ -52,7 +53,8 @@ TEST_F(Plans, JoinInTimeOnlyOnAttributesThatAreBoundedBothWays) {
   const std::string join = "SELECT a.price FROM bids a, bids b WHERE a.item = b.item AND ";
   EXPECT_TRUE(Holds(Explain(join + "b.ts BETWEEN a.ts AND a.ts + INTERVAL '1' HOUR"), "IntervalJoin"));
   EXPECT_TRUE(Holds(Explain(join + "b.ts >= a.ts"), " Join INNER"));
-  EXPECT_TRUE(Holds(Explain(join + "CAST(b.ts AS TIMESTAMP(3)) BETWEEN a.ts AND a.ts + INTERVAL '1' HOUR"), " Join INNER"));
+  EXPECT_TRUE(
+      Holds(Explain(join + "CAST(b.ts AS TIMESTAMP(3)) BETWEEN a.ts AND a.ts + INTERVAL '1' HOUR"), " Join INNER"));
 }
 
 TEST_F(Plans, GiveEachSideOfAJoinItsOwnTtl) {
@@ -62,7 +64,8 @@ TEST_F(Plans, GiveEachSideOfAJoinItsOwnTtl) {
 }
 
 TEST_F(Plans, StoreTheTimeOnlyWhereItsRetractionMatters) {
-  const std::string stamped = "SELECT item, NOW() AS at FROM (SELECT item, COUNT(*) n FROM bids GROUP BY item) WHERE n > 1";
+  const std::string stamped =
+      "SELECT item, NOW() AS at FROM (SELECT item, COUNT(*) n FROM bids GROUP BY item) WHERE n > 1";
   EXPECT_EQ(Count(Explain(stamped), "Normalize"), 0);
   EXPECT_EQ(Count(Explain("SELECT MAX(at) FROM (" + stamped + ")"), "Normalize"), 1);
 }
