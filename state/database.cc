@@ -20,6 +20,9 @@ namespace {
 
 // A key costs about 2.5 µs through the memtable and 0.5 µs in an SST file, but each file costs milliseconds.
 constexpr size_t kLeastKeysForFile = 2000;
+// While the caches hold all the state, compaction saves only space, and can wait longer.
+constexpr int kFilesBeforeCompaction = 8;
+constexpr int kFilesBeforeCompactionUnread = 20;
 
 void Check(const rocksdb::Status& status, const std::string& directory) {
   if (status.ok()) return;
@@ -101,7 +104,9 @@ rocksdb::Options MakeOptions(const MemoryBudget& budget) {
   options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
   options.prefix_extractor = std::make_shared<PartitionPrefix>();
   options.write_buffer_size = budget.WriteBufferBytes();
-  options.level0_file_num_compaction_trigger = 8;
+  options.level0_file_num_compaction_trigger = kFilesBeforeCompactionUnread;
+  options.level0_slowdown_writes_trigger = 2 * kFilesBeforeCompactionUnread;
+  options.level0_stop_writes_trigger = 3 * kFilesBeforeCompactionUnread;
   options.level_compaction_dynamic_level_bytes = true;
   options.compression = rocksdb::kNoCompression;
   options.bottommost_compression = rocksdb::kLZ4Compression;
@@ -202,10 +207,18 @@ class FileRun final : public Database::RunWriter {
 }  // namespace
 
 struct Database::Instance {
+  rocksdb::DB& ForLookups() {
+    if (!std::exchange(is_read, true)) {
+      Check(db->SetOptions({{"level0_file_num_compaction_trigger", std::to_string(kFilesBeforeCompaction)}}), directory);
+    }
+    return *db;
+  }
+
   std::string directory;
   rocksdb::Options options;
   std::shared_ptr<ExpiryFilters> filters = std::make_shared<ExpiryFilters>();
   std::unique_ptr<rocksdb::DB> db;
+  bool is_read = false;
 };
 
 Database::Database(std::string directory, const MemoryBudget& budget)
@@ -232,7 +245,7 @@ std::vector<std::optional<std::string>> Database::MultiGet(const EncodedRows& ke
   for (size_t i = 0; i < keys.size(); ++i) slices[i] = keys[i];
   std::vector<rocksdb::PinnableSlice> values(keys.size());
   std::vector<rocksdb::Status> statuses(keys.size());
-  rocksdb::DB& db = *instance_->db;
+  rocksdb::DB& db = instance_->ForLookups();
   db.MultiGet({}, db.DefaultColumnFamily(), keys.size(), slices.data(), values.data(), statuses.data());
   std::vector<std::optional<std::string>> found(keys.size());
   for (size_t i = 0; i < keys.size(); ++i) {
@@ -245,7 +258,7 @@ std::vector<std::optional<std::string>> Database::MultiGet(const EncodedRows& ke
 
 std::optional<std::string> Database::Get(std::string_view key) {
   std::string value;
-  const rocksdb::Status status = instance_->db->Get({}, key, &value);
+  const rocksdb::Status status = instance_->ForLookups().Get({}, key, &value);
   if (status.IsNotFound()) return std::nullopt;
   Check(status, instance_->directory);
   return value;
@@ -256,7 +269,7 @@ std::unique_ptr<Database::Cursor> Database::Scan(std::string_view prefix) {
 }
 
 std::unique_ptr<Database::Cursor> Database::ScanPartition(std::string_view prefix, std::string_view from) {
-  return std::make_unique<RangeCursor>(*instance_->db, prefix, from, true);
+  return std::make_unique<RangeCursor>(instance_->ForLookups(), prefix, from, true);
 }
 
 std::unique_ptr<Database::RunWriter> Database::WriteRun(size_t expected_keys) {

@@ -30,7 +30,7 @@ struct BytesOrder {
 
 using CachedRows = absl::btree_map<std::string, CachedRow, BytesOrder>;
 
-size_t BytesOf(const CachedRows::value_type& row) { return kRowOverhead + row.first.size() + row.second.value.size(); }
+size_t BytesOf(const CachedRows::value_type& row) { return kRowOverhead + row.first.size() + row.second.value.capacity(); }
 
 }  // namespace
 
@@ -129,8 +129,9 @@ void SortedTable::Put(Partition& partition, std::string_view sort_key, std::stri
     Account(partition, BytesOf(*found));
   }
   CachedRow& row = found->second;
-  Account(partition, value.size() - row.value.size());
+  const size_t capacity = row.value.capacity();
   row.value = value;
+  Account(partition, row.value.capacity() - capacity);
   row.written = WriteTime();
   row.exists = true;
   cache_->changed_rows += !std::exchange(row.is_changed, true);
@@ -153,8 +154,10 @@ void SortedTable::Append(Partition& partition, std::string_view bytes) {
     // Rows that share a chunk expire together, so they must have been written together.
     CachedRow& last = partition.rows.rbegin()->second;
     if (last.is_changed && last.exists && last.value.size() < kChunkBytes && last.written == WriteTime()) {
+      const size_t capacity = last.value.capacity();
       last.value += bytes;
-      Account(partition, bytes.size());
+      if (last.value.size() >= kChunkBytes) last.value.shrink_to_fit();
+      Account(partition, last.value.capacity() - capacity);
       return;
     }
   }
