@@ -163,6 +163,9 @@ int Dispatch(const CLI::App& app, Arguments& arguments) {
 }  // namespace
 }  // namespace millrace
 
+// jemalloc's defaults hold on to so much freed memory that a process would overrun a small budget by half.
+extern "C" const char* const malloc_conf = "percpu_arena:percpu,dirty_decay_ms:1000";
+
 int main(int argc, char** argv) {
   // Both become errors of the write that caused them.
   std::signal(SIGPIPE, SIG_IGN);

@@ -209,7 +209,8 @@ class FileRun final : public Database::RunWriter {
 struct Database::Instance {
   rocksdb::DB& ForLookups() {
     if (!std::exchange(is_read, true)) {
-      Check(db->SetOptions({{"level0_file_num_compaction_trigger", std::to_string(kFilesBeforeCompaction)}}), directory);
+      Check(db->SetOptions({{"level0_file_num_compaction_trigger", std::to_string(kFilesBeforeCompaction)}}),
+            directory);
     }
     return *db;
   }

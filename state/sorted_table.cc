@@ -30,7 +30,9 @@ struct BytesOrder {
 
 using CachedRows = absl::btree_map<std::string, CachedRow, BytesOrder>;
 
-size_t BytesOf(const CachedRows::value_type& row) { return kRowOverhead + row.first.size() + row.second.value.capacity(); }
+size_t BytesOf(const CachedRows::value_type& row) {
+  return kRowOverhead + row.first.size() + row.second.value.capacity();
+}
 
 }  // namespace
 
