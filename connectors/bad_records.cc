@@ -28,7 +28,8 @@ std::string PlaceOf(const BadRecord& record) {
 }  // namespace
 
 void BadRecords::Check(const BadRecordOptions& options, const ConnectorContext& context) {
-  if (options.mode == Mode::kDeadLetter) Connect(options, context, Fault::kEnvironment);
+  if (options.mode != Mode::kDeadLetter) return;
+  Connect(options, context, Fault::kEnvironment)->CheckLeaders(kafka::Patience(Fault::kEnvironment));
 }
 
 BadRecords::BadRecords(BadRecordOptions options, ConnectorContext context)

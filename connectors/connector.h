@@ -41,6 +41,7 @@ struct SplitRun {
 
 struct SplitStatus {
   bool finished = false;
+  bool held_back = false;  // It is silent because the reader makes it wait, and so is not idle.
 };
 
 struct SourceBatch {
@@ -59,6 +60,8 @@ class SourceReader {
   virtual SourceBatch Poll(size_t max_rows, Millis max_wait) = 0;
   // The splits that this subtask reads side by side: none if it has nothing to read. The list only grows.
   virtual std::vector<SplitStatus> Splits() const = 0;
+  // Follows each Poll of a source with a watermark: that of each split, by which it may hold back those that are ahead.
+  virtual void KeepInStep(std::span<const Watermark>) {}
   // The position after the last row returned. Also called after the reader has finished.
   virtual std::string Snapshot(CheckpointId id) = 0;
   // Stands for all earlier checkpoints too, whose own notice may never come.

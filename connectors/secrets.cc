@@ -82,13 +82,4 @@ OptionMap WithSecrets(OptionMap options) {
   return options;
 }
 
-std::string Displayed(std::string_view key, std::string_view value) {
-  std::string shown(value);
-  if (RE2::FullMatch(shown, R"(\$\{secret:[\w.-]+\})")) return shown;
-  if (IsSecretKey(key)) return "******";
-  RE2::GlobalReplace(&shown, R"((://[^/:@]*:)[^/]*@)", R"(\1******@)");
-  RE2::GlobalReplace(&shown, R"((?i)((?:password|secret|token)\w*[=:])[^&]*)", R"(\1******)");
-  return shown;
-}
-
 }  // namespace millrace::connectors

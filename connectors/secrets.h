@@ -17,7 +17,4 @@ void CheckSecretNames(const OptionMap& options);
 // Throws kEnvironment for a secret that this process lacks.
 OptionMap WithSecrets(OptionMap options);
 
-// The value as it may be shown: without passwords, also those inside a URL.
-std::string Displayed(std::string_view key, std::string_view value);
-
 }  // namespace millrace::connectors

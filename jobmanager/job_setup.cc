@@ -3,8 +3,10 @@
 #include <fmt/core.h>
 
 #include "connectors/connector.h"
+#include "connectors/lookup.h"
 #include "connectors/table_proto.h"
 #include "proto/convert.h"
+#include "proto/operators/lookup_join.pb.h"
 
 namespace millrace {
 namespace {
@@ -60,6 +62,9 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
     snapshot.set_node_id(node.id());
     if (pb::SourceSpec source; node.spec().UnpackTo(&source))
       snapshot.set_unkeyed(PrepareSource(FromProto(source), context));
+    if (pb::LookupJoinSpec join; node.spec().UnpackTo(&join)) {
+      PrepareLookup({FromProto(join.table()), FromProto(join.key_columns())}, context);
+    }
     if (pb::SinkSpec sink; node.spec().UnpackTo(&sink)) snapshot.set_unkeyed(PrepareSink(FromProto(sink), context));
     if (snapshot.has_unkeyed()) *manifest.add_nodes() = std::move(snapshot);
   }

@@ -33,6 +33,7 @@ class RowBuilder {
   Decoded Build(std::span<const Message> messages, Decode&& decode) {
     Decoded decoded = Begin(messages.size());
     for (uint32_t i = 0; i < messages.size(); ++i) {
+      if (i + kLookAhead < messages.size()) Prefetch(messages[i + kLookAhead]);
       tolerated_field_ = false;
       try {
         decode(messages[i]);
@@ -50,6 +51,14 @@ class RowBuilder {
   ChangeBatch Take();
 
  private:
+  static constexpr uint32_t kLookAhead = 3;
+
+  // Messages were received by another thread, and are seldom in this core's cache.
+  static void Prefetch(Message message) {
+    constexpr size_t kLine = 64;
+    for (size_t at = 0; at < std::min(message.size(), 8 * kLine); at += kLine) __builtin_prefetch(message.data() + at);
+  }
+
   Decoded Begin(size_t messages);
   void Reject(const Error& error, uint32_t message, Decoded& decoded);
 

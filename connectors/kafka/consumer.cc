@@ -17,14 +17,14 @@ constexpr int kFirstWithQueueBackoff = 0x02020000;
 
 // The library starts a fetch whenever its queue is under the limit, so the queue can hold the limit and a whole
 // response, and its bookkeeping is as large again.
-size_t QueueBytes(size_t memory_bytes) { return std::clamp<size_t>(memory_bytes / 8, 256 << 10, 16 << 20); }
+size_t QueueBytes(size_t memory_bytes) { return std::clamp<size_t>(memory_bytes / 16, 256 << 10, 16 << 20); }
 
 OptionMap FetchDefaults(const KafkaTable& table, size_t queue_bytes) {
   OptionMap settings = ConsumerDefaults(table);
   settings["enable.partition.eof"] = "true";
   settings["queued.max.messages.kbytes"] = std::to_string(queue_bytes >> 10);
   settings["queued.min.messages"] = std::to_string(queue_bytes / kBytesPerQueuedMessage);
-  settings["fetch.max.bytes"] = std::to_string(2 * queue_bytes);
+  settings["fetch.max.bytes"] = std::to_string(queue_bytes);
   settings["message.max.bytes"] = "1000";  // Only a floor for fetch.max.bytes: a broker sends a larger batch whole.
   settings["receive.message.max.bytes"] = "2147483647";
   settings["fetch.error.backoff.ms"] = "100";
@@ -79,6 +79,13 @@ void Consumer::Stop(const Partition& partition) {
   if (const ErrorPtr error{rd_kafka_incremental_unassign(client_.get(), ListOf({&split, 1}).get())}) {
     throw client_.Failure(rd_kafka_error_code(error.get()), "stop reading " + partition.ToString());
   }
+}
+
+bool Consumer::HasBacklog(const Split& split) const {
+  int64_t low = 0;
+  int64_t high = RD_KAFKA_OFFSET_INVALID;
+  rd_kafka_get_watermark_offsets(client_.get(), split.partition.topic.c_str(), split.partition.index, &low, &high);
+  return !split.finished() && (high < 0 || std::max<int64_t>(split.next, 0) < high);
 }
 
 std::span<rd_kafka_message_t* const> Consumer::Fetch(size_t most, Millis max_wait) {

@@ -19,6 +19,9 @@ class Consumer {
   void Start(std::span<const Split> splits);
   void Stop(const Partition& partition);
 
+  // Whether the partition held more than the split has read, when it was last fetched. Asks no broker.
+  bool HasBacklog(const Split& split) const;
+
   // Up to `most` messages or about a megabyte, waiting only while there are none. Some may be errors or the end of a
   // partition. They last until the next Fetch or Release.
   std::span<rd_kafka_message_t* const> Fetch(size_t most, Millis max_wait);

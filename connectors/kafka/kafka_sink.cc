@@ -85,11 +85,9 @@ class Sink final : public SinkWriter {
 
 std::string Prepare(const KafkaTable& table, const TableWrite& write, const ConnectorContext& context) {
   kafka::RecordEncoder encoder(table, write);
-  if (table.delivery == KafkaTable::Delivery::kExactlyOnce) {
-    kafka::CheckTransactions(table, context);
-  } else {
-    const kafka::Producer producer(kafka::Destination::Of(table), context, kafka::Patience(Fault::kEnvironment));
-  }
+  const kafka::Patience patience(Fault::kEnvironment);
+  kafka::Producer(kafka::Destination::Of(table), context, patience).CheckLeaders(patience);
+  if (table.delivery == KafkaTable::Delivery::kExactlyOnce) kafka::CheckTransactions(table, context);
   encoder.Check();
   return {};
 }

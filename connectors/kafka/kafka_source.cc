@@ -7,6 +7,7 @@
 
 #include "connectors/bad_records.h"
 #include "connectors/kafka/consumer.h"
+#include "connectors/kafka/pacer.h"
 #include "connectors/kafka/record_decoder.h"
 #include "connectors/reader_support.h"
 #include "core/log.h"
@@ -16,6 +17,8 @@ namespace kafka {
 namespace {
 
 constexpr Millis kDiscoveryLimit = 2000;
+constexpr uint64_t kLeadBytes = 16 << 20;  // Holding a partition back wastes what was fetched of it.
+constexpr Millis kLongestHold = 1000;      // For a backlog that does not arrive, as behind an open transaction.
 
 class Source final : public SourceReader {
  public:
@@ -62,8 +65,19 @@ class Source final : public SourceReader {
 
   std::vector<SplitStatus> Splits() const override {
     std::vector<SplitStatus> statuses;
-    for (const Split& split : splits_) statuses.push_back({.finished = split.finished()});
+    for (uint32_t i = 0; i < splits_.size(); ++i) statuses.push_back({splits_[i].finished(), pacer_.IsHeld(i)});
     return statuses;
+  }
+
+  void KeepInStep(std::span<const Watermark> watermarks) override {
+    if (Finished()) return;
+    if (!accepted_.empty()) last_arrival_ = SteadyMillis();
+    const bool is_flowing = !accepted_.empty() || SteadyMillis() - last_arrival_ < kLongestHold;
+    const auto has_backlog = [&](uint32_t split) { return is_flowing && consumer_->HasBacklog(splits_[split]); };
+    for (const uint32_t split : pacer_.Update(watermarks, has_backlog)) {
+      if (splits_[split].finished()) continue;
+      pacer_.IsHeld(split) ? consumer_->Stop(splits_[split].partition) : consumer_->Start({&splits_[split], 1});
+    }
   }
 
   std::string Snapshot(CheckpointId id) override {
@@ -106,6 +120,7 @@ class Source final : public SourceReader {
     positions_[split.partition] = static_cast<uint32_t>(splits_.size());
     unfinished_ += !split.finished();
     splits_.push_back(std::move(split));
+    pacer_.Resize(splits_.size());
   }
 
   // A partition that appears while the job runs is read from its beginning.
@@ -143,6 +158,7 @@ class Source final : public SourceReader {
     if (message.offset < split.next) return;  // The library has gone back, as it does when a partition is resumed.
     if (message.offset < split.stop) {
       accepted_.push_back(&message);
+      pacer_.Count(position, message.len);
       if (runs_.empty() || runs_.back().split != position) runs_.push_back({position});
       runs_.back().end = static_cast<uint32_t>(accepted_.size());
     }
@@ -213,6 +229,8 @@ class Source final : public SourceReader {
   std::vector<Split> splits_;
   std::map<Partition, uint32_t> positions_;
   size_t unfinished_ = 0;
+  Pacer pacer_{kLeadBytes};
+  Millis last_arrival_ = 0;
   Millis next_discovery_ = kNever;
   std::map<CheckpointId, std::vector<Split>> uncommitted_;
 

@@ -163,7 +163,9 @@ OptionMap ConsumerDefaults(const KafkaTable& table) {
           {"enable.auto.commit", "false"},
           {"enable.auto.offset.store", "false"},
           {"allow.auto.create.topics", "false"},
-          {"auto.offset.reset", "error"}};
+          {"auto.offset.reset", "error"},
+          {"message.max.bytes", "1000"},  // Only a floor for fetch.max.bytes: a broker sends a larger batch whole.
+          {"receive.message.max.bytes", "2147483647"}};
 }
 
 std::vector<Partition> FindPartitions(Client& client, const KafkaTable& table, const Patience& patience) {

@@ -70,6 +70,16 @@ Producer::~Producer() {
   rd_kafka_purge(client_.get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
 }
 
+void Producer::CheckLeaders(const Patience& patience) {
+  std::vector<Partition> partitions;
+  for (const auto& [name, topic] : topics_) {
+    for (int32_t index = 0; index < topic.partitions; ++index) partitions.push_back({name, index});
+  }
+  if (partitions.empty()) return;
+  client_.AskOffsets(rd_kafka_offsets_for_times, partitions, RD_KAFKA_OFFSET_END, "reach the topic's leaders",
+                     patience);
+}
+
 size_t Producer::LargestRecord(const std::string& topic, const Patience& patience) {
   constexpr int64_t kOverhead = 128;  // Of a record that travels in a batch of its own.
   int64_t largest =

@@ -29,6 +29,8 @@ class Producer {
 
   Client& client() { return client_; }
 
+  // Throws unless the brokers that lead the topics answer at the addresses that the cluster advertises.
+  void CheckLeaders(const Patience& patience);
   // The size of the largest record that both this producer and the topic take.
   size_t LargestRecord(const std::string& topic, const Patience& patience);
 

@@ -53,6 +53,10 @@ NodePtr JoinVersions(const ast::TableRef& join, const Relation& left, const Node
 // new ones in scope. With `pads`, a row for which the function gives nothing is kept.
 Relation BindTableFunction(const ast::TableRef& table, const Relation& left, bool pads, const Environment& env);
 
+// bind_lookup_join.cc. Gives nothing unless the right side is a table that its connector can look up.
+NodePtr TryLookupJoin(const ast::TableRef& syntax, const Relation& left, const NodePtr& right, ExprList conditions,
+                      const Environment& env);
+
 // bind_match.cc
 Relation BindMatchRecognize(const ast::TableRef& table, const Environment& env);
 

@@ -57,6 +57,8 @@ class Scan : public Node {
     return {MakeScan(std::move(scan), traits_, time, where_), read.Positions()};
   }
 
+  const TableScan* LookedUp() const { return traits_.looks_up ? &scan_ : nullptr; }
+
   bool NeedsUpdateBefore(bool) const override { return false; }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId>, bool) const override {
@@ -111,6 +113,11 @@ class Scan : public Node {
 
 NodePtr MakeScan(TableScan scan, SourceTraits traits, EventTime time, SourceSpan where) {
   return std::make_shared<Scan>(std::move(scan), std::move(traits), std::move(time), where);
+}
+
+const TableScan* ScanThatLooksUp(const Node& node) {
+  const auto* scan = dynamic_cast<const Scan*>(&node);
+  return scan != nullptr ? scan->LookedUp() : nullptr;
 }
 
 }  // namespace millrace::planner

@@ -14,4 +14,7 @@ struct EventTime {
 // Reads a table: the columns of `scan`, and then its metadata.
 NodePtr MakeScan(TableScan scan, SourceTraits traits, EventTime time, SourceSpan where);
 
+// What the node reads, if it is the scan of a table that can be looked up. Else null.
+const TableScan* ScanThatLooksUp(const Node& node);
+
 }  // namespace millrace::planner

@@ -28,6 +28,7 @@ constexpr decltype(&TryMake<pb::CalcSpec>) kMakers[] = {
     TryMake<pb::IntervalJoinSpec>,
     TryMake<pb::JoinSpec>,
     TryMake<pb::LimitSpec>,
+    TryMake<pb::LookupJoinSpec>,
     TryMake<pb::MatchSpec>,
     TryMake<pb::MaterializeSpec>,
     TryMake<pb::NormalizeSpec>,

@@ -14,6 +14,7 @@ class GroupAggregateSpec;
 class JoinSpec;
 class LimitSpec;
 class MatchSpec;
+class LookupJoinSpec;
 class MaterializeSpec;
 class NormalizeSpec;
 class NotNullSpec;
@@ -40,6 +41,7 @@ std::unique_ptr<Operator> MakeOperator(const pb::GroupAggregateSpec& spec, const
 std::unique_ptr<Operator> MakeOperator(const pb::JoinSpec& spec, const OperatorContext& context);
 std::unique_ptr<Operator> MakeOperator(const pb::LimitSpec& spec, const OperatorContext& context);
 std::unique_ptr<Operator> MakeOperator(const pb::MatchSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeOperator(const pb::LookupJoinSpec& spec, const OperatorContext& context);
 std::unique_ptr<Operator> MakeOperator(const pb::MaterializeSpec& spec, const OperatorContext& context);
 std::unique_ptr<Operator> MakeOperator(const pb::NormalizeSpec& spec, const OperatorContext& context);
 std::unique_ptr<Operator> MakeOperator(const pb::NotNullSpec& spec, const OperatorContext& context);

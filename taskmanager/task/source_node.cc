@@ -56,6 +56,7 @@ bool SourceNode::Read(Millis max_wait) {
   const SourceBatch batch = reader_->Poll(kBatchRows, max_wait);
   counters_.bad_records.fetch_add(batch.bad_records, std::memory_order_relaxed);
   watermarks_ ? watermarks_->Forward(batch, reader_->Splits(), SteadyMillis()) : output_.Emit(batch.changes);
+  if (watermarks_) reader_->KeepInStep(watermarks_->OfSplits());
   if (batch.finished) {
     has_ended_ = true;
     output_.SetTime(kFinalWatermark, false);

@@ -42,6 +42,7 @@ void SourceWatermarks::Forward(const SourceBatch& batch, const std::vector<Split
     on_event_ ? ForwardEachEvent(batch.changes, runs) : ForwardWhole(batch.changes, runs);
   }
   for (size_t split = 0; split < splits.size(); ++split) {
+    if (splits[split].held_back) last_heard_[split] = waited_;
     if (splits[split].finished) splits_.Advance(split, kFinalWatermark);
     if (idle_timeout_ > 0 && waited_ - last_heard_[split] >= idle_timeout_) splits_.SetIdle(split);
   }
@@ -50,6 +51,12 @@ void SourceWatermarks::Forward(const SourceBatch& batch, const std::vector<Split
     next_announcement_ = now + interval_;
   }
   last_forwarded_ = SteadyMillis();
+}
+
+std::vector<Watermark> SourceWatermarks::OfSplits() const {
+  std::vector<Watermark> watermarks(splits_.size());
+  for (size_t split = 0; split < watermarks.size(); ++split) watermarks[split] = splits_.Of(split);
+  return watermarks;
 }
 
 void SourceWatermarks::ForwardWhole(const ChangeBatch& batch, std::span<const SplitRun> runs) {

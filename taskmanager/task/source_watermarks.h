@@ -21,6 +21,9 @@ class SourceWatermarks {
   // Emits the batch, which may be empty, and any watermark that is due. `splits` is as it was after the batch.
   void Forward(const SourceBatch& batch, const std::vector<SplitStatus>& splits, Millis now);
 
+  // That of each split.
+  std::vector<Watermark> OfSplits() const;
+
  private:
   void ForwardEachEvent(const ChangeBatch& batch, std::span<const SplitRun> runs);
   void ForwardWhole(const ChangeBatch& batch, std::span<const SplitRun> runs);

@@ -28,19 +28,26 @@ class ApacheKafka:
     """One real broker on loopback. `listeners` maps further listeners' names to their ports."""
 
     def __init__(
-        self, folder: Path, properties: Mapping[str, str] | None = None, listeners: Mapping[str, int] | None = None
+        self,
+        folder: Path,
+        properties: Mapping[str, str] | None = None,
+        listeners: Mapping[str, int] | None = None,
+        advertised_ports: Mapping[str, int] | None = None,
     ) -> None:
         java = ["java", *QUICK_JVM, "-cp", maven.class_path("kafka")]
         self.port, controller = free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         ports = {"PLAINTEXT": self.port, **(listeners or {})}
-        advertised = ",".join(f"{name}://127.0.0.1:{port}" for name, port in ports.items())
+        bound, advertised = (
+            ",".join(f"{name}://127.0.0.1:{port}" for name, port in some.items())
+            for some in (ports, {**ports, **(advertised_ports or {})})
+        )
         settings = {
             "process.roles": "broker,controller",
             "node.id": 1,
             "controller.quorum.voters": f"1@127.0.0.1:{controller}",
             "controller.listener.names": "CONTROLLER",
-            "listeners": f"{advertised},CONTROLLER://127.0.0.1:{controller}",
+            "listeners": f"{bound},CONTROLLER://127.0.0.1:{controller}",
             "advertised.listeners": advertised,
             "log.dirs": folder / "data",
             "log.retention.ms": -1,

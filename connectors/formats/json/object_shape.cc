@@ -29,11 +29,9 @@ uint32_t ObjectShape::Add(std::string_view name, int32_t field) {
   const auto needs_escape = [](unsigned char c) { return c < ' ' || c == '"' || c == '\\'; };
   if (name.size() < kLongestPredicted && std::none_of(name.begin(), name.end(), needs_escape)) {
     const std::string closed = std::string(name) + '"';
-    key.words[0] = 0;
+    closed.copy(key.text, closed.size());
     key.quoted_length = static_cast<uint32_t>(closed.size() + 1);
-    std::memcpy(key.words, closed.data(), closed.size());
-    key.whole_words = static_cast<uint32_t>(name.size() / 8);
-    key.last_mask = ~uint64_t{0} >> (8 * (7 - name.size() % 8));
+    std::memset(key.masks, 0xFF, std::min(closed.size(), sizeof(key.masks)));
   }
   keys_.push_back(key);
   return places_[std::string(name)] = static_cast<uint32_t>(keys_.size() - 1);

@@ -27,10 +27,13 @@ class ObjectShape {
   bool Predict(const char* key, uint32_t& place) const {
     const uint32_t next = keys_[place].next;
     const Key& expected = keys_[next];
-    for (uint32_t i = 0; i < expected.whole_words; ++i) {
-      if (Word(key, i) != expected.words[i]) return false;
+    const uint64_t differences = ((Word(key, 0) & expected.masks[0]) ^ Word(expected.text, 0)) |
+                                 ((Word(key, 1) & expected.masks[1]) ^ Word(expected.text, 1));
+    if (differences != 0) return false;
+    if (expected.quoted_length > sizeof(expected.masks) + 1 &&
+        std::memcmp(key, expected.text, expected.quoted_length - 1) != 0) {
+      return false;
     }
-    if ((Word(key, expected.whole_words) & expected.last_mask) != expected.words[expected.whole_words]) return false;
     place = next;
     return true;
   }
@@ -46,11 +49,11 @@ class ObjectShape {
   struct Key {
     int32_t field = kUnwanted;
     uint32_t next = kStart;
-    uint32_t whole_words = 0;
     uint32_t quoted_length = 0;
-    uint64_t last_mask = 0;
-    uint64_t words[kLongestPredicted / 8] = {1};  // The name and its closing quote.
+    uint64_t masks[2] = {};              // Of the bytes that the text has, among the first sixteen.
+    char text[kLongestPredicted] = {1};  // The name and its closing quote.
   };
+
   struct NameHash : std::hash<std::string_view> {
     using is_transparent = void;
   };

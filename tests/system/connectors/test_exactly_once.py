@@ -1,0 +1,221 @@
+"""Whatever happens at any step of publishing, a read_committed consumer sees each record once, and in order."""
+
+import json
+import signal
+from collections import defaultdict
+
+import pytest
+from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka.admin import AdminClient
+
+from devkit import kafka
+from devkit.kafka_proxy import Request, Trap
+from devkit.processes import wait_for
+from devkit.tables import BOUNDED, changes, failure, table, topic_options
+
+KEYS = 8
+STEPS = {
+    "after the manifest": (Request.ADD_PARTITIONS_TO_TXN, False),
+    "in mid-transaction": (Request.PRODUCE, True),
+    "with the marker sent": (Request.TXN_OFFSET_COMMIT, True),
+    "before the commit": (Request.END_TXN, False),
+    "after the commit": (Request.END_TXN, True),
+}
+
+
+class Numbers:
+    """A job over numbered records, whose output for each key must count 1, 2, 3 and so on."""
+
+    def __init__(self, brokers, proxy, aggregates=False, guarantee="exactly-once"):
+        self.brokers, self.sent = brokers, 0
+        self.source, self.sink = kafka.create_topic(brokers, 2), kafka.create_topic(brokers, 2)
+        self.reader = kafka.TopicReader(brokers, self.sink)
+        self.prefix = f"numbers-{self.sink}"
+        sink = {
+            "connector": "upsert-kafka" if aggregates else "kafka",
+            "properties.bootstrap.servers": proxy.address,
+            "properties.transaction.timeout.ms": 3000,
+            "topic": self.sink,
+            "key.format": "json",
+            "value.format": "json",
+            "sink.delivery-guarantee": guarantee,
+            "sink.transactional-id-prefix": self.prefix,
+        }
+        self.sql = "SET 'parallelism.default' = '2';" + table(
+            "given", "k INT, n BIGINT", topic_options(brokers, self.source), {"scan.startup.mode": "earliest-offset"}
+        )
+        if aggregates:
+            self.sql += table("published", "k INT, n BIGINT, PRIMARY KEY (k) NOT ENFORCED", sink)
+            self.sql += "INSERT INTO published SELECT k, COUNT(*) FROM given GROUP BY k;"
+        else:
+            self.sql += table("published", "k INT, n BIGINT", sink, {"key.fields": "k"})
+            self.sql += "INSERT INTO published SELECT * FROM given;"
+
+    def send(self, rounds=200):
+        numbers = range(self.sent + 1, self.sent + rounds + 1)
+        records = ({"value": json.dumps({"k": k, "n": n}), "partition": k % 2} for n in numbers for k in range(KEYS))
+        kafka.produce(self.brokers, self.source, records)
+        self.sent += rounds
+
+    def published(self):
+        by_key = defaultdict(list)
+        for message in self.reader.poll():
+            row = json.loads(message.value())
+            by_key[row["k"]].append(row["n"])
+        return by_key
+
+    def wait_for_the_last(self):
+        wait_for("the last records", lambda: all(self.sent in self.published()[k] for k in range(KEYS)))
+
+    def assert_exact(self, when=""):
+        self.send(1)  # Which any repeat of the earlier ones would come before.
+        self.wait_for_the_last()
+        assert self.published() == {k: list(range(1, self.sent + 1)) for k in range(KEYS)}, when
+
+
+def kill_workers(cluster):
+    for worker in cluster.workers:
+        worker.kill()
+
+
+def start_workers(cluster):
+    for worker in cluster.workers:
+        worker.start()
+
+
+def spring(proxy, numbers, step, action, cuts=True):
+    trap = proxy.set_trap(Trap(*step, action, cuts))
+    numbers.send()
+    wait_for("the trap", trap.sprung.is_set)
+
+
+def start(start_cluster, numbers, **settings):
+    cluster = start_cluster(slots=1, settings={"restart-strategy.exponential-delay.max-backoff": "100 ms"} | settings)
+    job = cluster.submit(numbers.sql)
+    numbers.assert_exact()
+    return cluster, job
+
+
+def crash_before_the_manifest(cluster, job, numbers, has_written):
+    """With the job manager halted, no checkpoint can complete."""
+    cluster.wait_for_checkpoint(job)
+    cluster.manager.process.send_signal(signal.SIGSTOP)
+    numbers.send()
+    wait_for("the output to be written", has_written)
+    kill_workers(cluster)
+    cluster.manager.process.send_signal(signal.SIGCONT)
+    start_workers(cluster)
+
+
+def log_files(cluster):
+    return list(cluster.data.glob("checkpoints/*/output/*/*/*"))
+
+
+@pytest.mark.parametrize("aggregates", [False, True], ids=["copy", "aggregate"])
+def test_a_crash_at_each_step_loses_and_repeats_nothing(own_kafka, proxy, start_cluster, aggregates):
+    numbers = Numbers(own_kafka.address, proxy, aggregates)
+    cluster, job = start(start_cluster, numbers)
+    crash_before_the_manifest(cluster, job, numbers, lambda: log_files(cluster))
+    numbers.assert_exact("before the manifest")
+    for name, step in STEPS.items():
+        spring(proxy, numbers, step, lambda: kill_workers(cluster))
+        start_workers(cluster)
+        numbers.assert_exact(name)
+
+    spring(proxy, numbers, STEPS["before the commit"], lambda: kill_workers(cluster))
+    for step in [(Request.OFFSET_FETCH, True), STEPS["after the commit"]]:
+        trap = proxy.set_trap(Trap(*step, lambda: kill_workers(cluster)))
+        start_workers(cluster)
+        wait_for("a crash during recovery", trap.sprung.is_set)
+    start_workers(cluster)
+    numbers.assert_exact("during recovery")
+
+    spring(proxy, numbers, STEPS["in mid-transaction"], cluster.manager.kill, cuts=False)
+    cluster.restart_manager()
+    numbers.assert_exact("with the job manager killed")
+    wait_for("the logs to be removed", lambda: not log_files(cluster))
+
+
+def test_the_same_crash_does_repeat_records_at_least_once(own_kafka, proxy, start_cluster):
+    numbers = Numbers(own_kafka.address, proxy, guarantee="at-least-once")
+    cluster, job = start(start_cluster, numbers)
+    crash_before_the_manifest(cluster, job, numbers, lambda: numbers.sent in numbers.published()[0])
+    with pytest.raises(AssertionError):
+        numbers.assert_exact()
+    assert all(set(seen) == set(range(1, numbers.sent + 1)) for seen in numbers.published().values())
+
+
+def registrations(workers):
+    return sum(worker.output().count("registered with") for worker in workers)
+
+
+def signal_all(servers, number):
+    for server in servers:
+        server.process.send_signal(number)
+
+
+def wait_until_no_transaction_is_open(brokers, topic):
+    """To a read_committed consumer, a partition ends where an open transaction begins."""
+    consumers = [
+        Consumer(kafka.client_settings(brokers) | {"group.id": "unused", "isolation.level": level})
+        for level in ("read_committed", "read_uncommitted")
+    ]
+
+    def ends(consumer):
+        return [consumer.get_watermark_offsets(TopicPartition(topic, index), timeout=30)[1] for index in range(2)]
+
+    wait_for("the broker to abort the transaction", lambda: ends(consumers[0]) == ends(consumers[1]))
+
+
+@pytest.mark.parametrize("aggregates", [False, True], ids=["copy", "aggregate"])
+def test_outages_lose_and_repeat_nothing(own_kafka, proxy, start_cluster, aggregates):
+    numbers = Numbers(own_kafka.address, proxy, aggregates)
+    cluster, job = start(start_cluster, numbers, **{"heartbeat.timeout": "2 s"})
+
+    for name in ["before the commit", "after the commit"]:
+        spring(proxy, numbers, STEPS[name], lambda: None)
+        numbers.assert_exact(f"with the connection lost {name}")
+
+    # Flink loses the transaction that the broker aborts here.
+    spring(proxy, numbers, STEPS["before the commit"], lambda: kill_workers(cluster))
+    wait_until_no_transaction_is_open(own_kafka.address, numbers.sink)
+    start_workers(cluster)
+    numbers.assert_exact("after an outage past the transaction timeout")
+
+    sleepers = list(cluster.workers)
+    spring(proxy, numbers, STEPS["in mid-transaction"], lambda: signal_all(sleepers, signal.SIGSTOP), cuts=False)
+    cluster.add_worker(), cluster.add_worker()
+    numbers.assert_exact("while the old workers are paused")
+    registered = registrations(sleepers)
+    signal_all(sleepers, signal.SIGCONT)
+    wait_for("them to come back", lambda: registrations(sleepers) >= registered + 2)
+    numbers.send()
+    numbers.assert_exact("after the paused workers woke")
+
+    spring(proxy, numbers, STEPS["with the marker sent"], own_kafka.kafka.server.kill)
+    own_kafka.kafka.server.start()
+    own_kafka.kafka.wait_until_ready()
+    numbers.assert_exact("after the broker restarted")
+    assert cluster.job(job)["state"] == "RUNNING"
+
+
+def test_a_lost_marker_stops_the_job_with_an_explanation(own_kafka, proxy, start_cluster):
+    numbers = Numbers(own_kafka.address, proxy)
+    cluster, job = start(start_cluster, numbers)
+    cluster.wait_for_checkpoint(job)
+    spring(proxy, numbers, STEPS["after the manifest"], lambda: kill_workers(cluster))
+    admin = AdminClient(kafka.client_settings(own_kafka.address))
+    groups = [group.group_id for group in admin.list_consumer_groups().result().valid]
+    for deleted in admin.delete_consumer_groups([name for name in groups if name.startswith(numbers.prefix)]).values():
+        deleted.result()
+    start_workers(cluster)
+    failures = str(cluster.wait_for_state(job, "FAILED")["millrace"]["failures"])
+    assert "without losing or repeating" in failures and "is missing" in failures
+
+
+def test_a_bounded_job_publishes_at_its_end_and_refuses_a_record_that_the_topic_would(brokers):
+    topic = kafka.create_topic(brokers, 1, config={"max.message.bytes": "5000"})
+    exactly_once = {"sink.delivery-guarantee": "exactly-once", "sink.transactional-id-prefix": topic}
+    ddl = table("t", "s STRING", topic_options(brokers, topic), BOUNDED, exactly_once)
+    assert "too large" in failure(ddl + "INSERT INTO t VALUES ('never seen'), (REPEAT('x', 6000));")
+    assert changes(ddl + "INSERT INTO t VALUES ('a'); SELECT * FROM t;") == [{"op": "+I", "s": "a"}]

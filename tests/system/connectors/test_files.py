@@ -1,0 +1,143 @@
+"""What the conformance cases cannot show of file and socket tables."""
+
+import gzip
+import json
+import signal
+import socket
+import threading
+
+import pytest
+
+from devkit import kafka
+from devkit.processes import wait_for
+from devkit.tables import changes, failure, file_options, rows, table, topic_options
+
+EARLIEST = {"scan.startup.mode": "earliest-offset"}
+
+
+def published(folder):
+    return sorted(int(line) for path in folder.glob("**/part-*") for line in path.read_text().split())
+
+
+def drafts(folder):
+    return set(folder.glob("**/.part-*"))
+
+
+@pytest.mark.parametrize("rollover", [None, "1 s"], ids=["closed at checkpoints", "open across checkpoints"])
+def test_crashes_lose_and_repeat_nothing(brokers, start_cluster, tmp_path, rollover):
+    topic, out, sent = kafka.create_topic(brokers, 2), tmp_path / "out", []
+    rolling = {"sink.rolling-policy.rollover-interval": rollover} if rollover else {}
+    cluster = start_cluster(slots=1, settings={"heartbeat.timeout": "2 s"})
+    job = cluster.submit(
+        "SET 'parallelism.default' = '2';"
+        + table("given", "n INT", topic_options(brokers, topic, "csv"), EARLIEST)
+        + table("t", "n INT, p INT", file_options(out, "csv"), rolling, clause="PARTITIONED BY (p)")
+        + "INSERT INTO t SELECT n, MOD(n, 3) FROM given;"
+    )
+
+    def send():
+        numbers = range(len(sent), len(sent) + 500)
+        sent.extend(numbers)
+        kafka.produce(brokers, topic, ({"value": str(n), "partition": n % 2} for n in numbers))
+
+    def assert_exact(when):
+        send()
+        wait_for("the last rows", lambda: set(sent[-500:]) <= set(published(out)))
+        assert published(out) == sent, when
+
+    def restart(workers):
+        for worker in workers:
+            worker.kill()
+            worker.start()
+
+    assert_exact("at first")
+    cluster.manager.process.send_signal(signal.SIGSTOP)
+    send()
+    wait_for("drafts", lambda: drafts(out))
+    restart(cluster.workers)
+    cluster.manager.process.send_signal(signal.SIGCONT)
+    assert_exact("after a crash before the manifest")
+
+    send()
+    cluster.wait_for_checkpoint(job)
+    restart(cluster.workers)
+    assert_exact("after a crash after the manifest")
+
+    sleeper = cluster.workers[0]
+    send()
+    sleeper.process.send_signal(signal.SIGSTOP)
+    cluster.add_worker()
+    assert_exact("while a worker is paused")
+    sleeper.process.send_signal(signal.SIGCONT)
+    assert_exact("after it woke")
+
+
+def test_a_partition_gets_its_success_file_when_the_watermark_has_passed_it(brokers, cluster, tmp_path):
+    topic, out = kafka.create_topic(brokers, 1), tmp_path / "out"
+    commit = {
+        "sink.partition-commit.policy.kind": "success-file",
+        "sink.partition-commit.trigger": "partition-time",
+        "sink.partition-commit.delay": "1 h",
+        "partition.time-extractor.timestamp-pattern": "$d $h:00:00",
+        "sink.rolling-policy.rollover-interval": "1 h",
+    }
+    job = cluster.submit(
+        "SET 'parallelism.default' = '2';"
+        + table("given", "n INT, ts TIMESTAMP(3), WATERMARK FOR ts AS ts", topic_options(brokers, topic), EARLIEST)
+        + table("t", "n INT, d STRING, h STRING", file_options(out, "csv"), commit, clause="PARTITIONED BY (d, h)")
+        + "INSERT INTO t SELECT n, DATE_FORMAT(ts, 'yyyy-MM-dd'), DATE_FORMAT(ts, 'HH') FROM given;"
+    )
+    times = ["08:10:00", "08:50:00", "09:30:00"]
+    kafka.produce(
+        brokers, topic, ({"value": json.dumps({"n": n, "ts": f"2024-02-29 {t}"})} for n, t in enumerate(times))
+    )
+    wait_for("the success file", (out / "d=2024-02-29/h=08/_SUCCESS").exists)
+    cluster.wait_for_checkpoint(job)
+    assert published(out) == [0, 1] and len(list(out.glob("**/_SUCCESS"))) == 1
+
+
+def test_new_files_are_read_once_also_after_a_restart(start_cluster, tmp_path):
+    given, out = tmp_path / "given", tmp_path / "out"
+    given.mkdir()
+
+    def add(name, content):
+        (given / ".new").write_bytes(content)
+        (given / ".new").rename(given / name)
+
+    add("a.csv", b"n\n1\n")
+    cluster = start_cluster(workers=1)
+    watched = {"source.monitor-interval": "50 ms", "csv.ignore-first-line": "true"}
+    ddl = table("given", "n INT", file_options(given, "csv"), watched) + table("t", "n INT", file_options(out, "csv"))
+    cluster.submit("SET 'parallelism.default' = '2';" + ddl + "INSERT INTO t SELECT * FROM given;")
+    add("b.csv.gz", gzip.compress(b"n\n2\n"))
+    wait_for("both files", lambda: published(out) == [1, 2])
+    cluster.workers[0].kill()
+    cluster.workers[0].start()
+    add("c.csv", b"n\n3\n")
+    wait_for("the third file", lambda: 3 in published(out))
+    assert published(out) == [1, 2, 3]
+
+
+def test_partition_values_stay_inside_the_folder_and_overwriting_replaces_only_theirs(tmp_path):
+    out, values = tmp_path / "deep/out", ["..", "../../x", "/", "a=b%41", "."]
+    ddl = table("t", "n INT, p STRING", file_options(out, "csv"), clause="PARTITIONED BY (p)")
+    changes(ddl + "INSERT INTO t VALUES " + ", ".join(f"(1, '{value}')" for value in values))
+    assert {path.parent.parent for path in tmp_path.rglob("part-*")} == {out}
+    replaced = "SET 'execution.runtime-mode' = 'batch'; INSERT OVERWRITE t VALUES (2, '..');"
+    read = changes(ddl + replaced + "SELECT * FROM t;")
+    assert {each["p"]: each["n"] for each in read} == dict.fromkeys(values, 1) | {"..": 2} and len(read) == len(values)
+
+
+def test_a_socket_is_read_until_it_closes():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def serve():
+            with server.accept()[0] as connection:
+                connection.sendall(b"1,a|2,")
+                connection.sendall(b"b|3,c")
+
+        threading.Thread(target=serve, daemon=True).start()
+        options = {"connector": "socket", "hostname": "127.0.0.1", "port": server.getsockname()[1], "format": "csv"}
+        script = table("t", "n INT, s STRING", options, {"byte-delimiter": ord("|")}) + "SELECT * FROM t;"
+        assert rows(script) == [(1, "a"), (2, "b"), (3, "c")]
+    assert "cannot connect" in failure(script)

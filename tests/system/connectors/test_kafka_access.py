@@ -1,0 +1,104 @@
+"""TLS, logins, secrets, and what a user is told when Kafka cannot be used."""
+
+import re
+
+import pytest
+from confluent_kafka.admin import AdminClient, ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
+
+from devkit import kafka
+from devkit.processes import free_port
+from devkit.tables import BOUNDED, failure, rows, table, topic_options
+
+PASSWORD = "lovelace-1815"
+ROUND_TRIP = "INSERT INTO t VALUES (7); SELECT * FROM t;"
+
+
+def on_listener(own_kafka, listener, **properties):
+    options = topic_options(f"127.0.0.1:{own_kafka.ports[listener]}", kafka.create_topic(own_kafka.address, 1))
+    named = {f"properties.{name.replace('_', '.')}": value for name, value in properties.items()}
+    return table("t", "n INT", options, BOUNDED, named)
+
+
+def with_login(own_kafka, password, mechanism="PLAIN"):
+    module = "plain.PlainLoginModule" if mechanism == "PLAIN" else "scram.ScramLoginModule"
+    shaded = f"org.apache.flink.kafka.shaded.org.apache.kafka.common.security.{module}"
+    return on_listener(
+        own_kafka,
+        "LOGIN",
+        security_protocol="SASL_SSL",
+        ssl_truststore_location=own_kafka.authority,
+        sasl_mechanism=mechanism,
+        sasl_jaas_config=f'{shaded} required username="ada" password="{password}";',
+    )
+
+
+def test_tls_checks_the_broker_and_shows_a_certificate(own_kafka):
+    trusting = {"security_protocol": "SSL", "ssl_truststore_location": own_kafka.authority}
+    assert rows(on_listener(own_kafka, "TLS", **trusting) + ROUND_TRIP) == [(7,)]
+    assert "cannot set up TLS" in failure(on_listener(own_kafka, "TLS", security_protocol="SSL") + ROUND_TRIP)
+    known = on_listener(own_kafka, "MUTUAL", **trusting, ssl_keystore_location=own_kafka.client_identity)
+    assert rows(known + ROUND_TRIP) == [(7,)]
+
+
+def test_a_wrong_password_is_named_and_not_shown(own_kafka):
+    assert rows(with_login(own_kafka, PASSWORD) + ROUND_TRIP) == [(7,)]
+    message = failure(with_login(own_kafka, "babbage-1791") + ROUND_TRIP)
+    assert "refused the login" in message and "babbage" not in message
+
+
+def test_scram_works_or_says_that_the_library_is_too_old_for_this_broker(own_kafka):
+    credential = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
+    admin = AdminClient(kafka.client_settings(own_kafka.address))
+    admin.alter_user_scram_credentials([UserScramCredentialUpsertion("ada", credential, PASSWORD.encode())])[
+        "ada"
+    ].result()
+    try:
+        assert rows(with_login(own_kafka, PASSWORD, "SCRAM-SHA-256") + ROUND_TRIP) == [(7,)]
+    except RuntimeError as error:
+        assert re.search(r"refuses SCRAM from librdkafka before 2\.6\.1, and this is 2\.[0-6]\.", str(error))
+
+
+def test_a_secret_is_looked_up_where_it_is_used_and_stored_nowhere(own_kafka, start_cluster, tmp_path, monkeypatch):
+    ddl = with_login(own_kafka, "${secret:kafka-password}")
+    assert "MILLRACE_SECRET_KAFKA_PASSWORD" in failure(ddl + ROUND_TRIP)
+    with monkeypatch.context() as patch:
+        patch.setenv("MILLRACE_SECRET_KAFKA_PASSWORD", PASSWORD)
+        assert rows(ddl + ROUND_TRIP) == [(7,)]
+
+    (tmp_path / "kafka-password").write_text(PASSWORD + "\n")
+    monkeypatch.setenv("MILLRACE_SECRETS_DIR", str(tmp_path))
+    cluster = start_cluster(workers=1)
+    monkeypatch.delenv("MILLRACE_SECRETS_DIR")
+    endless = table("g", "n INT", {"connector": "datagen", "rows-per-second": 10})
+    job = cluster.submit(ddl + endless + "INSERT INTO t SELECT * FROM g;")
+    cluster.wait_for_checkpoint(job)
+    cluster.manager.kill()
+    stored = [path.read_bytes() for path in cluster.folder.rglob("*") if path.is_file()]
+    assert any(b"${secret:kafka-password}" in content for content in stored)
+    assert not any(PASSWORD.encode() in content for content in stored)
+
+
+def test_a_password_in_the_script_is_not_shown_again(own_kafka, start_cluster):
+    ddl = with_login(own_kafka, PASSWORD)
+    assert PASSWORD not in str(rows(ddl + "SHOW CREATE TABLE t; EXPLAIN INSERT INTO t SELECT * FROM t;"))
+    cluster = start_cluster(workers=1)
+    job = cluster.submit(ddl + "INSERT INTO t VALUES (1);")
+    assert PASSWORD not in str(cluster.wait_for_state(job, "FINISHED")) + cluster.logs()
+
+
+@pytest.mark.parametrize("statement", ["SELECT * FROM t;", "INSERT INTO t VALUES (1);"], ids=["source", "sink"])
+def test_a_wrong_advertised_address_is_named(own_kafka, statement):
+    assert "advertised.listeners" in failure(on_listener(own_kafka, "ASTRAY") + statement)
+
+
+def test_a_broker_that_is_not_there_is_named():
+    options = topic_options(f"127.0.0.1:{free_port()}", "any")
+    assert "cannot reach Kafka at 127.0.0.1" in failure(table("t", "n INT", options, BOUNDED) + "SELECT * FROM t;")
+
+
+def test_a_missing_topic_and_a_group_without_offsets_are_named(brokers):
+    topic = kafka.create_topic(brokers, 1)
+    message = failure(table("t", "n INT", topic_options(brokers, topic + "x"), BOUNDED) + "SELECT * FROM t;")
+    assert "does not exist" in message and f"did you mean '{topic}'" in message
+    grouped = table("t", "n INT", topic_options(brokers, topic), {"properties.group.id": topic})
+    assert "has no committed offset" in failure(grouped + "SELECT * FROM t;")

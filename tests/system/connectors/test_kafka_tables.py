@@ -1,0 +1,186 @@
+"""What the conformance cases, which are bounded and have one partition, cannot show of Kafka tables."""
+
+import json
+import random
+from collections import Counter
+
+import pytest
+from confluent_kafka import Consumer, Producer, TopicPartition, murmur2
+from confluent_kafka.admin import AdminClient, NewPartitions
+
+from devkit import kafka
+from devkit.processes import wait_for
+from devkit.tables import BOUNDED, changes, failure, file_options, rows, table, topic_options
+
+EARLIEST = {"scan.startup.mode": "earliest-offset"}
+
+
+def send(brokers, topic, numbers, partition=0):
+    kafka.produce(brokers, topic, ({"value": json.dumps({"n": n}), "partition": partition} for n in numbers))
+
+
+class Copy:
+    def __init__(self, cluster, brokers, *source_options):
+        sink = kafka.create_topic(brokers, 1)
+        self.reader = kafka.TopicReader(brokers, sink)
+        ddl = table("given", "n INT", EARLIEST, *source_options) + table("t", "n INT", topic_options(brokers, sink))
+        self.job = cluster.submit("SET 'parallelism.default' = '2';" + ddl + "INSERT INTO t SELECT * FROM given;")
+
+    def wait_for(self, count):
+        wait_for(f"{count} records", lambda: len(self.reader.poll()) >= count)
+        return sorted(json.loads(message.value())["n"] for message in self.reader.messages)
+
+
+def test_new_partitions_and_topics_are_read_from_their_start_and_offsets_are_committed(cluster, brokers):
+    topic = kafka.create_topic(brokers, 1)
+    options = topic_options(brokers, "") | {"topic-pattern": topic + ".*", "properties.group.id": topic}
+    del options["topic"]
+    send(brokers, topic, [1])
+    copy = Copy(cluster, brokers, options, {"scan.topic-partition-discovery.interval": "100 ms"})
+    assert copy.wait_for(1) == [1]
+    admin = AdminClient(kafka.client_settings(brokers))
+    admin.create_partitions([NewPartitions(topic, 2)])[topic].result()
+    wait_for("the partition", lambda: len(admin.list_topics(topic, timeout=30).topics[topic].partitions) == 2)
+    send(brokers, topic, [2, 3], partition=1)
+    send(brokers, kafka.create_topic(brokers, 1, topic + "-later"), [4])
+    assert copy.wait_for(4) == [1, 2, 3, 4]
+    group = Consumer(kafka.client_settings(brokers) | {"group.id": topic})
+    partitions = [TopicPartition(topic, 0), TopicPartition(topic, 1)]
+    wait_for("the offsets", lambda: [each.offset for each in group.committed(partitions, 30)] == [1, 2])
+
+
+def test_offsets_that_retention_has_deleted_stop_the_job(start_cluster, brokers):
+    cluster, topic = start_cluster(workers=1), kafka.create_topic(brokers, 1)
+    send(brokers, topic, [1])
+    copy = Copy(cluster, brokers, topic_options(brokers, topic))
+    copy.wait_for(1)
+    cluster.wait_for_checkpoint(copy.job)
+    cluster.workers[0].kill()
+    send(brokers, topic, range(2, 10))
+    admin = AdminClient(kafka.client_settings(brokers))
+    for deleted in admin.delete_records([TopicPartition(topic, 0, 5)]).values():
+        deleted.result()
+    cluster.workers[0].start()
+    assert "retention has deleted" in str(cluster.wait_for_state(copy.job, "FAILED")["millrace"]["failures"])
+
+
+def test_keys_go_to_the_partitions_that_java_picks(brokers):
+    topic = kafka.create_topic(brokers, 7)
+    keyed = {"key.format": "raw", "key.fields": "k"}
+    values = ", ".join(f"('key-{n}', {n})" for n in range(50))
+    changes(table("t", "k STRING, n INT", topic_options(brokers, topic), keyed) + f"INSERT INTO t VALUES {values};")
+    ours = {message.key(): message.partition() for message in kafka.read_all(brokers, topic)}
+    assert len(ours) == 50 and all(murmur2(key, 7) == partition for key, partition in ours.items())
+
+
+def test_aborted_records_are_not_read_and_a_bounded_scan_ends_after_them(brokers):
+    topic = kafka.create_topic(brokers, 1)
+    producer = Producer(kafka.client_settings(brokers) | {"transactional.id": topic})
+    producer.list_topics(topic, timeout=30)
+    producer.init_transactions(60)
+    for n, end in enumerate([producer.commit_transaction, producer.abort_transaction]):
+        producer.begin_transaction()
+        producer.produce(topic, json.dumps({"n": n}))
+        producer.flush(60)
+        end(60)
+    assert rows(table("t", "n INT", topic_options(brokers, topic), BOUNDED) + "SELECT * FROM t;") == [(0,)]
+
+
+def test_a_partition_that_is_held_back_is_still_read_whole(brokers):
+    """The first partition races ahead in event time, by more than a source lets it."""
+    topic, count, padding = kafka.create_topic(brokers, 2), 4500, "x" * 10_000
+    for partition, step in enumerate([1000, 1]):
+        values = (json.dumps({"t": n * step, "padding": padding}) for n in range(count))
+        kafka.produce(brokers, topic, ({"value": value, "partition": partition} for value in values))
+    columns = "t BIGINT, p INT METADATA FROM 'partition', ts AS TO_TIMESTAMP_LTZ(t, 3), WATERMARK FOR ts AS ts"
+    ddl = table("t", columns, topic_options(brokers, topic), BOUNDED)
+    read = [row[:2] for row in rows(ddl + "SELECT p, t, CURRENT_WATERMARK(ts) FROM t;")]
+    assert [t for p, t in read if p == 0] == [n * 1000 for n in range(count)]
+    assert [t for p, t in read if p == 1] == list(range(count))
+    assert all(p == 0 for p, _ in read[-500:])
+
+
+@pytest.mark.parametrize("parallelism, buffered", [(1, 0), (3, 0), (3, 50)])
+def test_upserts_give_the_batch_answer_under_another_key(brokers, tmp_path, parallelism, buffered):
+    generator = random.Random(parallelism)
+    users = [generator.randrange(200) for _ in range(5000)]
+    for part in range(3):
+        (tmp_path / str(part)).write_text("".join(f"{user}\n" for user in users[part::3]))
+    sink = {
+        "connector": "upsert-kafka",
+        "properties.bootstrap.servers": brokers,
+        "topic": kafka.create_topic(brokers, 3),
+        "key.format": "json",
+        "value.format": "json",
+        "sink.buffer-flush.max-rows": buffered,
+        "sink.buffer-flush.interval": f"{buffered} ms",
+    }
+    changes(
+        f"SET 'parallelism.default' = '{parallelism}';"
+        + table("visits", "id INT", file_options(tmp_path, "csv"))
+        + table("t", "score BIGINT, id INT, PRIMARY KEY (score) NOT ENFORCED", sink)
+        + "INSERT INTO t SELECT COUNT(*) * 1000 + id * 1001, id FROM visits GROUP BY id;"
+    )
+    final = {message.key(): message.value() for message in kafka.read_all(brokers, sink["topic"])}
+    found = sorted(tuple(json.loads(value).values()) for value in final.values() if value)
+    assert found == sorted((count * 1000 + user * 1001, user) for user, count in Counter(users).items())
+
+
+@pytest.mark.parametrize(
+    "format, good, bad",
+    [("json", b'{"n":1}', b'{"n":"x"}'), ("csv", b"1", b"x"), ("avro", b"\2\2", b"\4"), ("raw", b"\0\0\0\1", b"\1")],
+)
+def test_a_bad_record_fails_is_skipped_or_becomes_a_dead_letter(brokers, format, good, bad):
+    topic, letters = kafka.create_topic(brokers, 1), kafka.create_topic(brokers, 1)
+    records = [{"value": good}, {"value": bad, "key": b"k", "headers": {"trace": b"7"}}, {"value": good}]
+    kafka.produce(brokers, topic, records)
+
+    def script(**bad_records):
+        options = {f"bad-records.{name}": value for name, value in bad_records.items()}
+        return table("t", "n INT", topic_options(brokers, topic, format), BOUNDED, options) + "SELECT * FROM t;"
+
+    assert f"topic {topic}, partition 0, offset 1: column `n`" in failure(script())
+    assert rows(script(mode="skip")) == rows(script(mode="dead-letter", topic=letters)) == [(1,), (1,)]
+    (letter,) = kafka.read_all(brokers, letters)
+    headers = {name: value.decode() for name, value in letter.headers()}
+    assert (letter.key(), letter.value()) == (b"k", bad) and "column `n`" in headers.pop("millrace.reason")
+    assert headers == {"trace": "7", "millrace.source": topic, "millrace.partition": "0", "millrace.offset": "1"}
+
+
+def test_bad_lines_of_a_file_become_dead_letters_and_are_counted(start_cluster, brokers, tmp_path):
+    (tmp_path / "given.csv").write_text("1\nx\n3\n")
+    letters = kafka.create_topic(brokers, 1)
+    options = {"mode": "dead-letter", "topic": letters, "properties.bootstrap.servers": brokers}
+    ddl = table(
+        "given",
+        "n INT",
+        file_options(tmp_path / "given.csv", "csv"),
+        {f"bad-records.{k}": v for k, v in options.items()},
+    )
+    cluster = start_cluster(workers=1)
+    job = cluster.submit(ddl + table("t", "n INT", {"connector": "blackhole"}) + "INSERT INTO t SELECT * FROM given;")
+    cluster.wait_for_state(job, "FINISHED")
+    (letter,) = kafka.read_all(brokers, letters)
+    assert letter.value() == b"x" and dict(letter.headers())["millrace.line"] == b"2"
+    assert sum(subtask["bad-records"] for subtask in cluster.subtasks(job, "given")) == 1
+
+
+def test_the_options_of_flink_1_10_still_work(brokers):
+    options = {
+        "connector.type": "kafka",
+        "connector.version": "universal",
+        "connector.topic": kafka.create_topic(brokers, 1),
+        "connector.properties.0.key": "bootstrap.servers",
+        "connector.properties.0.value": brokers,
+        "connector.startup-mode": "specific-offsets",
+        "connector.specific-offsets.0.partition": 0,
+        "connector.specific-offsets.0.offset": 1,
+        "update-mode": "append",
+        "format.type": "csv",
+        "format.derive-schema": "true",
+        "format.field-delimiter": "|",
+        "scan.bounded.mode": "latest-offset",
+    }
+    ddl = table("t", "n INT, s STRING", options)
+    assert rows(ddl + "INSERT INTO t VALUES (1, 'a'), (2, 'b'); SELECT * FROM t;") == [(2, "b")]
+    assert kafka.read_all(brokers, options["connector.topic"])[0].value().startswith(b"1|")

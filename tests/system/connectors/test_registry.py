@@ -1,0 +1,124 @@
+"""The formats that use a schema registry, against Apicurio and the serializers of the confluent-kafka package."""
+
+import base64
+import json
+from contextlib import closing
+
+import pytest
+from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
+from confluent_kafka.serialization import MessageField, SerializationContext
+
+from devkit import kafka
+from devkit.processes import wait_for
+from devkit.registry import Apicurio, Gate
+from devkit.tables import BOUNDED, changes, failure, rows, table, topic_options
+
+FIRST = {"type": "record", "name": "user", "fields": [{"name": "id", "type": "int"}]}
+SECOND = FIRST | {"fields": [{"name": "name", "type": "string", "default": "?"}, {"name": "id", "type": "long"}]}
+
+
+@pytest.fixture(scope="session")
+def registry(tmp_path_factory):
+    apicurio = Apicurio(tmp_path_factory.mktemp("registry"))
+    yield apicurio.url
+    apicurio.server.kill()
+
+
+class Topic:
+    def __init__(self, brokers, registry):
+        self.brokers, self.name, self.url = brokers, kafka.create_topic(brokers, 1), registry
+        self.client = SchemaRegistryClient({"url": registry})
+        self.context = SerializationContext(self.name, MessageField.VALUE)
+
+    def send(self, schema, *records):
+        serialize = AvroSerializer(self.client, json.dumps(schema), conf={"subject.name.strategy.type": "TOPIC"})
+        kafka.produce(self.brokers, self.name, ({"value": serialize(each, self.context)} for each in records))
+
+    def read(self):
+        deserialize = AvroDeserializer(self.client, conf={"subject.name.strategy.type": "TOPIC"})
+        return [deserialize(message.value(), self.context) for message in kafka.read_all(self.brokers, self.name)]
+
+    def ddl(self, columns, more=None, format="avro-confluent", **format_options):
+        options = {f"{format}.{name}": value for name, value in ({"url": self.url} | format_options).items()}
+        return table("t", columns, topic_options(self.brokers, self.name, format), BOUNDED, options, more or {})
+
+
+@pytest.fixture
+def topic(brokers, registry):
+    return Topic(brokers, registry)
+
+
+def test_each_record_is_read_with_its_own_schema_which_is_fetched_once(topic):
+    for _ in range(2):
+        topic.send(FIRST, {"id": 1})
+        topic.send(SECOND, {"id": 2**40, "name": "ada"})
+    with closing(Gate(topic.url)) as gate:
+        assert (
+            rows(topic.ddl("id BIGINT, name STRING", url=gate.url) + "SELECT * FROM t;")
+            == [
+                (1, None),
+                (2**40, "ada"),
+            ]
+            * 2
+        )
+        assert sum("/schemas/ids/" in path for path in gate.passed) == 2
+    with_defaults = topic.ddl("id BIGINT, name STRING", schema=json.dumps(SECOND))
+    assert rows(with_defaults + "SELECT name FROM t;") == [("?",), ("ada",)] * 2
+    assert "`id` of type INT is incompatible with long" in failure(topic.ddl("id INT") + "SELECT * FROM t;")
+
+
+def test_what_is_written_is_what_confluents_serializer_writes(topic):
+    changes(topic.ddl("id BIGINT, name STRING", schema=json.dumps(SECOND)) + "INSERT INTO t VALUES (-5, 'å');")
+    topic.send(SECOND, {"id": -5, "name": "å"})
+    ours, theirs = kafka.read_all(topic.brokers, topic.name)
+    assert ours.value() == theirs.value()
+
+
+def test_a_schema_is_registered_from_the_columns_unless_it_is_incompatible(topic):
+    changes(topic.ddl("id INT NOT NULL, tags ARRAY<STRING>") + "INSERT INTO t VALUES (1, ARRAY['a']);")
+    assert topic.read() == [{"id": 1, "tags": ["a"]}]
+    topic.client.set_compatibility(f"{topic.name}-value", "BACKWARD")
+    message = failure(topic.ddl("id STRING NOT NULL") + "INSERT INTO t VALUES ('one');")
+    assert f"incompatible with subject {topic.name}-value" in message
+
+
+def test_debezium_events_are_written_and_read(topic):
+    ddl = topic.ddl("k STRING, n BIGINT", format="debezium-avro-confluent")
+    counts = "INSERT INTO t SELECT k, COUNT(*) FROM (VALUES ('a'), ('a')) v(k) GROUP BY k;"
+    assert [(c["op"], c["n"]) for c in changes(ddl + counts + "SELECT * FROM t;")] == [("+I", 1), ("-D", 1), ("+I", 2)]
+    assert topic.read()[1] == {"before": {"k": "a", "n": 1}, "after": None, "op": "d"}
+
+
+@pytest.mark.parametrize(
+    "option, value, header",
+    [
+        ("basic-auth.user-info", "ada:1815", "Basic " + base64.b64encode(b"ada:1815").decode()),
+        ("bearer-auth.token", "t0ken", "Bearer t0ken"),
+    ],
+    ids=["basic", "bearer"],
+)
+def test_logins(topic, option, value, header):
+    with closing(Gate(topic.url, header)) as gate:
+        ddl = topic.ddl("id INT", url=gate.url, **{option: value})
+        assert rows(ddl + "INSERT INTO t VALUES (1); SELECT * FROM t;") == [(1,)]
+        message = failure(topic.ddl("id INT", url=gate.url, **{option: "wrong:guess"}) + "SELECT * FROM t;")
+        assert "refused the login" in message and "guess" not in message
+
+
+def test_an_outage_makes_no_record_bad_but_an_unknown_schema_does(topic, start_cluster):
+    topic.send(FIRST, {"id": 1})
+    kafka.produce(topic.brokers, topic.name, [{"value": b"\0\x7f\0\0\0\2"}, {"value": b"{}"}])
+    letters, sink = kafka.create_topic(topic.brokers, 1), kafka.create_topic(topic.brokers, 1)
+    cluster = start_cluster(workers=1)
+    with closing(Gate(topic.url)) as gate:
+        gate.is_down = True
+        ddl = topic.ddl("id INT", {"bad-records.mode": "dead-letter", "bad-records.topic": letters}, url=gate.url)
+        ddl += table("copied", "id INT", topic_options(topic.brokers, sink))
+        job = cluster.submit(ddl + "INSERT INTO copied SELECT * FROM t;")
+        wait_for("some retries", lambda: gate.refused_while_down > 3)
+        gate.is_down = False
+        cluster.wait_for_state(job, "FINISHED")
+    assert [message.value() for message in kafka.read_all(topic.brokers, sink)] == [b'{"id":1}']
+    reasons = [dict(letter.headers())["millrace.reason"] for letter in kafka.read_all(topic.brokers, letters)]
+    assert len(reasons) == 2 and b"has no schema with the id" in reasons[0] and b"does not begin with" in reasons[1]
