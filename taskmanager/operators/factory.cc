@@ -5,6 +5,7 @@
 #include "proto/operators/aggregate.pb.h"
 #include "proto/operators/basic.pb.h"
 #include "proto/operators/join.pb.h"
+#include "proto/operators/lookup_join.pb.h"
 #include "proto/operators/ordered.pb.h"
 #include "proto/operators/table_io.pb.h"
 #include "proto/operators/unnest.pb.h"
