@@ -14,6 +14,9 @@ foreach(layer core io functions state connectors planner taskmanager jobmanager 
   endif()
 endforeach()
 
+add_subdirectory(manual)
+add_dependencies(test_programs examples manual_code)
+
 add_executable(restore_drill conformance/restore_drill.cc)
 target_link_libraries(restore_drill PRIVATE millrace_client)
 add_dependencies(test_programs restore_drill)

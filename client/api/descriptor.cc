@@ -2,6 +2,7 @@
 
 #include "client/api/connection.h"
 #include "client/api/sql_text.h"
+#include "connectors/formats/avro/schema.h"
 #include "functions/user/arrow_bridge.h"
 
 namespace millrace::inline v1 {
@@ -16,6 +17,12 @@ Schema SchemaOf(std::span<const Field> fields) {
 }  // namespace
 
 Schema Schema::Of(const detail::ArrowType& row) { return SchemaOf(functions::ImportType(row).children()); }
+
+Schema Schema::FromAvro(std::string schema_text) {
+  Schema schema = SchemaOf(detail::Translating([&] { return connectors::avro::Schema::Parse(schema_text).Columns(); }));
+  schema.avro_ = std::move(schema_text);
+  return schema;
+}
 
 Schema& Schema::Column(std::string_view name, std::string_view type) {
   parts_.push_back(fmt::format("{} {}", QuoteIdentifier(name), type));

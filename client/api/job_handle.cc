@@ -3,10 +3,20 @@
 namespace millrace::inline v1 {
 namespace {
 
+// A job outlives a restart of its job manager, and so does a wait for it.
 JobInfo Ask(detail::Connection& connection, const std::string& id) {
-  JobInfo job;
-  connection.WithEngine([&](Engine& engine) { job = engine.AwaitJob(id); });
-  return job;
+  constexpr Millis kLongestOutage = 60'000;
+  std::optional<JobInfo> job;
+  for (const Millis deadline = SteadyMillis() + kLongestOutage; !job;) {
+    connection.WithEngine([&](Engine& engine) {
+      try {
+        job = engine.AwaitJob(id);
+      } catch (const Error& error) {
+        if (error.fault() != Fault::kTransient || SteadyMillis() > deadline) throw;
+      }
+    });
+  }
+  return *job;
 }
 
 JobState StateOf(const JobInfo& job) {

@@ -11,9 +11,7 @@ namespace millrace::connectors {
 // Rows from a C++ program: a source in its process, or values that travel with the job.
 struct ProgramTable {
   static ProgramTable Read(const TableDefinition&, Options& options) {
-    ProgramTable table{.source = options.Text("source"), .bounded = options.Bool("bounded", true)};
-    if (!table.source) table.rows = options.Required("rows");
-    return table;
+    return {.source = options.Text("source"), .bounded = options.Bool("bounded", true), .rows = options.Text("rows").value_or("")};
   }
 
   void Describe(SourceTraits& traits) const {

@@ -171,7 +171,7 @@ std::unique_ptr<SourceReader> Open(const SocketTable& table, const TableScan& sc
                                    ConnectorState state) {
   const bool restored = !state.empty() && !state.front().empty();
   const bool finished = restored && kState.Open(state.front()).ReadFixed<uint8_t>() != 0;
-  return std::make_unique<SocketSource>(table, scan, context, restored || context.attempt > 0, finished);
+  return std::make_unique<SocketSource>(table, scan, context, restored || context.attempt > 1, finished);
 }
 
 }  // namespace millrace::connectors

@@ -170,8 +170,8 @@ void RegisterArrays(Registry& r) {
   r.Add("ARRAY_POSITION(array, value)", "Where the value first stands, or 0.")
       .BindWith(BindWithElement)
       .Scalar<&Position>();
-  r.Add("ARRAY_APPEND(array, value)", "With the value last.").BindWith(BindWithElement).Scalar<&Extend<false>>(same);
-  r.Add("ARRAY_PREPEND(array, value)", "With the value first.").BindWith(BindWithElement).Scalar<&Extend<true>>(same);
+  r.Add("ARRAY_APPEND(array, value)", "With the value last.").BindWith(BindWithElement).Scalar<&Extend<false>>(same).NullableAsArguments();
+  r.Add("ARRAY_PREPEND(array, value)", "With the value first.").BindWith(BindWithElement).Scalar<&Extend<true>>(same).NullableAsArguments();
   r.Add("ARRAY_REMOVE(array, value)", "Without the value.").BindWith(BindWithElement).Scalar<&Remove>(same);
   r.Add("ARRAY_CONCAT(array, ...)", "The arrays joined.").BindWith(BindArrays).Scalar<&Concat>(same);
   r.Add("ARRAY_DISTINCT(array)", "Each element once.").Scalar<&Distinct>(same);

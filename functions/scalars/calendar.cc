@@ -258,7 +258,9 @@ ExprPtr BindDifference(const Function& function, Args args) {
 
 // The end of a period may be given as its length, and may come before its start.
 ExprPtr BindOverlaps(const Function& function, Args args) {
-  function.RequireCount(args, 4, 4);
+  const auto is_period = [](const ExprPtr& arg) { return IsCallOf(*arg, "ROW") && arg->args.size() == 2; };
+  if (args.size() != 2 || !is_period(args[0]) || !is_period(args[1])) function.Reject(args);
+  args = {args[0]->args[0], args[0]->args[1], args[1]->args[0], args[1]->args[1]};
   for (const size_t start : {0, 2}) {
     const TypeKind kind = args[start]->type.kind();
     if (kind < TypeKind::kDate || kind > TypeKind::kTimestampLtz) function.Reject(args);

@@ -1,0 +1,25 @@
+# Compiles the C++ of the manual. A block that starts with a comment or an #include stands at the top of a file. The
+# other blocks of a page follow each other in one function, which has a TableEnvironment called `env`.
+foreach(page cpp-api user-functions)
+  set(path ${PROJECT_SOURCE_DIR}/docs/${page}.md)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+  file(READ ${path} rest)
+  set(declarations "")
+  set(statements "")
+  while(rest MATCHES "```cpp\n(.*)")
+    set(rest "${CMAKE_MATCH_1}")
+    string(FIND "${rest}" "```" end)
+    string(SUBSTRING "${rest}" 0 ${end} block)
+    if(block MATCHES "^(//|#include)")
+      string(APPEND declarations "${block}")
+    else()
+      string(APPEND statements "${block}")
+    endif()
+  endwhile()
+  file(CONFIGURE OUTPUT ${page}.cc @ONLY CONTENT
+       "#include <millrace/millrace.h>\n@declarations@void Page(millrace::TableEnvironment& env) {\n@statements@}\n")
+  list(APPEND pages ${CMAKE_CURRENT_BINARY_DIR}/${page}.cc)
+endforeach()
+
+add_library(manual_code OBJECT ${pages})
+target_link_libraries(manual_code PRIVATE Millrace::Functions)

@@ -1,0 +1,122 @@
+"""Functions from shared libraries: how they are built, loaded and shipped."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from devkit import kafka
+from devkit.cluster import millrace
+from devkit.paths import BUILD, ROOT
+from devkit.processes import wait_for
+
+EXAMPLES = BUILD / "libexample_functions.so"
+
+
+def build_plain(path, *flags):
+    source = Path(__file__).with_name("plain_functions.c")
+    strict = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
+    subprocess.run(["cc", *strict, "-shared", "-fPIC", "-I", ROOT / "include", *flags, source, "-o", path], check=True)
+    return path
+
+
+@pytest.fixture(scope="module")
+def plain(tmp_path_factory):
+    return build_plain(tmp_path_factory.mktemp("plain") / "libplain.so")
+
+
+def create(symbol, library):
+    return f"CREATE FUNCTION f AS '{symbol}' USING LIBRARY '{library}';"
+
+
+def failure_of(script):
+    done = millrace("run", "-e", script)
+    assert done.returncode == 1
+    return done.stderr
+
+
+def test_a_library_may_be_plain_c(plain):
+    query = "SELECT f(n) AS r FROM (VALUES (1), (NULL), (-4)) AS t (n)"
+    assert millrace("run", "-o", "csv", "-e", create("twice", plain) + query).stdout == "op,r\n+I,2\n+I,\n+I,-8\n"
+    assert "f failed: it did not give one result for each row" in failure_of(create("forgetful", plain) + query)
+
+
+def test_only_a_temporary_system_function_hides_a_built_in_one(plain):
+    for scope, result in ("TEMPORARY", 3), ("TEMPORARY SYSTEM", -6):
+        script = f"CREATE {scope} FUNCTION abs AS 'twice' LANGUAGE CPP USING LIBRARY '{plain}'; SELECT ABS(-3) AS r"
+        assert millrace("run", "-o", "csv", "-e", script).stdout == f"op,r\n+I,{result}\n"
+
+
+def test_what_is_wrong_with_a_library_is_named(plain, tmp_path):
+    (text := tmp_path / "text.so").write_text("hello")
+    (short := tmp_path / "short.so").write_bytes(plain.read_bytes()[:5000])
+    (large := tmp_path / "large.so").write_bytes(bytes(9 << 20))
+    for library, cause in [
+        (tmp_path / "absent.so", "there is no file"),
+        (tmp_path, "not a shared library"),
+        (text, "not a shared library"),
+        (short, "cut short"),
+        (large, "larger than 8 MiB"),
+        (build_plain(tmp_path / "later.so", "-DVERSION=2"), "version 2 of the function ABI"),
+        (build_plain(tmp_path / "other.so", "-Dmillrace_library=other"), "MILLRACE_LIBRARY"),
+    ]:
+        message = failure_of(create("twice", library))
+        assert cause in message and str(library) in message
+    assert "it has 'forgetful', 'twice'" in failure_of(create("thrice", plain))
+    assert "JAVA is not supported" in failure_of("CREATE FUNCTION f AS 'com.example.F' USING JAR 'f.jar'")
+
+
+def test_a_cluster_refuses_libraries_unless_its_operator_allows_them(start_cluster, plain):
+    done = start_cluster(workers=0).command("submit", "-e", create("twice", plain))
+    assert done.returncode == 1 and "--allow-libraries" in done.stderr
+
+
+def test_an_aggregate_from_a_library_survives_the_loss_of_processes(brokers, start_cluster, tmp_path):
+    cluster = start_cluster({"parallelism.default": "2"}, manager_arguments=["--allow-libraries"])
+    numbers, means = kafka.create_topic(brokers, 2), kafka.create_topic(brokers, 1)
+    library = Path(shutil.copy(EXAMPLES, tmp_path))
+    job = cluster.submit(f"""{create("Average", library)}
+        CREATE TABLE numbers (k INT, n INT) WITH ('connector' = 'kafka', 'topic' = '{numbers}', 'format' = 'csv',
+          'properties.bootstrap.servers' = '{brokers}', 'scan.startup.mode' = 'earliest-offset');
+        CREATE TABLE means (k INT PRIMARY KEY NOT ENFORCED, mean DOUBLE) WITH ('connector' = 'upsert-kafka',
+          'topic' = '{means}', 'properties.bootstrap.servers' = '{brokers}', 'key.format' = 'csv', 'value.format' = 'json');
+        INSERT INTO means SELECT k, f(n) FROM numbers GROUP BY k""")
+    library.unlink()  # From here on, only the job holds it.
+    reader, sent, keys = kafka.TopicReader(brokers, means), [], range(40)
+
+    def send_and_check(number):
+        sent.append(number)
+        kafka.produce(brokers, numbers, [{"value": f"{key},{number + key}", "partition": key % 2} for key in keys])
+        expected = {key: sum(each + key for each in sent) / len(sent) for key in keys}
+        wait_for("the means", lambda: dict(json.loads(each.value()).values() for each in reader.poll()) == expected)
+        cluster.wait_for_checkpoint(job)
+
+    send_and_check(100)
+    assert len({each["taskmanager-id"] for each in cluster.subtasks(job, "f(n)") if each["read-records"] > 0}) == 2
+    cluster.workers[0].kill()
+    assert cluster.wait_for_attempt(job, 2)["millrace"]["checkpoints"]["latest"]["restored"]["id"] > 0
+    send_and_check(7)
+    for process in cluster.manager, cluster.workers[1]:
+        process.kill()
+    cluster.restart_manager()
+    cluster.add_worker()
+    send_and_check(-20)
+
+
+def test_a_separate_project_finds_the_installed_package(tmp_path):
+    prefix, project, build = tmp_path / "prefix", tmp_path / "project", tmp_path / "build"
+    shutil.copytree(ROOT / "examples", project)
+    for arguments in [
+        ["--install", BUILD, "--prefix", prefix],
+        ["-S", project, "-B", build, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}"],
+        ["--build", build, "--target", "custom_aggregate", "example_functions"],
+    ]:
+        subprocess.run(["cmake", *arguments], check=True)
+    printed = subprocess.check_output([build / "custom_aggregate"], text=True)
+    assert printed.endswith("10 rows in set\n")
+    assert subprocess.check_output([prefix / "bin/millrace", "run", project / "custom_aggregate.sql"], cwd=tmp_path, text=True) == printed
+
+    includes = {line for header in (prefix / "include").rglob("*.h") for line in header.read_text().splitlines()}
+    assert not {line for line in includes if line.startswith("#include") and "/" in line}
