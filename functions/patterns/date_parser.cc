@@ -28,6 +28,8 @@ struct Fields {
   int64_t minute = 0;
   int64_t second = 0;
   int64_t nanos = 0;
+  bool has_year = false;
+  bool has_day = false;
   std::optional<int64_t> day_of_year;
   std::optional<int64_t> half_day_hour;
   std::optional<size_t> half_day;  // 1 for PM.
@@ -55,7 +57,7 @@ class Parser {
         before_optional.pop_back();
       }
     }
-    if (legacy_ ? !IsBounded() : !fields_.rest.empty() || !IsInRange()) return std::nullopt;
+    if (legacy_ ? !IsBounded() : !fields_.rest.empty() || !IsInRange() || HasWrongWeekday()) return std::nullopt;
     return Resolve();
   }
 
@@ -134,6 +136,8 @@ class Parser {
     Fields& f = fields_;
     const char letter = element.letter;
     if (letter == 'y' || (letter == 'u' && !legacy_)) f.year = FullYear(value, element.count, digits);
+    f.has_year |= letter == 'y' || letter == 'u';
+    f.has_day |= letter == 'd' || letter == 'D';
     if (letter == 'Y') f.week_year = FullYear(value, element.count, digits);
     if (letter == 'w') f.week = value;
     if (letter == 'M' || letter == 'L') f.month = value;
@@ -183,6 +187,11 @@ class Parser {
     return f.year <= 9999 && f.month >= 1 && f.month <= 12 && f.day >= 1 && f.day <= 31 && (f.hour < 24 || midnight) &&
            f.half_day_hour.value_or(0) < 12 && f.minute < 60 && f.second < 60 && f.nanos < kNanosPerSecond &&
            f.day_of_year.value_or(1) >= 1 && f.day_of_year.value_or(1) <= days_in_year;
+  }
+
+  bool HasWrongWeekday() const {
+    const Fields& f = fields_;
+    return f.has_year && f.has_day && f.weekday && static_cast<int32_t>(*f.weekday) != DaysSinceSunday(static_cast<int32_t>(ResolveDays()));
   }
 
   int64_t ResolveDays() const {

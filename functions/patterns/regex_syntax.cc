@@ -133,7 +133,8 @@ class Translator {
     if (Accept("$")) return LineEnd(Has('m'));
     if (Accept("^")) return Has('m') ? "(?:(?<![^" + LineEnds() + "])" + NotInCrLf() + "(?!\\z))" : "(?:\\A)";
     if (Accept("\\")) return Escape();
-    if (rest_.find_first_of("*+?{") == 0) throw Malformed();
+    if (rest_.starts_with('{')) return "(?:)";  // Java repeats nothing.
+    if (rest_.find_first_of("*+?") == 0) throw Malformed();
     return Literal(Take());
   }
 

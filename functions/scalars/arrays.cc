@@ -47,9 +47,10 @@ void Reverse(Elements array, Column& out) {
 void Slice(Elements array, int32_t start, int32_t end, Column& out) {
   const auto size = static_cast<int64_t>(array.size());
   const auto resolve = [&](int64_t position) {
-    return std::max<int64_t>(position < 0 ? position + size + 1 : position, 1);
+    if (position < 0) position += size + 1;
+    return position == 0 ? 1 : position;
   };
-  for (int64_t i = resolve(start); i <= std::min(resolve(end), size); ++i) array[i - 1].AppendTo(out.mutable_child(0));
+  for (int64_t i = std::max<int64_t>(resolve(start), 1); i <= std::min(resolve(end), size); ++i) array[i - 1].AppendTo(out.mutable_child(0));
   out.FinishList();
 }
 void SliceFrom(Elements array, int32_t start, Column& out) { Slice(array, start, INT32_MAX, out); }

@@ -1,135 +1,11 @@
-#include <fmt/core.h>
-
 #include <algorithm>
 
-#include "core/error.h"
-#include "functions/binding.h"
 #include "functions/patterns/date_pattern.h"
-#include "functions/scalars/scalars.h"
+#include "functions/scalars/time_unit.h"
 #include "functions/scalars/wrapping.h"
 
 namespace millrace::functions {
 namespace {
-
-enum class Part : uint8_t {
-  kMillennium,
-  kCentury,
-  kDecade,
-  kYear,
-  kQuarter,
-  kMonth,
-  kWeek,
-  kDay,
-  kHour,
-  kMinute,
-  kSecond,
-  kMillisecond,
-  kMicrosecond,
-  kNanosecond,
-  kEpoch,
-  kIsoYear,
-  kDayOfYear,
-  kDayOfWeek,
-  kIsoDayOfWeek,
-};
-
-struct PartInfo {
-  std::string_view name;
-  int64_t length;  // In months up to kMonth, then in nanoseconds. 0 for a part that is no unit.
-};
-
-constexpr PartInfo kParts[] = {{"MILLENNIUM", 12'000},
-                               {"CENTURY", 1200},
-                               {"DECADE", 120},
-                               {"YEAR", 12},
-                               {"QUARTER", 3},
-                               {"MONTH", 1},
-                               {"WEEK", 7 * kSecondsPerDay* kNanosPerSecond},
-                               {"DAY", kSecondsPerDay* kNanosPerSecond},
-                               {"HOUR", 3600 * kNanosPerSecond},
-                               {"MINUTE", 60 * kNanosPerSecond},
-                               {"SECOND", kNanosPerSecond},
-                               {"MILLISECOND", 1'000'000},
-                               {"MICROSECOND", 1000},
-                               {"NANOSECOND", 1},
-                               {"EPOCH", 0},
-                               {"ISOYEAR", 0},
-                               {"DOY", 0},
-                               {"DOW", 0},
-                               {"ISODOW", 0}};
-
-// A keyword such as HOUR.
-struct Unit {
-  explicit Unit(std::string_view name) {
-    if (name.starts_with("SQL_TSI_")) name.remove_prefix(8);
-    if (name == "FRAC_SECOND") name = "NANOSECOND";
-    const auto found = std::find_if(std::begin(kParts), std::end(kParts), [&](auto& p) { return p.name == name; });
-    if (found == std::end(kParts)) ThrowInvalid(fmt::format("{} is not a unit of time", Sample(name)));
-    part = static_cast<Part>(found - kParts);
-    length = found->length;
-  }
-
-  bool counts_months() const { return part <= Part::kMonth; }
-  bool within_day() const { return part >= Part::kHour && part <= Part::kNanosecond; }
-
-  Part part;
-  int64_t length;
-};
-
-Timestamp OnClock(Instant time, const Call& call) { return {call.context.zone.ToLocal(time.seconds), time.nanos}; }
-
-int64_t ExtractFromDays(Part part, int32_t days) {
-  if (part == Part::kDayOfWeek) return DaysSinceSunday(days) + 1;
-  if (part == Part::kIsoDayOfWeek) return IsoWeekday(days);
-  if (part == Part::kDayOfYear) return DayOfYear(days);
-  // An ISO week belongs to the year of its Thursday.
-  if (part == Part::kWeek) return (DayOfYear(days + 4 - IsoWeekday(days)) + 6) / 7;
-  if (part == Part::kIsoYear) return CivilFromDays(days + 4 - IsoWeekday(days)).year;
-  const CivilDate date = CivilFromDays(days);
-  if (part == Part::kDay) return date.day;
-  if (part == Part::kMonth) return date.month;
-  if (part == Part::kQuarter) return (date.month + 2) / 3;
-  if (part == Part::kYear) return date.year;
-  if (part == Part::kDecade) return date.year / 10;
-  return part == Part::kCentury ? (date.year + 99) / 100 : (date.year + 999) / 1000;
-}
-
-int64_t Extract(const Unit& unit, Timestamp time) {
-  switch (unit.part) {
-    case Part::kHour:
-      return time.second_of_day() / 3600;
-    case Part::kMinute:
-      return time.second_of_day() / 60 % 60;
-    case Part::kSecond:
-      return time.second_of_day() % 60;
-    case Part::kMillisecond:
-    case Part::kMicrosecond:
-    case Part::kNanosecond:
-      return time.nanos / unit.length;
-    case Part::kEpoch:
-      return time.seconds;
-    default:
-      return ExtractFromDays(unit.part, time.days());
-  }
-}
-
-int64_t ExtractFromInstant(const Unit& unit, Instant time, const Call& call) {
-  return unit.part == Part::kEpoch ? time.seconds : Extract(unit, OnClock(time, call));
-}
-int64_t ExtractFromDate(const Unit& unit, Date date) { return Extract(unit, Timestamp::FromDays(date.days)); }
-int64_t ExtractFromTime(const Unit& unit, TimeOfDay time) { return Extract(unit, Timestamp::FromMillis(time.millis)); }
-
-int64_t ExtractFromMonths(const Unit& unit, Months months) {
-  if (unit.part == Part::kQuarter) return (months.count % 12 - 1) / 3 + 1;
-  return unit.part == Part::kMonth ? months.count % 12 : months.count / unit.length;
-}
-
-int64_t ExtractFromDuration(const Unit& unit, Duration length) {
-  if (unit.part == Part::kEpoch) return length.millis / 1000;
-  if (!unit.within_day()) return length.millis / (unit.length / 1'000'000);
-  const int64_t within_day = length.millis % kMillisPerDay;
-  return (within_day < 0 ? -1 : 1) * Extract(unit, Timestamp::FromMillis(std::abs(within_day)));
-}
 
 Timestamp Advance(const Unit& unit, int64_t count, Timestamp time) {
   if (!unit.counts_months()) return Timestamp::FromNanos(time.ToNanos() + Int128{count} * unit.length);
@@ -197,34 +73,9 @@ int32_t Difference(const Unit& unit, T from, T to) {
   return static_cast<int32_t>((to.ToNanos() - from.ToNanos()) / unit.length);
 }
 
-Unit UnitOf(const Function& function, const Args& args, size_t index, bool needs_length) {
-  const std::optional<std::string> name = index < args.size() ? ConstantString(args[index]) : std::nullopt;
-  if (!name) function.Reject(args);
-  const Unit unit(*name);
-  if (needs_length && unit.length == 0) ThrowInvalid(fmt::format("{} cannot count in {}", function.name(), *name));
-  return unit;
-}
-
-ExprPtr BindExtract(const Function& function, Args args) {
-  function.RequireCount(args, 2, 2);
-  const Unit unit = UnitOf(function, args, 0, false);
-  const TypeKind kind = args[1]->type.kind();
-  const bool fits = kind == TypeKind::kTime                ? unit.within_day() || unit.part == Part::kEpoch
-                    : kind == TypeKind::kIntervalYearMonth ? unit.counts_months()
-                    : kind == TypeKind::kIntervalDayTime   ? !unit.counts_months() && unit.part <= Part::kEpoch
-                                                           : true;
-  if (!fits) {
-    ThrowInvalid(
-        fmt::format("cannot EXTRACT {} from {}", *ConstantString(args[0]), args[1]->type.Nullable().ToString()));
-  }
-  return function.Resolve(std::move(args));
-}
-
-template <Part kPart>
-ExprPtr BindPart(const Function& function, Args args) {
-  if (args.size() != 1 || args[0]->type.kind() < TypeKind::kDate || args[0]->type.IsNested()) function.Reject(args);
-  return MakeCall("EXTRACT", {MakeString(kParts[static_cast<size_t>(kPart)].name), args[0]});
-}
+Months MonthsSince(Timestamp to, Timestamp from, Months /*type*/) { return {static_cast<int32_t>(MonthsBetween(from, to))}; }
+Duration DurationSince(Timestamp to, Timestamp from, Duration /*type*/) { return {WrappingSubtract(to.ToMillis(), from.ToMillis())}; }
+Duration DurationSinceInstant(Instant to, Instant from, Duration type) { return DurationSince(to, from, type); }
 
 ExprPtr BindRounding(const Function& function, Args args) {
   UnitOf(function, args, 1, true);
@@ -236,23 +87,33 @@ ExprPtr BindAdd(const Function& function, Args args) {
   const Unit unit = UnitOf(function, args, 0, true);
   const Type& type = args[2]->type;
   const int32_t precision = unit.part == Part::kMillisecond ? 3 : unit.part == Part::kMicrosecond ? 6 : 0;
-  if (unit.within_day() && type.kind() == TypeKind::kDate) args[2] = MakeCast(args[2], Type::Timestamp(precision));
+  if (unit.within_day() && type.kind() == TypeKind::kDate) args[2] = MakeCast(args[2], Type::Timestamp(6));
   if (const Type time = args[2]->type; time.IsTimestamp() && time.precision() < precision) {
     args[2] = MakeCast(args[2], Type(time.kind(), precision));
   }
   return function.Resolve(std::move(args));
 }
 
+// Two instants stay as they are, if they may. Any other pair of times becomes TIMESTAMPs.
+void MakeSubtractable(std::span<ExprPtr> pair, bool keeps_instants) {
+  const auto is_instant = [](const ExprPtr& arg) { return arg->type.kind() == TypeKind::kTimestampLtz; };
+  if (keeps_instants && std::all_of(pair.begin(), pair.end(), is_instant)) return;
+  for (ExprPtr& arg : pair) {
+    const bool temporal = arg->type.kind() >= TypeKind::kDate && arg->type.kind() <= TypeKind::kTimestampLtz;
+    if (temporal) arg = MakeCast(arg, Type::Timestamp(arg->type.precision()));
+  }
+}
+
 ExprPtr BindDifference(const Function& function, Args args) {
   function.RequireCount(args, 3, 3);
   UnitOf(function, args, 0, true);
-  const bool instants =
-      args[1]->type.kind() == TypeKind::kTimestampLtz && args[2]->type.kind() == TypeKind::kTimestampLtz;
-  for (const size_t i : {1, 2}) {
-    const Type type = args[i]->type;
-    const bool temporal = type.kind() >= TypeKind::kDate && type.kind() <= TypeKind::kTimestampLtz;
-    if (temporal && !instants) args[i] = MakeCast(args[i], Type::Timestamp(type.precision()));
-  }
+  MakeSubtractable(std::span(args).subspan(1), true);
+  return function.Resolve(std::move(args));
+}
+
+ExprPtr BindIntervalBetween(const Function& function, Args args) {
+  function.RequireCount(args, 3, 3);
+  MakeSubtractable(std::span(args).first(2), args[2]->type.kind() == TypeKind::kIntervalDayTime);
   return function.Resolve(std::move(args));
 }
 
@@ -287,25 +148,6 @@ void AddRounding(Function& function) {
 }  // namespace
 
 void RegisterCalendar(Registry& r) {
-  r.Add("EXTRACT(unit FROM time)",
-        "A field of a time or an interval: MILLENNIUM to NANOSECOND, EPOCH, DOY, DOW, ISODOW or ISOYEAR.")
-      .BindWith(BindExtract)
-      .Scalar<&Extract>()
-      .Scalar<&ExtractFromInstant>()
-      .Scalar<&ExtractFromDate>()
-      .Scalar<&ExtractFromTime>()
-      .Scalar<&ExtractFromMonths>()
-      .Scalar<&ExtractFromDuration>();
-  r.Add("YEAR(time)", "The year.").BindWith(BindPart<Part::kYear>);
-  r.Add("QUARTER(time)", "The quarter, from 1 to 4.").BindWith(BindPart<Part::kQuarter>);
-  r.Add("MONTH(time)", "The month, from 1 to 12.").BindWith(BindPart<Part::kMonth>);
-  r.Add("WEEK(time)", "The ISO week, from 1 to 53.").BindWith(BindPart<Part::kWeek>);
-  r.Add("DAYOFYEAR(time)", "The day, from 1 to 366.").BindWith(BindPart<Part::kDayOfYear>);
-  r.Add("DAYOFMONTH(time)", "The day, from 1 to 31.").BindWith(BindPart<Part::kDay>);
-  r.Add("DAYOFWEEK(time)", "The day, from 1 for Sunday to 7.").BindWith(BindPart<Part::kDayOfWeek>);
-  r.Add("HOUR(time)", "The hour, from 0 to 23.").BindWith(BindPart<Part::kHour>);
-  r.Add("MINUTE(time)", "The minute, from 0 to 59.").BindWith(BindPart<Part::kMinute>);
-  r.Add("SECOND(time)", "The second, from 0 to 59.").BindWith(BindPart<Part::kSecond>);
   AddRounding<false>(r.Add("FLOOR TO", "FLOOR(time TO unit)", "The start of the unit. A week starts on Sunday."));
   AddRounding<true>(r.Add("CEIL TO", "CEIL(time TO unit)", "The first start of a unit at or after the time."));
   r.Add("TIMESTAMPADD(unit, count, time)", "The time, moved by a number of units.")
@@ -318,6 +160,11 @@ void RegisterCalendar(Registry& r) {
       .BindWith(BindDifference)
       .Scalar<&Difference<Timestamp>>()
       .Scalar<&Difference<Instant>>();
+  r.Add("TIME DIFFERENCE", "(to - from) unit [TO unit]", "The interval between two times, in months or in milliseconds.")
+      .BindWith(BindIntervalBetween)
+      .Scalar<&MonthsSince>()
+      .Scalar<&DurationSince>()
+      .Scalar<&DurationSinceInstant>();
   r.Add("OVERLAPS", "(start, end) OVERLAPS (start, end)", "Whether two periods meet. An end may be an interval.")
       .BindWith(BindOverlaps);
 }

@@ -62,6 +62,8 @@ void Sha2(std::string_view text, int32_t bits, const Call& call, Buffer& out) {
   call.State<Hasher>().AppendHash(bits, text, out);
 }
 
+void Sha2OfBytes(Bytes bytes, int32_t bits, const Call& call, Buffer& out) { Sha2(bytes.view, bits, call, out); }
+
 int32_t HashCodeOfText(std::string_view text) {
   uint32_t hash = 0;
   for (size_t position = 0; position < text.size();) {
@@ -78,6 +80,17 @@ int32_t HashCodeOfDouble(double value) noexcept {
   return HashCodeOfLong(std::bit_cast<int64_t>(std::isnan(value) ? NAN : value));
 }
 
+int32_t HashCodeOfDate(Date date) noexcept { return date.days; }
+int32_t HashCodeOfTimestamp(Timestamp time) noexcept {
+  return static_cast<int32_t>(int64_t{31} * HashCodeOfLong(time.ToMillis()) + time.nanos % 1'000'000);
+}
+int32_t HashCodeOfDecimal(Decimal value) {
+  const UInt128 magnitude = value.unscaled < 0 ? -value.unscaled : value.unscaled;
+  uint32_t hash = 0;
+  for (int shift = 96; shift >= 0; shift -= 32) hash = hash * 31 + static_cast<uint32_t>(magnitude >> shift);
+  return static_cast<int32_t>((value.unscaled < 0 ? 0 - hash : hash) * 31 + value.scale);
+}
+
 }  // namespace
 
 void RegisterHashes(Registry& r) {
@@ -87,18 +100,14 @@ void RegisterHashes(Registry& r) {
   AddHash<256>(r.Add("SHA256(text)", "The SHA-256 hash."));
   AddHash<384>(r.Add("SHA384(text)", "The SHA-384 hash."));
   AddHash<512>(r.Add("SHA512(text)", "The SHA-512 hash."));
-  r.Add("SHA2(text, bits)", "The SHA-2 hash of 224, 256, 384 or 512 bits.").Scalar<&Sha2>([](const Args&) {
-    return Type::Varchar(128);
-  });
-  r.Add("HASH_CODE(value)", "Java's hash code of a string, an integer, a floating-point number or a boolean.")
-      .BindWith([](const Function& function, Args args) {
-        if (args.size() == 1 && args[0]->type.kind() == TypeKind::kDecimal) {
-          throw Error(Fault::kUnsupported, "HASH_CODE of a DECIMAL is not supported", "cast it to STRING");
-        }
-        return function.Resolve(std::move(args));
-      })
-      .Scalar<&HashCodeOfText>()
+  const ResultRule sha2_type = [](const Args&) { return Type::Varchar(128); };
+  r.Add("SHA2(text, bits)", "The SHA-2 hash of 224, 256, 384 or 512 bits.").Scalar<&Sha2>(sha2_type).Scalar<&Sha2OfBytes>(sha2_type);
+  r.Add("HASH_CODE(value)", "Java's hash code of a string, a number, a boolean, a date or a timestamp.")
       .Scalar<&HashCodeOfInt>()
+      .Scalar<&HashCodeOfDecimal>()
+      .Scalar<&HashCodeOfDate>()
+      .Scalar<&HashCodeOfTimestamp>()
+      .Scalar<&HashCodeOfText>()
       .Scalar<&HashCodeOfLong>()
       .Scalar<&HashCodeOfBoolean>()
       .Scalar<&HashCodeOfFloat>()

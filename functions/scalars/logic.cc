@@ -110,7 +110,7 @@ ExprPtr BindNullIf(const Function& function, Args args) {
 }
 
 ExprPtr BindExtreme(const Function& function, Args args) {
-  function.RequireCount(args, 2);
+  function.RequireCount(args, 1);
   UnifyArguments(function, args);
   return function.Resolve(std::move(args));
 }

@@ -21,6 +21,7 @@ void RegisterRegularExpressions(Registry& r);
 void RegisterEncodings(Registry& r);
 void RegisterHashes(Registry& r);
 void RegisterClock(Registry& r);
+void RegisterExtract(Registry& r);
 void RegisterCalendar(Registry& r);
 void RegisterTimeText(Registry& r);
 void RegisterConversion(Registry& r);
@@ -47,6 +48,7 @@ inline void RegisterScalars(Registry& r) {
   RegisterEncodings(r);
   RegisterHashes(r);
   RegisterClock(r);
+  RegisterExtract(r);
   RegisterCalendar(r);
   RegisterTimeText(r);
   RegisterConversion(r);

@@ -253,6 +253,10 @@ void RegisterStrings(Registry& r) {
       .Scalar<&ConcatBytes>(ConcatenatedType);
   r.Add("CONCAT(text, ...)", "The strings joined, or NULL if one is.").Scalar<&Concat>();
   r.Add("CONCAT_WS(separator, text, ...)", "The strings that are not NULL, joined.")
+      .BindWith([](const Function& function, Args args) {
+        if (args.size() == 1) args.push_back(MakeString(""));
+        return function.Resolve(std::move(args));
+      })
       .Scalar<&ConcatWith>()
       .NullableAsArguments();
   r.Add("CHAR_LENGTH(text)", "The number of characters.").Also("CHARACTER_LENGTH").Scalar<&CharLength>();

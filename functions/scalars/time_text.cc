@@ -13,7 +13,10 @@ namespace {
 constexpr std::string_view kDefaultPattern = "yyyy-MM-dd HH:mm:ss";
 
 struct NamedZone {
-  explicit NamedZone(std::string_view name) : zone(TimeZone::Named(name)) {}
+  explicit NamedZone(std::string_view name) try : zone(TimeZone::Named(name)) {
+  } catch (const Error& error) {
+    ThrowBadValue(error.what(), error.details().hint);
+  }
   TimeZone zone;
 };
 
@@ -121,12 +124,17 @@ ExprPtr BindToInstant(const Function& function, Args args) {
   function.RequireCount(args, 1, 3);
   if (args[0]->type.IsNumeric() && args.size() == 1) args.push_back(MakeInt(3));
   if (args[0]->type.IsString() && args.size() == 2) args.push_back(MakeString("UTC"));
-  return function.Resolve(std::move(args));
+  return BindWithPattern<ModernDatePattern, 1>(function, std::move(args));
 }
 
 ExprPtr BindWithDefaultPattern(const Function& function, Args args) {
   if (args.size() == 1) args.push_back(MakeString(kDefaultPattern));
-  return function.Resolve(std::move(args));
+  return BindWithPattern<LegacyDatePattern, 1>(function, std::move(args));
+}
+
+ExprPtr BindFormat(const Function& function, Args args) {
+  const bool of_text = !args.empty() && args[0]->type.IsString();
+  return (of_text ? BindWithPattern<LegacyDatePattern, 1> : BindWithPattern<ModernDatePattern, 1>)(function, std::move(args));
 }
 
 ExprPtr BindUnixTimestamp(const Function& function, Args args) {
@@ -138,14 +146,17 @@ ExprPtr BindUnixTimestamp(const Function& function, Args args) {
 
 void RegisterTimeText(Registry& r) {
   r.Add("DATE_FORMAT(timestamp, pattern)", "The time as text, by a pattern of Java's DateTimeFormatter.")
+      .BindWith(BindFormat)
       .Scalar<&FormatLocal>()
       .Scalar<&FormatInstant>()
       .Scalar<&Reformat>()
       .AlwaysNullable();
   r.Add("TO_DATE(text[, pattern])", "A date, or NULL. The pattern is one of Java's SimpleDateFormat.")
+      .BindWith(BindWithPattern<LegacyDatePattern, 1>)
       .Scalar<&ToDate>()
       .Scalar<&ToDateWith>();
   r.Add("TO_TIMESTAMP(text[, pattern])", "A TIMESTAMP(3), or NULL. A zone in the text is ignored.")
+      .BindWith(BindWithPattern<ModernDatePattern, 1>)
       .Scalar<&ToTimestamp>()
       .Scalar<&ToTimestampWith>();
   r.Add("TO_TIMESTAMP_LTZ(number[, precision]), TO_TIMESTAMP_LTZ(text[, pattern[, zone]])",

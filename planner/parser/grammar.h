@@ -17,6 +17,8 @@ ast::ExprPtr NewCall(std::string_view name, std::vector<ast::ExprPtr> args, Sour
 ast::ExprPtr NewString(std::string_view text, SourceSpan span);
 
 // parse_literal.cc. Gives nothing if no literal comes next.
+// Units such as DAY TO SECOND, as an interval of that type. Nothing if none come next.
+ast::ExprPtr ParseIntervalQualifier(TokenCursor& in);
 ast::ExprPtr ParseLiteral(TokenCursor& in);
 ast::ExprPtr ParseTimeUnit(TokenCursor& in);
 

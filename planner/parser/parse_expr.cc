@@ -53,6 +53,11 @@ ast::ExprPtr ParseParenthesized(TokenCursor& in) {
   in.Take();
   std::vector<ast::ExprPtr> items = ParseExprList(in);
   in.Expect(")");
+  if (items.size() == 1 && items[0]->IsCall("-") && items[0]->args.size() == 2) {
+    if (const ast::ExprPtr unit = ParseIntervalQualifier(in)) {
+      return NewCall("TIME DIFFERENCE", {items[0]->args[0], items[0]->args[1], unit}, in.SpanFrom(start));
+    }
+  }
   return items.size() == 1 ? items[0] : NewCall("ROW", std::move(items), in.SpanFrom(start));
 }
 

@@ -85,7 +85,10 @@ ast::ExprPtr ParseInterval(TokenCursor& in) {
   const SourceSpan start = in.Take().span;
   const int sign = in.AcceptAny({"-", "+"}) == "-" ? -1 : 1;
   if (in.Peek().kind != Token::Kind::kString && in.Peek().kind != Token::Kind::kNumber) {
-    ast::ExprPtr count = ParseOperand(in);
+    // A unit after the parentheses is this interval's, not that of a difference inside them.
+    const bool enclosed = in.At("(") && !in.AtQuery(1) && in.Accept("(");
+    ast::ExprPtr count = enclosed ? ParseExpr(in) : ParseOperand(in);
+    if (enclosed) in.Expect(")");
     const IntervalUnit& unit = *ParseIntervalUnit(in);
     return NewCall("*", {count, NewInterval(sign * unit.size, unit, start)}, in.SpanFrom(start));
   }
@@ -136,6 +139,14 @@ ast::ExprPtr ParseString(TokenCursor& in) {
 }
 
 }  // namespace
+
+ast::ExprPtr ParseIntervalQualifier(TokenCursor& in) {
+  const SourceSpan start = in.Peek().span;
+  if (!IsOneOf(in.Peek().keyword, {"YEAR", "MONTH", "DAY", "HOUR", "MINUTE", "SECOND"})) return nullptr;
+  const IntervalUnit& unit = *ParseIntervalUnit(in);
+  if (in.At("TO") && FindIntervalUnit(in.Peek(1).keyword) != nullptr && in.Accept("TO")) ParseIntervalUnit(in);
+  return NewInterval(1, unit, in.SpanFrom(start));
+}
 
 ast::ExprPtr ParseLiteral(TokenCursor& in) {
   const Token& token = in.Peek();

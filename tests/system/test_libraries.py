@@ -116,7 +116,12 @@ def test_a_separate_project_finds_the_installed_package(tmp_path):
         subprocess.run(["cmake", *arguments], check=True)
     printed = subprocess.check_output([build / "custom_aggregate"], text=True)
     assert printed.endswith("10 rows in set\n")
-    assert subprocess.check_output([prefix / "bin/millrace", "run", project / "custom_aggregate.sql"], cwd=tmp_path, text=True) == printed
+    assert (
+        subprocess.check_output(
+            [prefix / "bin/millrace", "run", project / "custom_aggregate.sql"], cwd=tmp_path, text=True
+        )
+        == printed
+    )
 
     includes = {line for header in (prefix / "include").rglob("*.h") for line in header.read_text().splitlines()}
     assert not {line for line in includes if line.startswith("#include") and "/" in line}

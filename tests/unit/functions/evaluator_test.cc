@@ -189,5 +189,31 @@ TEST(Typing, TellsAMisspeltFunctionFromAMissingOne) {
   EXPECT_EQ(error_of("PARSE_JSON").fault, Fault::kUnsupported);
 }
 
+TEST(Typing, RefusesAConstantPatternThatCannotKeepItsMeaning) {
+  const ExprPtr text = MakeColumnRef(0, Type::String());
+  const ExprPtr time = MakeColumnRef(1, Type::Timestamp(3));
+  const std::tuple<const char*, std::vector<ExprPtr>, const char*> calls[] = {
+      {"REGEXP", {text, MakeString("(?<=a.*)b")}, "lookbehind"},
+      {"REGEXP_COUNT", {text, MakeString("\\p{InThai}")}, "\\p{InThai}"},
+      {"DATE_FORMAT", {time, MakeString("HH B")}, "B in a date pattern"},
+      {"PRINTF", {MakeString("%tY"), time}, "%t"},
+      {"JSON_EXISTS", {text, MakeString("$.a.max()"), MakeString("FALSE")}, "max()"}};
+  for (const auto& [name, args, part] : calls) {
+    try {
+      MakeCall(name, args);
+      ADD_FAILURE() << name;
+    } catch (const Error& error) {
+      EXPECT_EQ(error.fault(), Fault::kUnsupported);
+      EXPECT_NE(error.details().message.find(part), std::string::npos) << error.what();
+    }
+  }
+}
+
+TEST(Evaluator, GivesUpOnARegularExpressionThatBacktracksWithoutEnd) {
+  const ExprPtr call = MakeCall("REGEXP", {MakeString(std::string(80, 'a') + "!"), MakeString("^(a|aa)+$")});
+  const EvalContext context;
+  EXPECT_THROW(Evaluator({&call, 1}, context).Evaluate({.rows = 1}), Error);
+}
+
 }  // namespace
 }  // namespace millrace
