@@ -11,7 +11,9 @@ namespace millrace::connectors {
 // Rows from a C++ program: a source in its process, or values that travel with the job.
 struct ProgramTable {
   static ProgramTable Read(const TableDefinition&, Options& options) {
-    return {.source = options.Text("source"), .bounded = options.Bool("bounded", true), .rows = options.Text("rows").value_or("")};
+    return {.source = options.Text("source"),
+            .bounded = options.Bool("bounded", true),
+            .rows = options.Text("rows").value_or("")};
   }
 
   void Describe(SourceTraits& traits) const {

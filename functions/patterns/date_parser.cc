@@ -191,7 +191,8 @@ class Parser {
 
   bool HasWrongWeekday() const {
     const Fields& f = fields_;
-    return f.has_year && f.has_day && f.weekday && static_cast<int32_t>(*f.weekday) != DaysSinceSunday(static_cast<int32_t>(ResolveDays()));
+    return f.has_year && f.has_day && f.weekday &&
+           static_cast<int32_t>(*f.weekday) != DaysSinceSunday(static_cast<int32_t>(ResolveDays()));
   }
 
   int64_t ResolveDays() const {

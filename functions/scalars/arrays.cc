@@ -50,7 +50,8 @@ void Slice(Elements array, int32_t start, int32_t end, Column& out) {
     if (position < 0) position += size + 1;
     return position == 0 ? 1 : position;
   };
-  for (int64_t i = std::max<int64_t>(resolve(start), 1); i <= std::min(resolve(end), size); ++i) array[i - 1].AppendTo(out.mutable_child(0));
+  for (int64_t i = std::max<int64_t>(resolve(start), 1); i <= std::min(resolve(end), size); ++i)
+    array[i - 1].AppendTo(out.mutable_child(0));
   out.FinishList();
 }
 void SliceFrom(Elements array, int32_t start, Column& out) { Slice(array, start, INT32_MAX, out); }
@@ -171,8 +172,14 @@ void RegisterArrays(Registry& r) {
   r.Add("ARRAY_POSITION(array, value)", "Where the value first stands, or 0.")
       .BindWith(BindWithElement)
       .Scalar<&Position>();
-  r.Add("ARRAY_APPEND(array, value)", "With the value last.").BindWith(BindWithElement).Scalar<&Extend<false>>(same).NullableAsArguments();
-  r.Add("ARRAY_PREPEND(array, value)", "With the value first.").BindWith(BindWithElement).Scalar<&Extend<true>>(same).NullableAsArguments();
+  r.Add("ARRAY_APPEND(array, value)", "With the value last.")
+      .BindWith(BindWithElement)
+      .Scalar<&Extend<false>>(same)
+      .NullableAsArguments();
+  r.Add("ARRAY_PREPEND(array, value)", "With the value first.")
+      .BindWith(BindWithElement)
+      .Scalar<&Extend<true>>(same)
+      .NullableAsArguments();
   r.Add("ARRAY_REMOVE(array, value)", "Without the value.").BindWith(BindWithElement).Scalar<&Remove>(same);
   r.Add("ARRAY_CONCAT(array, ...)", "The arrays joined.").BindWith(BindArrays).Scalar<&Concat>(same);
   r.Add("ARRAY_DISTINCT(array)", "Each element once.").Scalar<&Distinct>(same);

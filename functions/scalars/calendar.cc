@@ -73,8 +73,12 @@ int32_t Difference(const Unit& unit, T from, T to) {
   return static_cast<int32_t>((to.ToNanos() - from.ToNanos()) / unit.length);
 }
 
-Months MonthsSince(Timestamp to, Timestamp from, Months /*type*/) { return {static_cast<int32_t>(MonthsBetween(from, to))}; }
-Duration DurationSince(Timestamp to, Timestamp from, Duration /*type*/) { return {WrappingSubtract(to.ToMillis(), from.ToMillis())}; }
+Months MonthsSince(Timestamp to, Timestamp from, Months /*type*/) {
+  return {static_cast<int32_t>(MonthsBetween(from, to))};
+}
+Duration DurationSince(Timestamp to, Timestamp from, Duration /*type*/) {
+  return {WrappingSubtract(to.ToMillis(), from.ToMillis())};
+}
 Duration DurationSinceInstant(Instant to, Instant from, Duration type) { return DurationSince(to, from, type); }
 
 ExprPtr BindRounding(const Function& function, Args args) {
@@ -160,7 +164,8 @@ void RegisterCalendar(Registry& r) {
       .BindWith(BindDifference)
       .Scalar<&Difference<Timestamp>>()
       .Scalar<&Difference<Instant>>();
-  r.Add("TIME DIFFERENCE", "(to - from) unit [TO unit]", "The interval between two times, in months or in milliseconds.")
+  r.Add("TIME DIFFERENCE", "(to - from) unit [TO unit]",
+        "The interval between two times, in months or in milliseconds.")
       .BindWith(BindIntervalBetween)
       .Scalar<&MonthsSince>()
       .Scalar<&DurationSince>()

@@ -101,7 +101,9 @@ void RegisterHashes(Registry& r) {
   AddHash<384>(r.Add("SHA384(text)", "The SHA-384 hash."));
   AddHash<512>(r.Add("SHA512(text)", "The SHA-512 hash."));
   const ResultRule sha2_type = [](const Args&) { return Type::Varchar(128); };
-  r.Add("SHA2(text, bits)", "The SHA-2 hash of 224, 256, 384 or 512 bits.").Scalar<&Sha2>(sha2_type).Scalar<&Sha2OfBytes>(sha2_type);
+  r.Add("SHA2(text, bits)", "The SHA-2 hash of 224, 256, 384 or 512 bits.")
+      .Scalar<&Sha2>(sha2_type)
+      .Scalar<&Sha2OfBytes>(sha2_type);
   r.Add("HASH_CODE(value)", "Java's hash code of a string, a number, a boolean, a date or a timestamp.")
       .Scalar<&HashCodeOfInt>()
       .Scalar<&HashCodeOfDecimal>()

@@ -134,7 +134,8 @@ ExprPtr BindWithDefaultPattern(const Function& function, Args args) {
 
 ExprPtr BindFormat(const Function& function, Args args) {
   const bool of_text = !args.empty() && args[0]->type.IsString();
-  return (of_text ? BindWithPattern<LegacyDatePattern, 1> : BindWithPattern<ModernDatePattern, 1>)(function, std::move(args));
+  return (of_text ? BindWithPattern<LegacyDatePattern, 1> : BindWithPattern<ModernDatePattern, 1>)(function,
+                                                                                                   std::move(args));
 }
 
 ExprPtr BindUnixTimestamp(const Function& function, Args args) {

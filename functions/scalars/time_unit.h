@@ -37,24 +37,24 @@ struct PartInfo {
 };
 
 inline constexpr PartInfo kParts[] = {{"MILLENNIUM", 12'000},
-                               {"CENTURY", 1200},
-                               {"DECADE", 120},
-                               {"YEAR", 12},
-                               {"QUARTER", 3},
-                               {"MONTH", 1},
-                               {"WEEK", 7 * kSecondsPerDay* kNanosPerSecond},
-                               {"DAY", kSecondsPerDay* kNanosPerSecond},
-                               {"HOUR", 3600 * kNanosPerSecond},
-                               {"MINUTE", 60 * kNanosPerSecond},
-                               {"SECOND", kNanosPerSecond},
-                               {"MILLISECOND", 1'000'000},
-                               {"MICROSECOND", 1000},
-                               {"NANOSECOND", 1},
-                               {"EPOCH", 0},
-                               {"ISOYEAR", 0},
-                               {"DOY", 0},
-                               {"DOW", 0},
-                               {"ISODOW", 0}};
+                                      {"CENTURY", 1200},
+                                      {"DECADE", 120},
+                                      {"YEAR", 12},
+                                      {"QUARTER", 3},
+                                      {"MONTH", 1},
+                                      {"WEEK", 7 * kSecondsPerDay* kNanosPerSecond},
+                                      {"DAY", kSecondsPerDay* kNanosPerSecond},
+                                      {"HOUR", 3600 * kNanosPerSecond},
+                                      {"MINUTE", 60 * kNanosPerSecond},
+                                      {"SECOND", kNanosPerSecond},
+                                      {"MILLISECOND", 1'000'000},
+                                      {"MICROSECOND", 1000},
+                                      {"NANOSECOND", 1},
+                                      {"EPOCH", 0},
+                                      {"ISOYEAR", 0},
+                                      {"DOY", 0},
+                                      {"DOW", 0},
+                                      {"ISODOW", 0}};
 
 // A keyword such as HOUR.
 struct Unit {
@@ -83,6 +83,8 @@ inline Unit UnitOf(const Function& function, const Args& args, size_t index, boo
   return unit;
 }
 
-inline Timestamp OnClock(Instant time, const Call& call) { return {call.context.zone.ToLocal(time.seconds), time.nanos}; }
+inline Timestamp OnClock(Instant time, const Call& call) {
+  return {call.context.zone.ToLocal(time.seconds), time.nanos};
+}
 
 }  // namespace millrace::functions

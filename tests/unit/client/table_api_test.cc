@@ -38,8 +38,17 @@ struct Counter {
 
 TEST_F(Api, CarriesEveryTypeThroughAJobAndALambda) {
   using namespace std::chrono_literals;
-  const Everything full{true, -1, 0.5F, {12345}, {0, 255}, LocalDate(std::chrono::days(-1)), LocalDateTime(1us), Instant(2s),
-                        {true, {}, false}, {{"a", {1, 2}}, {"b", {}}}, std::pair("é", 1.5)};
+  const Everything full{true,
+                        -1,
+                        0.5F,
+                        {12345},
+                        {0, 255},
+                        LocalDate(std::chrono::days(-1)),
+                        LocalDateTime(1us),
+                        Instant(2s),
+                        {true, {}, false},
+                        {{"a", {1, 2}}, {"b", {}}},
+                        std::pair("é", 1.5)};
   std::vector<Everything> rows(70);
   rows[0] = rows[68] = full;
   const Table table = env.FromValues(rows);
@@ -55,7 +64,8 @@ TEST_F(Api, TakesNoValues) { EXPECT_EQ(Changes(env.FromValues<int32_t>({})), "")
 
 TEST_F(Api, BuildsQueries) {
   env.SetRuntimeMode(RuntimeMode::kBatch);
-  const Table prices = env.FromValues<std::pair<std::string, int32_t>>({{"tea", 3}, {"it's", 9}}).As("p", {"product", "price"});
+  const Table prices =
+      env.FromValues<std::pair<std::string, int32_t>>({{"tea", 3}, {"it's", 9}}).As("p", {"product", "price"});
   const Table orders = env.From("orders").Where(Col("amount") > 0).Where(Col("product").In({"tea", "jam"}) || false);
   const Expression same = Col("orders", "product") == Col("p", "product");
   const Table revenue = orders.LeftJoin(prices, same)
@@ -63,7 +73,8 @@ TEST_F(Api, BuildsQueries) {
                             .Select({Col("orders", "product"), (Col("amount") * Col("price")).Sum().As("sum")});
   EXPECT_EQ(Changes(revenue.OrderBy({Col("product")})), "+I[jam, NULL] +I[tea, 21]");
   EXPECT_EQ(Changes(revenue.OrderBy({Col("product").Descending()}).Limit(1)), "+I[tea, 21]");
-  EXPECT_EQ(Changes(orders.RightJoin(prices, same).Where(Col("amount").IsNull()).Select({Col("price") + 0.5})), "+I[9.5]");
+  EXPECT_EQ(Changes(orders.RightJoin(prices, same).Where(Col("amount").IsNull()).Select({Col("price") + 0.5})),
+            "+I[9.5]");
   EXPECT_EQ(Changes(prices.Where(Col("product") == "it's").Select({Call("upper", {Col("product")})})), "+I[IT'S]");
   EXPECT_EQ(Changes(orders.UnionAll(orders).Distinct().Select({Col("*").Count()})), "+I[3]");
   EXPECT_THAT(revenue.Explain(), HasSubstr("Join"));
@@ -90,7 +101,9 @@ TEST_F(Api, PassesStreamsIntoAndOutOfSql) {
 
 TEST_F(Api, GivesUpdatesAsRetractAndChangelogStreams) {
   const Table totals = env.SqlQuery(kTotals);
-  const auto signed_amount = [](const std::pair<bool, Order>& change) { return change.second.amount * (change.first ? 1 : -1); };
+  const auto signed_amount = [](const std::pair<bool, Order>& change) {
+    return change.second.amount * (change.first ? 1 : -1);
+  };
   EXPECT_THAT(env.ToRetractStream<Order>(totals).Map(signed_amount).Collect(), ElementsAre(2, 1, -2, 7));
 
   const TemporaryDirectory folder;
@@ -104,11 +117,13 @@ TEST_F(Api, GivesUpdatesAsRetractAndChangelogStreams) {
 }
 
 TEST_F(Api, ExplainsWhyARowDoesNotFitItsType) {
-  const Row row = env.ExecuteSql("SELECT CAST(NULL AS STRING) AS product, CAST(7 AS BIGINT) AS amount").NextRows().at(0);
+  const Row row =
+      env.ExecuteSql("SELECT CAST(NULL AS STRING) AS product, CAST(7 AS BIGINT) AS amount").NextRows().at(0);
   EXPECT_EQ(row.Get<int64_t>("amount"), 7);
   EXPECT_EQ(row.Get<std::optional<std::string>>(0), std::nullopt);
   EXPECT_THAT(FailureOf([&] { row.As<Order>(); }), HasSubstr("+I[NULL, 7]: a value is NULL"));
-  EXPECT_THAT(FailureOf([&] { row.Get<int32_t>(1); }), HasSubstr("'amount' is BIGINT, and the C++ type stands for INT"));
+  EXPECT_THAT(FailureOf([&] { row.Get<int32_t>(1); }),
+              HasSubstr("'amount' is BIGINT, and the C++ type stands for INT"));
   EXPECT_THAT(FailureOf([&] { row.Get<int64_t>("amuont"); }), HasSubstr("did you mean 'amount'?"));
   EXPECT_THAT(FailureOf([&] { row.IsNull(2); }), HasSubstr("no column 2"));
   EXPECT_THAT(FailureOf([&] { row.As<int64_t>(); }), HasSubstr("the result has 2 columns"));
@@ -120,10 +135,12 @@ TEST_F(Api, ReadsASourceToItsEndOrUntilItIsCancelled) {
   EXPECT_EQ(endless.Job().Await(), JobState::kCanceled);
 
   env.SetRuntimeMode(RuntimeMode::kBatch);
-  EXPECT_EQ(Changes(env.FromSource(Counter{0, 10'000}, Boundedness::kBounded).ToTable().Select({Col("f0").Sum()})), "+I[49995000]");
+  EXPECT_EQ(Changes(env.FromSource(Counter{0, 10'000}, Boundedness::kBounded).ToTable().Select({Col("f0").Sum()})),
+            "+I[49995000]");
   EXPECT_THAT(FailureOf([&] { env.FromSource(Counter()).Collect(); }), HasSubstr("Boundedness::kBounded"));
   const auto broken = [](Collector<int64_t>&) -> bool { throw std::runtime_error("no signal"); };
-  EXPECT_THAT(FailureOf([&] { env.FromSource(broken, Boundedness::kBounded).Collect(); }), HasSubstr("source failed: no signal"));
+  EXPECT_THAT(FailureOf([&] { env.FromSource(broken, Boundedness::kBounded).Collect(); }),
+              HasSubstr("source failed: no signal"));
 }
 
 TEST_F(Api, CancelsAJobThatAnotherThreadAwaits) {

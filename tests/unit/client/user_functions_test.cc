@@ -33,7 +33,8 @@ TEST_F(Api, CallsAScalarFunctionOnlyForTheRowsThatReachIt) {
   EXPECT_EQ(Changes("SELECT CASE WHEN amount > 1 THEN repeat(NULLIF(product, 'x'), NULLIF(amount, 5)) END FROM orders"),
             "+I[[tea, tea]] +I[NULL] +I[NULL]");
   EXPECT_EQ(Changes("SELECT Repeat('a', 2), Repeat(NULL, 1)"), "+I[[a, a], NULL]");
-  EXPECT_THAT(FailureOf("SELECT Repeat(product, amount) FROM orders"), HasSubstr("the function Repeat failed: once is no repetition"));
+  EXPECT_THAT(FailureOf("SELECT Repeat(product, amount) FROM orders"),
+              HasSubstr("the function Repeat failed: once is no repetition"));
   EXPECT_THAT(FailureOf("SELECT Repeat(1, 2)"), HasSubstr("the form is Repeat(STRING, BIGINT)"));
   EXPECT_THAT(env.ExplainSql("SELECT Repeat(product, 2) FROM orders"), HasSubstr("Repeat(product, 2)"));
 }
@@ -47,8 +48,9 @@ TEST_F(Api, JoinsATableFunction) {
   env.CreateTemporaryFunction("Halves", [](const std::string& product, int64_t amount, Collector<Order>& out) {
     while ((amount /= 2) > 0) out.Collect({product, amount});
   });
-  EXPECT_EQ(Changes("SELECT o.amount, h.amount FROM orders o LEFT JOIN LATERAL TABLE(Halves(product, amount)) h ON TRUE"),
-            "+I[2, 1] +I[1, NULL] +I[5, 2] +I[5, 1]");
+  EXPECT_EQ(
+      Changes("SELECT o.amount, h.amount FROM orders o LEFT JOIN LATERAL TABLE(Halves(product, amount)) h ON TRUE"),
+      "+I[2, 1] +I[1, NULL] +I[5, 2] +I[5, 1]");
   EXPECT_EQ(Changes("SELECT * FROM TABLE(Halves('x', 2))"), "+I[x, 1]");
   EXPECT_EQ(Changes(env.FromValues<int32_t>({2}).JoinLateral(Call("Halves", {"x", Col("f0")}))), "+I[2, x, 1]");
   EXPECT_THAT(FailureOf("SELECT Halves('x', 2)"), HasSubstr("LATERAL TABLE(Halves(...))"));
@@ -78,7 +80,8 @@ TEST_F(Api, NeedsNoMergeAndNoRetractInWindowsAndFrames) {
 
 TEST_F(Api, RetractsAndMergesAnAggregate) {
   env.CreateTemporaryFunction("Total", Total());
-  const Table nested = env.SqlQuery("SELECT Total(NULLIF(n, 1)) FROM (SELECT SUM(amount) AS n FROM orders GROUP BY product)");
+  const Table nested =
+      env.SqlQuery("SELECT Total(NULLIF(n, 1)) FROM (SELECT SUM(amount) AS n FROM orders GROUP BY product)");
   EXPECT_EQ(Changes(nested), "+I[2] -U[2] +U[102] -U[102] +U[100] -U[100] +U[107]");
   env.Set("table.exec.mini-batch.enabled", "true");
   env.Set("table.exec.mini-batch.allow-latency", "1 h");

@@ -50,7 +50,8 @@ class Accumulator {
   std::string Result() {
     Column result(signature_.result);
     function_->AppendResults(One(), result);
-    return result.IsNull(0) ? "NULL" : std::string(Display(Share(std::move(result)), signature_.result, {})->GetBytes(0));
+    return result.IsNull(0) ? "NULL"
+                            : std::string(Display(Share(std::move(result)), signature_.result, {})->GetBytes(0));
   }
 
  private:
@@ -74,9 +75,13 @@ std::vector<Example> Examples() {
   return {{ResolveAggregate("COUNT", {number}), "04"},
           {ResolveAggregate("SUM", {number}), "0400000004"},
           {ResolveAggregate("AVG", {number}), "0804"},
-          {ResolveAggregate("VAR_POP", {number}), "04000000000000000000000000000000" "0a000000000000000000000000000000" "0400"},
+          {ResolveAggregate("VAR_POP", {number}),
+           "04000000000000000000000000000000"
+           "0a000000000000000000000000000000"
+           "0400"},
           {ResolveAggregate("STDDEV", {MakeCast(number, Type::Double())}), "000000000000104000000000000024400400"},
-          {ResolveAggregate("PERCENTILE", {number, MakeInt(1)}), "08000000000000f03f02000000000000f03f02000000000000084002"},
+          {ResolveAggregate("PERCENTILE", {number, MakeInt(1)}),
+           "08000000000000f03f02000000000000f03f02000000000000084002"},
           {ResolveAggregate("FIRST_VALUE", {text}), "0602023302023100"},
           {ResolveAggregate("LAST_VALUE", {text}), "0602023302023100"},
           {ResolveAggregate("LISTAGG", {text}), "040133013100012c"},
@@ -100,7 +105,8 @@ TEST(Aggregates, ForgetWhatIsRetractedHereOrInAPartial) {
     const std::string expected = Accumulator(signature, false).Apply({4, 9, 2}).Result();
     EXPECT_EQ(Accumulator(signature).Apply({7, 4, 5, 9, -7, 2, 8, -5, -8}).Result(), expected);
     EXPECT_EQ(Accumulator(signature).Apply({7, 4}).Merge(Accumulator(signature).Apply({9, -7, 2})).Result(), expected);
-    EXPECT_EQ(Accumulator(signature, false).Apply({4}).Merge(Accumulator(signature, false).Apply({9, 2})).Result(), expected);
+    EXPECT_EQ(Accumulator(signature, false).Apply({4}).Merge(Accumulator(signature, false).Apply({9, 2})).Result(),
+              expected);
   }
 }
 
