@@ -1,6 +1,5 @@
 #include <fmt/core.h>
 
-#include "connectors/secrets.h"
 #include "functions/typing.h"
 #include "planner/diagnostics.h"
 #include "planner/statements/statements.h"
@@ -77,7 +76,8 @@ std::string ViewBody(const CatalogEntry& view) {
 }  // namespace
 
 std::string ShownValue(std::string_view key, std::string_view value) {
-  return MaskSecrets(connectors::Displayed(key, value));
+  const bool only_names_one = value.starts_with("${secret:") && value.find('}') + 1 == value.size();
+  return IsSecretKey(key) && !only_names_one ? std::string(kMasked) : MaskSecrets(value);
 }
 
 std::string OptionsClause(const OptionMap& options) {
