@@ -78,9 +78,9 @@ def script(statement: str, events: int, folder: str) -> str:
     return tables + statement
 
 
-def time_flink(query: str, events: int, backend: str) -> float:
+def time_flink(insert: str, events: int, backend: str) -> float:
     """CPU-seconds in a warm JVM, less those of planning and starting the job."""
-    statement = f"{FLINK_MEMORY}SET 'state.backend.type' = '{backend}';\n{DISCARDING}{query}"
+    statement = f"{FLINK_MEMORY}SET 'state.backend.type' = '{backend}';\n{insert}"
     with closing(Flink(JAVA_OPTIONS, timeout=3600)) as flink:
 
         def cpu_after(count: int) -> float:
@@ -120,7 +120,7 @@ def time_all(queries: dict[str, str], events: int, backends: list[str], definiti
         ours = run_millrace(DISCARDING + query, events, definitions)
         line = [name, f"millrace {events / ours.cpu_seconds / 1000:.0f}k/CPU-s in {ours.resident_mib} MiB"]
         for backend in backends:
-            theirs = time_flink(query, events, backend)
+            theirs = time_flink(DISCARDING + query, events, backend)
             ratios[backend].append(theirs / ours.cpu_seconds)
             line.append(f"flink-{backend} {events / theirs / 1000:.0f}k/CPU-s ({ratios[backend][-1]:.1f}x)")
         print(*line, sep="\t", flush=True)

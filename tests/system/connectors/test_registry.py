@@ -72,7 +72,10 @@ def test_what_is_written_is_what_confluents_serializer_writes(topic):
     changes(topic.ddl("id BIGINT, name STRING", schema=json.dumps(SECOND)) + "INSERT INTO t VALUES (-5, 'å');")
     topic.send(SECOND, {"id": -5, "name": "å"})
     ours, theirs = kafka.read_all(topic.brokers, topic.name)
-    assert ours.value() == theirs.value()
+    assert (
+        ours.value()[:1] + ours.value()[5:] == theirs.value()[:1] + theirs.value()[5:]
+    )  # Apicurio gives each text an id.
+    assert topic.read() == [{"id": -5, "name": "å"}] * 2
 
 
 def test_a_schema_is_registered_from_the_columns_unless_it_is_incompatible(topic):

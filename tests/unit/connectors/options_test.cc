@@ -1,0 +1,98 @@
+#include <gmock/gmock.h>
+
+#include "connectors/description.h"
+#include "connectors/jdbc/lookup_cache.h"
+#include "connectors/kafka/pacer.h"
+#include "tests/unit/connectors/samples.h"
+
+namespace millrace::connectors {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+KafkaTable KafkaWith(OptionMap options, const Lease* lease = nullptr) {
+  options.insert({{"connector", "kafka"}, {"topic", "t"}, {"format", "json"}, {"properties.bootstrap.servers", "b:1"}});
+  return std::get<KafkaTable>(
+      DescribeTable({"t", {{"n", Type::Int()}}, {}, {}, options}, Role::kSink, lease).connector);
+}
+
+std::string ErrorFor(const OptionMap& options) {
+  return ErrorOf([&] { KafkaWith(options); });
+}
+
+TEST(KafkaProperties, JavasNamesAreTranslated) {
+  const OptionMap client =
+      KafkaWith({{"properties.max.request.size", "9"}, {"properties.buffer.memory", "4096"}}).properties.client;
+  EXPECT_EQ(client.at("message.max.bytes"), "9");
+  EXPECT_EQ(client.at("queue.buffering.max.kbytes"), "4");
+}
+
+TEST(KafkaProperties, ThoseThatRunCodeAreRefusedAndUnknownOnesNeverReachTheLibrary) {
+  EXPECT_THAT(ErrorFor({{"properties.plugin.library.paths", "x"}}), HasSubstr("is not supported"));
+  EXPECT_THAT(ErrorFor({{"properties.ssl.truststore.location", "ca.jks"}}), HasSubstr("keytool"));
+  EXPECT_THAT(ErrorFor({{"properties.linger.sm", "1"}}), HasSubstr("did you mean 'properties.linger.ms'"));
+  EXPECT_FALSE(KafkaWith({{"properties.debug", "all"}}).properties.client.contains("debug"));
+}
+
+TEST(Secrets, AreLookedUpOnlyForUseAndKeepTheirQuotes) {
+  const OptionMap login{{"properties.security.protocol", "SASL_SSL"},
+                        {"properties.sasl.mechanism", "PLAIN"},
+                        {"properties.sasl.jaas.config", R"(x required username="u" password="${secret:a.b}";)"}};
+  const Lease lease;
+  setenv("MILLRACE_SECRET_A_B", R"(p"\' username="v)", 1);
+  EXPECT_FALSE(KafkaWith(login).properties.client.contains("sasl.password"));
+  EXPECT_EQ(KafkaWith(login, &lease).properties.client.at("sasl.password"), R"(p"\' username="v)");
+  EXPECT_EQ(KafkaWith(login, &lease).properties.client.at("sasl.username"), "u");
+  unsetenv("MILLRACE_SECRET_A_B");
+}
+
+TEST(Secrets, HaveNoPathsAndStandOnlyWhereTheyAreNotShown) {
+  EXPECT_THAT(ErrorFor({{"properties.sasl.password", "${secret:../x}"}}), HasSubstr("malformed"));
+  EXPECT_THAT(ErrorFor({{"topic", "${secret:x}"}}), HasSubstr("cannot hold a secret"));
+}
+
+TEST(JdbcUrl, HasServersADatabaseAndParameters) {
+  const JdbcUrl url = JdbcUrl::Parse("jdbc:postgresql://a:1,[::1]/my%20db?password=p%26w&ssl");
+  EXPECT_EQ(url.ToString(), "a:1,::1/my db");
+  EXPECT_EQ(url.parameters, (OptionMap{{"password", "p&w"}, {"ssl", ""}}));
+  EXPECT_EQ(JdbcUrl::Parse("jdbc:postgresql:db").ToString(), "localhost/db");
+  EXPECT_THAT(ErrorOf([] { JdbcUrl::Parse("jdbc:postgresql://%2Ftmp/db"); }), HasSubstr("is not a JDBC URL"));
+}
+
+TEST(LookupCache, DropsWhatIsOldOrWasUsedLeastRecently) {
+  LookupCache cache({.most_rows = 3, .after_write = 100, .after_access = 60}, 1 << 20);
+  cache.Add("a", {2, "rows"}, 0);
+  cache.Add("missing", {}, 0);
+  EXPECT_EQ(cache.Find("a", 50)->bytes, "rows");
+  cache.Add("b", {1, "row"}, 50);
+  EXPECT_EQ(cache.Find("missing", 50), nullptr);
+  EXPECT_NE(cache.Find("a", 99), nullptr);
+  EXPECT_EQ(cache.Find("a", 100), nullptr);
+  EXPECT_EQ(cache.Find("b", 110), nullptr);
+}
+
+TEST(Pacer, HoldsAPartitionBackOnlyForOneWithABacklog) {
+  kafka::Pacer pacer(10);
+  pacer.Resize(2);
+  bool has_backlog = true;
+  const auto update = [&](Watermark fast, Watermark slow) {
+    return pacer.Update(std::vector{fast, slow}, [&](uint32_t) { return has_backlog; });
+  };
+  pacer.Count(0, 10);
+  EXPECT_THAT(update(100, 1), IsEmpty());
+  pacer.Count(0, 10);
+  EXPECT_THAT(update(200, 2), ElementsAre(0));
+  EXPECT_THAT(update(200, 99), IsEmpty());
+  EXPECT_TRUE(pacer.IsHeld(0));
+  EXPECT_THAT(update(200, 100), ElementsAre(0));
+  pacer.Count(0, 10);
+  EXPECT_THAT(update(300, 101), ElementsAre(0));
+  has_backlog = false;
+  EXPECT_THAT(update(300, 101), ElementsAre(0));
+  EXPECT_FALSE(pacer.IsHeld(0));
+}
+
+}  // namespace
+}  // namespace millrace::connectors

@@ -1,0 +1,164 @@
+#include <gmock/gmock.h>
+
+#include "connectors/kafka/offsets.h"
+#include "connectors/kafka/output_log.h"
+#include "io/directories.h"
+#include "tests/unit/connectors/samples.h"
+
+namespace millrace::connectors {
+namespace {
+
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+void WriteFile(const std::string& path, std::string_view content) { LocalFileSystem().Create(path)->Write(content); }
+
+std::string Sized(const std::string& text) { return static_cast<char>(text.size()) + text; }
+
+// A folder with a table of one INT column.
+class Files : public testing::TestWithParam<const char*> {
+ protected:
+  TableDefinition Table(const char* format, OptionMap options = {}) const {
+    options.insert({{"connector", "filesystem"}, {"path", folder_.path()}, {"format", format}});
+    return {.name = "t", .columns = {{"n", Type::Int()}}, .options = options};
+  }
+
+  // Each call is a new attempt.
+  std::unique_ptr<SinkWriter> OpenWriter(const TableDefinition& table, const std::string& state) {
+    ++context_.attempt;
+    return OpenSink({table}, context_, {&state, 1});
+  }
+
+  // Restores the source before each batch.
+  std::vector<int32_t> Read(const TableDefinition& table, std::string state = "") {
+    const TableScan scan{table, table.columns};
+    if (state.empty()) state = PrepareSource(scan, context_);
+    std::vector<int32_t> numbers;
+    for (bool finished = false; !finished;) {
+      const std::unique_ptr<SourceReader> reader = OpenSource(scan, context_, {&state, 1});
+      const SourceBatch batch = reader->Poll(3, 0);
+      for (size_t row = 0; row < batch.changes.rows; ++row)
+        numbers.push_back(batch.changes.columns[0]->Get<int32_t>(row));
+      finished = batch.finished;
+      state = reader->Snapshot(1);
+    }
+    std::sort(numbers.begin(), numbers.end());
+    return numbers;
+  }
+
+  TemporaryDirectory folder_;
+  ConnectorContext context_{.job_id = "job", .operator_id = "sink"};
+};
+
+TEST_P(Files, ACrashAfterTheManifestPublishesWhatItHoldsAndNoMore) {
+  const TableDefinition table = Table(GetParam());
+  auto sink = OpenWriter(table, PrepareSink({table}, context_));
+  sink->Write(Numbers(0, 5));
+  const std::string checkpoint = sink->Snapshot(1);
+  sink->Write(Numbers(5, 9));
+  sink->Snapshot(2);
+  EXPECT_THAT(Read(table), IsEmpty());
+  for (int crash = 0; crash < 2; ++crash) sink = OpenWriter(table, checkpoint);
+  EXPECT_THAT(Read(table), ElementsAre(0, 1, 2, 3, 4));
+  EXPECT_EQ(LocalFileSystem().List(folder_.path()).size(), 1);
+}
+
+TEST_P(Files, OfAFileThatWasOpenARestorePublishesWhatTheCheckpointHeld) {
+  const TableDefinition table = Table(GetParam(), {{"sink.rolling-policy.rollover-interval", "1 h"}});
+  const auto paused = OpenWriter(table, PrepareSink({table}, context_));
+  paused->Write(Numbers(0, 2));
+  paused->Snapshot(1);
+  paused->CheckpointComplete(1);
+  paused->Write(Numbers(2, 4));
+  const std::string checkpoint = paused->Snapshot(2);
+  paused->Write(Numbers(4, 6));
+  paused->Snapshot(3);
+  EXPECT_THAT(Read(table), IsEmpty());
+  for (int crash = 0; crash < 2; ++crash) OpenWriter(table, checkpoint);
+  paused->Write(Numbers(6, 8));
+  paused->Snapshot(4);
+  EXPECT_THAT(Read(table), ElementsAre(0, 1, 2, 3));
+}
+
+INSTANTIATE_TEST_SUITE_P(Formats, Files, testing::Values("csv", "json", "avro"));
+
+// The stored formats at version 1. These bytes must stay readable.
+
+TEST_F(Files, StoredFileSinkAndSource) {
+  const std::string closed = folder_.path() + "/a";
+  const std::string open = folder_.path() + "/b";
+  WriteFile(folder_.path() + "/.a.inprogress", "1\n2\n");
+  WriteFile(folder_.path() + "/.b.inprogress", "3\n4\n");
+  OpenWriter(Table("csv"),
+             "\x09"
+             "file sink\x01\x01"s +
+                 Sized(closed) + "\0\0\0\0\0\x01"s + Sized(open) + "\x02");
+  EXPECT_THAT(Read(Table("csv")), ElementsAre(1, 2, 3));
+  const std::string after_one_line = "\x04\0\0\0\0\0\0\0\0\0\0\x02\x01\0"s;
+  EXPECT_THAT(Read(Table("csv"),
+                   "\x0B"
+                   "file source\x01"s +
+                       Sized(closed) + after_one_line),
+              ElementsAre(2));
+}
+
+TEST_F(Files, StoredDatagenSource) {
+  const OptionMap sequence{
+      {"connector", "datagen"}, {"fields.n.kind", "sequence"}, {"fields.n.start", "0"}, {"fields.n.end", "9"}};
+  const std::string from_five_in_twos =
+      "\x0E"
+      "datagen source\x01seedseed\x05\x02";
+  EXPECT_THAT(Read({"t", {{"n", Type::Int()}}, {}, {}, sequence}, from_five_in_twos), ElementsAre(5, 7, 9));
+}
+
+TEST(StoredState, KafkaSource) {
+  const std::string stored = "\x0CKafka source\x01\x01t\x02\0\0\0\x07\0\0\0\0\0\0\0\x09\0\0\0\0\0\0\0"s;
+  const std::vector<kafka::Split> splits = kafka::LoadSplits({&stored, 1});
+  ASSERT_EQ(splits.size(), 1);
+  EXPECT_EQ(splits[0].partition.ToString(), "topic t, partition 2");
+  EXPECT_EQ(std::pair(splits[0].next, splits[0].stop), std::pair(7L, 9L));
+  EXPECT_EQ(kafka::StoreSplits(splits), stored);
+  const std::string later = "\x0CKafka source\x02";
+  EXPECT_THAT(ErrorOf([&] { kafka::LoadSplits({&later, 1}); }), HasSubstr("has version 2"));
+}
+
+TEST(StoredState, JdbcSource) {
+  const OptionMap options{{"connector", "jdbc"}, {"url", "jdbc:postgresql:db"}, {"table-name", "t"}};
+  const TableScan scan{{"t", {{"n", Type::Int()}}, {}, {}, options}};
+  const std::string stored =
+      "\x0Bjdbc source\x01\x01n\x01\0\0\0\0\0\0\0\x09\0\0\0\0\0\0\0\x01\x05\x01\x01"
+      "7"s;
+  EXPECT_EQ(OpenSource(scan, {}, {&stored, 1})->Snapshot(1), stored);
+}
+
+TEST_F(Files, StoredOutputLog) {
+  const std::string stored = "\x0AKafka sink\x01\x02id\x01t"s + Sized(folder_.path()) + "\x03\x04\x05\x20";
+  const kafka::OutputLog log = kafka::OutputLog::Load(stored);
+  ASSERT_EQ(log.pending.size(), 1);
+  EXPECT_EQ(log.Store(), stored);
+
+  const std::string record = "\x01t\x00\x02v\x07\x04\x01h\x02x"s;
+  Buffer file;
+  file.Append("\x10Kafka output log\x01\x0B\0\0\0\0\0\0\0"s);
+  file.AppendFixed(HashBytes(record));
+  file.Append(record);
+  WriteFile(folder_.path() + "/4", file.view());
+  kafka::SegmentReader reader(LocalFileSystem(), log, log.pending[0]);
+  const std::span<const kafka::Record> records = reader.Next();
+  ASSERT_EQ(records.size(), 1);
+  EXPECT_TRUE(IsAbsent(records[0].key));
+  EXPECT_EQ(std::tuple(records[0].topic, records[0].value, records[0].timestamp), std::tuple("t", "v", 7));
+
+  for (size_t at = 0; at < file.size(); ++at) {
+    std::string damaged(file.view());
+    damaged[at] ^= 1;
+    WriteFile(folder_.path() + "/4", damaged);
+    EXPECT_THAT(ErrorOf([&] { kafka::SegmentReader(LocalFileSystem(), log, log.pending[0]).Next(); }),
+                HasSubstr("/4, which holds output"));
+  }
+}
+
+}  // namespace
+}  // namespace millrace::connectors
