@@ -116,6 +116,7 @@ rocksdb::Options MakeOptions(const MemoryBudget& budget) {
   options.max_file_opening_threads = 1;
   options.max_manifest_file_size = 1 << 20;  // Every checkpoint copies it.
   options.allow_fallocate = false;
+  options.db_host_id.clear();
   options.avoid_flush_during_shutdown = true;
   return options;
 }

@@ -5,6 +5,7 @@
 #include "state/keyed_store.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/stored_rows.h"
+#include "taskmanager/operators/window/window_clock.h"
 
 namespace millrace {
 namespace {
@@ -40,11 +41,14 @@ void OrderedOperator::Process(Port, const ChangeBatch& batch, Output& out) {
              std::span(order_.orders).subspan(by_time));
   EncodeValues(batch.columns, batch.rows, values);
 
+  std::vector<int64_t> times;
+  if (by_time) ReadEventTimes(*batch.columns[order_.columns[0]], times);
+
   std::string key;
   for (size_t row = 0; row < batch.rows; ++row) {
     const KeyGroup group = context_.store.key_groups().OfHash(HashBytes(partitions[row]));
     // In batch mode the groups fall due one after another, and a partition's rows lie together.
-    const int64_t time = by_time ? TimeOf(batch, row) : group;
+    const int64_t time = by_time ? times[row] : group;
     if (by_time && time <= context_.eval.watermark && !keeps_late_rows_) {
       ++context_.counters.late_rows;
       continue;
