@@ -14,5 +14,6 @@ endforeach()
 
 add_library(example_functions MODULE example_functions.cc)
 target_link_libraries(example_functions PRIVATE Millrace::Functions)
+target_compile_options(example_functions PRIVATE -O2)
 set_target_properties(example_functions PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(examples example_functions)

@@ -27,27 +27,34 @@ const JsonNode* JsonDocument::Parse(std::string_view text) {
   return is_word && !rest_.empty() && rest_[0] > ' ' ? nullptr : nodes_.data();
 }
 
-void JsonDocument::SkipSpace() {
+inline void JsonDocument::SkipSpace() {
   while (!rest_.empty() && (rest_[0] == ' ' || rest_[0] == '\n' || rest_[0] == '\t' || rest_[0] == '\r')) {
     rest_.remove_prefix(1);
   }
 }
 
-bool JsonDocument::Accept(std::string_view token) {
+inline bool JsonDocument::Accept(char token) {
   if (!rest_.starts_with(token)) return false;
+  rest_.remove_prefix(1);
+  return true;
+}
+
+inline bool JsonDocument::Accept(std::string_view token) {
+  if (!rest_.starts_with(token[0]) || !rest_.starts_with(token)) return false;
   rest_.remove_prefix(token.size());
   return true;
 }
 
 bool JsonDocument::ParseValue(std::string_view key, int depth) {
   SkipSpace();
-  JsonNode& node = nodes_.emplace_back(JsonNode{.key = key});
+  JsonNode& node = nodes_.emplace_back();
+  node.key = key;
   const char* const start = rest_.data();
-  if (Accept("\"")) {
+  if (Accept('"')) {
     node.kind = Kind::kString;
     return ParseString(node.text);
   }
-  if (Accept("{") || Accept("[")) {
+  if (Accept('{') || Accept('[')) {
     node.kind = *start == '{' ? Kind::kObject : Kind::kArray;
     return depth < kMaxDepth && ParseChildren(nodes_.size() - 1, *start == '{' ? '}' : ']', depth + 1);
   }
@@ -59,10 +66,10 @@ bool JsonDocument::ParseValue(std::string_view key, int depth) {
 
 bool JsonDocument::ParseChildren(size_t parent, char closing, int depth) {
   uint32_t count = 0;
-  for (; SkipSpace(), !Accept({&closing, 1}); ++count) {
-    if (count > 0 && !Accept(",")) return false;
+  for (; SkipSpace(), !Accept(closing); ++count) {
+    if (count > 0 && !Accept(',')) return false;
     std::string_view key;
-    if (closing == '}' && !(SkipSpace(), Accept("\"") && ParseString(key) && (SkipSpace(), Accept(":")))) return false;
+    if (closing == '}' && !(SkipSpace(), Accept('"') && ParseString(key) && (SkipSpace(), Accept(':')))) return false;
     if (!ParseValue(key, depth)) return false;
   }
   nodes_[parent].size = count;
@@ -78,12 +85,12 @@ bool JsonDocument::ParseString(std::string_view& value) {
     while (plain < rest_.size() && rest_[plain] != '"' && rest_[plain] != '\\' && (rest_[plain] & 0xE0) != 0) ++plain;
     value = rest_.substr(0, plain);
     rest_.remove_prefix(plain);
-    const bool closed = Accept("\"");
+    const bool closed = Accept('"');
     if (closed && unescaped_.size() == first_copied) return true;
     unescaped_.Append(value);
     value = unescaped_.view().substr(first_copied);
     if (closed) return true;
-    if (!Accept("\\") || rest_.empty() || !ParseEscape()) return false;
+    if (!Accept('\\') || rest_.empty() || !ParseEscape()) return false;
   }
 }
 
@@ -93,7 +100,7 @@ bool JsonDocument::ParseEscape() {
     rest_.remove_prefix(1);
     return true;
   }
-  std::optional<uint32_t> unit = Accept("u") && rest_.size() >= 4 ? ParseHex(rest_.substr(0, 4)) : std::nullopt;
+  std::optional<uint32_t> unit = Accept('u') && rest_.size() >= 4 ? ParseHex(rest_.substr(0, 4)) : std::nullopt;
   if (!unit) return false;
   rest_.remove_prefix(4);
   const uint32_t low = rest_.size() >= 6 && rest_.starts_with("\\u") ? ParseHex(rest_.substr(2, 4)).value_or(0) : 0;
@@ -111,11 +118,11 @@ bool JsonDocument::ParseNumber() {
     while (!rest_.empty() && IsDigit(rest_[0])) rest_.remove_prefix(1);
     return rest_.size() < before;
   };
-  Accept("-");
-  if (!Accept("0") && !digits()) return false;
-  if (Accept(".") && !digits()) return false;
-  if (!Accept("e") && !Accept("E")) return true;
-  if (!Accept("+")) Accept("-");
+  Accept('-');
+  if (!Accept('0') && !digits()) return false;
+  if (Accept('.') && !digits()) return false;
+  if (!Accept('e') && !Accept('E')) return true;
+  if (!Accept('+')) Accept('-');
   return digits();
 }
 

@@ -50,6 +50,7 @@ class JsonDocument {
   bool ParseString(std::string_view& value);
   bool ParseEscape();
   bool ParseNumber();
+  bool Accept(char token);
   bool Accept(std::string_view token);
   void SkipSpace();
 

@@ -66,7 +66,7 @@ void AddRange(const JsonNode& array, int64_t begin, int64_t end, std::vector<con
 bool JsonMatches::Search(const std::vector<JsonStep>& steps, const JsonNode& start, const JsonNode& root) {
   is_list_ = false;
   nodes_.assign(1, &start);
-  lengths_.clear();
+  if (!lengths_.empty()) lengths_.clear();
   bool fits = true;
   for (const JsonStep& step : steps) {
     previous_.swap(nodes_);

@@ -71,8 +71,26 @@ ExprPtr BindRandom(const Function& function, Args args) {
   return function.Resolve(std::move(args));
 }
 
-void Uuid(Buffer& out) {
-  auto bytes = Unpredictable<std::array<char, 16>>();
+// Asking OpenSSL costs far more than the bytes that it gives.
+class RandomBlocks {
+ public:
+  using Block = std::array<char, 16>;
+
+  Block Next() {
+    if (left_ == 0) {
+      blocks_ = Unpredictable<decltype(blocks_)>();
+      left_ = blocks_.size();
+    }
+    return blocks_[--left_];
+  }
+
+ private:
+  std::array<Block, 64> blocks_{};
+  size_t left_ = 0;
+};
+
+void Uuid(const Call& call, Buffer& out) {
+  RandomBlocks::Block bytes = call.State<RandomBlocks>().Next();
   bytes[6] = static_cast<char>((bytes[6] & 0x0F) | 0x40);  // The version.
   bytes[8] = static_cast<char>((bytes[8] & 0x3F) | 0x80);  // The variant.
   ByteReader groups({bytes.data(), bytes.size()});
