@@ -121,6 +121,7 @@ class ResultStream {
   // With a limit, the job is cancelled once it has given that many.
   std::vector<T> Collect(size_t limit = SIZE_MAX) const {
     std::vector<T> values;
+    if (limit == 0) return values;
     ForEach([&](const T& value) {
       if (values.size() == limit) return;
       values.push_back(value);
