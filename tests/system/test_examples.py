@@ -2,6 +2,7 @@
 
 import io
 import re
+import signal
 import socket
 import struct
 import subprocess
@@ -173,13 +174,16 @@ def test_kafka_join_survives_the_loss_of_a_worker(brokers, start, start_cluster)
     assert cluster.wait_for_attempt(job, 2)["millrace"]["checkpoints"]["latest"]["restored"]["id"] > 0
 
 
-def test_kafka_join_fixes_latest_before_it_runs(brokers, start, start_cluster):
-    cluster, topics = start_cluster(workers=0), Topics(brokers)
-    program, _ = start_join(start, topics, cluster.url)
+def test_kafka_join_skips_nothing_after_a_failure_before_the_first_checkpoint(brokers, start, start_cluster):
+    cluster, topics = start_cluster({"heartbeat.timeout": "2 min"}, workers=1), Topics(brokers)
+    cluster.workers[0].process.send_signal(signal.SIGSTOP)  # It is given the job, and completes no checkpoint.
+    program, job = start_join(start, topics, cluster.url)
     topics.send_users([7])
     topics.send_contacts([7])
+    cluster.workers[0].kill()
     cluster.add_worker()
     expect_joined(program, [7])
+    assert cluster.job(job)["millrace"]["attempt"] == 2
 
 
 @pytest.fixture

@@ -17,7 +17,9 @@ def numbers(name, rows, rate=100_000_000):
 
 @pytest.fixture
 def cluster(start_cluster):
-    cluster = start_cluster({"millrace.memory.budget": f"{BUDGET_MIB} mb", "execution.checkpointing.interval": "1 s"}, workers=1)
+    cluster = start_cluster(
+        {"millrace.memory.budget": f"{BUDGET_MIB} mb", "execution.checkpointing.interval": "1 s"}, workers=1
+    )
     yield cluster
     status = Path(f"/proc/{cluster.workers[0].process.pid}/status").read_text()
     assert int(re.search(r"VmHWM:\s+(\d+)", status)[1]) / 1024 < BUDGET_MIB * 1.2

@@ -143,6 +143,15 @@ TEST_F(Api, ReadsASourceToItsEndOrUntilItIsCancelled) {
               HasSubstr("source failed: no signal"));
 }
 
+TEST(Source, KeepsItsFieldsAsItsPosition) {
+  detail::ArrayBuilder rows(detail::TypeOf<std::tuple<int64_t>>());
+  detail::SourceAdapter<Counter> first(Counter{0, 2});
+  detail::SourceAdapter<Counter> second(Counter{0, 2});
+  EXPECT_TRUE(first.Poll(rows));
+  second.Restore(first.Snapshot().value());
+  EXPECT_FALSE(second.Poll(rows));
+}
+
 TEST_F(Api, CancelsAJobThatAnotherThreadAwaits) {
   const Table numbers = env.From(TableDescriptor("datagen", Schema::Of<int32_t>()).Option("rows-per-second", "10"));
   const JobHandle job = numbers.ExecuteInsert(TableDescriptor("blackhole", Schema::Of<int32_t>())).Job();
