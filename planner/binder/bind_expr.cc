@@ -34,6 +34,16 @@ ExprPtr Concatenation(std::span<const ExprPtr> parts) {
   return MakeCall("||", {Concatenation(parts.first(half)), Concatenation(parts.subspan(half))});
 }
 
+// As before Flink 1.15: a string that cannot be read gives NULL, and lengths are not enforced.
+ExprPtr MakeLegacyCast(const ExprPtr& value, const Type& to, SourceSpan where) {
+  if (to.IsString() && value->type.IsNested()) {
+    RefuseUnsupported(where, "the legacy cast of a collection or a row to a string",
+                      "RESET 'table.exec.legacy-cast-behaviour'");
+  }
+  if (to.IsString() || to.IsBinary()) return MakeCast(value, to.IsString() ? Type::String() : Type::Bytes());
+  return value->type.IsString() || value->type.IsNested() ? MakeTryCast(value, to) : MakeCast(value, to);
+}
+
 class ExprBinder {
  public:
   ExprBinder(Block& block, const Clause& clause) : block_(block), clause_(clause) {}
@@ -162,7 +172,8 @@ class ExprBinder {
   ExprPtr BindCast(const ast::Expr& cast) {
     const ExprPtr value = Bind(*cast.args[0]);
     if (cast.text == "TRY_CAST") return MakeTryCast(value, cast.type);
-    ExprPtr result = MakeCast(value, cast.type);
+    const bool legacy = block_.env.statement->settings.Text("table.exec.legacy-cast-behaviour") == "ENABLED";
+    ExprPtr result = legacy ? MakeLegacyCast(value, cast.type, cast.span) : MakeCast(value, cast.type);
     // A cast makes an ordinary value of a time attribute, even a cast to its own type. The condition of a join sees
     // the attributes of its sides as lost.
     const PlanColumn column = ColumnOf(*value);

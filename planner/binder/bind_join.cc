@@ -116,7 +116,7 @@ class JoinBinder {
     Block block(env_, SideBySide(left_, right, right.node, 0, join_.span));
     block.input.correlation = right.correlation;
     const ExprPtr condition = BindOn(block, pairs);
-    if (!IsInner() && !Conjuncts(condition).empty()) {
+    if (!IsInner() && condition && !IsLiteral(*FoldConstants(condition, env_.statement->eval), true)) {
       Reject(join_.span, "a left join with a table function takes no condition but ON TRUE",
              "filter the function's rows in WHERE");
     }

@@ -34,18 +34,18 @@ ExprList BindOrderValues(const ast::Query& query, Block& block) {
   return values;
 }
 
-NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ast::Query& query, const Environment& env) {
+NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ColumnList& partition, const ast::Query& query, const Environment& env) {
   std::vector<SortKey> order;
   for (size_t i = 0; i < keys.size(); ++i) {
     order.push_back(
         {keys[i], {.descending = query.order_by[i].descending, .nulls_last = query.order_by[i].nulls_last}});
   }
   const RowRange range{query.offset, query.limit};
-  if (order.empty() && input->properties().AppendOnly()) return MakeLimit(std::move(input), range);
-  if (env.batch()) return MakeSort(std::move(input), std::move(order), range);
+  if (partition.empty() && order.empty() && input->properties().AppendOnly()) return MakeLimit(std::move(input), range);
+  if (partition.empty() && env.batch()) return MakeSort(std::move(input), std::move(order), range);
   if (query.limit == 0) return MakeValues(input->columns(), {});
 
-  const RowOrder whole{.keys = std::move(order)};
+  const RowOrder whole{partition, std::move(order), env.batch()};
   if (query.limit) {
     return MakeTopN(std::move(input), {.order = whole,
                                        .offset = query.offset,

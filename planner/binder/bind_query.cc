@@ -17,7 +17,7 @@ Relation OrderResult(Relation rows, const ast::Query& query, const Environment& 
   ColumnAppender appender(block.input.node);
   ColumnList keys;
   for (const ExprPtr& value : BindOrderValues(query, block)) keys.push_back(appender.Add(value));
-  if (IsSorted(query, use)) block.input.node = OrderAndLimit(appender.Finish(), keys, query, env);
+  if (IsSorted(query, use)) block.input.node = OrderAndLimit(appender.Finish(), keys, {}, query, env);
   return block.input;
 }
 

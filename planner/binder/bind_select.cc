@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "planner/binder/correlation.h"
 #include "planner/binder/grouping.h"
 #include "planner/diagnostics.h"
 
@@ -23,7 +24,7 @@ void ExpandStar(const ast::Expr& star, Block& block) {
     block.items.push_back({block.input.node->Ref(column.index), column.name});
   }
   if (!columns.empty()) return;
-  if (star.path.parts.empty()) Reject(star.span, "a star needs a FROM clause");
+  if (star.path.parts.empty()) Reject(star.span, "the star stands for no column", "add a FROM clause with columns");
   const ExprPtr row = BindExpr({.kind = Kind::kName, .span = star.span, .path = star.path}, block, kSelectList);
   if (row->type.kind() != TypeKind::kRow) {
     Reject(star.span, fmt::format("'{}' is neither a table nor a ROW", star.path.ToString()));
@@ -47,12 +48,7 @@ void BindItems(const ast::Select& select, Block& block) {
       continue;
     }
     std::string name = fmt::format("EXPR${}", block.items.size());
-    if (value->kind == Kind::kName) name = value->path.parts.back().text;
-    // A keyword such as CURRENT_DATE, with no parentheses, is its own name.
-    if (value->kind == Kind::kCall && value->args.empty() &&
-        value->span.end - value->span.begin == value->text.size()) {
-      name = value->text;
-    }
+    if (value->kind != Kind::kField && !value->path.parts.empty()) name = value->path.parts.back().text;
     Projection item{BindExpr(*value, block, kSelectList), alias ? alias->text : name};
     if (item.value->kind == Expr::Kind::kCall && ReadsTime(*item.value, *block.input.node)) {
       item.time_lost = block.env.OriginOf(value->span, "the expression");
@@ -143,7 +139,9 @@ Relation BindSelect(const ast::Query& query, const Environment& env, QueryUse us
     result = Distinct(result, env, env.OriginOf(*select.distinct, "DISTINCT"));
   }
   if (IsSorted(query, use)) {
-    result.node = OrderAndLimit(Uncorrelated(result, query.order_span, "ORDER BY or LIMIT"), sort_keys, query, env);
+    if (!query.limit) Uncorrelated(result, query.order_span, "OFFSET without LIMIT");
+    CorrelateByEquality(result, env);
+    result.node = OrderAndLimit(result.node, sort_keys, CorrelatedColumns(result), query, env);
   }
   result.scope.resize(block.items.size());
   return result;

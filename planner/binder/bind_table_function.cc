@@ -37,8 +37,7 @@ Relation BindTableFunction(const ast::TableRef& table, const Relation& left, boo
       result.scope.push_back({.name = field.name, .index = after.Add(MakeFieldAccess(element, result.scope.size()))});
     }
   } else {
-    const bool named_by_alias = table.alias && !table.with_ordinality;
-    result.scope = {{.name = named_by_alias ? table.alias->text : "EXPR$0", .index = element->index}};
+    result.scope = {{.name = table.alias ? table.alias->text : "EXPR$0", .index = element->index}};
   }
   if (table.with_ordinality) {
     result.scope.push_back({.name = "ORDINALITY", .index = static_cast<uint32_t>(node->width() - 1)});

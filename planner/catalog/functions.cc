@@ -50,6 +50,21 @@ ExprPtr Functions::BindTable(std::string_view name, std::vector<ExprPtr> args) c
   throw Error(Fault::kQuery, fmt::format("{} is not a table function", name), "UNNEST turns an array into rows");
 }
 
+Functions::Summary Functions::Describe(const std::string& name) const {
+  Summary summary{.kind = IsAggregate(name) ? "AGGREGATE" : "SCALAR"};
+  const Definition* const user = Find(name);
+  for (const auto& [key, definition] : definitions) {
+    if (&definition != user) continue;
+    if (user->function->abi().kind == MILLRACE_TABLE) summary.kind = "TABLE";
+    summary.is_system = key.second == ast::FunctionScope::kTemporarySystem;
+    summary.is_temporary = key.second != ast::FunctionScope::kPermanent;
+    return summary;
+  }
+  const std::vector<std::string> names = Names(false);
+  if (std::binary_search(names.begin(), names.end(), name)) return summary;
+  throw Error(Fault::kQuery, fmt::format("unknown function {}", Sample(name)), SuggestName(name, names));
+}
+
 std::vector<std::string> Functions::Names(bool user_defined_only) const {
   std::vector<std::string> names;
   if (!user_defined_only) {

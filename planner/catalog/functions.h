@@ -39,6 +39,13 @@ class Functions {
 
   std::vector<std::string> Names(bool user_defined_only) const;
 
+  struct Summary {
+    std::string kind;  // SCALAR, AGGREGATE or TABLE.
+    bool is_system = true;
+    bool is_temporary = false;
+  };
+  Summary Describe(const std::string& name) const;
+
   // Those of the functions that were looked up since the last call.
   std::set<const functions::SharedLibrary*> TakeLibrariesUsed() { return std::exchange(libraries_used_, {}); }
 

@@ -80,6 +80,7 @@ struct Expr {
     kDateTime,       // `text` as a value of the kind of `type`.
     kInterval,       // `text` is the count of months or milliseconds that `type` calls for.
     kCall,           // `text` and `args`, spelled as functions/typing.h says. AND, OR and || take any number.
+                     // A keyword such as CURRENT_DATE has its spelling in `path`.
     kCast,           // `text` is CAST or TRY_CAST; args[0] and `type`.
     kField,          // args[0] and the one name in `path`.
     kBetween,        // Three `args`; `text` is SYMMETRIC or empty.

@@ -87,7 +87,8 @@ ast::ExprPtr ParsePrimary(TokenCursor& in) {
   if (in.At("?")) RefuseUnsupported(start, "a dynamic parameter");
   if (IsOneOf(in.Peek().keyword,
               {"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "LOCALTIME", "LOCALTIMESTAMP"})) {
-    return NewCall(in.Take().keyword, {}, start);
+    const Token& word = in.Take();
+    return NewExpr({.kind = Kind::kCall, .span = start, .text = word.keyword, .path = {{{word.text, start}}}});
   }
   ast::Path path = in.ExpectPath("an expression");
   const Kind kind = in.Accept(". *") ? Kind::kStar : Kind::kName;
@@ -191,6 +192,11 @@ ast::ExprPtr ParseInfix(TokenCursor& in, const ast::ExprPtr& left, Precedence pr
   do {
     args.push_back(ParseAbove(in, precedence));
   } while (IsOneOf(name, {"AND", "OR", "||"}) && in.Accept(name));
+  if (name == "OVERLAPS" && args[0]->IsCall("ROW") && args[1]->IsCall("ROW")) {
+    const ast::ExprPtr right = args[1];
+    args = left->args;
+    args.insert(args.end(), right->args.begin(), right->args.end());
+  }
   return NewCall(name, std::move(args), in.SpanFrom(left->span));
 }
 

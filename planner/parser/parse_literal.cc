@@ -29,16 +29,16 @@ const IntervalUnit* FindIntervalUnit(std::string_view word) {
   return nullptr;
 }
 
-// The precision that may follow a unit limits nothing here.
-const IntervalUnit* ParseIntervalUnit(TokenCursor& in) {
+// `digits` is set to the precision that may follow the unit.
+const IntervalUnit* ParseIntervalUnit(TokenCursor& in, uint64_t* digits = nullptr) {
   const IntervalUnit* unit = FindIntervalUnit(in.Peek().keyword);
   if (unit == nullptr) in.Fail("YEAR, MONTH, DAY, HOUR, MINUTE or SECOND");
   in.Take();
-  if (in.Accept("(")) {
-    do {
-      in.ExpectCount("a precision");
-    } while (in.ExpectAny({",", ")"}) == ",");
-  }
+  if (!in.Accept("(")) return unit;
+  const uint64_t precision = in.ExpectCount("a precision");
+  if (digits != nullptr) *digits = precision;
+  if (in.Accept(",")) in.ExpectCount("a precision");
+  in.Expect(")");
   return unit;
 }
 
@@ -92,8 +92,10 @@ ast::ExprPtr ParseInterval(TokenCursor& in) {
     const IntervalUnit& unit = *ParseIntervalUnit(in);
     return NewCall("*", {count, NewInterval(sign * unit.size, unit, start)}, in.SpanFrom(start));
   }
-  const std::string& text = in.Take().text;
-  const IntervalUnit* first = ParseIntervalUnit(in);
+  const Token& literal = in.Take();
+  const std::string& text = literal.text;
+  uint64_t precision = 2;
+  const IntervalUnit* first = ParseIntervalUnit(in, &precision);
   const IntervalUnit* last = first;
   if (in.At("TO") && FindIntervalUnit(in.Peek(1).keyword) != nullptr) {
     in.Take();
@@ -103,6 +105,11 @@ ast::ExprPtr ParseInterval(TokenCursor& in) {
   if (!length) {
     Reject(in.SpanFrom(start), fmt::format("'{}' is not an interval in these units", Sample(text)),
            "write it like INTERVAL '90' MINUTE, INTERVAL '1 02:03:04.5' DAY TO SECOND or INTERVAL '1-6' YEAR TO MONTH");
+  }
+  const size_t digits = std::to_string(std::abs(*length) / first->size).size();
+  if (digits > precision && literal.kind == Token::Kind::kString && first->size > 1) {
+    Reject(in.SpanFrom(start), fmt::format("'{}' has more than the {} digits that its unit allows", text, precision),
+           fmt::format("give the unit a precision: {}({})", first->name, digits));
   }
   return NewInterval(sign * *length, *first, in.SpanFrom(start));
 }

@@ -25,15 +25,11 @@ constexpr std::string_view kUnsupportedStatements[] = {"ADD JAR",
                                                        "COMPILE PLAN",
                                                        "COMPILE AND EXECUTE PLAN",
                                                        "EXECUTE PLAN",
-                                                       "SHOW PARTITIONS",
-                                                       "SHOW MODELS",
                                                        "SHOW CREATE MODEL",
                                                        "SHOW JOBS",
                                                        "STOP JOB",
                                                        "DESCRIBE JOB",
                                                        "DESCRIBE MODEL",
-                                                       "DESCRIBE FUNCTION",
-                                                       "SHOW MATERIALIZED TABLES",
                                                        "SHOW CREATE MATERIALIZED TABLE"};
 
 struct ShowForm {
@@ -50,7 +46,10 @@ constexpr ShowForm kShowForms[] = {{"CATALOGS", What::kCatalogs},
                                    {"FUNCTIONS", What::kFunctions, ShowForm::kOptionalParent},
                                    {"USER FUNCTIONS", What::kUserFunctions, ShowForm::kOptionalParent},
                                    {"PROCEDURES", What::kProcedures, ShowForm::kOptionalParent},
-                                   {"MODULES", What::kModules},
+                                   {"MODELS", What::kModels, ShowForm::kOptionalParent},
+ {"MATERIALIZED TABLES", What::kMaterializedTables, ShowForm::kOptionalParent},
+ {"PARTITIONS", What::kPartitions, ShowForm::kName},
+ {"MODULES", What::kModules},
                                    {"FULL MODULES", What::kFullModules},
                                    {"JARS", What::kJars},
                                    {"CURRENT CATALOG", What::kCurrentCatalog},
@@ -82,9 +81,9 @@ ast::Show ParseShow(TokenCursor& in) {
 ast::Show ParseDescribe(TokenCursor& in) {
   ast::Show show{.what = What::kColumns};
   if (in.AtName(1)) {
-    const std::string_view kind = in.AcceptAny({"CATALOG", "DATABASE", "TABLE"});
+    const std::string_view kind = in.AcceptAny({"CATALOG", "FUNCTION", "TABLE"});
     if (kind == "CATALOG") show.what = What::kCatalogDetails;
-    if (kind == "DATABASE") show.what = What::kDatabaseDetails;
+    if (kind == "FUNCTION") show.what = What::kFunctionDetails;
   }
   show.extended = in.AtName(1) && in.Accept("EXTENDED");
   show.name = in.ExpectPath("a name");

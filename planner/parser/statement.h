@@ -169,7 +169,10 @@ struct Show {
     kCreateView,
     kCreateCatalog,
     kCatalogDetails,
-    kDatabaseDetails,
+    kFunctionDetails,
+    kModels,
+    kMaterializedTables,
+    kPartitions,
   };
   struct Filter {
     std::string pattern;

@@ -1,3 +1,4 @@
+#include <absl/strings/ascii.h>
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -93,7 +94,8 @@ Cell ExtrasOf(const ast::ColumnDefinition& column) {
 
 PlannedStatement DescribeColumns(const ast::Show& show, StatementContext& context) {
   context.reads_tables = false;
-  const ast::Schema& schema = context.catalog.Get(show.name)->schema;
+  const EntryPtr entry = context.catalog.Get(show.name);
+  const ast::Schema& schema = entry->schema;
   const NodePtr node = BindFrom({.span = show.name.span(), .path = show.name}, Environment(context), {}).node;
   std::vector<Field> fields{Text("name"), Text("type"),   {"null", Type::Boolean()},
                             Text("key"),  Text("extras"), Text("watermark")};
@@ -105,9 +107,10 @@ PlannedStatement DescribeColumns(const ast::Show& show, StatementContext& contex
     const ast::ColumnDefinition& column = schema.columns[i];
     constexpr const char* kTimeNotes[] = {"", " *ROWTIME*", " *PROCTIME*"};
     const bool has_watermark = schema.watermark && schema.watermark->column.text == column.name.text;
+    const Type& type = entry->IsView() ? node->columns()[i].type : column.type;
     listing.Add({column.name.text,
-                 column.type.Nullable().ToString() + kTimeNotes[static_cast<size_t>(node->columns()[i].time)],
-                 column.type.nullable() ? "true" : "false", KeyOf(schema, column.name.text), ExtrasOf(column),
+                 type.Nullable().ToString() + kTimeNotes[static_cast<size_t>(node->columns()[i].time)],
+                 type.nullable() ? "true" : "false", KeyOf(schema, column.name.text), ExtrasOf(column),
                  has_watermark ? Cell(schema.watermark->strategy.sql) : std::nullopt, column.comment});
   }
   return listing.Finish();
@@ -121,6 +124,15 @@ PlannedStatement DescribeCatalog(const ast::Show& show, const NamespaceInfo& inf
   for (const auto& [key, value] : info.options) {
     if (show.extended && key != "type") listing.Add({"option:" + key, ShownValue(key, value)});
   }
+  return listing.Finish();
+}
+
+PlannedStatement DescribeFunction(const ast::Show& show, const Functions& functions) {
+  const Functions::Summary summary = functions.Describe(absl::AsciiStrToUpper(show.name.parts.back().text));
+  Listing listing({Text("info name"), Text("info value")});
+  listing.Add({"is system function", summary.is_system ? "true" : "false"});
+  listing.Add({"is temporary", summary.is_temporary ? "true" : "false"});
+  if (show.extended) listing.Add({"kind", summary.kind});
   return listing.Finish();
 }
 
@@ -193,10 +205,18 @@ PlannedStatement Show(const ast::Show& show, Catalog& catalog, StatementContext&
       return TextResult(ShowCreateCatalog(show.name.ToString(), databases().info));
     case What::kCatalogDetails:
       return DescribeCatalog(show, databases().info);
-    case What::kDatabaseDetails:
+    case What::kFunctionDetails:
+      return Locating(where, [&] { return DescribeFunction(show, catalog.functions); });
+    case What::kModels:
+      return ListNamesAs("model name", {}, show);
+    case What::kMaterializedTables:
+      return ListNamesAs("materialized table", {}, show);
+    case What::kPartitions:
       break;
   }
-  RefuseUnsupported(where, "DESCRIBE DATABASE");
+  // As in Flink, these are the partitions that the catalog records, and one in memory records none.
+  if (catalog.Get(show.name)->partition_keys.empty()) Reject(where, "the table is not partitioned");
+  return ListNamesAs("partition name", {}, show);
 }
 
 }  // namespace millrace::planner

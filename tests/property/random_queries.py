@@ -63,7 +63,7 @@ class Generator:
 
     def table(self, depth):
         if depth == 0:
-            return fill(f"SELECT * FROM {self.pick('inserts', 'inserts' if self.batch else 'changes')}")
+            return fill(f"SELECT a, b, c FROM {self.pick('inserts', 'inserts' if self.batch else 'changes')}")
         shape = self.pick(
             self.filter, self.group, self.join, self.set_operation, self.subquery, self.rank, self.rollup,
             self.window_aggregate, self.window_join, self.interval_join, self.temporal_join,
@@ -135,7 +135,9 @@ class Generator:
 
     def stream(self, depth):
         if depth == 0 or self.pick(True, False):
-            return fill(f"SELECT * FROM {self.pick('events', 'others')} t WHERE {self.condition('t', 't', 'ab')}")
+            return fill(
+                f"SELECT a, b, ts FROM {self.pick('events', 'others')} t WHERE {self.condition('t', 't', 'ab')}"
+            )
         if self.pick(True, False):
             return fill("SELECT * FROM {0} UNION ALL SELECT * FROM {1}", self.stream(depth - 1), self.stream(0))
         return self.join_streams(depth - 1, "JOIN", f"l.a, r.b, {self.pick('l', 'r')}.ts")
@@ -184,7 +186,7 @@ class Generator:
         sizes = " UNION ALL ".join(f"SELECT {n} AS size" for n in range(step if cumulates else size, size + 1, step))
         return (
             f"{kind}({{0}}, DESCRIPTOR(ts), {lengths})",
-            f"(SELECT s.*, n AS window_start, n + size AS window_end FROM {{0}} s, numbers, ({sizes})"
+            f"(SELECT s.*, n AS window_start, n + size AS window_end FROM {{0}} s, (SELECT ts AS n FROM numbers), ({sizes})"
             f" WHERE (n - {offset}) % {size if cumulates else step} = 0 AND ts >= n AND ts < n + size)",
         )
 
