@@ -34,10 +34,23 @@ size_t EndOfValue(std::string_view sql, size_t at, bool quoted) {
   return at;
 }
 
+// As in scheme://user:password@host.
+void MarkUrlPasswords(std::string_view sql, std::vector<bool>& secret) {
+  for (size_t at = sql.find("://"); at != std::string_view::npos; at = sql.find("://", at + 3)) {
+    const size_t begin = at + 3;
+    const std::string_view authority = sql.substr(begin, sql.find_first_of("/' \t\r\n", begin) - begin);
+    const size_t colon = authority.find(':');
+    const size_t host = authority.rfind('@');
+    if (host == std::string_view::npos || colon > host) continue;
+    for (size_t i = colon + 1; i < host; ++i) secret[begin + i] = true;
+  }
+}
+
 // Marks the bytes of secret values. It reads characters and not tokens, since the text may be malformed.
 std::vector<bool> FindSecrets(std::string_view sql) {
   constexpr std::string_view kQuotes = "'\"`\xE2\x80\x98\x99\x9C\x9D";  // With the bytes of the typographic ones.
   std::vector<bool> secret(sql.size());
+  MarkUrlPasswords(sql, secret);
   for (size_t at = 0; at < sql.size(); ++at) {
     const size_t begin = at;
     while (at < sql.size() && IsKeyCharacter(sql[at])) ++at;

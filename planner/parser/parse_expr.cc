@@ -192,11 +192,6 @@ ast::ExprPtr ParseInfix(TokenCursor& in, const ast::ExprPtr& left, Precedence pr
   do {
     args.push_back(ParseAbove(in, precedence));
   } while (IsOneOf(name, {"AND", "OR", "||"}) && in.Accept(name));
-  if (name == "OVERLAPS" && args[0]->IsCall("ROW") && args[1]->IsCall("ROW")) {
-    const ast::ExprPtr right = args[1];
-    args = left->args;
-    args.insert(args.end(), right->args.begin(), right->args.end());
-  }
   return NewCall(name, std::move(args), in.SpanFrom(left->span));
 }
 

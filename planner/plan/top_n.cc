@@ -18,6 +18,8 @@ class TopN : public Node {
     // A window's rows come out when it closes, long after their own time.
     for (PlanColumn& column : columns_) {
       if (window_ && !column.window) column = column.WithoutTime(ranking_.origin);
+      // Any other ranking may take a row back after its window has closed.
+      if (!window_) column.window.reset();
     }
     if (ranking_.rank_column) columns_.push_back({*ranking_.rank_column, Type::BigInt().NotNull()});
     DeriveProperties();

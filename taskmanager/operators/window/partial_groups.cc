@@ -3,43 +3,11 @@
 #include <algorithm>
 
 namespace millrace {
-namespace {
 
-AggregateSignature SignatureOf(const pb::AggregateCall& call) {
-  std::vector<ExprPtr> args;
-  for (const Type& type : FromProto(call.arg_types())) args.push_back(MakeColumnRef(args.size(), type));
-  return ResolveAggregate(call.function(), std::move(args));
-}
-
-}  // namespace
-
-WindowCalls::WindowCalls(const pb::WindowAggregateSpec& spec, std::span<const Type> input)
-    : columns(FromProto(spec.keys())) {
-  if (spec.has_start()) columns.push_back(spec.start());
-  key_count = columns.size();
-  const auto position_of = [&](uint32_t column) {
-    const auto position = static_cast<uint32_t>(std::find(columns.begin(), columns.end(), column) - columns.begin());
-    if (position == columns.size()) columns.push_back(column);
-    return position;
-  };
-  for (pb::AggregateCall call : spec.calls()) {
-    const AggregateSignature signature = SignatureOf(call);
-    const bool retracts_well = !spec.input_retracts() || signature.retraction == Retraction::kNative;
-    goes_by_value.push_back(call.distinct() || !signature.mergeable || !retracts_well);
-    keeps_each_row |= !signature.mergeable && !call.distinct() && !spec.input_retracts();
-    if (goes_by_value.back()) {
-      for (uint32_t& arg : *call.mutable_args()) arg = position_of(arg);
-      if (call.has_filter()) call.set_filter(position_of(call.filter()));
-    }
-    (goes_by_value.back() ? by_value : merged).Add(std::move(call));
-  }
-  for (const uint32_t column : columns) types.push_back(input[column]);
-}
-
-PartialGroups::PartialGroups(const WindowCalls& calls, bool input_retracts, KeyedStore& store)
-    : calls_(calls.merged, input_retracts, store, 0),
+PartialGroups::PartialGroups(const Repeated<pb::AggregateCall>& calls, bool input_retracts, KeyedStore& store)
+    : calls_(calls, input_retracts, store, 0),
       map_(calls_.layout()),
-      item_partials_(MakeColumns(std::vector(calls.merged.size(), Type::Bytes()))) {}
+      item_partials_(MakeColumns(std::vector(calls.size(), Type::Bytes()))) {}
 
 void PartialGroups::Clear() {
   in_order_.clear();

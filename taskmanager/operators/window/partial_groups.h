@@ -2,31 +2,16 @@
 
 #include <absl/functional/function_ref.h>
 
-#include "proto/operators/window.pb.h"
 #include "taskmanager/operators/aggregate/aggregate_calls.h"
 #include "taskmanager/operators/operator.h"
 
 namespace millrace {
 
-// How the calls of a window aggregate are computed. Most are merged from partial results. The others, such as those
-// with DISTINCT, go by value: their arguments are kept as further keys, and are aggregated when the window closes.
-struct WindowCalls {
-  WindowCalls(const pb::WindowAggregateSpec& spec, std::span<const Type> input);
-
-  std::vector<uint32_t> columns;  // Of the input: the keys, any start, and then what the calls by value read.
-  std::vector<Type> types;
-  size_t key_count = 0;  // With the start.
-  Repeated<pb::AggregateCall> merged;
-  Repeated<pb::AggregateCall> by_value;  // Their arguments are positions in `columns`.
-  std::vector<bool> goes_by_value;       // For each call.
-  bool keeps_each_row = false;           // The order of rows matters, so equal ones are not counted together.
-};
-
 // Groups in memory, each with its count of rows and its partial results. The key of a group is a tag, which is the
-// caller's, and then its values of WindowCalls::columns. A group is saved as an item: the same without the tag.
+// caller's, and then its values in the key encoding. A group is saved as an item: the same without the tag.
 class PartialGroups {
  public:
-  PartialGroups(const WindowCalls& calls, bool input_retracts, KeyedStore& store);
+  PartialGroups(const Repeated<pb::AggregateCall>& calls, bool input_retracts, KeyedStore& store);
 
   AggregateCalls& calls() { return calls_; }
   // In the order in which they came.
@@ -43,7 +28,8 @@ class PartialGroups {
   // Takes items end to end. They count once Settle has been called.
   void AddItems(std::string_view tag, std::string_view items);
   void Settle();
-  size_t unsettled() const { return item_keys_.size(); }
+  // Whether it holds about as much as is worth working on at once.
+  bool IsFull() const { return in_order_.size() + item_keys_.size() >= kBatchRows; }
 
   void Save(absl::FunctionRef<void(std::string_view tag, std::string_view item)> visit);
 

@@ -41,8 +41,6 @@ class SessionAggregate final : public WindowAggregate {
         sessions_(context.store, {.name = "sessions"}, codec_) {}
 
  private:
-  static constexpr size_t kRowsWorthMerging = 32;
-
   void Admit(const EncodedRows& keys, std::vector<int64_t>& times, std::vector<uint32_t>& admitted) override {
     sessions_.Probe(keys, entries_);
     for (uint32_t row = 0; row < times.size(); ++row) {
@@ -77,7 +75,7 @@ class SessionAggregate final : public WindowAggregate {
     return &*first;
   }
 
-  void Stored(Place, int64_t, size_t) override {}
+  void Stored(const Part&, int64_t, size_t) override {}
 
   void Fire(std::span<const TimeQueue::Item> timers, Watermark watermark, Output& out) override {
     EncodedRows keys;
@@ -96,7 +94,7 @@ class SessionAggregate final : public WindowAggregate {
           ++closed;
         } else {
           timers_.Put(place.group, session.timer, place.partition);
-          Compact(place, {session.start, session.end - gap_}, kRowsWorthMerging);
+          CompactScattered(place, {session.start, session.end - gap_});
         }
       }
       sessions.erase(sessions.begin(), sessions.begin() + static_cast<ptrdiff_t>(closed));

@@ -1,4 +1,5 @@
 #include <map>
+#include <tuple>
 
 #include "core/datetime.h"
 #include "taskmanager/operators/window/timeline.h"
@@ -15,7 +16,7 @@ class SliceAggregate final : public WindowAggregate {
       : WindowAggregate(spec, context), window_(spec_.window()) {}
 
  private:
-  // A slice of a key group is merged whenever it has doubled, so that its items do not pile up in a long window.
+  // A part of a slice is merged whenever it has doubled, so that its items do not pile up in a long window.
   struct Growth {
     size_t bytes = 0;
     size_t limit = 4 << 10;
@@ -59,12 +60,12 @@ class SliceAggregate final : public WindowAggregate {
     }
   }
 
-  void Stored(Place place, int64_t time, size_t bytes) override {
-    SetTimer(place.group, FirstOpenEnd(time).value());
-    Growth& growth = growth_[{time, place.group}];
+  void Stored(const Part& part, int64_t time, size_t bytes) override {
+    SetTimer(part.place.group, FirstOpenEnd(time).value());
+    Growth& growth = growth_[{time, part.place.group, part.lane, part.shard}];
     if ((growth.bytes += bytes) <= growth.limit) return;
-    growth.bytes = Compact(place, {time, time}, 0);
-    growth.limit += 2 * growth.bytes;
+    growth.bytes = Compact(part, {time, time});
+    growth.limit = Growth().limit + 2 * growth.bytes;
   }
 
   void SetTimer(KeyGroup group, int64_t end) { timers_.Put(group, clock_.Deadline(end), TimeKey(end)); }
@@ -74,7 +75,7 @@ class SliceAggregate final : public WindowAggregate {
       const std::string partition = TimeKey(timer.group);
       const int64_t end = TimeOfKey(timer.key);
       if (CloseWindow({partition, timer.group}, end, out)) SetTimer(timer.group, end + window_.step());
-      growth_.erase(growth_.begin(), growth_.lower_bound({end + 1, 0}));
+      growth_.erase(growth_.begin(), growth_.lower_bound({end + 1, 0, 0, 0}));
     }
   }
 
@@ -85,11 +86,11 @@ class SliceAggregate final : public WindowAggregate {
     if (window_.kind() == pb::Window::HOP)
       return Close(place, {start, end}, {start + 1, end}, start + window_.step(), out);
     if (end - start == window_.size()) return Close(place, {start, end}, {start + 1, end}, end, out);
-    return Compact(place, {start + 1, end}, 0, {start, end}, &out) > 0;
+    return EmitAndKeep(place, {start, end}, {start + 1, end}, out);
   }
 
   const pb::Window& window_;
-  std::map<std::pair<int64_t, KeyGroup>, Growth> growth_;
+  std::map<std::tuple<int64_t, KeyGroup, uint32_t, uint32_t>, Growth> growth_;
 };
 
 }  // namespace

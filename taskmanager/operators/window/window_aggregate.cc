@@ -13,10 +13,14 @@ namespace {
 
 constexpr size_t kMaxBufferBytes = 16 << 20;
 constexpr size_t kChunkBytes = 32 << 10;
+constexpr size_t kRowsWorthMerging = 32;
 
-TableSpec ItemsSpec(const pb::WindowAggregateSpec& spec, const WindowCalls& calls) {
-  TableSpec table{.name = "items", .columns = DescribeColumns(calls.types)};
-  for (const pb::AggregateCall& call : spec.calls()) table.columns.push_back(call.identity());
+TableSpec ItemsSpec(const pb::WindowAggregateSpec& spec, const std::deque<Lane>& lanes) {
+  TableSpec table{.name = "items"};
+  for (const Lane& lane : lanes) {
+    for (std::string& column : DescribeColumns(lane.types)) table.columns.push_back(std::move(column));
+    for (const pb::AggregateCall& call : lane.shape.calls) table.columns.push_back(call.identity());
+  }
   const pb::Window& window = spec.window();
   table.columns.push_back(fmt::format("{} of {} ms every {} ms from {} ms", pb::Window::Kind_Name(window.kind()),
                                       window.size(), window.step(), window.offset()));
@@ -26,7 +30,8 @@ TableSpec ItemsSpec(const pb::WindowAggregateSpec& spec, const WindowCalls& call
 // The fixed part of a tag in the buffer. For sessions the partition key follows.
 struct BufferTag {
   int64_t time;
-  uint64_t group;
+  uint32_t group;
+  uint32_t shard;
 };
 
 }  // namespace
@@ -37,12 +42,26 @@ WindowAggregate::WindowAggregate(const pb::WindowAggregateSpec& spec, const Oper
       clock_(spec.window().local(), context.eval.zone),
       timers_(context.store, {.name = "timers"}),
       watermark_(context.eval.watermark),
-      calls_(spec, context.inputs[0]),
-      items_(context.store, ItemsSpec(spec, calls_)),
-      buffer_(calls_, spec.input_retracts(), context.store),
-      closed_(calls_, spec.input_retracts(), context.store),
-      compacted_(calls_, spec.input_retracts(), context.store),
-      results_(spec, calls_, context) {}
+      lanes_(MakeLanes(spec, context)),
+      items_(context.store, ItemsSpec(spec, lanes_)),
+      results_(spec, lanes_, context) {}
+
+std::vector<WindowAggregate::Part> WindowAggregate::PartsOf(Place place) const {
+  std::vector<Part> parts;
+  for (uint32_t lane = 0; lane < lanes_.size(); ++lane) {
+    const uint32_t shards = HasSessions() ? 1 : lanes_[lane].shard_count();
+    for (uint32_t shard = 0; shard < shards; ++shard) parts.push_back({place, lane, shard});
+  }
+  return parts;
+}
+
+SortedTable::Partition& WindowAggregate::Find(const Part& part) {
+  scratch_.Clear();
+  scratch_.Append(part.place.partition);
+  scratch_.AppendVarint(part.lane);
+  scratch_.AppendVarint(part.shard);
+  return items_.Find(scratch_.view(), part.place.group);
+}
 
 void WindowAggregate::Process(Port, const ChangeBatch& batch, Output& out) {
   ReadEventTimes(*batch.columns[spec_.end()], times_);
@@ -50,49 +69,59 @@ void WindowAggregate::Process(Port, const ChangeBatch& batch, Output& out) {
   if (spec_.has_partials()) row_counts_ = batch.columns[spec_.partials()]->values<int64_t>();
   admitted_.clear();
   Admit(partition_keys_, times_, admitted_);
-  AddToBuffer(admitted_.size() == batch.rows ? batch : batch.Gather(admitted_), partition_keys_, admitted_);
-  if (buffer_.bytes() > kMaxBufferBytes) Flush(out);
+  const ChangeBatch admitted = admitted_.size() == batch.rows ? batch : batch.Gather(admitted_);
+  size_t bytes = 0;
+  for (Lane& lane : lanes_) {
+    AddToBuffer(lane, admitted);
+    bytes += lane.buffer.bytes();
+  }
+  if (bytes > kMaxBufferBytes) Flush(out);
 }
 
-void WindowAggregate::AddToBuffer(const ChangeBatch& batch, const EncodedRows& partition_keys, RowList rows) {
-  const bool same_keys = batch.rows == partition_keys.size() && calls_.columns == FromProto(spec_.partition_keys());
-  if (!same_keys) EncodeKeys(batch.Select(calls_.columns), batch.rows, values_keys_);
-  const EncodedRows& values_keys = same_keys ? partition_keys : values_keys_;
+void WindowAggregate::AddToBuffer(Lane& lane, const ChangeBatch& batch) {
   const bool has_sessions = HasSessions();
+  const bool is_sharded = !has_sessions && lane.shard_count() > 1;
+  const bool same_keys = batch.rows == partition_keys_.size() && lane.shape.columns == FromProto(spec_.partition_keys());
+  if (!same_keys) EncodeKeys(batch.Select(lane.shape.columns), batch.rows, values_keys_);
+  if (is_sharded) EncodeKeys(batch.Select(lane.shape.sharded_by), batch.rows, shard_keys_);
   keys_.Clear();
-  Buffer head;
-  for (size_t i = 0; i < rows.size(); ++i) {
-    const std::string_view partition = partition_keys[rows[i]];
-    head.Clear();
-    head.AppendVarint(sizeof(BufferTag) + (has_sessions ? partition.size() : 0));
-    head.AppendFixed(BufferTag{times_[rows[i]], context_.store.key_groups().OfHash(HashBytes(partition))});
-    if (has_sessions) head.Append(partition);
-    head.Append(values_keys[i]);
-    calls_.keeps_each_row ? keys_.Add(head.view(), context_.store.NextSequence()) : keys_.Add(head.view());
+  for (size_t i = 0; i < batch.rows; ++i) {
+    const std::string_view partition = partition_keys_[admitted_[i]];
+    const auto shard = static_cast<uint32_t>(is_sharded ? HashBytes(shard_keys_[i]) % lane.shard_count() : 0);
+    scratch_.Clear();
+    scratch_.AppendVarint(sizeof(BufferTag) + (has_sessions ? partition.size() : 0));
+    scratch_.AppendFixed(BufferTag{times_[admitted_[i]], context_.store.key_groups().OfHash(HashBytes(partition)), shard});
+    if (has_sessions) scratch_.Append(partition);
+    scratch_.Append(same_keys ? partition : values_keys_[i]);
+    if (lane.shape.keeps_each_row) scratch_.Append(context_.store.NextSequence());
+    keys_.Add(scratch_.view());
   }
-  buffer_.AddRows(batch, keys_, spec_.has_partials() ? std::optional(spec_.partials()) : std::nullopt);
+  lane.buffer.AddRows(batch, keys_, spec_.has_partials() ? std::optional(spec_.partials()) : std::nullopt);
 }
 
 void WindowAggregate::Flush(Output&) {
+  for (uint32_t lane = 0; lane < lanes_.size(); ++lane) StoreBuffer(lane);
+  buffer_deadline_ = kFinalWatermark;
+}
+
+void WindowAggregate::StoreBuffer(uint32_t lane) {
   const auto store = [&](std::string_view tag, std::string& chunk) {
     ByteReader in(tag);
-    const auto [time, group] = in.ReadFixed<BufferTag>();
-    const auto key_group = static_cast<KeyGroup>(group);
-    const std::string group_key = TimeKey(key_group);
-    const Place place{HasSessions() ? in.rest() : group_key, key_group};
-    items_.Put(items_.Find(place.partition, key_group), NextKeyAt(time, context_.store), chunk);
-    Stored(place, time, std::exchange(chunk, {}).size());
+    const auto [time, group, shard] = in.ReadFixed<BufferTag>();
+    const std::string group_key = TimeKey(group);
+    const Part part{{HasSessions() ? in.rest() : group_key, static_cast<KeyGroup>(group)}, lane, shard};
+    items_.Put(Find(part), NextKeyAt(time, context_.store), chunk);
+    Stored(part, time, std::exchange(chunk, {}).size());
   };
   absl::flat_hash_map<std::string_view, std::string, std::hash<std::string_view>, std::equal_to<>> chunks;
-  buffer_.Save([&](std::string_view tag, std::string_view item) {
+  lanes_[lane].buffer.Save([&](std::string_view tag, std::string_view item) {
     std::string& chunk = chunks[tag].append(item);
     if (chunk.size() >= kChunkBytes) store(tag, chunk);
   });
   for (auto& [tag, chunk] : chunks) {
     if (!chunk.empty()) store(tag, chunk);
   }
-  buffer_.Clear();
-  buffer_deadline_ = kFinalWatermark;
+  lanes_[lane].buffer.Clear();
 }
 
 Watermark WindowAggregate::AdvanceTime(Watermark watermark, Output& out) {
@@ -107,53 +136,81 @@ Watermark WindowAggregate::AdvanceTime(Watermark watermark, Output& out) {
 }
 
 // Returns the sort keys of the stored rows.
-std::vector<std::string> WindowAggregate::Load(Place place, Bounds times, Bounds window, PartialGroups* into) {
+std::vector<std::string> WindowAggregate::Load(const Part& part, Bounds times, Bounds window, PartialGroups* into) {
   std::vector<std::string> keys;
-  items_.Scan(items_.Find(place.partition, place.group), TimeKey(times.start),
-              [&](std::string_view key, std::string_view chunk) {
-                if (TimeOfKey(key) > times.end) return false;
-                keys.emplace_back(key);
-                if (into != nullptr) into->AddItems(window.AsTag(), chunk);
-                return true;
-              });
+  items_.Scan(Find(part), TimeKey(times.start), [&](std::string_view key, std::string_view chunk) {
+    if (TimeOfKey(key) > times.end) return false;
+    keys.emplace_back(key);
+    if (into != nullptr) into->AddItems(window.AsTag(), chunk);
+    return true;
+  });
   return keys;
 }
 
 bool WindowAggregate::Close(Place place, Bounds window, Bounds times, int64_t erase_until, Output& out) {
-  const std::vector<std::string> keys = Load(place, times, window, &closed_);
-  SortedTable::Partition& partition = items_.Find(place.partition, place.group);
-  for (const std::string& key : keys) {
-    if (TimeOfKey(key) <= erase_until) items_.Erase(partition, key);
+  bool any_left = false;
+  for (const Part& part : PartsOf(place)) {
+    PartialGroups& closed = lanes_[part.lane].closed;
+    for (const std::string& key : Load(part, times, window, &closed)) {
+      any_left |= TimeOfKey(key) > erase_until;
+      if (TimeOfKey(key) <= erase_until) items_.Erase(Find(part), key);
+    }
+    if (part.lane == 0 || !closed.IsFull()) continue;
+    results_.Fold(part.lane, closed);
+    closed.Clear();
   }
-  if (closed_.groups().size() + closed_.unsettled() >= kBatchRows) EmitClosed(out);
-  return !keys.empty() && TimeOfKey(keys.back()) > erase_until;
+  if (lanes_[0].closed.IsFull()) EmitClosed(out);
+  return any_left;
 }
 
 void WindowAggregate::EmitClosed(Output& out) {
-  results_.Emit(closed_, out);
-  closed_.Clear();
+  for (size_t lane = 1; lane < lanes_.size(); ++lane) results_.Fold(lane, lanes_[lane].closed);
+  results_.Emit(lanes_[0].closed, out);
+  for (Lane& lane : lanes_) lane.closed.Clear();
 }
 
-size_t WindowAggregate::Compact(Place place, Bounds times, size_t least_rows, Bounds window, Output* out) {
-  if (least_rows > 0 && Load(place, times, window, nullptr).size() < least_rows) return 0;
-  SortedTable::Partition& partition = items_.Find(place.partition, place.group);
-  for (const std::string& key : Load(place, times, window, &compacted_)) items_.Erase(partition, key);
+// Leaves the merged groups in the lane's `compacted`.
+size_t WindowAggregate::Rewrite(const Part& part, Bounds times, Bounds window) {
+  PartialGroups& compacted = lanes_[part.lane].compacted;
+  for (const std::string& key : Load(part, times, window, &compacted)) items_.Erase(Find(part), key);
   size_t bytes = 0;
   std::string chunk;
   const auto store = [&] {
-    if (!chunk.empty()) items_.Put(partition, NextKeyAt(times.end, context_.store), chunk);
+    if (!chunk.empty()) items_.Put(Find(part), NextKeyAt(times.end, context_.store), chunk);
     bytes += std::exchange(chunk, {}).size();
   };
-  compacted_.Save([&](std::string_view, std::string_view item) {
+  compacted.Save([&](std::string_view, std::string_view item) {
     if (chunk.append(item).size() >= kChunkBytes) store();
   });
   store();
-  if (out != nullptr) {
-    EmitClosed(*out);
-    results_.Emit(compacted_, *out);
-  }
-  compacted_.Clear();
   return bytes;
+}
+
+size_t WindowAggregate::Compact(const Part& part, Bounds times) {
+  const size_t bytes = Rewrite(part, times, {});
+  lanes_[part.lane].compacted.Clear();
+  return bytes;
+}
+
+void WindowAggregate::CompactScattered(Place place, Bounds times) {
+  for (const Part& part : PartsOf(place)) {
+    if (Load(part, times, {}, nullptr).size() >= kRowsWorthMerging) Compact(part, times);
+  }
+}
+
+bool WindowAggregate::EmitAndKeep(Place place, Bounds window, Bounds times, Output& out) {
+  EmitClosed(out);
+  size_t bytes = 0;
+  for (const Part& part : PartsOf(place)) {
+    const size_t part_bytes = Rewrite(part, times, window);
+    bytes += part_bytes;
+    if (part.lane == 0 || part_bytes == 0) continue;
+    results_.Fold(part.lane, lanes_[part.lane].compacted);
+    lanes_[part.lane].compacted.Clear();
+  }
+  results_.Emit(lanes_[0].compacted, out);
+  lanes_[0].compacted.Clear();
+  return bytes > 0;
 }
 
 std::unique_ptr<Operator> MakeOperator(const pb::WindowAggregateSpec& spec, const OperatorContext& context) {

@@ -21,6 +21,12 @@ class WindowAggregate : public Operator {
     std::string_view partition;
     KeyGroup group = 0;
   };
+  // The items of one shard of one lane in a partition.
+  struct Part {
+    Place place;
+    uint32_t lane = 0;
+    uint32_t shard = 0;
+  };
 
   WindowAggregate(const pb::WindowAggregateSpec& spec, const OperatorContext& context);
 
@@ -28,15 +34,18 @@ class WindowAggregate : public Operator {
   virtual void Admit(const EncodedRows& partition_keys, std::vector<int64_t>& times,
                      std::vector<uint32_t>& admitted) = 0;
   // Items of so many bytes have been stored.
-  virtual void Stored(Place place, int64_t time, size_t bytes) = 0;
+  virtual void Stored(const Part& part, int64_t time, size_t bytes) = 0;
   virtual void Fire(std::span<const TimeQueue::Item> timers, Watermark watermark, Output& out) = 0;
 
   // Emits the window from the items whose time lies within `times`, ends included. Erases those up to `erase_until`,
   // and returns whether any are left.
   bool Close(Place place, Bounds window, Bounds times, int64_t erase_until, Output& out);
-  // Merges the items within `times` into one set at the last of them, if there are at least so many stored rows.
-  // Emits them as `window` if `out` is given. Returns their size.
-  size_t Compact(Place place, Bounds times, size_t least_rows, Bounds window = {}, Output* out = nullptr);
+  // Emits the window from the items within `times`, and leaves them merged. Returns whether there were any.
+  bool EmitAndKeep(Place place, Bounds window, Bounds times, Output& out);
+  // Merges the items within `times` into one set at the last of them, and returns its size.
+  size_t Compact(const Part& part, Bounds times);
+  // The same for each part of a partition in which they take more than a few stored rows.
+  void CompactScattered(Place place, Bounds times);
   // The buffer must be stored before the watermark reaches this.
   void NoteDeadline(Watermark deadline) { buffer_deadline_ = std::min(buffer_deadline_, deadline); }
 
@@ -53,16 +62,17 @@ class WindowAggregate : public Operator {
 
  private:
   bool HasSessions() const { return spec_.window().kind() == pb::Window::SESSION; }
-  void AddToBuffer(const ChangeBatch& batch, const EncodedRows& partition_keys, RowList rows);
-  std::vector<std::string> Load(Place place, Bounds times, Bounds window, PartialGroups* into);
+  std::vector<Part> PartsOf(Place place) const;
+  SortedTable::Partition& Find(const Part& part);
+  void AddToBuffer(Lane& lane, const ChangeBatch& batch);
+  void StoreBuffer(uint32_t lane);
+  std::vector<std::string> Load(const Part& part, Bounds times, Bounds window, PartialGroups* into);
+  size_t Rewrite(const Part& part, Bounds times, Bounds window);
   void EmitClosed(Output& out);
 
-  const WindowCalls calls_;
+  std::deque<Lane> lanes_;
   SortedTable items_;
-  PartialGroups buffer_;
   Watermark buffer_deadline_ = kFinalWatermark;
-  PartialGroups closed_;
-  PartialGroups compacted_;
   WindowResults results_;
 
   const int64_t* row_counts_ = nullptr;  // Of a batch of partial results.
@@ -70,7 +80,9 @@ class WindowAggregate : public Operator {
   std::vector<uint32_t> admitted_;
   EncodedRows partition_keys_;
   EncodedRows values_keys_;
+  EncodedRows shard_keys_;
   EncodedRows keys_;
+  Buffer scratch_;
 };
 
 std::unique_ptr<Operator> MakeSliceAggregate(const pb::WindowAggregateSpec& spec, const OperatorContext& context);

@@ -8,9 +8,9 @@ namespace millrace {
 namespace {
 
 // The calls over the decoded columns, with a further column for each as its FILTER, which also stands for DISTINCT.
-Repeated<pb::AggregateCall> WithOwnFilters(const WindowCalls& calls) {
-  Repeated<pb::AggregateCall> filtered = calls.by_value;
-  uint32_t column = calls.columns.size();
+Repeated<pb::AggregateCall> WithOwnFilters(const Lane::Shape& lane) {
+  Repeated<pb::AggregateCall> filtered = lane.calls;
+  uint32_t column = lane.columns.size();
   for (pb::AggregateCall& call : filtered) {
     call.set_distinct(false);
     call.set_filter(column++);
@@ -58,101 +58,101 @@ ColumnPtr RowsThatCount(const pb::AggregateCall& call, const ChangeBatch& rows, 
   return Share(std::move(counts));
 }
 
-}  // namespace
-
-WindowResults::WindowResults(const pb::WindowAggregateSpec& spec, const WindowCalls& calls,
-                             const OperatorContext& context)
-    : calls_(calls),
-      has_start_(spec.has_start()),
-      columns_(WindowClock(spec.window().local(), context.eval.zone), context.output[spec.keys_size() + 2].type),
-      folded_(calls, spec.input_retracts(), context.store),
-      value_calls_(WithOwnFilters(calls), false, context.store, 0),
-      value_groups_(value_calls_.layout()) {}
-
-void WindowResults::Emit(PartialGroups& merged, Output& out) {
-  merged.Settle();
-  if (calls_.by_value.empty()) return EmitGroups(merged, out);
-  const GroupLayout counts_only;
-  EntryMap seen(counts_only);
-  ForEachPiece(merged.groups(), [&](const std::vector<Entry*>& parts) { FoldValues(merged, parts, seen); });
-  EmitGroups(folded_, out);
-  folded_.Clear();
-  value_groups_.Clear();
-}
-
-ChangeBatch WindowResults::DecodeKeys(std::span<ByteReader> keys, size_t first, size_t count) const {
-  ChangeBatch batch{.rows = keys.size()};
-  for (const Type& type : std::span(calls_.types).subspan(first, count)) {
+void DecodeKeys(std::span<ByteReader> keys, std::span<const Type> types, ChangeBatch& batch) {
+  for (const Type& type : types) {
     Column column(type);
     DecodeKeyColumn(keys, column);
     batch.columns.push_back(Share(std::move(column)));
   }
-  return batch;
 }
 
-void WindowResults::FoldValues(PartialGroups& merged, std::span<Entry* const> parts, EntryMap& seen) {
-  std::vector<ByteReader> readers = KeyReaders(parts);
-  ChangeBatch rows = DecodeKeys(readers, 0, calls_.key_count);
+}  // namespace
+
+WindowResults::Folded::Folded(const Lane& lane, KeyedStore& store)
+    : calls(WithOwnFilters(lane.shape), false, store, 0), groups(calls.layout()) {}
+
+WindowResults::WindowResults(const pb::WindowAggregateSpec& spec, const std::deque<Lane>& lanes,
+                             const OperatorContext& context)
+    : lanes_(lanes),
+      has_start_(spec.has_start()),
+      call_count_(spec.calls_size()),
+      columns_(WindowClock(spec.window().local(), context.eval.zone), context.output[spec.keys_size() + 2].type) {
+  for (size_t lane = 1; lane < lanes.size(); ++lane) folded_.emplace_back(lanes[lane], context.store);
+}
+
+void WindowResults::Fold(size_t lane, PartialGroups& values) {
+  values.Settle();
+  const GroupLayout counts_only;
+  EntryMap seen(counts_only);
+  ForEachPiece(values.groups(), [&](const std::vector<Entry*>& piece) { FoldPiece(lane, piece, seen); });
+}
+
+void WindowResults::FoldPiece(size_t lane, std::span<Entry* const> values, EntryMap& seen) {
+  const Lane::Shape& shape = lanes_[lane].shape;
+  Folded& folded = folded_[lane - 1];
+  std::vector<ByteReader> readers = KeyReaders(values);
+  ChangeBatch rows{.rows = values.size()};
+  DecodeKeys(readers, lanes_[0].types, rows);
   EncodedRows keys;
-  Column counts(Type::BigInt());
-  for (size_t i = 0; i < parts.size(); ++i) {
-    keys.Add(parts[i]->key().substr(0, parts[i]->key().size() - readers[i].rest().size()));
-    counts.Append<int64_t>(GroupLayout::RowCount(*parts[i]));
+  for (size_t i = 0; i < values.size(); ++i) {
+    keys.Add(values[i]->key().substr(0, values[i]->key().size() - readers[i].rest().size()));
   }
-  ChangeBatch partials{merged.calls().SavePartials(parts), parts.size()};
-  partials.columns.insert(partials.columns.begin(), Share(std::move(counts)));
-  folded_.AddRows(partials, keys, 0);
-
-  for (ColumnPtr& column : DecodeKeys(readers, calls_.key_count, calls_.types.size() - calls_.key_count).columns) {
-    rows.columns.push_back(std::move(column));
-  }
+  DecodeKeys(readers, std::span(lanes_[lane].types).subspan(rows.columns.size()), rows);
   std::vector<Entry*> groups;
-  value_groups_.FindOrAdd(keys, groups);
-  const bool counts_copies = std::any_of(calls_.by_value.begin(), calls_.by_value.end(),
-                                         [](const pb::AggregateCall& call) { return !call.distinct(); });
-  std::vector<uint32_t> copies;
-  for (uint32_t i = 0; i < parts.size(); ++i) {
-    copies.insert(copies.end(), counts_copies ? GroupLayout::RowCount(*parts[i]) : 1, i);
-  }
-  for (size_t begin = 0; begin < copies.size(); begin += kBatchRows) {
-    const RowList chosen = RowList(copies).subspan(begin, std::min(kBatchRows, copies.size() - begin));
+  folded.groups.FindOrAdd(keys, groups);
+
+  std::vector<uint32_t> chosen;
+  std::vector<Entry*> owners;
+  const auto apply = [&] {
     ChangeBatch piece = rows.Gather(chosen);
-    std::vector<Entry*> owners;
-    for (const uint32_t row : chosen) owners.push_back(groups[row]);
-    for (const pb::AggregateCall& call : calls_.by_value)
-      piece.columns.push_back(RowsThatCount(call, piece, owners, seen));
-    value_calls_.Update(piece, owners, std::vector(piece.rows, Step::kAdd), {});
+    for (const pb::AggregateCall& call : shape.calls) piece.columns.push_back(RowsThatCount(call, piece, owners, seen));
+    folded.calls.Update(piece, owners, std::vector(piece.rows, Step::kAdd), {});
+    chosen.clear();
+    owners.clear();
+  };
+  for (uint32_t i = 0; i < values.size(); ++i) {
+    for (int64_t copies = shape.calls[0].distinct() ? 1 : GroupLayout::RowCount(*values[i]); copies > 0; --copies) {
+      if (chosen.size() == kBatchRows) apply();
+      chosen.push_back(i);
+      owners.push_back(groups[i]);
+    }
   }
+  apply();
 }
 
-void WindowResults::EmitGroups(PartialGroups& source, Output& out) {
-  ForEachPiece(source.groups(), [&](const std::vector<Entry*>& groups) {
-    std::vector<ByteReader> readers = KeyReaders(groups);
-    ChangeBatch batch = DecodeKeys(readers, 0, calls_.key_count);
-    for (const Entry* group : groups) {
-      const auto bounds = ByteReader(PartialGroups::TagOf(*group)).ReadFixed<Bounds>();
-      columns_.Add(bounds.start, bounds.end);
-    }
-    columns_.MoveTo(batch.columns);
-    if (has_start_) batch.columns.erase(batch.columns.end() - 3);
+void WindowResults::Emit(PartialGroups& groups, Output& out) {
+  groups.Settle();
+  ForEachPiece(groups.groups(), [&](const std::vector<Entry*>& piece) { EmitPiece(groups, piece, out); });
+  for (Folded& folded : folded_) folded.groups.Clear();
+}
 
-    std::vector<Column> merged = source.calls().MakeResults();
-    source.calls().layout().AppendResults(groups, merged);
-    std::vector<Column> by_value = value_calls_.MakeResults();
-    if (!by_value.empty()) {
-      EncodedRows keys;
-      for (const Entry* group : groups) keys.Add(group->key());
-      std::vector<Entry*> entries;
-      value_groups_.FindOrAdd(keys, entries);
-      value_calls_.layout().AppendResults(entries, by_value);
-    }
-    auto next_merged = merged.begin();
-    auto next_by_value = by_value.begin();
-    for (const bool goes_by_value : calls_.goes_by_value) {
-      batch.columns.push_back(Share(std::move(*(goes_by_value ? next_by_value : next_merged)++)));
-    }
-    out.Emit(batch);
-  });
+void WindowResults::EmitPiece(PartialGroups& source, std::span<Entry* const> groups, Output& out) {
+  std::vector<ByteReader> readers = KeyReaders(groups);
+  ChangeBatch batch{.rows = groups.size()};
+  DecodeKeys(readers, lanes_[0].types, batch);
+  for (const Entry* group : groups) {
+    const auto bounds = ByteReader(PartialGroups::TagOf(*group)).ReadFixed<Bounds>();
+    columns_.Add(bounds.start, bounds.end);
+  }
+  columns_.MoveTo(batch.columns);
+  if (has_start_) batch.columns.erase(batch.columns.end() - 3);
+
+  const size_t first_call = batch.columns.size();
+  batch.columns.resize(first_call + call_count_);
+  const auto add_results = [&](const Lane& lane, const AggregateCalls& calls, std::span<Entry* const> entries) {
+    std::vector<Column> results = calls.MakeResults();
+    calls.layout().AppendResults(entries, results);
+    for (size_t i = 0; i < results.size(); ++i) batch.columns[first_call + lane.shape.places[i]] = Share(std::move(results[i]));
+  };
+  add_results(lanes_[0], source.calls(), groups);
+  EncodedRows keys;
+  for (size_t i = 0; !folded_.empty() && i < groups.size(); ++i) keys.Add(groups[i]->key());
+  std::vector<Entry*> entries;
+  for (size_t i = 0; i < folded_.size(); ++i) {
+    folded_[i].groups.FindOrAdd(keys, entries);
+    add_results(lanes_[i + 1], folded_[i].calls, entries);
+  }
+  out.Emit(batch);
 }
 
 }  // namespace millrace

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "taskmanager/operators/window/partial_groups.h"
+#include "taskmanager/operators/window/lanes.h"
 #include "taskmanager/operators/window/window_columns.h"
 
 namespace millrace {
@@ -16,23 +16,30 @@ class WindowResults {
     std::string_view AsTag() const { return {reinterpret_cast<const char*>(this), sizeof(*this)}; }
   };
 
-  WindowResults(const pb::WindowAggregateSpec& spec, const WindowCalls& calls, const OperatorContext& context);
+  WindowResults(const pb::WindowAggregateSpec& spec, const std::deque<Lane>& lanes, const OperatorContext& context);
 
-  // Leaves out groups that have no rows.
-  void Emit(PartialGroups& merged, Output& out);
+  // Applies the calls of a lane after the first to some whole shards of its values.
+  void Fold(size_t lane, PartialGroups& values);
+  // Takes the groups of the first lane, once all their values have been folded. Leaves out those that have no rows.
+  void Emit(PartialGroups& groups, Output& out);
 
  private:
-  void FoldValues(PartialGroups& merged, std::span<Entry* const> parts, EntryMap& seen);
-  void EmitGroups(PartialGroups& source, Output& out);
-  ChangeBatch DecodeKeys(std::span<ByteReader> keys, size_t first, size_t count) const;
+  // The accumulators of one lane's calls, under the keys of the first lane's groups.
+  struct Folded {
+    Folded(const Lane& lane, KeyedStore& store);
 
-  const WindowCalls& calls_;
+    AggregateCalls calls;
+    EntryMap groups;
+  };
+
+  void FoldPiece(size_t lane, std::span<Entry* const> values, EntryMap& seen);
+  void EmitPiece(PartialGroups& source, std::span<Entry* const> groups, Output& out);
+
+  const std::deque<Lane>& lanes_;
   const bool has_start_;
+  const size_t call_count_;
   WindowColumns columns_;
-  // With calls by value, the groups without the values, and beside them the accumulators of those calls.
-  PartialGroups folded_;
-  AggregateCalls value_calls_;
-  EntryMap value_groups_;
+  std::deque<Folded> folded_;  // For each lane after the first.
 };
 
 }  // namespace millrace
