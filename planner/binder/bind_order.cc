@@ -34,7 +34,8 @@ ExprList BindOrderValues(const ast::Query& query, Block& block) {
   return values;
 }
 
-NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ColumnList& partition, const ast::Query& query, const Environment& env) {
+NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ColumnList& partition, const ast::Query& query,
+                      const Environment& env) {
   std::vector<SortKey> order;
   for (size_t i = 0; i < keys.size(); ++i) {
     order.push_back(

@@ -30,7 +30,8 @@ bool IsSorted(const ast::Query& query, QueryUse use);
 ExprList BindOrderValues(const ast::Query& query, Block& block);
 // Sorts by the columns `keys`, one for each item of ORDER BY, and applies the limit. A partition requires a limit,
 // which then applies to each of its values.
-NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ColumnList& partition, const ast::Query& query, const Environment& env);
+NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ColumnList& partition, const ast::Query& query,
+                      const Environment& env);
 
 // bind_set_operation.cc
 Relation BindSetOperation(const ast::Query& query, const Environment& env);

@@ -49,7 +49,8 @@ std::deque<Lane> MakeLanes(const pb::WindowAggregateSpec& spec, const OperatorCo
   }
   std::deque<Lane> lanes;
   for (const Lane::Shape& shape : shapes) {
-    lanes.emplace_back(shape, lanes.empty() ? shape.calls : Repeated<pb::AggregateCall>(), spec.input_retracts(), context);
+    lanes.emplace_back(shape, lanes.empty() ? shape.calls : Repeated<pb::AggregateCall>(), spec.input_retracts(),
+                       context);
   }
   return lanes;
 }

@@ -81,7 +81,8 @@ void WindowAggregate::Process(Port, const ChangeBatch& batch, Output& out) {
 void WindowAggregate::AddToBuffer(Lane& lane, const ChangeBatch& batch) {
   const bool has_sessions = HasSessions();
   const bool is_sharded = !has_sessions && lane.shard_count() > 1;
-  const bool same_keys = batch.rows == partition_keys_.size() && lane.shape.columns == FromProto(spec_.partition_keys());
+  const bool same_keys =
+      batch.rows == partition_keys_.size() && lane.shape.columns == FromProto(spec_.partition_keys());
   if (!same_keys) EncodeKeys(batch.Select(lane.shape.columns), batch.rows, values_keys_);
   if (is_sharded) EncodeKeys(batch.Select(lane.shape.sharded_by), batch.rows, shard_keys_);
   keys_.Clear();
@@ -90,7 +91,8 @@ void WindowAggregate::AddToBuffer(Lane& lane, const ChangeBatch& batch) {
     const auto shard = static_cast<uint32_t>(is_sharded ? HashBytes(shard_keys_[i]) % lane.shard_count() : 0);
     scratch_.Clear();
     scratch_.AppendVarint(sizeof(BufferTag) + (has_sessions ? partition.size() : 0));
-    scratch_.AppendFixed(BufferTag{times_[admitted_[i]], context_.store.key_groups().OfHash(HashBytes(partition)), shard});
+    scratch_.AppendFixed(
+        BufferTag{times_[admitted_[i]], context_.store.key_groups().OfHash(HashBytes(partition)), shard});
     if (has_sessions) scratch_.Append(partition);
     scratch_.Append(same_keys ? partition : values_keys_[i]);
     if (lane.shape.keeps_each_row) scratch_.Append(context_.store.NextSequence());

@@ -142,7 +142,8 @@ void WindowResults::EmitPiece(PartialGroups& source, std::span<Entry* const> gro
   const auto add_results = [&](const Lane& lane, const AggregateCalls& calls, std::span<Entry* const> entries) {
     std::vector<Column> results = calls.MakeResults();
     calls.layout().AppendResults(entries, results);
-    for (size_t i = 0; i < results.size(); ++i) batch.columns[first_call + lane.shape.places[i]] = Share(std::move(results[i]));
+    for (size_t i = 0; i < results.size(); ++i)
+      batch.columns[first_call + lane.shape.places[i]] = Share(std::move(results[i]));
   };
   add_results(lanes_[0], source.calls(), groups);
   EncodedRows keys;

@@ -64,10 +64,11 @@ TEST_F(Errors, NeverShowASecret) {
   const std::string option = "'properties.sasl.password' = 'hunter2'";
   Run("ALTER TABLE bids SET (" + option + ")");
   Run("CREATE VIEW v AS SELECT item FROM bids /*+ OPTIONS(" + option + ") */");
-  for (const std::string& text : {TextOf("SHOW CREATE TABLE bids"), TextOf("SHOW CREATE VIEW v"),
-                                  TextOf("ALTER TABLE log SET ('url' = 'https://me:hunter2@db/x'); SHOW CREATE TABLE log"),
- ErrorOf("CREATE TABLE t (a INT) WITH ('url' = 'jdbc:postgresql://db/x?password=hunter2' oops)"),
- ErrorOf("CREATE TABLE t (a INT) WITH (" + option + " oops)")}) {
+  for (const std::string& text :
+       {TextOf("SHOW CREATE TABLE bids"), TextOf("SHOW CREATE VIEW v"),
+        TextOf("ALTER TABLE log SET ('url' = 'https://me:hunter2@db/x'); SHOW CREATE TABLE log"),
+        ErrorOf("CREATE TABLE t (a INT) WITH ('url' = 'jdbc:postgresql://db/x?password=hunter2' oops)"),
+        ErrorOf("CREATE TABLE t (a INT) WITH (" + option + " oops)")}) {
     EXPECT_TRUE(Holds(text, "******"));
     EXPECT_EQ(Count(text, "hunter2"), 0) << text;
   }
