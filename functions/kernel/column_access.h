@@ -15,7 +15,7 @@ template <typename T>
 inline constexpr bool kIsOptional<std::optional<T>> = true;
 
 template <typename T, typename... Candidates>
-inline constexpr bool kIsOneOf = (std::is_same_v<T, Candidates> || ...);
+inline constexpr bool kIsOneOf = std::disjunction_v<std::is_same<T, Candidates>...>;
 
 // Whether T is just what a fixed-width column holds.
 template <typename T>

@@ -111,7 +111,9 @@ std::optional<Instant> EpochToInstant(T count, int32_t precision) {
                   "use 0 for seconds or 3 for milliseconds");
   }
   const int64_t unit = precision == 0 ? 1000 : 1;
-  if (!(count >= kFirst / unit && count < (kLast + 1) / unit)) return std::nullopt;
+  const int64_t first = kFirst / unit;
+  const int64_t end = (kLast + 1) / unit;
+  if (!(count >= first && count < end)) return std::nullopt;
   return Instant{Timestamp::FromMillis(static_cast<int64_t>(count * unit))};
 }
 

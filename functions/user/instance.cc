@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "core/error.h"
 #include "functions/aggregates/adapter.h"
 #include "functions/user/arrow_bridge.h"
