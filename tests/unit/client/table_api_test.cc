@@ -1,4 +1,5 @@
 #include <fstream>
+#include <thread>
 
 #include "io/directories.h"
 #include "tests/unit/client/api_support.h"
