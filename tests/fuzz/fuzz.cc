@@ -1,13 +1,14 @@
 // libFuzzer's entry point. MILLRACE_FUZZ names the target: sql, csv, json or avro. Any input may be refused, but only
 // with an Error that does not blame Millrace itself.
 
+#include <sys/mman.h>
+
 #include <cstdio>
 #include <cstdlib>
 
 #include "connectors/formats/file_codec.h"
 #include "connectors/options.h"
 #include "core/error.h"
-#include "io/directories.h"
 #include "planner/sql_session.h"
 
 namespace millrace {
@@ -68,8 +69,7 @@ void Decode(const std::string& name, std::string_view input) {
   const std::vector<connectors::Message> messages{input, input.substr(0, input.find('\n')), input};
   Tolerate([&] { Inspect(MakeDecoder(format, projection)->Decode(messages).changes); });
 
-  static const TemporaryDirectory folder;
-  const std::string path = folder.path() + "/input";
+  static const std::string path = "/proc/self/fd/" + std::to_string(memfd_create("input", 0));
   LocalFileSystem().Create(path)->Write(input);
   Tolerate([&] {
     const auto decoder = MakeFileDecoder(format, projection, {LocalFileSystem(), path}, {});
