@@ -89,6 +89,13 @@ class ClusterEngine final : public Engine {
   }
 
   void CancelJob(const std::string& job_id, Millis) override { rest_.Call("PATCH", PathOf(job_id) + "?mode=cancel"); }
+  std::string StartSavepoint(const std::string& job_id, const SavepointRequest& request) override {
+    if (!request.stops)
+      return rest_.Create(PathOf(job_id) + "/savepoints", {{{"target-directory", request.directory}}}, "request-id");
+    const FlatObject body{{{"targetDirectory", request.directory}, {"drain", request.drains ? "true" : "false"}}};
+    return rest_.Create(PathOf(job_id) + "/stop", body, "request-id");
+  }
+
   std::vector<JobInfo> ListJobs() override { return JobOverviewFromJson(rest_.Call("GET", "/jobs/overview")); }
 
  private:

@@ -30,6 +30,8 @@ class Engine {
   virtual JobInfo AwaitJob(const std::string& job_id) = 0;
   // Does not wait. In this process, a job that is given a grace first publishes its output so far.
   virtual void CancelJob(const std::string& job_id, Millis grace) = 0;
+  // Does not wait. Returns the id that JobInfo::SavepointPath takes.
+  virtual std::string StartSavepoint(const std::string& job_id, const SavepointRequest& request) = 0;
   virtual std::vector<JobInfo> ListJobs() = 0;
 };
 

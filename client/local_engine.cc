@@ -70,6 +70,9 @@ class LocalEngine final : public Engine {
   }
 
   void CancelJob(const std::string& job_id, Millis grace) override { manager_.Cancel(job_id, grace); }
+  std::string StartSavepoint(const std::string& job_id, const SavepointRequest& request) override {
+    return manager_.StartSavepoint(job_id, request);
+  }
   std::vector<JobInfo> ListJobs() override { return manager_.ListJobs(); }
 
  private:

@@ -25,6 +25,7 @@ struct Arguments {
   std::string url = "http://127.0.0.1:8081";
   bool wait = false;
   std::string job;
+  SavepointRequest savepoint;
   ServerArguments server;
 
   OutputFormat Format() const {
@@ -108,6 +109,13 @@ void DefineCommands(CLI::App& app, Arguments& arguments) {
   AddOutput(*jobs.add_subcommand("list", "List the jobs"), arguments);
   jobs.add_subcommand("show", "Describe a job")->add_option("JOB", arguments.job)->required();
   jobs.add_subcommand("cancel", "Stop a job for good")->add_option("JOB", arguments.job)->required();
+  CLI::App* stop = jobs.add_subcommand("stop", "Stop a job with a savepoint, and print its path");
+  stop->add_flag("--drain", arguments.savepoint.drains, "First emit every open window, as if the input had ended");
+  for (CLI::App* command : {stop, jobs.add_subcommand("savepoint", "Save a running job's state, and print the path")}) {
+    command->add_option("JOB", arguments.job)->required();
+    command->add_option("DIRECTORY", arguments.savepoint.directory,
+                        "In which the job manager makes the savepoint's folder");
+  }
 }
 
 Settings ReadSettings(const std::vector<std::string>& definitions) {
@@ -152,6 +160,9 @@ int Dispatch(const CLI::App& app, Arguments& arguments) {
     const std::unique_ptr<Engine> engine = ConnectToCluster(arguments.url, {});
     if (command.got_subcommand("list")) ListJobs(*engine, arguments.Format());
     if (command.got_subcommand("show")) ShowJob(*engine, arguments.job);
+    arguments.savepoint.stops = command.got_subcommand("stop");
+    if (arguments.savepoint.stops || command.got_subcommand("savepoint"))
+      SaveJob(*engine, arguments.job, arguments.savepoint);
     if (command.got_subcommand("cancel")) CancelJob(*engine, arguments.job);
     return 0;
   }

@@ -30,8 +30,11 @@ constexpr Setting kSettings[] = {
     {"execution.checkpointing.interval", Form::kDuration, "10 s"},
     {"execution.checkpointing.min-pause", Form::kDuration, "0"},
     {"execution.checkpointing.mode", Form::kChoice, "EXACTLY_ONCE", "EXACTLY_ONCE,AT_LEAST_ONCE"},
+    {"execution.checkpointing.savepoint-dir", Form::kText, ""},
     {"execution.checkpointing.timeout", Form::kDuration, "10 min"},
     {"execution.runtime-mode", Form::kChoice, "streaming", "streaming,batch"},
+    {"execution.state-recovery.ignore-unclaimed-state", Form::kBool, "false"},
+    {"execution.state-recovery.path", Form::kText, ""},
     {"heartbeat.interval", Form::kDuration, "500 ms"},
     {"heartbeat.timeout", Form::kDuration, "10 s"},
     {"millrace.memory.budget", Form::kSize, "0"},
@@ -70,16 +73,17 @@ constexpr Setting kSettings[] = {
 };
 
 constexpr std::pair<std::string_view, std::string_view> kOlderNames[] = {
+    {"execution.savepoint.ignore-unclaimed-state", "execution.state-recovery.ignore-unclaimed-state"},
     {"execution.savepoint.path", "execution.state-recovery.path"},
     {"restart-strategy", "restart-strategy.type"},
     {"state.backend.incremental", "execution.checkpointing.incremental"},
     {"state.checkpoints.dir", "execution.checkpointing.dir"},
+    {"state.savepoints.dir", "execution.checkpointing.savepoint-dir"},
     {"table.exec.resource.default-parallelism", "parallelism.default"},
 };
 
 // To ignore one of these would change a job's results.
 constexpr std::string_view kRefused[] = {
-    "execution.state-recovery.path",
     "table.exec.emit.early-fire.enabled",
     "table.exec.emit.late-fire.enabled",
 };

@@ -21,7 +21,8 @@ class Job {
   struct Environment {
     WorkerPool& workers;
     FileSystem& files;
-    const JobStore* store;  // Null if the job does not outlive this process.
+    const JobStore* store;            // Null if the job does not outlive this process.
+    std::string savepoint_directory;  // Unless another is named. Empty if there is no lasting place.
     // Runs a function under the job manager's lock.
     std::function<void(const std::function<void()>&)> locked;
   };
@@ -35,6 +36,8 @@ class Job {
   // Takes slots if it wants them and there are enough, and acts on deadlines. Returns the next deadline.
   Millis Advance(bool may_take_slots);
   void GiveResultCredit();
+  // Returns the request's id. Throws if the job cannot take a savepoint now.
+  std::string StartSavepoint(SavepointRequest request);
 
   const JobInfo& info() const { return info_; }
   // It has ended and been cleaned up, and may be destroyed, though not under the lock.
@@ -44,8 +47,11 @@ class Job {
   void Act(const JobAction& action);
   void Claim();
   void Deploy();
+  void Trigger(const JobAction& action);
   void Commit(CheckpointId id);
   void Complete(const JobAction& action);
+  void ExportSavepoint();
+  void FailSavepoint(const Error& error);
   void StoreOutcome();
   void CleanUp();
 
@@ -69,6 +75,15 @@ class Job {
   std::vector<pb::Hello> slots_;
   std::map<TaskIndex, pb::WorkerMessage::TaskEvent::Acknowledgement> acknowledgements_;
   Millis triggered_at_ = 0;
+
+  struct Savepoint {
+    SavepointRequest request;
+    CheckpointId checkpoint = 0;  // Once that has been triggered.
+    bool is_exporting = false;
+    std::string path;
+  };
+  std::optional<Savepoint> savepoint_;  // The one under way, which is the last of the job's info.
+
   std::optional<ManifestLog> log_;  // For the storage thread.
   WorkQueue storage_{"job storage"};
 };

@@ -68,6 +68,7 @@ class JobManager::Impl {
   void Add(pb::StoredJob job, const pb::Manifest& newest, std::shared_ptr<ResultBuffer> results) {
     JobLifecycle::Options lifecycle = LifecycleOptions(job, newest.attempt(), options.is_cluster, SteadyMillis());
     Job::Environment environment{workers, *options.files, store && !results ? &*store : nullptr,
+                                 store ? options.data_directory + "/savepoints" : "",
                                  [this](const std::function<void()>& work) { Change(work); }};
     jobs.push_back(std::make_unique<Job>(std::move(job), newest, std::move(lifecycle), std::move(results),
                                          std::move(environment)));
@@ -202,6 +203,15 @@ bool JobManager::Cancel(const std::string& job_id, Millis grace) {
     if (Job* job = impl_->FindLive(job_id)) job->Handle({event::Cancel{grace}});
   });
   return is_known;
+}
+
+std::string JobManager::StartSavepoint(const std::string& job_id, SavepointRequest request) {
+  std::string request_id;
+  impl_->Change([&] {
+    if (Job* job = impl_->FindLive(job_id)) request_id = job->StartSavepoint(std::move(request));
+  });
+  if (request_id.empty()) throw Error(Fault::kQuery, fmt::format("no job '{}' is running", Sample(job_id)));
+  return request_id;
 }
 
 std::optional<JobInfo> JobManager::FindJob(const std::string& job_id, Millis max_wait) {

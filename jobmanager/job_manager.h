@@ -54,6 +54,8 @@ class JobManager {
   // Does not wait. With a grace, a last checkpoint may take that long. Returns false for an unknown job.
   bool Cancel(const std::string& job_id, Millis grace = 0);
 
+  // Does not wait. Returns the id under which the job's info tells how it went.
+  std::string StartSavepoint(const std::string& job_id, SavepointRequest request);
   // Waits up to `max_wait` for the job to end.
   std::optional<JobInfo> FindJob(const std::string& job_id, Millis max_wait = 0);
   // In the order of their submission.

@@ -5,6 +5,7 @@
 #include "connectors/connector.h"
 #include "connectors/lookup.h"
 #include "connectors/table_proto.h"
+#include "jobmanager/savepoints.h"
 #include "proto/convert.h"
 #include "proto/operators/lookup_join.pb.h"
 
@@ -41,23 +42,29 @@ std::string ChooseCheckpointDirectory(const pb::StoredJob& job, bool is_cluster,
   const bool is_asked_for =
       settings.IsSet("execution.checkpointing.interval") && settings.Millis("execution.checkpointing.interval") > 0;
   const bool is_needed = (is_cluster && !IsQuery(graph)) || (graph.publishes_at_checkpoints() && !graph.bounded());
-  if (!is_asked_for && !is_needed) return {};
+  if (!is_asked_for && !is_needed && settings.Text("execution.state-recovery.path").empty()) return {};
   const std::string_view chosen = settings.Text("execution.checkpointing.dir");
   return fmt::format("{}/{}", chosen.empty() ? data_directory + "/checkpoints" : LocalPath(chosen), job.id());
 }
 
+ConnectorContext ContextOf(const pb::StoredJob& job, const pb::Node& node, FileSystem& files) {
+  return {.job_id = job.id(),
+          .operator_id = node.id(),
+          .subtask = {0, job.graph().stages(static_cast<int>(node.stage())).parallelism()},
+          .zone = TimeZone::Named(FromProto(job.graph().settings()).Text("table.local-time-zone")),
+          .files = &files};
+}
+
 pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
   const Settings settings = FromProto(job.graph().settings());
-  pb::Manifest manifest;
+  const std::string_view savepoint = settings.Text("execution.state-recovery.path");
+  pb::Manifest manifest = savepoint.empty() ? pb::Manifest() : ImportSavepoint(job, LocalPath(savepoint), files);
   manifest.set_job_id(job.id());
   manifest.set_completed_millis(job.submitted_millis());
-  manifest.set_key_groups(ChooseKeyGroups(settings, SlotsNeeded(job.graph())));
+  if (savepoint.empty()) manifest.set_key_groups(ChooseKeyGroups(settings, SlotsNeeded(job.graph())));
   for (const pb::Node& node : job.graph().nodes()) {
-    const ConnectorContext context{.job_id = job.id(),
-                                   .operator_id = node.id(),
-                                   .subtask = {0, job.graph().stages(static_cast<int>(node.stage())).parallelism()},
-                                   .zone = TimeZone::Named(settings.Text("table.local-time-zone")),
-                                   .files = &files};
+    if (std::ranges::count(manifest.nodes(), node.id(), &pb::NodeSnapshot::node_id) > 0) continue;
+    const ConnectorContext context = ContextOf(job, node, files);
     pb::NodeSnapshot snapshot;
     snapshot.set_node_id(node.id());
     if (pb::SourceSpec source; node.spec().UnpackTo(&source))

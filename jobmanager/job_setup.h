@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "connectors/connector.h"
 #include "io/file.h"
 #include "jobmanager/lifecycle/job_lifecycle.h"
 #include "proto/checkpoint.pb.h"
@@ -17,7 +18,11 @@ uint32_t SlotsNeeded(const pb::JobGraph& graph);
 // stored if an interval is set, or if a sink would never publish without them.
 std::string ChooseCheckpointDirectory(const pb::StoredJob& job, bool is_cluster, const std::string& data_directory);
 
-// Asks the connectors where the job starts. That reaches outside systems, and may take seconds.
+// For the job manager's calls on a node's connector.
+ConnectorContext ContextOf(const pb::StoredJob& job, const pb::Node& node, FileSystem& files);
+
+// Takes the state of any savepoint, and asks the other connectors where the job starts. That reaches outside systems,
+// and may take seconds.
 pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files);
 
 JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster, Millis now);

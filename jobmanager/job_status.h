@@ -38,6 +38,12 @@ inline JobStatus JobStatusNamed(std::string_view name) {
   throw Error(Fault::kEnvironment, "unknown job status '" + Sample(name) + "'");
 }
 
+struct SavepointRequest {
+  std::string directory;  // Empty for that of the job's settings.
+  bool stops = false;
+  bool drains = false;  // Before it stops, time is taken to its end, so that every window is emitted.
+};
+
 // What a job manager tells of a job. Counts of rows are since the current attempt began.
 struct JobInfo {
   struct SubtaskInfo {
@@ -65,6 +71,22 @@ struct JobInfo {
     Error error;
   };
 
+  struct SavepointInfo {
+    std::string request_id;
+    std::string path;  // Empty until it is complete, and the job has ended if it was to stop.
+    std::optional<Error> error;
+  };
+
+  // Nothing while the savepoint is under way. Throws what it failed with.
+  std::optional<std::string> SavepointPath(const std::string& request_id) const {
+    for (const SavepointInfo& savepoint : savepoints) {
+      if (savepoint.request_id != request_id) continue;
+      if (savepoint.error) throw Error(*savepoint.error);
+      return savepoint.path.empty() ? std::nullopt : std::optional(savepoint.path);
+    }
+    throw Error(Fault::kEnvironment, "the job manager knows of no such savepoint request; it may have restarted");
+  }
+
   std::string id;
   std::string name;
   JobStatus status = JobStatus::kCreated;
@@ -77,6 +99,7 @@ struct JobInfo {
   CheckpointId restored_checkpoint = 0;
   uint64_t completed_checkpoints = 0;
   std::optional<CheckpointInfo> last_checkpoint;
+  std::vector<SavepointInfo> savepoints;  // The latest few, oldest first.
   std::vector<NodeInfo> nodes;
 };
 

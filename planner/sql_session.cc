@@ -31,6 +31,7 @@ class SqlSession::State {
     const bool explain = statement.explain;
     if (const auto* query = std::get_if<ast::QueryPtr>(body)) return PlanQuery(**query, context, explain);
     if (const auto* inserts = std::get_if<ast::Inserts>(body)) return PlanInserts(*inserts, context, explain);
+    if (const auto* command = std::get_if<JobCommand>(body)) return {.job_command = *command};
     if (const auto* show = std::get_if<ast::Show>(body)) return Show(*show, catalog_, context);
     if (const auto* table = std::get_if<ast::CreateTable>(body)) {
       if (table->query) return PlanCreateTableAs(*table, catalog_, context, explain);

@@ -15,6 +15,16 @@ namespace pb {
 class JobGraph;
 }
 
+// SHOW JOBS, DESCRIBE JOB and STOP JOB.
+struct JobCommand {
+  enum class Kind : uint8_t { kShow, kDescribe, kStop };
+
+  Kind kind = Kind::kShow;
+  std::string job_id;
+  bool with_savepoint = false;
+  bool with_drain = false;
+};
+
 // What a statement asks of the caller: nothing, to show a table, or to run a job.
 struct PlannedStatement {
   enum class Kind {
@@ -30,7 +40,8 @@ struct PlannedStatement {
   ChangeBatch rows;
   std::shared_ptr<const pb::JobGraph> job;
   std::vector<std::string> warnings;
-  bool updates = false;  // Of a query: whether it gives any change but an insert.
+  bool updates = false;                   // Of a query: whether it gives any change but an insert.
+  std::optional<JobCommand> job_command;  // If there is one, it gives the statement's result.
 };
 
 // Where CREATE FUNCTION gets a shared library from.

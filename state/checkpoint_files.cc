@@ -52,8 +52,7 @@ pb::StoredFile CheckpointFiles::Upload(const FileInfo& local) const {
     file.set_content(LocalFileSystem().ReadAll(local.path));
     digest = {file.content().size(), HashBytes(file.content())};
   } else {
-    file.set_upload(fmt::format("{}-{}-{}", attempt_, RandomId(), file.name()));
-    const std::unique_ptr<FileWriter> writer = storage_->Create(directory_ + "/" + file.upload());
+    const std::unique_ptr<FileWriter> writer = CreateUpload(file);
     digest = Copy(*LocalFileSystem().Open(local.path, 0), *writer);
     writer->Close();
   }
@@ -65,13 +64,27 @@ pb::StoredFile CheckpointFiles::Upload(const FileInfo& local) const {
 void CheckpointFiles::Download(const pb::StoredFile& file, const std::string& local_directory) const {
   const std::unique_ptr<FileWriter> writer =
       LocalFileSystem().Create(fmt::format("{}/{}", local_directory, FileName(file.name())));
-  if (!file.has_upload()) {
-    writer->Write(file.content());
-    return;
-  }
+  file.has_upload() ? Read(file, *writer) : writer->Write(file.content());
+}
+
+pb::StoredFile CheckpointFiles::CopyTo(const CheckpointFiles& target, const pb::StoredFile& file) const {
+  pb::StoredFile copy = file;
+  if (!file.has_upload()) return copy;
+  const std::unique_ptr<FileWriter> writer = target.CreateUpload(copy);
+  Read(file, *writer);
+  writer->Close();
+  return copy;
+}
+
+std::unique_ptr<FileWriter> CheckpointFiles::CreateUpload(pb::StoredFile& file) const {
+  file.set_upload(fmt::format("{}-{}-{}", attempt_, RandomId(), FileName(file.name())));
+  return storage_->Create(directory_ + "/" + file.upload());
+}
+
+void CheckpointFiles::Read(const pb::StoredFile& file, FileWriter& into) const {
   const std::string path = fmt::format("{}/{}", directory_, FileName(file.upload()));
   if (!storage_->Stat(path)) ThrowUnusable(path, "missing");
-  const Digest digest = Copy(*storage_->Open(path, 0), *writer);
+  const Digest digest = Copy(*storage_->Open(path, 0), into);
   if (digest.size != file.size() || digest.checksum != file.checksum()) ThrowUnusable(path, "damaged");
 }
 

@@ -19,11 +19,17 @@ class CheckpointFiles {
   // Throws kEnvironment, with the file's name, if it is missing or damaged.
   void Download(const pb::StoredFile& file, const std::string& local_directory) const;
 
+  // Gives the file as the target then has it. Throws as Download does.
+  pb::StoredFile CopyTo(const CheckpointFiles& target, const pb::StoredFile& file) const;
+
   // Deletes the uploads that the manifest does not name, but for those of later attempts: a job manager that has
   // been replaced must do no harm. Requires that no checkpoint of this attempt is under way.
   void RemoveUnnamed(const pb::Manifest& manifest) const;
 
  private:
+  std::unique_ptr<FileWriter> CreateUpload(pb::StoredFile& file) const;
+  void Read(const pb::StoredFile& file, FileWriter& into) const;
+
   FileSystem* storage_;
   std::string directory_;
   uint32_t attempt_;

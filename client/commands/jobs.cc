@@ -3,6 +3,7 @@
 #include <fmt/chrono.h>
 
 #include "client/commands/process.h"
+#include "io/file.h"
 
 namespace millrace {
 namespace {
@@ -74,12 +75,23 @@ void ShowJob(Engine& engine, const std::string& job_id) {
   if (HasEnded(job.status)) text += Line("ended", TimeText(job.ended));
   if (job.attempt > 0) text += Line("attempt", std::to_string(job.attempt));
   text += DescribeCheckpoints(job);
+  for (const JobInfo::SavepointInfo& savepoint : job.savepoints) {
+    if (!savepoint.path.empty()) text += Line("savepoint", savepoint.path);
+  }
   for (const JobInfo::Failure& failure : job.failures) {
     text += Line("failure", fmt::format("{}: {}", TimeText(failure.time), Describe(failure.error)));
   }
   if (!job.nodes.empty()) text += '\n';
   for (const JobInfo::NodeInfo& node : job.nodes) text += DescribeNode(node);
   WriteOutput(text);
+}
+
+void SaveJob(Engine& engine, const std::string& job_id, SavepointRequest request) {
+  if (!request.directory.empty()) request.directory = LocalPath(request.directory);
+  const std::string request_id = engine.StartSavepoint(job_id, request);
+  std::optional<std::string> path;
+  while (!path) path = engine.AwaitJob(job_id).SavepointPath(request_id);
+  WriteOutput(*path + "\n");
 }
 
 void CancelJob(Engine& engine, const std::string& job_id) {

@@ -10,6 +10,8 @@ namespace millrace {
 
 void ListJobs(Engine& engine, OutputFormat format);
 void ShowJob(Engine& engine, const std::string& job_id);
+// Prints the savepoint's path once it is complete.
+void SaveJob(Engine& engine, const std::string& job_id, SavepointRequest request);
 // Waits until the job has stopped.
 void CancelJob(Engine& engine, const std::string& job_id);
 

@@ -4,6 +4,7 @@
 
 #include "core/log.h"
 #include "core/time_zone.h"
+#include "jobmanager/gateway/job_statements.h"
 #include "jobmanager/result_buffer.h"
 #include "proto/job_graph.pb.h"
 
@@ -63,6 +64,9 @@ void Operation::Run(SqlSession& session, const std::string& sql, uint32_t first_
 }
 
 void Operation::Start(PlannedStatement planned, const Settings& settings) {
+  if (planned.job_command) {
+    planned = RunJobCommand(*planned.job_command, settings, manager_, [this] { return status() == Status::kRunning; });
+  }
   header_ = {.kind = planned.kind,
              .fields = std::move(planned.fields),
              .time_zone = TimeZone::Named(settings.Text("table.local-time-zone")).name(),

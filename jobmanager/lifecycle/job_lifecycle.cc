@@ -94,6 +94,10 @@ void JobLifecycle::On(const event::CheckpointWanted&) {
   if (checkpoints_) checkpoints_->RequestSoon();
 }
 
+void JobLifecycle::On(const event::Saved&) {
+  if (!outcome_) End(JobStatus::kFinished);
+}
+
 void JobLifecycle::On(const event::Cancel& cancel) {
   if (outcome_) return;
   if (cancel.grace > 0 && phase_ == Phase::kRunning) {
@@ -132,7 +136,8 @@ void JobLifecycle::AdvanceCheckpoints() {
     return;
   }
   if (ended_.size() == options_.tasks || cancel_deadline_ != kNever) checkpoints_->RequestFinal();
-  if (const auto checkpoint = checkpoints_->Begin(now_)) actions_.push_back({Act::kTrigger, checkpoint->id});
+  if (const auto checkpoint = checkpoints_->Begin(now_))
+    actions_.push_back({Act::kTrigger, checkpoint->id, checkpoint->is_final});
 }
 
 void JobLifecycle::Fail(Error error) {

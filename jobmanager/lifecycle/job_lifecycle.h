@@ -50,6 +50,8 @@ struct WorkerLost {
   std::string reason;
 };
 struct CheckpointWanted {};
+// A savepoint holds the job's state, so the job is done.
+struct Saved {};
 struct Cancel {
   Millis grace = 0;  // How long a last checkpoint, which publishes the output so far, may take. 0 for none.
 };
@@ -58,7 +60,7 @@ struct Cancel {
 struct JobEvent {
   std::variant<event::TimePassed, event::SlotsGranted, event::Claimed, event::TaskStarted, event::InputEnded,
                event::Acknowledged, event::Committed, event::Published, event::Failed, event::WorkerStopped,
-               event::WorkerLost, event::CheckpointWanted, event::Cancel>
+               event::WorkerLost, event::CheckpointWanted, event::Saved, event::Cancel>
       what;
   std::optional<uint32_t> attempt;  // Given by all that comes from tasks or storage.
 };
@@ -125,6 +127,7 @@ class JobLifecycle {
   void On(const event::WorkerStopped& stopped);
   void On(const event::WorkerLost& lost);
   void On(const event::CheckpointWanted&);
+  void On(const event::Saved&);
   void On(const event::Cancel& cancel);
 
   bool IsActive() const { return phase_ >= Phase::kClaiming && phase_ <= Phase::kRunning; }

@@ -27,6 +27,27 @@ HttpResponse Cancel(JobManager& manager, const RestCall& call) {
   return {202, "{}"};
 }
 
+// Flink spells the members of its two routes differently.
+HttpResponse StartSavepoint(JobManager& manager, const RestCall& call, bool is_stop) {
+  const std::string job_id = JobOf(manager, call).id;
+  OptionMap body = FlatObjectFromJson(call.body).strings;
+  const SavepointRequest request{.directory = body[is_stop ? "targetDirectory" : "target-directory"],
+                                 .stops = is_stop || body["cancel-job"] == "true",
+                                 .drains = is_stop && body["drain"] == "true"};
+  try {
+    return {202, ToJson({{{"request-id", manager.StartSavepoint(job_id, request)}}})};
+  } catch (const Error& error) {
+    throw RestRefusal{409, error};
+  }
+}
+
+std::string SavepointStatus(JobManager& manager, const RestCall& call) {
+  for (const JobInfo::SavepointInfo& savepoint : JobOf(manager, call).savepoints) {
+    if (savepoint.request_id == call.values[1]) return SavepointToJson(savepoint);
+  }
+  throw RestRefusal{404, {Fault::kQuery, fmt::format("there is no savepoint request '{}'", Sample(call.values[1]))}};
+}
+
 }  // namespace
 
 void AddJobRoutes(Router& router, JobManager& manager) {
@@ -41,6 +62,9 @@ void AddJobRoutes(Router& router, JobManager& manager) {
   get("/jobs/*", [&](const RestCall& call) { return JobToJson(JobOf(manager, call)); });
   get("/jobs/*/checkpoints", [&](const RestCall& call) { return CheckpointsToJson(JobOf(manager, call)); });
   get("/jobs/*/exceptions", [&](const RestCall& call) { return ExceptionsToJson(JobOf(manager, call)); });
+  get("/jobs/*/savepoints/*", [&](const RestCall& call) { return SavepointStatus(manager, call); });
+  router.Add("POST", "/jobs/*/savepoints", [&](const RestCall& call) { return StartSavepoint(manager, call, false); });
+  router.Add("POST", "/jobs/*/stop", [&](const RestCall& call) { return StartSavepoint(manager, call, true); });
   router.Add("PATCH", "/jobs/*", [&](const RestCall& call) { return Cancel(manager, call); });
 }
 

@@ -94,7 +94,12 @@ std::string JobToJson(const JobInfo& job) {
   for (const JobInfo::Failure& failure : job.failures) {
     failures.push_back({{"timestamp", failure.time}, {"error", Details(failure.error)}});
   }
-  json["millrace"] = {{"attempt", job.attempt},
+  Json savepoints = Json::array();
+  for (const auto& [request_id, path, error] : job.savepoints) {
+    savepoints.push_back({{"request-id", request_id}, {"location", path}, {"error", error ? Details(*error) : Json()}});
+  }
+  json["millrace"] = {{"savepoints", savepoints},
+                      {"attempt", job.attempt},
                       {"waiting-for", job.waiting_for},
                       {"failures", failures},
                       {"checkpoint-directory", job.checkpoint_directory},
@@ -112,6 +117,10 @@ JobInfo JobFromJson(std::string_view body) {
   job.checkpoint_directory = more.at("checkpoint-directory");
   for (const Json& failure : more.at("failures"))
     job.failures.push_back({failure.at("timestamp"), ErrorOf(failure.at("error"))});
+  for (const Json& savepoint : more.at("savepoints")) {
+    job.savepoints.push_back({savepoint.at("request-id"), savepoint.at("location")});
+    if (!savepoint.at("error").is_null()) job.savepoints.back().error = ErrorOf(savepoint.at("error"));
+  }
   job.completed_checkpoints = more.at("checkpoints").at("counts").at("completed");
   const Json& latest = more.at("checkpoints").at("latest");
   if (const Json& restored = latest.at("restored"); !restored.is_null()) job.restored_checkpoint = restored.at("id");
@@ -142,6 +151,13 @@ std::string JobIdsToJson(const std::vector<JobInfo>& jobs) {
 }
 
 std::string CheckpointsToJson(const JobInfo& job) { return Dump(Checkpoints(job)); }
+
+std::string SavepointToJson(const JobInfo::SavepointInfo& savepoint) {
+  Json operation;
+  if (!savepoint.path.empty()) operation["location"] = savepoint.path;
+  if (savepoint.error) operation["failure-cause"] = {{"class", "Error"}, {"stack-trace", Describe(*savepoint.error)}};
+  return Dump({{"status", {{"id", operation.is_null() ? "IN_PROGRESS" : "COMPLETED"}}}, {"operation", operation}});
+}
 
 std::string ExceptionsToJson(const JobInfo& job) {
   Json entries = Json::array();

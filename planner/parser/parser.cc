@@ -26,9 +26,6 @@ constexpr std::string_view kUnsupportedStatements[] = {"ADD JAR",
                                                        "COMPILE AND EXECUTE PLAN",
                                                        "EXECUTE PLAN",
                                                        "SHOW CREATE MODEL",
-                                                       "SHOW JOBS",
-                                                       "STOP JOB",
-                                                       "DESCRIBE JOB",
                                                        "DESCRIBE MODEL",
                                                        "SHOW CREATE MATERIALIZED TABLE"};
 
@@ -163,12 +160,25 @@ ast::Statement ParseExplain(TokenCursor& in) {
   return statement;
 }
 
+std::optional<JobCommand> ParseJobCommand(TokenCursor& in) {
+  if (in.Accept("SHOW JOBS")) return JobCommand();
+  const bool describes = in.Peek(2).kind == Token::Kind::kString && !in.AcceptAny({"DESCRIBE JOB", "DESC JOB"}).empty();
+  if (!describes && !in.Accept("STOP JOB")) return std::nullopt;
+  JobCommand command{describes ? JobCommand::Kind::kDescribe : JobCommand::Kind::kStop,
+                     in.ExpectString("a job's id").text};
+  command.with_savepoint = !describes && in.Accept("WITH SAVEPOINT");
+  command.with_drain = command.with_savepoint && in.Accept("WITH DRAIN");
+  if (in.At("WITH DRAIN")) Reject(in.Peek().span, "WITH DRAIN can only follow WITH SAVEPOINT");
+  return command;
+}
+
 ast::Statement ParseStatement(TokenCursor& in) {
   for (const std::string_view phrase : kUnsupportedStatements) {
     // A table may be called `job` or `model`.
     const bool names_table = phrase.starts_with("DESCRIBE") && AtEnd(in, 2);
     if (in.At(phrase) && !names_table) RefuseUnsupported(in.Peek().span, phrase);
   }
+  if (auto command = ParseJobCommand(in)) return {std::move(*command)};
   if (auto function = ParseFunctionStatement(in)) return {std::move(*function)};
   if (in.At("CREATE") || in.At("REPLACE")) return ParseCreate(in);
   if (in.At("DROP")) return ParseDrop(in);

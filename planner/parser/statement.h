@@ -3,6 +3,7 @@
 #include <variant>
 
 #include "planner/parser/ast.h"
+#include "planner/sql_session.h"
 
 // Statements as they were written.
 namespace millrace::planner::ast {
@@ -216,7 +217,7 @@ struct FunctionStatement {
 
 struct Statement {
   std::variant<QueryPtr, Inserts, CreateTable, CreateView, CreateNamespace, Drop, Alter, Use, Set, Reset, Show,
-               FunctionStatement>
+               FunctionStatement, JobCommand>
       body;
   bool explain = false;
 };

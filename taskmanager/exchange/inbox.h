@@ -16,7 +16,7 @@ namespace millrace {
 
 // From the job manager to a task.
 struct Command {
-  enum class Kind : uint8_t { kCheckpoint, kCheckpointComplete };
+  enum class Kind : uint8_t { kCheckpoint, kCheckpointAndPause, kCheckpointComplete, kDrain };
 
   Kind kind = Kind::kCheckpoint;
   CheckpointId id = 0;

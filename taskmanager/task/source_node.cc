@@ -38,6 +38,7 @@ class ValuesReader final : public SourceReader {
 
 void SourceNode::Open() {
   const std::vector<std::string> state = RestoredUnkeyed();
+  for (const pb::NodeSnapshot* snapshot : RestoredSnapshots()) is_drained_ |= snapshot->is_drained();
   if (pb::SourceSpec spec; node_.spec().UnpackTo(&spec)) {
     reader_ = OpenSource(FromProto(spec), connector_, state);
     if (spec.has_watermark()) {
@@ -53,21 +54,28 @@ void SourceNode::Open() {
 }
 
 bool SourceNode::Read(Millis max_wait) {
+  if (is_drained_) {
+    End();
+    return true;
+  }
   const SourceBatch batch = reader_->Poll(kBatchRows, max_wait);
   counters_.bad_records.fetch_add(batch.bad_records, std::memory_order_relaxed);
   watermarks_ ? watermarks_->Forward(batch, reader_->Splits(), SteadyMillis()) : output_.Emit(batch.changes);
   if (watermarks_) reader_->KeepInStep(watermarks_->OfSplits());
-  if (batch.finished) {
-    has_ended_ = true;
-    output_.SetTime(kFinalWatermark, false);
-    output_.SendEnd();
-  }
+  if (batch.finished) End();
   return batch.changes.rows > 0 || batch.bad_records > 0 || batch.finished;
+}
+
+void SourceNode::End() {
+  has_ended_ = true;
+  output_.SetTime(kFinalWatermark, false);
+  output_.SendEnd();
 }
 
 RunningNode::PendingSnapshot SourceNode::Snapshot(CheckpointId id) {
   pb::NodeSnapshot snapshot = EmptySnapshot();
   snapshot.set_unkeyed(reader_->Snapshot(id));
+  snapshot.set_is_drained(is_drained_);
   return [snapshot] { return snapshot; };
 }
 

@@ -15,6 +15,8 @@ class SourceNode final : public RunningNode {
 
   // Passes on what the reader has. Returns whether there was anything.
   bool Read(Millis max_wait);
+  // Ends the input here, also for the attempts that restore a later checkpoint.
+  void Drain() { is_drained_ = true; }
 
   void Open() override;
   void Close() override { reader_.reset(); }
@@ -23,9 +25,12 @@ class SourceNode final : public RunningNode {
   void CheckpointComplete(CheckpointId id) override { reader_->CheckpointComplete(id); }
 
  private:
+  void End();
+
   std::unique_ptr<SourceReader> reader_;
   std::optional<SourceWatermarks> watermarks_;
   bool has_ended_ = false;
+  bool is_drained_ = false;
 };
 
 }  // namespace millrace

@@ -87,8 +87,13 @@ void Task::Join() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Task::Trigger(CheckpointId id) {
-  if (source_ != nullptr) inbox_.Add(Command{Command::Kind::kCheckpoint, id});
+void Task::Trigger(CheckpointId id, bool pauses) {
+  if (source_ != nullptr)
+    inbox_.Add(Command{pauses ? Command::Kind::kCheckpointAndPause : Command::Kind::kCheckpoint, id});
+}
+
+void Task::Drain() {
+  if (source_ != nullptr) inbox_.Add(Command{Command::Kind::kDrain});
 }
 
 void Task::Complete(CheckpointId id, bool is_final) {
@@ -135,7 +140,7 @@ void Task::Loop() {
 
 // Returns whether there was anything to do.
 bool Task::Work(Millis max_wait) {
-  const bool is_reading = source_ != nullptr && !source_->has_ended();
+  const bool is_reading = source_ != nullptr && !source_->has_ended() && !is_paused_;
   const auto news = inbox_.Take(is_reading ? 0 : max_wait);
   if (!news) return is_reading && source_->Read(std::min(max_wait, kLongestSourceWait));
   if (const auto* delivery = std::get_if<Delivery>(&*news)) {
@@ -148,10 +153,9 @@ bool Task::Work(Millis max_wait) {
 }
 
 void Task::Obey(const Command& command) {
-  if (command.kind == Command::Kind::kCheckpoint) {
-    Checkpoint(command.id);
-    return;
-  }
+  is_paused_ |= command.kind == Command::Kind::kCheckpointAndPause;
+  if (command.kind == Command::Kind::kDrain) return source_->Drain();
+  if (command.kind != Command::Kind::kCheckpointComplete) return Checkpoint(command.id);
   for (const auto& [index, node] : nodes_) node->CheckpointComplete(command.id);
   if (!command.is_final) return;
   pb::WorkerMessage published = NewEvent();

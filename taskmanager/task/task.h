@@ -27,7 +27,8 @@ class Task {
   void Join();
 
   // These are safe from any thread. Only a task with a source takes a trigger: the others get barriers.
-  void Trigger(CheckpointId id);
+  void Trigger(CheckpointId id, bool pauses);
+  void Drain();
   void Complete(CheckpointId id, bool is_final);
   void Stop() { inbox_.Close(); }
   void AddMetrics(pb::WorkerMessage& message) const;
@@ -53,6 +54,7 @@ class Task {
   const uint32_t subtask_;
   std::map<uint32_t, std::unique_ptr<RunningNode>> nodes_;  // By their place in the graph, so inputs come first.
   SourceNode* source_ = nullptr;
+  bool is_paused_ = false;
   Inbox inbox_;
   std::vector<ChannelEnd> channel_ends_;
   std::thread thread_;

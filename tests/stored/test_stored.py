@@ -44,12 +44,16 @@ def write_fixture(fixture, folder):
     with Cluster(folder, workers=1, settings={"execution.checkpointing.interval": "1 s"}) as cluster:
         cluster.command("jobs", "cancel", cluster.submit(SCRIPT.read_text())).check_returncode()
         job = cluster.submit(SCRIPT.read_text())
-        cluster.manager.wait_until("a checkpoint", lambda: cluster.job(job)["millrace"]["checkpoints"]["counts"]["completed"])
+        cluster.manager.wait_until(
+            "a checkpoint", lambda: cluster.job(job)["millrace"]["checkpoints"]["counts"]["completed"]
+        )
     shutil.copytree(cluster.data, fixture / "data", ignore=shutil.ignore_patterns("*lock"))
     (again := folder / "again").mkdir()
     changes, whole = resume(fixture, again)[0], net_changes(millrace("run", SCRIPT).stdout)
     added = {line for line, count in changes.items() if count > 0}
-    assert added < whole.keys() and not any(line in whole for line in changes.keys() - added), "it is not half of the job"
+    assert added < whole.keys() and not any(line in whole for line in changes.keys() - added), (
+        "it is not half of the job"
+    )
     assert {line.split(" (")[0] for line in added} == {line.split(" (")[0] for line in whole}
     (fixture / "changes.json").write_text(json.dumps(changes, indent=0) + "\n")
 

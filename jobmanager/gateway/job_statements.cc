@@ -1,0 +1,56 @@
+#include "jobmanager/gateway/job_statements.h"
+
+#include <fmt/format.h>
+
+#include "core/datetime.h"
+
+namespace millrace {
+namespace {
+
+constexpr Millis kCancellationCheck = 100;
+
+PlannedStatement TableOf(std::span<const JobInfo> jobs) {
+  PlannedStatement table{.kind = PlannedStatement::Kind::kTable};
+  for (const char* name : {"job id", "job name", "status"}) table.fields.push_back({name, Type::String()});
+  table.fields.push_back({"start time", Type::TimestampLtz(3)});
+  std::vector<Column> columns = MakeColumns(TypesOf(table.fields));
+  for (const JobInfo& job : jobs) {
+    columns[0].AppendBytes(job.id);
+    columns[1].AppendBytes(job.name);
+    columns[2].AppendBytes(NameOf(job.status));
+    AppendTimestamp(Timestamp::FromMillis(job.submitted), columns[3]);
+  }
+  table.rows = TakeBatch(columns, jobs.size());
+  return table;
+}
+
+JobInfo Require(JobManager& manager, const std::string& id, Millis max_wait = 0) {
+  if (auto job = manager.FindJob(id, max_wait)) return *std::move(job);
+  throw Error(Fault::kQuery, fmt::format("there is no job '{}'", Sample(id)), "SHOW JOBS lists the ids");
+}
+
+}  // namespace
+
+PlannedStatement RunJobCommand(const JobCommand& command, const Settings& settings, JobManager& manager,
+                               const std::function<bool()>& is_wanted) {
+  if (command.kind == JobCommand::Kind::kShow) return TableOf(manager.ListJobs());
+  const JobInfo job = Require(manager, command.job_id);
+  if (command.kind == JobCommand::Kind::kDescribe) return TableOf({&job, 1});
+  if (!command.with_savepoint) {
+    manager.Cancel(job.id);
+    while (!HasEnded(Require(manager, job.id, kCancellationCheck).status) && is_wanted()) continue;
+    return {};
+  }
+
+  const std::string directory(settings.Text("execution.checkpointing.savepoint-dir"));
+  const std::string request = manager.StartSavepoint(job.id, {directory, true, command.with_drain});
+  std::optional<std::string> path;
+  while (!path && is_wanted()) path = Require(manager, job.id, kCancellationCheck).SavepointPath(request);
+  Column column(Type::String());
+  column.AppendBytes(path.value_or(""));
+  return {.kind = PlannedStatement::Kind::kTable,
+          .fields = {{"savepoint path", Type::String()}},
+          .rows = {{Share(std::move(column))}, 1}};
+}
+
+}  // namespace millrace

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <functional>
+
+#include "jobmanager/job_manager.h"
+#include "planner/sql_session.h"
+
+namespace millrace {
+
+// Carries out SHOW JOBS, DESCRIBE JOB or STOP JOB, and gives its result. It waits for a job to stop only for as long
+// as `is_wanted` holds.
+PlannedStatement RunJobCommand(const JobCommand& command, const Settings& settings, JobManager& manager,
+                               const std::function<bool()>& is_wanted);
+
+}  // namespace millrace

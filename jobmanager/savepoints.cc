@@ -1,0 +1,104 @@
+#include "jobmanager/savepoints.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "connectors/connector.h"
+#include "connectors/table_proto.h"
+#include "core/error.h"
+#include "core/log.h"
+#include "jobmanager/job_setup.h"
+#include "proto/convert.h"
+#include "proto/operators/table_io.pb.h"
+#include "state/checkpoint_files.h"
+#include "state/manifest_log.h"
+
+namespace millrace {
+namespace {
+
+const pb::Node* FindNode(const pb::JobGraph& graph, const std::string& id) {
+  const auto node = std::ranges::find(graph.nodes(), id, &pb::Node::id);
+  return node != graph.nodes().end() ? &*node : nullptr;
+}
+
+// A copy that fails leaves nothing behind.
+void CopyFiles(pb::Manifest& manifest, const std::string& from, const std::string& to, FileSystem& files) try {
+  const CheckpointFiles source(files, from, 0);
+  const CheckpointFiles target(files, to, 0);
+  for (pb::NodeSnapshot& node : *manifest.mutable_nodes()) {
+    if (!node.has_keyed()) continue;
+    for (pb::StoredFile& file : *node.mutable_keyed()->mutable_files()) file = source.CopyTo(target, file);
+  }
+} catch (const Error&) {
+  files.Remove(to);
+  throw;
+}
+
+// A drained job was told that time had ended, which does not hold for the one that follows it.
+void UndoDraining(pb::Manifest& manifest) {
+  if (std::ranges::none_of(manifest.nodes(), &pb::NodeSnapshot::is_drained)) return;
+  for (pb::NodeSnapshot& node : *manifest.mutable_nodes()) {
+    node.clear_is_drained();
+    node.clear_input_ended();
+    node.clear_watermark();
+  }
+}
+
+}  // namespace
+
+std::string ExportSavepoint(const pb::StoredJob& job, pb::Manifest checkpoint, const std::string& directory,
+                            FileSystem& files) {
+  for (pb::NodeSnapshot& snapshot : *checkpoint.mutable_nodes()) {
+    const pb::Node& node = *FindNode(job.graph(), snapshot.node_id());
+    snapshot.set_label(node.label());
+    if (pb::SinkSpec sink; node.spec().UnpackTo(&sink)) {
+      snapshot.set_unkeyed(SettleSinkState(FromProto(sink), ContextOf(job, node, files), snapshot.unkeyed()));
+    }
+  }
+  const std::string path =
+      fmt::format("{}/savepoint-{}-{}", directory, job.id().substr(0, 6), RandomId().substr(0, 12));
+  CopyFiles(checkpoint, job.checkpoint_directory(), path, files);
+  ManifestLog(files, path).Publish(checkpoint);
+  return path;
+}
+
+pb::Manifest ImportSavepoint(const pb::StoredJob& job, const std::string& path, FileSystem& files) {
+  const std::optional<FileInfo> folder = files.Stat(path);
+  std::optional<pb::Manifest> saved =
+      folder && folder->is_directory ? ManifestLog(files, path).ReadNewest() : std::nullopt;
+  if (!saved) {
+    throw Error(Fault::kEnvironment, "there is no savepoint at " + path,
+                "name the folder that `millrace jobs savepoint` printed; Flink's own savepoints cannot be read");
+  }
+
+  if (SlotsNeeded(job.graph()) > saved->key_groups()) {
+    throw Error(Fault::kQuery,
+                fmt::format("the savepoint has {} key groups, which is the most parallelism that it allows",
+                            saved->key_groups()));
+  }
+
+  std::set<std::string> dropped;
+  for (pb::NodeSnapshot& snapshot : std::exchange(*saved->mutable_nodes(), {})) {
+    if (FindNode(job.graph(), snapshot.node_id()) != nullptr) {
+      *saved->add_nodes() = std::move(snapshot);
+    } else if (!snapshot.keyed().files().empty() || !snapshot.unkeyed().empty()) {
+      dropped.insert(snapshot.label().empty() ? snapshot.node_id() : snapshot.label());
+    }
+  }
+  if (!dropped.empty()) {
+    const std::string message =
+        fmt::format("the job has no operator for the saved state of {}", fmt::join(dropped, "; "));
+    if (!FromProto(job.graph().settings()).Bool("execution.state-recovery.ignore-unclaimed-state")) {
+      throw Error(Fault::kQuery, message, "to drop it, SET 'execution.state-recovery.ignore-unclaimed-state' = 'true'");
+    }
+    log::Warning("{}", message);
+  }
+  UndoDraining(*saved);
+  CopyFiles(*saved, path, job.checkpoint_directory(), files);
+  saved->clear_attempt();
+  return *std::move(saved);
+}
+
+}  // namespace millrace

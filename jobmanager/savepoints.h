@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+
+#include "io/file.h"
+#include "proto/checkpoint.pb.h"
+#include "proto/job_store.pb.h"
+
+// A savepoint is a folder laid out like a job's checkpoints, with one manifest, that names nothing outside it.
+namespace millrace {
+
+// Copies a completed checkpoint of a running job to a new folder in `directory`, and returns that. It first waits for
+// the job to publish the checkpoint's output.
+std::string ExportSavepoint(const pb::StoredJob& job, pb::Manifest checkpoint, const std::string& directory,
+                            FileSystem& files);
+
+// The state of a savepoint, or of a retained checkpoint, that the job's operators can take, with its files copied to
+// the job's own checkpoints. Throws if it is damaged, or if state would be dropped and the job's settings forbid that.
+pb::Manifest ImportSavepoint(const pb::StoredJob& job, const std::string& path, FileSystem& files);
+
+}  // namespace millrace

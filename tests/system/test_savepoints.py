@@ -1,0 +1,114 @@
+"""A job's state outlives the job, and carries over to another."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from devkit import kafka
+from devkit.orders import Orders
+from devkit.processes import wait_for
+
+COUNTING = """CREATE TABLE numbers (n INT, ts AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR ts AS ts)
+    WITH ('connector' = 'datagen', 'rows-per-second' = '200', 'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '1000000');"""
+
+
+@pytest.fixture
+def orders(brokers):
+    orders = Orders(brokers, [f"product-{number}" for number in range(100)])
+    orders.send(3_000)
+    return orders
+
+
+def start(cluster, script):
+    job = cluster.submit(script)
+    cluster.wait_for_checkpoint(job)
+    return job
+
+
+def save(cluster, *arguments):
+    done = cluster.command("jobs", *arguments)
+    assert done.returncode == 0, done.stderr
+    return Path(done.stdout.strip())
+
+
+def restoring(path, parallelism=1):
+    return f"SET 'execution.state-recovery.path' = '{path}'; SET 'parallelism.default' = '{parallelism}';"
+
+
+def test_a_moved_savepoint_resumes_an_edited_job_at_another_parallelism(cluster, orders, tmp_path):
+    job = start(cluster, orders.job())
+    for parallelism, edit in [(3, "FROM orders WHERE amount > 0"), (2, "FROM orders")]:
+        wait_for("exact totals", orders.is_settled)
+        moved = shutil.move(save(cluster, "stop", job), tmp_path / f"moved-{parallelism}")
+        assert cluster.job(job)["state"] == "FINISHED"
+        orders.send(1_000)
+        job = start(cluster, restoring(moved, parallelism) + orders.job().replace("FROM orders", edit))
+        shutil.rmtree(moved)
+        wait_for(
+            "the new orders alone",
+            lambda job=job: sum(each["write-records"] for each in cluster.subtasks(job, "orders")) == 1_000,
+        )
+    wait_for("exact totals", orders.is_settled)
+
+
+@pytest.mark.parametrize("guarantee", ["exactly-once", "at-least-once"])
+def test_stopping_and_resuming_neither_loses_nor_repeats_output(cluster, brokers, guarantee):
+    topic = kafka.create_topic(brokers, 1)
+    script = f"""{COUNTING} CREATE TABLE copy (n INT) WITH ('connector' = 'kafka', 'topic' = '{topic}', 'format' = 'json',
+        'properties.bootstrap.servers' = '{brokers}', 'sink.delivery-guarantee' = '{guarantee}', 'sink.transactional-id-prefix' = '{topic}');
+        INSERT INTO copy SELECT n FROM numbers"""
+    saved = save(cluster, "stop", start(cluster, script))
+    before = len(kafka.read_all(brokers, topic))
+    save(cluster, "stop", start(cluster, restoring(saved) + script))
+    numbers = [json.loads(message.value())["n"] for message in kafka.read_all(brokers, topic)]
+    assert 0 < before < len(numbers) and numbers == list(range(1, len(numbers) + 1))
+
+
+@pytest.mark.parametrize("drain", ["", "WITH DRAIN"])
+def test_only_draining_emits_the_open_windows(cluster, drain):
+    job = start(
+        cluster,
+        f"""{COUNTING} CREATE TABLE shown WITH ('connector' = 'print') AS
+        SELECT 'open window', COUNT(*) FROM numbers GROUP BY TUMBLE(ts, INTERVAL '30' DAY)""",
+    )
+    done = cluster.command(
+        "submit", "-o", "csv", "-e", f"STOP JOB '{job}' WITH SAVEPOINT {drain}; DESCRIBE JOB '{job}'; SHOW JOBS"
+    )
+    assert "savepoint path" in done.stdout and done.stdout.count(",FINISHED,") == 2, done.stderr
+    assert any("+I[open window" in worker.output() for worker in cluster.workers) == bool(drain)
+
+
+def test_a_savepoint_that_fails_leaves_the_job_running(cluster, orders, tmp_path):
+    job = start(cluster, orders.job())
+    (tmp_path / "file").touch()
+    for command in ("savepoint", "stop"):
+        done = cluster.command("jobs", command, job, tmp_path / "file")
+        assert done.returncode == 1 and str(tmp_path / "file") in done.stderr
+    orders.send(500)
+    wait_for("exact totals", orders.is_settled)
+
+
+def test_a_savepoint_that_does_not_fit_is_refused_with_the_reason(cluster, orders):
+    job = start(cluster, orders.job())
+    wait_for("exact totals", orders.is_settled)
+    request = cluster.call("POST", f"/jobs/{job}/savepoints", {"cancel-job": False})["request-id"]
+    saved = Path(
+        wait_for("it", lambda: cluster.call("GET", f"/jobs/{job}/savepoints/{request}")["operation"])["location"]
+    )
+    assert cluster.job(job)["state"] == "RUNNING"
+
+    def refusal(script, path=saved):
+        done = cluster.command("submit", "--wait", "-e", restoring(path) + script)
+        assert done.returncode == 1
+        return done.stderr
+
+    assert "ignore-unclaimed-state" in refusal(orders.job().replace("GROUP BY product", "GROUP BY product, amount"))
+    assert "MAX(amount)" in refusal(orders.job().replace("SUM(amount)", "MAX(amount)"))
+    assert "there is no savepoint" in refusal(orders.job(), saved.parent)
+    file = next(saved.glob("files/*"))
+    file.write_bytes(b"?" + file.read_bytes()[1:])
+    assert f"{file} is damaged" in refusal(orders.job())
+    file.unlink()
+    assert f"{file} is missing" in refusal(orders.job())
