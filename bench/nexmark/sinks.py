@@ -48,9 +48,9 @@ def time_kafka(events: int, with_flink: bool) -> None:
 def time_postgres(rows: int, postgres: Postgres, file: Path) -> None:
     generator = random.Random(1)
     with file.open("w") as lines:
-        for key in range(rows):
+        for number in range(rows):
             price, extra = generator.randrange(10**6) / 100, generator.randbytes(20).hex()
-            lines.write(f"{key},{generator.randrange(10**4)},{price},2026-01-01 00:00:{key % 60:02}.125,{extra}\n")
+            lines.write(f"{number},{generator.randrange(10**4)},{price},2026-01-01 00:00:{number % 60:02}.125,{extra}\n")
     columns = "id BIGINT, bidder INT, price DECIMAL(10, 2), ts TIMESTAMP(3), extra VARCHAR(100)"
     source = tables.table("given", columns, tables.file_options(file, "csv"))
 

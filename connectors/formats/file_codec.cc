@@ -6,6 +6,8 @@
 
 #include "connectors/formats/avro/container.h"
 #include "connectors/formats/csv/csv_syntax.h"
+#include "core/log.h"
+#include "connectors/fields.h"
 
 namespace millrace::connectors {
 namespace {
@@ -44,6 +46,7 @@ class LineDecoder final : public FileDecoder {
     if (const auto* csv = std::get_if<CsvOptions>(&format.options)) {
       csv_.emplace(*csv);
       skip_header_ = csv->ignore_first_line && from.offset == 0;
+      if (skip_header_) columns_ = format.columns;
     }
     file_.SkipTo(from.offset);
   }
@@ -97,6 +100,7 @@ class LineDecoder final : public FileDecoder {
       for (size_t at = 0; (at = record.find(line_break_, at)) != kNone; ++at) ++lines_;
       if (skip_header_) {
         skip_header_ = record.empty() || csv_->IsComment(record);
+        if (!skip_header_) CheckHeader(record);
         return;
       }
       if (record.empty()) record = "\n";  // A blank line may be a value, which an empty message never is.
@@ -107,7 +111,21 @@ class LineDecoder final : public FileDecoder {
     first_lines_.push_back(first_line);
   }
 
+  // Columns of one type that have changed places would be misread without any error.
+  void CheckHeader(std::string_view header) try {
+    const std::vector<std::string_view>& names = csv_->Split(header);
+    for (uint32_t i = 0; i < names.size(); ++i) {
+      const uint32_t place = FindField(columns_, names[i]).value_or(i);
+      if (place == i) continue;
+      return log::Warning("{}: the header has {} as field {}, but it is column {} of the table, and CSV is read by position",
+                          file_.path(), QuoteIdentifier(names[i]), i + 1, place + 1);
+    }
+  } catch (const Error&) {  // A first line may be anything.
+    return;
+  }
+
   InputFile file_;
+  std::vector<Field> columns_;
   std::unique_ptr<Decoder> decoder_;
   std::optional<CsvSyntax> csv_;
   char line_break_ = '\n';

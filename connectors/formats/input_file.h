@@ -15,6 +15,7 @@ class InputFile {
  public:
   InputFile(FileSystem& files, std::string path);
 
+  const std::string& path() const { return path_; }
   std::string_view window() const { return buffer_.view().substr(consumed_); }
   uint64_t offset() const { return offset_; }
 

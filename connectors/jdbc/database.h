@@ -38,7 +38,7 @@ class Database {
   virtual ~Database() = default;
 
   // Each is one transaction. No key comes twice, and a batch to delete holds the keys alone.
-  virtual void Append(const ChangeBatch& rows) = 0;
+  virtual void Append(std::span<const ChangeBatch> batches) = 0;
   virtual void Upsert(const ChangeBatch& rows) = 0;
   virtual void Delete(const ChangeBatch& keys) = 0;
 

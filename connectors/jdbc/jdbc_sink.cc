@@ -4,11 +4,12 @@
 #include "connectors/jdbc/database.h"
 #include "connectors/jdbc/jdbc.h"
 #include "core/row_encoding.h"
+#include <future>
 
 namespace millrace::connectors {
 namespace {
 
-constexpr size_t kMostBufferedBytes = 8 << 20;
+constexpr size_t kMostBufferedBytes = 4 << 20;
 
 jdbc::Access AccessFor(const TableDefinition& table) {
   jdbc::Access access{Role::kSink, table.columns};
@@ -16,7 +17,8 @@ jdbc::Access AccessFor(const TableDefinition& table) {
   return access;
 }
 
-// At least once. With a primary key, a replay writes the same rows again, so the table ends up exact.
+// At least once. With a primary key, a replay writes the same rows again, so the table ends up exact. Another thread
+// does the writing, and rows that arrive meanwhile go out together in its next transaction.
 class JdbcSink final : public SinkWriter {
  public:
   JdbcSink(const JdbcTable& table, const TableWrite& write, const ConnectorContext& context)
@@ -29,12 +31,12 @@ class JdbcSink final : public SinkWriter {
     buffered_.push_back(batch);
     rows_ += static_cast<int64_t>(batch.rows);
     bytes_ += batch.ByteSize();
-    const bool is_full = (table_.flush_rows > 0 && rows_ >= table_.flush_rows) || bytes_ >= kMostBufferedBytes;
-    is_full ? Flush() : Idle();
+    if (bytes_ >= kMostBufferedBytes || (IsDue() && !IsWriting())) StartWriting();
   }
 
   void Idle() override {
-    if (SteadyMillis() >= due_) Flush();
+    if (IsDue()) StartWriting();
+    if (!IsWriting()) FinishWriting();
   }
 
   void EndOfInput() override { Flush(); }
@@ -45,15 +47,26 @@ class JdbcSink final : public SinkWriter {
   }
 
  private:
+  bool IsDue() const { return (table_.flush_rows > 0 && rows_ >= table_.flush_rows) || SteadyMillis() >= due_; }
+  bool IsWriting() const {
+    return writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
+  }
+
   void Flush() {
-    if (buffered_.empty()) return;
-    const ChangeBatch changes = Concatenate(buffered_);
-    if (key_.empty()) {
-      database_.Run(table_.sink_retries, [&](jdbc::Database& database) { database.Append(changes); });
-    } else {
-      Merge(changes);
-    }
-    buffered_.clear();
+    if (!buffered_.empty()) StartWriting();
+    FinishWriting();
+  }
+
+  void FinishWriting() {
+    if (writing_.valid()) writing_.get();
+  }
+
+  void StartWriting() {
+    FinishWriting();
+    writing_ = std::async(std::launch::async, [this, batches = std::exchange(buffered_, {})] {
+      if (!key_.empty()) return Merge(Concatenate(batches));
+      database_.Run(table_.sink_retries, [&](jdbc::Database& database) { database.Append(batches); });
+    });
     rows_ = 0;
     bytes_ = 0;
     due_ = kNever;
@@ -87,6 +100,7 @@ class JdbcSink final : public SinkWriter {
   size_t bytes_ = 0;
   Millis due_ = kNever;
   EncodedRows encoded_;
+  std::future<void> writing_;  // Last, so that it ends before what it uses is destroyed.
 };
 
 }  // namespace

@@ -77,8 +77,8 @@ class ExactlyOnceDelivery final : public Delivery {
     if (known == largest_records_.end()) {
       Destination one = destination_;
       one.topics = {topic_};
-      const Patience patience(Fault::kTransient);
-      known = largest_records_.emplace(topic_, Producer(one, context_, patience).LargestRecord(topic_, patience)).first;
+      const Producer probe(one, context_, Patience(Fault::kTransient));
+      known = largest_records_.emplace(topic_, probe.LargestRecord(topic_)).first;
     }
     largest_record_ = known->second;
     if (thread_.joinable()) return;

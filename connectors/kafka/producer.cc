@@ -58,16 +58,28 @@ Producer::Producer(const Destination& destination, const ConnectorContext& conte
                    OptionMap settings)
     : partitioner_(destination.partitioner),
       lease_(context.lease),
-      turn_(context.subtask.index),
-      client_(RD_KAFKA_PRODUCER, destination.properties,
-              ProducerDefaults(destination.properties, context.memory_bytes, std::move(settings))) {
+      turn_(context.subtask.index) {
+  const OptionMap defaults = ProducerDefaults(destination.properties, context.memory_bytes, std::move(settings));
+  Connect(destination, defaults, patience);
+  // Java's client splits a batch that is too large for its topic. This library fails it, and must be told beforehand.
+  int64_t largest_batch = INT64_MAX;
+  for (const auto& [name, topic] : topics_) largest_batch = std::min(largest_batch, topic.largest_batch);
+  if (largest_batch >= std::stoll(Setting("batch.size"))) return;
+  Destination narrower = destination;
+  narrower.properties.client["batch.size"] = std::to_string(std::max<int64_t>(largest_batch, 1));
+  Connect(narrower, defaults, patience);
+}
+
+void Producer::Connect(const Destination& destination, const OptionMap& defaults, const Patience& patience) {
+  topics_.clear();
+  client_.emplace(RD_KAFKA_PRODUCER, destination.properties, defaults);
   // Without a request for metadata, the first send would wait for a timer of a second.
-  if (destination.topics.empty()) client_.DescribeAllTopics(patience);
+  if (destination.topics.empty()) client_->DescribeAllTopics(patience);
   for (const std::string& topic : destination.topics) FindTopic(topic, patience);
 }
 
 Producer::~Producer() {
-  rd_kafka_purge(client_.get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
+  rd_kafka_purge(client_->get(), RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT | RD_KAFKA_PURGE_F_NON_BLOCKING);
 }
 
 void Producer::CheckLeaders(const Patience& patience) {
@@ -76,44 +88,63 @@ void Producer::CheckLeaders(const Patience& patience) {
     for (int32_t index = 0; index < topic.partitions; ++index) partitions.push_back({name, index});
   }
   if (partitions.empty()) return;
-  client_.AskOffsets(rd_kafka_offsets_for_times, partitions, RD_KAFKA_OFFSET_END, "reach the topic's leaders",
+  client_->AskOffsets(rd_kafka_offsets_for_times, partitions, RD_KAFKA_OFFSET_END, "reach the topic's leaders",
                      patience);
 }
 
-size_t Producer::LargestRecord(const std::string& topic, const Patience& patience) {
+size_t Producer::LargestRecord(const std::string& topic) const {
   constexpr int64_t kOverhead = 128;  // Of a record that travels in a batch of its own.
   int64_t largest =
       std::min(std::stoll(Setting("message.max.bytes")), 1024 * std::stoll(Setting("queue.buffering.max.kbytes")));
   // A topic's limit is on compressed bytes.
-  if (Setting("compression.codec") == "none") {
-    largest = std::min(largest, client_.AskTopicSetting(topic, "max.message.bytes", patience).value_or(largest));
-  }
+  if (Setting("compression.codec") == "none") largest = std::min(largest, topics_.at(topic).largest_batch);
   return std::max<int64_t>(largest - kOverhead, 0);
 }
 
 std::string Producer::Setting(const char* name) const {
   char value[64] = "";
   size_t size = sizeof(value);
-  rd_kafka_conf_get(rd_kafka_conf(client_.get()), name, value, &size);
+  rd_kafka_conf_get(rd_kafka_conf(client_->get()), name, value, &size);
   return value;
 }
 
 void Producer::Serve(Millis max_wait) {
   lease_.Require();
-  client_.Serve(max_wait);
+  client_->Serve(max_wait);
 }
 
 void Producer::Send(std::span<const Record> records) {
   Serve();
-  const Topic* topic = nullptr;
-  std::string_view topic_name;
-  for (const Record& record : records) {
-    if (topic == nullptr || record.topic != topic_name) {
-      const auto known = topics_.find(topic_name = record.topic);
-      topic = known != topics_.end() ? &known->second : &FindTopic(topic_name, Patience(Fault::kTransient));
-    }
-    SendWhenThereIsRoom(record, *topic);
+  while (!records.empty()) {
+    const auto known = topics_.find(records[0].topic);
+    const Topic& topic = known != topics_.end() ? known->second : FindTopic(records[0].topic, Patience(Fault::kTransient));
+    size_t sent = TrySendPlain(records, topic);
+    if (sent == 0) SendWhenThereIsRoom(records[sent++], topic);
+    records = records.subspan(sent);
   }
+}
+
+// The library's call for many messages reads the clocks and takes the locks once, but has no timestamps or headers.
+size_t Producer::TrySendPlain(std::span<const Record> records, const Topic& topic) {
+  constexpr size_t kMostAtOnce = 512;
+  if (partitioner_ == KafkaTable::Partitioner::kRoundRobin) return 0;
+  messages_.clear();
+  for (const Record& record : records.first(std::min(records.size(), kMostAtOnce))) {
+    if (record.timestamp != 0 || !record.headers.empty() || record.topic != records[0].topic) break;
+    messages_.push_back({.payload = const_cast<char*>(record.value.data()),
+                         .len = record.value.size(),
+                         .key = const_cast<char*>(record.key.data()),
+                         .key_len = record.key.size()});
+  }
+  if (messages_.empty()) return 0;
+  const size_t taken = rd_kafka_produce_batch(topic.handle.get(), PartitionIn(topic), RD_KAFKA_MSG_F_COPY,
+                                              messages_.data(), static_cast<int>(messages_.size()));
+  // A full queue refuses all the rest, so nothing has overtaken the first that it refused.
+  for (size_t i = 0; taken < messages_.size() && i < messages_.size(); ++i) {
+    const rd_kafka_resp_err_t code = messages_[i].err;
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR && (code != RD_KAFKA_RESP_ERR__QUEUE_FULL || i < taken)) Refused(records[i], code);
+  }
+  return taken;
 }
 
 void Producer::SendWhenThereIsRoom(const Record& record, const Topic& topic) {
@@ -121,38 +152,44 @@ void Producer::SendWhenThereIsRoom(const Record& record, const Topic& topic) {
   rd_kafka_resp_err_t code = TrySend(record, topic, partition);
   for (bool was_empty = false; code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !was_empty;) {
     Serve(2);
-    was_empty = rd_kafka_outq_len(client_.get()) == 0;
+    was_empty = rd_kafka_outq_len(client_->get()) == 0;
     code = TrySend(record, topic, partition);
   }
+  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) Refused(record, code);
+}
+
+void Producer::Refused(const Record& record, rd_kafka_resp_err_t code) {
   if (code == RD_KAFKA_RESP_ERR_MSG_SIZE_TOO_LARGE || code == RD_KAFKA_RESP_ERR__QUEUE_FULL) throw TooLarge(record);
-  if (code != RD_KAFKA_RESP_ERR_NO_ERROR) throw client_.Failure(code, fmt::format("write to topic {}", record.topic));
+  throw client_->Failure(code, fmt::format("write to topic {}", record.topic));
 }
 
 void Producer::Flush() {
   // A successful delivery makes no report to wake the wait, so it is kept short.
-  while (rd_kafka_flush(client_.get(), 2) != RD_KAFKA_RESP_ERR_NO_ERROR) Serve();
-  client_.Serve();
+  while (rd_kafka_flush(client_->get(), 2) != RD_KAFKA_RESP_ERR_NO_ERROR) Serve();
+  client_->Serve();
 }
 
 const Producer::Topic& Producer::FindTopic(std::string_view name, const Patience& patience) {
   const std::string topic(name);
-  TopicPtr handle(rd_kafka_topic_new(client_.get(), topic.c_str(), nullptr));
+  TopicPtr handle(rd_kafka_topic_new(client_->get(), topic.c_str(), nullptr));
   TopicInfo info;
-  while ((info = client_.DescribeTopic(topic, patience)).error != RD_KAFKA_RESP_ERR_NO_ERROR || info.partitions == 0) {
+  while ((info = client_->DescribeTopic(topic, patience)).error != RD_KAFKA_RESP_ERR_NO_ERROR || info.partitions == 0) {
     const bool unknown = info.error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
     const bool coming = unknown || info.error == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
     if (coming && patience.Left() > 1000) {
-      client_.Serve(20);
+      client_->Serve(20);
     } else if (unknown) {
       throw Error(Fault::kEnvironment,
                   fmt::format("topic {} does not exist in Kafka at {}, and its brokers did not create it", topic,
-                              client_.brokers()),
+                              client_->brokers()),
                   "create it before writing to it");
     } else {
-      throw client_.Failure(info.error, fmt::format("write to topic {}", topic), patience.fault);
+      throw client_->Failure(info.error, fmt::format("write to topic {}", topic), patience.fault);
     }
   }
-  return topics_[topic] = {std::move(handle), info.partitions};
+  const Patience briefly(patience.fault, std::min(patience.Left(), 2000));
+  const std::optional<int64_t> largest_batch = client_->AskTopicSetting(topic, "max.message.bytes", briefly);
+  return topics_[topic] = {std::move(handle), info.partitions, largest_batch.value_or(INT64_MAX)};
 }
 
 int32_t Producer::PartitionIn(const Topic& topic) {
@@ -164,7 +201,7 @@ int32_t Producer::PartitionIn(const Topic& topic) {
 rd_kafka_resp_err_t Producer::TrySend(const Record& record, const Topic& topic, int32_t partition) {
   rd_kafka_headers_t* headers = record.headers.empty() ? nullptr : MakeHeaders(record.headers);
   const rd_kafka_resp_err_t code =
-      rd_kafka_producev(client_.get(), RD_KAFKA_V_RKT(topic.handle.get()), RD_KAFKA_V_PARTITION(partition),
+      rd_kafka_producev(client_->get(), RD_KAFKA_V_RKT(topic.handle.get()), RD_KAFKA_V_PARTITION(partition),
                         RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY), RD_KAFKA_V_KEY(record.key.data(), record.key.size()),
                         RD_KAFKA_V_VALUE(const_cast<char*>(record.value.data()), record.value.size()),
                         RD_KAFKA_V_TIMESTAMP(record.timestamp), RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);

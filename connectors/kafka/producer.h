@@ -27,12 +27,12 @@ class Producer {
   // Drops whatever has not been delivered.
   ~Producer();
 
-  Client& client() { return client_; }
+  Client& client() { return *client_; }
 
   // Throws unless the brokers that lead the topics answer at the addresses that the cluster advertises.
   void CheckLeaders(const Patience& patience);
-  // The size of the largest record that both this producer and the topic take.
-  size_t LargestRecord(const std::string& topic, const Patience& patience);
+  // The size of the largest record that both this producer and one of the destination's topics take.
+  size_t LargestRecord(const std::string& topic) const;
 
   // Blocks while the queue is full, for the delivery timeout at most. Throws once the lease has lapsed.
   void Send(std::span<const Record> records);
@@ -43,20 +43,26 @@ class Producer {
   struct Topic {
     TopicPtr handle;
     int32_t partitions = 0;
+    int64_t largest_batch = INT64_MAX;
   };
 
+  void Connect(const Destination& destination, const OptionMap& defaults, const Patience& patience);
   const Topic& FindTopic(std::string_view name, const Patience& patience);
   std::string Setting(const char* name) const;
   void Serve(Millis max_wait = 0);
   int32_t PartitionIn(const Topic& topic);
+  // Returns how many records it has taken from the front, which may be none.
+  size_t TrySendPlain(std::span<const Record> records, const Topic& topic);
+  [[noreturn]] void Refused(const Record& record, rd_kafka_resp_err_t code);
   void SendWhenThereIsRoom(const Record& record, const Topic& topic);
   rd_kafka_resp_err_t TrySend(const Record& record, const Topic& topic, int32_t partition);
 
   const KafkaTable::Partitioner partitioner_;
   const Lease lease_;
   uint64_t turn_;
-  Client client_;
+  std::optional<Client> client_;
   std::map<std::string, Topic, std::less<>> topics_;
+  std::vector<rd_kafka_message_t> messages_;
 };
 
 // The error for a record that is larger than a producer sends.

@@ -13,6 +13,11 @@
 namespace millrace::connectors {
 namespace {
 
+bool LooksLikeNull(std::string_view text) {
+  constexpr std::string_view kSpellings[] = {"null", "\\n", "n/a", "#n/a", "na", "nan", "none", "-"};
+  return std::find(std::begin(kSpellings), std::end(kSpellings), Lowercase(text)) != std::end(kSpellings);
+}
+
 class CsvDecoder final : public Decoder {
  public:
   CsvDecoder(const CsvOptions& options, const Format& format, const Projection& projection)
@@ -85,7 +90,10 @@ class CsvDecoder final : public Decoder {
     }
     if (AppendParsed(text, out)) return;
     if (TrimBlanks(text).empty()) return out.AppendNull();
-    if (!Tolerate(out)) throw NotAValue(text, out.type(), name);
+    if (Tolerate(out)) return;
+    const Error error = NotAValue(text, out.type(), name);
+    if (!LooksLikeNull(text)) throw Error(error);
+    throw Error(Fault::kData, error.what(), fmt::format("if it stands for NULL, set '{}null-literal' = '{}'", prefix_, text));
   }
 
   bool Tolerate(Column& out) {
@@ -137,9 +145,13 @@ class CsvDecoder final : public Decoder {
       }
     }
     if (NamesMostColumns(record)) {
+      if (options_.ignore_first_line) return "this looks like a header row, and only a file's first line is skipped";
       return fmt::format("this looks like a header row: set '{}ignore-first-line' = 'true'", prefix_);
     }
     if (!hint.empty()) return hint;
+    if (options_.ignore_first_line) {
+      return fmt::format("fields are matched by position; '{}ignore-parse-errors' reads past bad records", prefix_);
+    }
     return fmt::format("'{0}ignore-first-line' skips a header, and '{0}ignore-parse-errors' reads past bad records",
                        prefix_);
   }

@@ -141,13 +141,15 @@ Result Connection::Execute(const std::string& sql, std::span<const std::string> 
   return Finish();
 }
 
-void Connection::CopyIn(const std::string& sql, std::string_view rows) {
+void Connection::SendCopyRows(std::string_view rows) {
   constexpr size_t kPiece = 64 << 10;
-  Execute(sql);
   for (size_t at = 0; at < rows.size(); at += kPiece) {
     const std::string_view piece = rows.substr(at, kPiece);
     if (PQputCopyData(connection_.get(), piece.data(), static_cast<int>(piece.size())) != 1) ThrowLost();
   }
+  }
+
+void Connection::EndCopy() {
   if (PQputCopyEnd(connection_.get(), nullptr) != 1) ThrowLost();
   Finish();
 }

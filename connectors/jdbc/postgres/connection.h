@@ -34,8 +34,9 @@ class Connection {
 
   const std::string& address() const { return address_; }
   Result Execute(const std::string& sql, std::span<const std::string> parameters = {});
-  // Runs a COPY ... FROM STDIN.
-  void CopyIn(const std::string& sql, std::string_view rows);
+  // These follow a COPY ... FROM STDIN.
+  void SendCopyRows(std::string_view rows);
+  void EndCopy();
 
  private:
   [[noreturn]] void ThrowRefused(const char* const* names, const char* const* values) const;

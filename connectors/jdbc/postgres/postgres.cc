@@ -59,12 +59,15 @@ class Postgres final : public Database {
     }
   }
 
-  void Append(const ChangeBatch& rows) override {
-    if (!table_.takes_copy()) return Upsert(rows);
-    text_.Clear();
-    AppendCopyRows(rows, access_.columns, text_);
-    connection_.CopyIn(fmt::format("COPY {} ({}) FROM STDIN", table_.quoted(), ForEach(columns_, "{name}")),
-                       text_.view());
+  void Append(std::span<const ChangeBatch> batches) override {
+    if (!table_.takes_copy()) return Upsert(Concatenate(batches));
+    connection_.Execute(fmt::format("COPY {} ({}) FROM STDIN", table_.quoted(), ForEach(columns_, "{name}")));
+    for (const ChangeBatch& batch : batches) {
+      text_.Clear();
+      AppendCopyRows(batch, access_.columns, text_);
+      connection_.SendCopyRows(text_.view());
+    }
+    connection_.EndCopy();
   }
 
   void Upsert(const ChangeBatch& rows) override { connection_.Execute(Insert(), AsArrays(rows, access_.columns)); }

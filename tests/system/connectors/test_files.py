@@ -9,6 +9,7 @@ import threading
 import pytest
 
 from devkit import kafka
+from devkit.cluster import millrace
 from devkit.processes import wait_for
 from devkit.tables import changes, failure, file_options, rows, table, topic_options
 
@@ -126,6 +127,14 @@ def test_partition_values_stay_inside_the_folder_and_overwriting_replaces_only_t
     replaced = "SET 'execution.runtime-mode' = 'batch'; INSERT OVERWRITE t VALUES (2, '..');"
     read = changes(ddl + replaced + "SELECT * FROM t;")
     assert {each["p"]: each["n"] for each in read} == dict.fromkeys(values, 1) | {"..": 2} and len(read) == len(values)
+
+
+def test_a_messy_csv_file_gets_a_warning_and_a_hint(tmp_path):
+    (tmp_path / "given.csv").write_text("b,a\n1,2\n3,n/a\n")
+    ddl = table("t", "a INT, b INT", file_options(tmp_path / "given.csv", "csv"), {"csv.ignore-first-line": "true"})
+    message = millrace("run", "-e", ddl + "SELECT * FROM t;").stderr
+    assert "the header has `b` as field 1, but it is column 2" in message
+    assert "given.csv: line 3: column `b`: 'n/a'" in message and "'csv.null-literal' = 'n/a'" in message
 
 
 def test_a_socket_is_read_until_it_closes():

@@ -73,6 +73,17 @@ def test_keys_go_to_the_partitions_that_java_picks(brokers):
     assert len(ours) == 50 and all(murmur2(key, 7) == partition for key, partition in ours.items())
 
 
+@pytest.mark.parametrize("guarantee", ["at-least-once", "exactly-once"])
+def test_order_holds_through_a_full_queue_and_a_topic_that_takes_only_small_batches(brokers, guarantee):
+    topic, count = kafka.create_topic(brokers, 1, config={"max.message.bytes": "3000"}), 20_000
+    options = {"properties.buffer.memory": 8192, "properties.linger.ms": 1}
+    options |= {"sink.delivery-guarantee": guarantee, "sink.transactional-id-prefix": topic}
+    sequence = {"fields.n.kind": "sequence", "fields.n.start": 1, "fields.n.end": count, "rows-per-second": 10**9}
+    ddl = table("given", "n INT", {"connector": "datagen"}, sequence)
+    changes(ddl + table("t", "n INT", topic_options(brokers, topic, "csv"), options) + "INSERT INTO t TABLE given;")
+    assert [int(message.value()) for message in kafka.read_all(brokers, topic)] == list(range(1, count + 1))
+
+
 def test_aborted_records_are_not_read_and_a_bounded_scan_ends_after_them(brokers):
     topic = kafka.create_topic(brokers, 1)
     producer = Producer(kafka.client_settings(brokers) | {"transactional.id": topic})

@@ -133,6 +133,12 @@ TEST(StoredState, JdbcSource) {
   EXPECT_EQ(OpenSource(scan, {}, {&stored, 1})->Snapshot(1), stored);
 }
 
+TEST(StoredState, SocketSourceThatHasEnded) {
+  const OptionMap options{{"connector", "socket"}, {"hostname", "127.0.0.1"}, {"port", "1"}, {"format", "csv"}};
+  const std::string stored = "\x0Dsocket source\x01\x01";
+  EXPECT_TRUE(OpenSource({{"t", {{"n", Type::Int()}}, {}, {}, options}}, {}, {&stored, 1})->Poll(1, 0).finished);
+}
+
 TEST_F(Files, StoredOutputLog) {
   const std::string stored = "\x0AKafka sink\x01\x02id\x01t"s + Sized(folder_.path()) + "\x03\x04\x05\x20";
   const kafka::OutputLog log = kafka::OutputLog::Load(stored);
