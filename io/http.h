@@ -55,7 +55,7 @@ class HttpClient {
   explicit HttpClient(std::string base_url, TlsFiles tls = {});
   ~HttpClient();
 
-  // Throws kTransient if there is no answer in time. Any status is an answer.
+  // Throws kTransient if there is no answer in time, and kEnvironment for a bad certificate. Any status is an answer.
   HttpResponse Call(const HttpRequest& request, Millis timeout);
 
  private:

@@ -54,7 +54,10 @@ HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout) {
       curl_easy_setopt(curl_, CURLOPT_NOPROXY, "localhost,127.0.0.1,::1");
   }
   if (const CURLcode code = curl_easy_perform(curl_); code != CURLE_OK) {
-    throw Error(Fault::kTransient, fmt::format("cannot reach {}: {}", base_url_, curl_easy_strerror(code)));
+    const bool is_lasting =
+        code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE || code == CURLE_SSL_CERTPROBLEM;
+    throw Error(is_lasting ? Fault::kEnvironment : Fault::kTransient,
+                fmt::format("cannot reach {}: {}", base_url_, curl_easy_strerror(code)));
   }
   long status = 0;
   curl_easy_getinfo(curl_, CURLINFO_RESPONSE_CODE, &status);

@@ -50,7 +50,9 @@ def time_postgres(rows: int, postgres: Postgres, file: Path) -> None:
     with file.open("w") as lines:
         for number in range(rows):
             price, extra = generator.randrange(10**6) / 100, generator.randbytes(20).hex()
-            lines.write(f"{number},{generator.randrange(10**4)},{price},2026-01-01 00:00:{number % 60:02}.125,{extra}\n")
+            lines.write(
+                f"{number},{generator.randrange(10**4)},{price},2026-01-01 00:00:{number % 60:02}.125,{extra}\n"
+            )
     columns = "id BIGINT, bidder INT, price DECIMAL(10, 2), ts TIMESTAMP(3), extra VARCHAR(100)"
     source = tables.table("given", columns, tables.file_options(file, "csv"))
 

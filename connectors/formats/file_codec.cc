@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "connectors/fields.h"
 #include "connectors/formats/avro/container.h"
 #include "connectors/formats/csv/csv_syntax.h"
 #include "core/log.h"
-#include "connectors/fields.h"
 
 namespace millrace::connectors {
 namespace {
@@ -117,8 +117,9 @@ class LineDecoder final : public FileDecoder {
     for (uint32_t i = 0; i < names.size(); ++i) {
       const uint32_t place = FindField(columns_, names[i]).value_or(i);
       if (place == i) continue;
-      return log::Warning("{}: the header has {} as field {}, but it is column {} of the table, and CSV is read by position",
-                          file_.path(), QuoteIdentifier(names[i]), i + 1, place + 1);
+      return log::Warning(
+          "{}: the header has {} as field {}, but it is column {} of the table, and CSV is read by position",
+          file_.path(), QuoteIdentifier(names[i]), i + 1, place + 1);
     }
   } catch (const Error&) {  // A first line may be anything.
     return;

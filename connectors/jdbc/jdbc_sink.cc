@@ -1,10 +1,10 @@
 #include <algorithm>
+#include <future>
 #include <numeric>
 
 #include "connectors/jdbc/database.h"
 #include "connectors/jdbc/jdbc.h"
 #include "core/row_encoding.h"
-#include <future>
 
 namespace millrace::connectors {
 namespace {

@@ -56,9 +56,7 @@ Error TooLarge(const Record& record) {
 
 Producer::Producer(const Destination& destination, const ConnectorContext& context, const Patience& patience,
                    OptionMap settings)
-    : partitioner_(destination.partitioner),
-      lease_(context.lease),
-      turn_(context.subtask.index) {
+    : partitioner_(destination.partitioner), lease_(context.lease), turn_(context.subtask.index) {
   const OptionMap defaults = ProducerDefaults(destination.properties, context.memory_bytes, std::move(settings));
   Connect(destination, defaults, patience);
   // Java's client splits a batch that is too large for its topic. This library fails it, and must be told beforehand.
@@ -89,7 +87,7 @@ void Producer::CheckLeaders(const Patience& patience) {
   }
   if (partitions.empty()) return;
   client_->AskOffsets(rd_kafka_offsets_for_times, partitions, RD_KAFKA_OFFSET_END, "reach the topic's leaders",
-                     patience);
+                      patience);
 }
 
 size_t Producer::LargestRecord(const std::string& topic) const {
@@ -117,7 +115,8 @@ void Producer::Send(std::span<const Record> records) {
   Serve();
   while (!records.empty()) {
     const auto known = topics_.find(records[0].topic);
-    const Topic& topic = known != topics_.end() ? known->second : FindTopic(records[0].topic, Patience(Fault::kTransient));
+    const Topic& topic =
+        known != topics_.end() ? known->second : FindTopic(records[0].topic, Patience(Fault::kTransient));
     size_t sent = TrySendPlain(records, topic);
     if (sent == 0) SendWhenThereIsRoom(records[sent++], topic);
     records = records.subspan(sent);
@@ -142,7 +141,8 @@ size_t Producer::TrySendPlain(std::span<const Record> records, const Topic& topi
   // A full queue refuses all the rest, so nothing has overtaken the first that it refused.
   for (size_t i = 0; taken < messages_.size() && i < messages_.size(); ++i) {
     const rd_kafka_resp_err_t code = messages_[i].err;
-    if (code != RD_KAFKA_RESP_ERR_NO_ERROR && (code != RD_KAFKA_RESP_ERR__QUEUE_FULL || i < taken)) Refused(records[i], code);
+    if (code != RD_KAFKA_RESP_ERR_NO_ERROR && (code != RD_KAFKA_RESP_ERR__QUEUE_FULL || i < taken))
+      Refused(records[i], code);
   }
   return taken;
 }

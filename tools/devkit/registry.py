@@ -1,6 +1,7 @@
 """Apicurio Registry, which speaks the API of Confluent's schema registry, and a gate in front of it."""
 
 import http.server
+import ssl
 import tarfile
 import threading
 import urllib.error
@@ -29,9 +30,12 @@ class Apicurio:
 
 
 class Gate:
-    """Passes requests on to a registry if they have the right Authorization header, and unless it plays dead."""
+    """Passes requests on to a registry if they have the right Authorization header, and unless it plays dead.
 
-    def __init__(self, registry_url: str, authorization: str | None = None) -> None:
+    With `identity`, a PEM file that holds a certificate and its key, it speaks https.
+    """
+
+    def __init__(self, registry_url: str, authorization: str | None = None, identity: Path | None = None) -> None:
         self.is_down = False
         self.refused_while_down = 0
         self.passed: list[str] = []
@@ -66,7 +70,11 @@ class Gate:
                 pass
 
         self.server = http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-        self.url = f"http://127.0.0.1:{self.server.server_port}"
+        self.url = f"{'https' if identity else 'http'}://127.0.0.1:{self.server.server_port}"
+        if identity:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(identity)
+            self.server.socket = context.wrap_socket(self.server.socket, server_side=True)
         threading.Thread(target=self.server.serve_forever, args=(0.05,), daemon=True).start()
 
     def close(self) -> None:

@@ -110,6 +110,10 @@ std::optional<Registry::Answer> Registry::TryCall(HttpRequest request, Millis ti
     try {
       response = servers_[current_]->Call(request, timeout / static_cast<Millis>(servers_.size()));
     } catch (const Error& error) {
+      if (error.fault() != Fault::kTransient) {
+        throw Error(error.fault(), error.what(),
+                    "check the format's 'ssl.truststore.location' and 'ssl.keystore.location'");
+      }
       problem_ = error.what();
       continue;
     }

@@ -93,7 +93,8 @@ class CsvDecoder final : public Decoder {
     if (Tolerate(out)) return;
     const Error error = NotAValue(text, out.type(), name);
     if (!LooksLikeNull(text)) throw Error(error);
-    throw Error(Fault::kData, error.what(), fmt::format("if it stands for NULL, set '{}null-literal' = '{}'", prefix_, text));
+    throw Error(Fault::kData, error.what(),
+                fmt::format("if it stands for NULL, set '{}null-literal' = '{}'", prefix_, text));
   }
 
   bool Tolerate(Column& out) {

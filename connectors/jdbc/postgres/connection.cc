@@ -147,7 +147,7 @@ void Connection::SendCopyRows(std::string_view rows) {
     const std::string_view piece = rows.substr(at, kPiece);
     if (PQputCopyData(connection_.get(), piece.data(), static_cast<int>(piece.size())) != 1) ThrowLost();
   }
-  }
+}
 
 void Connection::EndCopy() {
   if (PQputCopyEnd(connection_.get(), nullptr) != 1) ThrowLost();

@@ -1,24 +1,13 @@
-import subprocess
 from types import SimpleNamespace
 
 import pytest
 
+from devkit.certificates import make_certificate
 from devkit.kafka import ApacheKafka
 from devkit.kafka_proxy import KafkaProxy
 from devkit.processes import free_port
 
 LOGIN = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_ada="lovelace-1815";'
-
-
-def make_certificate(folder, name):
-    """Returns a PEM file with a self-signed certificate for 127.0.0.1, and one that also has its key."""
-    certificate, key = folder / f"{name}.pem", folder / f"{name}.key"
-    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-days", "2", "-subj", f"/CN={name}"]
-    names = ["-addext", "subjectAltName=IP:127.0.0.1,DNS:127.0.0.1"]
-    subprocess.run(["openssl", *request, *names, "-out", certificate, "-keyout", key], check=True, capture_output=True)
-    identity = folder / f"{name}-identity.pem"
-    identity.write_text(key.read_text() + certificate.read_text())
-    return certificate, identity
 
 
 @pytest.fixture(scope="session")

@@ -10,6 +10,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerialize
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from devkit import kafka
+from devkit.certificates import make_certificate
 from devkit.processes import wait_for
 from devkit.registry import Apicurio, Gate
 from devkit.tables import BOUNDED, changes, failure, rows, table, topic_options
@@ -107,6 +108,16 @@ def test_logins(topic, option, value, header):
         assert rows(ddl + "INSERT INTO t VALUES (1); SELECT * FROM t;") == [(1,)]
         message = failure(topic.ddl("id INT", url=gate.url, **{option: "wrong:guess"}) + "SELECT * FROM t;")
         assert "refused the login" in message and "guess" not in message
+
+
+def test_a_registry_behind_tls_must_be_trusted(topic, tmp_path):
+    certificate, identity = make_certificate(tmp_path, "registry")
+    topic.send(FIRST, {"id": 1})
+    with closing(Gate(topic.url, identity=identity)) as gate:
+        assert "ssl.truststore.location" in failure(topic.ddl("id INT", url=gate.url) + "TABLE t;")
+        assert rows(topic.ddl("id INT", url=gate.url, **{"ssl.truststore.location": certificate}) + "TABLE t;") == [
+            (1,)
+        ]
 
 
 def test_an_outage_makes_no_record_bad_but_an_unknown_schema_does(topic, start_cluster):

@@ -2,6 +2,7 @@
 
 #include <random>
 
+#include "connectors/formats/avro/schema.h"
 #include "tests/unit/connectors/samples.h"
 
 namespace millrace::connectors {
@@ -83,6 +84,14 @@ TEST(Avro, AbsurdLengthsAreErrors) {
   EXPECT_THAT(AvroRejection(R"(["null","r"])", std::string(100'000, '\x02')), HasSubstr("nests too deep"));
   EXPECT_THAT(AvroRejection(R"("int")", "\x02\x02"), HasSubstr("left over"));
   EXPECT_EQ(AvroRejection(R"({"type":"array","items":"null"})", "\x06\x00"s), "accepted");
+}
+
+TEST(Avro, ASchemaMayUseTheTypesOfEarlierOnes) {
+  const std::string earlier = R"({"type":"enum","name":"a.colour","symbols":["RED"]})";
+  const std::string text =
+      R"({"type":"record","name":"r","namespace":"a","fields":[{"name":"c","type":["colour","null"]}]})";
+  EXPECT_EQ(avro::Schema::Parse(text, {&earlier, 1}).Columns(), (std::vector<Field>{{"c", Type::String()}}));
+  EXPECT_THAT(ErrorOf([&] { avro::Schema::Parse(text); }), HasSubstr("does not define the type 'colour'"));
 }
 
 TEST(Avro, ADamagedMessageLeavesItsNeighboursWhole) {
