@@ -27,6 +27,15 @@ SourceTraits DescribeForReading(const TableDefinition& table, const Environment&
   return traits;
 }
 
+// A view may be defined over a table whose options are not valid yet. Only the kind of a join depends on them.
+SourceTraits DescribeForDefinition(const TableDefinition& table) {
+  try {
+    return {.looks_up = DescribeSource(table).looks_up};
+  } catch (const Error&) {
+    return {.looks_up = false};
+  }
+}
+
 // Adds the table's metadata to the scan, and returns the columns that are not computed, over the scan's output.
 std::vector<Projection> StoredColumns(const ast::Schema& schema, const SourceTraits* traits, TableScan& scan) {
   std::vector<Projection> stored;
@@ -120,7 +129,7 @@ NodePtr BindTable(const CatalogEntry& table, std::span<const ast::Hint> hints, S
   const bool reads = env.statement->reads_tables;
   TableScan scan{.table = DefinitionOf(table, hints)};
   scan.columns = scan.table.columns;
-  const SourceTraits traits = reads ? DescribeForReading(scan.table, env) : SourceTraits();
+  const SourceTraits traits = reads ? DescribeForReading(scan.table, env) : DescribeForDefinition(scan.table);
   const std::vector<Projection> stored = StoredColumns(schema, reads ? &traits : nullptr, scan);
   std::vector<PlanColumn> stored_columns;
   ExprList values;

@@ -244,9 +244,13 @@ ExprPtr Grouping::Lift(const ExprPtr& value) const {
     if (!is_column) return nullptr;
     const auto mention = block_.mentions.find(part->index);
     const std::string& name = block_.input.node->columns()[part->index].name;
+    const bool has_position = std::any_of(keys_.begin(), keys_.end(), [](const ExprPtr& key) {
+      return key->kind == Expr::Kind::kLiteral && key->type.IsInteger();
+    });
     Reject(mention != block_.mentions.end() ? mention->second : origin_.where,
            fmt::format("the column '{}' is neither grouped nor aggregated", name),
-           fmt::format("add it to GROUP BY, or use an aggregate such as MAX({})", name));
+           has_position ? "a number in GROUP BY is a constant and no position: name the column"
+                        : fmt::format("add it to GROUP BY, or use an aggregate such as MAX({})", name));
   });
 }
 

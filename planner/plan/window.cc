@@ -60,6 +60,7 @@ class Windows : public Node {
   }
 
   bool NeedsUpdateBefore(bool) const override { return true; }
+  bool NeedsExactRetractions(bool consumers_need) const override { return consumers_need || HasSessions(); }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
     if (HasSessions()) return LowerChain(*ExpandSessions(input(), windowing_), *input(), inputs[0], graph);

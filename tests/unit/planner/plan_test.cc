@@ -57,6 +57,14 @@ TEST_F(Plans, JoinInTimeOnlyOnAttributesThatAreBoundedBothWays) {
       Holds(Explain(join + "CAST(b.ts AS TIMESTAMP(3)) BETWEEN a.ts AND a.ts + INTERVAL '1' HOUR"), " Join INNER"));
 }
 
+TEST_F(Plans, LookUpRowsFromWithinAView) {
+  Run(R"(CREATE TABLE names (k INT, name STRING)
+         WITH ('connector' = 'jdbc', 'url' = 'jdbc:postgresql://database.invalid/shop', 'table-name' = 'names');
+         CREATE VIEW named AS SELECT price, name FROM (SELECT *, PROCTIME() AS seen FROM bids)
+         JOIN names FOR SYSTEM_TIME AS OF seen ON item = k)");
+  EXPECT_TRUE(Holds(Explain("SELECT * FROM named"), "LookupJoin"));
+}
+
 TEST_F(Plans, GiveEachSideOfAJoinItsOwnTtl) {
   Run("SET 'table.exec.state.ttl' = '1 min'");
   EXPECT_TRUE(Holds(Explain("SELECT /*+ STATE_TTL('b' = '5s') */ a.price FROM bids a JOIN bids b ON a.item = b.price"),
