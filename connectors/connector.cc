@@ -65,6 +65,12 @@ void PrepareLookup(const TableLookup& lookup, const ConnectorContext& context) {
   PrepareTable(lookup, Role::kSource, context);
 }
 
+std::string SettleSinkState(const TableWrite& write, const ConnectorContext& context, const std::string& snapshot) {
+  const connectors::Description description = connectors::DescribeTable(write.table, Role::kSink, &context.lease);
+  const auto* kafka = std::get_if<connectors::KafkaTable>(&description.connector);
+  return kafka != nullptr ? Settle(*kafka, context, snapshot) : snapshot;
+}
+
 std::unique_ptr<LookupReader> OpenLookup(const TableLookup& lookup, const ConnectorContext& context) {
   return OpenTable<LookupReader>(lookup, Role::kSource, context, {});
 }

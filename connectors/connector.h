@@ -91,6 +91,10 @@ class SinkWriter {
 std::string PrepareSource(const TableScan& scan, const ConnectorContext& context);
 std::string PrepareSink(const TableWrite& write, const ConnectorContext& context);
 
+// For a savepoint. Takes one subtask's snapshot from a completed checkpoint, and waits until the running job has
+// published the output that it holds. Returns a snapshot that holds none, and names no file in the job's folder.
+std::string SettleSinkState(const TableWrite& write, const ConnectorContext& context, const std::string& snapshot);
+
 std::unique_ptr<SourceReader> OpenSource(const TableScan& scan, const ConnectorContext& context, ConnectorState state);
 // Publishes whatever the state holds that a crash left unpublished.
 std::unique_ptr<SinkWriter> OpenSink(const TableWrite& write, const ConnectorContext& context, ConnectorState state);

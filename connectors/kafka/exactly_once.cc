@@ -197,6 +197,16 @@ void DrainLogs(const KafkaTable& table, const ConnectorContext& context, Connect
   if (context.subtask.index == 0 && !context.directory.empty()) RemoveAbandonedLogs(context, logs);
 }
 
+void AwaitPublication(const KafkaTable& table, const ConnectorContext& context, const std::string& snapshot) {
+  constexpr Millis kLongestWait = 5 * 60'000;
+  const OutputLog log = OutputLog::Load(snapshot);
+  if (log.pending.empty()) return;
+  Backoff backoff(context.lease, kLongestWait);
+  while (ReadMarker(table.properties, log, Patience(Fault::kTransient)) < log.pending.back().end) {
+    if (!backoff.Wait()) throw Error(Fault::kTransient, "the sink has not published the output of the checkpoint");
+  }
+}
+
 std::unique_ptr<Delivery> DeliverExactlyOnce(const KafkaTable& table, const ConnectorContext& context) {
   return std::make_unique<ExactlyOnceDelivery>(table, context);
 }

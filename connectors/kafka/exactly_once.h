@@ -12,6 +12,9 @@ void CheckTransactions(const KafkaTable& table, const ConnectorContext& context)
 // subtask has done so, which keeps old records ahead of new ones whatever the parallelism was.
 void DrainLogs(const KafkaTable& table, const ConnectorContext& context, ConnectorState state);
 
+// Waits while the running job publishes what a snapshot holds.
+void AwaitPublication(const KafkaTable& table, const ConnectorContext& context, const std::string& snapshot);
+
 // Appends records to a new log, and has a thread publish them once a checkpoint holds them.
 std::unique_ptr<Delivery> DeliverExactlyOnce(const KafkaTable& table, const ConnectorContext& context);
 

@@ -18,7 +18,8 @@ PartitionListPtr MarkerAt(const OutputLog& log, int64_t offset) {
   return list;
 }
 
-// How many records of the log are published, or nothing if Kafka has no marker for it.
+}  // namespace
+
 std::optional<uint64_t> ReadMarker(const KafkaProperties& properties, const OutputLog& log, const Patience& patience) {
   // With read_committed, the broker holds back its answer while a transaction on the group is under way.
   Client reader(RD_KAFKA_CONSUMER, properties,
@@ -29,8 +30,6 @@ std::optional<uint64_t> ReadMarker(const KafkaProperties& properties, const Outp
                                            fmt::format("read the offsets of group {}", log.id), patience)[0];
   return offset < 0 ? std::nullopt : std::optional<uint64_t>(offset);
 }
-
-}  // namespace
 
 Publisher::Publisher(Destination destination, const OutputLog& log, ConnectorContext context)
     : destination_(std::move(destination)), log_(log), context_(std::move(context)) {
@@ -113,9 +112,9 @@ void Publisher::CheckMarker(std::span<const Segment> segments) const {
               fmt::format("cannot go on without losing or repeating output: the checkpoint holds the records from {} "
                           "up to {}, but the marker in consumer group {} {}",
                           begin, end, log_.id, found),
-              marker_ > end ? "a later checkpoint has published output: the job must start from its newest checkpoint"
-                            : "the group's offsets have expired or were changed, or the topic was made anew: see how "
-                              "far the topic got, and submit the job again from there");
+              marker_ > end ? "a later checkpoint has published output: restore the job from its newest checkpoint"
+                            : "the group's offsets have expired or were changed, or the topic was made anew: restore "
+                              "from a savepoint, which needs no marker");
 }
 
 void Publisher::PublishRest(const Segment& segment) {

@@ -8,6 +8,9 @@
 
 namespace millrace::connectors::kafka {
 
+// How many records of the log are published, or nothing if Kafka has no marker for it.
+std::optional<uint64_t> ReadMarker(const KafkaProperties& properties, const OutputLog& log, const Patience& patience);
+
 // Copies one log to Kafka. Each transaction also moves the log's marker, the count of its published records, so Kafka
 // itself says where to go on after any failure. Every call outlasts a short outage, and then throws kTransient. After
 // it has thrown, it must not be used again. Used by one thread.
