@@ -24,7 +24,7 @@ UNION ALL SELECT 'outer join ' || CAST(ROW(t.k, e.n) AS STRING) FROM totals t LE
 UNION ALL SELECT 'top ' || CAST(ROW(k, total) AS STRING) FROM (SELECT k, total FROM totals ORDER BY total DESC, k LIMIT 3)
 UNION ALL SELECT 'latest ' || CAST(ROW(k, v) AS STRING) FROM latest
 UNION ALL SELECT 'hop ' || CAST(ROW(window_end, SUM(v), COUNT(DISTINCT k)) AS STRING)
-  FROM HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '50' SECOND, INTERVAL '200' SECOND) GROUP BY window_start, window_end
+  FROM HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '1' MINUTE, INTERVAL '3' MINUTE) GROUP BY window_start, window_end
 UNION ALL SELECT 'session ' || CAST(ROW(k, window_start, COUNT(*)) AS STRING)
   FROM SESSION(TABLE events PARTITION BY k, DESCRIPTOR(ts), INTERVAL '10' SECOND) GROUP BY k, window_start, window_end
 UNION ALL SELECT 'window top ' || CAST(ROW(window_end, n) AS STRING) FROM (
