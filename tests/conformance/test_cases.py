@@ -27,6 +27,12 @@ CASES = {f"{path.stem}: {case.name}": case for path in sorted(HERE.glob("cases/*
 PENDING = {f"{path.stem}: {name}" for path in HERE.glob("pending/*.txt") for name in listed(path)}
 # The cases that a way of running leaves out. Each file says why.
 EXEMPT = {way: listed(HERE / f"not-{way}.txt") for way in ("parallel", "restored")}
+# A Kafka sink that is at least once may repeat records after a crash, which a case that reads them back would see.
+EXEMPT["restored"] |= {
+    name
+    for name, case in CASES.items()
+    if case.needs_kafka and "INSERT INTO" in case.script and "exactly-once" not in case.script
+}
 
 
 def runs():

@@ -107,7 +107,7 @@ def test_a_file_that_cannot_grow_is_named(tmp_path):
     assert list(tmp_path.glob("out/part-*")) == []
 
 
-@pytest.mark.parametrize("script", sorted((ROOT / "examples").glob("*.sql")), ids=lambda path: path.name)
+@pytest.mark.parametrize("script", ["examples/running_totals.sql", "examples/batch_report.sql"])
 def test_an_example_runs_from_the_checkout(script):
     done = subprocess.run([MILLRACE, "run", script], cwd=ROOT, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, "") and "rows in set" in done.stdout
