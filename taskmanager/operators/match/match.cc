@@ -1,6 +1,8 @@
 // MATCH_RECOGNIZE. A pattern is a sequence of variables, so a partial match is a start and a count for each. The
 // partitions of a batch advance side by side, a row each, so that conditions are computed as columns.
 
+#include <fmt/format.h>
+
 #include <numeric>
 
 #include "core/error.h"

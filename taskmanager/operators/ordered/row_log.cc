@@ -23,7 +23,7 @@ void RowLog::ForgetBefore(uint64_t row) {
   Buffer rest;
   rest.Append(bytes_.view().substr(cut));
   bytes_ = std::move(rest);
-  starts_ = std::vector(starts_.begin() + static_cast<ptrdiff_t>(begin_ - base_), starts_.end());
+  starts_ = std::vector(starts_.begin() + static_cast<std::ptrdiff_t>(begin_ - base_), starts_.end());
   for (size_t& start : starts_) start -= cut;
   base_ = begin_;
 }

@@ -28,12 +28,12 @@ size_t Leaders::PastTies(std::string_view order) const {
 
 void Leaders::Insert(size_t position, Candidate candidate) {
   row_bytes_ += BytesOf(candidate);
-  rows_.insert(rows_.begin() + static_cast<ptrdiff_t>(position), std::move(candidate));
+  rows_.insert(rows_.begin() + static_cast<std::ptrdiff_t>(position), std::move(candidate));
 }
 
 Candidate Leaders::Remove(size_t position) {
   Candidate removed = std::move(rows_[position]);
-  rows_.erase(rows_.begin() + static_cast<ptrdiff_t>(position));
+  rows_.erase(rows_.begin() + static_cast<std::ptrdiff_t>(position));
   row_bytes_ -= BytesOf(removed);
   return removed;
 }

@@ -1,6 +1,8 @@
 // Top-N and deduplication. Each partition's leaders are one entry. Where the input retracts, the other rows wait in
 // a sorted reserve.
 
+#include <fmt/format.h>
+
 #include "core/datetime.h"
 #include "functions/evaluator.h"
 #include "state/entry_table.h"
