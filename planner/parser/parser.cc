@@ -12,22 +12,14 @@ using What = ast::Show::What;
 
 constexpr size_t kMaxStatementBytes = size_t{16} << 20;
 
-constexpr std::string_view kUnsupportedStatements[] = {"ADD JAR",
-                                                       "REMOVE JAR",
-                                                       "LOAD MODULE",
-                                                       "UNLOAD MODULE",
-                                                       "USE MODULES",
-                                                       "ANALYZE TABLE",
-                                                       "TRUNCATE TABLE",
-                                                       "UPDATE",
-                                                       "DELETE FROM",
-                                                       "CALL",
-                                                       "COMPILE PLAN",
-                                                       "COMPILE AND EXECUTE PLAN",
-                                                       "EXECUTE PLAN",
-                                                       "SHOW CREATE MODEL",
-                                                       "DESCRIBE MODEL",
-                                                       "SHOW CREATE MATERIALIZED TABLE"};
+constexpr std::string_view kUnsupportedStatements[] = {"ADD JAR",        "REMOVE JAR",
+                                                       "LOAD MODULE",    "UNLOAD MODULE",
+                                                       "USE MODULES",    "ANALYZE TABLE",
+                                                       "TRUNCATE TABLE", "UPDATE",
+                                                       "DELETE FROM",    "CALL",
+                                                       "COMPILE PLAN",   "COMPILE AND EXECUTE PLAN",
+                                                       "EXECUTE PLAN",   "SHOW CREATE MODEL",
+                                                       "DESCRIBE MODEL", "SHOW CREATE MATERIALIZED TABLE"};
 
 struct ShowForm {
   std::string_view phrase;

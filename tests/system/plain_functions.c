@@ -9,7 +9,8 @@
 static void ReleaseSchema(struct ArrowSchema* schema) { schema->release = NULL; }
 static struct ArrowSchema number = {.format = "l", .name = "n", .release = ReleaseSchema};
 static struct ArrowSchema* parameters[] = {&number};
-static struct ArrowSchema arguments = {.format = "+s", .n_children = 1, .children = parameters, .release = ReleaseSchema};
+static struct ArrowSchema arguments = {
+    .format = "+s", .n_children = 1, .children = parameters, .release = ReleaseSchema};
 
 struct Results {
   const void* buffers[2];
@@ -35,8 +36,12 @@ static const char* Twice(void* instance, const struct ArrowArray* in, struct Arr
   if (results == NULL) return "out of memory";
   results->buffers[1] = results->values;
   for (int64_t row = 0; row < in->length; ++row) results->values[row + 1] = 2 * numbers[row];
-  *out = (struct ArrowArray){.length = in->length, .offset = 1, .n_buffers = 2, .buffers = results->buffers,
-                             .release = ReleaseResults, .private_data = results};
+  *out = (struct ArrowArray){.length = in->length,
+                             .offset = 1,
+                             .n_buffers = 2,
+                             .buffers = results->buffers,
+                             .release = ReleaseResults,
+                             .private_data = results};
   return NULL;
 }
 
@@ -46,10 +51,20 @@ static const char* Forgetful(void* instance, const struct ArrowArray* in, struct
   return failure;
 }
 
-static const struct MillraceFunction twice = {.name = "twice", .kind = MILLRACE_SCALAR, .arguments = &arguments,
-                                              .result = &number, .open = Open, .close = Close, .evaluate = Twice};
-static const struct MillraceFunction forgetful = {.name = "forgetful", .kind = MILLRACE_SCALAR, .arguments = &arguments,
-                                                  .result = &number, .open = Open, .close = Close, .evaluate = Forgetful};
+static const struct MillraceFunction twice = {.name = "twice",
+                                              .kind = MILLRACE_SCALAR,
+                                              .arguments = &arguments,
+                                              .result = &number,
+                                              .open = Open,
+                                              .close = Close,
+                                              .evaluate = Twice};
+static const struct MillraceFunction forgetful = {.name = "forgetful",
+                                                  .kind = MILLRACE_SCALAR,
+                                                  .arguments = &arguments,
+                                                  .result = &number,
+                                                  .open = Open,
+                                                  .close = Close,
+                                                  .evaluate = Forgetful};
 
 const struct MillraceLibrary* millrace_library(void) {
   static const struct MillraceFunction* const functions[] = {&twice, &forgetful};
