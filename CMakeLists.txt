@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.0)
 project(Millrace VERSION 0.1.0 LANGUAGES CXX)
 
 option(MILLRACE_WERROR "Treat warnings as errors" OFF)
@@ -21,7 +21,6 @@ add_subdirectory(jobmanager)
 add_subdirectory(client)
 
 include(cmake/Package.cmake)
-include(cmake/Debian.cmake)
 add_subdirectory(examples)
 
 add_subdirectory(tests EXCLUDE_FROM_ALL)

@@ -1,7 +1,7 @@
 // Micro-benchmarks of what is done for every row. Each reports rows a second.
 
 #include <benchmark/benchmark.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <numeric>
 #include <random>

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from confluent_kafka import Producer
 
-from devkit import conda, kafka, kubernetes, s3
+from devkit import kafka, kubernetes, s3
 from devkit.failover import FailoverCluster
 from devkit.processes import Server, is_listening, wait_for
 
@@ -140,11 +140,11 @@ def main() -> int:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="millrace-recovery-")))
         brokers = stack.enter_context(kafka.broker())
         api = stack.enter_context(
-            closing(kubernetes.ApiServer(conda.require("kubernetes", *kubernetes.PACKAGES), folder))
+            closing(kubernetes.ApiServer(folder))
         )
         store = None
         if arguments.storage == "s3":
-            store = stack.enter_context(closing(s3.ObjectStore(conda.require("seaweedfs", *s3.PACKAGES), folder)))
+            store = stack.enter_context(closing(s3.ObjectStore(folder)))
         settings = {"millrace.memory.budget": "2 gb"}
         cluster = stack.enter_context(FailoverCluster(folder, api, store, workers=3, settings=settings))
         for megabytes in arguments.megabytes:

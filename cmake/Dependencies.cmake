@@ -1,18 +1,26 @@
-find_package(Threads REQUIRED)
+# Every library comes from the environment that ./dev installs and names in CMAKE_PREFIX_PATH. The machine's own are
+# built against other versions of OpenSSL, protobuf and the C++ runtime, and must never be mixed in.
+set(CMAKE_FIND_USE_CMAKE_SYSTEM_PATH OFF)
+if(NOT IS_DIRECTORY "${CMAKE_PREFIX_PATH}/conda-meta")
+  message(FATAL_ERROR "Run ./dev build, which installs the compiler and the libraries, and then runs CMake with them.")
+endif()
+set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_PREFIX_PATH}/lib/pkgconfig)
+
 find_package(PkgConfig REQUIRED)
-find_package(absl REQUIRED)
-find_package(Boost 1.81 REQUIRED CONFIG)
-find_package(BZip2 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(Protobuf REQUIRED)
-find_package(Snappy REQUIRED)
-find_package(ZLIB REQUIRED)
-find_program(GRPC_CPP_PLUGIN grpc_cpp_plugin REQUIRED)
-
-foreach(package grpc++ jemalloc libcrypto libcurl libedit liblzma libpq libpcre2-8 libssl libutf8proc libxxhash libzstd rdkafka re2 rocksdb)
-  pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET ${package})
+foreach(package absl fmt Protobuf gRPC RapidJSON simdjson Snappy)
+  find_package(${package} REQUIRED CONFIG)
 endforeach()
-find_package(simdjson REQUIRED)
+find_package(Boost REQUIRED CONFIG COMPONENTS url)
+find_package(BZip2 REQUIRED)
+find_package(ZLIB REQUIRED)
 
-# RE2 asks for -pthread, which glibc no longer needs, and which would rule out the precompiled headers.
-set_property(TARGET PkgConfig::re2 PROPERTY INTERFACE_COMPILE_OPTIONS "")
+foreach(package libcrypto libcurl libedit liblzma libpq libpcre2-8 libsasl2 libssl libutf8proc libxxhash libzstd krb5 rdkafka rocksdb)
+  pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET ${package})
+  # Some ask for -pthread or a language version, which would rule out the precompiled headers.
+  set_property(TARGET PkgConfig::${package} PROPERTY INTERFACE_COMPILE_OPTIONS "")
+endforeach()
+find_library(JEMALLOC jemalloc REQUIRED)
+
+# For the same reason, threads are asked for only when linking.
+set_property(TARGET Threads::Threads PROPERTY INTERFACE_COMPILE_OPTIONS "")
+link_libraries(Threads::Threads)

@@ -2,33 +2,69 @@
 set(standard_headers
     <algorithm> <array> <atomic> <chrono> <cmath> <condition_variable> <deque> <functional> <map> <memory> <mutex>
     <optional> <set> <span> <string> <thread> <variant> <vector> <fmt/format.h>)
-set(protobuf_headers <google/protobuf/any.pb.h> <google/protobuf/map_entry.h> <google/protobuf/map_field_inl.h>)
+set(protobuf_headers
+    <google/protobuf/any.pb.h> <google/protobuf/extension_set.h> <google/protobuf/generated_enum_reflection.h>
+    <google/protobuf/generated_message_bases.h> <google/protobuf/map_entry.h> <google/protobuf/map_field.h>)
 
 function(millrace_header_set name flags)
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cc)
   target_compile_options(${name} PRIVATE ${flags})
-  target_link_libraries(${name} PRIVATE fmt::fmt)
+  target_link_libraries(${name} PRIVATE fmt::fmt protobuf::libprotobuf)
   target_precompile_headers(${name} PRIVATE ${standard_headers} ${ARGN})
 endfunction()
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cc CONTENT "")
-millrace_header_set(headers_basic "${MILLRACE_HOT_FLAGS}")
-millrace_header_set(headers_HOT "${MILLRACE_HOT_FLAGS}" ${protobuf_headers})
-millrace_header_set(headers_COLD "${MILLRACE_COLD_FLAGS}" ${protobuf_headers})
+millrace_header_set(headers_basic "${MILLRACE_ENGINE_FLAGS}")
+millrace_header_set(headers_protobuf "${MILLRACE_ENGINE_FLAGS}" ${protobuf_headers})
 
-# millrace_layer(NAME HOT|COLD [PUBLIC ...] [PRIVATE ...]) builds every source file below the current folder, but
-# main.cc, into the library millrace_NAME.
-function(millrace_layer name heat)
+# The whole engine is one shared library, which the command, the tests and users' programs all link.
+add_library(Millrace SHARED)
+add_library(Millrace::Millrace ALIAS Millrace)
+set_target_properties(Millrace PROPERTIES OUTPUT_NAME millrace LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# It exports only our own names, so that a program may use other versions of the templates that it was built from.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/exports.map CONTENT "{ global: *millrace*; local: *; };\n")
+target_link_options(Millrace PRIVATE -Wl,--version-script=${PROJECT_BINARY_DIR}/exports.map -Wl,-Bsymbolic-functions)
+if(NOT MILLRACE_SANITIZE)
+  target_link_options(Millrace PRIVATE -Wl,--no-undefined)
+endif()
+
+# What our own programs link to see the engine's inner headers too.
+add_library(millrace_internals INTERFACE)
+target_include_directories(millrace_internals INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(millrace_internals INTERFACE
+  Millrace $<COMPILE_ONLY:millrace_proto> absl::btree absl::flat_hash_map fmt::fmt protobuf::libprotobuf)
+
+# millrace_layer(NAME [PUBLIC ...] [PRIVATE ...]) builds every source file below the current folder into the engine,
+# but for main.cc and those in a folder named module/.
+function(millrace_layer name)
   cmake_parse_arguments(LINK "" "" "PUBLIC;PRIVATE" ${ARGN})
-  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc)
-  list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
-  add_library(millrace_${name} STATIC ${sources})
-  target_include_directories(millrace_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
-  target_compile_options(millrace_${name} PRIVATE ${MILLRACE_${heat}_FLAGS})
-  target_link_libraries(millrace_${name} PUBLIC ${LINK_PUBLIC} PRIVATE ${LINK_PRIVATE})
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
+  list(FILTER sources EXCLUDE REGEX "^main\\.cc$|(^|/)module/")
+  add_library(millrace_${name} OBJECT ${sources})
+  target_include_directories(millrace_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_compile_options(millrace_${name} PRIVATE ${MILLRACE_ENGINE_FLAGS})
+  target_link_libraries(millrace_${name} PUBLIC ${LINK_PUBLIC} PRIVATE protobuf::libprotobuf ${LINK_PRIVATE})
   if(TARGET millrace_proto)
-    target_precompile_headers(millrace_${name} REUSE_FROM headers_${heat})
+    target_precompile_headers(millrace_${name} REUSE_FROM headers_protobuf)
   else()
     target_precompile_headers(millrace_${name} REUSE_FROM headers_basic)
   endif()
+  target_link_libraries(Millrace PRIVATE millrace_${name})
+endfunction()
+
+# millrace_module(NAME FOLDER LIBRARY...) builds a folder into lib/millrace/NAME.so, which core/installation.h loads when
+# a job first needs it. A library that is slow to load, or large in memory, is linked only by a module.
+add_custom_target(modules ALL)
+function(millrace_module name folder)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${folder}/*.cc)
+  if(NOT TARGET module_${name})
+    add_library(module_${name} MODULE)
+    set_target_properties(module_${name} PROPERTIES
+      OUTPUT_NAME ${name} PREFIX "" LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/millrace POSITION_INDEPENDENT_CODE OFF)
+    target_compile_options(module_${name} PRIVATE ${MILLRACE_ENGINE_FLAGS})
+    add_dependencies(modules module_${name})
+    install(TARGETS module_${name} DESTINATION lib/millrace)
+  endif()
+  target_sources(module_${name} PRIVATE ${sources})
+  target_link_libraries(module_${name} PRIVATE millrace_internals ${ARGN})
 endfunction()

@@ -4,46 +4,41 @@ set(CMAKE_CXX_EXTENSIONS ON) # The standard library treats __int128 as an intege
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LINK_DEPENDS_NO_SHARED ON) # An edit of the engine links the shared library again, and no program.
 
 # Designated initializers leave out the members that keep their defaults.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -pipe)
 # Results must not depend on whether the processor has a fused multiply-add.
 add_compile_options(-ffp-contract=off)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
-  # GCC 12 reports these inside std::string and std::optional, in correct code.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+  # GCC reports this inside std::optional, in correct code.
+  add_compile_options(-Wno-maybe-uninitialized)
 endif()
 if(MILLRACE_WERROR)
   add_compile_options(-Werror)
 endif()
 
-# Code that touches every row is built for speed, and the rest for a quick build.
+# The engine is a shared library. Nothing replaces its functions, so it calls and inlines them as a program would.
+set(MILLRACE_ENGINE_FLAGS -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden)
+# -g1 gives function names and line tables, which stack traces and profiles need. Packages hold them in a separate file.
 if(MILLRACE_SANITIZE)
-  set(MILLRACE_HOT_FLAGS -O0 -g1)
-  set(MILLRACE_COLD_FLAGS -O0 -g1)
+  list(APPEND MILLRACE_ENGINE_FLAGS -O0 -g1)
   add_compile_options(-fsanitize=${MILLRACE_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${MILLRACE_SANITIZE})
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND MILLRACE_SANITIZE MATCHES address)
+  if(MILLRACE_SANITIZE MATCHES address)
     # Coverage for libFuzzer. Tracing comparisons too would slow every test several times over.
     add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table)
   endif()
 else()
-  set(MILLRACE_HOT_FLAGS -O2)
-  set(MILLRACE_COLD_FLAGS -Og)
+  list(APPEND MILLRACE_ENGINE_FLAGS -O2 -g1)
 endif()
 # Abseil's containers change their layout with NDEBUG, so it must match the packaged libraries.
 add_compile_definitions(NDEBUG)
 
-find_program(CCACHE ccache)
-if(CCACHE)
-  # With a base directory, checkouts in different folders share their objects.
-  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
-      CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
-  add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>
-                      "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
-endif()
-find_program(MOLD mold)
-if(MOLD)
-  add_link_options(-fuse-ld=mold)
-endif()
-add_link_options(-Wl,--as-needed)
+# With a base directory, checkouts in different folders share their objects.
+find_program(CCACHE ccache REQUIRED)
+set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+    CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
+add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>
+                    "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
+add_link_options(-fuse-ld=mold -Wl,--as-needed -Wl,--build-id)

@@ -1,6 +1,6 @@
 #include "connectors/bad_records.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/kafka/producer.h"
 #include "core/log.h"

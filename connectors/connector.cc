@@ -1,6 +1,6 @@
 #include "connectors/connector.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/datagen/datagen_source.h"
 #include "connectors/description.h"

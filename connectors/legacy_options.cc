@@ -1,6 +1,6 @@
 #include "connectors/legacy_options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/options.h"
 

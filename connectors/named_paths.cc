@@ -1,6 +1,6 @@
 #include "connectors/named_paths.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/jdbc/jdbc_table.h"
 #include "connectors/secrets.h"

@@ -1,6 +1,6 @@
 #include "connectors/options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

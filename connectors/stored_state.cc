@@ -1,6 +1,6 @@
 #include "connectors/stored_state.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/error.h"
 

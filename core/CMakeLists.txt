@@ -1,1 +1,1 @@
-millrace_layer(core HOT PUBLIC fmt::fmt Threads::Threads PRIVATE absl::strings absl::time PkgConfig::libxxhash)
+millrace_layer(core PUBLIC fmt::fmt PRIVATE ${CMAKE_DL_LIBS} absl::log_globals absl::strings absl::time PkgConfig::libxxhash)

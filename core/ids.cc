@@ -1,6 +1,6 @@
 #include "core/ids.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <sys/random.h>
 
 #include <array>

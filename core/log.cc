@@ -1,5 +1,6 @@
 #include "core/log.h"
 
+#include <absl/log/globals.h>
 #include <absl/time/clock.h>
 #include <absl/time/time.h>
 
@@ -14,6 +15,10 @@ namespace {
 
 constexpr std::array kLevelNames{"debug", "info", "warning", "error"};
 constexpr std::string_view kEraseLine = "\r\x1b[K";
+
+// gRPC and protobuf would write lines of their own to stderr, about faults that they also report to us.
+// GRPC_VERBOSITY=debug brings them back.
+[[maybe_unused]] const bool libraries_are_quiet = (absl::SetMinLogLevel(absl::LogSeverityAtLeast::kFatal), true);
 
 struct Log {
   Level least = Level::kWarning;

@@ -1,6 +1,6 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/numbers.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <span>

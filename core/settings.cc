@@ -2,7 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_split.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <vector>
 

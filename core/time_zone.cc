@@ -1,7 +1,7 @@
 #include "core/time_zone.h"
 
 #include <absl/time/time.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <algorithm>

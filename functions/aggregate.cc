@@ -1,6 +1,6 @@
 #include "functions/aggregate.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/error.h"
 #include "functions/aggregates/aggregates.h"

@@ -1,6 +1,6 @@
 #include "functions/expr_graph.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

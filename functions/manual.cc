@@ -1,6 +1,6 @@
 #include "functions/manual.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "functions/aggregates/aggregates.h"
 #include "functions/registry.h"

@@ -1,1 +1,1 @@
-millrace_layer(io COLD PUBLIC millrace_core PRIVATE Boost::headers PkgConfig::libcrypto PkgConfig::libcurl PkgConfig::libssl)
+millrace_layer(io PUBLIC millrace_core PRIVATE Boost::headers PkgConfig::libcrypto PkgConfig::libcurl PkgConfig::libssl)

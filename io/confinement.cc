@@ -1,6 +1,6 @@
 #include "io/confinement.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <filesystem>

@@ -1,6 +1,6 @@
 #include "jobmanager/job.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/log.h"
 #include "jobmanager/job_ending.h"

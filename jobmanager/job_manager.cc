@@ -1,6 +1,6 @@
 #include "jobmanager/job_manager.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <list>

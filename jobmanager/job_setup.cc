@@ -1,6 +1,6 @@
 #include "jobmanager/job_setup.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/connector.h"
 #include "connectors/lookup.h"

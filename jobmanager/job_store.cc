@@ -1,6 +1,6 @@
 #include "jobmanager/job_store.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/ids.h"
 #include "state/numbered_files.h"

@@ -1,6 +1,6 @@
 #include "jobmanager/named_jobs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/util/message_differencer.h>
 
 #include "core/error.h"

@@ -1,1 +1,1 @@
-millrace_layer(planner COLD PUBLIC millrace_connectors PRIVATE PkgConfig::re2 absl::strings PkgConfig::libutf8proc)
+millrace_layer(planner PUBLIC millrace_connectors PRIVATE re2::re2 absl::strings PkgConfig::libutf8proc)

@@ -7,6 +7,7 @@
 #include <string>
 
 #include "core/error.h"
+#include "core/installation.h"
 #include "io/file.h"
 #include "io/security.h"
 #include "io/url.h"
@@ -25,7 +26,8 @@ inline std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, co
   if (!security.server_name.empty()) arguments.SetSslTargetNameOverride(security.server_name);
   grpc::SslCredentialsOptions tls;
   try {
-    if (!security.authorities.empty()) tls.pem_root_certs = LocalFileSystem().ReadAll(security.authorities);
+    const std::string& authorities = security.authorities.empty() ? SystemAuthoritiesFile() : security.authorities;
+    tls.pem_root_certs = LocalFileSystem().ReadAll(authorities);
   } catch (const Error&) {
     tls.pem_root_certs = "none";  // The call fails, and its retry reads the file again.
   }
@@ -47,11 +49,10 @@ inline grpc::Status CheckToken(const grpc::ServerContext& call, const Security& 
 inline std::shared_ptr<grpc::ServerCredentials> ServerCredentialsOf(const Security& security) {
   constexpr unsigned kSecondsBetweenReadings = 60;
   if (!security.UsesTls()) return grpc::InsecureServerCredentials();
-  grpc::experimental::TlsServerCredentialsOptions options(
+  const auto options = grpc::experimental::TlsServerCredentialsOptions::Create(
       std::make_shared<grpc::experimental::FileWatcherCertificateProvider>(security.key, security.certificate,
                                                                            kSecondsBetweenReadings));
-  options.watch_identity_key_cert_pairs();
-  return grpc::experimental::TlsServerCredentials(options);
+  return grpc::experimental::TlsServerCredentials(options.value());
 }
 
 // Port 0 is replaced by the one that the system picks.

@@ -1,1 +1,1 @@
-millrace_layer(state HOT PUBLIC millrace_io millrace_proto absl::btree absl::flat_hash_map absl::flat_hash_set PRIVATE PkgConfig::rocksdb PkgConfig::libxxhash)
+millrace_layer(state PUBLIC millrace_io millrace_proto absl::btree absl::flat_hash_map absl::flat_hash_set PRIVATE PkgConfig::rocksdb PkgConfig::libxxhash)

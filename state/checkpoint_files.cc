@@ -1,6 +1,6 @@
 #include "state/checkpoint_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <xxhash.h>
 
 #include <charconv>

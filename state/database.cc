@@ -1,6 +1,6 @@
 #include "state/database.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <rocksdb/compaction_filter.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/db.h>
@@ -105,8 +105,7 @@ rocksdb::Options MakeOptions(const MemoryBudget& budget) {
   table.metadata_block_size = 16 << 10;
   table.index_block_restart_interval = 4;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
-  table.checksum = rocksdb::kXXH3;  // Debian's build computes CRC32C in software.
-  table.format_version = 5;         // Later versions of RocksDB would write files that earlier ones cannot read.
+  table.format_version = 5;  // These files are part of a stored format, which a new RocksDB must not change by itself.
 
   rocksdb::Options options;
   options.create_if_missing = true;
@@ -217,7 +216,6 @@ class FileRun final : public Database::RunWriter {
     Check(writer_.Finish(), db_.GetName());
     rocksdb::IngestExternalFileOptions options;
     options.move_files = true;
-    options.write_global_seqno = false;
     Check(db_.IngestExternalFile({path_}, options), db_.GetName());
   }
 
@@ -252,9 +250,7 @@ Database::Database(std::string directory, const MemoryBudget& budget)
   instance_->options.compaction_filter_factory = instance_->filters;
   std::error_code reported_by_open;
   std::filesystem::create_directories(instance_->directory, reported_by_open);
-  rocksdb::DB* db = nullptr;
-  Check(rocksdb::DB::Open(instance_->options, instance_->directory, &db), instance_->directory);
-  instance_->db.reset(db);
+  Check(rocksdb::DB::Open(instance_->options, instance_->directory, &instance_->db), instance_->directory);
 }
 
 Database::~Database() = default;

@@ -1,6 +1,6 @@
 #include "state/memory_budget.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <rocksdb/cache.h>
 #include <unistd.h>
 

@@ -1,6 +1,6 @@
 #include "state/numbered_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <charconv>
 

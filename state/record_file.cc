@@ -1,6 +1,6 @@
 #include "state/record_file.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/message_lite.h>
 
 #include "core/buffer.h"

@@ -1,6 +1,6 @@
 #include "state/table_migration.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 

@@ -1,1 +1,1 @@
-millrace_layer(taskmanager HOT PUBLIC millrace_connectors millrace_state PRIVATE millrace_services)
+millrace_layer(taskmanager PUBLIC millrace_connectors millrace_state PRIVATE millrace_services)

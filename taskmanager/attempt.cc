@@ -1,6 +1,6 @@
 #include "taskmanager/attempt.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/log.h"
 #include "functions/user/library.h"

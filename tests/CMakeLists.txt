@@ -1,4 +1,4 @@
-find_package(GTest REQUIRED)
+find_package(GTest REQUIRED CONFIG)
 millrace_header_set(headers_tests "" <gmock/gmock.h> <gtest/gtest.h>)
 target_link_libraries(headers_tests PRIVATE GTest::gmock)
 
@@ -8,7 +8,7 @@ foreach(layer core io functions state connectors planner taskmanager jobmanager 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/${layer}/*.cc)
   if(sources)
     add_executable(${layer}_tests ${sources})
-    target_link_libraries(${layer}_tests PRIVATE millrace_${layer} GTest::gmock_main)
+    target_link_libraries(${layer}_tests PRIVATE millrace_internals GTest::gmock_main)
     target_precompile_headers(${layer}_tests REUSE_FROM headers_tests)
     add_dependencies(test_programs ${layer}_tests)
   endif()
@@ -18,15 +18,15 @@ add_subdirectory(manual)
 add_dependencies(test_programs examples manual_code)
 
 add_executable(restore_drill conformance/restore_drill.cc)
-target_link_libraries(restore_drill PRIVATE millrace_client)
+target_link_libraries(restore_drill PRIVATE millrace_internals)
 add_dependencies(test_programs restore_drill)
 
 set_property(SOURCE unit/functions/manual_test.cc PROPERTY COMPILE_DEFINITIONS MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
-find_library(LIBFUZZER clang_rt.fuzzer-${CMAKE_SYSTEM_PROCESSOR} PATHS /usr/lib/llvm-19/lib/clang/19/lib/linux)
+# ./dev names libFuzzer once it has installed clang, which a build of the command alone does without.
 if(LIBFUZZER)
   add_executable(fuzz fuzz/fuzz.cc)
-  target_link_libraries(fuzz PRIVATE millrace_planner ${LIBFUZZER})
+  target_link_libraries(fuzz PRIVATE millrace_internals ${LIBFUZZER})
   add_dependencies(test_programs fuzz)
 endif()
 

@@ -1,4 +1,7 @@
-"""Runs clang-format, clang-tidy, ruff, mypy, prettier, eslint and tsc. With --fix, the formatters rewrite the files."""
+"""Runs clang-format, clang-tidy, ruff, mypy, prettier, eslint and tsc.
+
+With --fix, the formatters rewrite the files. If files are named, clang-tidy reads only those.
+"""
 
 import hashlib
 import json
@@ -11,9 +14,10 @@ from functools import cache
 from pathlib import Path
 
 from devkit.paths import BUILD, CACHE, ROOT
+from devkit.programs import program
 
 # The compiler's own warnings are g++'s to give.
-TIDY = ["clang-tidy-19", "--quiet", f"-p={BUILD}/lint", "--extra-arg=-w", "--header-filter=.*"]
+TIDY = [program("clang", "clang-tidy"), "--quiet", f"-p={BUILD}/lint", "--extra-arg=-w", "--header-filter=.*"]
 # Library templates that nothing uses are then not parsed, which saves a third of the time.
 TIDY += ["--extra-arg=-fdelayed-template-parsing"]
 CLEAN_VERDICTS = CACHE / "clang-tidy"
@@ -102,14 +106,15 @@ def console_commands(fix: bool) -> list[list[str]]:
 def main() -> int:
     fix, files = "--fix" in sys.argv, cpp_files()
     commands = [
-        ["clang-format-19", *(["-i"] if fix else ["--dry-run", "--Werror"]), *map(str, files)],
+        [program("clang", "clang-format"), *(["-i"] if fix else ["--dry-run", "--Werror"]), *map(str, files)],
         ["ruff", "check", "--quiet", *(["--fix"] if fix else [])],
         ["ruff", "format", "--quiet", *([] if fix else ["--diff"])],
         ["mypy", "--no-error-summary"],
         *console_commands(fix),
     ]
     failed = [Path(command[0]).name for command in commands if subprocess.run(command, cwd=ROOT).returncode != 0]
-    if not tidy([path for path in files if path.suffix == ".cc"]):
+    named = [Path(argument).resolve() for argument in sys.argv[1:] if argument != "--fix"]
+    if not tidy([path for path in named or files if path.suffix == ".cc"]):
         failed.append("clang-tidy")
     print(f"lint: {', '.join(failed)} failed" if failed else "lint: clean")
     return 1 if failed else 0

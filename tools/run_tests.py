@@ -18,6 +18,7 @@ class Totals:
 
 def run(arguments: list[str]) -> int:
     totals = Totals()
+    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # No test may ask a real instance for its role.
     # One more than the cores, because system tests mostly wait.
     processes = len(os.sched_getaffinity(0)) + 1
     with kafka.broker():

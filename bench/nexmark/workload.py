@@ -10,6 +10,7 @@ from pathlib import Path
 from confluent_kafka.admin import AdminClient
 
 from devkit import kafka
+from devkit.programs import program
 
 HERE = Path(__file__).resolve().parent
 PARTITIONS = 4
@@ -27,7 +28,7 @@ def read_queries() -> dict[str, str]:
 def produce_lines(topic: str, partition: int) -> list[str]:
     """A command that sends each line of its input as a record."""
     options = ["-X", "enable.idempotence=true", "-X", "linger.ms=50"]
-    return ["kcat", "-P", "-b", brokers(), "-t", topic, "-p", str(partition), *options]
+    return [program("readers", "kcat"), "-P", "-b", brokers(), "-t", topic, "-p", str(partition), *options]
 
 
 def filled_once(topic: str, fill: Callable[[str], None]) -> str:
@@ -41,7 +42,7 @@ def filled_once(topic: str, fill: Callable[[str], None]) -> str:
 def send_events(topic: str, events: int, skipped: int = 0) -> None:
     """Sends a stream of so many events, but for its first ones."""
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(["g++", "-std=c++20", "-O2", HERE / "generate.cc", "-o", f"{folder}/generate"], check=True)
+        subprocess.run([program("libraries", "g++"), "-std=c++20", "-O2", HERE / "generate.cc", "-o", f"{folder}/generate"], check=True)
         for partition in range(PARTITIONS):
             generate = [f"{folder}/generate", str(events), str(PARTITIONS), str(partition)]
             with (

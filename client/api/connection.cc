@@ -1,6 +1,6 @@
 #include "client/api/connection.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "client/api/sql_text.h"
 #include "core/log.h"

@@ -1,6 +1,6 @@
 #include "include/millrace/expression.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "client/api/sql_text.h"
 #include "core/number_text.h"

@@ -1,6 +1,6 @@
 #include "include/millrace/stream.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <cstdio>

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "client/api/connection.h"
 #include "client/api/sql_text.h"

@@ -1,6 +1,6 @@
 #include "client/commands/jobs.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "client/commands/job_report.h"
 #include "client/commands/process.h"

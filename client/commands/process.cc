@@ -1,6 +1,6 @@
 #include "client/commands/process.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <unistd.h>
 
 #include <atomic>

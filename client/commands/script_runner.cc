@@ -1,6 +1,6 @@
 #include "client/commands/script_runner.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "client/commands/process.h"
 #include "core/log.h"

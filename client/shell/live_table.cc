@@ -1,6 +1,6 @@
 #include "client/shell/live_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <list>

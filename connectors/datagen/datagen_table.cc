@@ -1,6 +1,6 @@
 #include "connectors/datagen/datagen_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cfloat>

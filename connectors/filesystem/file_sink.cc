@@ -1,6 +1,6 @@
 #include "connectors/filesystem/file_sink.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <map>

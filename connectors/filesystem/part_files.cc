@@ -1,6 +1,6 @@
 #include "connectors/filesystem/part_files.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/filesystem/paths.h"
 #include "core/log.h"

@@ -1,7 +1,7 @@
 #include "connectors/filesystem/partition_time.h"
 
 #include <absl/strings/str_replace.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "connectors/filesystem/paths.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstring>

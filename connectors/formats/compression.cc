@@ -2,7 +2,7 @@
 
 #define ZLIB_CONST
 #include <bzlib.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <lzma.h>
 #include <zlib.h>
 #include <zstd.h>

@@ -1,6 +1,6 @@
 #include "connectors/formats/file_codec.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

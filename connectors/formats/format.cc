@@ -1,6 +1,6 @@
 #include "connectors/formats/format.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/formats/avro/avro_options.h"
 #include "connectors/formats/cdc/envelope.h"

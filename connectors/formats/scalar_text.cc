@@ -1,7 +1,7 @@
 #include "connectors/formats/scalar_text.h"
 
 #include <absl/strings/escaping.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/options.h"
 #include "core/datetime.h"

@@ -1,6 +1,6 @@
 #include "connectors/jdbc/database.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/jdbc/postgres/postgres.h"
 #include "core/error.h"

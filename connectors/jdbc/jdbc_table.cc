@@ -1,6 +1,6 @@
 #include "connectors/jdbc/jdbc_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include "connectors/fields.h"

@@ -1,6 +1,6 @@
 #include "connectors/kafka/exactly_once.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <atomic>
 #include <condition_variable>

@@ -1,6 +1,6 @@
 #include "connectors/kafka/kafka_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

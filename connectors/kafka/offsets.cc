@@ -1,6 +1,6 @@
 #include "connectors/kafka/offsets.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "connectors/kafka/output_log.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/stored_state.h"
 #include "core/ids.h"

@@ -1,6 +1,6 @@
 #include "connectors/kafka/publisher.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/log.h"
 

@@ -1,6 +1,6 @@
 #include "connectors/kafka/record.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/datetime.h"
 

@@ -1,6 +1,6 @@
 #include "connectors/print/print_sink.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 #include <system_error>

@@ -1,6 +1,6 @@
 #include "connectors/socket/socket_source.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <netdb.h>
 #include <poll.h>
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
 #include "functions/kernel/call.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/error.h"
 

@@ -1,6 +1,6 @@
 #include "functions/patterns/date_pattern.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cstdlib>

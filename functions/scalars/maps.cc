@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "functions/kernel/sorted_values.h"
 #include "functions/scalars/scalars.h"

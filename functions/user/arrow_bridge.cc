@@ -1,6 +1,6 @@
 #include "functions/user/arrow_bridge.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdio>
 

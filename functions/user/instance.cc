@@ -1,6 +1,6 @@
 #include "functions/user/instance.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 #include <elf.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <openssl/sha.h>
 #include <sys/mman.h>
 #include <unistd.h>

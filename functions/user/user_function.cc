@@ -1,6 +1,6 @@
 #include "functions/user/user_function.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/error.h"
 #include "functions/binding.h"

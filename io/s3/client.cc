@@ -1,6 +1,6 @@
 #include "io/s3/client.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <random>

@@ -1,6 +1,6 @@
 #include "io/s3/credentials.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/error.h"
 #include "core/log.h"

@@ -1,6 +1,6 @@
 #include "io/s3/object_store.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <atomic>

@@ -1,6 +1,6 @@
 #include "io/s3/object_streams.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/error.h"
 #include "core/number_text.h"

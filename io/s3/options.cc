@@ -1,6 +1,6 @@
 #include "io/s3/options.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <cstdlib>
 #include <initializer_list>

@@ -1,6 +1,6 @@
 #include "jobmanager/gateway/catalog_format.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <re2/re2.h>
 
 #include "planner/diagnostics.h"

@@ -1,6 +1,6 @@
 #include "jobmanager/gateway/operation.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/log.h"
 #include "core/time_zone.h"

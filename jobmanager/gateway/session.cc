@@ -1,6 +1,6 @@
 #include "jobmanager/gateway/session.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "jobmanager/gateway/shared_catalog.h"
 #include "planner/completion.h"

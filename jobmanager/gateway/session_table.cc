@@ -1,6 +1,6 @@
 #include "jobmanager/gateway/session_table.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace millrace {
 

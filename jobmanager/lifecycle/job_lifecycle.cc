@@ -1,6 +1,6 @@
 #include "jobmanager/lifecycle/job_lifecycle.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <utility>
 

@@ -1,6 +1,6 @@
 #include "jobmanager/monitor/wording.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/datetime.h"
 

@@ -2,7 +2,7 @@
 
 #include <absl/strings/ascii.h>
 #include <arpa/inet.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

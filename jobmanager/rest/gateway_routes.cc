@@ -1,6 +1,6 @@
 #include <absl/cleanup/cleanup.h>
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/version.h"
 #include "functions/base64.h"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/version.h"
 #include "jobmanager/rest/job_json.h"

@@ -2,7 +2,7 @@
 
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <numeric>

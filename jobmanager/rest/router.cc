@@ -1,7 +1,7 @@
 #include "jobmanager/rest/router.h"
 
 #include <absl/strings/str_split.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "jobmanager/rest/wire.h"
 

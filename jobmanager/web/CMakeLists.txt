@@ -19,3 +19,5 @@ add_custom_command(OUTPUT console_files.cc DEPENDS installed.stamp bundle.mjs ts
 
 add_library(millrace_console OBJECT ${CMAKE_CURRENT_BINARY_DIR}/console_files.cc)
 target_include_directories(millrace_console PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(millrace_console PRIVATE ${MILLRACE_ENGINE_FLAGS})
+target_link_libraries(Millrace PRIVATE millrace_console)

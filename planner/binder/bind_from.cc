@@ -1,5 +1,5 @@
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "planner/binder/bind_window.h"
 #include "planner/binder/binder.h"

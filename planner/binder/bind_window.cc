@@ -1,6 +1,6 @@
 #include "planner/binder/bind_window.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

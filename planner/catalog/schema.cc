@@ -1,6 +1,6 @@
 #include "planner/catalog/schema.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

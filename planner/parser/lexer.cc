@@ -1,7 +1,7 @@
 #include "planner/parser/lexer.h"
 
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <utf8proc.h>
 
 #include <charconv>

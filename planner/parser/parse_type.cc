@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "planner/diagnostics.h"
 #include "planner/parser/grammar.h"

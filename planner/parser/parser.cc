@@ -1,6 +1,6 @@
 #include "planner/parser/parser.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "planner/diagnostics.h"
 #include "planner/parser/grammar.h"

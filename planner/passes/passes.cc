@@ -1,6 +1,6 @@
 #include "planner/passes/passes.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <map>
 #include <typeinfo>

@@ -1,6 +1,6 @@
 #include "planner/plan/aggregate.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

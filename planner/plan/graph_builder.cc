@@ -1,6 +1,6 @@
 #include "planner/plan/graph_builder.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

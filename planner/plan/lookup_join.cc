@@ -1,6 +1,6 @@
 #include "planner/plan/lookup_join.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/fields.h"
 #include "connectors/table_proto.h"

@@ -1,6 +1,6 @@
 #include "planner/plan/scan.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/table_proto.h"
 #include "functions/typing.h"

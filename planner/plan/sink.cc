@@ -1,6 +1,6 @@
 #include "planner/plan/sink.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/table_proto.h"
 #include "planner/diagnostics.h"

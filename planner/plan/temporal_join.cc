@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "planner/plan/graph_builder.h"
 #include "planner/plan/join.h"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "planner/plan/basic_nodes.h"
 #include "planner/plan/graph_builder.h"

@@ -1,6 +1,6 @@
 #include "planner/plan/window.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "planner/plan/graph_builder.h"
 #include "proto/operators/window.pb.h"

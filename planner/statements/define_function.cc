@@ -1,7 +1,7 @@
 #include "planner/statements/define_function.h"
 
 #include <absl/strings/ascii.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "functions/user/library.h"
 #include "functions/user/process_registry.h"

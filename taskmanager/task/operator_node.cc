@@ -1,6 +1,6 @@
 #include "taskmanager/task/operator_node.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/datetime.h"
 #include "core/log.h"

@@ -3,7 +3,7 @@ from contextlib import closing
 
 import pytest
 
-from devkit import conda, kubernetes, s3
+from devkit import kubernetes, programs, s3
 from devkit.cluster import BRISK, Cluster
 
 
@@ -31,27 +31,27 @@ def cluster(start_cluster):
 
 
 @pytest.fixture(scope="session")
-def conda_programs():
-    """As conda.programs, but without micromamba the test is skipped, or in CI fails."""
+def system_program():
+    """As programs.system_program, but a test that cannot have the program is skipped, or in CI fails."""
 
     def find(name, *packages):
-        if (programs := conda.programs(name, *packages)) is None:
-            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} comes through micromamba")
-        return programs
+        if (path := programs.system_program(name, *packages)) is None:
+            reason = f"it needs {name}, from the system's packages {', '.join(packages)}"
+            (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+        return path
 
     return find
 
 
 @pytest.fixture(scope="module")
-def api(conda_programs, tmp_path_factory):
+def api(tmp_path_factory):
     """A Kubernetes API server."""
-    programs = conda_programs("kubernetes", *kubernetes.PACKAGES)
-    with closing(kubernetes.ApiServer(programs, tmp_path_factory.mktemp("kubernetes"))) as server:
+    with closing(kubernetes.ApiServer(tmp_path_factory.mktemp("kubernetes"))) as server:
         yield server
 
 
 @pytest.fixture(scope="session")
-def store(conda_programs, tmp_path_factory):
+def store(tmp_path_factory):
     """SeaweedFS."""
-    with closing(s3.ObjectStore(conda_programs("seaweedfs", *s3.PACKAGES), tmp_path_factory.mktemp("s3"))) as server:
+    with closing(s3.ObjectStore(tmp_path_factory.mktemp("s3"))) as server:
         yield server

@@ -6,13 +6,10 @@ import sys
 
 from chaos.faults import QUICK
 from chaos.workload import differences
-from devkit import kubernetes, s3
 from devkit.paths import ROOT
 
 
-def test_one_fault_of_each_quick_kind_leaves_the_output_exact(conda_programs, brokers):
-    conda_programs("kubernetes", *kubernetes.PACKAGES)
-    conda_programs("seaweedfs", *s3.PACKAGES)
+def test_one_fault_of_each_quick_kind_leaves_the_output_exact(brokers):
     command = [sys.executable, "-m", "chaos", f"--faults={len(QUICK)}"]
     assert subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT / "tools")}).returncode == 0
 

@@ -13,6 +13,7 @@ from devkit.cluster import millrace
 from devkit.paths import MILLRACE, ROOT
 from devkit.pods import Namespace, loopback_address
 from devkit.processes import Server, is_listening, wait_for
+from devkit.programs import program
 
 MANIFESTS = ROOT / "deploy/kubernetes"
 STRICTLY = ["--validate=strict", "--warnings-as-errors"]
@@ -102,8 +103,8 @@ def test_production_runs_the_example_once_and_outlives_its_leader(namespace, sto
     assert saved.startswith("s3://my-bucket/millrace/savepoints/") and store.list(saved)
 
 
-def test_the_compose_file_is_valid_and_its_commands_form_a_cluster(conda_programs, tmp_path):
-    compose = conda_programs("compose", "docker-compose") / "docker-compose"
+def test_the_compose_file_is_valid_and_its_commands_form_a_cluster(tmp_path):
+    compose = program("containers", "docker-compose")
     config = subprocess.check_output([compose, "-f", ROOT / "deploy/compose.yaml", "config", "--format=json"])
     services = json.loads(config)["services"]
     assert {port["host_ip"] for service in services.values() for port in service.get("ports", [])} == {"127.0.0.1"}
@@ -121,8 +122,3 @@ def test_the_compose_file_is_valid_and_its_commands_form_a_cluster(conda_program
     done = millrace("submit", "--jobmanager", addresses["jobmanager"] + ":8081", "-o", "csv", "-e", "SELECT 1 AS one")
     assert [server.terminate() for server in reversed(servers)] == [0, 0]
     assert done.stdout == "op,one\n+I,1\n"
-
-
-def test_the_image_is_given_the_packages_that_the_binary_needs():
-    packages = subprocess.check_output([ROOT / "deploy/runtime-packages", MILLRACE], text=True).split()
-    assert "librdkafka1" in packages and not any(name.endswith("-dev") for name in packages)

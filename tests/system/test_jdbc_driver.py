@@ -23,7 +23,7 @@ def driver(start_cluster, tmp_path):
 
     def run(*statements):
         done = subprocess.run(
-            ["java", *flink.QUICK_START, *flink.ALWAYS, "-cp", class_path, "JdbcClient", url],
+            [maven.java(), *flink.QUICK_START, *flink.ALWAYS, "-cp", class_path, "JdbcClient", url],
             input="\n".join(statements),
             env=os.environ | {"FLINK_REST_CLIENT_HEADERS": f"Authorization:Bearer {TOKEN}"},
             capture_output=True,

@@ -11,6 +11,7 @@ from devkit import kafka
 from devkit.cluster import millrace
 from devkit.paths import BUILD, ROOT
 from devkit.processes import wait_for
+from devkit.programs import program
 
 EXAMPLES = BUILD / "libexample_functions.so"
 
@@ -18,7 +19,7 @@ EXAMPLES = BUILD / "libexample_functions.so"
 def build_plain(path, *flags):
     source = Path(__file__).with_name("plain_functions.c")
     strict = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-    subprocess.run(["cc", *strict, "-shared", "-fPIC", "-I", ROOT / "include", *flags, source, "-o", path], check=True)
+    subprocess.run([program("libraries", "gcc"), *strict, "-shared", "-fPIC", "-I", ROOT / "include", *flags, source, "-o", path], check=True)
     return path
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from chaos.faults import FAULTS, World, schedule
 from chaos.workload import OUTPUTS, Row, Workload, differences
-from devkit import conda, kubernetes, s3
+from devkit import kubernetes, s3
 from devkit.cluster import ENDED
 from devkit.failover import QUICK_ELECTION, FailoverCluster
 from devkit.kafka import ApacheKafka
@@ -35,8 +35,8 @@ LONGEST_RECOVERY = 180
 
 
 def start(folder: Path, seed: int, stack: ExitStack) -> tuple[World, Workload]:
-    api = stack.enter_context(closing(kubernetes.ApiServer(conda.require("kubernetes", *kubernetes.PACKAGES), folder)))
-    store = stack.enter_context(closing(s3.ObjectStore(conda.require("seaweedfs", *s3.PACKAGES), folder)))
+    api = stack.enter_context(closing(kubernetes.ApiServer(folder)))
+    store = stack.enter_context(closing(s3.ObjectStore(folder)))
     inner, outer = free_port(), free_port()
     protocols = {"listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,LINKED:PLAINTEXT"}
     broker = ApacheKafka(folder, protocols, {"LINKED": inner}, {"LINKED": outer})

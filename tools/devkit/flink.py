@@ -37,7 +37,7 @@ class Flink:
     """One JVM that runs script after script."""
 
     def __init__(self, java_options: Sequence[str] = QUICK_START, timeout: float = 180) -> None:
-        command = ["java", *java_options, *ALWAYS, "-cp", maven.class_path("flink"), "FlinkOracle"]
+        command = [maven.java(), *java_options, *ALWAYS, "-cp", maven.class_path("flink"), "FlinkOracle"]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
         self.timeout = timeout
 

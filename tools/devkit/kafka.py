@@ -34,7 +34,7 @@ class ApacheKafka:
         listeners: Mapping[str, int] | None = None,
         advertised_ports: Mapping[str, int] | None = None,
     ) -> None:
-        java = ["java", *QUICK_JVM, "-cp", maven.class_path("kafka")]
+        java = [maven.java(), *QUICK_JVM, "-cp", maven.class_path("kafka")]
         self.port, controller = free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         ports = {"PLAINTEXT": self.port, **(listeners or {})}
@@ -90,7 +90,7 @@ def broker() -> Iterator[str]:
         return
     try:
         maven.class_path("kafka")
-    except (OSError, subprocess.CalledProcessError) as error:
+    except subprocess.CalledProcessError as error:
         if os.environ.get("CI") == "true":
             raise RuntimeError("with CI=true only Apache Kafka will do, and its jars cannot be fetched") from error
         print(f"Apache Kafka is not to be had ({error}): using librdkafka's built-in broker", file=sys.stderr)

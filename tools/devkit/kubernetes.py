@@ -9,13 +9,12 @@ import uuid
 from pathlib import Path
 
 from devkit.processes import Server, free_port
-
-PACKAGES = ("kubernetes-server", "kubernetes-client", "etcd")
+from devkit.programs import program
 
 
 class ApiServer:
-    def __init__(self, programs: Path, folder: Path) -> None:
-        self.programs, self.folder, self.token = programs, folder, uuid.uuid4().hex
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.token = folder, uuid.uuid4().hex
         port, store, peer = free_port(), f"http://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}"
         self.port = port
         self.url, self.certificate, key = f"https://127.0.0.1:{port}", folder / "apiserver.crt", folder / "accounts.key"
@@ -45,14 +44,14 @@ class ApiServer:
             "service-cluster-ip-range": "10.96.0.0/24",
         }
         self.servers = [
-            Server([programs / name, *(f"--{flag}={value}" for flag, value in flags.items())], folder / f"{name}.log")
+            Server([program("kubernetes", name), *(f"--{flag}={value}" for flag, value in flags.items())], folder / f"{name}.log")
             for name, flags in {"etcd": etcd, "kube-apiserver": api}.items()
         ]
         self.servers[1].wait_until("the API server", lambda: self.kubectl("get", "--raw=/readyz").returncode == 0)
 
     def kubectl(self, *arguments: str | Path, stdin: str = "") -> subprocess.CompletedProcess[str]:
         access = [f"--server={self.url}", f"--token={self.token}", f"--certificate-authority={self.certificate}"]
-        command = [self.programs / "kubectl", "--kubeconfig=/dev/null", *access, *arguments]
+        command = [program("kubernetes", "kubectl"), "--kubeconfig=/dev/null", *access, *arguments]
         return subprocess.run(command, input=stdin, capture_output=True, text=True, env={"HOME": str(self.folder)})
 
     def get(self, path: str) -> bytes | None:

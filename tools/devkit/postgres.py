@@ -1,4 +1,4 @@
-"""Debian's PostgreSQL, on loopback."""
+"""PostgreSQL, on loopback."""
 
 import csv
 import os
@@ -9,22 +9,26 @@ import tempfile
 from pathlib import Path
 
 from devkit.processes import Server, free_port
+from devkit.programs import environment
 
+NOBODY = 65534
 USER, PASSWORD = "millrace", "p4ss 'w\\ord"
 
 
 class Postgres:
-    """`settings` are those of postgresql.conf. The server refuses to run as root, and then runs as `postgres`."""
+    """`settings` are those of postgresql.conf. The server refuses to run as root, and then runs as `nobody`."""
 
     def __init__(self, **settings: str) -> None:
-        self.programs = max(Path("/usr/lib/postgresql").glob("*/bin"), key=lambda path: int(path.parent.name))
+        self.programs = environment("postgres") / "bin"
         self.folder = Path(tempfile.mkdtemp(prefix="millrace-postgres-"))
         self.port = free_port()
         self.url = f"jdbc:postgresql://127.0.0.1:{self.port}/postgres"
         as_owner = []
         if os.geteuid() == 0:
-            shutil.chown(self.folder, "postgres")
-            as_owner = ["setpriv", "--reuid=postgres", "--regid=postgres", "--clear-groups", "--pdeathsig=KILL"]
+            shutil.chown(self.folder, NOBODY)
+            as_owner = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--pdeathsig=KILL"]
+            # Its programs lie in root's home, which others may not enter.
+            as_owner += ["--securebits=+no_setuid_fixup", "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
         (self.folder / "password").write_text(PASSWORD)
         data = f"--pgdata={self.folder}/data"
         login = [f"--username={USER}", f"--pwfile={self.folder}/password", "--auth=scram-sha-256"]

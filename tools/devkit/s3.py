@@ -12,13 +12,13 @@ from urllib3 import PoolManager
 from urllib3.exceptions import HTTPError
 
 from devkit.processes import Server, free_port, is_listening
+from devkit.programs import program
 
-PACKAGES = ("seaweedfs",)
 ACCESS_KEY, SECRET_KEY = "millrace-tests", "not/a+real=secret"
 
 
 class ObjectStore:
-    def __init__(self, programs: Path, folder: Path) -> None:
+    def __init__(self, folder: Path) -> None:
         self.port = free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         identity = {
@@ -50,7 +50,7 @@ class ObjectStore:
         self.elections = folder / "s3" / f"m{flags['master.port']}"
         self.sockets = [f"/tmp/seaweedfs-{name.split('.')[0]}-grpc-{flags[name]}.sock" for name in ports[1::2]]
         command: list[str | Path] = [
-            programs / "weed",
+            program("s3", "weed"),
             "server",
             *(f"-{flag}={value}" for flag, value in flags.items()),
         ]

@@ -1,6 +1,6 @@
 #include "connectors/formats/avro/container.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <snappy.h>
 #include <zlib.h>
 

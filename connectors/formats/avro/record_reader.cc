@@ -1,6 +1,6 @@
 #include "connectors/formats/avro/record_reader.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/formats/map_keys.h"
 #include "core/datetime.h"

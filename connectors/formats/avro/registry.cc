@@ -1,6 +1,6 @@
 #include "connectors/formats/avro/registry.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/formats/avro/schema.h"
 #include "core/error.h"

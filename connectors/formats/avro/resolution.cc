@@ -1,6 +1,6 @@
 #include "connectors/formats/avro/resolution.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

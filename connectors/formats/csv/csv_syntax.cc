@@ -1,6 +1,6 @@
 #include "connectors/formats/csv/csv_syntax.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/error.h"
 #include "core/number_text.h"

@@ -1,6 +1,6 @@
 #include "connectors/formats/protobuf/message_type.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <google/protobuf/compiler/importer.h>
 #include <google/protobuf/descriptor.pb.h>
 #include <google/protobuf/descriptor_database.h>

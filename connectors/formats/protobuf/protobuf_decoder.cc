@@ -1,5 +1,4 @@
-#include <fmt/core.h>
-#include <google/protobuf/stubs/logging.h>
+#include <fmt/format.h>
 
 #include "connectors/formats/map_keys.h"
 #include "connectors/formats/protobuf/message_type.h"
@@ -43,7 +42,6 @@ class MessageDecoder final : public Decoder {
         builder_(projection.columns, options.ignore_parse_errors) {}
 
   Decoded Decode(std::span<const Message> messages) override {
-    const gpb::LogSilencer silencer;
     return builder_.Build(messages, [this](Message bytes) {
       if (IsAbsent(bytes)) return;
       if (!message_->ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {

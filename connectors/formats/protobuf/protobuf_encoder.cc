@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/formats/protobuf/message_type.h"
 #include "connectors/formats/protobuf/protobuf.h"

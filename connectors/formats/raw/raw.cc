@@ -1,6 +1,6 @@
 #include "connectors/formats/raw/raw.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "connectors/jdbc/postgres/catalog.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/error.h"
 #include "core/number_text.h"

@@ -1,6 +1,6 @@
 #include "connectors/jdbc/postgres/connection.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <poll.h>
 
 #include "connectors/jdbc/postgres/postgres.h"

@@ -1,6 +1,6 @@
 #include "connectors/jdbc/postgres/postgres.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "connectors/fields.h"
 #include "connectors/jdbc/postgres/catalog.h"

@@ -1,6 +1,6 @@
 // A job that cannot start, keeps restarting, or gets no checkpoint through.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

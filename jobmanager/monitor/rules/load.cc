@@ -1,6 +1,6 @@
 // The operator, the key or the client that sets a job's pace.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>

@@ -1,6 +1,6 @@
 // Rows that enter a job and give no result: late or bad ones, and those that no join or filter lets through.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

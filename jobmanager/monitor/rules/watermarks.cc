@@ -1,6 +1,6 @@
 // An operator that waits for a watermark which does not come.
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

@@ -1,6 +1,6 @@
 #include "taskmanager/operators/over/frames.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 

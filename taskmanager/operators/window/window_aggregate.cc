@@ -1,7 +1,7 @@
 #include "taskmanager/operators/window/window_aggregate.h"
 
 #include <absl/container/flat_hash_map.h>
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "functions/evaluator.h"
 #include "taskmanager/operators/event_time.h"

@@ -6,7 +6,6 @@ With MILLRACE_SCREENSHOTS naming a folder, the tests leave a picture of each pag
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 
 import pytest
@@ -24,10 +23,11 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(system_program):
+    chromium = system_program("chromium", "chromium", "fonts-dejavu-core")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--no-proxy-server", "--disable-gpu"]
+            executable_path=chromium, args=["--no-proxy-server", "--disable-gpu"]
         )
         yield browser
         browser.close()

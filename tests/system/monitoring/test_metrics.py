@@ -11,6 +11,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from devkit.cluster import DIRECT
 from devkit.kafka import create_topic, produce
 from devkit.paths import ROOT
+from devkit.programs import program
 from devkit.tables import table, topic_options
 
 MANUAL = (ROOT / "docs/monitoring.md").read_text()
@@ -42,7 +43,7 @@ def wait_for_sum(cluster, name, wanted, **labels):
 
 
 def promtool(*arguments, text=None):
-    done = subprocess.run(["promtool", *map(str, arguments)], input=text, capture_output=True, text=True, timeout=120)
+    done = subprocess.run([program("readers", "promtool"), *map(str, arguments)], input=text, capture_output=True, text=True, timeout=120)
     return done.returncode, done.stdout + done.stderr
 
 
