@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 4.0)
-project(Millrace VERSION 0.1.0 LANGUAGES CXX)
+project(Millrace VERSION 0.2.0 LANGUAGES CXX)
 
 option(MILLRACE_WERROR "Treat warnings as errors" OFF)
 set(MILLRACE_SANITIZE "" CACHE STRING "The sanitizers to build with: address,undefined or thread")

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 
 #include "client/command_line.h"
 #include "client/commands/jobs.h"
@@ -92,6 +93,8 @@ int main(int argc, char** argv) {
   // Both become errors of the write that caused them.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  // The bundled ncurses, which the shell uses, does not know where distributions keep the descriptions of terminals.
+  setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", /*overwrite=*/0);
   try {
     return millrace::Dispatch(millrace::ParseCommandLine(argc, argv));
   } catch (const millrace::WrongUsage& usage) {

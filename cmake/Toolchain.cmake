@@ -42,3 +42,5 @@ set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>
                     "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
 add_link_options(-fuse-ld=mold -Wl,--as-needed -Wl,--build-id)
+# GCC would add libatomic, which nothing needs, through a linker script that mold cannot read.
+add_link_options($<$<CXX_COMPILER_ID:GNU>:-fno-link-libatomic>)

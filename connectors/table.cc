@@ -90,7 +90,8 @@ Description DescribeTable(const TableDefinition& table, Role role, const Lease* 
   if (lease != nullptr) values = WithSecrets(std::move(values));
   CheckNamedPaths(values, role);
   Options options(values, role, lease != nullptr ? *lease : Lease());
-  const ConnectorEntry& entry = FindConnector(options.Required("connector"));
+  const std::string connector = options.Required("connector");
+  const ConnectorEntry& entry = FindConnector(connector);
   if (role == Role::kSource ? !entry.reads : !entry.writes) {
     throw Error(Fault::kQuery,
                 fmt::format("the {} connector can only be {}", entry.name, entry.reads ? "read" : "written to"));

@@ -1,7 +1,7 @@
 #include "core/charset.h"
 
 #include <absl/strings/ascii.h>
-#include <iconv.h>
+#include MILLRACE_GLIBC_ICONV_HEADER
 
 #include <cerrno>
 

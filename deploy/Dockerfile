@@ -1,17 +1,15 @@
 # From the top of the checkout: docker build -f deploy/Dockerfile -t millrace .
+# `./dev package image` builds the same, but puts the files of its own build in the place of the first stage.
 
-FROM debian:12-slim AS build
+FROM python:3.12-slim AS build
 WORKDIR /source
 COPY . .
-RUN ./dev build && strip build/millrace && deploy/runtime-packages build/millrace >build/runtime-packages.txt
+RUN ./dev package image-files
 
-FROM debian:12-slim
-COPY --from=build /source/build/runtime-packages.txt /tmp/
-RUN apt-get update \
- && xargs apt-get install -y --no-install-recommends ca-certificates tzdata </tmp/runtime-packages.txt \
- && rm -rf /var/lib/apt/lists/* /tmp/runtime-packages.txt \
- && useradd --uid 10001 --user-group --create-home --home-dir /var/lib/millrace millrace
-COPY --from=build /source/build/millrace /usr/local/bin/
+FROM scratch
+COPY --from=build /source/build/image-files/ /
+COPY --from=build --chown=10001:10001 /source/build/image-home/ /var/lib/
+ENV PATH=/usr/local/bin
 USER 10001:10001
 WORKDIR /var/lib/millrace
 EXPOSE 8081 6123 6124

@@ -2,7 +2,7 @@
 name: millrace
 
 x-millrace: &millrace
-  image: millrace:0.1.0
+  image: millrace:0.2.0
   restart: unless-stopped
   volumes:
     - checkpoints:/var/lib/millrace

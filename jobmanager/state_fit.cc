@@ -1,6 +1,7 @@
 #include "jobmanager/state_fit.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>

@@ -13,6 +13,7 @@ foreach(layer core io functions state connectors planner taskmanager jobmanager 
     add_dependencies(test_programs ${layer}_tests)
   endif()
 endforeach()
+target_link_libraries(connectors_tests PRIVATE PkgConfig::rdkafka)
 
 add_subdirectory(manual)
 add_dependencies(test_programs examples manual_code)

@@ -1,4 +1,5 @@
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "client/api/connection.h"
 #include "client/api/sql_text.h"

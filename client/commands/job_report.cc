@@ -1,6 +1,7 @@
 #include "client/commands/job_report.h"
 
-#include <fmt/chrono.h>
+#include <absl/time/time.h>
+#include <fmt/format.h>
 
 #include <cmath>
 
@@ -56,7 +57,9 @@ std::string DescribeNode(const NodeInfo& node) {
 
 }  // namespace
 
-std::string TimeText(Millis time) { return fmt::format("{:%Y-%m-%d %H:%M:%S}", fmt::localtime(time / 1000)); }
+std::string TimeText(Millis time) {
+  return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixMillis(time), absl::LocalTimeZone());
+}
 
 std::string JobReport(const JobInfo& job) {
   std::string text = Line("job", job.id) + Line("name", Sample(job.name)) + Line("status", NameOf(job.status));

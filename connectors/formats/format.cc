@@ -265,7 +265,8 @@ bool Format::NeedsFraming() const {
 }
 
 Format ReadFormat(Options& options, std::string_view key, std::vector<Field> columns, std::string_view topic) {
-  const FormatEntry& entry = FindFormat(key, options.Required(key));
+  const std::string name = options.Required(key);
+  const FormatEntry& entry = FindFormat(key, name);
   Format format{.name = std::string(entry.name),
                 .prefix = fmt::format("{}{}.", key.substr(0, key.rfind("format")), entry.name),
                 .columns = std::move(columns)};

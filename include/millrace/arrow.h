@@ -51,7 +51,7 @@ struct ArrowType {
   bool nullable = false;
 
   void Export(ArrowSchema& out) const {
-    const ArrowType& texts = StartExport(out, children.size(), ArrowType{format, {}, name});
+    ArrowType& texts = StartExport(out, children.size(), ArrowType{format, {}, name});
     out.format = texts.format.c_str();
     out.name = texts.name.c_str();
     out.flags = nullable ? ARROW_FLAG_NULLABLE : 0;

@@ -193,7 +193,9 @@ ResultPage PageFromJson(std::string_view body) {
   if (json.at("resultType") == "NOT_READY") return {};
   const Json& columnar = json.at("millrace");
   pb::Type stored;
-  stored.ParseFromString(std::string(FromBase64(columnar.at("type")).view()));
+  if (!stored.ParseFromString(FromBase64(columnar.at("type")).view())) {
+    throw Error(Fault::kEnvironment, "the job manager sent a result whose type cannot be read");
+  }
   const Type row = FromProto(stored);
   return {json.at("resultType") == "EOS" ? ResultPage::State::kEnd : ResultPage::State::kRows,
           {.kind = columnar.at("kind"),

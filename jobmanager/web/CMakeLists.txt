@@ -10,7 +10,7 @@ add_custom_command(OUTPUT installed.stamp DEPENDS ${manifests} COMMENT "Installi
   COMMAND ${CMAKE_COMMAND} -E touch installed.stamp)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*)
-add_custom_command(OUTPUT console_files.cc DEPENDS installed.stamp bundle.mjs tsconfig.json ${sources}
+add_custom_command(OUTPUT console_files.cc licences.txt DEPENDS installed.stamp bundle.mjs tsconfig.json ${sources}
   COMMENT "Bundling the console"
   COMMAND ${CMAKE_COMMAND} -E rm -rf src
   COMMAND ${CMAKE_COMMAND} -E copy_directory ${here}/src src

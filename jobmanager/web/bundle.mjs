@@ -1,4 +1,4 @@
-// Usage: node bundle.mjs OUTPUT.cc. Writes the console's files as C++ data.
+// Usage: node bundle.mjs OUTPUT.cc. Writes the console's files as C++ data, and their licences to licences.txt.
 
 import { Buffer } from "node:buffer";
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
@@ -35,6 +35,7 @@ const files = new Map(outputFiles.map((file) => [basename(file.path), file.text]
 let page = readFileSync("src/index.html", "utf8");
 for (const name of files.keys()) page = page.replace(`main${extname(name)}`, name);
 files.set("index.html", page).set("icon.svg", readFileSync("src/icon.svg", "utf8")).set("licences.txt", licences());
+writeFileSync("licences.txt", files.get("licences.txt"));
 
 function stringView(text) {
   const bytes = Buffer.from(text);

@@ -93,7 +93,7 @@ OperatorId GraphBuilder::Add(OperatorDraft draft, const google::protobuf::Messag
   node.set_stage(chained ? stage_of(draft.inputs[0]) : graph_->stages_size() - 1);
   node.set_label(Sample(MaskSecrets(draft.Label()), kMaxLabelBytes));
   *node.mutable_output() = ToProto(FieldsOf(draft.columns));
-  node.mutable_spec()->PackFrom(spec);
+  if (!node.mutable_spec()->PackFrom(spec)) throw Error(Fault::kQuery, "the plan of an operator is over 2 GiB");
   for (const Edge& edge : draft.inputs) {
     pb::Input& input = *node.add_inputs();
     input.set_node(edge.from);

@@ -1,9 +1,12 @@
-"""deploy/, as far as it can be tested without a container engine."""
+"""The Helm chart, the plain manifests and the Compose file, with each container run as a process."""
 
+import base64
 import json
+import re
 import secrets
 import subprocess
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +17,8 @@ from devkit.paths import MILLRACE, ROOT
 from devkit.pods import Namespace, loopback_address
 from devkit.processes import Server, is_listening, wait_for
 from devkit.programs import program
+from package import chart
+from package.tree import VERSION
 
 MANIFESTS = ROOT / "deploy/kubernetes"
 STRICTLY = ["--validate=strict", "--warnings-as-errors"]
@@ -30,12 +35,12 @@ def namespace(api, tmp_path):
         print(*(pod.server.output()[-3000:] for pod in made.pods), sep="\n---\n")
 
 
-def start_servers(namespace):
+def start_servers(namespace, release="millrace"):
     """Returns the job managers, and the address of their Service's REST port."""
-    managers = namespace.start("deployment/millrace-jobmanager")
-    namespace.serve("millrace-jobmanager")
-    namespace.start("deployment/millrace-taskmanager")
-    return managers, f"127.0.0.1:{namespace.services['millrace-jobmanager:8081'].port}"
+    managers = namespace.start(f"deployment/{release}-jobmanager")
+    namespace.serve(f"{release}-jobmanager")
+    namespace.start(f"deployment/{release}-taskmanager")
+    return managers, f"127.0.0.1:{namespace.services[f'{release}-jobmanager:8081'].port}"
 
 
 def test_the_base_passes_strict_validation_and_its_commands_form_a_cluster(namespace):
@@ -101,6 +106,47 @@ def test_production_runs_the_example_once_and_outlives_its_leader(namespace, sto
     wait_for("the job again", lambda: is_running_alone(job))
     saved = jobs("--token-file", token, "stop", job).stdout.strip()
     assert saved.startswith("s3://my-bucket/millrace/savepoints/") and store.list(saved)
+
+
+@pytest.mark.parametrize("folder", chart.PLAIN_FOLDERS, ids=lambda folder: folder.name)
+def test_the_plain_manifests_are_what_the_chart_gives(folder):
+    assert (folder / "manifests.yaml").read_text() == chart.plain_manifests(folder), "run ./dev manifests"
+
+
+def test_all_of_deploy_names_this_version():
+    files = [chart.CHART / "Chart.yaml", ROOT / "deploy/compose.yaml", *MANIFESTS.glob("*/kustomization.yaml")]
+    named = re.findall(r"(?:newTag: |image: millrace:|^version: |appVersion: )(\S+)", "".join(map(Path.read_text, files)), re.M)
+    assert named == [VERSION] * (len(files) + 1)
+
+
+def test_the_packaged_chart_installs_a_cluster_that_asks_for_a_token_and_keeps_it(namespace, tmp_path):
+    api = namespace.api
+    access = [f"--kube-apiserver={api.url}", f"--kube-token={api.token}", f"--kube-ca-file={api.certificate}"]
+    install = ["upgrade", "--install", "orders", chart.write_chart(tmp_path), f"--namespace={namespace.name}", *access]
+    (values := tmp_path / "values.yaml").write_text("settings: {millrace.memory.budget: 268435456, pipeline.name: 'a: b'}")
+    chart.helm("lint", "--strict", chart.CHART)
+    assert "kubectl port-forward" in chart.helm(*install)
+    secret = namespace.get("secret/orders-tokens")["data"]
+    assert secret["token"] != secret["rpc-token"]
+    chart.helm(*install, f"--values={values}", "--set=taskManager.replicas=1")
+    assert namespace.get("secret/orders-tokens")["data"] == secret
+    rendered = chart.helm("get", "manifest", "orders", f"--namespace={namespace.name}", *access)
+    strict = api.kubectl("create", "-n", namespace.name, *STRICTLY, "--dry-run=server", "-f-", stdin=rendered.replace("orders", "other"))
+    assert strict.returncode == 0, strict.stderr
+
+    _, address = start_servers(namespace, "orders")
+    (token := tmp_path / "token").write_bytes(base64.b64decode(secret["token"]))
+    submit = ["submit", "--jobmanager", address, "-o", "csv", "-e", "SELECT 1 AS one"]
+    assert "asks for a token" in millrace(*submit).stderr
+    assert millrace(*submit, "--token-file", token).stdout == "op,one\n+I,1\n"
+    assert {"-Dmillrace.memory.budget=268435456", "-Dpipeline.name=a: b"} <= set(namespace.pods[-1].container["args"])
+    chart.helm("uninstall", "orders", f"--namespace={namespace.name}", *access)
+    assert "deletionTimestamp" not in namespace.get("pvc/orders-checkpoints")["metadata"]
+
+
+def test_the_chart_refuses_two_job_managers_without_an_election():
+    command = [program("kubernetes", "helm"), "template", chart.CHART, "--set=jobManager.replicas=2"]
+    assert "set jobManager.highAvailability=true" in subprocess.run(command, capture_output=True, text=True).stderr
 
 
 def test_the_compose_file_is_valid_and_its_commands_form_a_cluster(tmp_path):

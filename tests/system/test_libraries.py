@@ -104,25 +104,3 @@ def test_an_aggregate_from_a_library_survives_the_loss_of_processes(brokers, sta
     cluster.restart_manager()
     cluster.add_worker()
     send_and_check(-20)
-
-
-def test_a_separate_project_finds_the_installed_package(tmp_path):
-    prefix, project, build = tmp_path / "prefix", tmp_path / "project", tmp_path / "build"
-    shutil.copytree(ROOT / "examples", project)
-    for arguments in [
-        ["--install", BUILD, "--prefix", prefix],
-        ["-S", project, "-B", build, "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}"],
-        ["--build", build, "--target", "custom_aggregate", "example_functions"],
-    ]:
-        subprocess.run(["cmake", *arguments], check=True)
-    printed = subprocess.check_output([build / "custom_aggregate"], text=True)
-    assert printed.endswith("10 rows in set\n")
-    assert (
-        subprocess.check_output(
-            [prefix / "bin/millrace", "run", project / "custom_aggregate.sql"], cwd=tmp_path, text=True
-        )
-        == printed
-    )
-
-    includes = {line for header in (prefix / "include").rglob("*.h") for line in header.read_text().splitlines()}
-    assert not {line for line in includes if line.startswith("#include") and "/" in line}

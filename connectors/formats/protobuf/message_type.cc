@@ -18,11 +18,11 @@ using FieldType = gpb::FieldDescriptor;
 
 class FirstProblem final : public gpb::compiler::MultiFileErrorCollector, public gpb::DescriptorPool::ErrorCollector {
  public:
-  void AddError(const std::string& file, int line, int, const std::string& message) override {
+  void RecordError(std::string_view file, int line, int, std::string_view message) override {
     if (text.empty() && line >= 0) text = fmt::format("{}, line {}: {}", file, line + 1, message);
   }
-  void AddError(const std::string& file, const std::string&, const gpb::Message*, ErrorLocation,
-                const std::string& message) override {
+  void RecordError(std::string_view file, std::string_view, const gpb::Message*, ErrorLocation,
+                   std::string_view message) override {
     if (text.empty()) text = fmt::format("{}: {}", file, message);
   }
 
@@ -33,7 +33,7 @@ class FirstProblem final : public gpb::compiler::MultiFileErrorCollector, public
 // found.
 class ConfinedTree final : public gpb::compiler::DiskSourceTree {
  public:
-  gpb::io::ZeroCopyInputStream* Open(const std::string& name) override {
+  gpb::io::ZeroCopyInputStream* Open(std::string_view name) override {
     std::string path;
     return VirtualFileToDiskFile(name, &path) && IsAllowed(path, PathUse::kRead) ? DiskSourceTree::Open(name) : nullptr;
   }
@@ -100,7 +100,7 @@ const gpb::Descriptor* FindMessage(const std::vector<const gpb::FileDescriptor*>
   for (const bool in_package : {true, false}) {
     for (size_t start = 0; start <= name.size(); start = std::min(name.find('.', start), name.size()) + 1) {
       for (auto file = files.rbegin(); file != files.rend(); ++file) {
-        const std::string& package = (*file)->package();
+        const std::string package((*file)->package());
         const std::string& java = (*file)->options().java_package();
         if (in_package && !name.starts_with((java.empty() ? package : java) + ".") &&
             !name.starts_with(package + ".")) {
@@ -167,7 +167,7 @@ std::vector<Binding> BindFields(const gpb::Descriptor& message, std::span<const 
     const FieldType* field = message.FindFieldByName(column.name);
     if (field == nullptr) {
       std::vector<std::string> names;
-      for (int i = 0; i < message.field_count(); ++i) names.push_back(message.field(i)->name());
+      for (int i = 0; i < message.field_count(); ++i) names.emplace_back(message.field(i)->name());
       throw Error(Fault::kQuery,
                   fmt::format("the protobuf message {} has no field for column {}", message.full_name(),
                               QuoteIdentifier(parent + column.name)),

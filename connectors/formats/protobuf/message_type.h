@@ -29,7 +29,7 @@ class MessageType {
   MessageType(const std::string& path, const std::string& name);
 
   std::unique_ptr<gpb::Message> New() const { return std::unique_ptr<gpb::Message>(prototype_->New()); }
-  const std::string& name() const { return descriptor_->full_name(); }
+  std::string_view name() const { return descriptor_->full_name(); }
   // Throws Error for a column that the message lacks or cannot hold.
   std::vector<Binding> Bind(std::span<const Field> columns) const;
 

@@ -11,6 +11,9 @@ namespace {
 using FieldType = gpb::FieldDescriptor;
 using gpb::Reflection;
 
+// Reflection::SetString is overloaded.
+constexpr void (Reflection::*kSetString)(gpb::Message*, const FieldType*, std::string) const = &Reflection::SetString;
+
 // Sets a field, or adds to a repeated one.
 template <auto kSet, auto kAdd, typename T>
 void Put(gpb::Message& message, const FieldType* field, T value) {
@@ -49,7 +52,7 @@ class MessageEncoder final : public Encoder {
         throw Error(Fault::kData, "a required protobuf field is NULL: " + message_->InitializationErrorString());
       }
       char* bytes = out.bytes().Extend(message_->ByteSizeLong());
-      message_->SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes));
+      std::ignore = message_->SerializeWithCachedSizesToArray(reinterpret_cast<uint8_t*>(bytes));
       out.Finish();
     }
   }
@@ -89,7 +92,7 @@ class MessageEncoder final : public Encoder {
       case FieldType::CPPTYPE_ENUM:
         return Put<&Reflection::SetEnum, &Reflection::AddEnum>(to, field, SymbolAt(binding, column, row));
       case FieldType::CPPTYPE_STRING:
-        return Put<&Reflection::SetString, &Reflection::AddString>(
+        return Put<kSetString, &Reflection::AddString>(
             to, field,
             column.IsNull(row) && binding.type.IsString() ? options_.null_string : std::string(column.GetBytes(row)));
       default:

@@ -90,8 +90,9 @@ bool Parse(std::string_view text, std::string_view name, Column& out) {
   const Type& type = out.type();
   if (type.kind() == TypeKind::kArray) return ParseArray(text, name, out);
   if (type.IsBinary()) {
-    if (!text.starts_with("\\x")) return false;
-    out.AppendBytes(absl::HexStringToBytes({text.data() + 2, text.size() - 2}));
+    std::string bytes;
+    if (!text.starts_with("\\x") || !absl::HexStringToBytes(text.substr(2), &bytes)) return false;
+    out.AppendBytes(bytes);
     return true;
   }
   if (!type.IsTimestamp()) return AppendParsed(text, out);

@@ -8,4 +8,4 @@ configMapGenerator:
     files: [job.sql]
 images:
   - name: millrace
-    newTag: 0.1.0
+    newTag: 0.2.0

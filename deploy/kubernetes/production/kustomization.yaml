@@ -2,17 +2,10 @@
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
-  - ../base
-  - election.yaml
-  - disruption-budget.yaml
-patches:
-  - path: jobmanager.yaml
-  - path: taskmanager.yaml
-  - patch: |
-      $patch: delete
-      apiVersion: v1
-      kind: PersistentVolumeClaim
-      metadata: {name: millrace-checkpoints}
+  - manifests.yaml
+images:
+  - name: millrace
+    newTag: 0.2.0
 configMapGenerator:
   - name: millrace-storage
     literals:

@@ -1,6 +1,7 @@
 // A source that gives no rows. One that has read all that there is and now waits for more is healthy.
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 

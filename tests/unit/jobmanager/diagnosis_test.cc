@@ -74,9 +74,9 @@ std::vector<Diagnosis> OfSilentPartition(bool is_its_end_known) {
   evidence.graph.add_stages()->set_parallelism(1);
   pb::SourceSpec source;
   source.mutable_watermark();
-  evidence.graph.add_nodes()->mutable_spec()->PackFrom(source);
+  EXPECT_TRUE(evidence.graph.add_nodes()->mutable_spec()->PackFrom(source));
   pb::Node& window = *evidence.graph.add_nodes();
-  window.mutable_spec()->PackFrom(pb::WindowAggregateSpec());
+  EXPECT_TRUE(window.mutable_spec()->PackFrom(pb::WindowAggregateSpec()));
   window.add_inputs();
 
   pb::NodeMetrics report;

@@ -1,22 +1,24 @@
+{{- if .Values.security.networkPolicy -}}
 # A pod may call the REST port if it has the label millrace/client=true, or its namespace has.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  name: millrace
+  name: {{ .Release.Name | quote }}
 spec:
   podSelector:
-    matchLabels: {app.kubernetes.io/name: millrace}
+    matchLabels: {app.kubernetes.io/name: {{ .Release.Name | quote }}}
   policyTypes: [Ingress]
   ingress:
     - from:
         - podSelector:
-            matchLabels: {app.kubernetes.io/name: millrace, app.kubernetes.io/component: taskmanager}
+            matchLabels: {{ include "millrace.labels" (dict "root" . "component" "taskmanager") }}
       ports: [{port: rpc}, {port: exchange}]
     - from:
         - podSelector:
-            matchLabels: {app.kubernetes.io/name: millrace, app.kubernetes.io/component: jobmanager}
+            matchLabels: {{ include "millrace.labels" (dict "root" . "component" "jobmanager") }}
         - podSelector:
             matchLabels: {millrace/client: "true"}
         - namespaceSelector:
             matchLabels: {millrace/client: "true"}
       ports: [{port: rest}]
+{{- end }}

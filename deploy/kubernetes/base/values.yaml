@@ -1,0 +1,2 @@
+security:
+  allowAnonymous: true

@@ -1,0 +1,70 @@
+"""The container image: the tree, glibc, certificate authorities and time zones, and no shell."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+from devkit.paths import ROOT
+from devkit.programs import environment, program
+from package import notices
+from package.bundle import GLIBC
+from package.tree import VERSION
+
+
+def write_image_files(tree: Path, output: Path) -> Path:
+    """All that the image holds, for deploy/Dockerfile to copy."""
+    root, base = output / "image-files", environment("image")
+    shutil.rmtree(root, ignore_errors=True)
+    shutil.copytree(tree, root / "usr/local")
+    (output / "image-home/millrace").mkdir(parents=True, exist_ok=True)  # Apart, so that it can have its own owner.
+    for folder in ("lib64", "etc/ssl/certs", "tmp", "var/tmp"):
+        (root / folder).mkdir(parents=True)
+    for folder in ("tmp", "var/tmp"):
+        (root / folder).chmod(0o1777)
+    glibc = base / "x86_64-conda-linux-gnu/sysroot/lib64"
+    for library in glibc.iterdir():
+        if GLIBC.fullmatch(library.name):
+            shutil.copy(library, root / "lib64")
+    shutil.copytree(glibc / "gconv", root / "usr/lib64/gconv")
+    shutil.copytree(glibc / "locale/C.utf8", root / "usr/lib/locale/C.utf8")
+    shutil.copytree(base / "share/zoneinfo", root / "usr/share/zoneinfo")
+    shutil.copytree(environment("libraries") / "share/terminfo/x", root / "usr/share/terminfo/x")  # For the shell.
+    shutil.copy(base / "ssl/cacert.pem", root / "etc/ssl/certs/ca-certificates.crt")
+    (root / "etc/passwd").write_text("root:x:0:0::/:\nmillrace:x:10001:10001::/var/lib/millrace:\n")
+    (root / "etc/group").write_text("root:x:0:\nmillrace:x:10001:\n")
+    notices.write(base, ["ca-certificates", "sysroot_linux-64", "tzdata"], root / "usr/local" / notices.FOLDER)
+    return root
+
+
+def buildah(storage: Path, *arguments: str | Path) -> str:
+    """Runs with no daemon, keeps its layers in `storage`, and reads none of the machine's settings for containers."""
+    containers = environment("containers")
+    storage.mkdir(exist_ok=True)
+    (storage / "containers.conf").write_text('[network]\nnetwork_backend = "cni"\n')
+    command = [program("containers", "buildah"), "--storage-driver=vfs", f"--root={storage}/root"]
+    command += [f"--runroot={storage}/run", str(arguments[0])]
+    command += [f"--signature-policy={containers}/etc/containers/policy.json"] if arguments[0] in ("build", "from") else []
+    variables = os.environ | {"CONTAINERS_CONF": f"{storage}/containers.conf", "BUILDAH_ISOLATION": "chroot"}
+    return subprocess.check_output([*command, *arguments[1:]], env=variables, text=True).strip()
+
+
+def write_image(tree: Path, output: Path) -> Path:
+    """An archive for `docker load` or `podman load`. The files at hand stand in for the Dockerfile's first stage."""
+    path = output.resolve() / f"millrace-{VERSION}-image.tar"
+    path.unlink(missing_ok=True)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (stage := folder / "stage/source/build").mkdir(parents=True)
+        write_image_files(tree, stage)
+        buildah(
+            folder / "storage",
+            "build",
+            "--quiet",
+            f"--file={ROOT}/deploy/Dockerfile",
+            f"--build-context=build={folder}/stage",
+            f"--tag=docker-archive:{path}:millrace:{VERSION}",
+            folder / "stage",
+        )
+    return path

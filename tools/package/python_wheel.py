@@ -1,0 +1,29 @@
+"""The wheel. It holds no Python: pip puts the program in the environment's bin/, and the rest beside that folder."""
+
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from devkit.paths import ROOT
+from package import notices
+from package.tree import SUMMARY, VERSION
+
+TAG = "py3-none-manylinux_2_28_x86_64"
+
+
+def write_wheel(tree: Path, output: Path) -> Path:
+    with tempfile.TemporaryDirectory() as folder:
+        data, metadata = (Path(folder) / f"millrace-{VERSION}.{part}" for part in ("data", "dist-info"))
+        shutil.copytree(tree, data / "data")
+        (data / "data/bin").rename(data / "scripts")
+        shutil.copytree(tree / notices.FOLDER, metadata / "licenses")
+        shutil.copy(ROOT / "LICENSE", metadata / "licenses")
+        (metadata / "METADATA").write_text(
+            f"Metadata-Version: 2.1\nName: millrace\nVersion: {VERSION}\nSummary: A {SUMMARY}\nLicense: Apache-2.0\n"
+        )
+        (metadata / "WHEEL").write_text(f"Wheel-Version: 1.0\nGenerator: millrace\nRoot-Is-Purelib: false\nTag: {TAG}\n")
+        pack = [sys.executable, "-m", "wheel", "pack", "--dest-dir", str(output), folder]
+        subprocess.run(pack, check=True, stdout=subprocess.DEVNULL)
+    return output / f"millrace-{VERSION}-{TAG}.whl"
