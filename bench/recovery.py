@@ -139,9 +139,7 @@ def main() -> int:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="millrace-recovery-")))
         brokers = stack.enter_context(kafka.broker())
-        api = stack.enter_context(
-            closing(kubernetes.ApiServer(folder))
-        )
+        api = stack.enter_context(closing(kubernetes.ApiServer(folder)))
         store = None
         if arguments.storage == "s3":
             store = stack.enter_context(closing(s3.ObjectStore(folder)))

@@ -157,7 +157,9 @@ void DefineTools(CLI::App& app, Arguments& arguments) {
 void DefineCommands(CLI::App& app, Arguments& arguments) {
   ServerArguments& server = arguments.server;
   app.require_subcommand(0, 1);
-  app.set_version_flag("--version", fmt::format("millrace {}\nSQL of Apache Flink {}\nLibraries:{}", kVersion, kFlinkVersion, MILLRACE_LIBRARY_VERSIONS),
+  app.set_version_flag("--version",
+                       fmt::format("millrace {}\nSQL of Apache Flink {}\nLibraries:{}", kVersion, kFlinkVersion,
+                                   MILLRACE_LIBRARY_VERSIONS),
                        "Print the release, and that of Flink's SQL");
 
   CLI::App& run = AddScriptCommand(app, "run", "Run a script in this process", arguments);

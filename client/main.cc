@@ -2,12 +2,12 @@
 #include <unistd.h>
 
 #include <csignal>
-#include <cstdlib>
 
 #include "client/command_line.h"
 #include "client/commands/jobs.h"
 #include "client/commands/process.h"
 #include "client/commands/script_runner.h"
+#include "client/shell/line_editor.h"
 #include "client/shell/shell.h"
 #include "core/log.h"
 
@@ -47,6 +47,7 @@ int RunSql(Arguments arguments) {
     return RunScripts(arguments);
   }
   CatchStopSignals();
+  LineEditor::PrepareEnvironment();
   return RunShell(*StartEngine(arguments), options);
 }
 
@@ -93,8 +94,6 @@ int main(int argc, char** argv) {
   // Both become errors of the write that caused them.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
-  // The bundled ncurses, which the shell uses, does not know where distributions keep the descriptions of terminals.
-  setenv("TERMINFO_DIRS", "/etc/terminfo:/lib/terminfo:/usr/share/terminfo", /*overwrite=*/0);
   try {
     return millrace::Dispatch(millrace::ParseCommandLine(argc, argv));
   } catch (const millrace::WrongUsage& usage) {

@@ -13,7 +13,8 @@ const std::string& PrivateLibraryFolder();
 void* ModuleSymbol(const std::string& module, const char* symbol);
 
 // The file of the certificate authorities that the machine trusts: SSL_CERT_FILE, or else the distribution's. Empty if
-// there is none. Every TLS client must be given it, since the bundled OpenSSL does not know where this machine keeps it.
+// there is none. Every TLS client must be given it, since the bundled OpenSSL does not know where this machine keeps
+// it.
 const std::string& SystemAuthoritiesFile();
 
 }  // namespace millrace

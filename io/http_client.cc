@@ -74,7 +74,8 @@ HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout) {
   curl_easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl_, CURLOPT_CONNECTTIMEOUT_MS, kConnectTimeoutMillis);
   curl_easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(timeout));
-  curl_easy_setopt(curl_, CURLOPT_CAINFO, (tls_.authorities.empty() ? SystemAuthoritiesFile() : tls_.authorities).c_str());
+  curl_easy_setopt(curl_, CURLOPT_CAINFO,
+                   (tls_.authorities.empty() ? SystemAuthoritiesFile() : tls_.authorities).c_str());
   if (!tls_.identity.empty()) {
     curl_easy_setopt(curl_, CURLOPT_SSLCERT, tls_.identity.c_str());
     curl_easy_setopt(curl_, CURLOPT_SSLCERTTYPE, tls_.identity_is_pkcs12 ? "P12" : "PEM");

@@ -14,12 +14,16 @@ from functools import cache
 from pathlib import Path
 
 from devkit.paths import BUILD, CACHE, ROOT
-from devkit.programs import program
+from devkit.programs import environment, program
 
 # The compiler's own warnings are g++'s to give.
 TIDY = [program("clang", "clang-tidy"), "--quiet", f"-p={BUILD}/lint", "--extra-arg=-w", "--header-filter=.*"]
 # Library templates that nothing uses are then not parsed, which saves a third of the time.
 TIDY += ["--extra-arg=-fdelayed-template-parsing"]
+# What the environment's g++ knows without being told.
+LIBRARIES = environment("libraries")
+TIDY += [f"--extra-arg=-idirafter{LIBRARIES}/include", "--extra-arg=--target=x86_64-conda-linux-gnu"]
+TIDY += [f"--extra-arg=--sysroot={LIBRARIES}/x86_64-conda-linux-gnu/sysroot"]
 CLEAN_VERDICTS = CACHE / "clang-tidy"
 
 

@@ -42,7 +42,10 @@ def filled_once(topic: str, fill: Callable[[str], None]) -> str:
 def send_events(topic: str, events: int, skipped: int = 0) -> None:
     """Sends a stream of so many events, but for its first ones."""
     with tempfile.TemporaryDirectory() as folder:
-        subprocess.run([program("libraries", "g++"), "-std=c++20", "-O2", HERE / "generate.cc", "-o", f"{folder}/generate"], check=True)
+        subprocess.run(
+            [program("libraries", "g++"), "-std=c++20", "-O2", HERE / "generate.cc", "-o", f"{folder}/generate"],
+            check=True,
+        )
         for partition in range(PARTITIONS):
             generate = [f"{folder}/generate", str(events), str(PARTITIONS), str(partition)]
             with (

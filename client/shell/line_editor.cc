@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <clocale>
+#include <cstdlib>
 #include <cwchar>
 #include <filesystem>
 
@@ -13,6 +14,7 @@
 #include "client/output/cells.h"
 #include "client/shell/terminal.h"
 #include "core/error.h"
+#include "core/installation.h"
 #include "core/utf8.h"
 #include "planner/completion.h"
 #include "planner/diagnostics.h"
@@ -168,6 +170,15 @@ class LineEditor::Impl {
   std::string prompt_;
   TerminalSize size_ = MeasureTerminal();
 };
+
+// The bundled ncurses cannot read the machine's descriptions of terminals, whose folders have other names than it
+// expects. Editing needs only ANSI's sequences, so the packages' description of xterm stands for every real terminal.
+void LineEditor::PrepareEnvironment() {
+  const char* const terminal = std::getenv("TERM");
+  const bool is_dumb = terminal == nullptr || std::string_view(terminal) == "dumb";
+  setenv("TERM", is_dumb ? "dumb" : "xterm", /*overwrite=*/1);
+  setenv("TERMINFO", (PrivateLibraryFolder() + "/terminfo").c_str(), /*overwrite=*/1);
+}
 
 LineEditor::LineEditor(std::string history_path, Hooks hooks)
     : impl_(std::make_unique<Impl>(std::move(history_path), std::move(hooks))) {}

@@ -19,6 +19,9 @@ class LineEditor {
     std::function<void()> idle;
   };
 
+  // Sets environment variables, so it must be called before any thread is started.
+  static void PrepareEnvironment();
+
   // With an empty path, history is not kept between runs.
   LineEditor(std::string history_path, Hooks hooks);
   ~LineEditor();

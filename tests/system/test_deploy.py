@@ -115,7 +115,9 @@ def test_the_plain_manifests_are_what_the_chart_gives(folder):
 
 def test_all_of_deploy_names_this_version():
     files = [chart.CHART / "Chart.yaml", ROOT / "deploy/compose.yaml", *MANIFESTS.glob("*/kustomization.yaml")]
-    named = re.findall(r"(?:newTag: |image: millrace:|^version: |appVersion: )(\S+)", "".join(map(Path.read_text, files)), re.M)
+    named = re.findall(
+        r"(?:newTag: |image: millrace:|^version: |appVersion: )(\S+)", "".join(map(Path.read_text, files)), re.M
+    )
     assert named == [VERSION] * (len(files) + 1)
 
 
@@ -123,7 +125,9 @@ def test_the_packaged_chart_installs_a_cluster_that_asks_for_a_token_and_keeps_i
     api = namespace.api
     access = [f"--kube-apiserver={api.url}", f"--kube-token={api.token}", f"--kube-ca-file={api.certificate}"]
     install = ["upgrade", "--install", "orders", chart.write_chart(tmp_path), f"--namespace={namespace.name}", *access]
-    (values := tmp_path / "values.yaml").write_text("settings: {millrace.memory.budget: 268435456, pipeline.name: 'a: b'}")
+    (values := tmp_path / "values.yaml").write_text(
+        "settings: {millrace.memory.budget: 268435456, pipeline.name: 'a: b'}"
+    )
     chart.helm("lint", "--strict", chart.CHART)
     assert "kubectl port-forward" in chart.helm(*install)
     secret = namespace.get("secret/orders-tokens")["data"]
@@ -131,7 +135,9 @@ def test_the_packaged_chart_installs_a_cluster_that_asks_for_a_token_and_keeps_i
     chart.helm(*install, f"--values={values}", "--set=taskManager.replicas=1")
     assert namespace.get("secret/orders-tokens")["data"] == secret
     rendered = chart.helm("get", "manifest", "orders", f"--namespace={namespace.name}", *access)
-    strict = api.kubectl("create", "-n", namespace.name, *STRICTLY, "--dry-run=server", "-f-", stdin=rendered.replace("orders", "other"))
+    strict = api.kubectl(
+        "create", "-n", namespace.name, *STRICTLY, "--dry-run=server", "-f-", stdin=rendered.replace("orders", "other")
+    )
     assert strict.returncode == 0, strict.stderr
 
     _, address = start_servers(namespace, "orders")

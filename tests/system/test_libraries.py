@@ -19,7 +19,10 @@ EXAMPLES = BUILD / "libexample_functions.so"
 def build_plain(path, *flags):
     source = Path(__file__).with_name("plain_functions.c")
     strict = ["-std=c11", "-Wall", "-Wextra", "-Wpedantic", "-Werror"]
-    subprocess.run([program("libraries", "gcc"), *strict, "-shared", "-fPIC", "-I", ROOT / "include", *flags, source, "-o", path], check=True)
+    subprocess.run(
+        [program("libraries", "gcc"), *strict, "-shared", "-fPIC", "-I", ROOT / "include", *flags, source, "-o", path],
+        check=True,
+    )
     return path
 
 

@@ -54,7 +54,9 @@ class Containers:
         return self.servers[name]
 
     def run(self, *arguments: str) -> str:
-        return subprocess.check_output(self._prepare(arguments, False), stdin=subprocess.DEVNULL, text=True, timeout=120)
+        return subprocess.check_output(
+            self._prepare(arguments, False), stdin=subprocess.DEVNULL, text=True, timeout=120
+        )
 
     def succeeds_in(self, server: Server, *command: str) -> bool:
         """Runs a command in a container that has started, as `kubectl exec` does."""

@@ -44,7 +44,10 @@ class ApiServer:
             "service-cluster-ip-range": "10.96.0.0/24",
         }
         self.servers = [
-            Server([program("kubernetes", name), *(f"--{flag}={value}" for flag, value in flags.items())], folder / f"{name}.log")
+            Server(
+                [program("kubernetes", name), *(f"--{flag}={value}" for flag, value in flags.items())],
+                folder / f"{name}.log",
+            )
             for name, flags in {"etcd": etcd, "kube-apiserver": api}.items()
         ]
         self.servers[1].wait_until("the API server", lambda: self.kubectl("get", "--raw=/readyz").returncode == 0)

@@ -5,6 +5,7 @@ lib/libmillrace.so
 lib/millrace/           the modules, and every library that is not glibc's
 lib/millrace/runtime/   the C++ runtime, apart so that a user's program can link it and none of the others
 lib/millrace/sasl2/     the plugin that logs in with Kerberos
+lib/millrace/terminfo/  what the shell knows of terminals
 lib/debug/              the symbols of our own files, by build id
 """
 
@@ -20,6 +21,7 @@ from package import notices
 GLIBC = re.compile(r"(ld-linux-x86-64|lib(anl|c|dl|m|pthread|resolv|rt|util))\.so\.\d")
 CPP_RUNTIME = {"libstdc++.so.6", "libgcc_s.so.1"}
 PLUGINS = ["sasl2/libgssapiv2.so"]
+TERMINALS = ["terminfo/78/xterm", "terminfo/64/dumb"]
 # Headers that are compiled into the engine, and so leave no library to trace.
 COMPILED_IN = ["cli11", "fast_float", "libboost-headers", "nlohmann_json", "rapidjson"]
 
@@ -82,6 +84,9 @@ def main(tree: Path, environment: Path, patchelf: Path, *own_files: Path) -> Non
         bundle.add_own(tree / path)
     for name in PLUGINS:
         bundle.add_library(name)
+    for name in TERMINALS:
+        (bundle.private / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(environment / "share" / name, bundle.private / name)
     packages = notices.owners(environment, bundle.originals.values()) | set(COMPILED_IN)
     notices.write(environment, packages, tree / notices.FOLDER)
 

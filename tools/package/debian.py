@@ -37,7 +37,9 @@ def write_deb(tree: Path, output: Path) -> Path:
             "DEBIAN_PACKAGE_ARCHITECTURE": "amd64",
             "DEBIAN_PACKAGE_SECTION": "database",
             "DEBIAN_PACKAGE_DEPENDS": "libc6 (>= 2.28), ca-certificates, tzdata",
-            "DEBIAN_PACKAGE_CONTROL_EXTRA": ";".join(str(SOURCES / name) for name in ("conffiles", "postinst", "prerm")),
+            "DEBIAN_PACKAGE_CONTROL_EXTRA": ";".join(
+                str(SOURCES / name) for name in ("conffiles", "postinst", "prerm")
+            ),
             "DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION": "ON",
         }
         definitions = [f"-DCPACK_{name}={value}" for name, value in settings.items()]

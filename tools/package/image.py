@@ -30,7 +30,6 @@ def write_image_files(tree: Path, output: Path) -> Path:
     shutil.copytree(glibc / "gconv", root / "usr/lib64/gconv")
     shutil.copytree(glibc / "locale/C.utf8", root / "usr/lib/locale/C.utf8")
     shutil.copytree(base / "share/zoneinfo", root / "usr/share/zoneinfo")
-    shutil.copytree(environment("libraries") / "share/terminfo/x", root / "usr/share/terminfo/x")  # For the shell.
     shutil.copy(base / "ssl/cacert.pem", root / "etc/ssl/certs/ca-certificates.crt")
     (root / "etc/passwd").write_text("root:x:0:0::/:\nmillrace:x:10001:10001::/var/lib/millrace:\n")
     (root / "etc/group").write_text("root:x:0:\nmillrace:x:10001:\n")
@@ -45,7 +44,9 @@ def buildah(storage: Path, *arguments: str | Path) -> str:
     (storage / "containers.conf").write_text('[network]\nnetwork_backend = "cni"\n')
     command = [program("containers", "buildah"), "--storage-driver=vfs", f"--root={storage}/root"]
     command += [f"--runroot={storage}/run", str(arguments[0])]
-    command += [f"--signature-policy={containers}/etc/containers/policy.json"] if arguments[0] in ("build", "from") else []
+    command += (
+        [f"--signature-policy={containers}/etc/containers/policy.json"] if arguments[0] in ("build", "from") else []
+    )
     variables = os.environ | {"CONTAINERS_CONF": f"{storage}/containers.conf", "BUILDAH_ISOLATION": "chroot"}
     return subprocess.check_output([*command, *arguments[1:]], env=variables, text=True).strip()
 

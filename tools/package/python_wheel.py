@@ -23,7 +23,9 @@ def write_wheel(tree: Path, output: Path) -> Path:
         (metadata / "METADATA").write_text(
             f"Metadata-Version: 2.1\nName: millrace\nVersion: {VERSION}\nSummary: A {SUMMARY}\nLicense: Apache-2.0\n"
         )
-        (metadata / "WHEEL").write_text(f"Wheel-Version: 1.0\nGenerator: millrace\nRoot-Is-Purelib: false\nTag: {TAG}\n")
+        (metadata / "WHEEL").write_text(
+            f"Wheel-Version: 1.0\nGenerator: millrace\nRoot-Is-Purelib: false\nTag: {TAG}\n"
+        )
         pack = [sys.executable, "-m", "wheel", "pack", "--dest-dir", str(output), folder]
         subprocess.run(pack, check=True, stdout=subprocess.DEVNULL)
     return output / f"millrace-{VERSION}-{TAG}.whl"

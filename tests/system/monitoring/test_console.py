@@ -26,9 +26,7 @@ expect.set_options(timeout=60_000)
 def browser(system_program):
     chromium = system_program("chromium", "chromium", "fonts-dejavu-core")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=chromium, args=["--no-proxy-server", "--disable-gpu"]
-        )
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--no-proxy-server", "--disable-gpu"])
         yield browser
         browser.close()
 

@@ -43,7 +43,9 @@ def wait_for_sum(cluster, name, wanted, **labels):
 
 
 def promtool(*arguments, text=None):
-    done = subprocess.run([program("readers", "promtool"), *map(str, arguments)], input=text, capture_output=True, text=True, timeout=120)
+    done = subprocess.run(
+        [program("readers", "promtool"), *map(str, arguments)], input=text, capture_output=True, text=True, timeout=120
+    )
     return done.returncode, done.stdout + done.stderr
 
 

@@ -15,7 +15,9 @@ from devkit.paths import ROOT
 @pytest.fixture(scope="session")
 def make_package(tmp_path_factory):
     """Takes a kind of package, and returns its file. Each is made once for all of pytest's processes."""
-    folder = tmp_path_factory.getbasetemp().parent if "PYTEST_XDIST_WORKER" in os.environ else tmp_path_factory.getbasetemp()
+    folder = (
+        tmp_path_factory.getbasetemp().parent if "PYTEST_XDIST_WORKER" in os.environ else tmp_path_factory.getbasetemp()
+    )
 
     def make(kind):
         with (folder / f"{kind}.path").open("a+") as made:
@@ -36,7 +38,9 @@ class GroupBy:
 
     def check(self, *command, cwd):
         """Runs `millrace run` or `submit` with no help from the environment."""
-        done = subprocess.run([*command, "-o", "csv", "-e", self.script], cwd=cwd, env={}, capture_output=True, text=True, timeout=120)
+        done = subprocess.run(
+            [*command, "-o", "csv", "-e", self.script], cwd=cwd, env={}, capture_output=True, text=True, timeout=120
+        )
         assert (done.stdout, done.returncode) == (self.result, 0), done.stderr
 
 

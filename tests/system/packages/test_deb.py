@@ -56,7 +56,9 @@ def start_unit(root, name, options):
     return Server(shlex.split(command), root / f"{name}.log")
 
 
-def test_the_package_is_complete_and_its_services_run_a_group_by_on_kafka(system_program, make_package, group_by, tmp_path):
+def test_the_package_is_complete_and_its_services_run_a_group_by_on_kafka(
+    system_program, make_package, group_by, tmp_path
+):
     deb, root = make_package("deb"), tmp_path / "root"
     output(system_program("dpkg-deb", "dpkg"), "--raw-extract", deb, root)
     check_contents(deb, root)

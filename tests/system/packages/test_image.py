@@ -22,7 +22,9 @@ def containers(make_package, tmp_path):
 
 def test_a_cluster_of_containers_runs_a_group_by_on_kafka(containers, group_by):
     rest, rpc = free_port(), free_port()
-    manager = containers.start("jobmanager", f"--rest-port={rest}", f"--rpc-port={rpc}", "--data-dir=/var/lib/millrace/shared")
+    manager = containers.start(
+        "jobmanager", f"--rest-port={rest}", f"--rpc-port={rpc}", "--data-dir=/var/lib/millrace/shared"
+    )
     for _ in range(2):
         containers.start("taskmanager", f"--jobmanager=127.0.0.1:{rpc}", "--slots=1")
     manager.wait_until("the job manager", lambda: is_listening(rest))
@@ -43,4 +45,6 @@ def test_the_job_managers_pod_answers_on_its_loopback_as_port_forward_needs(cont
     (listed,) = re.findall(r"args:\n +- jobmanager\n((?: +- .*\n)+)", manifests)
     arguments = [each.strip('"').replace("$(POD_IP)", "127.0.0.2") for each in re.findall(r"- (.*)", listed)]
     manager = containers.start("jobmanager", *arguments, has_own_network=True)
-    manager.wait_until("an answer at localhost:8081", lambda: containers.succeeds_in(manager, "millrace", "jobs", "list"))
+    manager.wait_until(
+        "an answer at localhost:8081", lambda: containers.succeeds_in(manager, "millrace", "jobs", "list")
+    )

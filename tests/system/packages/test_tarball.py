@@ -4,11 +4,13 @@ import re
 import shutil
 import subprocess
 import tarfile
+from contextlib import closing
 
 import pytest
 
 from devkit.paths import CACHE, ROOT
 from devkit.programs import environment, program
+from devkit.terminal import PROMPT, Terminal
 
 
 def output(*command, **more):
@@ -45,6 +47,12 @@ def test_it_finds_time_zones_through_a_link_to_the_program(home, tmp_path):
     (tmp_path / "millrace").symlink_to(home / "bin/millrace")
     script = "SELECT CONVERT_TZ('2024-07-01 12:00:00', 'UTC', 'Europe/Berlin') AS t"
     assert output(tmp_path / "millrace", "run", "-o", "csv", "-e", script) == "op,t\n+I,2024-07-01 14:00:00\n"
+
+
+def test_its_shell_edits_a_line(home, tmp_path):
+    with closing(Terminal([home / "bin/millrace", "sql"], {"HOME": str(tmp_path)}, tmp_path)) as terminal:
+        assert "termcap" not in "".join(terminal.wait_for(PROMPT))
+        assert " 84 |" in "".join(terminal.run("SELECT 42;\x1b[D * 2"))
 
 
 def test_it_lists_its_libraries_and_carries_their_licences(home):

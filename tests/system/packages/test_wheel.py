@@ -27,12 +27,18 @@ def test_the_wheel_gives_the_command_and_takes_all_away_again(make_package, scri
 def test_the_git_url_gives_the_command(scripts, group_by, tmp_path):
     """The repository is a copy of the files as they are now. The compiler's cache makes its build quick."""
     repository = tmp_path / "repository"
-    listed = subprocess.check_output(["git", "ls-files", "--cached", "--others", "--exclude-standard"], cwd=ROOT, text=True)
+    listed = subprocess.check_output(
+        ["git", "ls-files", "--cached", "--others", "--exclude-standard"], cwd=ROOT, text=True
+    )
     for name in listed.splitlines():
         if (ROOT / name).exists():
             (repository / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, repository / name)
-    for step in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "All"]):
+    for step in (
+        ["init"],
+        ["add", "."],
+        ["-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "-m", "All"],
+    ):
         subprocess.run(["git", *step], cwd=repository, check=True, stdout=subprocess.DEVNULL)
     subprocess.run([scripts / "pip", "install", "--no-cache-dir", f"git+{repository.as_uri()}"], check=True)
     shutil.rmtree(repository)

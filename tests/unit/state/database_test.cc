@@ -16,7 +16,7 @@ using Rows = std::map<std::string, std::string>;
 // A database beside a map that is given the same writes.
 class CheckedDatabase {
  public:
-  static constexpr int kPartitions = 8;
+  static constexpr int kPartitions = 60;
 
   // Writes every `stride`th of `count` rows of one partition, and deletes a tenth of them instead.
   void Write(int partition, int first, int count, int stride) {
@@ -34,9 +34,6 @@ class CheckedDatabase {
     }
     run->Commit();
   }
-
-  // Flushes the memtable, as a barrier does.
-  void Checkpoint() { database_.CreateCheckpoint(fmt::format("{}/checkpoint-{}", folder_.path(), writes_)); }
 
   // Reads a partition by a scan, and some of its rows by key.
   testing::AssertionResult Matches(int partition) {
@@ -72,19 +69,23 @@ class CheckedDatabase {
 
 // A join with a few hot keys writes like this. Bursts are ingested as files that span a narrow range of keys, and so
 // may sink below newer files, while small writes pass through the memtable and compactions merge both kinds.
+// RocksDB 7.8.3 fails this.
 TEST(Database, ReadsTheNewestValueAfterBurstsAndSmallWrites) {
   for (const int seed : {1, 2, 3}) {
     std::mt19937 random(seed);
     const auto below = [&](int limit) { return static_cast<int>(random() % limit); };
     CheckedDatabase database;
-    for (int step = 0; step < 400; ++step) {
+    for (int partition = 0; partition < CheckedDatabase::kPartitions; ++partition)
+      database.Write(partition, 0, 2000, 1);
+    for (int step = 0; step < 150; ++step) {
       const int partition = below(CheckedDatabase::kPartitions);
-      if (below(2) == 0) {
-        database.Write(partition, below(2) * 2000, 2000, 1);
+      if (below(100) >= 15) {
+        database.Write(partition, 0, 2000, 1);
       } else {
-        database.Write(partition, below(2000), 1 + below(50), 1 + below(40));
+        const int first = below(2000);
+        const int count = 1 + below(50);
+        database.Write(partition, first, count, 1 + below(40));
       }
-      if (below(20) == 0) database.Checkpoint();
       ASSERT_TRUE(database.Matches(partition)) << "seed " << seed;
     }
     for (int partition = 0; partition < CheckedDatabase::kPartitions; ++partition) {
