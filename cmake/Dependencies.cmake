@@ -23,4 +23,4 @@ find_library(JEMALLOC jemalloc REQUIRED)
 
 # For the same reason, threads are asked for only when linking.
 set_property(TARGET Threads::Threads PROPERTY INTERFACE_COMPILE_OPTIONS "")
-link_libraries(Threads::Threads)
+add_link_options(-pthread)

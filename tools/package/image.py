@@ -41,7 +41,11 @@ def buildah(storage: Path, *arguments: str | Path) -> str:
     """Runs with no daemon, keeps its layers in `storage`, and reads none of the machine's settings for containers."""
     containers = environment("containers")
     storage.mkdir(exist_ok=True)
-    (storage / "containers.conf").write_text('[network]\nnetwork_backend = "cni"\n')
+    # buildah looks for its network helper at once, but only a RUN would call it, and the last stage has none.
+    (storage / "netavark").write_text("#!/bin/sh\necho 'this build has no network' >&2\nexit 1\n")
+    (storage / "netavark").chmod(0o755)
+    settings = f'[engine]\nhelper_binaries_dir = ["{storage}"]\n[network]\nnetwork_config_dir = "{storage}/networks"\n'
+    (storage / "containers.conf").write_text(settings)
     command = [program("containers", "buildah"), "--storage-driver=vfs", f"--root={storage}/root"]
     command += [f"--runroot={storage}/run", str(arguments[0])]
     command += (
