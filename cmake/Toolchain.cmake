@@ -41,6 +41,8 @@ set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_
     CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>
                     "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
-add_link_options(-fuse-ld=mold -Wl,--as-needed -Wl,--build-id)
+find_program(MOLD ld.mold REQUIRED)
+cmake_path(GET MOLD PARENT_PATH mold_folder)
+add_link_options(-B${mold_folder} -fuse-ld=mold -Wl,--as-needed -Wl,--build-id)
 # GCC would add libatomic, which nothing needs, through a linker script that mold cannot read.
 add_link_options($<$<CXX_COMPILER_ID:GNU>:-fno-link-libatomic>)

@@ -13,7 +13,7 @@ from contextlib import closing
 
 import pytest
 
-from devkit import kafka
+from devkit import kafka, programs
 from devkit.paths import MILLRACE, ROOT
 from devkit.processes import free_port
 from devkit.terminal import PROMPT, Terminal
@@ -34,6 +34,7 @@ def environment(tmp_path):
         exec {MILLRACE} "$@"
     """)
     program.chmod(0o755)
+    (tmp_path / "kcat").symlink_to(programs.program("readers", "kcat"))
     return os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}", "XDG_STATE_HOME": str(tmp_path)}
 
 

@@ -20,7 +20,7 @@ class Apicurio:
     def __init__(self, folder: Path) -> None:
         (archive,) = Path(maven.class_path("registry").split(":")[-1]).parent.glob("*.tar.gz")
         with tarfile.open(archive) as files:
-            files.extractall(folder)
+            files.extractall(folder, filter="data")
         (program,) = folder.glob("*-runner.jar")
         port = free_port()
         where = ["-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}"]

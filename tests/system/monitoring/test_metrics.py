@@ -11,7 +11,6 @@ from prometheus_client.parser import text_string_to_metric_families
 from devkit.cluster import DIRECT
 from devkit.kafka import create_topic, produce
 from devkit.paths import ROOT
-from devkit.programs import program
 from devkit.tables import table, topic_options
 
 MANUAL = (ROOT / "docs/monitoring.md").read_text()
@@ -42,11 +41,15 @@ def wait_for_sum(cluster, name, wanted, **labels):
     )
 
 
-def promtool(*arguments, text=None):
-    done = subprocess.run(
-        [program("readers", "promtool"), *map(str, arguments)], input=text, capture_output=True, text=True, timeout=120
-    )
-    return done.returncode, done.stdout + done.stderr
+@pytest.fixture
+def promtool(system_program):
+    path = system_program("promtool", "prometheus")
+
+    def run(*arguments, text=None):
+        done = subprocess.run([path, *map(str, arguments)], input=text, capture_output=True, text=True, timeout=120)
+        return done.returncode, done.stdout + done.stderr
+
+    return run
 
 
 @pytest.fixture
@@ -95,7 +98,7 @@ def test_the_metrics_tell_what_the_job_did(cluster, job):
     assert job not in scrape(cluster)
 
 
-def test_promtool_accepts_the_metrics_and_the_manual_lists_each(cluster, job, tmp_path):
+def test_promtool_accepts_the_metrics_and_the_manual_lists_each(promtool, cluster, job, tmp_path):
     text = scrape(cluster)
     status, report = promtool("check", "metrics", text=text)
     # Status 3 is for advice on style. Flink's names are in camel case, and are the only ones that it may concern.
