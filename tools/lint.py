@@ -6,7 +6,7 @@ With --fix, the formatters rewrite the files. If files are named, clang-tidy rea
 import hashlib
 import json
 import os
-import re
+import shlex
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -16,14 +16,17 @@ from pathlib import Path
 from devkit.paths import BUILD, CACHE, ROOT
 from devkit.programs import environment, program
 
-# The compiler's own warnings are g++'s to give.
-TIDY = [program("clang", "clang-tidy"), "--quiet", f"-p={BUILD}/lint", "--extra-arg=-w", "--header-filter=.*"]
-# Library templates that nothing uses are then not parsed, which saves a third of the time.
-TIDY += ["--extra-arg=-fdelayed-template-parsing"]
-# What the environment's g++ knows without being told.
+TIDY = [program("clang", "clang-tidy"), "--quiet", "--header-filter=.*"]
 LIBRARIES = environment("libraries")
-TIDY += [f"--extra-arg=-idirafter{LIBRARIES}/include", "--extra-arg=--target=x86_64-conda-linux-gnu"]
-TIDY += [f"--extra-arg=--sysroot={LIBRARIES}/x86_64-conda-linux-gnu/sysroot"]
+CLANG_FLAGS = [
+    "-w",  # The compiler's own warnings are g++'s to give.
+    "-fdelayed-template-parsing",  # Library templates that nothing uses are not parsed, which saves a third.
+    # What the environment's g++ knows without being told.
+    f"-idirafter{LIBRARIES}/include",
+    f"--gcc-toolchain={LIBRARIES}",
+    f"--sysroot={LIBRARIES}/x86_64-conda-linux-gnu/sysroot",
+    "--target=x86_64-conda-linux-gnu",
+]
 CLEAN_VERDICTS = CACHE / "clang-tidy"
 
 
@@ -50,45 +53,55 @@ def digest_of(name: str) -> bytes:
     return hashlib.sha256((BUILD / name).read_bytes()).digest()
 
 
-def write_commands() -> dict[Path, str]:
-    """Leaves out the precompiled headers, which clang cannot read, and which would hide a missing include."""
+def compile_flags() -> dict[Path, list[str]]:
+    """What g++ is given for each source file, but for its own name and those of its input and output."""
     entries = json.loads((BUILD / "compile_commands.json").read_text())
-    for entry in entries:
-        entry["command"] = re.sub(r" -include \S+cmake_pch\S+", "", entry["command"])
-    (BUILD / "lint").mkdir(exist_ok=True)
-    (BUILD / "lint/compile_commands.json").write_text(json.dumps(entries))
-    return {Path(entry["file"]): entry["command"] for entry in entries}
+    return {Path(entry["file"]): shlex.split(entry["command"])[1:-4] for entry in entries}
+
+
+@cache
+def precompiled(header: str, flags: tuple[str, ...]) -> str:
+    """clang cannot read g++'s precompiled headers, and without any it takes over twice as long."""
+    output = f"{header}.pch"
+    clang = [program("clang", "clang"), "--driver-mode=g++", "--no-default-config", *flags, *CLANG_FLAGS]
+    output_of(*clang, "-fpch-instantiate-templates", "-x", "c++-header", header, "-o", output)
+    return output
+
+
+def clang_flags(source: Path, all_flags: dict[Path, list[str]]) -> list[str]:
+    flags = all_flags[source]
+    if "-include" not in flags:
+        return [*flags, *CLANG_FLAGS]
+    header = flags[flags.index("-include") + 1]
+    header_flags = all_flags[Path(f"{header}.cxx")]
+    pch = precompiled(header, tuple(header_flags[: header_flags.index("-x")]))
+    return [*(flag for flag in flags if flag not in ("-include", header)), *CLANG_FLAGS, "-include-pch", pch]
 
 
 def tidy(sources: list[Path]) -> bool:
     """clang-tidy costs more than the compiler, so a clean verdict is kept under a digest of all that led to it."""
-    commands = write_commands()
+    # The few files that CMake does not build need no flags of their own.
+    all_flags = dict.fromkeys(sources, ["-std=gnu++20"]) | compile_flags()
     read = dependencies()
-    tool = output_of(TIDY[0], "--version").splitlines()[0] + (ROOT / ".clang-tidy").read_text()
+    tool = environment("clang").name + LIBRARIES.name + (ROOT / ".clang-tidy").read_text()
     CLEAN_VERDICTS.mkdir(parents=True, exist_ok=True)
 
-    def check(source: Path) -> bool:
-        verdict = None
-        if source in read and source in commands:
-            flags = [
-                word for word in commands[source].replace(str(ROOT), "").split() if word.startswith(("-D", "-std"))
-            ]
-            digest = hashlib.sha256(
-                " ".join([tool, *flags]).encode()
-                + b"".join(digest_of(name) for name in read[source] if "cmake_pch" not in name)
-            )
-            verdict = CLEAN_VERDICTS / digest.hexdigest()
-            if verdict.exists():
-                return True
-        done = subprocess.run([*TIDY, str(source)], capture_output=True, text=True)
+    def verdict_of(source: Path) -> Path:
+        flags = [flag.replace(str(ROOT), "") for flag in all_flags[source] if flag.startswith(("-D", "-std"))]
+        contents = [digest_of(name) for name in read.get(source, [str(source)]) if "cmake_pch" not in name]
+        return CLEAN_VERDICTS / hashlib.sha256(" ".join([tool, *flags]).encode() + b"".join(contents)).hexdigest()
+
+    def check(source: Path, flags: list[str]) -> bool:
+        done = subprocess.run([*TIDY, str(source), "--", *flags], capture_output=True, text=True)
         if done.returncode != 0:
             print(done.stdout or done.stderr, flush=True)
-        elif verdict:
-            verdict.touch()
+        else:
+            verdict_of(source).touch()
         return done.returncode == 0
 
+    unjudged = {source: clang_flags(source, all_flags) for source in sources if not verdict_of(source).exists()}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        return all(list(pool.map(check, sources)))
+        return all(list(pool.map(check, unjudged, unjudged.values())))
 
 
 def console_commands(fix: bool) -> list[list[str]]:
