@@ -1,2 +1,2 @@
-millrace_layer(io PUBLIC millrace_core PRIVATE Boost::headers PkgConfig::libcrypto PkgConfig::libcurl PkgConfig::libssl)
+millrace_layer(io PUBLIC millrace_core PRIVATE absl::strings Boost::url PkgConfig::libcrypto PkgConfig::libcurl PkgConfig::libssl)
 millrace_module(aws s3/module aws-cpp-sdk-core)

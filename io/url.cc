@@ -1,32 +1,18 @@
 #include "io/url.h"
 
-#include <fmt/format.h>
+#include <boost/url/encode.hpp>
+#include <boost/url/pct_string_view.hpp>
+#include <boost/url/rfc/unreserved_chars.hpp>
 
-#include <charconv>
+#include "io/url_parser.h"
 
 namespace millrace {
 
-std::string PercentEncoded(std::string_view text) {
-  std::string encoded;
-  for (const char c : text) {
-    const bool is_plain = (c >= '0' && c <= '9') || (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') || c == '-' ||
-                          c == '.' || c == '_' || c == '~';
-    encoded += is_plain ? std::string(1, c) : fmt::format("%{:02X}", static_cast<uint8_t>(c));
-  }
-  return encoded;
-}
+std::string PercentEncoded(std::string_view text) { return boost::urls::encode(text, boost::urls::unreserved_chars); }
 
 std::string PercentDecoded(std::string_view text) {
-  std::string plain;
-  for (size_t at = 0; at < text.size(); ++at) {
-    uint8_t byte = 0;
-    const char* digits = text.data() + at + 1;
-    const bool escaped =
-        text[at] == '%' && at + 2 < text.size() && std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
-    plain += escaped ? static_cast<char>(byte) : text[at];
-    if (escaped) at += 2;
-  }
-  return plain;
+  const std::string escaped = WithStrayBytesEscaped(text);
+  return boost::urls::pct_string_view(escaped).decode();
 }
 
 std::string JoinHostPort(const std::string& host, int port) {

@@ -7,7 +7,9 @@
 #include "connectors/jdbc/database.h"
 #include "connectors/secrets.h"
 #include "core/error.h"
+#include "core/number_text.h"
 #include "io/url.h"
+#include "io/url_parser.h"
 
 namespace millrace::connectors {
 namespace {
@@ -79,6 +81,7 @@ void CheckColumn(const Field& column) {
 
 }  // namespace
 
+// With its two schemes and its list of servers, it is a URL only in its parts.
 JdbcUrl JdbcUrl::Parse(std::string_view text) {
   JdbcUrl url;
   std::string servers, query;
@@ -89,17 +92,12 @@ JdbcUrl JdbcUrl::Parse(std::string_view text) {
   jdbc::DialectOf(url);
   url.database = PercentDecoded(url.database);
   for (const std::string& address : SplitList(servers.empty() ? "localhost" : servers, ',')) {
-    Server& server = url.servers.emplace_back();
-    if (!RE2::FullMatch(address, R"(\[([\w:.]+)\](?::(\d+))?)", &server.host, &server.port) &&
-        !RE2::FullMatch(address, R"(([\w.-]+)(?::(\d+))?)", &server.host, &server.port)) {
-      RejectUrl();
-    }
+    const std::optional<ParsedUrl> server = ParseHostAndPort(address);
+    // libpq would take a host that begins with / or @ for a socket of this machine, and one with a comma for two.
+    if (!server || !RE2::FullMatch(server->host, R"([\w.:-]+)")) RejectUrl();
+    url.servers.push_back({server->host, server->port});
   }
-  std::replace(query.begin(), query.end(), '+', ' ');
-  for (const std::string& pair : SplitList(query, '&')) {
-    const size_t equals = pair.find('=');
-    url.parameters[pair.substr(0, equals)] = equals == std::string::npos ? "" : PercentDecoded(pair.substr(equals + 1));
-  }
+  url.parameters = ParseQuery(TrimBlanks(query));
   return url;
 }
 

@@ -1,11 +1,11 @@
 #include "jobmanager/rest/access.h"
 
 #include <absl/strings/ascii.h>
-#include <arpa/inet.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 
+#include "io/url_parser.h"
 #include "jobmanager/rest/wire.h"
 
 namespace millrace {
@@ -55,12 +55,10 @@ std::optional<HttpResponse> AccessControl::FindRefusal(const HttpRequest& reques
 }
 
 bool AccessControl::IsOwnHost(std::string_view host_and_port) const {
-  const bool is_bracketed = host_and_port.starts_with('[');
-  const std::string name(is_bracketed ? host_and_port.substr(1, host_and_port.find(']') - 1)
-                                      : host_and_port.substr(0, host_and_port.find(':')));
-  in6_addr address{};
-  return inet_pton(is_bracketed ? AF_INET6 : AF_INET, name.c_str(), &address) == 1 ||
-         std::ranges::any_of(security_.allowed_hosts, [&](const std::string& each) { return Lower(each) == name; });
+  const std::optional<ParsedUrl> named = ParseHostAndPort(host_and_port);
+  if (!named) return false;
+  const auto is_named = [&](const std::string& allowed) { return Lower(allowed) == named->host; };
+  return named->host_is_address || std::ranges::any_of(security_.allowed_hosts, is_named);
 }
 
 }  // namespace millrace

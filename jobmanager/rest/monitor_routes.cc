@@ -1,6 +1,5 @@
 // The routes that monitoring tools read: Prometheus's, and Flink's for the details of a job.
 
-#include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
@@ -41,8 +40,7 @@ Json Select(const Samples& samples, const RestCall& call,
     for (const auto& [name, values] : samples) list.push_back({{"id", name}});
     return list;
   }
-  const std::vector<std::string> names =
-      absl::StrSplit(absl::StrReplaceAll(get->second, {{"%2C", ","}, {"%2c", ","}}), ',');
+  const std::vector<std::string> names = absl::StrSplit(get->second, ',');
   for (const std::string& name : std::set(names.begin(), names.end())) {
     if (!samples.contains(name)) continue;
     list.push_back(describe(samples.at(name)));

@@ -3,14 +3,11 @@
 #include <absl/strings/str_split.h>
 #include <fmt/format.h>
 
+#include "io/url_parser.h"
 #include "jobmanager/rest/wire.h"
 
 namespace millrace {
 namespace {
-
-std::vector<std::string> Split(std::string_view text, char separator) {
-  return absl::StrSplit(std::string(text), separator, absl::SkipEmpty());
-}
 
 bool IsVersion(const std::string& segment) {
   return segment.size() == 2 && (segment[0] == 'v' || segment[0] == 'V') && segment[1] >= '1' && segment[1] <= '4';
@@ -39,7 +36,7 @@ HttpResponse FittedToCaller(HttpResponse response, const HttpRequest& request) {
 }
 
 void Router::Add(std::string method, std::string_view pattern, Route route) {
-  entries_.push_back({std::move(method), Split(pattern, '/'), std::move(route)});
+  entries_.push_back({std::move(method), absl::StrSplit(pattern, '/', absl::SkipEmpty()), std::move(route)});
 }
 
 void Router::AddPublic(std::string_view pattern, Route route) {
@@ -68,16 +65,13 @@ HttpResponse Router::Handle(const HttpRequest& request) const {
 }
 
 const Router::Entry& Router::Find(const HttpRequest& request, RestCall& call) const {
-  const size_t path_size = std::min(request.target.find('?'), request.target.size());
-  std::vector<std::string> path = Split(request.target.substr(0, path_size), '/');
+  std::optional<RequestTarget> target = ParseRequestTarget(request.target);
+  if (!target) throw RestRefusal{400, {Fault::kQuery, "the target must begin with /"}};
+  call.query = std::move(target->query);
+  std::vector<std::string>& path = target->segments;
   if (!path.empty() && IsVersion(path[0])) {
     call.version = "/" + path[0];
     path.erase(path.begin());
-  }
-  for (const std::string& parameter :
-       Split(request.target.substr(std::min(path_size + 1, request.target.size())), '&')) {
-    const size_t equals = parameter.find('=');
-    call.query[parameter.substr(0, equals)] = equals == std::string::npos ? "" : parameter.substr(equals + 1);
   }
   bool has_path = false;
   for (const Entry& entry : entries_) {

@@ -2,11 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "connectors/formats/avro/resolution.h"
 #include "connectors/secrets.h"
 #include "core/error.h"
 #include "functions/base64.h"
-#include "io/url.h"
+#include "io/url_parser.h"
 
 namespace millrace::connectors {
 namespace {
@@ -71,10 +73,13 @@ void ReadUrls(const std::string& key, const std::string& text, RegistryOptions& 
     if (!url.starts_with("http://") && !url.starts_with("https://") && !MentionsSecret(url)) {
       RejectOption(key, "must begin with http:// or https://");
     }
-    const size_t host = url.find("://") + 3;
-    if (const size_t at = url.rfind('@'); at != std::string::npos && at > host) {
-      registry.authorization = BasicAuthorization(PercentDecoded(url.substr(host, at - host)));
-      url.erase(host, at + 1 - host);
+    if (const std::optional<ParsedUrl> parsed = ParseUrl(url)) {
+      if (parsed->user_info) registry.authorization = BasicAuthorization(*parsed->user_info);
+      url = parsed->without_user;
+    } else if (!MentionsSecret(url)) {
+      RejectOption(key, "is not a valid URL", "write it as http://HOST:PORT or https://USER:PASSWORD@HOST:PORT");
+    } else if (const size_t at = url.rfind('@'); at != std::string::npos) {
+      url.erase(0, at + 1);  // It is only shown, and is read again with the secret in place.
     }
     while (url.ends_with('/')) url.pop_back();
     registry.urls.push_back(std::move(url));

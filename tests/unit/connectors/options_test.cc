@@ -57,6 +57,8 @@ TEST(JdbcUrl, HasServersADatabaseAndParameters) {
   const JdbcUrl url = JdbcUrl::Parse("jdbc:postgresql://a:1,[::1]/my%20db?password=p%26w&ssl");
   EXPECT_EQ(url.ToString(), "a:1,::1/my db");
   EXPECT_EQ(url.parameters, (OptionMap{{"password", "p&w"}, {"ssl", ""}}));
+  EXPECT_EQ(JdbcUrl::Parse("jdbc:postgresql:db?ssl%6Dode=a+b&password=5% #{+").parameters,
+            (OptionMap{{"sslmode", "a b"}, {"password", "5% #{ "}}));
   EXPECT_EQ(JdbcUrl::Parse("jdbc:postgresql:db").ToString(), "localhost/db");
   EXPECT_THAT(ErrorOf([] { JdbcUrl::Parse("jdbc:postgresql://%2Ftmp/db"); }), HasSubstr("is not a JDBC URL"));
 }
