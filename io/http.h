@@ -30,19 +30,20 @@ struct HttpResponse {
   HttpHeaders headers;
 };
 
-// Serves HTTP/1.1 with a thread for each connection, so that a handler may wait. It bounds the size of requests, the
+// Serves HTTP/1.1. Each running handler has a thread, so that it may wait. The server bounds the size of requests, the
 // time to send one, and the number of connections.
 class HttpServer {
  public:
-  // Both functions are called from many threads and must not throw.
+  // Neither function may throw.
   struct Options {
     std::string host;
     int port = 0;             // 0 lets the system choose.
-    std::string certificate;  // With the key, for https. The process must then ignore SIGPIPE.
+    std::string certificate;  // With the key, for https.
     std::string key;
     size_t max_body_bytes = 16 << 20;
     size_t max_connections = 256;
-    // Sees a request before its body is read, and may answer in place of the handler.
+    // Sees a request before its body is read, and may answer in place of the handler. It must not wait, since it
+    // runs on the thread that serves all connections.
     std::function<std::optional<HttpResponse>(const HttpRequest&)> screen;
     std::function<HttpResponse(const HttpRequest&)> handler;
   };

@@ -16,7 +16,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "io/file.h"
-#include "io/socket_stream.h"
+#include "io/tls_identity.h"
 
 namespace millrace {
 namespace {

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import socket
 import urllib.error
 
 import pytest
@@ -167,6 +168,33 @@ def test_sessions_queries_and_waiting_statements_are_limited(start_cluster):
     start(cluster, session, large)
     start(cluster, session, large)
     assert refusal_of(start, cluster, session, large)["status"] == 429
+
+
+def test_paths_and_queries_are_decoded(cluster):
+    session = open_session(cluster)
+    assert cluster.call("GET", session.replace("-", "%2D").replace("sessions", "%73essions")) == cluster.call(
+        "GET", session
+    )
+    assert "'a/b c'" in refusal_of(cluster.call, "GET", "/v2/sessions/a%2Fb%20c")["message"]
+    operation = start(cluster, session, "SHOW CATALOGS")
+    first_page(cluster, operation)
+    assert cluster.call("GET", operation + "/result/0?row%46ormat=PLAIN%5FTEXT")["results"]["rowFormat"] == "PLAIN_TEXT"
+
+
+def test_requests_may_follow_each_other_without_a_pause(cluster):
+    chunked = b"POST /sessions HTTP/1.1\r\nHost: localhost\r\nTransfer-Encoding: chunked\r\n\r\n"
+    probe = b"HEAD /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+    endless = b"x" * 20_000
+    for last, status in (
+        (b"nonsense\r\n\r\n", b"400"),
+        (chunked + b"1;" + endless, b"400"),
+        (b"GET /" + endless, b"413"),
+    ):
+        with socket.create_connection(("127.0.0.1", cluster.rest_port), timeout=60) as connection:
+            connection.sendall(probe + chunked + b"1\r\n{\r\n1\r\n}\r\n0\r\n\r\n" + last)
+            _, head, opened, refusal = connection.makefile("rb").read().split(b"HTTP/1.1 ")
+        assert b"Content-Length: 2\r\n" in head and head.endswith(b"\r\n\r\n")
+        assert b"sessionHandle" in opened and refusal.startswith(status)
 
 
 @pytest.mark.parametrize(
