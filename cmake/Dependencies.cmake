@@ -7,7 +7,7 @@ endif()
 set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_PREFIX_PATH}/lib/pkgconfig)
 
 find_package(PkgConfig REQUIRED)
-foreach(package absl aws-cpp-sdk-core fmt Protobuf gRPC RapidJSON simdjson Snappy)
+foreach(package absl aws-cpp-sdk-core aws-cpp-sdk-s3 aws-cpp-sdk-sts fmt Protobuf gRPC RapidJSON simdjson Snappy)
   find_package(${package} REQUIRED CONFIG)
 endforeach()
 find_package(Boost REQUIRED CONFIG COMPONENTS url)

@@ -7,6 +7,7 @@
 #include <mutex>
 
 #include "core/error.h"
+#include "core/installation.h"
 #include "io/s3/object_store.h"
 
 namespace millrace {
@@ -15,13 +16,18 @@ namespace {
 constexpr std::string_view kObjectScheme = "s3://";
 constexpr size_t kLongestKey = 1024;
 
+std::unique_ptr<FileSystem> MakeObjectStore(const s3::Options& options) {
+  const auto make = reinterpret_cast<decltype(&MillraceNewObjectStore)>(ModuleSymbol("aws", "MillraceNewObjectStore"));
+  return std::unique_ptr<FileSystem>(make(options));
+}
+
 // Sends each call to the store that its path names.
 class RoutedFiles final : public FileSystem {
  public:
   void Configure(const Settings& settings) {
-    std::shared_ptr<FileSystem> objects = s3::MakeObjectStore(s3::Options::From(settings));
     const std::lock_guard lock(mutex_);
-    objects_ = std::move(objects);
+    options_ = s3::Options::From(settings);
+    objects_ = nullptr;
   }
 
   std::optional<FileInfo> Stat(const std::string& path) override { return For(path)->Stat(path); }
@@ -43,17 +49,19 @@ class RoutedFiles final : public FileSystem {
   std::shared_ptr<FileSystem> For(std::string_view path) {
     if (!path.starts_with(kObjectScheme)) return {std::shared_ptr<void>(), &LocalFileSystem()};
     const std::lock_guard lock(mutex_);
-    if (!objects_) objects_ = s3::MakeObjectStore(s3::Options::From(Settings()));
+    if (!objects_) objects_ = MakeObjectStore(options_ ? *options_ : s3::Options::From(Settings()));
     return objects_;
   }
 
   std::mutex mutex_;
-  std::shared_ptr<FileSystem> objects_;
+  std::optional<s3::Options> options_;
+  std::shared_ptr<FileSystem> objects_;  // Made for the first path that needs it.
 };
 
 RoutedFiles& Routed() {
-  static RoutedFiles files;
-  return files;
+  // Never destroyed, since at exit the module's own statics go first.
+  static auto* const files = new RoutedFiles();
+  return *files;
 }
 
 std::string ObjectPath(std::string_view bucket_and_key) {

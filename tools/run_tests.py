@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from devkit import kafka
+from devkit.processes import NO_AWS_ACCOUNT
 
 
 class Totals:
@@ -18,7 +19,7 @@ class Totals:
 
 def run(arguments: list[str]) -> int:
     totals = Totals()
-    os.environ["AWS_EC2_METADATA_DISABLED"] = "true"  # No test may ask a real instance for its role.
+    os.environ.update(NO_AWS_ACCOUNT)
     # One more than the cores, because system tests mostly wait.
     processes = len(os.sched_getaffinity(0)) + 1
     with kafka.broker():

@@ -1,13 +1,8 @@
 #pragma once
 
-#include <memory>
-
 #include "io/file.h"
 #include "io/s3/options.h"
 
-namespace millrace::s3 {
-
-// Serves paths of the form s3://BUCKET/KEY. A directory is the keys that begin with its name and a slash.
-std::unique_ptr<FileSystem> MakeObjectStore(Options options);
-
-}  // namespace millrace::s3
+// In the module `aws`. Serves paths of the form s3://BUCKET/KEY, where a directory is the keys that begin with its name
+// and a slash. The caller owns the result.
+extern "C" millrace::FileSystem* MillraceNewObjectStore(const millrace::s3::Options& options);

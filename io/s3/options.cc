@@ -1,11 +1,10 @@
 #include "io/s3/options.h"
 
-#include <fmt/format.h>
-
 #include <cstdlib>
 #include <initializer_list>
 
 #include "core/error.h"
+#include "io/url_parser.h"
 
 namespace millrace::s3 {
 namespace {
@@ -26,10 +25,11 @@ std::string FirstOf(std::initializer_list<std::string_view> choices) {
 }
 
 std::string AsEndpoint(std::string text) {
+  if (text.empty()) return text;
   while (text.ends_with('/')) text.pop_back();
   if (text.find("://") == std::string::npos) text = "https://" + text;
-  const bool has_scheme = text.starts_with("http://") || text.starts_with("https://");
-  if (!has_scheme || text.find_first_of("/@?# ", text.find("://") + 3) != std::string::npos) {
+  const std::optional<ParsedUrl> url = ParseUrl(text);
+  if (!url || (url->scheme != "http" && url->scheme != "https") || url->user_info || !url->resource.empty()) {
     throw Error(Fault::kQuery, "an endpoint of S3 must be a host with no path or user, after http:// or https://",
                 "for example, s3.endpoint=http://storage:8333");
   }
@@ -38,9 +38,8 @@ std::string AsEndpoint(std::string text) {
 
 // A bucket cannot be put in front of such a host.
 bool IsAddress(std::string_view endpoint) {
-  const std::string_view host = endpoint.substr(endpoint.find("://") + 3);
-  return host.starts_with('[') || host.substr(0, host.find(':')) == "localhost" ||
-         host.find_first_not_of("0123456789.:") == std::string_view::npos;
+  const std::optional<ParsedUrl> url = ParseUrl(endpoint);
+  return url && (url->host_is_address || url->host == "localhost");
 }
 
 Credentials ReadKeys(const Settings& settings) {
@@ -56,13 +55,11 @@ Credentials ReadKeys(const Settings& settings) {
 
 Options Options::From(const Settings& settings) {
   Options options;
-  options.region = FirstOf(
-      {settings.Text("s3.endpoint.region"), Variable("AWS_REGION"), Variable("AWS_DEFAULT_REGION"), "us-east-1"});
+  options.region =
+      FirstOf({settings.Text("s3.endpoint.region"), Variable("AWS_REGION"), Variable("AWS_DEFAULT_REGION")});
   const std::string any_service = Variable("AWS_ENDPOINT_URL");
-  options.endpoint = AsEndpoint(FirstOf({settings.Text("s3.endpoint"), Variable("AWS_ENDPOINT_URL_S3"), any_service,
-                                         fmt::format("s3.{}.amazonaws.com", options.region)}));
+  options.endpoint = AsEndpoint(FirstOf({settings.Text("s3.endpoint"), Variable("AWS_ENDPOINT_URL_S3"), any_service}));
   options.is_path_style = settings.Bool("s3.path.style.access") || IsAddress(options.endpoint);
-  options.authorities_file = Variable("AWS_CA_BUNDLE");
   const int64_t part_bytes = settings.Bytes("s3.upload.min.part.size");
   if (part_bytes < kSmallestPart || part_bytes > kLargestPart) {
     throw Error(Fault::kQuery, "s3.upload.min.part.size must be from 5 mb to 1 gb");
@@ -73,8 +70,7 @@ Options Options::From(const Settings& settings) {
   options.web_identity = {.token_file = Variable("AWS_WEB_IDENTITY_TOKEN_FILE"),
                           .role_arn = Variable("AWS_ROLE_ARN"),
                           .session_name = FirstOf({Variable("AWS_ROLE_SESSION_NAME"), "millrace"}),
-                          .endpoint = AsEndpoint(FirstOf({Variable("AWS_ENDPOINT_URL_STS"), any_service,
-                                                          fmt::format("sts.{}.amazonaws.com", options.region)}))};
+                          .endpoint = AsEndpoint(FirstOf({Variable("AWS_ENDPOINT_URL_STS"), any_service}))};
   return options;
 }
 

@@ -12,7 +12,6 @@ struct Credentials {
   std::string access_key;
   std::string secret_key;
   std::string session_token;
-  Millis expires = kNever;  // A reading of WallMillis.
 };
 
 // A role that is taken on with a token from a file, as Kubernetes gives one to a pod.
@@ -20,20 +19,20 @@ struct WebIdentity {
   std::string token_file;
   std::string role_arn;
   std::string session_name;
-  std::string endpoint;
+  std::string endpoint;  // Of STS.
 };
 
 struct Options {
-  // Settings come first, and then the variables that AWS's own tools read.
+  // Settings come first, and then the variables that AWS's own tools read. An endpoint or a region that neither
+  // gives is empty, and left to the SDK.
   static Options From(const Settings& settings);
 
   std::string endpoint;  // SCHEME://HOST[:PORT].
   std::string region;
   bool is_path_style = false;
-  std::string authorities_file;
   uint64_t part_bytes = 0;
   Millis retry_for = 0;
-  Credentials keys;  // Without them, the web identity counts.
+  Credentials keys;  // Without them, the web identity counts, and then the SDK's default chain.
   WebIdentity web_identity;
 };
 

@@ -1,8 +1,11 @@
 """Tables, checkpoints, savepoints and jobs on S3: SeaweedFS, alone or behind a proxy that misbehaves."""
 
+import hashlib
 import http.client
 import itertools
 import json
+import re
+import ssl
 import subprocess
 import threading
 import urllib.parse
@@ -13,9 +16,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from devkit import s3
+from devkit.certificates import make_certificate
 from devkit.orders import Orders
 from devkit.paths import MILLRACE
-from devkit.processes import Server, wait_for
+from devkit.processes import NO_AWS_ACCOUNT, Server, wait_for
+
+EMPTY_LISTING = b"<ListBucketResult><Name>bucket</Name></ListBucketResult>"
 
 
 @pytest.fixture
@@ -23,7 +29,7 @@ def serve():
     """Takes a function from a request and its body to a status, headers and a body, or to None for no answer."""
     servers = []
 
-    def start(answer):
+    def start(answer, identity=None):
         class Handler(BaseHTTPRequestHandler):
             def handle_any(self):
                 if reply := answer(self, self.rfile.read(int(self.headers.get("Content-Length", 0)))):
@@ -36,8 +42,12 @@ def serve():
             do_GET = do_HEAD = do_PUT = do_POST = do_DELETE = handle_any
 
         servers.append(ThreadingHTTPServer(("127.0.0.1", 0), Handler))
+        if identity:
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(identity)
+            servers[-1].socket = tls.wrap_socket(servers[-1].socket, server_side=True)
         threading.Thread(target=servers[-1].serve_forever, args=(0.05,), daemon=True).start()
-        return f"http://127.0.0.1:{servers[-1].server_port}"
+        return f"{'https' if identity else 'http'}://127.0.0.1:{servers[-1].server_port}"
 
     yield start
     for server in servers:
@@ -57,7 +67,7 @@ def command(sql, settings):
 
 def run(sql, settings, **env):
     """The process sees none of this machine's variables, so no real account."""
-    return subprocess.run(command(sql, settings), env=env, capture_output=True, text=True, timeout=120)
+    return subprocess.run(command(sql, settings), env=NO_AWS_ACCOUNT | env, capture_output=True, text=True, timeout=120)
 
 
 def rows(sql, settings, **env):
@@ -78,11 +88,11 @@ def numbers(count, rate=1_000_000):
 
 
 def test_partitions_of_any_name_are_written_replaced_and_read(store):
-    folder, names = store.new_folder(), ["a b+c", "größe", "x&y<z", "50%"]
+    folder, names = store.new_folder(), ["a b+c", "größe", "x&y<z&lt;", "50%"]
     ddl = table(folder.replace("s3:", "s3a:") + "/", more="PARTITIONED BY (text)")
     values = ", ".join(f"({n}, '{name}')" for n, name in enumerate(names))
     script = f"{ddl} INSERT INTO t VALUES {values}; INSERT OVERWRITE t VALUES (9, 'a b+c'); SELECT * FROM t ORDER BY n"
-    assert rows(script, store.settings())[-4:] == ["1,größe", "2,x&y<z", "3,50%", "9,a b+c"]
+    assert rows(script, store.settings())[-4:] == ["1,größe", "2,x&y<z&lt;", "3,50%", "9,a b+c"]
     assert sorted(json.loads(store.read(path))["n"] for path in store.list(folder)) == [1, 2, 3, 9]
 
 
@@ -95,7 +105,50 @@ def test_a_listing_of_several_pages_is_read_whole(store):
     assert rows(table(f"{folder}/7.json") + "SELECT n FROM t", store.settings()) == ["7"]
 
 
-@pytest.mark.parametrize("mishap", ["refused", "answer lost", "error after the status"])
+def test_an_empty_page_does_not_end_a_listing(store, serve):
+    store.write((folder := store.new_folder()) + "/one.json", b'{"n": 1}')
+
+    def answer(request, body):
+        query = dict(urllib.parse.parse_qsl(request.path.partition("?")[2]))
+        if "list-type" not in query:
+            return relay(store, request, body)
+        if query.get("continuation-token") != "next":
+            page = "<IsTruncated>true</IsTruncated><NextContinuationToken>next</NextContinuationToken>"
+        else:
+            page = f"<Contents><Key>{query['prefix']}one.json</Key><Size>8</Size></Contents>"
+        return 200, {}, f"<ListBucketResult><Name>tests</Name>{page}</ListBucketResult>".encode()
+
+    assert rows(table(folder) + "SELECT n FROM t", store.settings(serve(answer))) == ["1"]
+
+
+def test_a_page_that_is_no_listing_is_not_an_empty_folder(store, serve):
+    settings = store.settings(serve(lambda *_: (200, {}, b"<html>Welcome</html>"))) | {"s3.retry.timeout": "0"}
+    assert "not that of S3" in run(table("s3://tests") + "SELECT n FROM t", settings).stderr
+
+
+def test_uploads_over_tls_are_plain_and_signed(store, serve, tmp_path):
+    """Many stores know neither the checksum headers of AWS nor its chunked bodies."""
+    certificate, identity = make_certificate(tmp_path, "storage")
+    uploads = []
+
+    def answer(request, body):
+        if body:
+            uploads.append((request.headers, hashlib.sha256(body).hexdigest()))
+        return relay(store, request, body)
+
+    script = f"{table(store.new_folder())} {numbers(6000)} INSERT INTO t SELECT n, REPEAT('x', 1000) FROM numbers;"
+    script += "INSERT INTO t VALUES (0, ''); SELECT COUNT(*) FROM t"
+    settings = store.settings(serve(answer, identity))
+    assert "certificate" in run(script, settings).stderr and not uploads
+    for variable in "AWS_CA_BUNDLE", "SSL_CERT_FILE":
+        count = rows(script, settings, **{variable: str(certificate)})[-1]
+    assert count == "12002" and uploads
+    for headers, digest in uploads:
+        assert headers["x-amz-content-sha256"] == digest and "content-type" in headers["Authorization"]
+        assert not [name for name in headers if re.search("checksum|trailer|-encoding", name.lower())]
+
+
+@pytest.mark.parametrize("mishap", ["refused", "answer lost", "error after the status", "nothing after the status"])
 def test_every_request_may_fail_once(store, serve, mishap):
     seen, parts = set(), set()
 
@@ -107,8 +160,8 @@ def test_every_request_may_fail_once(store, serve, mishap):
         seen.add(key)
         if mishap == "refused":
             return 503, {}, b"<Error><Code>SlowDown</Code></Error>"
-        if mishap == "error after the status" and (request.command == "POST" or request.headers["x-amz-copy-source"]):
-            return 200, {}, b"<Error><Code>InternalError</Code></Error>"
+        if mishap.endswith("the status") and (request.command == "POST" or request.headers["x-amz-copy-source"]):
+            return 200, {}, b"<Error><Code>InternalError</Code></Error>" if mishap.startswith("error") else b""
         reply = relay(store, request, body)
         return None if mishap == "answer lost" else reply
 
@@ -167,6 +220,102 @@ def test_the_bucket_goes_in_the_host_unless_path_style_is_set(store, serve):
     for path_style, host in [("false", "tests.storage.test"), ("true", "storage.test")]:
         hosts, settings = set(), store.settings("http://storage.test") | {"s3.path.style.access": path_style}
         assert rows(table(path) + "SELECT n FROM t", settings, http_proxy=serve(proxy)) == ["1"] and hosts == {host}
+    hosts = set()
+    run(table("s3://with.dot") + "SELECT n FROM t", store.settings("http://storage.test"), http_proxy=serve(proxy))
+    assert hosts == {"storage.test"}
+
+
+@pytest.fixture
+def signer(serve):
+    """Lists an empty bucket with the given variables, and returns the key, the region and the token that signed."""
+    signers = set()
+
+    def empty_bucket(request, _):
+        key, region = re.search(r"Credential=(\w+)/\d+/([\w-]+)/", request.headers["Authorization"]).groups()
+        signers.add((key, region, request.headers["x-amz-security-token"]))
+        return 200, {}, EMPTY_LISTING
+
+    def find(**env):
+        signers.clear()
+        assert rows(table("s3://bucket") + "SELECT n FROM t", {"s3.endpoint": serve(empty_bucket)}, **env) == []
+        (only,) = signers
+        return only
+
+    return find
+
+
+def lent_keys(name, lifetime=timedelta(hours=1)):
+    """As the agents of a container and of an instance give them."""
+    ends = (datetime.now(UTC) + lifetime).strftime("%Y-%m-%dT%H:%M:%SZ")
+    keys = {"Code": "Success", "AccessKeyId": name, "SecretAccessKey": "s", "Token": "lent", "Expiration": ends}
+    return 200, {}, json.dumps(keys).encode()
+
+
+def test_a_profile_gives_keys_and_a_region(signer, tmp_path):
+    (keys := tmp_path / "credentials").write_text(
+        "".join(f"[{name}]\naws_access_key_id = {name}\naws_secret_access_key = s\n" for name in ("default", "jobs"))
+    )
+    (printed := tmp_path / "printed").write_text('{"Version": 1, "AccessKeyId": "printed", "SecretAccessKey": "s"}')
+    (config := tmp_path / "config").write_text(
+        f"[profile jobs]\nregion = eu-north-1\n[profile program]\ncredential_process = /bin/cat {printed}\n"
+    )
+    files = {"AWS_SHARED_CREDENTIALS_FILE": str(keys), "AWS_CONFIG_FILE": str(config)}
+    assert signer(**files) == ("default", "us-east-1", None)
+    assert signer(**files, AWS_PROFILE="jobs") == ("jobs", "eu-north-1", None)
+    assert signer(**files, AWS_PROFILE="program") == ("printed", "us-east-1", None)
+    first = {"AWS_ACCESS_KEY_ID": "first", "AWS_SECRET_ACCESS_KEY": "s", "AWS_SESSION_TOKEN": "t"}
+    assert signer(**files, **first, AWS_PROFILE="jobs", AWS_REGION="sa-east-1") == ("first", "sa-east-1", "t")
+
+
+def test_a_container_has_the_role_of_its_task_or_pod(signer, serve, tmp_path):
+    def agent(request, _):
+        return lent_keys(request.headers["Authorization"]) if request.headers["Authorization"] else (403, {}, b"")
+
+    env = {"AWS_CONTAINER_CREDENTIALS_FULL_URI": serve(agent) + "/v1/credentials"}
+    (token := tmp_path / "token").write_text("pod")
+    assert signer(**env, AWS_CONTAINER_AUTHORIZATION_TOKEN="task") == ("task", "us-east-1", "lent")
+    assert signer(**env, AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE=str(token)) == ("pod", "us-east-1", "lent")
+    settings = {"s3.endpoint": serve(lambda *_: None), "s3.retry.timeout": "0"}
+    assert "agent gives no credentials" in run(table("s3://bucket") + "SELECT n FROM t", settings, **env).stderr
+
+
+def test_an_instance_has_its_role_which_is_asked_for_last(signer, serve):
+    asked = []
+
+    def metadata(request, _):
+        asked.append(request.path)
+        if (request.command, request.path) == ("PUT", "/latest/api/token"):
+            return 200, {}, b"session"
+        if request.headers["x-aws-ec2-metadata-token"] != "session":
+            return 401, {}, b""
+        return lent_keys("instance") if request.path.endswith("/security-credentials/jobs") else (200, {}, b"jobs")
+
+    env = {"AWS_EC2_METADATA_SERVICE_ENDPOINT": serve(metadata), "AWS_EC2_METADATA_DISABLED": "false"}
+    assert signer(**env, AWS_ACCESS_KEY_ID="first", AWS_SECRET_ACCESS_KEY="s")[0] == "first" and not asked
+    assert signer(**env) == ("instance", "us-east-1", "lent")
+
+
+def test_the_keys_of_a_container_are_renewed(serve, tmp_path):
+    numbers, signers = itertools.count(), set()
+
+    def empty_bucket(request, _):
+        signers.add(request.headers["Authorization"].split("/")[0])
+        return 200, {}, EMPTY_LISTING
+
+    env = {
+        "AWS_ENDPOINT_URL_S3": serve(empty_bucket),
+        "AWS_CONTAINER_CREDENTIALS_FULL_URI": serve(lambda *_: lent_keys(f"key{next(numbers)}", timedelta(seconds=2))),
+    }
+    watching = table("s3://bucket") + "SELECT * FROM t /*+ OPTIONS('source.monitor-interval' = '50 ms') */"
+    job = Server(command(watching, {}), tmp_path / "job.log", env)
+    job.wait_until("three keys in turn", lambda: len(signers) >= 3)
+    job.kill()
+
+
+def test_the_sdk_is_loaded_only_for_a_path_on_s3(store):
+    for sql, is_loaded in ("SELECT 1", False), (table("s3://tests/absent") + "SELECT n FROM t", True):
+        loaded = run(sql, store.settings(), LD_DEBUG="files").stderr
+        assert ("libaws" in loaded) == is_loaded and "libarrow" not in loaded
 
 
 def test_a_web_identity_is_exchanged_for_keys_and_renewed(serve, tmp_path):
@@ -189,7 +338,7 @@ def test_a_web_identity_is_exchanged_for_keys_and_renewed(serve, tmp_path):
             and "x-amz-security-token" in request.headers["Authorization"]
         ):
             signers.add(request.headers["x-amz-security-token"])
-        return 200, {}, b"<ListBucketResult/>"
+        return 200, {}, EMPTY_LISTING
 
     env = {
         "AWS_ENDPOINT_URL_S3": serve(empty_bucket),

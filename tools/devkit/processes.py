@@ -16,6 +16,12 @@ T = TypeVar("T")
 PR_SET_PDEATHSIG = 1
 LIBC = ctypes.CDLL(None)
 PORT_SETS = 8
+# With these, the AWS SDK reads no profile of this user, and does not ask a real instance for its role.
+NO_AWS_ACCOUNT = {
+    "AWS_EC2_METADATA_DISABLED": "true",
+    "AWS_CONFIG_FILE": os.devnull,
+    "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+}
 recent_ports: deque[int] = deque(maxlen=1000)
 
 
@@ -67,7 +73,7 @@ class Server:
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
-                env=self.env,
+                env={**(os.environ if self.env is None else self.env), **NO_AWS_ACCOUNT},
                 preexec_fn=lambda: LIBC.prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
             )
 

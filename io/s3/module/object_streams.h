@@ -1,16 +1,16 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "io/file.h"
-#include "io/s3/client.h"
+#include "io/s3/module/client.h"
 
 namespace millrace::s3 {
 
-// A request about the object at s3://BUCKET/KEY.
-Request RequestFor(std::string method, std::string_view path);
-
+// Nothing if there is no object of exactly that name.
+std::optional<FileInfo> FindObject(Client& client, const std::string& path);
 // Reads in ranges, each of which can be tried again. Throws if the object is missing, or is replaced meanwhile.
 std::unique_ptr<FileReader> OpenObject(std::shared_ptr<Client> client, std::string path, uint64_t offset);
 // Holds one part in memory. The object appears, whole, when the writer is closed.
