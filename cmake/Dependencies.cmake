@@ -7,10 +7,10 @@ endif()
 set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_PREFIX_PATH}/lib/pkgconfig)
 
 find_package(PkgConfig REQUIRED)
-foreach(package absl aws-cpp-sdk-core aws-cpp-sdk-s3 aws-cpp-sdk-sts fmt Protobuf gRPC RapidJSON simdjson Snappy)
+foreach(package absl aws-cpp-sdk-core aws-cpp-sdk-s3 aws-cpp-sdk-sts fmt Protobuf gRPC simdjson Snappy)
   find_package(${package} REQUIRED CONFIG)
 endforeach()
-find_package(Boost REQUIRED CONFIG COMPONENTS url)
+find_package(Boost REQUIRED CONFIG COMPONENTS json url)
 find_package(BZip2 REQUIRED)
 find_package(ZLIB REQUIRED)
 

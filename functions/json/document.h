@@ -1,10 +1,9 @@
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <string_view>
-#include <vector>
-
-#include "core/buffer.h"
 
 namespace millrace::functions {
 
@@ -33,30 +32,25 @@ struct JsonNode {
   const JsonNode* Member(std::string_view name) const;
 };
 
-// Reads JSON as Flink's functions do, which no library does: a number keeps all its digits, and whatever follows the
-// first value is ignored. It keeps its memory from text to text.
+// Reads JSON as Flink's functions do: a number keeps all its digits, and whatever follows the first value is ignored.
+// It keeps its memory from text to text.
 class JsonDocument {
  public:
-  static constexpr int kMaxDepth = 1000;
+  static constexpr size_t kMaxDepth = 1000;
 
-  // Null if the text is malformed. The nodes last until the next call, and refer to the text.
+  explicit JsonDocument(size_t max_depth = kMaxDepth);
+  ~JsonDocument();
+
+  // Null if the text is malformed or nests too deep. The nodes last until the next call, and refer to the text.
   const JsonNode* Parse(std::string_view text);
   // What follows the value.
   std::string_view rest() const { return rest_; }
 
  private:
-  bool ParseValue(std::string_view key, int depth);
-  bool ParseChildren(size_t parent, char closing, int depth);
-  bool ParseString(std::string_view& value);
-  bool ParseEscape();
-  bool ParseNumber();
-  bool Accept(char token);
-  bool Accept(std::string_view token);
-  void SkipSpace();
+  struct Parser;
 
+  std::unique_ptr<Parser> parser_;
   std::string_view rest_;
-  std::vector<JsonNode> nodes_;
-  Buffer unescaped_;
 };
 
 }  // namespace millrace::functions

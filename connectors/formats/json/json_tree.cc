@@ -1,57 +1,19 @@
 #include "connectors/formats/json/json_tree.h"
 
-#include <nlohmann/json.hpp>
-
 #include "connectors/formats/json/json_text.h"
+#include "core/utf8.h"
 
 namespace millrace::connectors::json {
 namespace {
 
 using Kind = Tree::Kind;
 
-// Takes the events of nlohmann's parser, whose own tree would sort members and round numbers.
-class TreeBuilder {
- public:
-  bool null() { return Add(Kind::kNull, "null"); }
-  bool boolean(bool value) { return Add(Kind::kBoolean, value ? "true" : "false"); }
-  bool number_integer(int64_t value) { return Add(Kind::kNumber, std::to_string(value)); }
-  bool number_unsigned(uint64_t value) { return Add(Kind::kNumber, std::to_string(value)); }
-  bool number_float(double, const std::string& text) { return Add(Kind::kNumber, text); }
-  bool string(std::string& text) { return Add(Kind::kString, std::move(text)); }
-  bool binary(nlohmann::json::binary_t&) { return false; }
-  bool start_object(size_t) { return Open(Kind::kObject); }
-  bool start_array(size_t) { return Open(Kind::kArray); }
-  bool end_object() { return Close(); }
-  bool end_array() { return Close(); }
-  bool parse_error(size_t, const std::string&, const std::exception&) { return false; }
-
-  bool key(std::string& name) {
-    key_ = std::move(name);
-    return true;
-  }
-
-  Tree Take() { return std::move(open_.front().items.front()); }
-
- private:
-  bool Add(Kind kind, std::string text) {
-    open_.back().items.push_back({kind, std::exchange(key_, {}), std::move(text)});
-    return true;
-  }
-
-  bool Open(Kind kind) {
-    open_.push_back({kind, std::exchange(key_, {})});
-    return open_.size() <= Tree::kMaxDepth;
-  }
-
-  bool Close() {
-    open_[open_.size() - 2].items.push_back(std::move(open_.back()));
-    open_.pop_back();
-    return true;
-  }
-
-  std::vector<Tree> open_{1};
-  std::string key_;
-};
+Tree CopyOf(const functions::JsonNode& node) {
+  Tree tree{node.kind, std::string(node.key), std::string(node.text)};
+  tree.items.reserve(node.size);
+  for (const functions::JsonNode& item : node) tree.items.push_back(CopyOf(item));
+  return tree;
+}
 
 void Write(const Tree& tree, Buffer& out) {
   if (tree.kind == Kind::kString) return AppendQuoted(tree.text, out, false);
@@ -72,9 +34,12 @@ void Write(const Tree& tree, Buffer& out) {
 }  // namespace
 
 std::optional<Tree> Tree::Parse(std::string_view text) {
-  TreeBuilder builder;
-  if (!nlohmann::json::sax_parse(text.begin(), text.end(), &builder)) return std::nullopt;
-  return builder.Take();
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
+  if (text.starts_with(kByteOrderMark)) text.remove_prefix(kByteOrderMark.size());
+  functions::JsonDocument document(kMaxDepth);
+  const functions::JsonNode* const root = utf8::IsValid(text) ? document.Parse(text) : nullptr;
+  if (root == nullptr || document.rest().find_first_not_of(" \t\r\n") != std::string_view::npos) return std::nullopt;
+  return CopyOf(*root);
 }
 
 const Tree* Tree::Find(std::string_view name) const {

@@ -1,16 +1,18 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "functions/json/document.h"
+
 namespace millrace::connectors::json {
 
-// A small document, such as a schema or the answer of a server. Members keep their order, and numbers their digits.
+// A copy of a small JsonDocument that outlives its text, such as a schema or the answer of a server. Members keep their
+// order, and numbers their digits.
 struct Tree {
-  enum class Kind : uint8_t { kNull, kBoolean, kNumber, kString, kArray, kObject };
+  using Kind = functions::JsonNode::Kind;
   static constexpr size_t kMaxDepth = 500;
 
   // Nothing if the text is not JSON, or nests too deep.
