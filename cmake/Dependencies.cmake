@@ -7,14 +7,12 @@ endif()
 set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_PREFIX_PATH}/lib/pkgconfig)
 
 find_package(PkgConfig REQUIRED)
-foreach(package absl aws-cpp-sdk-core aws-cpp-sdk-s3 aws-cpp-sdk-sts fmt Protobuf gRPC simdjson Snappy)
+foreach(package absl aws-cpp-sdk-core aws-cpp-sdk-s3 aws-cpp-sdk-sts fmt Protobuf gRPC simdjson)
   find_package(${package} REQUIRED CONFIG)
 endforeach()
 find_package(Boost REQUIRED CONFIG COMPONENTS json url)
-find_package(BZip2 REQUIRED)
-find_package(ZLIB REQUIRED)
 
-foreach(package libcrypto libcurl libedit liblzma libpq libpcre2-8 libsasl2 libssl libutf8proc libxxhash libzstd krb5 rdkafka rocksdb)
+foreach(package arrow libcrypto libcurl libedit liblzma libpq libpcre2-8 libsasl2 libssl libutf8proc libxxhash krb5 rdkafka rocksdb)
   pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET ${package})
   # Some ask for -pthread or a language version, which would rule out the precompiled headers.
   set_property(TARGET PkgConfig::${package} PROPERTY INTERFACE_COMPILE_OPTIONS "")

@@ -1,4 +1,5 @@
 millrace_layer(connectors
   PUBLIC millrace_io millrace_functions millrace_proto
-  PRIVATE absl::flat_hash_map absl::strings BZip2::BZip2 simdjson::simdjson Snappy::snappy ZLIB::ZLIB
-          PkgConfig::liblzma PkgConfig::libpq PkgConfig::libzstd PkgConfig::rdkafka re2::re2)
+  PRIVATE absl::flat_hash_map absl::strings simdjson::simdjson
+          PkgConfig::liblzma PkgConfig::libpq PkgConfig::rdkafka re2::re2)
+millrace_module(arrow formats/module PkgConfig::arrow)

@@ -14,6 +14,7 @@ enum class Compression : uint8_t {
   kBzip2,
   kXz,
   kZstandard,
+  kSnappy,  // One block, with no framing. It has no Decompressor.
 };
 
 class Decompressor {
@@ -32,7 +33,10 @@ class Decompressor {
 
 // Appends what one whole stream holds. Throws kData if it is damaged, or holds more than `max_bytes`.
 void Decompress(Compression compression, std::string_view in, size_t max_bytes, Buffer& out);
-// Requires a compression other than kGzip.
+// Appends one whole stream.
 void Compress(Compression compression, std::string_view in, Buffer& out);
+
+// The checksum of gzip and of Avro's snappy blocks.
+uint32_t Crc32(std::string_view bytes);
 
 }  // namespace millrace::connectors

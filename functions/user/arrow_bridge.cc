@@ -4,13 +4,12 @@
 
 #include <cstdio>
 
-#include "core/decimal.h"
 #include "core/error.h"
+#include "core/installation.h"
+#include "functions/user/arrow_import.h"
 
 namespace millrace::functions {
 namespace {
-
-using detail::Cell;
 
 std::optional<Type> ScalarType(std::string_view format) {
   using enum TypeKind;
@@ -50,56 +49,6 @@ ExportedBuffers& Start(ArrowArray& out, const ColumnPtr& column, size_t children
 
 int BufferCount(Layout layout) { return layout == Layout::kStruct ? 1 : layout == Layout::kBytes ? 3 : 2; }
 
-[[noreturn]] void ThrowMisshapen(const Type& type) {
-  throw Error(Fault::kData, fmt::format("its Arrow array is not a valid {}", type.Nullable().ToString()));
-}
-
-// What can be checked without knowing the sizes of the buffers. `rows` are those that will be read.
-void CheckShape(const ArrowArray& array, int64_t rows, const Type& type) {
-  const Layout layout = type.layout();
-  const bool is_map = type.kind() == TypeKind::kMap;
-  const auto children = static_cast<int64_t>(is_map ? 1 : type.children().size());
-  if (array.release == nullptr || array.length < rows || array.offset < 0 || array.n_children != children ||
-      array.n_buffers != BufferCount(layout) ||
-      (rows > 0 && layout != Layout::kStruct && array.buffers[1] == nullptr)) {
-    ThrowMisshapen(type);
-  }
-  for (int64_t i = 0; layout == Layout::kStruct && i < children; ++i) {
-    CheckShape(*array.children[i], array.offset + rows, type.child(i));
-  }
-  if (layout != Layout::kList && layout != Layout::kBytes) return;
-  int64_t end = 0;
-  for (int64_t row = 0; rows > 0 && row <= rows; ++row) {
-    const auto offset = Cell(array, row).Fixed<int32_t>();
-    if (offset < std::exchange(end, offset)) ThrowMisshapen(type);
-  }
-  if (layout == Layout::kBytes) return;
-  CheckShape(*array.children[0], end, is_map ? Type::Row({type.children()[0], type.children()[1]}) : type.child(0));
-}
-
-void ImportValue(Cell cell, Column& out) {
-  const Type& type = out.type();
-  if (cell.IsNull()) return out.AppendNull();
-  if (out.layout() == Layout::kBytes) return out.AppendBytes(cell.Text());
-  if (out.layout() == Layout::kUInt8) return out.Append<uint8_t>(cell.Bit(1));
-  if (out.layout() == Layout::kStruct) {
-    for (size_t i = 0; i < out.child_count(); ++i) ImportValue(cell.Field(i), out.mutable_child(i));
-    return out.FinishRow();
-  }
-  if (out.layout() == Layout::kList) {
-    for (int64_t element = 0; element < cell.size(); ++element) {
-      const Cell item = cell.Element(element);
-      for (size_t i = 0; i < out.child_count(); ++i)
-        ImportValue(type.kind() == TypeKind::kMap ? item.Field(i) : item, out.mutable_child(i));
-    }
-    return out.FinishList();
-  }
-  if (type.kind() == TypeKind::kDecimal && !FitsPrecision(cell.Fixed<Int128>(), type.precision())) {
-    throw Error(Fault::kData, fmt::format("a value has too many digits for {}", type.Nullable().ToString()));
-  }
-  VisitFixedWidth(out.layout(), [&]<typename T>(T) { out.Append<T>(cell.Fixed<T>()); });
-}
-
 }  // namespace
 
 Type ImportType(const ArrowSchema& schema) {
@@ -126,6 +75,7 @@ Type ImportType(const detail::ArrowType& type) {
   return ImportType(schema);
 }
 
+// A column is in Arrow's layout already, so this only points at its buffers.
 void ExportColumn(const ColumnPtr& column, ArrowArray& out) {
   const Layout layout = column->layout();
   const bool is_map = layout == Layout::kList && column->child_count() == 2;
@@ -149,8 +99,9 @@ void ExportColumn(const ColumnPtr& column, ArrowArray& out) {
 }
 
 void ImportColumn(const ArrowArray& array, Column& out) {
-  CheckShape(array, array.length, out.type());
-  for (int64_t row = 0; row < array.length; ++row) ImportValue({array, row}, out);
+  static const auto in_module =
+      reinterpret_cast<decltype(&MillraceImportColumn)>(ModuleSymbol("arrow", "MillraceImportColumn"));
+  in_module(array, out);
 }
 
 ColumnPtr ImportColumn(detail::ArrayBuilder& values, const Type& type) {

@@ -1,8 +1,6 @@
 #include "connectors/formats/avro/container.h"
 
 #include <fmt/format.h>
-#include <snappy.h>
-#include <zlib.h>
 
 #include "connectors/formats/avro/record_reader.h"
 #include "connectors/formats/avro/record_writer.h"
@@ -22,47 +20,42 @@ constexpr size_t kLongestLong = 10;
   throw Error(Fault::kData, fmt::format("the Avro file is damaged: {}", why));
 }
 
-uint32_t BigEndianChecksum(std::string_view bytes) {
-  return __builtin_bswap32(crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()));
-}
+uint32_t BigEndianChecksum(std::string_view bytes) { return __builtin_bswap32(Crc32(bytes)); }
 
+// A snappy block, which has no checksum of its own, is followed by that of its records.
 class BlockCodec {
  public:
-  explicit BlockCodec(std::string_view name) : snappy_(name == "snappy") {
-    if (name == "deflate") stream_ = Compression::kDeflate;
-    if (name == "bzip2") stream_ = Compression::kBzip2;
-    if (name == "xz") stream_ = Compression::kXz;
-    if (name == "zstandard") stream_ = Compression::kZstandard;
-    if (!stream_ && !snappy_ && name != "null") {
+  explicit BlockCodec(std::string_view name) {
+    if (name == "deflate") compression_ = Compression::kDeflate;
+    if (name == "bzip2") compression_ = Compression::kBzip2;
+    if (name == "xz") compression_ = Compression::kXz;
+    if (name == "zstandard") compression_ = Compression::kZstandard;
+    if (name == "snappy") compression_ = Compression::kSnappy;
+    if (!compression_ && name != "null") {
       throw Error(Fault::kData, fmt::format("the Avro file has the unknown codec '{}'", Sample(name)));
     }
   }
 
   void Pack(std::string_view records, Buffer& out) const {
     out.Clear();
-    if (!snappy_) return stream_ ? Compress(*stream_, records, out) : out.Append(records);
-    size_t size = 0;
-    snappy::RawCompress(records.data(), records.size(), out.Extend(snappy::MaxCompressedLength(records.size())), &size);
-    out.Resize(size);
-    out.AppendFixed(BigEndianChecksum(records));
+    if (!compression_) return out.Append(records);
+    Compress(*compression_, records, out);
+    if (compression_ == Compression::kSnappy) out.AppendFixed(BigEndianChecksum(records));
   }
 
   void Unpack(std::string_view block, Buffer& out) const {
     out.Clear();
-    if (!snappy_) return stream_ ? Decompress(*stream_, block, kMaxRecordBytes, out) : out.Append(block);
+    if (!compression_) return out.Append(block);
+    if (compression_ != Compression::kSnappy) return Decompress(*compression_, block, kMaxRecordBytes, out);
     const size_t packed = std::max(block.size(), sizeof(uint32_t)) - sizeof(uint32_t);
-    size_t size = 0;
-    if (!snappy::IsValidCompressedBuffer(block.data(), packed) ||
-        !snappy::GetUncompressedLength(block.data(), packed, &size) || size > kMaxRecordBytes ||
-        !snappy::RawUncompress(block.data(), packed, out.Extend(size)) ||
-        ByteReader(block.substr(packed)).ReadFixed<uint32_t>() != BigEndianChecksum(out.view())) {
+    Decompress(Compression::kSnappy, block.substr(0, packed), kMaxRecordBytes, out);
+    if (ByteReader(block.substr(packed)).ReadFixed<uint32_t>() != BigEndianChecksum(out.view())) {
       ThrowDamaged("a block does not match its checksum");
     }
   }
 
  private:
-  bool snappy_;
-  std::optional<Compression> stream_;
+  std::optional<Compression> compression_;
 };
 
 class ContainerDecoder final : public FileDecoder {

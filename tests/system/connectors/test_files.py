@@ -1,10 +1,13 @@
 """What the conformance cases cannot show of file and socket tables."""
 
+import bz2
 import gzip
 import json
+import lzma
 import signal
 import socket
 import threading
+import zlib
 
 import pytest
 
@@ -117,6 +120,16 @@ def test_new_files_are_read_once_also_after_a_restart(start_cluster, tmp_path):
     add("c.csv", b"n\n3\n")
     wait_for("the third file", lambda: 3 in published(out))
     assert published(out) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("suffix, module", [("gz", gzip), ("deflate", zlib), ("bz2", bz2), ("xz", lzma)])
+def test_a_compressed_file_may_hold_several_streams_but_must_end_with_one(tmp_path, suffix, module):
+    packed = module.compress(b"1\n" * 300_000) + module.compress(b"") + module.compress(b"2\n")
+    (path := tmp_path / f"given.{suffix}").write_bytes(packed)
+    query = table("t", "n INT", file_options(path, "csv")) + "SELECT n FROM t WHERE n > 1"
+    assert len(changes(query)) == 1
+    path.write_bytes(packed[:-3])
+    assert "ends too early" in failure(query)
 
 
 def test_partition_values_stay_inside_the_folder_and_overwriting_replaces_only_theirs(tmp_path):

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "core/column.h"
+#include "include/millrace/abi.h"
+
+// In the module `arrow`, for ImportColumn of arrow_bridge.h.
+extern "C" void MillraceImportColumn(const ArrowArray& array, millrace::Column& out);
