@@ -1,5 +1,4 @@
 #include <fmt/format.h>
-#include <malloc.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -90,10 +89,6 @@ int Dispatch(const Arguments& arguments) {
 
 // jemalloc's defaults hold on to so much freed memory that a process would overrun a small budget by half.
 extern "C" const char* const malloc_conf = "percpu_arena:percpu,dirty_decay_ms:1000";
-
-// This build of jemalloc replaces every allocating function of glibc but this one, which Asio and the AWS SDK call. Its
-// free would crash on what glibc had given.
-extern "C" void* aligned_alloc(size_t alignment, size_t size) noexcept { return memalign(alignment, size); }
 
 int main(int argc, char** argv) {
   // Both become errors of the write that caused them.

@@ -21,8 +21,10 @@ millrace_header_set(headers_protobuf "${MILLRACE_ENGINE_FLAGS}" ${protobuf_heade
 add_library(Millrace SHARED)
 add_library(Millrace::Millrace ALIAS Millrace)
 set_target_properties(Millrace PROPERTIES OUTPUT_NAME millrace LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-# It exports only our own names, so that a program may use other versions of the templates that it was built from.
-file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/exports.map CONTENT "{ global: *millrace*; local: *; };\n")
+# It exports only our own names and core/aligned_alloc.cc, so that a program may use other versions of the templates
+# that it was built from.
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/exports.map CONTENT "{ global: *millrace*; aligned_alloc; local: *; };\n")
+set_property(TARGET Millrace PROPERTY LINK_DEPENDS ${PROJECT_BINARY_DIR}/exports.map)
 target_link_options(Millrace PRIVATE -Wl,--version-script=${PROJECT_BINARY_DIR}/exports.map -Wl,-Bsymbolic-functions)
 if(NOT MILLRACE_SANITIZE)
   target_link_options(Millrace PRIVATE -Wl,--no-undefined)

@@ -23,7 +23,7 @@ CPP_RUNTIME = {"libstdc++.so.6", "libgcc_s.so.1"}
 PLUGINS = ["sasl2/libgssapiv2.so"]
 TERMINALS = ["terminfo/78/xterm", "terminfo/64/dumb"]
 # Headers that are compiled into the engine, and so leave no library to trace.
-COMPILED_IN = ["cli11", "fast_float", "libboost-headers", "nlohmann_json", "rapidjson"]
+COMPILED_IN = ["cli11", "fast_float", "libboost-headers", "nlohmann_json"]
 
 
 def output_of(*command: str | Path) -> str:
