@@ -43,6 +43,9 @@ class DecompressingReader final : public FileReader {
       const bool at_end = unread_.empty();
       if (stream_ == nullptr || stream_->finished()) {
         if (at_end) return 0;
+        // Tapes and block devices pad a stream with zeros, and no stream begins with one.
+        if (stream_ != nullptr) unread_.remove_prefix(std::min(unread_.find_first_not_of('\0'), unread_.size()));
+        if (unread_.empty()) continue;
         stream_ = Decompressor::For(compression_);
       }
       if (const size_t written = stream_->Run(unread_, into, bytes); written > 0) return written;

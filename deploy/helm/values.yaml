@@ -16,6 +16,8 @@ security:
   tokensSecret: ""
   # Asks for no token, which leaves the network policy alone to guard the cluster.
   allowAnonymous: false
+  # Without a token, the console answers only to the Service's names, localhost, addresses, and these, such as an ingress's.
+  allowedHosts: []
   # A Secret with tls.crt, tls.key and ca.crt. The certificate must bear the name RELEASE-jobmanager.
   tlsSecret: ""
   # Lets only the pods with the label millrace/client=true, or in a namespace with it, call the REST port.

@@ -6,6 +6,7 @@ import re
 import secrets
 import subprocess
 from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 
 import pytest
@@ -53,6 +54,10 @@ def test_the_base_passes_strict_validation_and_its_commands_form_a_cluster(names
     _, address = start_servers(namespace)
     done = millrace("submit", "--jobmanager", address, "-o", "csv", "-e", "SELECT 1 AS one")
     assert done.stdout == "op,one\n+I,1\n"
+    for host, status in {f"millrace-jobmanager.{namespace.name}.svc": 200, "localhost": 200, "other.example": 403}.items():
+        with closing(HTTPConnection(address)) as connection:
+            connection.request("GET", "/jobs/overview", headers={"Host": f"{host}:8081"})
+            assert connection.getresponse().status == status
     assert {pod.server.terminate() for pod in reversed(namespace.pods)} == {0}
 
 
@@ -148,6 +153,13 @@ def test_the_packaged_chart_installs_a_cluster_that_asks_for_a_token_and_keeps_i
     assert {"-Dmillrace.memory.budget=268435456", "-Dpipeline.name=a: b"} <= set(namespace.pods[-1].container["args"])
     chart.helm("uninstall", "orders", f"--namespace={namespace.name}", *access)
     assert "deletionTimestamp" not in namespace.get("pvc/orders-checkpoints")["metadata"]
+
+
+def test_the_chart_takes_values_as_people_write_them(tmp_path):
+    (values := tmp_path / "values.yaml").write_text("image: {tag: 20260101}\nsettings: {a.b: null, c: [/d, /e]}")
+    rendered = chart.helm("template", chart.CHART, f"--values={values}", "--set=settings.parallelism.default=2")
+    assert "image: millrace:20260101\n" in rendered
+    assert set(re.findall(r'"-D(.*)"', rendered)) == {"c=/d;/e", "parallelism.default=2"}
 
 
 def test_the_chart_refuses_two_job_managers_without_an_election():

@@ -202,10 +202,18 @@ def test_a_refusal_names_its_cause_and_no_secret(store):
         assert done.returncode == 1 and cause in done.stderr and s3.SECRET_KEY not in done.stdout + done.stderr
 
 
+def test_a_refusal_that_the_sdk_does_not_know_is_given_in_the_stores_words(store, serve):
+    moved = serve(lambda *_: (301, {}, b"<Error><Code>PermanentRedirect</Code><Message>Go east.</Message></Error>"))
+    done = run(table("s3://bucket") + "SELECT n FROM t", store.settings() | {"s3.endpoint": moved})
+    assert "301 PermanentRedirect: Go east." in done.stderr
+
+
 def test_keys_come_from_the_environment(store):
     store.write(path := store.new_folder() + "/one.json", b'{"n": 1}')
     env = {"AWS_ENDPOINT_URL": store.url, "AWS_ACCESS_KEY_ID": s3.ACCESS_KEY, "AWS_SECRET_ACCESS_KEY": s3.SECRET_KEY}
     assert rows(table(path) + "SELECT n FROM t", {}, **env) == ["1"]
+    del env["AWS_SECRET_ACCESS_KEY"]
+    assert "AWS_SECRET_ACCESS_KEY is not" in run(table(path) + "SELECT n FROM t", {}, **env).stderr
 
 
 def test_the_bucket_goes_in_the_host_unless_path_style_is_set(store, serve):
@@ -265,6 +273,7 @@ def test_a_profile_gives_keys_and_a_region(signer, tmp_path):
     assert signer(**files, AWS_PROFILE="program") == ("printed", "us-east-1", None)
     first = {"AWS_ACCESS_KEY_ID": "first", "AWS_SECRET_ACCESS_KEY": "s", "AWS_SESSION_TOKEN": "t"}
     assert signer(**files, **first, AWS_PROFILE="jobs", AWS_REGION="sa-east-1") == ("first", "sa-east-1", "t")
+    assert signer(**first, AWS_REGION="my_region") == ("first", "my_region", "t")
 
 
 def test_a_container_has_the_role_of_its_task_or_pod(signer, serve, tmp_path):

@@ -110,7 +110,8 @@ class Namespace:
             if secret := source.get("secretKeyRef"):
                 env[variable["name"]] = self._data("secret", secret["name"])[secret["key"]]
             else:
-                env[variable["name"]] = {"status.podIP": address}[source["fieldRef"]["fieldPath"]]
+                fields = {"status.podIP": address, "metadata.namespace": self.name}
+                env[variable["name"]] = fields[source["fieldRef"]["fieldPath"]]
         return env
 
     def _volume(self, volume: Any, home: Path) -> Path:

@@ -79,6 +79,7 @@ class Bundle:
 
 
 def main(tree: Path, environment: Path, patchelf: Path, *own_files: Path) -> None:
+    os.umask(0o022)  # Every user may run what is installed.
     bundle = Bundle(tree, environment, patchelf)
     for path in own_files:
         bundle.add_own(tree / path)

@@ -54,10 +54,12 @@ tolerations: {{ toJson . }}
 
 {{- define "millrace.container" -}}
 name: {{ .component }}
-image: {{ .root.Values.image.repository }}:{{ .root.Values.image.tag | default .root.Chart.AppVersion }}
+image: {{ .root.Values.image.repository }}:{{ include "millrace.text" (.root.Values.image.tag | default .root.Chart.AppVersion) }}
 env:
   - name: POD_IP
     valueFrom: {fieldRef: {fieldPath: status.podIP}}
+  - name: POD_NAMESPACE
+    valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
 {{- with .root.Values.envFrom }}
 envFrom: {{- toYaml . | nindent 2 }}
 {{- end }}
@@ -83,10 +85,7 @@ securityContext:
 - -Dmillrace.security.tls.ca=/etc/millrace/tls/ca.crt
 - -Dmillrace.security.tls.server-name={{ .root.Release.Name }}-jobmanager
 {{- end }}
-{{- range $name, $value := .root.Values.settings }}
-{{- /* As JSON, a large number keeps its digits. */}}
-- {{ printf "-D%s=%s" $name (kindIs "string" $value | ternary $value (toJson $value)) | quote }}
-{{- end }}
+{{- include "millrace.settings" (dict "prefix" "" "settings" .root.Values.settings) }}
 {{- range .values.extraArgs }}
 - {{ quote . }}
 {{- end }}
@@ -121,8 +120,4 @@ securityContext:
 - name: tls
   secret: {secretName: {{ . }}}
 {{- end }}
-{{- end }}
-
-{{- define "millrace.tokensSecret" -}}
-{{ .Values.security.tokensSecret | default (printf "%s-tokens" .Release.Name) }}
 {{- end }}

@@ -52,6 +52,14 @@ spec:
             {{- else }}
             - {{ printf "--data-dir=%s" $storage | quote }}
             {{- end }}
+            {{- if .Values.security.allowAnonymous }}
+            {{- $hosts := .Values.security.allowedHosts }}
+            {{- range list "" ".$(POD_NAMESPACE)" ".$(POD_NAMESPACE).svc" ".$(POD_NAMESPACE).svc.cluster.local" }}
+            {{- $hosts = append $hosts (printf "%s-jobmanager%s" $.Release.Name .) }}
+            {{- end }}
+            # Without a token, a web page could otherwise give its own name to a forwarded port. Add any ingress's name.
+            - {{ printf "-Dmillrace.security.allowed-hosts=%s" (join ";" $hosts) | quote }}
+            {{- end }}
             {{- include "millrace.args" $server | trim | nindent 12 }}
           ports:
             - {name: rest, containerPort: 8081}

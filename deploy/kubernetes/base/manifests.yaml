@@ -112,6 +112,8 @@ spec:
           env:
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
           resources:
             limits:
               memory: 1Gi
@@ -129,6 +131,8 @@ spec:
             - --rest-port=8081
             - --rpc-port=6123
             - "--data-dir=/var/lib/millrace/shared"
+            # Without a token, a web page could otherwise give its own name to a forwarded port. Add any ingress's name.
+            - "-Dmillrace.security.allowed-hosts=millrace-jobmanager;millrace-jobmanager.$(POD_NAMESPACE);millrace-jobmanager.$(POD_NAMESPACE).svc;millrace-jobmanager.$(POD_NAMESPACE).svc.cluster.local"
             - -Dmillrace.security.allow-anonymous=true
           ports:
             - {name: rest, containerPort: 8081}
@@ -180,6 +184,8 @@ spec:
           env:
             - name: POD_IP
               valueFrom: {fieldRef: {fieldPath: status.podIP}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
           resources:
             limits:
               memory: 2Gi

@@ -1,5 +1,6 @@
 #include "io/s3/module/client.h"
 
+#include <absl/strings/strip.h>
 #include <aws/core/utils/stream/PreallocatedStreamBuf.h>
 #include <aws/s3/S3EndpointProvider.h>
 #include <fmt/format.h>
@@ -19,17 +20,27 @@ constexpr Millis kFirstPause = 50;
 constexpr Millis kLongestPause = 2000;
 constexpr Millis kTidyingTimeout = 2000;
 
-// Puts a bucket with a dot in the path. The SDK does so only for https.
+// Puts a bucket with a dot in the path, which the SDK does only for https. Lets a store of one's own have a region of
+// any name, where the SDK wants one that could be part of a host's.
 class Endpoints final : public Aws::S3::Endpoint::S3EndpointProvider {
  public:
+  explicit Endpoints(const Options& options) : own_region_(options.endpoint.empty() ? "" : options.region) {}
+
   S3ResolveEndpointOutcome ResolveEndpoint(const Aws::Endpoint::EndpointParameters& given) const override {
     Aws::Endpoint::EndpointParameters parameters = given;
     const auto is_bucket_with_dot = [](const Aws::Endpoint::EndpointParameter& parameter) {
       return parameter.GetName() == "Bucket" && parameter.GetStrValueNoCheck().find('.') != std::string::npos;
     };
     if (std::ranges::any_of(given, is_bucket_with_dot)) parameters.emplace_back("ForcePathStyle", true);
-    return S3EndpointProvider::ResolveEndpoint(parameters);
+    if (own_region_.empty()) return S3EndpointProvider::ResolveEndpoint(parameters);
+    parameters.emplace_back("Region", Aws::String("us-east-1"));
+    S3ResolveEndpointOutcome outcome = S3EndpointProvider::ResolveEndpoint(parameters);
+    if (outcome.IsSuccess()) outcome.GetResult().AccessAttributes()->authScheme.SetSigningRegion(own_region_);
+    return outcome;
   }
+
+ private:
+  std::string own_region_;
 };
 
 Aws::S3::S3ClientConfiguration ConfigurationOf(const Options& options) {
@@ -54,7 +65,10 @@ Error Refusal(const SdkError& error) {
   std::string hint;
   if (status == 403) hint = "check the credentials, and what the bucket's policy allows them";
   if (status == 301 || code == "AuthorizationHeaderMalformed") hint = "set s3.endpoint.region to the bucket's region";
-  const std::string reason = code.empty() ? "" : fmt::format(" {}: {}", Sample(code), Sample(error.GetMessage(), 300));
+  // The SDK puts this before the store's own words if it does not know the code.
+  const std::string preamble = fmt::format("Unable to parse ExceptionName: {} Message: ", code);
+  const std::string_view message = absl::StripPrefix(error.GetMessage(), preamble);
+  const std::string reason = code.empty() ? "" : fmt::format(" {}: {}", Sample(code), Sample(message, 300));
   return {passes ? Fault::kTransient : Fault::kEnvironment, fmt::format("S3 answers {}{}", status, reason), hint};
 }
 
@@ -84,7 +98,7 @@ std::shared_ptr<Aws::IOStream> BodyOf(std::string_view bytes) {
 Client::Client(Options options)
     : options_(std::move(options)),
       credentials_(std::make_shared<CredentialSource>(options_)),
-      sdk_(credentials_, std::make_shared<Endpoints>(), ConfigurationOf(options_)) {}
+      sdk_(credentials_, std::make_shared<Endpoints>(options_), ConfigurationOf(options_)) {}
 
 // The SDK's own strategies count tries, and s3.retry.timeout is a time.
 void Client::Repeat(const Purpose& purpose, const std::function<std::optional<SdkError>()>& attempt) {

@@ -128,6 +128,8 @@ def test_a_compressed_file_may_hold_several_streams_but_must_end_with_one(tmp_pa
     (path := tmp_path / f"given.{suffix}").write_bytes(packed)
     query = table("t", "n INT", file_options(path, "csv")) + "SELECT n FROM t WHERE n > 1"
     assert len(changes(query)) == 1
+    path.write_bytes(packed + bytes(512) + packed + bytes(1 << 20))
+    assert len(changes(query)) == 2
     path.write_bytes(packed[:-3])
     assert "ends too early" in failure(query)
 
