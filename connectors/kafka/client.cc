@@ -49,7 +49,7 @@ struct Client::Reports {
       const rd_kafka_resp_err_t cause = rd_kafka_fatal_error(handle, text, sizeof(text));
       self.Fail(Error(FaultOf(cause, Fault::kTransient), fmt::format("the Kafka client has failed: {}", text)));
     } else if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION) {
-      self.Fail(self.LoginRefused(reason));
+      self.Fail(LoginRefused(reason));
     } else if (code == RD_KAFKA_RESP_ERR__SSL && !self.has_connected) {
       self.Fail(Error(Fault::kEnvironment, fmt::format("cannot set up TLS with Kafka: {}", reason),
                       "check 'properties.ssl.truststore.location', and that the port expects TLS"));
@@ -71,14 +71,9 @@ struct Client::Reports {
                                 rd_kafka_topic_name(message->rkt), rd_kafka_err2str(message->err))));
   }
 
-  Error LoginRefused(std::string_view reason) const {
-    constexpr int kFirstWithScramFix = 0x02060100;
-    const bool broken_scram = mechanism.starts_with("SCRAM") && rd_kafka_version() < kFirstWithScramFix;
+  static Error LoginRefused(std::string_view reason) {
     return Error(Fault::kEnvironment, fmt::format("Kafka refused the login: {}", reason),
-                 broken_scram ? fmt::format("if the password is right: Kafka 4 refuses SCRAM from librdkafka before "
-                                            "2.6.1, and this is {}; use PLAIN over TLS, or a newer librdkafka",
-                                            rd_kafka_version_str())
-                              : "check 'properties.sasl.jaas.config' and 'properties.sasl.mechanism'");
+                 "check 'properties.sasl.jaas.config' and 'properties.sasl.mechanism'");
   }
 
   void Fail(Error error) {
@@ -86,9 +81,6 @@ struct Client::Reports {
   }
 
   std::string brokers;
-  std::string mechanism;
-  std::string user;
-  std::string password;
   bool has_connected = false;
   Millis next_warning = 0;
   Millis next_check = kNever;  // Of the connection, while it is lost.
@@ -116,8 +108,7 @@ Client::Client(rd_kafka_type_t type, const KafkaProperties& properties, OptionMa
                    {"socket.keepalive.enable", "true"},
                    {"log.connection.close", "false"},
                    {"reconnect.backoff.max.ms", "1000"}});
-  const auto setting = [&](const std::string& name) { return settings.contains(name) ? settings[name] : ""; };
-  *reports_ = {properties.brokers, setting("sasl.mechanism"), setting("sasl.username"), setting("sasl.password")};
+  reports_->brokers = properties.brokers;
 
   std::unique_ptr<rd_kafka_conf_t, Destroyer<rd_kafka_conf_destroy>> conf(rd_kafka_conf_new());
   char problem[512];
@@ -164,11 +155,6 @@ void Client::CheckConnection() {
 void Client::Serve(Millis max_wait) {
   rd_kafka_poll(handle_, static_cast<int>(max_wait));
   if (reports_->failure) throw *reports_->failure;
-}
-
-// The library has no call for this, but setting the credentials that it already has does it.
-void Client::WakeThreads() {
-  const ErrorPtr ignored(rd_kafka_sasl_set_credentials(handle_, reports_->user.c_str(), reports_->password.c_str()));
 }
 
 TopicInfo Client::DescribeTopic(const std::string& topic, const Patience& patience) {

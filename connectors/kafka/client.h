@@ -71,8 +71,6 @@ class Client {
   bool is_cut_off() const;
   // The library does not tell when a broker is back. This asks, now and then, and waits half a second at most.
   void CheckConnection();
-  // Makes the threads that serve brokers look for work at once.
-  void WakeThreads();
 
   // Asking for one topic lets a broker create it, if this is a producer.
   TopicInfo DescribeTopic(const std::string& topic, const Patience& patience);

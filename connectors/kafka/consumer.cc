@@ -13,7 +13,6 @@ constexpr size_t kBatchBytes = 1 << 20;
 constexpr size_t kMessagesAtOnce = 256;
 constexpr size_t kBytesPerQueuedMessage = 256;  // About what the library adds to each.
 constexpr Millis kLastCommitWait = 3000;
-constexpr int kFirstWithQueueBackoff = 0x02020000;
 
 // The library starts a fetch whenever its queue is under the limit, so the queue can hold the limit and a whole
 // response, and its bookkeeping is as large again.
@@ -25,10 +24,9 @@ OptionMap FetchDefaults(const KafkaTable& table, size_t queue_bytes) {
   settings["queued.max.messages.kbytes"] = std::to_string(queue_bytes >> 10);
   settings["queued.min.messages"] = std::to_string(queue_bytes / kBytesPerQueuedMessage);
   settings["fetch.max.bytes"] = std::to_string(queue_bytes);
-  settings["message.max.bytes"] = "1000";  // Only a floor for fetch.max.bytes: a broker sends a larger batch whole.
-  settings["receive.message.max.bytes"] = "2147483647";
   settings["fetch.error.backoff.ms"] = "100";
-  if (rd_kafka_version() >= kFirstWithQueueBackoff) settings["fetch.queue.backoff.ms"] = "10";
+  // A thread that finds the queue full sleeps this long, however soon the queue is drained. The default is a second.
+  settings["fetch.queue.backoff.ms"] = "1";
   return settings;
 }
 
@@ -55,8 +53,7 @@ void OnCommit(rd_kafka_t*, rd_kafka_resp_err_t code, rd_kafka_topic_partition_li
 }  // namespace
 
 Consumer::Consumer(const KafkaTable& table, size_t memory_bytes)
-    : queue_bytes_(QueueBytes(memory_bytes)),
-      client_(RD_KAFKA_CONSUMER, table.properties, FetchDefaults(table, queue_bytes_)),
+    : client_(RD_KAFKA_CONSUMER, table.properties, FetchDefaults(table, QueueBytes(memory_bytes))),
       messages_(rd_kafka_queue_get_consumer(client_.get())),
       commit_results_(rd_kafka_queue_new(client_.get())) {}
 
@@ -113,7 +110,6 @@ std::span<rd_kafka_message_t* const> Consumer::Fetch(size_t most, Millis max_wai
     const size_t fitting = 1 + (kBatchBytes - bytes) / (1 + bytes / before);
     bytes += Take(std::min({most - before, fitting, kMessagesAtOnce}), 0);
   }
-  KeepFetching(fetched_.size(), bytes);
   return fetched_;
 }
 
@@ -131,19 +127,6 @@ size_t Consumer::Take(size_t most, Millis max_wait) {
   size_t bytes = 0;
   for (size_t i = before; i < fetched_.size(); ++i) bytes += fetched_[i]->len;
   return bytes;
-}
-
-// Before 2.2, a thread that finds the queue full sleeps for a second, and draining the queue does not wake it. A full
-// queue holds twice what is taken between two wakes, so one of them comes before it runs dry. It can also be full of
-// what the library drops unseen, such as a stopped partition's messages, so running dry is cause for a wake too.
-void Consumer::KeepFetching(size_t messages, size_t bytes) {
-  if (rd_kafka_version() >= kFirstWithQueueBackoff) return;
-  messages_since_wake_ += messages;
-  bytes_since_wake_ += bytes;
-  const bool ran_dry = messages == 0 && messages_since_wake_ > 0;
-  if (!ran_dry && 2 * std::max(bytes_since_wake_, messages_since_wake_ * kBytesPerQueuedMessage) < queue_bytes_) return;
-  client_.WakeThreads();
-  messages_since_wake_ = bytes_since_wake_ = 0;
 }
 
 void Consumer::Commit(std::span<const Split> splits) {

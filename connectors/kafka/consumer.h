@@ -36,16 +36,12 @@ class Consumer {
 
  private:
   size_t Take(size_t most, Millis max_wait);
-  void KeepFetching(size_t messages, size_t bytes);
 
-  const size_t queue_bytes_;
   Client client_;
   QueuePtr messages_;
   QueuePtr commit_results_;
   int commits_in_flight_ = 0;
   std::vector<rd_kafka_message_t*> fetched_;
-  size_t messages_since_wake_ = 0;
-  size_t bytes_since_wake_ = 0;
 };
 
 }  // namespace millrace::connectors::kafka

@@ -53,10 +53,8 @@ void AppendTimestampType(const rd_kafka_message_t& message, Column& out) {
                                                                : "NoTimestampType");
 }
 
-void AppendLeaderEpoch([[maybe_unused]] const rd_kafka_message_t& message, Column& out) {
-#if RD_KAFKA_VERSION >= 0x02010000
+void AppendLeaderEpoch(const rd_kafka_message_t& message, Column& out) {
   if (const int32_t epoch = rd_kafka_message_leader_epoch(&message); epoch >= 0) return out.Append<int32_t>(epoch);
-#endif
   out.AppendNull();
 }
 

@@ -1,7 +1,5 @@
 """TLS, logins, secrets, and what a user is told when Kafka cannot be used."""
 
-import re
-
 import pytest
 from confluent_kafka.admin import AdminClient, ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
@@ -46,16 +44,13 @@ def test_a_wrong_password_is_named_and_not_shown(own_kafka):
     assert "refused the login" in message and "babbage" not in message
 
 
-def test_scram_works_or_says_that_the_library_is_too_old_for_this_broker(own_kafka):
+def test_scram(own_kafka):
     credential = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
     admin = AdminClient(kafka.client_settings(own_kafka.address))
     admin.alter_user_scram_credentials([UserScramCredentialUpsertion("ada", credential, PASSWORD.encode())])[
         "ada"
     ].result()
-    try:
-        assert rows(with_login(own_kafka, PASSWORD, "SCRAM-SHA-256") + ROUND_TRIP) == [(7,)]
-    except RuntimeError as error:
-        assert re.search(r"refuses SCRAM from librdkafka before 2\.6\.1, and this is 2\.[0-6]\.", str(error))
+    assert rows(with_login(own_kafka, PASSWORD, "SCRAM-SHA-256") + ROUND_TRIP) == [(7,)]
 
 
 def test_a_secret_is_looked_up_where_it_is_used_and_stored_nowhere(own_kafka, start_cluster, tmp_path, monkeypatch):
