@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "client/engine.h"
+#include "connectors/kafka/kerberos_settings.h"
 #include "core/version.h"
 #include "io/directories.h"
 #include "jobmanager/gateway/session.h"
@@ -105,6 +106,7 @@ std::unique_ptr<Engine> StartLocalEngine(const Settings& settings, const std::st
 
 std::unique_ptr<Engine> StartLocalEngine(const Settings& settings, const std::string& data_directory,
                                          WorkerOptions worker) {
+  connectors::kafka::ConfigureKerberos(settings);
   return std::make_unique<LocalEngine>(settings, data_directory, std::move(worker));
 }
 

@@ -17,6 +17,7 @@ void CheckNamedPaths(const OptionMap& options, Role role) {
     if (key.ends_with(".location") || key.ends_with("schema-file")) CheckAllowed(value, PathUse::kRead, what);
     if (key != "url" || !value.starts_with("jdbc:") || !CurrentConfinement().IsOn()) continue;
     for (const JdbcUrl url = JdbcUrl::Parse(value); const auto& [name, path] : url.parameters) {
+      if (name == "sslrootcert" && path == "system") continue;
       if (name == "sslrootcert" || name == "sslcert" || name == "sslkey") CheckAllowed(path, PathUse::kRead, what);
     }
   }

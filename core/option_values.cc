@@ -92,6 +92,7 @@ bool IsSecretKey(std::string_view key) {
                                          "access-key",   "access.key",  "auth-params", "key.pem",
                                          "keystore.key", "account.key", "service-key", "http-headers"};
   const std::string lower = Normalized(key);
+  if (lower.ends_with("token.endpoint.url")) return false;
   return std::any_of(std::begin(kMarks), std::end(kMarks),
                      [&](std::string_view mark) { return lower.find(mark) != std::string::npos; });
 }

@@ -61,8 +61,9 @@ class HttpServer {
 
 // Files for https. Without them, the system's authorities are trusted and the client shows no certificate.
 struct TlsFiles {
-  std::string authorities;  // PEM.
-  std::string identity;     // A certificate with its key.
+  std::string authorities;      // PEM.
+  std::string authorities_pem;  // The content of such a file, in its place.
+  std::string identity;         // A certificate with its key.
   bool identity_is_pkcs12 = false;
   std::string identity_password;
   std::string server_name;  // That the certificate must bear, if not the host in the URL.

@@ -76,6 +76,10 @@ HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout) {
   curl_easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(timeout));
   curl_easy_setopt(curl_, CURLOPT_CAINFO,
                    (tls_.authorities.empty() ? SystemAuthoritiesFile() : tls_.authorities).c_str());
+  if (!tls_.authorities_pem.empty()) {
+    curl_blob authorities{tls_.authorities_pem.data(), tls_.authorities_pem.size(), CURL_BLOB_COPY};
+    curl_easy_setopt(curl_, CURLOPT_CAINFO_BLOB, &authorities);  // It overrides the file.
+  }
   if (!tls_.identity.empty()) {
     curl_easy_setopt(curl_, CURLOPT_SSLCERT, tls_.identity.c_str());
     curl_easy_setopt(curl_, CURLOPT_SSLCERTTYPE, tls_.identity_is_pkcs12 ? "P12" : "PEM");

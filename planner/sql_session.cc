@@ -1,5 +1,6 @@
 #include "planner/sql_session.h"
 
+#include "connectors/kafka/kerberos_settings.h"
 #include "io/security.h"
 #include "io/storage.h"
 #include "planner/diagnostics.h"
@@ -64,7 +65,8 @@ class SqlSession::State {
         planner::Locating(option.key.span, [&] { return settings_.Set(option.key.text, option.value); });
     if (warning) {
       context.Warn({*warning});
-    } else if (option.key.text.starts_with(kStoragePrefix)) {
+    } else if (option.key.text.starts_with(kStoragePrefix) ||
+               option.key.text.starts_with(connectors::kafka::kKerberosPrefix)) {
       context.Warn(
           {"'" + Sample(option.key.text) + "' has no effect in a script; give it with -D when the process starts"});
     }

@@ -1,5 +1,6 @@
 #include "client/commands/process.h"
 #include "client/commands/server_support.h"
+#include "connectors/kafka/kerberos_settings.h"
 #include "core/log.h"
 #include "io/directories.h"
 #include "io/storage.h"
@@ -59,7 +60,7 @@ std::string JobManagerDirectory(const ServerArguments& arguments, bool is_electe
 Settings SessionDefaults(const Settings& all) {
   Settings defaults = all;
   for (const auto& [key, value] : all.entries()) {
-    if (key.starts_with(kStoragePrefix)) defaults.Reset(key);
+    if (key.starts_with(kStoragePrefix) || key.starts_with(connectors::kafka::kKerberosPrefix)) defaults.Reset(key);
   }
   return defaults;
 }
@@ -69,6 +70,7 @@ Settings SessionDefaults(const Settings& all) {
 void RunJobManager(const ServerArguments& arguments) {
   arguments.security.CheckListening(arguments.bind, arguments.security.token);
   ConfigureStorage(arguments.settings);
+  connectors::kafka::ConfigureKerberos(arguments.settings);
   const bool is_elected = arguments.settings.Text("high-availability.type") == "kubernetes";
   const std::string directory = JobManagerDirectory(arguments, is_elected);
   ConfineScripts(arguments, directory);

@@ -47,6 +47,7 @@ void ConfineScripts(const ServerArguments& arguments, const std::string& data_di
                           .state = {std::string(arguments.settings.Text("execution.checkpointing.dir")),
                                     std::string(arguments.settings.Text("execution.checkpointing.savepoint-dir"))},
                           .withheld = security.secret_files};
+  confinement.withheld.emplace_back(arguments.settings.Text("security.kerberos.login.keytab"));
   if (const char* secrets = std::getenv("MILLRACE_SECRETS_DIR")) confinement.withheld.emplace_back(secrets);
   if (!data_directory.empty()) {
     confinement.state.insert(confinement.state.end(),

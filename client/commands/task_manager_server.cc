@@ -1,6 +1,7 @@
 #include <absl/strings/str_split.h>
 
 #include "client/commands/server_support.h"
+#include "connectors/kafka/kerberos_settings.h"
 #include "core/log.h"
 #include "io/directories.h"
 #include "io/storage.h"
@@ -32,6 +33,7 @@ std::string DiskId(const std::string& directory) {
 void RunTaskManager(const ServerArguments& arguments) {
   arguments.security.CheckListening(arguments.bind, arguments.security.rpc_token);
   ConfigureStorage(arguments.settings);
+  connectors::kafka::ConfigureKerberos(arguments.settings);
   std::optional<TemporaryDirectory> temporary;
   const std::string directory =
       (arguments.data_directory.empty() ? temporary.emplace().path() : LocalPath(arguments.data_directory)) + "/state";

@@ -7,10 +7,11 @@
 #include <variant>
 #include <vector>
 
+#include "connectors/oauth.h"
 #include "connectors/options.h"
 #include "connectors/pattern.h"
 #include "connectors/table.h"
-#include "io/http.h"
+#include "connectors/tls_stores.h"
 
 // The options and capabilities of formats. Decoders and encoders are made from them by codec.h.
 namespace millrace::connectors {
@@ -67,8 +68,10 @@ struct AvroOptions {
 
 struct RegistryOptions {
   std::vector<std::string> urls;
-  std::string authorization;  // The value of the HTTP header. It is secret.
-  TlsFiles tls;
+  std::string authorization;                    // The value of the HTTP header. It is secret.
+  std::optional<TokenEndpoint> token_endpoint;  // Gives the authorization, in its place.
+  OptionMap headers;                            // Further ones, for every request.
+  TlsStores tls;
   Millis retry_time = 0;
   Lease lease;
 };

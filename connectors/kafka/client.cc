@@ -1,12 +1,15 @@
 #include "connectors/kafka/client.h"
 
 #include <fmt/format.h>
+#include <sasl/sasl.h>
 
 #include <algorithm>
 #include <future>
 #include <span>
 #include <thread>
 
+#include "connectors/kafka/credentials.h"
+#include "core/installation.h"
 #include "core/log.h"
 #include "core/number_text.h"
 
@@ -37,10 +40,38 @@ Fault FaultOf(rd_kafka_resp_err_t code, Fault otherwise) {
 
 void Log(const rd_kafka_t*, int, const char* facility, const char* text) { log::Debug("kafka {}: {}", facility, text); }
 
+// Must precede the first client, which loads SASL's plugins. The folder compiled into SASL exists only where it was
+// built.
+void NameSaslPluginFolder() {
+  static std::once_flag once;
+  std::call_once(once, [] { sasl_set_path(SASL_PATH_TYPE_PLUGIN, (PrivateLibraryFolder() + "/sasl2").data()); });
+}
+
+void AddTlsStores(const TlsStores& stores, OptionMap& settings) {
+  if (!Lowercase(settings["security.protocol"]).ends_with("ssl")) return;
+  if (stores.trust.path.empty()) {
+    const bool names_none = !settings.contains("ssl.ca.location") && !settings.contains("ssl.ca.pem");
+    if (names_none && !SystemAuthoritiesFile().empty()) settings["ssl.ca.location"] = SystemAuthoritiesFile();
+  } else if (IsPkcs12(stores.trust)) {
+    settings["ssl.ca.pem"] = CertificatesIn(stores.trust);
+  } else {
+    settings["ssl.ca.location"] = stores.trust.path;
+  }
+  if (stores.key.path.empty()) return;
+  if (IsPkcs12(stores.key)) {
+    settings["ssl.keystore.location"] = stores.key.path;
+    settings["ssl.keystore.password"] = stores.key.password;
+  } else {
+    settings["ssl.certificate.location"] = settings["ssl.key.location"] = stores.key.path;
+  }
+}
+
 }  // namespace
 
-// What the library's callbacks write to. They run inside Serve, on the caller's thread.
+// What the library's callbacks write to. All but OnTokenNeeded run inside Serve, on the caller's thread.
 struct Client::Reports {
+  explicit Reports(const KafkaProperties& properties) : brokers(properties.brokers), credentials(properties.login) {}
+
   static void OnError(rd_kafka_t* handle, int number, const char* reason, void* opaque) {
     Reports& self = *static_cast<Reports*>(opaque);
     const auto code = static_cast<rd_kafka_resp_err_t>(number);
@@ -49,7 +80,7 @@ struct Client::Reports {
       const rd_kafka_resp_err_t cause = rd_kafka_fatal_error(handle, text, sizeof(text));
       self.Fail(Error(FaultOf(cause, Fault::kTransient), fmt::format("the Kafka client has failed: {}", text)));
     } else if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION) {
-      self.Fail(LoginRefused(reason));
+      self.OnLoginFailed(reason);
     } else if (code == RD_KAFKA_RESP_ERR__SSL && !self.has_connected) {
       self.Fail(Error(Fault::kEnvironment, fmt::format("cannot set up TLS with Kafka: {}", reason),
                       "check 'properties.ssl.truststore.location', and that the port expects TLS"));
@@ -71,9 +102,22 @@ struct Client::Reports {
                                 rd_kafka_topic_name(message->rkt), rd_kafka_err2str(message->err))));
   }
 
-  static Error LoginRefused(std::string_view reason) {
-    return Error(Fault::kEnvironment, fmt::format("Kafka refused the login: {}", reason),
-                 "check 'properties.sasl.jaas.config' and 'properties.sasl.mechanism'");
+  static void OnTokenNeeded(rd_kafka_t* handle, const char*, void* opaque) {
+    static_cast<Reports*>(opaque)->credentials.GiveToken(handle);
+  }
+
+  void OnLoginFailed(std::string_view reason) {
+    const std::optional<Error> not_renewed = credentials.failure();
+    if (not_renewed && not_renewed->fault() != Fault::kTransient) {
+      Fail(*not_renewed);
+    } else if (not_renewed || reason.starts_with("Failed to acquire SASL OAUTHBEARER token")) {
+      last_reason = not_renewed ? not_renewed->what() : reason;  // The library tries again.
+    } else {
+      // What worked before may only have expired. A restart gets new credentials, and finds out.
+      Fail(Error(has_connected && credentials.expire() ? Fault::kTransient : Fault::kEnvironment,
+                 fmt::format("Kafka refused the login: {}", reason),
+                 "check 'properties.sasl.jaas.config' and 'properties.sasl.mechanism'"));
+    }
   }
 
   void Fail(Error error) {
@@ -81,6 +125,7 @@ struct Client::Reports {
   }
 
   std::string brokers;
+  Credentials credentials;
   bool has_connected = false;
   Millis next_warning = 0;
   Millis next_check = kNever;  // Of the connection, while it is lost.
@@ -100,15 +145,16 @@ std::string Partition::ToString() const { return fmt::format("topic {}, partitio
 int Patience::Left() const { return static_cast<int>(std::max<Millis>(deadline - SteadyMillis(), 1)); }
 
 Client::Client(rd_kafka_type_t type, const KafkaProperties& properties, OptionMap defaults)
-    : reports_(std::make_shared<Reports>()) {
+    : reports_(std::make_shared<Reports>(properties)) {
   OptionMap settings = properties.client;
   settings.merge(defaults);
   settings.insert({{"client.id", "millrace"},
-                   {"socket.nagle.disable", "true"},
+                   {"security.protocol", "plaintext"},
                    {"socket.keepalive.enable", "true"},
                    {"log.connection.close", "false"},
                    {"reconnect.backoff.max.ms", "1000"}});
-  reports_->brokers = properties.brokers;
+  AddTlsStores(properties.stores, settings);
+  NameSaslPluginFolder();
 
   std::unique_ptr<rd_kafka_conf_t, Destroyer<rd_kafka_conf_destroy>> conf(rd_kafka_conf_new());
   char problem[512];
@@ -122,9 +168,21 @@ Client::Client(rd_kafka_type_t type, const KafkaProperties& properties, OptionMa
   rd_kafka_conf_set_log_cb(conf.get(), Log);
   rd_kafka_conf_set_error_cb(conf.get(), Reports::OnError);
   if (type == RD_KAFKA_PRODUCER) rd_kafka_conf_set_dr_msg_cb(conf.get(), Reports::OnDelivery);
+  reports_->credentials.ShareTickets(conf.get());
+  const bool uses_tokens = reports_->credentials.uses_tokens();
+  if (uses_tokens) {
+    rd_kafka_conf_set_oauthbearer_token_refresh_cb(conf.get(), Reports::OnTokenNeeded);
+    rd_kafka_conf_enable_sasl_queue(conf.get(), 1);
+  }
   handle_ = rd_kafka_new(type, conf.get(), problem, sizeof(problem));
   if (handle_ == nullptr) throw Error(Fault::kEnvironment, fmt::format("cannot set up the Kafka client: {}", problem));
   static_cast<void>(conf.release());
+  if (!uses_tokens) return;
+  if (const ErrorPtr error{rd_kafka_sasl_background_callbacks_enable(handle_)}) {
+    rd_kafka_destroy(handle_);
+    throw Error(Fault::kEnvironment,
+                fmt::format("cannot set up the Kafka client: {}", rd_kafka_error_string(error.get())));
+  }
 }
 
 // Destroying a client can hang: after its topic is deleted, or while it looks up a name. Such a one is left behind.

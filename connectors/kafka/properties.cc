@@ -1,11 +1,10 @@
 #include "connectors/kafka/properties.h"
 
 #include <fmt/format.h>
-#include <re2/re2.h>
 
 #include <algorithm>
 
-#include "connectors/secrets.h"
+#include "connectors/kafka/login_properties.h"
 #include "core/error.h"
 
 namespace millrace::connectors {
@@ -41,7 +40,6 @@ constexpr Translation kTranslations[] = {
     {"ssl.key.password"},
     {"ssl.keystore.certificate.chain", {}, "ssl.certificate.pem"},
     {"ssl.keystore.key", {}, "ssl.key.pem"},
-    {"ssl.keystore.password"},
     {"ssl.truststore.certificates", {}, "ssl.ca.pem"},
     {"check.crcs", Role::kSource},
     {"fetch.max.bytes", Role::kSource},
@@ -83,28 +81,21 @@ constexpr std::string_view kWithoutEffect[] = {"allow.auto.create.topics",
                                                "register.consumer.metrics",
                                                "register.producer.metrics",
                                                "retry.backoff.max.ms",
+                                               "sasl.kerberos.min.time.before.relogin",
+                                               "sasl.kerberos.ticket.renew.jitter",
+                                               "sasl.kerberos.ticket.renew.window.factor",
                                                "session.timeout.ms",
                                                "socket.connection.setup.timeout.max.ms",
                                                "ssl.cipher.suites",
                                                "ssl.enabled.protocols",
                                                "ssl.protocol",
-                                               "ssl.truststore.password",
-
                                                "value.deserializer",
                                                "value.serializer",
                                                "zookeeper.connect"};
 
-constexpr std::string_view kRefused[] = {"interceptor.classes",
-                                         "partitioner.class",
-                                         "plugin.library.paths",
-                                         "sasl.client.callback.handler.class",
-                                         "sasl.kerberos.kinit.cmd",
-                                         "sasl.login.callback.handler.class",
-                                         "sasl.login.class",
-                                         "security.providers",
-                                         "ssl.engine.factory.class",
-                                         "ssl.engine.location",
-                                         "ssl.providers",
+constexpr std::string_view kRefused[] = {"interceptor.classes",      "partitioner.class",   "plugin.library.paths",
+                                         "sasl.kerberos.kinit.cmd",  "sasl.login.class",    "security.providers",
+                                         "ssl.engine.factory.class", "ssl.engine.location", "ssl.providers",
                                          "transactional.id"};
 
 class PropertyReader {
@@ -141,42 +132,10 @@ class PropertyReader {
     }
   }
 
-  void ReadLogin() {
-    const std::optional<std::string> mechanism = Text("sasl.mechanism");
-    const std::optional<std::string> jaas = Text("sasl.jaas.config");
-    const auto protocol = client_.find("security.protocol");
-    if (protocol == client_.end() || !Lowercase(protocol->second).starts_with("sasl")) return;
-    if (mechanism != "PLAIN" && mechanism != "SCRAM-SHA-256" && mechanism != "SCRAM-SHA-512") {
-      RefuseValue(Key("sasl.mechanism"), mechanism.value_or("GSSAPI"),
-                  "use 'PLAIN', 'SCRAM-SHA-256' or 'SCRAM-SHA-512'");
-    }
-    client_["sasl.mechanism"] = *mechanism;
-    if (jaas && MentionsSecret(*jaas)) return;  // It is read again where it is used.
-    if (jaas) ReadJaas(*jaas);
-    if (!client_.contains("sasl.username") || !client_.contains("sasl.password")) {
-      RejectOption(Key("sasl.jaas.config"), "must give a user name and a password",
-                   "write it as '...PlainLoginModule required username=\"NAME\" password=\"...\";'");
-    }
-  }
-
-  void ReadStores() {
+  TlsStores ReadStores() {
     constexpr std::string_view kCheckHost = "ssl.endpoint.identification.algorithm";
     client_[std::string(kCheckHost)] = Text(kCheckHost) == "" ? "none" : "https";
-    if (const auto [path, type] = FindStore("ssl.truststore"); type == "pem") {
-      client_["ssl.ca.location"] = path;
-    } else if (!path.empty()) {
-      RefuseValue(Key("ssl.truststore.location"), path,
-                  "convert it with `keytool -list -rfc -keystore FILE > ca.pem`, and name that file");
-    }
-    if (const auto [path, type] = FindStore("ssl.keystore"); type == "pem") {
-      client_["ssl.certificate.location"] = client_["ssl.key.location"] = path;
-    } else if (type == "pkcs12") {
-      client_["ssl.keystore.location"] = path;
-    } else if (!path.empty()) {
-      RefuseValue(Key("ssl.keystore.location"), path,
-                  "convert it with `keytool -importkeystore -srckeystore FILE -destkeystore client.p12 "
-                  "-deststoretype PKCS12`, and name that file");
-    }
+    return {.trust = ReadStore("ssl.truststore"), .key = ReadStore("ssl.keystore")};
   }
 
   // Java's client passes over a property that it does not know. So does this, unless it looks like a misspelling.
@@ -202,26 +161,9 @@ class PropertyReader {
     return std::max(a.size(), b.size());
   }
 
-  void ReadJaas(const std::string& jaas) {
-    const RE2 setting(R"re((\w+)\s*=\s*("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[^\s;]+))re");
-    re2::StringPiece rest(jaas);
-    for (std::string name, value; RE2::FindAndConsume(&rest, setting, &name, &value);) {
-      if (value.size() >= 2 && (value.front() == '"' || value.front() == '\'')) {
-        value = value.substr(1, value.size() - 2);
-        RE2::GlobalReplace(&value, R"(\\(.))", R"(\1)");
-      }
-      if (name == "username" || name == "password") client_["sasl." + name] = value;
-    }
-  }
-
-  // The path of a store, and its type: as given, or else as the end of its name suggests.
-  std::pair<std::string, std::string> FindStore(const std::string& store) {
-    const std::optional<std::string> type = Text(store + ".type");
-    const std::string path = Text(store + ".location").value_or("");
-    if (path.empty() || MentionsSecret(path)) return {};
-    if (path.ends_with(".pem") || path.ends_with(".crt") || path.ends_with(".cer")) return {path, "pem"};
-    if (path.ends_with(".p12") || path.ends_with(".pfx")) return {path, "pkcs12"};
-    return {path, Lowercase(type.value_or("jks"))};
+  TlsStore ReadStore(const std::string& store) {
+    Text(store + ".type");  // The file's content tells it.
+    return {.path = Text(store + ".location").value_or(""), .password = Text(store + ".password").value_or("")};
   }
 
   Options& options_;
@@ -257,8 +199,9 @@ KafkaProperties KafkaProperties::Read(Options& options) {
                                             options.Int(reader.Key("transaction.timeout.ms"), 1000).value_or(kNever));
   reader.ReadLists();
   reader.ReadBuffers();
-  reader.ReadLogin();
-  reader.ReadStores();
+  for (const std::string_view name : kafka::LoginPropertyNames()) reader.Key(name);
+  kafka::ReadLogin(options, properties);
+  properties.stores = reader.ReadStores();
   reader.ReadRest();
   return properties;
 }

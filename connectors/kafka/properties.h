@@ -3,7 +3,9 @@
 #include <optional>
 #include <string>
 
+#include "connectors/kafka/login.h"
 #include "connectors/options.h"
+#include "connectors/tls_stores.h"
 #include "core/clock.h"
 
 namespace millrace::connectors {
@@ -14,6 +16,8 @@ struct KafkaProperties {
 
   // For a consumer or a producer, as the role has it, under librdkafka's names. It holds secrets.
   OptionMap client;
+  kafka::Login login;
+  TlsStores stores;
   std::string brokers;
   std::string group;              // May be empty.
   std::string_view offset_reset;  // "none", "earliest" or "latest".

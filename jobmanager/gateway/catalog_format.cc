@@ -21,6 +21,11 @@ bool SpellsOutSecret(const std::string& key, std::string value) {
   static const RE2 kName(R"(\$\{secret:[^}]*\})");
   static const RE2 kLogin(R"((?i)(password|secret|token)\s*=\s*["']?[^"'&;\s]|://[^/@:\s]*:[^/@\s]+@)");
   const bool names_one = RE2::GlobalReplace(&value, kName, "") > 0;
+  // A JAAS login may hold no secret at all, as with a keytab. A format's `properties` is a list of NAME:VALUE.
+  static const RE2 kInJaas(R"((?i)(password|secret\w*|token)\s*=\s*("[^"]|'[^']|[^"';\s]))");
+  static const RE2 kInList(R"((?i)\.(password|secret|token|info)\s*:\s*[^,\s])");
+  if (key.ends_with("jaas.config")) return RE2::PartialMatch(value, kInJaas);
+  if (key.ends_with(".properties") && RE2::PartialMatch(value, kInList)) return true;
   const bool is_about_column = key.starts_with("fields.");
   return RE2::PartialMatch(value, kLogin) || (IsSecretKey(key) && !is_about_column && !names_one && !value.empty());
 }

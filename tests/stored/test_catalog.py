@@ -78,6 +78,8 @@ def test_a_secret_is_neither_stored_nor_shared(cluster):
         "CREATE TABLE u (n INT) WITH ('url' = 'jdbc:postgresql://db/shop?password=hunter2')",
         "CREATE TABLE u (n INT) WITH ('avro-confluent.url' = 'https://me:hunter2@registry')",
         f"CREATE TABLE u (n INT) WITH ('properties.sasl.jaas.config' = '{jaas}')",
+        "CREATE TABLE u (n INT) WITH ('properties.sasl.jaas.config' = 'M required awsRoleSecretAccessKey=hunter2;')",
+        "CREATE TABLE u (n INT) WITH ('avro-confluent.properties' = 'bearer.auth.client.secret:hunter2')",
         "CREATE TEMPORARY TABLE base (n INT) WITH ('password' = 'hunter2'); CREATE TABLE u LIKE base",
         "CREATE VIEW u AS SELECT * FROM t /*+ OPTIONS('password' = 'hunter2') */",
         "ALTER TABLE t SET ('password' = 'hunter2')",
@@ -85,6 +87,17 @@ def test_a_secret_is_neither_stored_nor_shared(cluster):
         assert "holds a secret" in run(cluster, statement).stderr, statement
     assert run(cluster, "SHOW TABLES").stdout == "op,table name\n+I,t\n"
     assert not any(b"hunter2" in path.read_bytes() for path in cluster.folder.rglob("*") if path.is_file())
+
+
+def test_a_login_without_a_secret_is_stored(cluster):
+    for number, option in enumerate(
+        [
+            """'properties.sasl.jaas.config' = 'Krb5LoginModule required keyTab="/etc/ada.keytab" principal="ada";'""",
+            """'properties.sasl.jaas.config' = 'Module required clientId="a" clientSecret="${secret:oauth}";'""",
+            "'properties.sasl.oauthbearer.token.endpoint.url' = 'https://login.example.com/token'",
+        ]
+    ):
+        run(cluster, f"CREATE TABLE t{number} (n INT) WITH ({option})").check_returncode()
 
 
 if __name__ == "__main__":

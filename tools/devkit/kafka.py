@@ -33,8 +33,9 @@ class ApacheKafka:
         properties: Mapping[str, str] | None = None,
         listeners: Mapping[str, int] | None = None,
         advertised_ports: Mapping[str, int] | None = None,
+        java_options: Iterable[str] = (),
     ) -> None:
-        java = [maven.java(), *QUICK_JVM, "-cp", maven.class_path("kafka")]
+        java = [maven.java(), *QUICK_JVM, *java_options, "-cp", maven.class_path("kafka")]
         self.port, controller = free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         ports = {"PLAINTEXT": self.port, **(listeners or {})}

@@ -6,6 +6,8 @@ import tarfile
 import threading
 import urllib.error
 import urllib.request
+from collections.abc import Callable
+from email.message import Message
 from pathlib import Path
 
 from devkit import maven
@@ -32,10 +34,16 @@ class Apicurio:
 class Gate:
     """Passes requests on to a registry if they have the right Authorization header, and unless it plays dead.
 
+    `authorization` is that header, or a judge of all the headers.
     With `identity`, a PEM file that holds a certificate and its key, it speaks https.
     """
 
-    def __init__(self, registry_url: str, authorization: str | None = None, identity: Path | None = None) -> None:
+    def __init__(
+        self,
+        registry_url: str,
+        authorization: str | Callable[[Message], bool] | None = None,
+        identity: Path | None = None,
+    ) -> None:
         self.is_down = False
         self.refused_while_down = 0
         self.passed: list[str] = []
@@ -56,7 +64,8 @@ class Gate:
                 if gate.is_down:
                     gate.refused_while_down += 1
                     return 503, b""
-                if self.headers.get("Authorization") != authorization:
+                given = self.headers.get("Authorization")
+                if not (authorization(self.headers) if callable(authorization) else given == authorization):
                     return 401, b'{"error_code":401,"message":"Unauthorized"}'
                 gate.passed.append(self.path)
                 headers = {"Content-Type": self.headers.get("Content-Type", "application/json")}

@@ -35,7 +35,10 @@ class ClientOptions {
       : options_(options), prefix_(prefix), properties_(options.WithPrefix(prefix + "properties.")) {
     for (const std::string& pair : SplitList(options.Text(prefix + "properties").value_or(""), ',')) {
       const size_t colon = std::min(pair.find(':'), pair.size() - 1);
-      properties_[pair.substr(0, colon)] = pair.substr(colon + 1);
+      std::string value = pair.substr(colon + 1);
+      // Flink wants quotes around a value with a colon, such as a URL.
+      const bool is_quoted = value.size() >= 2 && (value[0] == '\'' || value[0] == '"') && value.back() == value[0];
+      properties_[pair.substr(0, colon)] = is_quoted ? value.substr(1, value.size() - 2) : value;
     }
   }
 
@@ -87,35 +90,54 @@ void ReadUrls(const std::string& key, const std::string& text, RegistryOptions& 
   if (registry.urls.empty()) RejectOption(key, "is required", "give the address of the schema registry");
 }
 
+TokenEndpoint ReadTokenEndpoint(ClientOptions& client, const std::string& prefix, const TlsStores& tls) {
+  const auto required = [&](const std::string& name) {
+    const std::optional<std::string> value = client.Text(name);
+    if (!value) RejectOption(prefix + "properties." + name, "is required for a login with OAUTHBEARER");
+    return *value;
+  };
+  TokenEndpoint endpoint{.url = required("bearer.auth.issuer.endpoint.url"), .tls = tls};
+  CheckTokenUrl(prefix + "properties.bearer.auth.issuer.endpoint.url", endpoint.url);
+  if (endpoint.is_file()) return endpoint;
+  endpoint.client_id = required("bearer.auth.client.id");
+  endpoint.client_secret = required("bearer.auth.client.secret");
+  endpoint.scope = client.Text("bearer.auth.scope").value_or("");
+  return endpoint;
+}
+
+// An option whose value goes into an HTTP header.
+std::optional<std::string> HeaderText(ClientOptions& client, const std::string& prefix, const std::string& name) {
+  std::optional<std::string> text = client.Text(name);
+  if (text && text->find_first_of("\r\n") != std::string::npos) RejectOption(prefix + name, "has line breaks");
+  return text;
+}
+
+// Requires that the stores have been read.
 void ReadLogin(ClientOptions& client, const std::string& prefix, RegistryOptions& registry) {
   const std::string basic = client.Text("basic-auth.credentials-source").value_or("USER_INFO");
   if (basic != "USER_INFO" && basic != "URL") {
     RefuseValue(prefix + "basic-auth.credentials-source", basic, "use 'USER_INFO' or 'URL'");
   }
   const std::string bearer = client.Text("bearer-auth.credentials-source").value_or("STATIC_TOKEN");
-  if (bearer != "STATIC_TOKEN") RefuseValue(prefix + "bearer-auth.credentials-source", bearer, "use 'STATIC_TOKEN'");
+  if (bearer == "OAUTHBEARER") {
+    registry.token_endpoint = ReadTokenEndpoint(client, prefix, registry.tls);
+  } else if (bearer != "STATIC_TOKEN") {
+    RefuseValue(prefix + "bearer-auth.credentials-source", bearer, "use 'STATIC_TOKEN' or 'OAUTHBEARER'");
+  }
   if (const auto user = client.Text("basic-auth.user-info")) registry.authorization = BasicAuthorization(*user);
-  if (const auto token = client.Text("bearer-auth.token")) {
-    if (token->find_first_of("\r\n") != std::string::npos)
-      RejectOption(prefix + "bearer-auth.token", "has line breaks");
-    registry.authorization = "Bearer " + *token;
+  if (const auto token = HeaderText(client, prefix, "bearer-auth.token")) registry.authorization = "Bearer " + *token;
+  if (const auto cluster = HeaderText(client, prefix, "bearer.auth.logical.cluster")) {
+    registry.headers["target-sr-cluster"] = *cluster;
+  }
+  if (const auto pool = HeaderText(client, prefix, "bearer.auth.identity.pool.id")) {
+    registry.headers["Confluent-Identity-Pool-Id"] = *pool;
   }
 }
 
-void ReadStores(ClientOptions& client, const std::string& prefix, TlsFiles& tls) {
-  const auto is_pkcs12 = [](const std::string& path) { return path.ends_with(".p12") || path.ends_with(".pfx"); };
-  tls.authorities = client.Text("ssl.truststore.location").value_or("");
-  client.Text("ssl.truststore.password");
-  if (tls.authorities.ends_with(".jks") || is_pkcs12(tls.authorities)) {
-    RefuseValue(prefix + "ssl.truststore.location", tls.authorities,
-                "convert it with `keytool -list -rfc -keystore FILE > ca.pem`, and name that file");
-  }
-  tls.identity = client.Text("ssl.keystore.location").value_or("");
-  tls.identity_password = client.Text("ssl.keystore.password").value_or("");
-  tls.identity_is_pkcs12 = is_pkcs12(tls.identity);
-  if (tls.identity.ends_with(".jks")) {
-    RefuseValue(prefix + "ssl.keystore.location", tls.identity, "convert it to PKCS#12 with `keytool -importkeystore`");
-  }
+TlsStore ReadStore(ClientOptions& client, const std::string& store) {
+  client.Text(store + ".type");  // The file's content tells it.
+  return {.path = client.Text(store + ".location").value_or(""),
+          .password = client.Text(store + ".password").value_or("")};
 }
 
 }  // namespace
@@ -136,8 +158,8 @@ ConfluentOptions ReadConfluentOptions(Options& options, const Format& format, st
   ClientOptions client(options, prefix);
   ConfluentOptions confluent;
   ReadUrls(prefix + "url", client.Text("url").value_or(""), confluent.registry);
+  confluent.registry.tls = {.trust = ReadStore(client, "ssl.truststore"), .key = ReadStore(client, "ssl.keystore")};
   ReadLogin(client, prefix, confluent.registry);
-  ReadStores(client, prefix, confluent.registry.tls);
   confluent.registry.retry_time = options.Millis(prefix + "retry-timeout").value_or(5 * 60'000);
   confluent.registry.lease = options.lease();
   confluent.subject = client.Text("subject").value_or(format.default_subject);

@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <numeric>
+
 #include "connectors/formats/avro/schema.h"
 #include "core/error.h"
 #include "core/log.h"
@@ -26,8 +29,9 @@ bool SaysNoSuchSchema(const Tree& body) { return body.TextOf("error_code") == "4
 
 }  // namespace
 
-Registry::Registry(RegistryOptions options) : options_(std::move(options)) {
-  for (const std::string& url : options_.urls) servers_.push_back(std::make_unique<HttpClient>(url, options_.tls));
+Registry::Registry(RegistryOptions options) : options_(std::move(options)), authorization_(options_.authorization) {
+  const TlsFiles tls = LoadForHttps(options_.tls);
+  for (const std::string& url : options_.urls) servers_.push_back(std::make_unique<HttpClient>(url, tls));
 }
 
 Schema Registry::Fetch(int32_t id) {
@@ -103,8 +107,25 @@ Registry::Answer Registry::Call(HttpRequest request) {
   }
 }
 
+const std::string& Registry::Authorization() {
+  if (options_.token_endpoint && WallMillis() >= renew_at_) {
+    const BearerToken token = FetchToken(*options_.token_endpoint);
+    authorization_ = "Bearer " + token.value;
+    renew_at_ = std::midpoint(WallMillis(), token.expires_at);
+  }
+  return authorization_;
+}
+
 std::optional<Registry::Answer> Registry::TryCall(HttpRequest request, Millis timeout) {
-  if (!options_.authorization.empty()) request.headers.emplace_back("Authorization", options_.authorization);
+  try {
+    if (const std::string& value = Authorization(); !value.empty())
+      request.headers.emplace_back("Authorization", value);
+  } catch (const Error& error) {
+    if (error.fault() != Fault::kTransient) throw error.Within("logging in to the schema registry");
+    problem_ = error.what();
+    return std::nullopt;
+  }
+  request.headers.insert(request.headers.end(), options_.headers.begin(), options_.headers.end());
   for (size_t tried = 0; tried < servers_.size(); ++tried, current_ = (current_ + 1) % servers_.size()) {
     HttpResponse response;
     try {
@@ -119,7 +140,7 @@ std::optional<Registry::Answer> Registry::TryCall(HttpRequest request, Millis ti
     }
     if (response.status == 401) {
       throw Error(Fault::kEnvironment, fmt::format("the schema registry at {} refused the login", url()),
-                  "check the format's 'basic-auth.user-info' or 'bearer-auth.token'");
+                  "check the format's 'basic-auth.user-info', 'bearer-auth.token' or 'properties.bearer.auth.*'");
     }
     if (!IsPassing(response.status)) return Answer{response.status, Tree::Parse(response.body).value_or(Tree())};
     problem_ = fmt::format("{} answered with status {}", url(), response.status);

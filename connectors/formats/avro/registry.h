@@ -6,6 +6,7 @@
 
 #include "connectors/formats/format.h"
 #include "connectors/formats/json/json_tree.h"
+#include "io/http.h"
 
 namespace millrace::connectors::avro {
 
@@ -33,12 +34,16 @@ class Registry {
   Answer Call(HttpRequest request);
   // Tries each server once. Gives nothing, and says why in `problem_`, if all of them are down.
   std::optional<Answer> TryCall(HttpRequest request, Millis timeout);
+  // The value of the header, or "". Gets a new token from the endpoint when half of the last one's life has passed.
+  const std::string& Authorization();
   const std::string& url() const { return options_.urls[current_]; }
 
   const RegistryOptions options_;
   std::vector<std::unique_ptr<HttpClient>> servers_;
   size_t current_ = 0;
   std::string problem_;
+  std::string authorization_;
+  Millis renew_at_ = 0;  // By the wall clock.
 };
 
 }  // namespace millrace::connectors::avro

@@ -5,6 +5,7 @@
 
 #include "connectors/jdbc/postgres/postgres.h"
 #include "core/error.h"
+#include "core/installation.h"
 #include "core/log.h"
 #include "core/number_text.h"
 
@@ -50,6 +51,12 @@ OptionMap SettingsFor(const JdbcUrl& url) {
     }
     const auto known = KnownParameters().find(name);
     if (known != KnownParameters().end() && !known->second.empty()) settings[known->second] = value;
+  }
+  // libpq would ask OpenSSL, which does not know where this machine keeps its authorities.
+  if (const auto root = settings.find("sslrootcert"); root != settings.end() && root->second == "system") {
+    if (settings.try_emplace("sslmode", "verify-full").first->second == "verify-full") {
+      root->second = SystemAuthoritiesFile();  // With a weaker mode it stays, and libpq refuses it.
+    }
   }
   return settings;
 }

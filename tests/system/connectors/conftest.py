@@ -5,9 +5,12 @@ import pytest
 from devkit.certificates import make_certificate
 from devkit.kafka import ApacheKafka
 from devkit.kafka_proxy import KafkaProxy
+from devkit.kerberos import REALM, Kdc
 from devkit.processes import free_port
 
 LOGIN = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_ada="lovelace-1815";'
+OAUTH = 'org.apache.kafka.common.security.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="b"'
+KERBEROS = "com.sun.security.auth.module.Krb5LoginModule required useKeyTab=true storeKey=true isInitiator=false"
 
 
 @pytest.fixture(scope="session")
@@ -16,6 +19,10 @@ def own_kafka_server(tmp_path_factory):
     authority, identity = make_certificate(folder, "broker")
     client_certificate, client_identity = make_certificate(folder, "client")
     protocols = {"TLS": "SSL", "MUTUAL": "SSL", "LOGIN": "SASL_SSL", "PROXIED": "PLAINTEXT", "ASTRAY": "PLAINTEXT"}
+    protocols |= dict.fromkeys(["OAUTH", "RECORDING", "KERBEROS"], "SASL_PLAINTEXT")
+    kdc = Kdc(tmp_path_factory.mktemp("kdc"))
+    service = f'keyTab="{kdc.add_principal("kafka/127.0.0.1")}" principal="kafka/127.0.0.1@{REALM}"'
+    recorded_tokens = folder / "tokens"
     ports = {name: free_port() for name in protocols}
     proxy_port = free_port()
     properties = {
@@ -26,15 +33,30 @@ def own_kafka_server(tmp_path_factory):
         "ssl.truststore.type": "PEM",
         "ssl.truststore.location": client_certificate,
         "listener.name.mutual.ssl.client.auth": "required",
-        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
         "listener.name.login.plain.sasl.jaas.config": LOGIN,
         "listener.name.login.scram-sha-256.sasl.jaas.config": LOGIN.replace("plain.Plain", "scram.Scram"),
+        "listener.name.login.scram-sha-512.sasl.jaas.config": LOGIN.replace("plain.Plain", "scram.Scram"),
+        "listener.name.oauth.sasl.enabled.mechanisms": "OAUTHBEARER",
+        "listener.name.oauth.oauthbearer.sasl.jaas.config": f"{OAUTH};",
+        "listener.name.oauth.oauthbearer.connections.max.reauth.ms": 3_600_000,  # So a session ends with its token.
+        "listener.name.recording.sasl.enabled.mechanisms": "OAUTHBEARER",
+        "listener.name.recording.oauthbearer.sasl.jaas.config": f'{OAUTH} record="{recorded_tokens}";',
+        "listener.name.recording.oauthbearer.sasl.server.callback.handler.class": "RecordingValidator",
+        "listener.name.kerberos.sasl.enabled.mechanisms": "GSSAPI",
+        "listener.name.kerberos.gssapi.sasl.jaas.config": f"{KERBEROS} {service};",
+        "listener.name.kerberos.gssapi.connections.max.reauth.ms": 2000,
+        "sasl.kerberos.service.name": "kafka",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
+        "super.users": "User:ANONYMOUS",
         "transaction.abort.timed.out.transaction.cleanup.interval.ms": 200,
         "broker.session.timeout.ms": 2000,
         "broker.heartbeat.interval.ms": 200,
         "auto.create.topics.enable": "false",
     }
-    kafka = ApacheKafka(folder, properties, ports, advertised_ports={"PROXIED": proxy_port, "ASTRAY": free_port()})
+    advertised_ports = {"PROXIED": proxy_port, "ASTRAY": free_port()}
+    kafka = ApacheKafka(folder, properties, ports, advertised_ports, [f"-Djava.security.krb5.conf={kdc.configuration}"])
     yield SimpleNamespace(
         kafka=kafka,
         address=kafka.address,
@@ -42,8 +64,11 @@ def own_kafka_server(tmp_path_factory):
         proxy_port=proxy_port,
         authority=authority,
         client_identity=client_identity,
+        kdc=kdc,
+        recorded_tokens=recorded_tokens,
     )
     kafka.server.kill()
+    kdc.server.kill()
 
 
 @pytest.fixture

@@ -4,6 +4,7 @@ import pytest
 from confluent_kafka.admin import AdminClient, ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
 from devkit import kafka
+from devkit.certificates import make_certificate, make_key_store, make_trust_store
 from devkit.processes import free_port
 from devkit.tables import BOUNDED, failure, rows, table, topic_options
 
@@ -38,19 +39,49 @@ def test_tls_checks_the_broker_and_shows_a_certificate(own_kafka):
     assert rows(known + ROUND_TRIP) == [(7,)]
 
 
+def test_tls_trusts_the_machines_authorities_by_default(own_kafka, monkeypatch):
+    # OpenSSL reads the variable by itself too, so what librdkafka is told shows only in the error.
+    monkeypatch.setenv("SSL_CERT_FILE", "/absent")
+    assert "ssl.ca.location" in failure(on_listener(own_kafka, "TLS", security_protocol="SSL") + "TABLE t;")
+    monkeypatch.setenv("SSL_CERT_FILE", str(own_kafka.authority))
+    assert rows(on_listener(own_kafka, "TLS", security_protocol="SSL") + ROUND_TRIP) == [(7,)]
+
+
+def test_pkcs12_stores_are_known_by_their_content(own_kafka, tmp_path):
+    other, _ = make_certificate(tmp_path, "another")
+    stores = {
+        "security_protocol": "SSL",
+        "ssl_truststore_location": make_trust_store(tmp_path / "trust.jks", "changeit", other, own_kafka.authority),
+        "ssl_truststore_password": "changeit",
+        "ssl_keystore_location": make_key_store(tmp_path / "key.jks", "hopper", own_kafka.client_identity),
+        "ssl_keystore_password": "hopper",
+    }
+    assert rows(on_listener(own_kafka, "MUTUAL", **stores) + ROUND_TRIP) == [(7,)]
+
+    def failure_with(**changed):
+        return failure(on_listener(own_kafka, "MUTUAL", **stores | changed) + "TABLE t;")
+
+    message = failure_with(ssl_truststore_password="babbage")
+    assert "the password does not open the trust store" in message and "babbage" not in message
+    old = make_trust_store(tmp_path / "old.jks", "changeit", own_kafka.authority, format="JKS")
+    assert "keytool -importkeystore" in failure_with(ssl_truststore_location=old)
+
+
 def test_a_wrong_password_is_named_and_not_shown(own_kafka):
     assert rows(with_login(own_kafka, PASSWORD) + ROUND_TRIP) == [(7,)]
     message = failure(with_login(own_kafka, "babbage-1791") + ROUND_TRIP)
     assert "refused the login" in message and "babbage" not in message
 
 
-def test_scram(own_kafka):
-    credential = ScramCredentialInfo(ScramMechanism.SCRAM_SHA_256, 4096)
+@pytest.mark.parametrize("mechanism", ["SCRAM-SHA-256", "SCRAM-SHA-512"])
+def test_scram(own_kafka, mechanism):
+    credential = ScramCredentialInfo(ScramMechanism[mechanism.replace("-", "_")], 4096)
     admin = AdminClient(kafka.client_settings(own_kafka.address))
     admin.alter_user_scram_credentials([UserScramCredentialUpsertion("ada", credential, PASSWORD.encode())])[
         "ada"
     ].result()
-    assert rows(with_login(own_kafka, PASSWORD, "SCRAM-SHA-256") + ROUND_TRIP) == [(7,)]
+    assert rows(with_login(own_kafka, PASSWORD, mechanism) + ROUND_TRIP) == [(7,)]
+    assert "refused the login" in failure(with_login(own_kafka, "babbage-1791", mechanism) + ROUND_TRIP)
 
 
 def test_a_secret_is_looked_up_where_it_is_used_and_stored_nowhere(own_kafka, start_cluster, tmp_path, monkeypatch):

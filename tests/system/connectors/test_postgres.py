@@ -4,10 +4,12 @@ import json
 import random
 import uuid
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
 from devkit import kafka
+from devkit.certificates import make_certificate
 from devkit.postgres import PASSWORD, Postgres
 from devkit.processes import free_port, wait_for
 from devkit.tables import changes, failure, file_options, rows, table, topic_options
@@ -184,3 +186,16 @@ def test_each_mistake_has_its_own_message(postgres, name):
     assert "jdbc:mysql URLs are not supported" in message(url="jdbc:mysql://localhost/x")
     with_password = table("t", "id INT", postgres.options(name), {"url": postgres.url + "?password=guess"})
     assert "guess" not in str(rows(with_password + "SHOW CREATE TABLE t;"))
+
+
+def test_sslrootcert_system_trusts_the_machines_authorities(tmp_path, monkeypatch):
+    certificate, _ = make_certificate(tmp_path, "database")
+    tls = {"ssl": "on", "ssl_cert_file": str(certificate), "ssl_key_file": str(tmp_path / "database.key")}
+    with closing(Postgres(fsync="off", **tls)) as server:
+        server.query("CREATE TABLE t AS SELECT 7 AS n")
+        script = table("t", "n INT", server.options("t"), {"url": server.url + "?sslrootcert=system"}) + "TABLE t;"
+        # OpenSSL reads the variable by itself too, so what libpq is told shows only in the error.
+        monkeypatch.setenv("SSL_CERT_FILE", "/absent")
+        assert "/absent" in failure(script)
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        assert rows(script) == [(7,)]

@@ -2,6 +2,7 @@
 
 import base64
 import json
+import time
 from contextlib import closing
 
 import pytest
@@ -10,8 +11,9 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerialize
 from confluent_kafka.serialization import MessageField, SerializationContext
 
 from devkit import kafka
-from devkit.certificates import make_certificate
+from devkit.certificates import make_certificate, make_trust_store
 from devkit.cluster import millrace
+from devkit.oauth import CLIENT_ID, CLIENT_SECRET, TokenEndpoint
 from devkit.processes import wait_for
 from devkit.registry import Apicurio, Gate
 from devkit.tables import BOUNDED, changes, failure, rows, table, topic_options
@@ -119,6 +121,58 @@ def test_a_registry_behind_tls_must_be_trusted(topic, tmp_path):
         assert rows(topic.ddl("id INT", url=gate.url, **{"ssl.truststore.location": certificate}) + "TABLE t;") == [
             (1,)
         ]
+        store = make_trust_store(tmp_path / "trust.p12", "changeit", certificate)
+        trusting = {"ssl.truststore.location": store, "ssl.truststore.password": "changeit"}
+        assert rows(topic.ddl("id INT", url=gate.url, **trusting) + "TABLE t;") == [(1,)]
+
+
+def bearer_properties(endpoint, secret=CLIENT_SECRET):
+    properties = {"credentials.source": "OAUTHBEARER", "issuer.endpoint.url": endpoint.url, "scope": "schemas"}
+    properties |= {
+        "client.id": CLIENT_ID,
+        "client.secret": secret,
+        "logical.cluster": "lsrc-1",
+        "identity.pool.id": "p",
+    }
+    return {f"bearer.auth.{name}": value for name, value in properties.items()}
+
+
+def test_oauth(topic):
+    def is_let_in(headers):
+        where = headers["target-sr-cluster"], headers["Confluent-Identity-Pool-Id"]
+        return endpoint.accepts(headers["Authorization"]) and where == ("lsrc-1", "p")
+
+    with closing(TokenEndpoint()) as endpoint, closing(Gate(topic.url, is_let_in)) as gate:
+        each = {f"properties.{name}": value for name, value in bearer_properties(endpoint).items()}
+        assert rows(topic.ddl("id INT", url=gate.url, **each) + "INSERT INTO t VALUES (1); TABLE t;") == [(1,)]
+        assert endpoint.scopes == {"schemas"}
+        listed = ",".join(f"{name}:'{value}'" for name, value in bearer_properties(endpoint, "guess").items())
+        ddl = topic.ddl("id INT", url=gate.url, properties=listed)
+        message = failure(ddl + "TABLE t;")
+        assert "invalid_client" in message and "guess" not in message + str(rows(ddl + "SHOW CREATE TABLE t;"))
+
+
+def test_a_token_is_renewed_through_an_outage_of_its_endpoint(topic, start_cluster):
+    cluster = start_cluster({"restart-strategy.type": "none"}, workers=1)
+    with (
+        closing(TokenEndpoint(lifetime_seconds=2)) as endpoint,
+        closing(Gate(topic.url, lambda headers: endpoint.accepts(headers["Authorization"]))) as gate,
+    ):
+        each = {f"properties.{name}": value for name, value in bearer_properties(endpoint).items()}
+        ddl = topic.ddl("id BIGINT", {"scan.bounded.mode": "unbounded"}, url=gate.url, **each)
+        job = cluster.submit(ddl + table("sink", "id BIGINT", {"connector": "blackhole"}) + "INSERT INTO sink TABLE t;")
+
+        def await_rows(count):
+            cluster.manager.wait_until("the row", lambda: cluster.subtasks(job, "sink")[0]["read-records"] == count)
+
+        topic.send(FIRST, {"id": 1})
+        await_rows(1)
+        wait_for("the token to expire", lambda: time.time() > max(endpoint.expiries.values()))
+        endpoint.is_down = True
+        topic.send(SECOND, {"id": 2, "name": "ada"})
+        wait_for("some retries", lambda: endpoint.refused_while_down > 1)
+        endpoint.is_down = False
+        await_rows(2)
 
 
 def test_an_outage_makes_no_record_bad_but_an_unknown_schema_does(topic, start_cluster):

@@ -31,9 +31,40 @@ TEST(KafkaProperties, JavasNamesAreTranslated) {
 
 TEST(KafkaProperties, ThoseThatRunCodeAreRefusedAndUnknownOnesNeverReachTheLibrary) {
   EXPECT_THAT(ErrorFor({{"properties.plugin.library.paths", "x"}}), HasSubstr("is not supported"));
-  EXPECT_THAT(ErrorFor({{"properties.ssl.truststore.location", "ca.jks"}}), HasSubstr("keytool"));
+  EXPECT_THAT(ErrorFor({{"properties.sasl.kerberos.kinit.cmd", "x"}}), HasSubstr("is not supported"));
+  EXPECT_THAT(ErrorFor({{"properties.sasl.login.callback.handler.class", "my.Own"}}), HasSubstr("no Java classes"));
   EXPECT_THAT(ErrorFor({{"properties.linger.sm", "1"}}), HasSubstr("did you mean 'properties.linger.ms'"));
   EXPECT_FALSE(KafkaWith({{"properties.debug", "all"}}).properties.client.contains("debug"));
+}
+
+OptionMap SaslWith(const std::string& mechanism, const std::string& jaas) {
+  return {{"properties.security.protocol", "SASL_SSL"},
+          {"properties.sasl.mechanism", mechanism},
+          {"properties.sasl.jaas.config", jaas}};
+}
+
+TEST(KafkaLogin, MsksRegionIsInTheNamesOfItsBrokers) {
+  const auto region_of = [](const std::string& brokers) {
+    OptionMap options = SaslWith("AWS_MSK_IAM", "software.amazon.msk.auth.iam.IAMLoginModule required;");
+    options["properties.bootstrap.servers"] = brokers;
+    return std::get<kafka::MskLogin>(KafkaWith(options).properties.login).region;
+  };
+  EXPECT_EQ(region_of("b-1.kafka.abc123.c2.kafka.eu-west-1.amazonaws.com:9098,b-2"), "eu-west-1");
+  EXPECT_EQ(region_of("boot-abc.c1.kafka-serverless.us-east-2.amazonaws.com:9098"), "us-east-2");
+  EXPECT_EQ(region_of("b-1.orders.abc123.c2.kafka.cn-north-1.amazonaws.com.cn:9098"), "cn-north-1");
+  EXPECT_EQ(region_of("kafka.example.com:9098"), "");
+}
+
+TEST(KafkaLogin, OneThatIsIncompleteSaysWhatItLacks) {
+  EXPECT_THAT(ErrorFor(SaslWith("GSSAPI", "a.PlainLoginModule required username=u;")), HasSubstr("Krb5LoginModule"));
+  EXPECT_THAT(ErrorFor(SaslWith("GSSAPI", "a.Krb5LoginModule required keyTab=k;")), HasSubstr("and a principal"));
+  EXPECT_THAT(ErrorFor(SaslWith("SCRAM-SHA-256", "a.B required tokenauth=true;")), HasSubstr("delegation tokens"));
+  OptionMap oauth = SaslWith("OAUTHBEARER", "a.OAuthBearerLoginModule required clientId=a;");
+  EXPECT_THAT(ErrorFor(oauth), HasSubstr("token.endpoint.url"));
+  oauth["properties.sasl.oauthbearer.token.endpoint.url"] = "login.example.com";
+  EXPECT_THAT(ErrorFor(oauth), HasSubstr("must be an https://"));
+  oauth["properties.sasl.oauthbearer.token.endpoint.url"] = "https://login.example.com";
+  EXPECT_THAT(ErrorFor(oauth), HasSubstr("clientSecret"));
 }
 
 TEST(Secrets, AreLookedUpOnlyForUseAndKeepTheirQuotes) {
