@@ -20,6 +20,7 @@ size_t QueueBytes(size_t memory_bytes) { return std::clamp<size_t>(memory_bytes 
 
 OptionMap FetchDefaults(const KafkaTable& table, size_t queue_bytes) {
   OptionMap settings = ConsumerDefaults(table);
+  settings["check.crcs"] = "true";  // As in Java.
   settings["enable.partition.eof"] = "true";
   settings["queued.max.messages.kbytes"] = std::to_string(queue_bytes >> 10);
   settings["queued.min.messages"] = std::to_string(queue_bytes / kBytesPerQueuedMessage);

@@ -61,6 +61,7 @@ def own_kafka_server(tmp_path_factory):
         kafka=kafka,
         address=kafka.address,
         ports=ports,
+        data=folder / "data",
         proxy_port=proxy_port,
         authority=authority,
         client_identity=client_identity,

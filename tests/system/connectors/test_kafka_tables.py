@@ -195,3 +195,17 @@ def test_the_options_of_flink_1_10_still_work(brokers):
     ddl = table("t", "n INT, s STRING", options)
     assert rows(ddl + "INSERT INTO t VALUES (1, 'a'), (2, 'b'); SELECT * FROM t;") == [(2, "b")]
     assert kafka.read_all(brokers, options["connector.topic"])[0].value().startswith(b"1|")
+
+
+def test_a_record_that_is_damaged_on_the_brokers_disk_is_not_read(own_kafka):
+    topic = kafka.create_topic(own_kafka.address, 1)
+    send(own_kafka.address, topic, [100])
+    (segment,) = own_kafka.data.glob(f"{topic}-0/*.log")
+    with segment.open("r+b") as file:
+        file.seek(file.read().index(b"100}"))
+        file.write(b"9")
+    ddl = "SET 'restart-strategy.type' = 'none';" + table(
+        "t", "n INT", topic_options(own_kafka.address, topic), BOUNDED
+    )
+    assert f"cannot read topic {topic}, partition 0" in failure(ddl + "TABLE t;")
+    assert rows(ddl + "SELECT * FROM t /*+ OPTIONS('properties.check.crcs' = 'false') */;") == [(900,)]
