@@ -262,7 +262,10 @@ class Source final : public SourceReader {
 }  // namespace kafka
 
 std::string Prepare(const KafkaTable& table, const TableScan& scan, const ConnectorContext& context) {
-  kafka::Client client(RD_KAFKA_CONSUMER, table.properties, kafka::ConsumerDefaults(table));
+  // To a reader of committed messages a partition seems to end where an open transaction begins.
+  KafkaProperties properties = table.properties;
+  properties.client["isolation.level"] = "read_uncommitted";
+  kafka::Client client(RD_KAFKA_CONSUMER, properties, kafka::ConsumerDefaults(table));
   const std::vector<kafka::Split> splits = ResolveSplits(client, table, kafka::Patience(Fault::kEnvironment));
   if (splits.empty() && table.topic_pattern) log::Warning("no topic matches '{}'", table.topic_pattern->text());
   kafka::RecordDecoder(table, scan).Check();

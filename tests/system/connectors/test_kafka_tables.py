@@ -209,3 +209,35 @@ def test_a_record_that_is_damaged_on_the_brokers_disk_is_not_read(own_kafka):
     )
     assert f"cannot read topic {topic}, partition 0" in failure(ddl + "TABLE t;")
     assert rows(ddl + "SELECT * FROM t /*+ OPTIONS('properties.check.crcs' = 'false') */;") == [(900,)]
+
+
+@pytest.mark.parametrize(
+    "start, expected",
+    [
+        ({"scan.startup.mode": "group-offsets", "properties.auto.offset.reset": "earliest"}, [3, 4]),
+        ({"scan.startup.mode": "timestamp", "scan.startup.timestamp-millis": 3000}, [3, 4]),
+        ({"scan.startup.mode": "latest-offset"}, [4]),
+        (BOUNDED, [0, 1, 2, 3]),
+    ],
+    ids=["group", "timestamp", "latest", "bounded"],
+)
+def test_an_open_transaction_moves_neither_the_start_nor_the_end(cluster, brokers, start, expected):
+    topic = kafka.create_topic(brokers, 1)
+    records = [{"value": json.dumps({"n": n}), "timestamp": max(1000 * n, 1)} for n in range(5)]
+    kafka.produce(brokers, topic, records[:1])
+    producer = Producer(kafka.client_settings(brokers) | {"transactional.id": topic})
+    producer.list_topics(topic, timeout=30)
+    producer.init_transactions(60)
+    producer.begin_transaction()
+    producer.produce(topic, **records[1])
+    producer.flush(60)
+    kafka.produce(brokers, topic, records[2:4])
+    group = Consumer(kafka.client_settings(brokers) | {"group.id": topic})
+    group.commit(offsets=[TopicPartition(topic, 0, 3)], asynchronous=False)
+    copy = Copy(cluster, brokers, topic_options(brokers, topic), {"properties.group.id": topic}, start)
+    producer.commit_transaction(60)
+    kafka.produce(brokers, topic, records[4:])
+    if start is BOUNDED:
+        cluster.wait_for_state(copy.job, "FINISHED")
+    wait_for("the last record", lambda: expected[-1] in copy.wait_for(1))
+    assert copy.wait_for(1) == expected
