@@ -38,6 +38,15 @@ Fault FaultOf(rd_kafka_resp_err_t code, Fault otherwise) {
   }
 }
 
+// The library has one code for a handshake that was refused and one that was cut short. Only its text tells them apart,
+// in which "Local: " begins the name of a failure that no broker reported.
+bool WasCutShort(std::string_view reason) {
+  constexpr std::string_view kSigns[] = {"Local: ",          "Disconnected",   "Connection reset",      "Broken pipe",
+                                         "Connection timed", "unexpected eof", "Cannot contact any KDC"};
+  return std::ranges::any_of(kSigns,
+                             [&](std::string_view sign) { return reason.find(sign) != std::string_view::npos; });
+}
+
 void Log(const rd_kafka_t*, int, const char* facility, const char* text) { log::Debug("kafka {}: {}", facility, text); }
 
 // Must precede the first client, which loads SASL's plugins. The folder compiled into SASL exists only where it was
@@ -79,6 +88,8 @@ struct Client::Reports {
       char text[512];
       const rd_kafka_resp_err_t cause = rd_kafka_fatal_error(handle, text, sizeof(text));
       self.Fail(Error(FaultOf(cause, Fault::kTransient), fmt::format("the Kafka client has failed: {}", text)));
+    } else if ((code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL) && WasCutShort(reason)) {
+      self.last_reason = reason;
     } else if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION) {
       self.OnLoginFailed(reason);
     } else if (code == RD_KAFKA_RESP_ERR__SSL && !self.has_connected) {

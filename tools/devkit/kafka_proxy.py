@@ -14,11 +14,13 @@ from devkit.network import Listener
 class Request(IntEnum):
     PRODUCE = 0
     OFFSET_FETCH = 9
+    SASL_HANDSHAKE = 17
     INIT_PRODUCER_ID = 22
     ADD_PARTITIONS_TO_TXN = 24
     ADD_OFFSETS_TO_TXN = 25
     END_TXN = 26
     TXN_OFFSET_COMMIT = 28
+    SASL_AUTHENTICATE = 36
 
 
 @dataclass

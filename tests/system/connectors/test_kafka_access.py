@@ -1,10 +1,16 @@
 """TLS, logins, secrets, and what a user is told when Kafka cannot be used."""
 
+import socket
+import struct
+from contextlib import closing
+
 import pytest
 from confluent_kafka.admin import AdminClient, ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
 
 from devkit import kafka
 from devkit.certificates import make_certificate, make_key_store, make_trust_store
+from devkit.kafka_proxy import KafkaProxy, Request, Trap
+from devkit.network import Link
 from devkit.processes import free_port
 from devkit.tables import BOUNDED, failure, rows, table, topic_options
 
@@ -82,6 +88,36 @@ def test_scram(own_kafka, mechanism):
     ].result()
     assert rows(with_login(own_kafka, PASSWORD, mechanism) + ROUND_TRIP) == [(7,)]
     assert "refused the login" in failure(with_login(own_kafka, "babbage-1791", mechanism) + ROUND_TRIP)
+
+
+@pytest.mark.parametrize("step", [Request.SASL_HANDSHAKE, Request.SASL_AUTHENTICATE], ids=lambda step: step.name)
+def test_a_connection_that_closes_during_a_login_is_made_again(own_kafka, tmp_path, step):
+    (tmp_path / "token").write_text("anything")
+    with closing(KafkaProxy(free_port(), own_kafka.ports["RECORDING"])) as proxy:
+        trap = proxy.set_trap(Trap(step, answered=False, action=lambda: None))
+        login = {"security_protocol": "SASL_PLAINTEXT", "sasl_mechanism": "OAUTHBEARER"}
+        login |= {"sasl_oauthbearer_token_endpoint_url": f"file://{tmp_path}/token", "bootstrap_servers": proxy.address}
+        assert rows(on_listener(own_kafka, "RECORDING", **login) + ROUND_TRIP) == [(7,)]
+        assert trap.sprung.is_set()
+
+
+@pytest.mark.parametrize("resets", [False, True], ids=["closed", "reset"])
+def test_a_connection_that_ends_during_the_tls_handshake_is_made_again(own_kafka, resets):
+    class FailsOnce(Link):
+        has_failed = False
+
+        def _serve(self, client):
+            if self.has_failed:
+                return super()._serve(client)
+            self.has_failed = True
+            client.recv(65536)
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", resets, 0))
+            return client.close()
+
+    with closing(FailsOnce(own_kafka.ports["TLS"], free_port())) as link:
+        tls = {"security_protocol": "SSL", "ssl_truststore_location": own_kafka.authority}
+        ddl = on_listener(own_kafka, "TLS", **tls, bootstrap_servers=f"127.0.0.1:{link.port}")
+        assert rows(ddl + ROUND_TRIP) == [(7,)] and link.has_failed
 
 
 def test_a_secret_is_looked_up_where_it_is_used_and_stored_nowhere(own_kafka, start_cluster, tmp_path, monkeypatch):
