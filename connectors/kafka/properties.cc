@@ -6,6 +6,7 @@
 
 #include "connectors/kafka/login_properties.h"
 #include "core/error.h"
+#include "core/number_text.h"
 
 namespace millrace::connectors {
 namespace {
@@ -58,6 +59,37 @@ constexpr Translation kTranslations[] = {
     {"request.timeout.ms", Role::kSink},
     {"retries", Role::kSink},
     {"retry.backoff.ms", Role::kSink},
+};
+
+// Java's client takes numbers that librdkafka refuses. The nearest one that it takes has the same effect in practice.
+struct Range {
+  std::string_view name;  // librdkafka's.
+  int64_t least;
+  int64_t most;
+};
+
+constexpr int64_t kLargestRequest = 1'000'000'000;
+constexpr int64_t kLargestSocketBuffer = 100'000'000;
+
+constexpr Range kRanges[] = {
+    {"batch.size", 1, INT32_MAX},
+    {"connections.max.idle.ms", 0, INT32_MAX},  // Java's -1 and the library's 0 both mean never.
+    {"fetch.max.bytes", 1000, kLargestRequest},
+    {"fetch.min.bytes", 1, 100'000'000},
+    {"fetch.wait.max.ms", 0, 300'000},
+    {"linger.ms", 0, 900'000},
+    {"max.in.flight.requests.per.connection", 1, 1'000'000},
+    {"max.partition.fetch.bytes", 1, kLargestRequest},
+    {"message.max.bytes", 1000, kLargestRequest},
+    {"metadata.max.age.ms", 1, 86'400'000},
+    {"queue.buffering.max.kbytes", 1, INT32_MAX},
+    {"reconnect.backoff.max.ms", 0, 3'600'000},
+    {"reconnect.backoff.ms", 0, 3'600'000},
+    {"request.timeout.ms", 1, 900'000},
+    {"retry.backoff.ms", 1, 300'000},
+    {"socket.connection.setup.timeout.ms", 1000, INT32_MAX},
+    {"socket.receive.buffer.bytes", 0, kLargestSocketBuffer},
+    {"socket.send.buffer.bytes", 0, kLargestSocketBuffer},
 };
 
 constexpr std::string_view kWithoutEffect[] = {"allow.auto.create.topics",
@@ -132,6 +164,24 @@ class PropertyReader {
     }
   }
 
+  void FitNumbers() {
+    for (const auto& [name, least, most] : kRanges) {
+      // What Java refuses too is left for the library to report.
+      const std::optional<int64_t> number = Number(name);
+      if (number && (*number >= 0 || name == "connections.max.idle.ms")) {
+        client_[std::string(name)] = std::to_string(std::clamp(*number, least, most));
+      }
+    }
+    // In Java a first pause with no longest one does not grow, and the longest one also bounds the first.
+    if (const std::optional<int64_t> first = Number("reconnect.backoff.ms")) {
+      const int64_t longest = Number("reconnect.backoff.max.ms").value_or(*first);
+      client_["reconnect.backoff.max.ms"] = std::to_string(longest);
+      client_["reconnect.backoff.ms"] = std::to_string(std::min(*first, longest));
+    } else if (const std::optional<int64_t> longest = Number("reconnect.backoff.max.ms")) {
+      client_["reconnect.backoff.ms"] = std::to_string(std::min<int64_t>(*longest, 50));
+    }
+  }
+
   TlsStores ReadStores() {
     constexpr std::string_view kCheckHost = "ssl.endpoint.identification.algorithm";
     client_[std::string(kCheckHost)] = Text(kCheckHost) == "" ? "none" : "https";
@@ -159,6 +209,11 @@ class PropertyReader {
     for (; !a.empty() && b.starts_with(a.front()); b.remove_prefix(1)) a.remove_prefix(1);
     for (; !a.empty() && b.ends_with(a.back()); b.remove_suffix(1)) a.remove_suffix(1);
     return std::max(a.size(), b.size());
+  }
+
+  std::optional<int64_t> Number(std::string_view name) const {
+    const auto found = client_.find(name);
+    return found != client_.end() ? ParseInteger<int64_t>(TrimBlanks(found->second)) : std::nullopt;
   }
 
   TlsStore ReadStore(const std::string& store) {
@@ -199,6 +254,7 @@ KafkaProperties KafkaProperties::Read(Options& options) {
                                             options.Int(reader.Key("transaction.timeout.ms"), 1000).value_or(kNever));
   reader.ReadLists();
   reader.ReadBuffers();
+  reader.FitNumbers();
   for (const std::string_view name : kafka::LoginPropertyNames()) reader.Key(name);
   kafka::ReadLogin(options, properties);
   properties.stores = reader.ReadStores();

@@ -20,7 +20,11 @@ Message LoadMessage(ByteReader& in) {
 int64_t TimestampOf(const Column& column, size_t row) {
   if (column.IsNull(row)) return 0;
   const int64_t millis = GetTimestamp(column, row).ToMillis();
-  if (millis < 0) throw Error(Fault::kData, "Kafka cannot stamp a message with a time before 1970");
+  // librdkafka would put the time of sending in place of 0.
+  if (millis <= 0) {
+    throw Error(Fault::kData, "cannot stamp a Kafka message with a time before 1970-01-01 00:00:00.001 UTC",
+                "write a later time, or NULL for the time at which the message is sent");
+  }
   return millis;
 }
 

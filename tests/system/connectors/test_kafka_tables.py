@@ -241,3 +241,27 @@ def test_an_open_transaction_moves_neither_the_start_nor_the_end(cluster, broker
         cluster.wait_for_state(copy.job, "FINISHED")
     wait_for("the last record", lambda: expected[-1] in copy.wait_for(1))
     assert copy.wait_for(1) == expected
+
+
+@pytest.mark.parametrize(
+    "properties",
+    [
+        {"max.request.size": 2**31 - 1, "batch.size": 0, "request.timeout.ms": 1_200_000, "retry.backoff.ms": 0}
+        | {"connections.max.idle.ms": -1, "reconnect.backoff.ms": 5000, "buffer.memory": 2**62},
+        {"fetch.max.bytes": 2**31 - 1, "max.partition.fetch.bytes": 2**31 - 1, "fetch.min.bytes": 0}
+        | {"metadata.max.age.ms": 2**62, "receive.buffer.bytes": 2**30, "reconnect.backoff.max.ms": 10},
+    ],
+    ids=["writing", "reading"],
+)
+def test_the_numbers_that_java_takes_are_taken(brokers, properties):
+    options = {f"properties.{name}": value for name, value in properties.items()}
+    ddl = table("t", "n INT", topic_options(brokers, kafka.create_topic(brokers, 1)), BOUNDED, options)
+    assert rows(ddl + "INSERT INTO t VALUES (7); TABLE t;") == [(7,)]
+
+
+def test_a_row_stamped_at_epoch_0_does_not_get_the_wall_clock(brokers):
+    topic = kafka.create_topic(brokers, 1)
+    ddl = table("t", "n INT, sent TIMESTAMP_LTZ(3) METADATA FROM 'timestamp'", topic_options(brokers, topic))
+    assert "cannot stamp" in failure(ddl + "INSERT INTO t VALUES (0, TO_TIMESTAMP_LTZ(0, 3));")
+    changes(ddl + "INSERT INTO t VALUES (1, TO_TIMESTAMP_LTZ(1, 3));")
+    assert [message.timestamp()[1] for message in kafka.read_all(brokers, topic)] == [1]

@@ -24,8 +24,8 @@ std::string ErrorFor(const OptionMap& options) {
 
 TEST(KafkaProperties, JavasNamesAreTranslated) {
   const OptionMap client =
-      KafkaWith({{"properties.max.request.size", "9"}, {"properties.buffer.memory", "4096"}}).properties.client;
-  EXPECT_EQ(client.at("message.max.bytes"), "9");
+      KafkaWith({{"properties.max.request.size", "9000"}, {"properties.buffer.memory", "4096"}}).properties.client;
+  EXPECT_EQ(client.at("message.max.bytes"), "9000");
   EXPECT_EQ(client.at("queue.buffering.max.kbytes"), "4");
 }
 
