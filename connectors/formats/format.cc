@@ -158,13 +158,14 @@ void ReadAvro(Options& options, Format& format) {
 
 void ReadConfluent(Options& options, Format& format) {
   RequireStringKeys(format);
-  format.options = ReadConfluentOptions(options, format, format.columns);
+  format.options = ReadConfluentOptions(options, format, format.columns, /*in_union=*/false);
 }
 
 void ReadDebeziumAvro(Options& options, Format& format) {
   RequireStringKeys(format);
   const std::vector<Field> events = cdc::Envelope::Of(CdcOptions::Dialect::kDebezium).EventFields(format.columns);
-  format.options = CdcOptions{.avro = ReadConfluentOptions(options, format, events)};
+  // Flink registers a union here, which a registry that checks compatibility lets no bare record follow.
+  format.options = CdcOptions{.avro = ReadConfluentOptions(options, format, events, /*in_union=*/true)};
   format.changes = ChangelogMode::kRetract;
 }
 

@@ -153,7 +153,8 @@ AvroOptions ReadAvroOptions(Options& options, const Format& format) {
   return avro;
 }
 
-ConfluentOptions ReadConfluentOptions(Options& options, const Format& format, std::span<const Field> records) {
+ConfluentOptions ReadConfluentOptions(Options& options, const Format& format, std::span<const Field> records,
+                                      bool in_union) {
   const std::string& prefix = format.prefix;
   ClientOptions client(options, prefix);
   ConfluentOptions confluent;
@@ -167,7 +168,9 @@ ConfluentOptions ReadConfluentOptions(Options& options, const Format& format, st
   confluent.registers = Lowercase(client.Text("auto.register.schemas").value_or("true")) != "false";
   confluent.schema = ReadSchema(options, prefix + "schema", records);
   if (!confluent.schema && options.role() == Role::kSink) {
-    confluent.schema = std::make_shared<avro::Schema>(avro::Schema::Of(records, true));
+    avro::Schema record = avro::Schema::Of(records, true);
+    confluent.schema = std::make_shared<avro::Schema>(
+        in_union ? avro::Schema::Parse(fmt::format(R"(["null",{}])", record.text())) : std::move(record));
   }
   options.Ignore(Role::kSource, prefix + "time-mapping.as-number", "an INT or BIGINT column always reads the number");
   client.WarnOfTheRest();

@@ -6,7 +6,7 @@ import time
 from contextlib import closing
 
 import pytest
-from confluent_kafka.schema_registry import SchemaRegistryClient
+from confluent_kafka.schema_registry import Schema, SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
 from confluent_kafka.serialization import MessageField, SerializationContext
 
@@ -95,6 +95,22 @@ def test_debezium_events_are_written_and_read(topic):
     counts = "INSERT INTO t SELECT k, COUNT(*) FROM (VALUES ('a'), ('a')) v(k) GROUP BY k;"
     assert [(c["op"], c["n"]) for c in changes(ddl + counts + "SELECT * FROM t;")] == [("+I", 1), ("-D", 1), ("+I", 2)]
     assert topic.read()[1] == {"before": {"k": "a", "n": 1}, "after": None, "op": "d"}
+
+
+def test_debezium_events_go_on_under_the_schema_that_flink_registers(topic):
+    def image(name):
+        fields = [{"name": "n", "type": ["null", "int"], "default": None}]
+        return {"name": name, "type": ["null", {"type": "record", "name": f"record_{name}", "fields": fields}]}
+
+    fields = [image("before"), image("after"), {"name": "op", "type": ["null", "string"]}]
+    fields = [field | {"default": None} for field in fields]
+    record = {"type": "record", "name": "record", "namespace": "org.apache.flink.avro.generated", "fields": fields}
+    subject = f"{topic.name}-value"
+    topic.client.register_schema(subject, Schema(json.dumps(["null", record]), "AVRO"))
+    topic.client.set_compatibility(subject, "FULL")
+    ddl = topic.ddl("n INT", format="debezium-avro-confluent")
+    assert rows(ddl + "INSERT INTO t VALUES (7); TABLE t;") == [(7,)]
+    assert json.loads(topic.client.get_latest_version(subject).schema.schema_str) == ["null", record]
 
 
 @pytest.mark.parametrize(
