@@ -99,7 +99,7 @@ bool SourceNode::Read(Millis max_wait) {
   const Working working = Work();
   counters_.bad_records += batch.bad_records;
   meter_.Count(batch);
-  watermarks_ ? watermarks_->Forward(batch, reader_->Splits(), SteadyMillis()) : output_.Emit(batch.changes);
+  watermarks_ ? watermarks_->Forward(batch, *reader_, SteadyMillis()) : output_.Emit(batch.changes);
   if (watermarks_) reader_->KeepInStep(watermarks_->OfSplits());
   if (batch.finished) End();
   return batch.changes.rows > 0 || batch.bad_records > 0 || batch.finished;

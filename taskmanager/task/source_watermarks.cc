@@ -23,11 +23,13 @@ SourceWatermarks::SourceWatermarks(const pb::WatermarkSpec& spec, Millis interva
       interval_(interval),
       out_(out) {}
 
-void SourceWatermarks::Forward(const SourceBatch& batch, const std::vector<SplitStatus>& splits, Millis now) {
+void SourceWatermarks::Forward(const SourceBatch& batch, const SourceReader& reader, Millis now) {
+  const std::vector<SplitStatus> splits = reader.Splits();
   // Idleness is measured in the time spent reading, so that backpressure does not make a split look idle.
   waited_ += now - last_forwarded_;
   while (splits_.size() < splits.size()) splits_.AddInput();
   last_heard_.resize(splits.size(), waited_);
+  if (idle_timeout_ > 0) KeepBackloggedSplitsActive(reader.Progress());
   if (batch.changes.rows > 0) {
     const SplitRun whole{0, static_cast<uint32_t>(batch.changes.rows)};
     const std::span<const SplitRun> runs = batch.runs.empty() ? std::span(&whole, 1) : batch.runs;
@@ -46,6 +48,17 @@ void SourceWatermarks::Forward(const SourceBatch& batch, const std::vector<Split
     next_announcement_ = now + interval_;
   }
   last_forwarded_ = SteadyMillis();
+}
+
+// A partition whose rows wait behind those of others is silent, but not idle. Nor is one of which nothing is known.
+void SourceWatermarks::KeepBackloggedSplitsActive(const SourceProgress& progress) {
+  for (size_t split = 0; split < progress.partitions.size(); ++split) {
+    if (progress.partitions[split].pending_records == 0) continue;
+    last_heard_.at(split) = waited_;
+    if (!splits_.IsIdle(split)) continue;
+    out_.SetTime(announced_, false);
+    splits_.Advance(split, kNoWatermark);
+  }
 }
 
 std::vector<Watermark> SourceWatermarks::OfSplits() const {

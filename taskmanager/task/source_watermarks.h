@@ -18,14 +18,15 @@ class SourceWatermarks {
  public:
   SourceWatermarks(const pb::WatermarkSpec& spec, Millis interval, const EvalContext& eval, NodeOutput& out);
 
-  // Emits the batch, which may be empty, and any watermark that is due. `splits` is as it was after the batch.
-  void Forward(const SourceBatch& batch, const std::vector<SplitStatus>& splits, Millis now);
+  // Emits the batch, which may be empty, and any watermark that is due. The reader has just returned it.
+  void Forward(const SourceBatch& batch, const SourceReader& reader, Millis now);
 
   // That of each split.
   std::vector<Watermark> OfSplits() const;
   const WatermarkMerger& splits() const { return splits_; }
 
  private:
+  void KeepBackloggedSplitsActive(const SourceProgress& progress);
   void ForwardEachEvent(const ChangeBatch& batch, std::span<const SplitRun> runs);
   void ForwardWhole(const ChangeBatch& batch, std::span<const SplitRun> runs);
   void Announce();

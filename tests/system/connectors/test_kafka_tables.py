@@ -265,3 +265,18 @@ def test_a_row_stamped_at_epoch_0_does_not_get_the_wall_clock(brokers):
     assert "cannot stamp" in failure(ddl + "INSERT INTO t VALUES (0, TO_TIMESTAMP_LTZ(0, 3));")
     changes(ddl + "INSERT INTO t VALUES (1, TO_TIMESTAMP_LTZ(1, 3));")
     assert [message.timestamp()[1] for message in kafka.read_all(brokers, topic)] == [1]
+
+
+def test_a_partition_with_a_backlog_is_not_idle(brokers):
+    partitions, each = 20, 4000
+    topic = kafka.create_topic(brokers, partitions + 1)  # The last stays empty.
+    values = [json.dumps({"at": 1000 * second, "pad": "x" * 100}) for second in range(each)]
+    kafka.produce(brokers, topic, ({"value": value, "partition": p} for p in range(partitions) for value in values))
+    columns = "`at` BIGINT, ts AS TO_TIMESTAMP_LTZ(`at`, 3), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND"
+    options = {"scan.watermark.idle-timeout": "1 ms", "scan.watermark.emit.strategy": "on-event"}
+    options |= {"properties.fetch.max.bytes": 100_000}
+    counts = (
+        "SELECT COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY window_start, window_end;"
+    )
+    found = rows(table("t", columns, topic_options(brokers, topic), BOUNDED, options) + counts)
+    assert sum(count for (count,) in found) == partitions * each
