@@ -27,4 +27,10 @@ ByteReader StateFormat::Open(std::string_view snapshot) const {
   return in;
 }
 
+uint8_t StateFormat::VersionOf(std::string_view snapshot) {
+  ByteReader in(snapshot);
+  in.ReadSized();
+  return in.ReadFixed<uint8_t>();
+}
+
 }  // namespace millrace::connectors

@@ -15,6 +15,8 @@ struct StateFormat {
   Buffer Begin() const;
   // A reader that stands after the header. Throws Error for a snapshot of another kind or of a later version.
   ByteReader Open(std::string_view snapshot) const;
+  // Of a snapshot that Open takes.
+  static uint8_t VersionOf(std::string_view snapshot);
 };
 
 }  // namespace millrace::connectors

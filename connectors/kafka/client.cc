@@ -248,8 +248,10 @@ std::vector<TopicInfo> Client::Describe(rd_kafka_topic_t* topic, const Patience&
   Serve();
   reports_->has_connected = true;
   advertised_.clear();
+  if (metadata->broker_cnt > 0) broker_ids_.clear();
   for (const rd_kafka_metadata_broker_t& broker : std::span(metadata->brokers, metadata->broker_cnt)) {
     advertised_ += fmt::format("{}{}:{}", advertised_.empty() ? "" : ",", broker.host, broker.port);
+    broker_ids_.push_back(broker.id);
   }
   std::vector<TopicInfo> topics;
   for (const rd_kafka_metadata_topic_t& entry : std::span(metadata->topics, metadata->topic_cnt)) {

@@ -75,6 +75,8 @@ class Client {
   // Asking for one topic lets a broker create it, if this is a producer.
   TopicInfo DescribeTopic(const std::string& topic, const Patience& patience);
   std::vector<TopicInfo> DescribeAllTopics(const Patience& patience);
+  // The id of each broker in turn, of those that the last description named.
+  int32_t NextBroker() { return broker_ids_.at(broker_turn_++ % broker_ids_.size()); }
 
   // The offset that `request` gives for each partition. Each is sent with `argument` in place of its offset.
   std::vector<int64_t> AskOffsets(decltype(rd_kafka_committed)* request, std::span<const Partition> partitions,
@@ -93,7 +95,9 @@ class Client {
 
   std::shared_ptr<Reports> reports_;
   rd_kafka_t* handle_ = nullptr;
-  std::string advertised_;  // The addresses that the cluster gives for its brokers.
+  std::string advertised_;               // The addresses that the cluster gives for its brokers.
+  std::vector<int32_t> broker_ids_{-1};  // -1 stands for the controller.
+  size_t broker_turn_ = 0;
 };
 
 }  // namespace millrace::connectors::kafka

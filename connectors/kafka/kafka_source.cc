@@ -9,6 +9,7 @@
 #include "connectors/kafka/consumer.h"
 #include "connectors/kafka/pacer.h"
 #include "connectors/kafka/record_decoder.h"
+#include "connectors/kafka/topic_ids.h"
 #include "connectors/reader_support.h"
 #include "core/log.h"
 
@@ -17,6 +18,7 @@ namespace kafka {
 namespace {
 
 constexpr Millis kDiscoveryLimit = 2000;
+constexpr Millis kBetweenIdChecks = 1000;
 constexpr uint64_t kLeadBytes = 16 << 20;  // Holding a partition back wastes what was fetched of it.
 constexpr Millis kLongestHold = 1000;      // For a backlog that does not arrive, as behind an open transaction.
 
@@ -36,6 +38,9 @@ class Source final : public SourceReader {
     consumer_.emplace(table, context.memory_bytes);
     // This also makes the leaders known, without which the first fetch would wait for a timer.
     const std::vector<Partition> found = FindPartitions(consumer_->client(), table, Patience(Fault::kTransient));
+    if (!splits_.empty()) {
+      CompareIds(TopicIdRequest(consumer_->client(), TopicsOf(splits_), Patience(Fault::kTransient)).Await());
+    }
     std::vector<Split> unfinished;
     std::copy_if(splits_.begin(), splits_.end(), std::back_inserter(unfinished), std::not_fn(&Split::finished));
     consumer_->Start(unfinished);
@@ -45,12 +50,14 @@ class Source final : public SourceReader {
   SourceBatch Poll(size_t max_rows, Millis max_wait) override {
     if (Finished()) return {.changes = EmptyBatch(scan_), .finished = true};
     if (SteadyMillis() >= next_discovery_) Discover();
+    WatchIds();
     accepted_.clear();
     runs_.clear();
     last_topic_ = nullptr;
     for (const rd_kafka_message_t* message : consumer_->Fetch(max_rows, max_wait)) {
       message->err == RD_KAFKA_RESP_ERR_NO_ERROR ? Accept(*message) : HandleEvent(*message);
     }
+    has_unchecked_messages_ |= !accepted_.empty();
     Decoded decoded = decoder_.Decode(accepted_);
     for (const auto& [index, error] : decoded.rejected) Reject(*accepted_[index], error);
     consumer_->Release();
@@ -161,6 +168,62 @@ class Source final : public SourceReader {
     AdoptNew(found);
   }
 
+  // The library goes on at the same offset in a topic that is made anew under it. So while messages come, their topics'
+  // ids are asked for now and then, without waiting.
+  void WatchIds() {
+    if (!id_request_) {
+      if (!has_unchecked_messages_ || SteadyMillis() < next_id_check_) return;
+      id_request_.emplace(consumer_->client(), TopicsOf(splits_), Patience(Fault::kTransient));
+      has_unchecked_messages_ = false;
+    }
+    std::optional<TopicIds> ids;
+    try {
+      ids = id_request_->Poll(0);
+      if (!ids) return;
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kTransient) throw;
+      has_unchecked_messages_ = true;
+    }
+    id_request_.reset();
+    next_id_check_ = SteadyMillis() + kBetweenIdChecks;
+    if (!ids) return;
+    for (const uint32_t position : CompareIds(*ids)) {
+      if (pacer_.IsHeld(position)) continue;
+      consumer_->Stop(splits_[position].partition);
+      consumer_->Start({&splits_[position], 1});
+    }
+  }
+
+  // Returns the splits that it has moved to the beginning of a new topic.
+  std::vector<uint32_t> CompareIds(const TopicIds& ids) {
+    std::vector<uint32_t> moved;
+    for (uint32_t position = 0; position < splits_.size(); ++position) {
+      Split& split = splits_[position];
+      const auto current = ids.find(split.partition.topic);
+      if (current == ids.end() || split.finished()) continue;
+      if (!split.topic_id.empty() && split.topic_id != current->second) {
+        ReportNewTopic(split, current->second);
+        split.next = RD_KAFKA_OFFSET_BEGINNING;
+        moved.push_back(position);
+      }
+      split.topic_id = current->second;
+    }
+    return moved;
+  }
+
+  void ReportNewTopic(const Split& split, const std::string& id) const {
+    const std::string problem = fmt::format(
+        "{}: the topic has been made anew, or is on another cluster: the job's offset is in the topic with the id {}, "
+        "and this one has {}",
+        split.partition.ToString(), split.topic_id, id);
+    // The offset at which to stop means nothing in the new topic.
+    if (table_.stop) throw Error(Fault::kEnvironment, problem, "start the job afresh");
+    if (table_.fail_on_data_loss) {
+      throw Error(Fault::kEnvironment, problem, "to read it from its start, set 'scan.fail-on-data-loss' = 'false'");
+    }
+    log::Warning("{}; reading it from its start", problem);
+  }
+
   uint32_t SplitOf(const rd_kafka_message_t& message) {
     if (message.rkt != last_topic_ || message.partition != splits_[last_split_].partition.index) {
       last_split_ = positions_.at(PartitionOf(message));
@@ -233,6 +296,7 @@ class Source final : public SourceReader {
     }
     log::Warning("{}; going on from the earliest message", problem);
     split.next = RD_KAFKA_OFFSET_BEGINNING;
+    split.topic_id.clear();  // If it is a new topic, it must not be begun a second time.
     consumer_->Stop(split.partition);
     consumer_->Start({&split, 1});
   }
@@ -243,6 +307,9 @@ class Source final : public SourceReader {
   RecordDecoder decoder_;
   BadRecords bad_records_;
   std::optional<Consumer> consumer_;  // Absent if there never was anything to read.
+  std::optional<TopicIdRequest> id_request_;
+  bool has_unchecked_messages_ = false;
+  Millis next_id_check_ = 0;
   std::vector<Split> splits_;
   std::map<Partition, uint32_t> positions_;
   size_t unfinished_ = 0;

@@ -3,7 +3,9 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <set>
 
+#include "connectors/kafka/topic_ids.h"
 #include "connectors/stored_state.h"
 #include "core/log.h"
 
@@ -13,7 +15,7 @@ namespace {
 using Mode = OffsetRule::Mode;
 using Offsets = std::vector<int64_t>;
 
-constexpr StateFormat kState{"Kafka source"};
+constexpr StateFormat kState{"Kafka source", 2};
 
 Error MissingTopic(Client& client, const std::string& topic, const Patience& patience) {
   std::vector<std::string> names;
@@ -55,6 +57,8 @@ class OffsetFinder {
     std::vector<Split> splits;
     for (size_t i = 0; i < partitions_.size(); ++i)
       splits.push_back({partitions_[i], Start(i, starts[i]), Stop(i, stops[i])});
+    TopicIds ids = TopicIdRequest(client_, TopicsOf(splits), patience_).Await();
+    for (Split& split : splits) split.topic_id = ids[split.partition.topic];
     return splits;
   }
 
@@ -133,6 +137,12 @@ class OffsetFinder {
 
 }  // namespace
 
+std::vector<std::string> TopicsOf(const std::vector<Split>& splits) {
+  std::set<std::string> topics;
+  for (const Split& split : splits) topics.insert(split.partition.topic);
+  return {topics.begin(), topics.end()};
+}
+
 std::string StoreSplits(const std::vector<Split>& splits) {
   Buffer out = kState.Begin();
   for (const Split& split : splits) {
@@ -140,6 +150,7 @@ std::string StoreSplits(const std::vector<Split>& splits) {
     out.AppendFixed(split.partition.index);
     out.AppendFixed(split.next);
     out.AppendFixed(split.stop);
+    out.AppendSized(split.topic_id);
   }
   return std::string(out.view());
 }
@@ -147,10 +158,13 @@ std::string StoreSplits(const std::vector<Split>& splits) {
 std::vector<Split> LoadSplits(ConnectorState state) {
   std::vector<Split> splits;
   for (const std::string& snapshot : state) {
-    for (ByteReader in = kState.Open(snapshot); !in.AtEnd();) {
+    ByteReader in = kState.Open(snapshot);
+    const bool has_ids = StateFormat::VersionOf(snapshot) >= 2;
+    while (!in.AtEnd()) {
       splits.push_back({.partition = {.topic = std::string(in.ReadSized()), .index = in.ReadFixed<int32_t>()},
                         .next = in.ReadFixed<int64_t>(),
-                        .stop = in.ReadFixed<int64_t>()});
+                        .stop = in.ReadFixed<int64_t>(),
+                        .topic_id = std::string(has_ids ? in.ReadSized() : "")});
     }
   }
   std::sort(splits.begin(), splits.end(), [](const Split& a, const Split& b) { return a.partition < b.partition; });

@@ -17,9 +17,13 @@ struct Split {
   Partition partition;
   int64_t next = RD_KAFKA_OFFSET_BEGINNING;  // The offset after the last message that was handed on.
   int64_t stop = kNoStop;                    // The first offset that is not read.
+  std::string topic_id;                      // Of the topic that these offsets are in. Empty if it is not known.
 
   bool finished() const { return next >= stop; }
 };
+
+// Each name once.
+std::vector<std::string> TopicsOf(const std::vector<Split>& splits);
 
 std::string StoreSplits(const std::vector<Split>& splits);
 // In the order of their partitions.

@@ -2,6 +2,7 @@
 
 import json
 import random
+import signal
 from collections import Counter
 
 import pytest
@@ -280,3 +281,40 @@ def test_a_partition_with_a_backlog_is_not_idle(brokers):
     )
     found = rows(table("t", columns, topic_options(brokers, topic), BOUNDED, options) + counts)
     assert sum(count for (count,) in found) == partitions * each
+
+
+def test_a_cluster_that_names_no_controller_is_read():
+    host = Producer({"test.mock.num.brokers": 1, "log_level": 3})
+    (broker,) = host.list_topics(timeout=30).brokers.values()
+    ddl = table("t", "n INT", topic_options(f"{broker.host}:{broker.port}", "any"), BOUNDED)
+    assert rows(ddl + "INSERT INTO t VALUES (7); TABLE t;") == [(7,)]
+
+
+def make_anew(brokers, topic, numbers):
+    admin = AdminClient(kafka.client_settings(brokers))
+    admin.delete_topics([topic])[topic].result()
+    wait_for("the topic to go", lambda: topic not in admin.list_topics(timeout=30).topics)
+    send(brokers, kafka.create_topic(brokers, 1, topic), numbers)
+
+
+@pytest.mark.parametrize("fails", [True, False], ids=["by default", "when told to go on"])
+@pytest.mark.parametrize("restarts", [True, False], ids=["between attempts", "under a running job"])
+def test_a_topic_that_is_made_anew_is_not_skipped_into(start_cluster, brokers, restarts, fails):
+    cluster, topic = start_cluster({"heartbeat.timeout": "60 s"}, workers=1), kafka.create_topic(brokers, 1)
+    send(brokers, topic, [1, 2])
+    copy = Copy(cluster, brokers, topic_options(brokers, topic), {} if fails else {"scan.fail-on-data-loss": "false"})
+    copy.wait_for(2)
+    cluster.wait_for_checkpoint(copy.job)
+    (worker,) = cluster.workers
+    if restarts:
+        worker.kill()
+        make_anew(brokers, topic, [3, 4, 5])
+        worker.start()
+    else:
+        worker.process.send_signal(signal.SIGSTOP)
+        make_anew(brokers, topic, [3, 4, 5])
+        worker.process.send_signal(signal.SIGCONT)
+    if fails:
+        assert "has been made anew" in str(cluster.wait_for_state(copy.job, "FAILED")["millrace"]["failures"])
+    else:
+        wait_for("every record", lambda: set(copy.wait_for(2)) == {1, 2, 3, 4, 5})

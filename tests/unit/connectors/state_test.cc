@@ -119,9 +119,13 @@ TEST(StoredState, KafkaSource) {
   ASSERT_EQ(splits.size(), 1);
   EXPECT_EQ(splits[0].partition.ToString(), "topic t, partition 2");
   EXPECT_EQ(std::pair(splits[0].next, splits[0].stop), std::pair(7L, 9L));
-  EXPECT_EQ(kafka::StoreSplits(splits), stored);
-  const std::string later = "\x0CKafka source\x02";
-  EXPECT_THAT(ErrorOf([&] { kafka::LoadSplits({&later, 1}); }), HasSubstr("has version 2"));
+  EXPECT_EQ(splits[0].topic_id, "");
+
+  const std::string with_id = "\x0CKafka source\x02\x01t\x02\0\0\0\x07\0\0\0\0\0\0\0\x09\0\0\0\0\0\0\0\x02id"s;
+  EXPECT_EQ(kafka::LoadSplits({&with_id, 1}).at(0).topic_id, "id");
+  EXPECT_EQ(kafka::StoreSplits(kafka::LoadSplits({&with_id, 1})), with_id);
+  const std::string later = "\x0CKafka source\x03";
+  EXPECT_THAT(ErrorOf([&] { kafka::LoadSplits({&later, 1}); }), HasSubstr("has version 3"));
 }
 
 TEST(StoredState, JdbcSource) {
