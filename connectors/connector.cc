@@ -7,11 +7,13 @@
 #include "connectors/filesystem/file_sink.h"
 #include "connectors/filesystem/file_source.h"
 #include "connectors/jdbc/jdbc.h"
+#include "connectors/kafka/exactly_once.h"
 #include "connectors/kafka/kafka_sink.h"
 #include "connectors/kafka/kafka_source.h"
 #include "connectors/print/print_sink.h"
 #include "connectors/program/program_source.h"
 #include "connectors/socket/socket_source.h"
+#include "connectors/unpublished_output.h"
 #include "core/error.h"
 
 // Each connector overloads Open for its table, and Prepare if it has something to check or fix at submission.
@@ -69,6 +71,12 @@ std::string SettleSinkState(const TableWrite& write, const ConnectorContext& con
   const connectors::Description description = connectors::DescribeTable(write.table, Role::kSink, &context.lease);
   const auto* kafka = std::get_if<connectors::KafkaTable>(&description.connector);
   return kafka != nullptr ? Settle(*kafka, context, snapshot) : snapshot;
+}
+
+void PublishLeftoverOutput(const TableWrite& write, const ConnectorContext& context, ConnectorState state) {
+  const connectors::Description description = connectors::DescribeTable(write.table, Role::kSink, &context.lease);
+  const auto* kafka = std::get_if<connectors::KafkaTable>(&description.connector);
+  if (kafka != nullptr) connectors::kafka::DrainLogs(*kafka, context, state);
 }
 
 std::unique_ptr<LookupReader> OpenLookup(const TableLookup& lookup, const ConnectorContext& context) {

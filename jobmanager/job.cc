@@ -237,7 +237,8 @@ void Job::StoreOutcome() {
 
 void Job::CleanUp() {
   storage_.Post([this, outcome = *lifecycle_.outcome()] {
-    if (may_clean_up_) CleanUpAfter(definition_, outcome, environment_.store, environment_.files);
+    const Lease is_open([this] { return !is_closing_; });
+    if (may_clean_up_) CleanUpAfter(definition_, outcome, environment_.store, environment_.files, is_open);
     environment_.locked([&] {
       log::Info("job {} is {}", info_.id, NameOf(outcome));
       monitor_.SetStatus(outcome);

@@ -1,12 +1,19 @@
 #include "jobmanager/job_ending.h"
 
+#include <algorithm>
+
+#include "connectors/table_proto.h"
+#include "connectors/unpublished_output.h"
 #include "core/log.h"
 #include "jobmanager/job_setup.h"
 #include "proto/convert.h"
+#include "proto/operators/table_io.pb.h"
 #include "state/checkpoint_files.h"
 
 namespace millrace {
 namespace {
+
+constexpr Millis kLongestPublication = 60'000;
 
 bool KeepsCheckpoints(const pb::JobGraph& graph, JobStatus outcome) {
   const Settings settings = FromProto(graph.settings());
@@ -14,6 +21,34 @@ bool KeepsCheckpoints(const pb::JobGraph& graph, JobStatus outcome) {
     return settings.Text("execution.checkpointing.externalized-checkpoint-retention") == "RETAIN_ON_CANCELLATION";
   }
   return outcome == JobStatus::kFailed && !IsQuery(graph);
+}
+
+// The sources have told their consumer groups that all before the checkpoint is done, so its output must not be lost.
+void PublishLastCheckpoint(const pb::StoredJob& job, FileSystem& files, const Lease& lease) {
+  const std::optional<pb::Manifest> newest = ManifestLog(files, job.checkpoint_directory()).ReadNewest();
+  if (!newest || newest->checkpoint_id() == 0) return;
+  const Millis deadline = SteadyMillis() + kLongestPublication;
+  for (const pb::NodeSnapshot& snapshot : newest->nodes()) {
+    const auto node = std::ranges::find(job.graph().nodes(), snapshot.node_id(), &pb::Node::id);
+    pb::SinkSpec sink;
+    if (node == job.graph().nodes().end() || snapshot.unkeyed().empty() || !node->spec().UnpackTo(&sink)) continue;
+    ConnectorContext context = ContextOf(job, *node, files);
+    context.lease = Lease([&] { return lease.IsHeld() && SteadyMillis() < deadline; });
+    PublishLeftoverOutput(FromProto(sink), context, {&snapshot.unkeyed(), 1});
+  }
+}
+
+// Returns whether the checkpoint is still needed.
+bool PublishOrRetain(const pb::StoredJob& job, const JobStore* store, FileSystem& files, const Lease& lease) try {
+  PublishLastCheckpoint(job, files, lease);
+  return false;
+} catch (const Error& error) {
+  lease.Require();
+  log::Warning("job {} was cancelled with output that is not published: {}; to publish it, restore the job from {}",
+               job.id(), error.what(), job.checkpoint_directory());
+  RecoveryPoint(files, job.checkpoint_directory(), store != nullptr ? store->term() : Term())
+      .Amend([](pb::Manifest& manifest) { manifest.mutable_tenure()->set_is_disposable(false); });
+  return true;
 }
 
 }  // namespace
@@ -62,11 +97,14 @@ void StoreEnding(const pb::StoredJob& job, const pb::StoredOutcome& outcome, con
   }
 }
 
-void CleanUpAfter(const pb::StoredJob& job, JobStatus outcome, const JobStore* store, FileSystem& files) {
+void CleanUpAfter(const pb::StoredJob& job, JobStatus outcome, const JobStore* store, FileSystem& files,
+                  const Lease& lease) {
   const std::string& directory = job.checkpoint_directory();
   try {
     if (directory.empty()) return;
-    if (!KeepsCheckpoints(job.graph(), outcome)) {
+    const bool may_hold_output = outcome == JobStatus::kCanceled && job.graph().publishes_at_checkpoints();
+    const bool holds_output = may_hold_output && PublishOrRetain(job, store, files, lease);
+    if (!holds_output && !KeepsCheckpoints(job.graph(), outcome)) {
       files.Remove(directory);
     } else if (const std::optional<pb::Manifest> retained = ManifestLog(files, directory).ReadNewest()) {
       CheckpointFiles(files, directory, retained->attempt()).RemoveUnnamed(*retained);

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "connectors/lease.h"
 #include "jobmanager/job_status.h"
 #include "jobmanager/job_store.h"
 
@@ -15,7 +16,9 @@ pb::StoredOutcome OutcomeOf(const pb::StoredJob& job, JobStatus status, const st
 void StoreEnding(const pb::StoredJob& job, const pb::StoredOutcome& outcome, const JobStore& store, FileSystem& files);
 
 // Deletes the job's checkpoints, or if one is retained all that it does not name, and then the job from any store.
-// Requires that its tasks have stopped.
-void CleanUpAfter(const pb::StoredJob& job, JobStatus outcome, const JobStore* store, FileSystem& files);
+// For a cancelled job it first publishes the output of the last checkpoint, which it retains if that fails. Once the
+// lease lapses it leaves all this to the next job manager. Requires that the job's tasks have stopped.
+void CleanUpAfter(const pb::StoredJob& job, JobStatus outcome, const JobStore* store, FileSystem& files,
+                  const Lease& lease = {});
 
 }  // namespace millrace

@@ -6,7 +6,7 @@ from collections import defaultdict
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
-from confluent_kafka.admin import AdminClient
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from devkit import kafka
 from devkit.kafka_proxy import Request, Trap
@@ -14,6 +14,7 @@ from devkit.processes import wait_for
 from devkit.tables import BOUNDED, changes, failure, table, topic_options
 
 KEYS = 8
+TOO_SMALL = {"max.message.bytes": "85"}  # For a record, but not for the broker's own marker of a transaction's end.
 STEPS = {
     "after the manifest": (Request.ADD_PARTITIONS_TO_TXN, False),
     "in mid-transaction": (Request.PRODUCE, True),
@@ -105,6 +106,19 @@ def crash_before_the_manifest(cluster, job, numbers, has_written):
     kill_workers(cluster)
     cluster.manager.process.send_signal(signal.SIGCONT)
     start_workers(cluster)
+
+
+def configure(brokers, topic, settings):
+    admin, resource = AdminClient(kafka.client_settings(brokers)), ConfigResource("topic", topic)
+    changed = [ConfigEntry(*setting, incremental_operation=AlterConfigOpType.SET) for setting in settings.items()]
+    for done in admin.incremental_alter_configs([ConfigResource("topic", topic, incremental_configs=changed)]).values():
+        done.result()
+
+    def is_in_force():
+        found = admin.describe_configs([resource])[resource].result()
+        return all(found[name].value == value for name, value in settings.items())
+
+    wait_for("the topic's settings", is_in_force)
 
 
 def log_files(cluster):
@@ -211,6 +225,49 @@ def test_a_lost_marker_stops_the_job_with_an_explanation(own_kafka, proxy, start
     start_workers(cluster)
     failures = str(cluster.wait_for_state(job, "FAILED")["millrace"]["failures"])
     assert "without losing or repeating" in failures and "is missing" in failures
+
+
+def test_a_cancellation_publishes_what_the_groups_offsets_have_passed(own_kafka, proxy, start_cluster):
+    numbers = Numbers(own_kafka.address, proxy)
+    group = f"group-{numbers.source}"
+    numbers.sql = numbers.sql.replace("FROM given", f"FROM given /*+ OPTIONS('properties.group.id' = '{group}') */")
+    cluster, job = start(start_cluster, numbers)
+    proxy.is_down = True
+    numbers.send()
+    member = Consumer(kafka.client_settings(own_kafka.address) | {"group.id": group})
+    partitions = [TopicPartition(numbers.source, index) for index in range(2)]
+    wait_for(
+        "the offsets", lambda: sum(each.offset for each in member.committed(partitions, 30)) == KEYS * numbers.sent
+    )
+    cluster.call("PATCH", f"/jobs/{job}?mode=cancel")
+    kill_workers(cluster)
+    proxy.is_down = False
+    cluster.wait_for_state(job, "CANCELED")
+    assert len(kafka.read_all(own_kafka.address, numbers.sink)) == KEYS * numbers.sent
+    assert not (cluster.data / "checkpoints" / job).exists()
+    start_workers(cluster)
+    cluster.submit(numbers.sql.replace("earliest-offset", "group-offsets"))
+    numbers.assert_exact()
+
+
+def test_a_cancellation_that_cannot_publish_keeps_the_checkpoint(own_kafka, proxy, start_cluster):
+    numbers = Numbers(own_kafka.address, proxy)
+    cluster, job = start(start_cluster, numbers)
+    proxy.is_down = True
+    numbers.send()
+    wait_for("the output to be written", lambda: log_files(cluster))
+    cluster.wait_for_checkpoint(job)
+    kill_workers(cluster)
+    configure(own_kafka.address, numbers.sink, TOO_SMALL)
+    proxy.is_down = False
+    assert "CANCELED" in cluster.command("jobs", "cancel", job).stdout
+    kept = cluster.data / "checkpoints" / job
+    assert f"restore the job from {kept}" in cluster.manager.output()
+    configure(own_kafka.address, numbers.sink, {"max.message.bytes": "100000"})
+    cluster.restart_manager()
+    start_workers(cluster)
+    cluster.submit(f"SET 'execution.state-recovery.path' = '{kept}';" + numbers.sql)
+    numbers.assert_exact()
 
 
 def test_a_bounded_job_publishes_at_its_end_and_refuses_a_record_that_the_topic_would(brokers):
