@@ -11,7 +11,6 @@
 #include "connectors/kafka/credentials.h"
 #include "core/installation.h"
 #include "core/log.h"
-#include "core/number_text.h"
 
 namespace millrace::connectors::kafka {
 namespace {
@@ -280,24 +279,24 @@ std::vector<int64_t> Client::AskOffsets(decltype(rd_kafka_committed)* request, s
   }
 }
 
-std::optional<int64_t> Client::AskTopicSetting(const std::string& topic, std::string_view name,
-                                               const Patience& patience) {
+OptionMap Client::AskTopicConfiguration(const std::string& topic, const Patience& patience) {
   const QueuePtr answers(rd_kafka_queue_new(handle_));
   rd_kafka_ConfigResource_t* asked = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str());
   rd_kafka_DescribeConfigs(handle_, &asked, 1, nullptr, answers.get());
   rd_kafka_ConfigResource_destroy(asked);
   const std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>> answer(
       rd_kafka_queue_poll(answers.get(), patience.Left()));
-  if (answer == nullptr || rd_kafka_event_error(answer.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return std::nullopt;
+  if (answer == nullptr || rd_kafka_event_error(answer.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return {};
   size_t count = 0;
   const auto** topics =
       rd_kafka_DescribeConfigs_result_resources(rd_kafka_event_DescribeConfigs_result(answer.get()), &count);
   const auto** settings = count > 0 ? rd_kafka_ConfigResource_configs(topics[0], &count) : nullptr;
+  OptionMap configuration;
   for (const rd_kafka_ConfigEntry_t* setting : std::span(settings, count)) {
     const char* value = rd_kafka_ConfigEntry_value(setting);
-    if (name == rd_kafka_ConfigEntry_name(setting) && value != nullptr) return ParseInteger<int64_t>(value);
+    if (value != nullptr) configuration[rd_kafka_ConfigEntry_name(setting)] = value;
   }
-  return std::nullopt;
+  return configuration;
 }
 
 Error Client::Unreachable(Fault fault) const {

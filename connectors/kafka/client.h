@@ -81,8 +81,8 @@ class Client {
   // The offset that `request` gives for each partition. Each is sent with `argument` in place of its offset.
   std::vector<int64_t> AskOffsets(decltype(rd_kafka_committed)* request, std::span<const Partition> partitions,
                                   int64_t argument, std::string_view action, const Patience& patience);
-  // A number in a topic's configuration, or nothing if the brokers do not tell.
-  std::optional<int64_t> AskTopicSetting(const std::string& topic, std::string_view name, const Patience& patience);
+  // Empty if the brokers do not tell, as when the user lacks the right to ask.
+  OptionMap AskTopicConfiguration(const std::string& topic, const Patience& patience);
 
   // The error for a request that failed. `action` continues "cannot ...".
   Error Failure(rd_kafka_resp_err_t code, std::string_view action, Fault otherwise = Fault::kTransient);

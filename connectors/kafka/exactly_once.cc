@@ -2,12 +2,14 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <thread>
 
 #include "connectors/filesystem/paths.h"
 #include "connectors/kafka/publisher.h"
+#include "connectors/kafka/record_screen.h"
 #include "core/log.h"
 #include "core/number_text.h"
 #include "core/work_queue.h"
@@ -22,7 +24,7 @@ constexpr std::chrono::hours kBetweenRefreshes(1);
 class ExactlyOnceDelivery final : public Delivery {
  public:
   ExactlyOnceDelivery(const KafkaTable& table, const ConnectorContext& context)
-      : destination_(Destination::Of(table)), context_(context) {
+      : destination_(Destination::Of(table)), context_(context), screen_(table, context) {
     const std::string name = fmt::format("{}-{}-{}", context.attempt, context.subtask.index, RandomId().substr(0, 16));
     log_ = {.id = fmt::format("{}-{}", table.transactional_id_prefix, name),
             .folder = fmt::format("{}/{}", context.directory, name),
@@ -37,9 +39,9 @@ class ExactlyOnceDelivery final : public Delivery {
   void Send(std::span<const Record> records) override {
     // Records that wait for a checkpoint do not count, or they would hold up the barrier that releases them.
     Await([&] { return ReleasedBytes() <= kMostReleasedBytes; });
+    screen_.Check(records);
+    if (!records.empty() && !thread_.joinable()) StartPublishing(records.front().topic);
     for (const Record& record : records) {
-      if (record.topic != topic_) SwitchTopic(record.topic);
-      if (record.size() > largest_record_) throw TooLarge(record);
       if (!writer_) writer_.emplace(*context_.files, log_, appended_);
       writer_->Append(record);
     }
@@ -70,19 +72,8 @@ class ExactlyOnceDelivery final : public Delivery {
   }
 
  private:
-  // A record that Kafka will never take must not get into a checkpoint, from which it would be sent again and again.
-  void SwitchTopic(std::string_view topic) {
-    topic_ = topic;
-    auto known = largest_records_.find(topic_);
-    if (known == largest_records_.end()) {
-      Destination one = destination_;
-      one.topics = {topic_};
-      const Producer probe(one, context_, Patience(Fault::kTransient));
-      known = largest_records_.emplace(topic_, probe.LargestRecord(topic_)).first;
-    }
-    largest_record_ = known->second;
-    if (thread_.joinable()) return;
-    log_.marker_topic = topic_;
+  void StartPublishing(std::string_view marker_topic) {
+    log_.marker_topic = marker_topic;
     thread_ = std::thread([this, log = log_] { PublishUntilClosed(log); });
   }
 
@@ -147,13 +138,11 @@ class ExactlyOnceDelivery final : public Delivery {
   const ConnectorContext context_;
 
   // For the task's thread.
+  RecordScreen screen_;
   std::optional<SegmentWriter> writer_;
   uint64_t appended_ = 0;                  // The records in closed segments.
   std::map<CheckpointId, uint64_t> ends_;  // Of the log, at each checkpoint that has yet to complete.
   bool input_ended_ = false;
-  std::map<std::string, size_t> largest_records_;  // By topic.
-  std::string topic_;
-  size_t largest_record_ = 0;
   std::thread thread_;  // Starts with the first record.
 
   std::mutex mutex_;

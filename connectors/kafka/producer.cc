@@ -35,6 +35,12 @@ OptionMap ProducerDefaults(const KafkaProperties& properties, size_t memory_byte
   return settings;
 }
 
+// The room for a record that travels in a batch of its own.
+size_t WithoutOverhead(int64_t batch_bytes) {
+  constexpr int64_t kOverhead = 128;
+  return std::max<int64_t>(batch_bytes - kOverhead, 0);
+}
+
 rd_kafka_headers_t* MakeHeaders(std::string_view encoded) {
   rd_kafka_headers_t* headers = rd_kafka_headers_new(4);
   for (ByteReader in(encoded); !in.AtEnd();) {
@@ -56,24 +62,38 @@ Error TooLarge(const Record& record) {
 
 Producer::Producer(const Destination& destination, const ConnectorContext& context, const Patience& patience,
                    OptionMap settings)
-    : partitioner_(destination.partitioner), lease_(context.lease), turn_(context.subtask.index) {
-  const OptionMap defaults = ProducerDefaults(destination.properties, context.memory_bytes, std::move(settings));
-  Connect(destination, defaults, patience);
-  // Java's client splits a batch that is too large for its topic. This library fails it, and must be told beforehand.
-  int64_t largest_batch = INT64_MAX;
-  for (const auto& [name, topic] : topics_) largest_batch = std::min(largest_batch, topic.largest_batch);
-  if (largest_batch >= std::stoll(Setting("batch.size"))) return;
-  Destination narrower = destination;
-  narrower.properties.client["batch.size"] = std::to_string(std::max<int64_t>(largest_batch, 1));
-  Connect(narrower, defaults, patience);
+    : destination_(destination),
+      defaults_(ProducerDefaults(destination.properties, context.memory_bytes, std::move(settings))),
+      partitioner_(destination.partitioner),
+      lease_(context.lease),
+      turn_(context.subtask.index) {
+  Connect(patience);
+  FitBatches(patience);
 }
 
-void Producer::Connect(const Destination& destination, const OptionMap& defaults, const Patience& patience) {
+void Producer::Connect(const Patience& patience) {
   topics_.clear();
-  client_.emplace(RD_KAFKA_PRODUCER, destination.properties, defaults);
+  client_.emplace(RD_KAFKA_PRODUCER, destination_.properties, defaults_);
+  batch_bytes_ = std::stoll(Setting("batch.size"));
   // Without a request for metadata, the first send would wait for a timer of a second.
-  if (destination.topics.empty()) client_->DescribeAllTopics(patience);
-  for (const std::string& topic : destination.topics) FindTopic(topic, patience);
+  if (destination_.topics.empty()) client_->DescribeAllTopics(patience);
+  for (const std::string& topic : destination_.topics) FindTopic(topic, patience);
+}
+
+// Java's client splits a batch that is too large for its topic. This library fails it, and must be told beforehand.
+void Producer::FitBatches(const Patience& patience) {
+  int64_t largest_batch = INT64_MAX;
+  for (const auto& [name, topic] : topics_) largest_batch = std::min(largest_batch, topic.rules.largest_batch);
+  if (largest_batch >= batch_bytes_) return;
+  Flush();
+  destination_.properties.client["batch.size"] = std::to_string(std::max<int64_t>(largest_batch, 1));
+  Connect(patience);
+}
+
+bool Producer::Suits(std::string_view topic) {
+  const auto known = topics_.find(topic);
+  const Topic& found = known != topics_.end() ? known->second : FindTopic(topic, Patience(Fault::kTransient));
+  return std::max<int64_t>(found.rules.largest_batch, 1) >= batch_bytes_;
 }
 
 Producer::~Producer() {
@@ -91,12 +111,14 @@ void Producer::CheckLeaders(const Patience& patience) {
 }
 
 size_t Producer::LargestRecord(const std::string& topic) const {
-  constexpr int64_t kOverhead = 128;  // Of a record that travels in a batch of its own.
-  int64_t largest =
+  const int64_t own_limit =
       std::min(std::stoll(Setting("message.max.bytes")), 1024 * std::stoll(Setting("queue.buffering.max.kbytes")));
-  // A topic's limit is on compressed bytes.
-  if (Setting("compression.codec") == "none") largest = std::min(largest, topics_.at(topic).largest_batch);
-  return std::max<int64_t>(largest - kOverhead, 0);
+  if (Setting("compression.codec") != "none") return WithoutOverhead(own_limit);
+  return std::min(WithoutOverhead(own_limit), LargestUncompressedRecord(topic));
+}
+
+size_t Producer::LargestUncompressedRecord(const std::string& topic) const {
+  return WithoutOverhead(RulesOf(topic).largest_batch);
 }
 
 std::string Producer::Setting(const char* name) const {
@@ -114,9 +136,8 @@ void Producer::Serve(Millis max_wait) {
 void Producer::Send(std::span<const Record> records) {
   Serve();
   while (!records.empty()) {
-    const auto known = topics_.find(records[0].topic);
-    const Topic& topic =
-        known != topics_.end() ? known->second : FindTopic(records[0].topic, Patience(Fault::kTransient));
+    while (!Suits(records[0].topic)) FitBatches(Patience(Fault::kTransient));
+    const Topic& topic = topics_.find(records[0].topic)->second;
     size_t sent = TrySendPlain(records, topic);
     if (sent == 0) SendWhenThereIsRoom(records[sent++], topic);
     records = records.subspan(sent);
@@ -188,8 +209,8 @@ const Producer::Topic& Producer::FindTopic(std::string_view name, const Patience
     }
   }
   const Patience briefly(patience.fault, std::min(patience.Left(), 2000));
-  const std::optional<int64_t> largest_batch = client_->AskTopicSetting(topic, "max.message.bytes", briefly);
-  return topics_[topic] = {std::move(handle), info.partitions, largest_batch.value_or(INT64_MAX)};
+  const TopicRules rules = TopicRules::Of(client_->AskTopicConfiguration(topic, briefly));
+  return topics_[topic] = {std::move(handle), info.partitions, rules};
 }
 
 int32_t Producer::PartitionIn(const Topic& topic) {

@@ -7,6 +7,7 @@
 #include "connectors/connector.h"
 #include "connectors/kafka/client.h"
 #include "connectors/kafka/record.h"
+#include "connectors/kafka/topic_rules.h"
 
 namespace millrace::connectors::kafka {
 
@@ -31,8 +32,16 @@ class Producer {
 
   // Throws unless the brokers that lead the topics answer at the addresses that the cluster advertises.
   void CheckLeaders(const Patience& patience);
-  // The size of the largest record that both this producer and one of the destination's topics take.
+  // Each of these three is of one of the destination's topics.
+  const TopicRules& RulesOf(const std::string& topic) const { return topics_.at(topic).rules; }
+  // The size of the largest record that this producer and the topic may take, if it compresses well.
   size_t LargestRecord(const std::string& topic) const;
+  // The same for one that does not compress at all.
+  size_t LargestUncompressedRecord(const std::string& topic) const;
+
+  // Whether the producer's batches are small enough for a topic that it may not have met yet. If they are not, Send
+  // connects anew, which a transaction does not survive.
+  bool Suits(std::string_view topic);
 
   // Blocks while the queue is full, for the delivery timeout at most. Throws once the lease has lapsed.
   void Send(std::span<const Record> records);
@@ -43,10 +52,11 @@ class Producer {
   struct Topic {
     TopicPtr handle;
     int32_t partitions = 0;
-    int64_t largest_batch = INT64_MAX;
+    TopicRules rules;
   };
 
-  void Connect(const Destination& destination, const OptionMap& defaults, const Patience& patience);
+  void Connect(const Patience& patience);
+  void FitBatches(const Patience& patience);
   const Topic& FindTopic(std::string_view name, const Patience& patience);
   std::string Setting(const char* name) const;
   void Serve(Millis max_wait = 0);
@@ -57,6 +67,9 @@ class Producer {
   void SendWhenThereIsRoom(const Record& record, const Topic& topic);
   rd_kafka_resp_err_t TrySend(const Record& record, const Topic& topic, int32_t partition);
 
+  Destination destination_;
+  const OptionMap defaults_;
+  int64_t batch_bytes_ = 0;
   const KafkaTable::Partitioner partitioner_;
   const Lease lease_;
   uint64_t turn_;

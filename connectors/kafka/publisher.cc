@@ -2,6 +2,9 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "core/log.h"
 
 namespace millrace::connectors::kafka {
@@ -58,13 +61,30 @@ void Publisher::Confirm(uint64_t count) {
   });
 }
 
-void Publisher::Publish(std::span<const Segment> segments) {
+void Publisher::Publish(std::span<const Segment> segments) try {
   for (const Segment& segment : segments) {
     WithRetries([&] {
       CheckMarker(segments);
       if (*marker_ < segment.end) PublishRest(segment);
     });
   }
+} catch (const Error& error) {
+  if (error.fault() != Fault::kData) throw;
+  throw Error(Fault::kData, error.what(),
+              "the message is in a checkpoint, and the topic's rules may have changed since: let the topic take it, by "
+              "its max.message.bytes, cleanup.policy or message.timestamp.*, and restore the job from that checkpoint");
+}
+
+void Publisher::Try(const Record& record) {
+  WithRetries([&] {
+    if (AddUnsuitedTopics({&record, 1})) Connect(Patience(Fault::kTransient));
+    Begin();
+    producer_->Send({&record, 1});
+    producer_->Flush();
+    Call("abort a transaction", Patience(Fault::kTransient),
+         [&](int wait) { return rd_kafka_abort_transaction(producer_->client().get(), wait); });
+    in_transaction_ = false;
+  });
 }
 
 void Publisher::WithRetries(const std::function<void()>& work) {
@@ -117,6 +137,17 @@ void Publisher::CheckMarker(std::span<const Segment> segments) const {
                               "from a savepoint, which needs no marker");
 }
 
+bool Publisher::AddUnsuitedTopics(std::span<const Record> records) {
+  std::vector<std::string>& topics = destination_.topics;
+  const size_t before = topics.size();
+  std::string_view last;
+  for (const Record& record : records) {
+    if (std::exchange(last, record.topic) == record.topic || producer_->Suits(record.topic)) continue;
+    if (std::ranges::find(topics, record.topic) == topics.end()) topics.emplace_back(record.topic);
+  }
+  return topics.size() > before;
+}
+
 void Publisher::PublishRest(const Segment& segment) {
   SegmentReader reader(*context_.files, log_, segment);
   Millis commit_at = 0;
@@ -125,6 +156,12 @@ void Publisher::PublishRest(const Segment& segment) {
     const uint64_t published = std::clamp(*marker_, next, next + records.size()) - next;
     next += records.size();
     if (published == records.size()) continue;
+    if (AddUnsuitedTopics(records.subspan(published))) {
+      const uint64_t sent = next - records.size() + published;
+      if (in_transaction_) Commit(sent);
+      Connect(Patience(Fault::kTransient));
+      if (marker_ != sent) throw Error(Fault::kEnvironment, fmt::format("another job publishes as {}", log_.id));
+    }
     if (!in_transaction_) {
       Begin();
       commit_at = SteadyMillis() + kTransactionLength;

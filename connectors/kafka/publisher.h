@@ -25,6 +25,8 @@ class Publisher {
   void Confirm(uint64_t count);
   // Publishes what Kafka lacks of these segments, which follow each other.
   void Publish(std::span<const Segment> segments);
+  // Sends the record in a transaction that it then aborts. Throws kData if Kafka refuses the record.
+  void Try(const Record& record);
 
  private:
   void WithRetries(const std::function<void()>& work);
@@ -33,6 +35,8 @@ class Publisher {
   bool Disconnect();
 
   void CheckMarker(std::span<const Segment> segments) const;
+  // Adds the topics that the producer does not suit to the destination, so that the next one will. Returns whether any.
+  bool AddUnsuitedTopics(std::span<const Record> records);
   void PublishRest(const Segment& segment);
   void Begin();
   void Commit(uint64_t marker);

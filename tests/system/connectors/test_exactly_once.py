@@ -1,12 +1,24 @@
 """Whatever happens at any step of publishing, a read_committed consumer sees each record once, and in order."""
 
+import base64
 import json
+import random
 import signal
 from collections import defaultdict
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka.admin import (
+    AclBinding,
+    AclOperation,
+    AclPermissionType,
+    AdminClient,
+    AlterConfigOpType,
+    ConfigEntry,
+    ConfigResource,
+    ResourcePatternType,
+    ResourceType,
+)
 
 from devkit import kafka
 from devkit.kafka_proxy import Request, Trap
@@ -276,3 +288,86 @@ def test_a_bounded_job_publishes_at_its_end_and_refuses_a_record_that_the_topic_
     ddl = table("t", "s STRING", topic_options(brokers, topic), BOUNDED, exactly_once)
     assert "too large" in failure(ddl + "INSERT INTO t VALUES ('never seen'), (REPEAT('x', 6000));")
     assert changes(ddl + "INSERT INTO t VALUES ('a'); SELECT * FROM t;") == [{"op": "+I", "s": "a"}]
+
+
+def exactly_once_table(brokers, topic, columns, more=None):
+    options = {"sink.delivery-guarantee": "exactly-once", "sink.transactional-id-prefix": topic}
+    return table("t", columns, topic_options(brokers, topic), options, more or {})
+
+
+NOISE = base64.b64encode(random.Random(1).randbytes(9000)).decode()
+STAMPED = "s STRING, sent TIMESTAMP_LTZ(3) METADATA FROM 'timestamp'"
+HOUR = {"message.timestamp.after.max.ms": "3600000"}
+KEYED = {"key.format": "raw", "key.fields": "s"}
+REFUSED = {
+    "compressed": (
+        {"max.message.bytes": "5000"},
+        ("s STRING", {"properties.compression.type": "zstd"}),
+        ("REPEAT('x', 9000)", f"'{NOISE}'", "too large"),
+    ),
+    "ahead": (HOUR, (STAMPED,), ("'a', NOW() + INTERVAL '50' MINUTE", "'b', NOW() + INTERVAL '2' HOUR", "ms ahead")),
+    "behind": (
+        {"message.timestamp.before.max.ms": "3600000"},
+        (STAMPED,),
+        ("'a', NOW()", "'b', NOW() - INTERVAL '2' HOUR", "ms ago"),
+    ),
+    "no key": ({"cleanup.policy": "compact"}, ("s STRING", KEYED), ("'a'", "CAST(NULL AS STRING)", "without a key")),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_a_record_that_the_broker_would_refuse_gets_into_no_checkpoint(brokers, case):
+    config, definition, (good, bad, reason) = REFUSED[case]
+    topic = kafka.create_topic(brokers, 1, config=config)
+    ddl = exactly_once_table(brokers, topic, *definition)
+    changes(ddl + f"INSERT INTO t SELECT {good};")
+    message = failure(ddl + f"INSERT INTO t SELECT {bad};")
+    assert reason in message and "is in a checkpoint" not in message
+    assert len(kafka.read_all(brokers, topic)) == 1
+
+
+@pytest.mark.parametrize("case", ["ahead", "no key"])
+def test_nor_does_one_for_a_topic_whose_rules_the_user_may_not_read(own_kafka, tmp_path, case):
+    config, (columns, *more), (good, bad, _) = REFUSED[case]
+    topic, admin = (
+        kafka.create_topic(own_kafka.address, 1, config=config),
+        AdminClient(kafka.client_settings(own_kafka.address)),
+    )
+    resource = (ResourceType.TOPIC, topic, ResourcePatternType.LITERAL)
+    operations = (AclOperation.READ, AclOperation.WRITE)
+    rights = [AclBinding(*resource, "User:anyone", "*", operation, AclPermissionType.ALLOW) for operation in operations]
+    for created in admin.create_acls(rights).values():
+        created.result()
+    (tmp_path / "token").write_text("anything")
+    login = {"security.protocol": "SASL_PLAINTEXT", "sasl.mechanism": "OAUTHBEARER"}
+    login |= {"sasl.oauthbearer.token.endpoint.url": f"file://{tmp_path}/token"}
+    options = {f"properties.{name}": value for name, value in login.items()} | dict(*more)
+    ddl = exactly_once_table(f"127.0.0.1:{own_kafka.ports['RECORDING']}", topic, columns, options)
+    changes(ddl + f"INSERT INTO t SELECT {good};")
+    message = failure(ddl + f"INSERT INTO t SELECT {bad};")
+    assert "did not take a message" in message and "is in a checkpoint" not in message
+
+
+@pytest.mark.parametrize("guarantee", ["at-least-once", "exactly-once"])
+def test_batches_fit_a_second_topic_that_takes_only_small_ones(brokers, guarantee):
+    first, count = kafka.create_topic(brokers, 1), 30_000
+    second = kafka.create_topic(brokers, 1, f"{first}-small", config={"max.message.bytes": "3000"})
+    options = topic_options(brokers, "", "csv") | {"topic-pattern": f"{first}.*", "sink.delivery-guarantee": guarantee}
+    del options["topic"]
+    sequence = {"fields.n.kind": "sequence", "fields.n.start": 1, "fields.n.end": count, "rows-per-second": 10**9}
+    ddl = table("given", "n INT", {"connector": "datagen"}, sequence)
+    ddl += table("t", "n INT, topic STRING METADATA", options, {"sink.transactional-id-prefix": first})
+    changes(ddl + f"INSERT INTO t SELECT n, IF(n <= 20000, '{first}', '{second}') FROM given;")
+    written = kafka.read_all(brokers, first) + kafka.read_all(brokers, second)
+    assert [int(message.value()) for message in written] == list(range(1, count + 1))
+
+
+def test_a_job_goes_on_once_a_rule_that_was_tightened_is_relaxed(own_kafka, proxy, start_cluster):
+    numbers = Numbers(own_kafka.address, proxy)
+    cluster, job = start(start_cluster, numbers)
+    configure(own_kafka.address, numbers.sink, TOO_SMALL)
+    numbers.send()
+    assert "restore the job from that checkpoint" in str(cluster.wait_for_state(job, "FAILED")["millrace"]["failures"])
+    configure(own_kafka.address, numbers.sink, {"max.message.bytes": "100000"})
+    cluster.submit(f"SET 'execution.state-recovery.path' = '{cluster.data}/checkpoints/{job}';" + numbers.sql)
+    numbers.assert_exact()
