@@ -69,17 +69,20 @@ AWSCredentials AssumeRole(const MskLogin& login, const AWSCredentials& own, cons
 }
 
 BearerToken Sign(const AWSCredentials& credentials, const std::string& region) {
-  Aws::Http::URI url(fmt::format("https://kafka.{}.amazonaws.com/", region));
+  // The SDK is set to keep every slash, and doubles that of the root path if it parses or escapes it.
+  const std::string server = fmt::format("https://kafka.{}.amazonaws.com", region);
+  Aws::Http::URI url(server);
   url.AddQueryStringParameter("Action", "kafka-cluster:Connect");
   Aws::Http::Standard::StandardHttpRequest request(url, Aws::Http::HttpMethod::HTTP_GET);
   Millis expires_at = WallMillis() + Millis{1000} * kLifetimeSeconds;
   // A profile's permanent keys come with an expiration of 0.
   if (const Millis end = credentials.GetExpiration().Millis(); end > 0) expires_at = std::min(expires_at, end);
-  const Aws::Client::AWSAuthV4Signer signer(std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(credentials),
-                                            "kafka-cluster", region);
+  const Aws::Client::AWSAuthV4Signer signer(
+      std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(credentials), "kafka-cluster", region,
+      Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::RequestDependent, /*urlEscapePath=*/false);
   if (!signer.PresignRequest(request, kLifetimeSeconds)) throw Error(Fault::kInternal, "cannot sign a token for MSK");
   request.AddQueryStringParameter("User-Agent", "millrace");  // MSK asks for it, outside the signature.
-  return {absl::WebSafeBase64Escape(request.GetURIString()), expires_at};
+  return {absl::WebSafeBase64Escape(server + "/" + request.GetQueryString()), expires_at};
 }
 
 BearerToken MakeToken(const MskLogin& login) {
