@@ -8,6 +8,7 @@
 
 #include "connectors/options.h"
 #include "core/error.h"
+#include "core/hidden_values.h"
 #include "io/file.h"
 
 namespace millrace::connectors {
@@ -17,7 +18,7 @@ constexpr std::string_view kOpening = "${secret:";
 
 bool SaysWhereOrWho(std::string_view key) {
   return IsSecretKey(key) || key.ends_with("username") || key.ends_with("url") || key.ends_with("bootstrap.servers") ||
-         key.find("ssl.") != std::string_view::npos;
+         key.ends_with("avro-confluent.properties") || key.find("ssl.") != std::string_view::npos;
 }
 
 // Calls `replacement` for each name in the value.
@@ -75,6 +76,7 @@ OptionMap WithSecrets(OptionMap options) {
     const bool stands_in_quotes = key.ends_with("jaas.config") && !entry.second.starts_with(kOpening);
     entry.second = Substitute(key, entry.second, [&](const std::string& name) {
       std::string secret = LookUp(key, name);
+      HideValue(secret, fmt::format("{}{}}}", kOpening, name));
       if (stands_in_quotes) RE2::GlobalReplace(&secret, R"(["'\\])", R"(\\\0)");
       return secret;
     });

@@ -40,16 +40,16 @@ Pkcs12Ptr DecodePkcs12(std::string_view content) {
 }
 
 // Takes the reason from OpenSSL's queue of errors.
-Error Unreadable(const TlsStore& store) {
+Error Unreadable(const TlsStore& store, std::string_view kind) {
   const bool is_wrong_password = ERR_GET_REASON(ERR_peek_last_error()) == PKCS12_R_MAC_VERIFY_FAILURE;
   ERR_clear_error();
   if (is_wrong_password) {
-    return Error(Fault::kEnvironment, fmt::format("the password does not open the trust store {}", store.path),
-                 "check 'ssl.truststore.password'");
+    return Error(Fault::kEnvironment, fmt::format("the password does not open the {} store {}", kind, store.path),
+                 fmt::format("check 'ssl.{}store.password'", kind));
   }
   return Error(
       Fault::kEnvironment,
-      fmt::format("the trust store {} holds no certificate, or is encrypted with an obsolete cipher", store.path),
+      fmt::format("the {} store {} holds no certificate, or is encrypted with an obsolete cipher", kind, store.path),
       "with Java 11.0.12 or later, " + HowToConvert(store));
 }
 
@@ -73,14 +73,19 @@ std::string CertificatesIn(const TlsStore& store) {
   // With no key asked for, every certificate is among the further ones.
   STACK_OF(X509)* certificates = nullptr;
   if (PKCS12_parse(decoded.get(), store.password.c_str(), nullptr, nullptr, &certificates) != 1)
-    throw Unreadable(store);
+    throw Unreadable(store, "trust");
   const std::unique_ptr<BIO, decltype(&BIO_free)> pem(BIO_new(BIO_s_mem()), BIO_free);
   for (int i = 0; i < sk_X509_num(certificates); ++i) PEM_write_bio_X509(pem.get(), sk_X509_value(certificates, i));
   OSSL_STACK_OF_X509_free(certificates);
   char* text = nullptr;
   const long size = BIO_get_mem_data(pem.get(), &text);
-  if (size == 0) throw Unreadable(store);
+  if (size == 0) throw Unreadable(store, "trust");
   return {text, static_cast<size_t>(size)};
+}
+
+void CheckKeyStore(const TlsStore& store) {
+  const Pkcs12Ptr decoded = DecodePkcs12(ContentOf(store));
+  if (PKCS12_parse(decoded.get(), store.password.c_str(), nullptr, nullptr, nullptr) != 1) throw Unreadable(store, "key");
 }
 
 TlsFiles LoadForHttps(const TlsStores& stores) {
@@ -92,6 +97,7 @@ TlsFiles LoadForHttps(const TlsStores& stores) {
   }
   files.identity = stores.key.path;
   files.identity_is_pkcs12 = !stores.key.path.empty() && IsPkcs12(stores.key);
+  if (files.identity_is_pkcs12) CheckKeyStore(stores.key);
   files.identity_password = stores.key.password;
   return files;
 }

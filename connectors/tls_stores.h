@@ -26,6 +26,8 @@ struct TlsStores {
 bool IsPkcs12(const TlsStore& store);
 // The certificates of a PKCS#12 store, as PEM.
 std::string CertificatesIn(const TlsStore& store);
+// Opens a PKCS#12 store that a library will read, for a clearer error than the library's.
+void CheckKeyStore(const TlsStore& store);
 // For an HttpClient.
 TlsFiles LoadForHttps(const TlsStores& stores);
 

@@ -7,6 +7,8 @@
 #include <new>
 #include <vector>
 
+#include "core/hidden_values.h"
+
 namespace millrace {
 namespace {
 
@@ -45,7 +47,7 @@ size_t PrintableLength(std::string_view text) {
 }  // namespace
 
 Error::Error(Fault fault, std::string message, std::string hint)
-    : details_{.fault = fault, .message = std::move(message), .hint = std::move(hint)} {}
+    : details_{.fault = fault, .message = WithoutHiddenValues(std::move(message)), .hint = WithoutHiddenValues(std::move(hint))} {}
 
 Error Error::At(SourceSpan where) const {
   ErrorDetails details = details_;
@@ -55,7 +57,7 @@ Error Error::At(SourceSpan where) const {
 
 Error Error::Within(std::string_view context) const {
   ErrorDetails details = details_;
-  details.message = fmt::format("{}: {}", context, details.message);
+  details.message = WithoutHiddenValues(fmt::format("{}: {}", context, details.message));
   return Error(std::move(details));
 }
 

@@ -67,6 +67,7 @@ void AddTlsStores(const TlsStores& stores, OptionMap& settings) {
   }
   if (stores.key.path.empty()) return;
   if (IsPkcs12(stores.key)) {
+    CheckKeyStore(stores.key);
     settings["ssl.keystore.location"] = stores.key.path;
     settings["ssl.keystore.password"] = stores.key.password;
   } else {

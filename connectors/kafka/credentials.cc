@@ -14,6 +14,7 @@ namespace millrace::connectors::kafka {
 namespace {
 
 constexpr int16_t kSaslHandshakeRequest = 17;
+constexpr Millis kPatienceAfterExpiry = 60'000;
 
 void SetToken(rd_kafka_t* handle, const BearerToken& token, const OptionMap& extensions) {
   std::vector<const char*> names_and_values;
@@ -56,9 +57,13 @@ void Credentials::GiveToken(rd_kafka_t* handle) try {
   const BearerToken token = first_token_ ? *std::exchange(first_token_, std::nullopt) : NewToken();
   const auto* oauth = std::get_if<OAuthLogin>(&login_);
   SetToken(handle, token, oauth != nullptr ? oauth->extensions : OptionMap());
+  patient_until_ = token.expires_at + kPatienceAfterExpiry;
   SetFailure(std::nullopt);
 } catch (...) {
-  const Error error = CurrentError();
+  // What worked before may be refused for a moment, as when another program is writing the token's file.
+  ErrorDetails details = CurrentError().details();
+  if (WallMillis() < patient_until_) details.fault = Fault::kTransient;
+  const Error error(std::move(details));
   SetFailure(error);
   rd_kafka_oauthbearer_set_token_failure(handle, error.what());
 }

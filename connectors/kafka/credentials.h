@@ -39,6 +39,7 @@ class Credentials {
   void SetFailure(std::optional<Error> failure);
 
   const Login login_;
+  Millis patient_until_ = 0;                // By the wall clock. Until then, any failure to renew the token may pass.
   std::optional<BearerToken> first_token_;  // Until the library asks for it.
   std::unique_ptr<TicketCache> tickets_;
 

@@ -24,6 +24,7 @@ class TokenEndpoint:
 
     def __init__(self, lifetime_seconds: float = 3600, identity: Path | None = None) -> None:
         self.is_down = False
+        self.status_while_down = 503
         self.refused_while_down = 0
         self.expiries: dict[str, float] = {}  # By token, in the order of their issue.
         self.scopes: set[str] = set()
@@ -42,7 +43,7 @@ class TokenEndpoint:
             def answer(self, form: dict[str, str]) -> tuple[int, dict[str, object]]:
                 if endpoint.is_down:
                     endpoint.refused_while_down += 1
-                    return 503, {}
+                    return endpoint.status_while_down, {}
                 is_form = self.headers["Content-Type"] == "application/x-www-form-urlencoded"
                 if self.path != "/token" or not is_form or form.get("grant_type") != "client_credentials":
                     return 400, {"error": "invalid_request"}

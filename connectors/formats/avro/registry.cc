@@ -108,15 +108,21 @@ Registry::Answer Registry::Call(HttpRequest request) {
 }
 
 const std::string& Registry::Authorization() {
-  if (options_.token_endpoint && WallMillis() >= renew_at_) {
+  if (!options_.token_endpoint || WallMillis() < renew_at_) return authorization_;
+  try {
     const BearerToken token = FetchToken(*options_.token_endpoint);
     authorization_ = "Bearer " + token.value;
-    renew_at_ = std::midpoint(WallMillis(), token.expires_at);
+    expires_at_ = token.expires_at;
+  } catch (const Error& error) {
+    if (WallMillis() >= expires_at_) throw;
+    log::Warning("cannot renew the login to the schema registry: {}", error.what());
   }
+  renew_at_ = std::midpoint(WallMillis(), expires_at_);
   return authorization_;
 }
 
 std::optional<Registry::Answer> Registry::TryCall(HttpRequest request, Millis timeout) {
+  const bool reuses_token = WallMillis() < renew_at_;
   try {
     if (const std::string& value = Authorization(); !value.empty())
       request.headers.emplace_back("Authorization", value);
@@ -137,6 +143,11 @@ std::optional<Registry::Answer> Registry::TryCall(HttpRequest request, Millis ti
       }
       problem_ = error.what();
       continue;
+    }
+    if (response.status == 401 && reuses_token) {
+      renew_at_ = expires_at_ = 0;  // It may have been revoked. The next try gets a new one.
+      problem_ = fmt::format("{} no longer takes the token", url());
+      return std::nullopt;
     }
     if (response.status == 401) {
       throw Error(Fault::kEnvironment, fmt::format("the schema registry at {} refused the login", url()),

@@ -43,7 +43,8 @@ class Registry {
   size_t current_ = 0;
   std::string problem_;
   std::string authorization_;
-  Millis renew_at_ = 0;  // By the wall clock.
+  Millis renew_at_ = 0;  // By the wall clock, as is the next.
+  Millis expires_at_ = 0;
 };
 
 }  // namespace millrace::connectors::avro

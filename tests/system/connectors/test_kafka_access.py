@@ -3,6 +3,7 @@
 import socket
 import struct
 from contextlib import closing
+import subprocess
 
 import pytest
 from confluent_kafka.admin import AdminClient, ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
@@ -71,6 +72,9 @@ def test_pkcs12_stores_are_known_by_their_content(own_kafka, tmp_path):
     assert "the password does not open the trust store" in message and "babbage" not in message
     old = make_trust_store(tmp_path / "old.jks", "changeit", own_kafka.authority, format="JKS")
     assert "keytool -importkeystore" in failure_with(ssl_truststore_location=old)
+    obsolete = ["-in", own_kafka.client_identity, "-passout", "pass:hopper", "-out", tmp_path / "obsolete.p12"]
+    subprocess.run(["openssl", "pkcs12", "-export", "-legacy", *obsolete], check=True)
+    assert "keytool -importkeystore" in failure_with(ssl_keystore_location=tmp_path / "obsolete.p12")
 
 
 def test_a_wrong_password_is_named_and_not_shown(own_kafka):

@@ -129,12 +129,27 @@ def test_a_token_in_a_file_goes_to_the_broker_with_its_extensions(own_kafka, tmp
     assert own_kafka.recorded_tokens.read_text().splitlines()[-1] == token + " {logicalCluster=lkc-1}"
 
 
-def test_tokens_are_renewed_and_a_job_outlasts_an_outage_of_the_endpoint(own_kafka, start_cluster):
-    cluster = start_cluster(workers=1)
-    with closing(TokenEndpoint(lifetime_seconds=4)) as endpoint:
+# librdkafka looks once a second whether four fifths of a token's life have passed, and logs in again at nine tenths.
+SHORTEST_LIFETIME = 30
+
+
+def test_tokens_are_renewed_without_a_restart(own_kafka, start_cluster):
+    cluster = start_cluster({"restart-strategy.type": "none"}, workers=1)
+    with closing(TokenEndpoint(SHORTEST_LIFETIME)) as endpoint:
         copy = Copy(cluster, own_kafka, "OAUTH", oauth(endpoint.url))
-        copy.passes_rows_for(5)
-        endpoint.is_down = True
+        assert copy.passes_a_row()
+        first = max(endpoint.expiries.values())
+        wait_for("the first tokens to expire", lambda: time.time() > first)
+        assert copy.passes_a_row()
+
+
+@pytest.mark.parametrize("status", [503, 404])
+def test_a_job_outlasts_an_outage_of_the_token_endpoint(own_kafka, start_cluster, status):
+    cluster = start_cluster(workers=1)
+    with closing(TokenEndpoint(SHORTEST_LIFETIME)) as endpoint:
+        copy = Copy(cluster, own_kafka, "OAUTH", oauth(endpoint.url))
+        assert copy.passes_a_row()
+        endpoint.is_down, endpoint.status_while_down = True, status
         wait_for("every token to expire", lambda: time.time() > max(endpoint.expiries.values()))
         endpoint.is_down = False
         assert endpoint.refused_while_down > 0 and copy.passes_a_row()
@@ -216,6 +231,22 @@ def test_the_files_of_a_login_are_confined(own_kafka, tmp_path, login):
     script = logged_in(own_kafka, "KERBEROS", login, topic="unused") + "TABLE t;"
     refusal = millrace("run", f"-Dmillrace.security.readable-paths={tmp_path}", "-e", script)
     assert refusal.returncode == 1 and "readable-paths" in refusal.stderr
+
+
+@pytest.mark.parametrize(
+    "login",
+    [
+        with_keytab("${secret:hidden}", "/absent"),
+        oauth("file:/${secret:hidden}"),
+        oauth("https://127.0.0.1:1/token", more='ssl.truststore.location="/${secret:hidden}"'),
+    ],
+    ids=["principal", "token", "trust store"],
+)
+def test_a_refusal_names_a_secret_and_does_not_quote_it(own_kafka, kdc, monkeypatch, login):
+    monkeypatch.setenv("MILLRACE_SECRET_HIDDEN", "hunter2")
+    refusal = millrace("run", "-e", logged_in(own_kafka, "KERBEROS", login, topic="unused") + "TABLE t;")
+    assert refusal.returncode == 1 and "hunter2" not in refusal.stderr
+    assert "${secret:hidden}" in refusal.stderr.splitlines()[0]
 
 
 @pytest.fixture

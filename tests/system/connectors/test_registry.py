@@ -168,6 +168,22 @@ def test_oauth(topic):
         assert "invalid_client" in message and "guess" not in message + str(rows(ddl + "SHOW CREATE TABLE t;"))
 
 
+def test_a_token_that_is_revoked_is_replaced(topic, monkeypatch):
+    def is_let_in(headers):
+        used.append(headers["Authorization"])
+        return used.count(used[-1]) == 1
+
+    topic.send(FIRST, {"id": 1})
+    topic.send(SECOND, {"id": 2, "name": "two"})
+    used = []
+    monkeypatch.setenv("MILLRACE_SECRET_CLIENT", CLIENT_SECRET)
+    with closing(TokenEndpoint()) as endpoint, closing(Gate(topic.url, is_let_in)) as gate:
+        given = bearer_properties(endpoint, "${secret:client}")
+        listed = ",".join(f"{name}:'{value}'" for name, value in given.items())
+        assert rows(topic.ddl("id BIGINT", url=gate.url, properties=listed) + "TABLE t;") == [(1,), (2,)]
+    assert len(used) > len(set(used))
+
+
 def test_a_token_is_renewed_through_an_outage_of_its_endpoint(topic, start_cluster):
     cluster = start_cluster({"restart-strategy.type": "none"}, workers=1)
     with (
