@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "client/commands/process.h"
 #include "client/commands/self_description.h"
@@ -48,7 +49,7 @@ void AddUrl(CLI::App& command, Arguments& arguments) {
       ->capture_default_str();
   const auto add_file = [&](const char* flag, const std::string& key, const char* description) {
     const auto define = [&arguments, key](const std::string& path) {
-      arguments.credentials.push_back(key + "=" + path);
+      arguments.flag_settings.push_back(key + "=" + path);
     };
     command.add_option_function<std::string>(flag, define, description)->type_name("FILE");
   };
@@ -77,7 +78,7 @@ CLI::App& AddScriptCommand(CLI::App& app, const char* name, const char* descript
   command.add_option("-e,--execute", arguments.statements, "Statements, run after FILE")
       ->type_name("SQL")
       ->allow_extra_args(false);
-  AddRestoring(command, arguments.definitions);
+  AddRestoring(command, arguments.flag_settings);
   AddOutput(command, arguments);
   AddSettings(command, arguments);
   return command;
@@ -119,9 +120,9 @@ void DefineInfer(CLI::App& app, InferArguments& infer) {
   command.add_option("--sample", infer.records, "How many records are read")
       ->check(CLI::Range(1, 1'000'000).description(""))
       ->capture_default_str();
-  command.add_flag_callback(
+  CLI::Option* header = command.add_flag_callback(
       "--header", [&] { infer.has_header = true; }, "The first line of a CSV file names the columns");
-  command.add_flag_callback("--no-header", [&] { infer.has_header = false; }, "The first line of a CSV file is a row");
+  command.add_flag_callback("--no-header", [&] { infer.has_header = false; }, "The first line of a CSV file is a row")->excludes(header);
   const auto take_options = [&](const std::vector<std::string>& options) {
     for (const std::string& option : options) {
       const size_t equals = option.find('=');
@@ -258,7 +259,7 @@ Arguments ParseCommandLine(int argc, char** argv) {
   arguments.on_cluster = name == "submit" || (name == "sql" && command.count("--jobmanager") > 0);
   if (name.ends_with("manager"))
     log::Configure(kLogLevels.at(arguments.log_level), kLogFormats.at(arguments.log_format));
-  arguments.definitions.insert(arguments.definitions.end(), arguments.credentials.begin(), arguments.credentials.end());
+  std::ranges::copy(arguments.flag_settings, std::back_inserter(arguments.definitions));
   arguments.server.settings = ReadSettings(arguments.definitions);
   arguments.server.security = Security::Take(arguments.server.settings);
   return arguments;

@@ -20,7 +20,8 @@ struct Arguments {
   std::string subcommand;  // Of `jobs`.
   bool on_cluster = false;
   std::vector<std::string> definitions;  // As they were given. `server.settings` has them read.
-  std::vector<std::string> credentials;  // Flags that stand for settings.
+  // From the flags that stand for settings, which override -D. CLI11 replaces all of `definitions` when it reads -D.
+  std::vector<std::string> flag_settings;
   std::string file;
   std::vector<std::string> statements;
   std::string output = "table";

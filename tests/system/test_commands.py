@@ -161,3 +161,12 @@ def test_servers_listen_on_loopback_only(cluster):
         rows = [line.split() for table in process.glob("net/tcp*") for line in table.read_text().splitlines()[1:]]
         listening = [row[1].split(":")[0] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
         assert listening and all(address.endswith("0100007F") for address in listening)
+
+
+def test_a_setting_leaves_a_dry_run_dry_and_a_savepoint_wanted(tmp_path):
+    script = f"""CREATE TABLE t (n INT) WITH ('connector' = 'filesystem', 'path' = '{tmp_path}/t', 'format' = 'csv');
+        INSERT INTO t VALUES (1)"""
+    assert millrace("run", "--dry-run", "-Dparallelism.default=2", "-e", script).returncode == 0
+    done = millrace("run", "--from-savepoint", tmp_path / "absent", "-Dparallelism.default=2", "-e", script)
+    assert done.returncode == 1 and "there is no savepoint" in done.stderr
+    assert not (tmp_path / "t").exists()
