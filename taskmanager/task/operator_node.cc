@@ -104,7 +104,8 @@ void OperatorNode::MergeTime() {
     counters_.input_watermark.Set(merged);
     passed_on_ = operator_->AdvanceTime(merged, output_);
   }
-  output_.SetTime(passed_on_, watermarks_.IsIdle());
+  // The final watermark is EndInput's to send, or the rows that the operator emits at the end would all be late.
+  if (passed_on_ != kFinalWatermark) output_.SetTime(passed_on_, watermarks_.IsIdle());
 }
 
 void OperatorNode::EndInput() {
