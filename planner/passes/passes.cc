@@ -27,7 +27,7 @@ Plan Optimize(Plan plan, const EvalContext& context, int64_t ttl_millis) {
   plan = StoreVaryingValues(plan, ttl_millis);
   // Each of these two makes work for the other.
   for (int round = 0; round < 2; ++round) plan = Simplify(PruneColumns(plan), context);
-  return ShareSubplans(plan);
+  return KeepEveryVersion(ShareSubplans(plan));
 }
 
 Plan Specialize(const Plan& plan) {

@@ -20,6 +20,8 @@ Plan ShareSubplans(const Plan& plan);
 Plan StoreVaryingValues(const Plan& plan, int64_t ttl_millis);
 // Drops the columns, ROW fields and watermarks that nothing reads.
 Plan PruneColumns(const Plan& plan);
+// A temporal join reads the history of its right side, of which mini-batch would leave each bundle's last row.
+Plan KeepEveryVersion(const Plan& plan);
 
 // Decides where -U is needed, and adds every node's operators to the graph.
 void Lower(const Plan& plan, GraphBuilder& graph);

@@ -33,6 +33,7 @@ struct VersionLookup {
 };
 // Joins each left row with the right row of its key that was in force at its time.
 NodePtr MakeTemporalJoin(NodePtr left, NodePtr right, VersionLookup lookup);
+bool IsTemporalJoin(const Node& node);
 
 // What a join needs of its two inputs, to meet `demand` and to test its conditions.
 std::vector<Demand> DemandsOfJoinInputs(const Node& join, const Demand& demand, const ExprList& conditions);

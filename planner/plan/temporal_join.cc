@@ -96,4 +96,6 @@ NodePtr MakeTemporalJoin(NodePtr left, NodePtr right, VersionLookup lookup) {
   return std::make_shared<TemporalJoin>(std::move(left), std::move(right), std::move(lookup));
 }
 
+bool IsTemporalJoin(const Node& node) { return dynamic_cast<const TemporalJoin*>(&node) != nullptr; }
+
 }  // namespace millrace::planner

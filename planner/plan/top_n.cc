@@ -25,6 +25,8 @@ class TopN : public Node {
     DeriveProperties();
   }
 
+  const Ranking& ranking() const { return ranking_; }
+
   std::optional<std::string> Fingerprint() const override {
     return fmt::format("{}{} {} {} {}", order().Fingerprint(), Describe(), ranking_.later_row_wins, width(),
                        ranking_.ttl_millis);
@@ -110,7 +112,7 @@ class TopN : public Node {
       spec.set_window_is_local(window_->window.local);
     } else {
       spec.set_ttl_millis(ranking_.ttl_millis);
-      if (settings.Bool("table.exec.mini-batch.enabled") &&
+      if (ranking_.may_bundle && settings.Bool("table.exec.mini-batch.enabled") &&
           settings.Millis("table.exec.mini-batch.allow-latency") > 0) {
         spec.set_emit(Spec::EACH_BUNDLE);
         spec.set_bundle_rows(std::max<int64_t>(settings.Int("table.exec.mini-batch.size"), 0));
@@ -142,6 +144,14 @@ NodePtr MakeTopN(NodePtr input, Ranking ranking) {
     if (by_arrival) keys.clear();
   }
   return std::make_shared<TopN>(std::move(input), std::move(ranking));
+}
+
+NodePtr WithoutBundles(const NodePtr& node) {
+  const auto* top = dynamic_cast<const TopN*>(node.get());
+  if (top == nullptr) return node;
+  Ranking ranking = top->ranking();
+  ranking.may_bundle = false;
+  return std::make_shared<TopN>(node->input(), std::move(ranking));
 }
 
 std::optional<WindowBounds> WindowOf(const RowOrder& order, const Node& input) {

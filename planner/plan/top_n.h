@@ -18,10 +18,13 @@ struct Ranking {
   int64_t ttl_millis = 0;
   Origin origin;
   bool later_row_wins = false;  // Of rows that tie.
+  bool may_bundle = true;       // Under mini-batch.
 };
 
 // Outputs the input's columns, and then the rank if it has a name.
 NodePtr MakeTopN(NodePtr input, Ranking ranking);
+// A ranking that emits every change even under mini-batch. Any other node is given back as it is.
+NodePtr WithoutBundles(const NodePtr& node);
 
 // The window that the partition includes, if rows are ranked window by window.
 std::optional<WindowBounds> WindowOf(const RowOrder& order, const Node& input);

@@ -1,0 +1,21 @@
+#include <set>
+
+#include "planner/passes/passes.h"
+#include "planner/plan/join.h"
+#include "planner/plan/top_n.h"
+
+namespace millrace::planner {
+
+Plan KeepEveryVersion(const Plan& plan) {
+  Plan versioned;
+  for (const NodePtr& node : TopologicalOrder(plan)) {
+    if (IsTemporalJoin(*node)) versioned.push_back(node->input(1));
+  }
+  std::set<const Node*> makes_versions;
+  for (const NodePtr& node : TopologicalOrder(versioned)) makes_versions.insert(node.get());
+  return Transform(plan, [&](const Node& original, const NodePtr& node) {
+    return makes_versions.contains(&original) ? WithoutBundles(node) : node;
+  });
+}
+
+}  // namespace millrace::planner
