@@ -7,6 +7,7 @@
 #include <map>
 
 #include "jobmanager/job_setup.h"
+#include "proto/operators/basic.pb.h"
 #include "proto/operators/table_io.pb.h"
 #include "taskmanager/declared_tables.h"
 
@@ -68,6 +69,22 @@ std::vector<std::string> MatchOperators(const pb::JobGraph& graph, const SavedOp
     if (claimants.size() == 1) matches[claimants[0]] = id;
   }
   return matches;
+}
+
+// Whether the node applies the change events of a source that goes on from a saved position.
+bool AppliesResumedEvents(const pb::JobGraph& graph, int index, const std::vector<std::string>& matches) {
+  if (pb::NormalizeSpec spec; !graph.nodes(index).spec().UnpackTo(&spec) || !spec.has_events()) return false;
+  while (!graph.nodes(index).inputs().empty()) index = static_cast<int>(graph.nodes(index).inputs(0).node());
+  return !matches[index].empty();
+}
+
+// Tells such a node that it has not seen the rows which the operators after it hold.
+void MarkAsBegunMidway(const pb::Node& node, pb::Manifest& manifest) {
+  pb::ChangeEventsProgress progress;
+  progress.set_began_midway(true);
+  pb::NodeSnapshot& snapshot = *manifest.add_nodes();
+  snapshot.set_node_id(node.id());
+  snapshot.set_unkeyed(progress.SerializeAsString());
 }
 
 std::string UnkeyedPart(const pb::Node& node) { return node.inputs().empty() ? "position in the input" : "progress"; }
@@ -145,6 +162,8 @@ std::vector<StateFate> FitState(const pb::StoredJob& job, pb::Manifest& saved, F
       taken.set_node_id(node.id());
       if (!keeps_rows) taken.clear_keyed();
     }
+    const bool has_missed_rows = !match || (earlier.has_rows && !keeps_rows);
+    if (has_missed_rows && AppliesResumedEvents(graph, index, matches)) MarkAsBegunMidway(node, saved);
   }
   for (const auto& [id, each] : unclaimed) {
     if (each.has_rows || each.has_unkeyed)

@@ -105,13 +105,18 @@ std::string Draft::ToSql(const std::string& table) const {
   std::string sql;
   for (const std::string& note : notes) sql += fmt::format("-- {}\n", Sample(note, 400));
   sql += fmt::format("CREATE TABLE {} (\n", NameInSql(table));
+  std::vector<std::string> items;
+  for (const std::string& key : primary_key) items.push_back(NameInSql(key));
+  std::vector<std::string> clauses;
+  if (!items.empty()) clauses.push_back(fmt::format("PRIMARY KEY ({}) NOT ENFORCED", fmt::join(items, ", ")));
+  if (!watermark.empty()) clauses.push_back(watermark);
   for (const Column& column : columns) {
     sql += fmt::format("  {} {}{}{}\n", NameInSql(column.name), column.definition,
-                       &column != &columns.back() || !watermark.empty() ? "," : "",
+                       &column != &columns.back() || !clauses.empty() ? "," : "",
                        column.remark.empty() ? "" : "  -- " + column.remark);
   }
-  sql += watermark.empty() ? ")" : fmt::format("  {}\n)", watermark);
-  std::vector<std::string> items;
+  sql += clauses.empty() ? ")" : fmt::format("  {}\n)", fmt::join(clauses, ",\n  "));
+  items.clear();
   for (const std::string& key : partition_keys) items.push_back(NameInSql(key));
   if (!items.empty()) sql += fmt::format(" PARTITIONED BY ({})", fmt::join(items, ", "));
   items.clear();

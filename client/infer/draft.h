@@ -13,6 +13,7 @@ namespace millrace::infer {
 struct Record {
   std::string bytes;
   int32_t partition = 0;
+  std::string key;
 };
 
 // A CREATE TABLE in the making.
@@ -35,6 +36,7 @@ struct Draft {
   std::vector<std::string> notes;
   std::vector<Column> columns;
   std::string watermark;
+  std::vector<std::string> primary_key;
   std::vector<std::string> partition_keys;
   std::vector<std::pair<std::string, std::string>> options;
   bool is_changelog = false;

@@ -15,6 +15,8 @@ namespace millrace::infer {
 bool LooksLikeJson(std::span<const Record> records);
 // Also recognises the change events of Debezium, Canal, Maxwell and GoldenGate.
 void InferJson(std::span<const Record> records, Draft& draft);
+// The names of the members of a message's key, with or without a schema around it. None if it is no JSON object.
+std::vector<std::string> JsonKeyNames(std::string_view key);
 
 // `has_header` overrides the guess. If `is_cut`, the last record may be only part of one.
 void InferCsv(std::string_view text, bool is_cut, std::optional<bool> has_header, Draft& draft);

@@ -105,11 +105,14 @@ Draft InferFile(const InferArguments& arguments) {
 }
 
 std::vector<Record> SampleTopic(const InferArguments& arguments, Draft table, size_t& tombstones) {
-  table.columns = {{"bytes", "BYTES"}, {"part", "INT METADATA FROM 'partition'"}};
+  table.columns = {{"bytes", "BYTES"}, {"part", "INT METADATA FROM 'partition'"}, {"key_bytes", "BYTES"}};
   for (const auto& [key, value] : arguments.options) {
     if (key.starts_with("properties.") || key.starts_with("scan.")) table.SetOption(key, value);
   }
-  table.SetOption("format", "raw");
+  table.SetOption("key.format", "raw");
+  table.SetOption("key.fields", "key_bytes");
+  table.SetOption("value.format", "raw");
+  table.SetOption("value.fields-include", "EXCEPT_KEY");
   table.SetOption("scan.bounded.mode", "latest-offset");
   std::vector<Record> records;
   size_t bytes = 0;
@@ -117,8 +120,9 @@ std::vector<Record> SampleTopic(const InferArguments& arguments, Draft table, si
     for (size_t row = 0; row < rows.rows && records.size() < arguments.records; ++row) {
       tombstones += rows.columns[0]->IsNull(row);
       if (rows.columns[0]->IsNull(row)) continue;
-      records.push_back({std::string(rows.columns[0]->GetBytes(row)), rows.columns[1]->Get<int32_t>(row)});
-      bytes += records.back().bytes.size();
+      records.push_back({std::string(rows.columns[0]->GetBytes(row)), rows.columns[1]->Get<int32_t>(row),
+                         std::string(rows.columns[2]->GetBytes(row))});
+      bytes += records.back().bytes.size() + records.back().key.size();
     }
     return records.size() < arguments.records && bytes < kMostSampledBytes;
   });
@@ -127,14 +131,34 @@ std::vector<Record> SampleTopic(const InferArguments& arguments, Draft table, si
   return records;
 }
 
+bool HasSchemaId(const std::string& bytes) { return bytes.size() >= kConfluentHeaderBytes && bytes[0] == 0; }
+
+uint32_t SchemaIdOf(std::string_view bytes) {
+  return __builtin_bswap32(ByteReader(bytes.substr(1)).ReadFixed<uint32_t>());
+}
+
+// The last that is not empty. A truncate has none.
+std::string LastKey(const std::vector<Record>& records) {
+  const auto keyed =
+      std::find_if(records.rbegin(), records.rend(), [](const Record& each) { return !each.key.empty(); });
+  return keyed != records.rend() ? keyed->key : "";
+}
+
+// Debezium keys each message by the columns of its table's primary key.
+void SetPrimaryKey(std::vector<std::string> names, Draft& draft) {
+  const auto is_column = [&](const std::string& name) {
+    return std::ranges::count(draft.columns, name, &Draft::Column::name) > 0;
+  };
+  if (draft.is_changelog && std::ranges::all_of(names, is_column)) draft.primary_key = std::move(names);
+}
+
 // By the schema that was registered last, of those in the sample.
 void InferFromRegistry(const std::vector<Record>& records, const InferArguments& arguments, Draft& draft) {
   if (arguments.registry.empty()) {
     throw Error(Fault::kQuery, "the messages name their schemas in a registry", "give its address with --registry URL");
   }
   uint32_t id = 0;
-  for (const Record& record : records)
-    id = std::max(id, __builtin_bswap32(ByteReader(record.bytes.substr(1, 4)).ReadFixed<uint32_t>()));
+  for (const Record& record : records) id = std::max(id, SchemaIdOf(record.bytes));
   OptionMap values{{"format", "avro-confluent"},
                    {"avro-confluent.url", arguments.registry},
                    {"avro-confluent.retry-timeout", "5 s"}};
@@ -146,6 +170,12 @@ void InferFromRegistry(const std::vector<Record>& records, const InferArguments&
   connectors::avro::Registry registry(std::get<connectors::ConfluentOptions>(format.options).registry);
   infer::InferAvro(registry.Fetch(static_cast<int32_t>(id)), "avro-confluent", draft);
   draft.SetOption(draft.is_changelog ? "debezium-avro-confluent.url" : "avro-confluent.url", arguments.registry);
+  if (const std::string key = LastKey(records); draft.is_changelog && HasSchemaId(key)) {
+    const connectors::avro::Schema schema = registry.Fetch(static_cast<int32_t>(SchemaIdOf(key)));
+    std::vector<std::string> names;
+    for (const connectors::avro::Member& field : schema.root().WithoutNull().members) names.push_back(field.name);
+    SetPrimaryKey(std::move(names), draft);
+  }
 }
 
 Draft InferTopic(const InferArguments& arguments) {
@@ -155,10 +185,7 @@ Draft InferTopic(const InferArguments& arguments) {
                           {"scan.startup.mode", "earliest-offset"}}};
   size_t tombstones = 0;
   const std::vector<Record> records = SampleTopic(arguments, draft, tombstones);
-  const auto has_schema_id = [](const std::string& bytes) {
-    return bytes.size() >= kConfluentHeaderBytes && bytes[0] == 0;
-  };
-  if (std::ranges::all_of(records, has_schema_id, &Record::bytes)) {
+  if (std::ranges::all_of(records, HasSchemaId, &Record::bytes)) {
     InferFromRegistry(records, arguments, draft);
   } else if (infer::LooksLikeJson(records)) {
     infer::InferJson(records, draft);
@@ -174,6 +201,7 @@ Draft InferTopic(const InferArguments& arguments) {
       draft.SetOption("format", "raw");
     }
   }
+  if (draft.primary_key.empty()) SetPrimaryKey(infer::JsonKeyNames(LastKey(records)), draft);
   if (draft.is_changelog) return draft;
   if (tombstones > 0)
     draft.notes.emplace_back(

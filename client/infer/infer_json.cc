@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "client/infer/formats.h"
+#include "connectors/formats/cdc/debezium_values.h"
 #include "core/error.h"
 #include "core/number_text.h"
 
@@ -57,7 +58,60 @@ size_t AddRows(const Tree& value, int32_t partition, Shape& shape) {
   return rows;
 }
 
+std::vector<Field> FieldsOfSchema(const Tree& schema);
+
+// Of a schema of Kafka Connect's.
+Type TypeOfSchema(const Tree& schema) {
+  if (const auto* logical = connectors::cdc::ConnectType::Named(schema.TextOf("name"))) {
+    const Tree* parameters = schema.Find("parameters");
+    const auto number = [&](std::string_view name) {
+      return parameters != nullptr ? ParseInteger<int32_t>(parameters->TextOf(name)).value_or(-1) : -1;
+    };
+    return logical->ColumnType(number("connect.decimal.precision"), number("scale"));
+  }
+  static const std::map<std::string_view, Type> kSimpleTypes{{"boolean", Type::Boolean()},
+                                                             {"int8", Type(TypeKind::kTinyInt)},
+                                                             {"int16", Type(TypeKind::kSmallInt)},
+                                                             {"int32", Type::Int()},
+                                                             {"int64", Type::BigInt()},
+                                                             {"float", Type::Float()},
+                                                             {"double", Type::Double()},
+                                                             {"bytes", Type::Bytes()}};
+  if (const auto simple = kSimpleTypes.find(schema.TextOf("type")); simple != kSimpleTypes.end()) return simple->second;
+  if (const Tree* items = schema.Find("items")) return Type::Array(TypeOfSchema(*items));
+  const Tree* keys = schema.Find("keys");
+  const Tree* values = schema.Find("values");
+  if (keys != nullptr && values != nullptr && keys->TextOf("type") == "string") {
+    return Type::Map(Type::String(), TypeOfSchema(*values));
+  }
+  std::vector<Field> fields = FieldsOfSchema(schema);
+  return fields.empty() ? Type::String() : Type::Row(std::move(fields));
+}
+
+std::vector<Field> FieldsOfSchema(const Tree& schema) {
+  std::vector<Field> fields;
+  const Tree* listed = schema.Find("fields");
+  if (listed == nullptr) return fields;
+  for (const Tree& field : listed->items) fields.push_back({std::string(field.TextOf("field")), TypeOfSchema(field)});
+  return fields;
+}
+
+// None if the event has no schema of its rows.
+std::vector<Field> EmbeddedColumns(const Tree& event) {
+  const Tree* schema = event.Find("schema");
+  const Tree* row = schema != nullptr ? connectors::cdc::FindRowSchema(*schema) : nullptr;
+  return row != nullptr ? FieldsOfSchema(*row) : std::vector<Field>();
+}
+
 }  // namespace
+
+std::vector<std::string> JsonKeyNames(std::string_view key) {
+  const std::optional<Tree> tree = Tree::Parse(key);
+  std::vector<std::string> names;
+  if (!tree || PayloadOf(*tree).kind != Tree::Kind::kObject) return names;
+  for (const Tree& member : PayloadOf(*tree).items) names.push_back(member.key);
+  return names;
+}
 
 bool LooksLikeJson(std::span<const Record> records) {
   const auto opens = [](const Record& record) {
@@ -92,8 +146,11 @@ void InferJson(std::span<const Record> records, Draft& draft) {
   }
   if (shape.members().empty()) throw Error(Fault::kData, "the JSON records have no fields");
   draft.is_changelog = envelope != nullptr;
-  draft.AddColumns(shape.members(), rows);
   const std::string format(envelope != nullptr ? envelope->format : "json");
+  const std::vector<Field> embedded =
+      draft.is_changelog ? EmbeddedColumns(documents.back().tree) : std::vector<Field>();
+  for (const Field& column : embedded) draft.AddColumn(column.name, column.type);
+  if (embedded.empty()) draft.AddColumns(shape.members(), rows);
   draft.SetOption("format", format);
   if (format == "debezium-json" && &PayloadOf(documents[0].tree) != &documents[0].tree) {
     draft.SetOption("debezium-json.schema-include", "true");

@@ -9,6 +9,7 @@
 #include "connectors/bad_records.h"
 #include "connectors/fields.h"
 #include "connectors/filesystem/paths.h"
+#include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/file_codec.h"
 #include "connectors/formats/scalar_text.h"
 #include "connectors/reader_support.h"
@@ -80,6 +81,9 @@ class FileSource final : public SourceReader {
         bad_records_(table.bad_records, context) {
     for (const Field& column : scan.columns) {
       if (!FindField(table.partition_fields, column.name)) projection_.columns.push_back(column);
+    }
+    for (const Field& key : scan.metadata) {
+      if (cdc::IsMark(key.name)) projection_.metadata.push_back(key);
     }
     for (FileSplit& split : Load(state)) {
       next_order_ = split.order + 1;
@@ -182,7 +186,11 @@ class FileSource final : public SourceReader {
       if (!FindField(table_.partition_fields, scan_.columns[i].name)) continue;
       changes.columns.insert(changes.columns.begin() + i, Gather(PartitionValue(scan_.columns[i], file), firsts));
     }
-    for (const Field& key : scan_.metadata) changes.columns.push_back(Gather(MetadataValue(key, file), firsts));
+    for (size_t i = 0; i < scan_.metadata.size(); ++i) {
+      if (cdc::IsMark(scan_.metadata[i].name)) continue;
+      changes.columns.insert(changes.columns.begin() + scan_.columns.size() + i,
+                             Gather(MetadataValue(scan_.metadata[i], file), firsts));
+    }
     return changes;
   }
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "connectors/formats/cdc/event_marks.h"
 #include "core/error.h"
 #include "io/storage.h"
 
@@ -102,6 +103,9 @@ void FileTable::Describe(SourceTraits& traits) const {
                      {"file.name", Type::String().NotNull()},
                      {"file.size", Type::BigInt().NotNull()},
                      {"file.modification-time", Type::TimestampLtz(3).NotNull()}};
+  for (const Field& key : format.metadata) {
+    if (cdc::IsMark(key.name)) traits.metadata.push_back(key);
+  }
   traits.watermark_on_event = true;
 }
 

@@ -4,6 +4,7 @@
 
 #include "connectors/formats/avro/avro_options.h"
 #include "connectors/formats/cdc/envelope.h"
+#include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/protobuf/protobuf.h"
 #include "core/charset.h"
 #include "core/error.h"
@@ -161,12 +162,20 @@ void ReadConfluent(Options& options, Format& format) {
   format.options = ReadConfluentOptions(options, format, format.columns, /*in_union=*/false);
 }
 
+void OfferMarks(CdcOptions::Dialect dialect, Format& format) {
+  format.metadata.push_back({std::string(cdc::kKeyMark), Type::Row({})});
+  if (dialect != CdcOptions::Dialect::kDebezium) return;
+  format.metadata.push_back({std::string(cdc::kTruncateMark), Type::Boolean()});
+  format.metadata.push_back({std::string(cdc::kPositionMark), Type::Bytes()});
+}
+
 void ReadDebeziumAvro(Options& options, Format& format) {
   RequireStringKeys(format);
   const std::vector<Field> events = cdc::Envelope::Of(CdcOptions::Dialect::kDebezium).EventFields(format.columns);
   // Flink registers a union here, which a registry that checks compatibility lets no bare record follow.
   format.options = CdcOptions{.avro = ReadConfluentOptions(options, format, events, /*in_union=*/true)};
   format.changes = ChangelogMode::kRetract;
+  OfferMarks(CdcOptions::Dialect::kDebezium, format);
 }
 
 void ReadProtobuf(Options& options, Format& format) { format.options = ReadProtobufOptions(options, format); }
@@ -204,6 +213,15 @@ std::vector<Field> CdcMetadata(CdcOptions::Dialect dialect) {
   return {};
 }
 
+CdcOptions::Unit ReadUnit(Options& options, const std::string& key) {
+  using enum CdcOptions::Unit;
+  if (!options.Text(key)) return kUnknown;
+  const std::string_view unit = options.Choice(key, {"millis", "micros", "nanos", "by-precision"});
+  if (unit == "millis") return kMillis;
+  if (unit == "micros") return kMicros;
+  return unit == "nanos" ? kNanos : kByPrecision;
+}
+
 template <CdcOptions::Dialect kDialect>
 void ReadCdc(Options& options, Format& format) {
   CdcOptions cdc{.dialect = kDialect, .json = ReadJsonOptions(options, format)};
@@ -211,6 +229,9 @@ void ReadCdc(Options& options, Format& format) {
     const std::string key = format.prefix + "schema-include";
     cdc.wrapped_with_schema = options.Bool(key);
     if (cdc.wrapped_with_schema && options.role() == Role::kSink) RejectOption(key, "is for reading only");
+    cdc.timestamp_unit = ReadUnit(options, format.prefix + "timestamp-unit");
+    cdc.time_unit = ReadUnit(options, format.prefix + "time-unit");
+    cdc.base64_decimals = options.Choice(format.prefix + "decimal-encoding", {"text", "base64"}) == "base64";
   }
   if (kDialect == CdcOptions::Dialect::kCanal) {
     cdc.databases = Pattern::FromOption(options, format.prefix + "database.include");
@@ -219,6 +240,7 @@ void ReadCdc(Options& options, Format& format) {
   format.options = std::move(cdc);
   format.changes = ChangelogMode::kRetract;
   format.metadata = CdcMetadata(kDialect);
+  OfferMarks(kDialect, format);
 }
 
 struct FormatEntry {

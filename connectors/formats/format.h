@@ -94,11 +94,16 @@ struct ProtobufOptions {
 // Change events.
 struct CdcOptions {
   enum class Dialect : uint8_t { kDebezium, kOgg, kCanal, kMaxwell };
+  enum class Unit : uint8_t { kUnknown, kMillis, kMicros, kNanos, kByPrecision };
 
   Dialect dialect = Dialect::kDebezium;
   JsonOptions json;
   std::optional<ConfluentOptions> avro;  // Without it, events are in JSON.
   bool wrapped_with_schema = false;
+  // For the values of Debezium's JSON that no schema explains.
+  Unit timestamp_unit = Unit::kUnknown;
+  Unit time_unit = Unit::kUnknown;
+  bool base64_decimals = false;
   std::optional<Pattern> databases;
   std::optional<Pattern> tables;
 };

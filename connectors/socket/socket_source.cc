@@ -86,7 +86,7 @@ class SocketSource final : public SourceReader {
   SocketSource(const SocketTable& table, const TableScan& scan, const ConnectorContext& context, bool restarted,
                bool finished)
       : delimiter_(table.delimiter),
-        decoder_(MakeDecoder(table.format, {.columns = scan.columns})),
+        decoder_(MakeDecoder(table.format, {.columns = scan.columns, .metadata = scan.metadata})),
         bad_records_(table.bad_records, context),
         closed_(finished) {
     if (finished) return;

@@ -3,6 +3,7 @@
 #include <string>
 
 #include "connectors/bad_record_options.h"
+#include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/format.h"
 
 namespace millrace::connectors {
@@ -18,6 +19,9 @@ struct SocketTable {
 
   void Describe(SourceTraits& traits) const {
     traits.changes = format.changes;
+    for (const Field& key : format.metadata) {
+      if (cdc::IsMark(key.name)) traits.metadata.push_back(key);
+    }
     traits.how_to_bound = "a socket has no known end: save its data to a file, and read that";
     traits.parallelism = 1;
     traits.watermark_on_event = true;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "connectors/formats/cdc/event_marks.h"
 #include "functions/typing.h"
 #include "planner/binder/binder.h"
 #include "planner/catalog/schema.h"
@@ -89,6 +90,7 @@ TableDefinition DefinitionOf(const CatalogEntry& table, std::span<const ast::Hin
 const Field& FindMetadata(const ast::ColumnDefinition& column, std::span<const Field> offered, std::string_view verb) {
   std::string keys;
   for (const Field& field : offered) {
+    if (connectors::cdc::IsMark(field.name)) continue;
     if (field.name == column.key()) return field;
     keys += (keys.empty() ? "" : ", ") + field.name;
   }

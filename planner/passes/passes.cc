@@ -19,15 +19,15 @@ bool CallsCurrentWatermark(const Node& node) {
 
 }  // namespace
 
-Plan Optimize(Plan plan, const EvalContext& context, int64_t ttl_millis) {
+Plan Optimize(Plan plan, const EvalContext& context, const Settings& settings) {
   plan = Simplify(plan, context);
   plan = Specialize(plan);
   // Before pruning, so that a table is read once, with the columns of all its readers.
   plan = ShareSubplans(plan);
-  plan = StoreVaryingValues(plan, ttl_millis);
+  plan = StoreVaryingValues(plan, settings.Millis("table.exec.state.ttl"));
   // Each of these two makes work for the other.
   for (int round = 0; round < 2; ++round) plan = Simplify(PruneColumns(plan), context);
-  return KeepEveryVersion(ShareSubplans(plan));
+  return HandleChangeEvents(KeepEveryVersion(ShareSubplans(plan)), settings);
 }
 
 Plan Specialize(const Plan& plan) {

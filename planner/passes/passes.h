@@ -1,5 +1,8 @@
 #pragma once
 
+#include <map>
+
+#include "core/settings.h"
 #include "functions/evaluator.h"
 #include "planner/plan/node.h"
 
@@ -7,7 +10,7 @@
 namespace millrace::planner {
 
 // Runs the passes below, in their order.
-Plan Optimize(Plan plan, const EvalContext& context, int64_t ttl_millis);
+Plan Optimize(Plan plan, const EvalContext& context, const Settings& settings);
 
 // Folds constants, pushes filters toward the sources, and merges neighbouring filters and projections.
 Plan Simplify(const Plan& plan, const EvalContext& context);
@@ -22,6 +25,12 @@ Plan StoreVaryingValues(const Plan& plan, int64_t ttl_millis);
 Plan PruneColumns(const Plan& plan);
 // A temporal join reads the history of its right side, of which mini-batch would leave each bundle's last row.
 Plan KeepEveryVersion(const Plan& plan);
+// Applies change events by their table's primary key, and makes their retractions equal the rows that they take back.
+// No pass may follow it.
+Plan HandleChangeEvents(const Plan& plan, const Settings& settings);
+
+// What is read of each node on the way to an operator that matches retractions with its rows.
+std::map<const Node*, Demand> FindMatchedColumns(const Plan& plan);
 
 // Decides where -U is needed, and adds every node's operators to the graph.
 void Lower(const Plan& plan, GraphBuilder& graph);

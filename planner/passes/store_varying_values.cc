@@ -47,8 +47,7 @@ NodePtr Store(const Calc& calc, const ExprPtr& varying, int64_t ttl_millis) {
 
 }  // namespace
 
-Plan StoreVaryingValues(const Plan& plan, int64_t ttl_millis) {
-  // What is read of each node on the way to an operator that matches retractions with its rows.
+std::map<const Node*, Demand> FindMatchedColumns(const Plan& plan) {
   std::map<const Node*, Demand> read;
   std::map<const Node*, Demand> matched;
   const std::vector<NodePtr> order = TopologicalOrder(plan);
@@ -60,6 +59,11 @@ Plan StoreVaryingValues(const Plan& plan, int64_t ttl_millis) {
     const std::vector<Demand> exact = node->NeedsExactRetractions(false) ? needs : node->Needs(matched[node]);
     for (size_t i = 0; i < exact.size(); ++i) matched[node->input(i).get()].Add(exact[i]);
   }
+  return matched;
+}
+
+Plan StoreVaryingValues(const Plan& plan, int64_t ttl_millis) {
+  std::map<const Node*, Demand> matched = FindMatchedColumns(plan);
   return Transform(plan, [&](const Node& original, const NodePtr& node) {
     const auto* calc = dynamic_cast<const Calc*>(node.get());
     if (calc == nullptr || calc->properties().AppendOnly() || !matched.contains(&original)) return node;

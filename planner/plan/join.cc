@@ -6,6 +6,7 @@
 
 #include "functions/typing.h"
 #include "planner/plan/calc.h"
+#include "planner/plan/change_events.h"
 #include "planner/plan/graph_builder.h"
 #include "planner/plan/join_condition.h"
 #include "planner/plan/join_timing.h"
@@ -129,6 +130,13 @@ class Join : public Node {
     return graph.Add(std::move(draft), spec);
   }
 
+  bool KeepsOneRowPerKey(size_t side) const {
+    const ColumnList& keys = side == 0 ? keys_.left : keys_.right;
+    const Key* key = input(side)->properties().UpsertKeyWithin(keys);
+    const int64_t ttl_millis = side == 0 ? options_.left_ttl_millis : options_.right_ttl_millis;
+    return !timing_ && ttl_millis == 0 && key != nullptr && ContainsAll(key->columns, keys);
+  }
+
  private:
   const std::string& KindName() const { return pb::JoinSpec::Kind_Name(static_cast<pb::JoinSpec::Kind>(kind())); }
   JoinKind kind() const { return options_.kind; }
@@ -243,6 +251,15 @@ class Join : public Node {
   static void FillSide(pb::JoinSpec::Side& side, const Node& input, int64_t ttl_millis) {
     side.set_retracts(!input.properties().AppendOnly());
     side.set_ttl_millis(ttl_millis);
+    const EventHandling* events = EventHandlingBelow(input);
+    if (events == nullptr) return;
+    if (events->mode == EventHandling::Mode::kUpserts) {
+      side.set_takes_upserts(true);
+      side.set_has_placeholders(events->position_mark.has_value());
+    } else if (const Key* key = input.properties().UpsertKeyWithin(FirstColumns(input.width()));
+               key != nullptr && events->has_metadata) {
+      side.mutable_upsert_key()->Assign(key->columns.begin(), key->columns.end());
+    }
   }
 
   std::string SqlOf(const ExprList& conditions) const {
@@ -280,6 +297,11 @@ class Join : public Node {
 }  // namespace
 
 bool IsJoin(const Node& node) { return dynamic_cast<const Join*>(&node) != nullptr; }
+
+bool JoinKeepsOneRowPerKey(const Node& node, size_t input) {
+  const auto* join = dynamic_cast<const Join*>(&node);
+  return join != nullptr && join->KeepsOneRowPerKey(input);
+}
 
 std::vector<Demand> DemandsOfJoinInputs(const Node& join, const Demand& demand, const ExprList& conditions) {
   const size_t left_width = join.input(0)->width();

@@ -19,6 +19,8 @@ struct JoinOptions {
 NodePtr MakeJoin(NodePtr left, NodePtr right, ExprList conditions, JoinOptions options);
 
 bool IsJoin(const Node& node);
+// Whether the node is a regular join that stores the rows of this input under their upsert key, and for ever.
+bool JoinKeepsOneRowPerKey(const Node& node, size_t input);
 
 struct VersionLookup {
   struct Side {

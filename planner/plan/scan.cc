@@ -44,6 +44,7 @@ class Scan : public Node {
       read.AddExpr(time_.watermark);
       read.AddExpr(time_.row_time);
     }
+    if (traits_.changes == ChangelogMode::kRetract) ReadKeyColumnsWhole(read);
     TableScan scan{.table = scan_.table};
     ExprList new_columns(width());
     for (const uint32_t column : read.UsedColumns()) {
@@ -57,6 +58,7 @@ class Scan : public Node {
     return {MakeScan(std::move(scan), traits_, time, where_), read.Positions()};
   }
 
+  ScanParts Parts() const { return {scan_, traits_, time_, where_}; }
   const TableScan* LookedUp() const { return traits_.looks_up ? &scan_ : nullptr; }
 
   bool NeedsUpdateBefore(bool) const override { return false; }
@@ -80,6 +82,14 @@ class Scan : public Node {
   }
 
  private:
+  // Change events are applied by their key, for which some fields of a ROW will not do.
+  void ReadKeyColumnsWhole(Demand& read) const {
+    const ColumnList positions = PositionsOfPhysicalColumns();
+    for (const uint32_t column : scan_.table.primary_key) {
+      if (positions[column] != kNoColumn && read.columns[positions[column]].used) read.AddColumns({positions[column]});
+    }
+  }
+
   ColumnList PositionsOfPhysicalColumns() const {
     ColumnList positions;
     uint32_t next = 0;
@@ -113,6 +123,11 @@ class Scan : public Node {
 
 NodePtr MakeScan(TableScan scan, SourceTraits traits, EventTime time, SourceSpan where) {
   return std::make_shared<Scan>(std::move(scan), std::move(traits), std::move(time), where);
+}
+
+std::optional<ScanParts> PartsOfScan(const Node& node) {
+  const auto* scan = dynamic_cast<const Scan*>(&node);
+  return scan != nullptr ? std::optional(scan->Parts()) : std::nullopt;
 }
 
 const TableScan* ScanThatLooksUp(const Node& node) {

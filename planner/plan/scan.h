@@ -14,6 +14,15 @@ struct EventTime {
 // Reads a table: the columns of `scan`, and then its metadata.
 NodePtr MakeScan(TableScan scan, SourceTraits traits, EventTime time, SourceSpan where);
 
+struct ScanParts {
+  TableScan scan;
+  SourceTraits traits;
+  EventTime time;
+  SourceSpan where;
+};
+// What MakeScan was given, if the node is a scan.
+std::optional<ScanParts> PartsOfScan(const Node& node);
+
 // What the node reads, if it is the scan of a table that can be looked up. Else null.
 const TableScan* ScanThatLooksUp(const Node& node);
 

@@ -128,6 +128,7 @@ class Sink : public Terminal {
     pb::NotNullSpec spec;
     spec.set_table(write_.table.name);
     spec.mutable_columns()->Assign(checked.begin(), checked.end());
+    if (TakesUpserts() && !Materializes()) spec.mutable_delete_key()->Assign(key().begin(), key().end());
     spec.set_drop(graph.settings().Text("table.exec.sink.not-null-enforcer") == "DROP");
     OperatorDraft draft =
         DraftOf(*this, "NotNull", "(" + ListNames(columns_, checked) + ")", graph[from].update_before);

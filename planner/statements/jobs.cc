@@ -11,7 +11,7 @@ using Kind = PlannedStatement::Kind;
 
 PlannedStatement Finish(Plan plan, Kind kind, std::string_view name, const StatementContext& context, bool explain) {
   GraphBuilder graph(context.settings);
-  const Plan optimized = Optimize(std::move(plan), context.eval, context.settings.Millis("table.exec.state.ttl"));
+  const Plan optimized = Optimize(std::move(plan), context.eval, context.settings);
   Lower(optimized, graph);
   if (explain) return TextResult(graph.Explain());
   if (kind == Kind::kInsert) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "core/key_groups.h"
@@ -13,8 +14,10 @@ class Partitioner {
  public:
   enum class Mode : uint8_t { kHash, kInTurn, kBroadcast };
 
-  // For kHash, `channels` has one for each subtask, in order.
-  Partitioner(Mode mode, std::vector<ChannelSender*> channels, std::vector<uint32_t> key_columns, KeyGroups key_groups);
+  // For kHash, `channels` has one for each subtask, in order. A row goes to them all if it is true in the BOOLEAN
+  // column `broadcast_mark`.
+  Partitioner(Mode mode, std::vector<ChannelSender*> channels, std::vector<uint32_t> key_columns, KeyGroups key_groups,
+              std::optional<uint32_t> broadcast_mark);
 
   void Send(const ChangeBatch& batch);
   void SendToAll(const Element& element);
@@ -26,6 +29,7 @@ class Partitioner {
   std::vector<ChannelSender*> channels_;
   std::vector<uint32_t> key_columns_;
   KeyGroups key_groups_;
+  std::optional<uint32_t> broadcast_mark_;
   std::vector<uint16_t> owners_;  // Of each key group.
   size_t turn_ = 0;
   EncodedRows keys_;

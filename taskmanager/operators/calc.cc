@@ -96,7 +96,8 @@ class NotNull final : public Operator {
 
  private:
   bool Admits(const ChangeBatch& batch, size_t row) const {
-    for (const uint32_t column : spec_.columns()) {
+    const bool needs_only_key = batch.kind(row) == RowKind::kDelete && !spec_.delete_key().empty();
+    for (const uint32_t column : needs_only_key ? spec_.delete_key() : spec_.columns()) {
       if (!batch.columns[column]->IsNull(row)) continue;
       if (spec_.drop()) return false;
       throw Error(Fault::kData,

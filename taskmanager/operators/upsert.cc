@@ -4,6 +4,7 @@
 #include "state/entry_table.h"
 #include "state/keyed_store.h"
 #include "state/sorted_table.h"
+#include "taskmanager/operators/change_events.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/key_shape.h"
 #include "taskmanager/operators/stored_rows.h"
@@ -57,6 +58,43 @@ class Normalize final : public Operator {
   EncodedRows keys_;
   EncodedRows values_;
   std::vector<Entry*> entries_;
+};
+
+// Gives each retraction the values of the oldest row of its key. One that finds none is passed on as it is.
+class RecallRows final : public Operator {
+ public:
+  RecallRows(const pb::NormalizeSpec& spec, const OperatorContext& context)
+      : key_columns_(FromProto(spec.keys())),
+        types_(context.inputs[0]),
+        store_(context.store),
+        rows_(context.store, {.name = "rows",
+                              .shape = DescribeKeys(types_, key_columns_),
+                              .columns = context.input_columns[0],
+                              .ttl = spec.ttl_millis(),
+                              .migration = MigrateValues()}) {}
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
+    EncodeValues(batch.columns, batch.rows, values_);
+    RowEmitter emitter(types_, out);
+    for (size_t row = 0; row < batch.rows; ++row) {
+      SortedTable::Partition& partition = rows_.Find(keys_[row]);
+      const bool retracts = IsRetraction(batch.kind(row));
+      const auto oldest = retracts ? rows_.First(partition, "") : std::nullopt;
+      if (oldest) rows_.Erase(partition, oldest->sort_key);
+      if (!retracts) rows_.Put(partition, store_.NextSequence(), values_[row]);
+      emitter.Add(batch.kind(row), oldest ? oldest->value : values_[row]);
+    }
+    emitter.Finish();
+  }
+
+ private:
+  std::vector<uint32_t> key_columns_;
+  std::vector<Type> types_;
+  KeyedStore& store_;
+  SortedTable rows_;
+  EncodedRows keys_;
+  EncodedRows values_;
 };
 
 // Keeps every live row of a key, and shows the sink the newest. No change costs more than a few short scans.
@@ -118,6 +156,8 @@ class Materialize final : public Operator {
 }  // namespace
 
 std::unique_ptr<Operator> MakeOperator(const pb::NormalizeSpec& spec, const OperatorContext& context) {
+  if (spec.has_events()) return MakeEventsOperator(spec, context);
+  if (spec.inexact_retractions()) return std::make_unique<RecallRows>(spec, context);
   return std::make_unique<Normalize>(spec, context);
 }
 

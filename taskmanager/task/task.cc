@@ -1,6 +1,7 @@
 #include "taskmanager/task/task.h"
 
 #include "proto/convert.h"
+#include "proto/operators/basic.pb.h"
 #include "taskmanager/task/operator_node.h"
 #include "taskmanager/task/source_node.h"
 
@@ -20,6 +21,13 @@ std::vector<uint16_t> Peers(const pb::Input& input, uint32_t own_subtask, uint32
 Partitioner::Mode ModeOf(const pb::Input& input) {
   if (input.exchange() == pb::Input::HASH) return Partitioner::Mode::kHash;
   return input.exchange() == pb::Input::REBALANCE ? Partitioner::Mode::kInTurn : Partitioner::Mode::kBroadcast;
+}
+
+// A truncate concerns every key.
+std::optional<uint32_t> BroadcastMarkOf(const pb::Node& consumer) {
+  pb::NormalizeSpec spec;
+  if (!consumer.spec().UnpackTo(&spec) || !spec.events().has_truncate_mark()) return std::nullopt;
+  return spec.events().truncate_mark();
 }
 
 }  // namespace
@@ -74,7 +82,7 @@ void Task::ConnectExchanges(Shuffle& shuffle) {
         channels.push_back(&shuffle.OpenSender({index, i, static_cast<uint16_t>(subtask_), peer}));
       }
       nodes_[input.node()]->output().AddExchange(
-          {ModeOf(input), std::move(channels), FromProto(input.keys()), attempt_.key_groups});
+          {ModeOf(input), std::move(channels), FromProto(input.keys()), attempt_.key_groups, BroadcastMarkOf(consumer)});
     }
   }
 }

@@ -159,3 +159,26 @@ def test_a_password_is_not_printed(any_brokers):
     kafka.produce(any_brokers, topic, [{"value": b"\xff\x01"}])
     ddl = infer("--topic", topic, "--brokers", any_brokers, "--with", "properties.sasl.password=hunter2")
     assert "hunter2" not in ddl and "'${secret:properties_sasl_password}'" in ddl and "message BYTES" in ddl
+
+
+def test_debeziums_schema_gives_the_types_and_its_key_the_primary_key(any_brokers):
+    decimal = {"scale": "2", "connect.decimal.precision": "12"}
+    fields = [
+        {"field": "id", "type": "int32"},
+        {"field": "due", "type": "int32", "name": "io.debezium.time.Date"},
+        {"field": "made", "type": "int64", "name": "io.debezium.time.MicroTimestamp"},
+        {"field": "price", "type": "bytes", "name": "org.apache.kafka.connect.data.Decimal", "parameters": decimal},
+    ]
+    row = {"id": 1, "due": 20514, "made": 1772442900123456, "price": "DIU="}
+    event = {"schema": {"fields": [{"field": "after", "fields": fields}]}, "payload": {"after": row, "op": "r"}}
+    message = {"key": json.dumps({"schema": {}, "payload": {"id": 1}}), "value": json.dumps(event)}
+    kafka.produce(any_brokers, topic := kafka.create_topic(any_brokers, 1), [message, message])
+    ddl = infer("--topic", topic, "--brokers", any_brokers, "--with", "scan.bounded.mode=latest-offset")
+    assert columns_of(ddl) == [
+        "id INT",
+        "due DATE",
+        "made TIMESTAMP(6)",
+        "price DECIMAL(12, 2)",
+        "PRIMARY KEY (id) NOT ENFORCED",
+    ]
+    assert rows_of(ddl) == ["+I,1,2026-03-02,2026-03-02 09:15:00.123456,32.05"]

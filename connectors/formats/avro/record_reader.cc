@@ -4,7 +4,6 @@
 
 #include "connectors/formats/map_keys.h"
 #include "core/datetime.h"
-#include "core/decimal.h"
 #include "core/utf8.h"
 
 namespace millrace::connectors::avro {
@@ -39,18 +38,19 @@ void AppendUuid(std::string_view bytes, Column& out) {
   out.FinishBytes();
 }
 
-// As in Flink, a value with too many digits for its column is NULL.
 void AppendDecimalBytes(const Step& step, std::string_view bytes, Column& out) {
-  Int128 unscaled = !bytes.empty() && static_cast<int8_t>(bytes[0]) < 0 ? -1 : 0;
-  for (const char byte : bytes) {
-    if (unscaled >> 119 != unscaled >> 127) return out.AppendNull();
-    unscaled = unscaled * 256 + static_cast<uint8_t>(byte);
-  }
-  const int scale = step.node->logical == Logical::kDecimal ? step.node->scale : step.type.scale();
-  const std::optional<Int128> value = FitsPrecision(unscaled, Type::kMaxDecimalPrecision)
-                                          ? RescaleDecimal(unscaled, scale, step.type.precision(), step.type.scale())
-                                          : std::nullopt;
-  value ? out.Append<Int128>(*value) : out.AppendNull();
+  cdc::AppendUnscaled(bytes, step.node->logical == Logical::kDecimal ? step.node->scale : step.type.scale(), out);
+}
+
+void ReadVariableDecimal(Input& in, Column& out) {
+  const int64_t scale = in.Long();
+  if (scale != static_cast<int16_t>(scale)) Input::Fail("the scale of a decimal is out of range");
+  cdc::AppendUnscaled(in.Bytes(), static_cast<int>(scale), out);
+}
+
+void ReadZoned(const Step& step, Input& in, Column& out) {
+  const std::string_view text = in.Bytes();
+  if (!cdc::AppendZoned(text, out)) Input::Fail(fmt::format("'{}' is not a {}", Sample(text), step.type.ToString()));
 }
 
 void AppendTime(const Step& step, int64_t ticks, Column& out) {
@@ -122,6 +122,10 @@ void Read(const Step& given, Input& in, Column& out) {
     case Action::kTime:
     case Action::kTimestamp:
       return AppendTime(step, in.Long(), out);
+    case Action::kZoned:
+      return ReadZoned(step, in, out);
+    case Action::kVariableDecimal:
+      return ReadVariableDecimal(in, out);
     case Action::kRecord:
       ReadFields(step, in, [&](size_t index) -> Column& { return out.mutable_child(index); });
       return out.FinishRow();

@@ -42,6 +42,10 @@ std::optional<Action> IntegerAction(const Node& node, const Type& type, bool rea
 // Values may be widened as the specification allows, in the direction in which they travel.
 std::optional<Action> ActionFor(const Node& node, const Type& type, bool reading) {
   const bool is_text = type.HasLength();
+  if (reading && node.connect != nullptr) {
+    if (node.kind == Kind::kString && type.IsTemporal()) return Action::kZoned;
+    if (node.kind == Kind::kRecord && type.kind() == TypeKind::kDecimal) return Action::kVariableDecimal;
+  }
   switch (node.kind) {
     case Kind::kNull:
       return When(reading || type.kind() == TypeKind::kNull, Action::kNull);

@@ -24,6 +24,8 @@ struct Step {
     kDecimal,
     kTime,
     kTimestamp,
+    kZoned,            // Reading: Debezium's text for a time with a zone.
+    kVariableDecimal,  // Reading: its record of a scale and bytes.
     kRecord,
     kArray,
     kMap,

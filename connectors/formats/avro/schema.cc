@@ -81,6 +81,40 @@ void ReadLogicalType(const Tree& object, Node& node) {
   }
 }
 
+// Kafka Connect's converter gives Debezium's types no logicalType.
+void ReadConnectType(const Tree& object, Node& node) {
+  using enum cdc::ConnectType::Form;
+  const cdc::ConnectType* type = cdc::ConnectType::Named(object.TextOf("connect.name"));
+  if (type == nullptr) return;
+  const bool is_integer = node.kind == Kind::kInt || node.kind == Kind::kLong;
+  const Tree* parameters = object.Find("connect.parameters");
+  switch (type->form) {
+    case kDays:
+    case kTimeOfDay:
+    case kEpochTime:
+      if (!is_integer) return;
+      node.logical = type->form == kDays ? Logical::kDate : Logical::kTime;
+      if (type->form == kEpochTime) node.logical = Logical::kTimestamp;
+      node.ticks_per_second = type->ticks_per_second;
+      break;
+    case kZonedTime:
+    case kZonedTimestamp:
+      if (node.kind != Kind::kString) return;
+      break;
+    case kDecimal:
+      if (node.kind != Kind::kBytes || parameters == nullptr) return;
+      node.logical = Logical::kDecimal;
+      node.precision = NumberIn(*parameters, "connect.decimal.precision", Type::kMaxDecimalPrecision);
+      node.scale = NumberIn(*parameters, "scale", 0);
+      break;
+    case kVariableDecimal:
+      if (node.kind != Kind::kRecord || node.members.size() != 2) return;
+      if (node.members[0].type->kind != Kind::kInt || node.members[1].type->kind != Kind::kBytes) return;
+      break;
+  }
+  node.connect = type;
+}
+
 }  // namespace
 
 class Schema::Parser {
@@ -100,6 +134,7 @@ class Schema::Parser {
       ParseNamed(tree, space, node);
     }
     ReadLogicalType(tree, node);
+    if (node.logical == Logical::kNone) ReadConnectType(tree, node);
     return &node;
   }
 
@@ -210,6 +245,7 @@ std::string Node::ToString() const {
     for (const Member& branch : members) text += (text.empty() ? "" : " or ") + branch.type->ToString();
     return text;
   }
+  if (connect != nullptr) return std::string(connect->name);
   if (logical == Logical::kDecimal) return fmt::format("decimal({}, {})", precision, scale);
   for (const LogicalName& known : kLogicalNames) {
     if (known.logical == logical && known.ticks_per_second == ticks_per_second) return std::string(known.name);

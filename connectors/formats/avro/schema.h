@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "connectors/formats/cdc/connect_types.h"
 #include "core/type.h"
 
 namespace millrace::connectors::avro {
@@ -52,7 +53,8 @@ struct Node {
   Kind kind = Kind::kNull;
   std::string name;  // The full name of a named type, and else that of the kind.
   Logical logical = Logical::kNone;
-  int64_t ticks_per_second = 1000;  // Of a time or a timestamp.
+  int64_t ticks_per_second = 1000;            // Of a time or a timestamp.
+  const cdc::ConnectType* connect = nullptr;  // What `connect.name` says, if `logicalType` says nothing.
   int32_t precision = 0;
   int32_t scale = 0;
   size_t size = 0;  // Of a fixed.

@@ -115,6 +115,7 @@ Type RowOf(const Node& record, std::vector<const Node*>& enclosing, size_t& budg
 // Records that name each other can stand for a type of any size, hence the budget.
 Type TypeOf(const Node& node, std::vector<const Node*>& enclosing, size_t& budget) {
   if (budget-- == 0) throw Error(Fault::kUnsupported, "the Avro schema has too many fields");
+  if (node.connect != nullptr) return node.connect->ColumnType(node.precision, node.scale).NotNull();
   if (node.logical != Logical::kNone) return LogicalTypeOf(node).NotNull();
   if (node.kind == Kind::kUnion) {
     const auto nulls = std::count_if(node.members.begin(), node.members.end(),

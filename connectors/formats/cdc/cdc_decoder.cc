@@ -1,11 +1,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "connectors/fields.h"
 #include "connectors/formats/avro/avro.h"
 #include "connectors/formats/cdc/cdc.h"
+#include "connectors/formats/cdc/debezium_values.h"
 #include "connectors/formats/cdc/envelope.h"
+#include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/json/json.h"
 #include "connectors/formats/map_keys.h"
 
@@ -23,7 +26,8 @@ enum EventField : uint8_t { kOldImage, kNewImage, kOperation };
 struct Change {
   RowKind kind;
   uint32_t event;
-  uint32_t row;
+  uint32_t row;  // kNoRow for a delete with no image.
+  bool truncates = false;
 };
 
 // The -U of an update whose old image holds only the fields that changed.
@@ -37,14 +41,21 @@ class CdcDecoder final : public Decoder {
  public:
   CdcDecoder(const CdcOptions& options, const Format& format, const Projection& projection)
       : options_(options), envelope_(cdc::Envelope::Of(options.dialect)), format_(format), projection_(projection) {
-    const Type image = ImageOf(Type::Row(projection.columns));
-    fields_ = {{std::string(envelope_.old_image), image},
-               {std::string(envelope_.new_image), image},
-               {std::string(envelope_.operation), Type::String()}};
+    std::vector<Field> image = projection.columns;
+    if (options.dialect == CdcOptions::Dialect::kDebezium && !options.avro) ReadAsText(image);
+    std::vector<Field> old_image = image;
     for (const Field& key : projection.metadata) {
-      const Field source = cdc::MetadataSource(options.dialect, key);
-      if (!FindField(fields_, source.name)) fields_.push_back(source);
+      if (key.name == cdc::kKeyMark) TakeKey(key.type, old_image);
     }
+    fields_ = {{std::string(envelope_.old_image), ImageOf(Type::Row(old_image))},
+               {std::string(envelope_.new_image), ImageOf(Type::Row(image))},
+               {std::string(envelope_.operation), Type::String()}};
+    // Marks come last, so a position is read from `source` in the form that other metadata needs.
+    for (const Field& key : projection.metadata) {
+      if (key.name == cdc::kPositionMark) ReadField(cdc::PositionSource(options.avro.has_value()));
+      if (!cdc::IsMark(key.name)) ReadField(cdc::MetadataSource(options.dialect, key));
+    }
+    if (values_ && options.wrapped_with_schema) schema_field_ = ReadField({"schema", Type::String()});
     std::vector<Field> outermost = fields_;
     if (options.wrapped_with_schema) {
       outermost = {{"payload", Type::Row(fields_)}};
@@ -68,26 +79,56 @@ class CdcDecoder final : public Decoder {
     events_ = events.changes.columns;
     changes_.clear();
     partial_images_.clear();
+    for (auto& [index, column] : converted_) column = Column(projection_.columns[index].type);
     Decoded result{.rejected = std::move(events.rejected), .tolerated = events.tolerated};
     for (uint32_t i = 0; i < messages.size(); ++i) {
       const size_t partial_images = partial_images_.size();
       try {
         for (uint32_t event = events.Begin(i); event < events.ends[i]; ++event) {
-          if (!IsWrappedTombstone(payloads, event, messages[i])) AddChanges(event);
+          if (IsWrappedTombstone(payloads, event, messages[i])) continue;
+          const size_t first_change = changes_.size();
+          AddChanges(event);
+          if (values_) result.tolerated += Convert(event, first_change, messages[i]);
         }
       } catch (const Error& error) {
         changes_.resize(result.Begin(i));
         partial_images_.resize(partial_images);
+        for (auto& [index, column] : converted_) column.Truncate(changes_.size());
         Reject(error, i, messages[i], result);
       }
       result.ends.push_back(static_cast<uint32_t>(changes_.size()));
     }
     std::sort(result.rejected.begin(), result.rejected.end(), [](auto& a, auto& b) { return a.message < b.message; });
     result.changes = GatherChanges(partial_images_.empty() ? nullptr : ReadChangedFields(messages, events));
+    SplitChangesOfKey(result.changes);
     return result;
   }
 
  private:
+  uint32_t ReadField(const Field& field) {
+    if (!FindField(fields_, field.name)) fields_.push_back(field);
+    return *FindField(fields_, field.name);
+  }
+
+  void ReadAsText(std::vector<Field>& image) {
+    for (size_t i = 0; i < image.size(); ++i) {
+      const Type text = cdc::DebeziumValues::AsText(image[i].type);
+      if (text == image[i].type) continue;
+      converted_.emplace(i, Column(image[i].type));
+      image[i].type = text;
+    }
+    if (!converted_.empty()) values_.emplace(options_, format_.prefix, projection_.columns);
+  }
+
+  void TakeKey(const Type& key, std::vector<Field>& old_image) {
+    has_key_ = true;
+    for (const Field& part : key.children()) {
+      if (const std::optional<uint32_t> column = FindField(projection_.columns, part.name)) key_.push_back(*column);
+    }
+    // An old row may hold the key alone.
+    for (Field& field : old_image) field.type = field.type.Nullable();
+  }
+
   Type ImageOf(const Type& row) const { return envelope_.sends_lists ? Type::Array(row) : row; }
   const Column& RowsOf(const Column& images) const { return envelope_.sends_lists ? images.child(0) : images; }
   std::pair<uint32_t, uint32_t> RangeOf(const Column& images, uint32_t event) const {
@@ -144,23 +185,31 @@ class CdcDecoder final : public Decoder {
   void AddChanges(uint32_t event) {
     const Action action = ActionOf(event);
     if (action == Action::kSkip) return;
-    const bool reads_old = action == Action::kUpdate || (action == Action::kDelete && !envelope_.sends_differences);
+    if (action == Action::kTruncate) return AddTruncate(event);
+    const bool may_lack_old = has_key_ && events_[kOldImage]->IsNull(event);
+    if (may_lack_old && action == Action::kDelete && key_.empty() && !envelope_.sends_differences) {
+      changes_.push_back({RowKind::kDelete, event, kNoRow});
+      return;
+    }
+    const bool reads_old =
+        action == Action::kUpdate ? !may_lack_old : action == Action::kDelete && !envelope_.sends_differences;
     const bool reads_new = action != Action::kDelete || envelope_.sends_differences;
     if (reads_new && events_[kNewImage]->IsNull(event)) {
       throw Error(Fault::kData, fmt::format("has no row in '{}'", envelope_.new_image));
     }
     if (reads_old && events_[kOldImage]->IsNull(event)) {
       throw Error(Fault::kData, fmt::format("has no old row in '{}'", envelope_.old_image),
-                  "make the database log whole rows: in PostgreSQL, ALTER TABLE ... REPLICA IDENTITY FULL");
+                  "make the database log whole rows: in PostgreSQL, ALTER TABLE ... REPLICA IDENTITY FULL. An update "
+                  "needs none if the table has a PRIMARY KEY");
     }
     const auto first_old = static_cast<uint32_t>(RowsOf(*events_[kNewImage]).size());
     auto [old_row, old_end] = RangeOf(*events_[kOldImage], event);
     auto [new_row, new_end] = RangeOf(*events_[kNewImage], event);
-    if (action == Action::kUpdate && old_end - old_row != new_end - new_row) {
+    if (action == Action::kUpdate && reads_old && old_end - old_row != new_end - new_row) {
       throw Error(Fault::kData, "has different numbers of old and new rows");
     }
     for (; new_row < new_end; ++new_row, ++old_row) {
-      if (action == Action::kUpdate && envelope_.sends_differences) {
+      if (reads_old && envelope_.sends_differences) {
         partial_images_.push_back({static_cast<uint32_t>(changes_.size()), old_row, new_row});
       }
       const bool update = action == Action::kUpdate;
@@ -170,6 +219,43 @@ class CdcDecoder final : public Decoder {
                            : action == Action::kInsert ? RowKind::kInsert
                                                        : RowKind::kDelete;
       if (reads_new) changes_.push_back({kind, event, new_row});
+    }
+  }
+
+  void AddTruncate(uint32_t event) {
+    if (!has_key_) {
+      throw Error(Fault::kData, "truncates a table whose rows are not kept",
+                  "declare a PRIMARY KEY, and leave 'table.exec.source.cdc-events-duplicate' unset");
+    }
+    changes_.push_back({RowKind::kDelete, event, kNoRow, true});
+  }
+
+  // Returns whether a value has been made NULL under ignore-parse-errors.
+  bool Convert(uint32_t event, size_t first_change, Message message) {
+    values_->BeginEvent(message, schema_field_ ? events_[*schema_field_]->GetBytes(event) : "");
+    for (const Change& change : std::span(changes_).subspan(first_change)) {
+      const Column& images = *events_[IsRetraction(change.kind) ? kOldImage : kNewImage];
+      for (auto& [index, column] : converted_) {
+        if (change.row == kNoRow) {
+          column.AppendNull();
+        } else {
+          values_->Append(index, images.child(index), event, column);
+        }
+      }
+    }
+    return values_->has_tolerated();
+  }
+
+  void SplitChangesOfKey(ChangeBatch& batch) const {
+    for (size_t row = 0; row < batch.rows; ++row) {
+      if (batch.kinds[row] != RowKind::kUpdateBefore) continue;
+      const auto differs = [&](uint32_t index) {
+        const Column& column = *batch.columns[index];
+        return !column.IsNull(row) && !SameValue(column, row, column, row + 1);
+      };
+      if (std::ranges::none_of(key_, differs)) continue;
+      batch.kinds[row] = RowKind::kDelete;
+      batch.kinds[row + 1] = RowKind::kInsert;
     }
   }
 
@@ -193,7 +279,7 @@ class CdcDecoder final : public Decoder {
     return envelope_.sends_lists ? images->SharedChild(0) : images;
   }
 
-  ChangeBatch GatherChanges(const ColumnPtr& changed_fields) const {
+  ChangeBatch GatherChanges(const ColumnPtr& changed_fields) {
     ChangeBatch batch{.rows = changes_.size()};
     std::vector<uint32_t> rows;
     std::vector<uint32_t> events;
@@ -203,6 +289,10 @@ class CdcDecoder final : public Decoder {
       events.push_back(change.event);
     }
     for (size_t i = 0; i < projection_.columns.size(); ++i) {
+      if (const auto converted = converted_.find(i); converted != converted_.end()) {
+        batch.columns.push_back(Share(std::move(converted->second)));
+        continue;
+      }
       Column images(projection_.columns[i].type);
       for (const EventField side : {kNewImage, kOldImage}) {
         images.AppendRange(RowsOf(*events_[side]).child(i), 0, RowsOf(*events_[side]).size());
@@ -213,11 +303,25 @@ class CdcDecoder final : public Decoder {
       }
       batch.columns.push_back(Gather(images, rows));
     }
-    for (const Field& key : projection_.metadata) {
-      const ColumnPtr& source = events_[*FindField(fields_, cdc::MetadataSource(options_.dialect, key).name)];
-      batch.columns.push_back(Gather(*cdc::ReadMetadata(options_.dialect, key, source), events));
-    }
+    for (const Field& key : projection_.metadata) batch.columns.push_back(GatherMetadata(key, events));
     return batch;
+  }
+
+  ColumnPtr GatherMetadata(const Field& key, RowList events) const {
+    if (key.name == cdc::kPositionMark) {
+      return Gather(*cdc::ReadPositions(*events_[*FindField(fields_, "source")]), events);
+    }
+    if (!cdc::IsMark(key.name)) {
+      const ColumnPtr& source = events_[*FindField(fields_, cdc::MetadataSource(options_.dialect, key).name)];
+      return Gather(*cdc::ReadMetadata(options_.dialect, key, source), events);
+    }
+    Column marks(key.type);
+    if (key.name == cdc::kTruncateMark) {
+      for (const Change& change : changes_) marks.Append<uint8_t>(change.truncates);
+    } else {
+      marks.AppendNulls(changes_.size());
+    }
+    return Share(std::move(marks));
   }
 
   const CdcOptions options_;
@@ -225,6 +329,10 @@ class CdcDecoder final : public Decoder {
   const Format format_;
   const Projection projection_;
   std::vector<Field> fields_;
+  bool has_key_ = false;
+  std::vector<uint32_t> key_;  // Those of its columns that events hold. The others come from a message's key.
+  std::optional<cdc::DebeziumValues> values_;
+  std::optional<uint32_t> schema_field_;
   std::unique_ptr<Decoder> events_decoder_;
   std::unique_ptr<Decoder> names_decoder_;
   std::unique_ptr<Decoder> changed_decoder_;
@@ -234,6 +342,7 @@ class CdcDecoder final : public Decoder {
   std::vector<ColumnPtr> events_;
   std::vector<Change> changes_;
   std::vector<PartialImage> partial_images_;
+  std::map<size_t, Column> converted_;  // For each column that `values_` reads, the value of each change.
 };
 
 }  // namespace

@@ -1,7 +1,9 @@
 #include "connectors/formats/cdc/envelope.h"
 
+#include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/map_keys.h"
 #include "core/datetime.h"
+#include "core/ids.h"
 #include "core/number_text.h"
 
 namespace millrace::connectors::cdc {
@@ -10,7 +12,7 @@ namespace {
 using Dialect = CdcOptions::Dialect;
 using enum Action;
 
-constexpr Operation kDebezium[] = {{"c", kInsert}, {"r", kInsert}, {"u", kUpdate}, {"d", kDelete}};
+constexpr Operation kDebezium[] = {{"c", kInsert}, {"r", kInsert}, {"u", kUpdate}, {"d", kDelete}, {"t", kTruncate}};
 constexpr Operation kOgg[] = {{"I", kInsert}, {"U", kUpdate}, {"D", kDelete}};
 constexpr Operation kCanal[] = {{"INSERT", kInsert}, {"UPDATE", kUpdate}, {"DELETE", kDelete}, {"CREATE", kSkip},
                                 {"ALTER", kSkip},    {"CINDEX", kSkip},   {"DINDEX", kSkip},   {"QUERY", kSkip}};
@@ -40,6 +42,24 @@ ColumnPtr ReadSourceProperty(const Field& key, const Column& source) {
     millis ? AppendTimestamp(Timestamp::FromMillis(*millis), times) : times.AppendNull();
   }
   return Share(std::move(times));
+}
+
+// Two numbers, and then the names that tell one table from another.
+constexpr std::string_view kPositionFields[] = {"ts_ms", "lsn", "name", "db", "schema", "table"};
+constexpr size_t kPositionNumbers = 2;
+
+// Empty if the event lacks it.
+std::string_view PositionText(const Column& source, size_t event, size_t field) {
+  if (source.type().kind() == TypeKind::kRow) return source.child(field).GetBytes(event);
+  const uint32_t entry = FindMapKey(source, event, kPositionFields[field]);
+  return entry == kNoRow ? std::string_view() : source.child(1).GetBytes(entry);
+}
+
+int64_t PositionNumber(const Column& source, size_t event, size_t field) {
+  if (source.type().kind() == TypeKind::kRow && source.type().child(field).IsInteger()) {
+    return source.child(field).IsNull(event) ? 0 : source.child(field).Get<int64_t>(event);
+  }
+  return ParseInteger<int64_t>(PositionText(source, event, field)).value_or(0);
 }
 
 }  // namespace
@@ -80,6 +100,32 @@ ColumnPtr ReadMetadata(Dialect dialect, const Field& key, const ColumnPtr& sourc
   }
   times.AddNullsOf(*source);
   return Share(std::move(times));
+}
+
+Field PositionSource(bool is_avro) {
+  std::vector<Field> fields;
+  for (const std::string_view name : kPositionFields) {
+    const bool is_number = is_avro && fields.size() < kPositionNumbers;
+    fields.push_back({std::string(name), is_number ? Type::BigInt() : Type::String()});
+  }
+  return {"source", Type::Row(std::move(fields))};
+}
+
+ColumnPtr ReadPositions(const Column& source) {
+  Column positions(Type::Bytes());
+  Buffer names;
+  for (size_t event = 0; event < source.size(); ++event) {
+    names.Clear();
+    for (size_t field = kPositionNumbers; field < std::size(kPositionFields); ++field) {
+      const std::string_view name = PositionText(source, event, field);
+      if (!name.empty()) names.AppendSized(name);
+    }
+    positions.mutable_data().AppendFixed(LogPosition{.table = names.size() == 0 ? 0 : HashBytes(names.view()),
+                                                     .millis = PositionNumber(source, event, 0),
+                                                     .sequence = PositionNumber(source, event, 1)});
+    positions.FinishBytes();
+  }
+  return Share(std::move(positions));
 }
 
 }  // namespace millrace::connectors::cdc

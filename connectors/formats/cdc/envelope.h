@@ -9,7 +9,7 @@
 // What the dialects of change events call things.
 namespace millrace::connectors::cdc {
 
-enum class Action : uint8_t { kInsert, kUpdate, kDelete, kSkip };
+enum class Action : uint8_t { kInsert, kUpdate, kDelete, kTruncate, kSkip };
 
 struct Operation {
   std::string_view name;
@@ -36,5 +36,10 @@ struct Envelope {
 Field MetadataSource(CdcOptions::Dialect dialect, const Field& key);
 // The key's value for each event, from that field.
 ColumnPtr ReadMetadata(CdcOptions::Dialect dialect, const Field& key, const ColumnPtr& source);
+
+// The parts of a Debezium event's `source` that give its LogPosition.
+Field PositionSource(bool is_avro);
+// The kPositionMark of each event, from that field or from the map that metadata reads it as.
+ColumnPtr ReadPositions(const Column& source);
 
 }  // namespace millrace::connectors::cdc

@@ -5,6 +5,7 @@
 #include "proto/operators/join.pb.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/join/join_side.h"
+#include "taskmanager/operators/join/keyed_changes.h"
 #include "taskmanager/operators/key_shape.h"
 #include "taskmanager/operators/stored_rows.h"
 
@@ -21,6 +22,7 @@ struct Input {
   // Whether the output depends on its rows having a match at all: an outer side, or the left of a semi or anti join.
   bool is_preserved;
   JoinSide rows;
+  std::optional<KeyedChanges> keyed;
 };
 
 struct JoinPlan {
@@ -209,7 +211,9 @@ class Join final : public Operator {
   }
 
   void Process(Port port, const ChangeBatch& batch, Output& out) override {
-    BatchJoin(plan_, inputs_[port], inputs_[1 - port], port == 0, batch, out).Run();
+    Input& own = inputs_[port];
+    const ChangeBatch changes = own.keyed ? own.keyed->Resolve(batch, own.rows) : batch;
+    BatchJoin(plan_, own, inputs_[1 - port], port == 0, changes, out).Run();
     plan_.counters.join_probes += batch.rows;
   }
 
@@ -232,8 +236,10 @@ class Join final : public Operator {
                     .columns = context.input_columns[port],
                     .ttl = side.ttl_millis(),
                     .migration = {.takes_new_columns = !side.retracts()}};
+    std::optional<KeyedChanges> keyed;
+    if (side.takes_upserts() || !side.upsert_key().empty()) keyed.emplace(side, context.input_columns[port]);
     return {FromProto(side.keys()), context.inputs[port], is_preserved,
-            JoinSide(context.store, std::move(table), is_preserved || side.retracts())};
+            JoinSide(context.store, std::move(table), is_preserved || side.retracts()), std::move(keyed)};
   }
 
   JoinPlan plan_;

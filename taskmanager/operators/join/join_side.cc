@@ -83,6 +83,13 @@ void JoinSide::Probe(const EncodedRows& keys, RowList rows, Visitor visit, absl:
   }
 }
 
+bool JoinSide::Has(std::string_view key, std::string_view row) { return Find(counted_->Find(key), row).copies > 0; }
+
+void JoinSide::Scan(std::string_view key, absl::FunctionRef<bool(const Row&)> visit) {
+  counted_->Scan(counted_->Find(key), "",
+                 [&](std::string_view bytes, std::string_view counts) { return visit(Parse(bytes, counts)); });
+}
+
 void JoinSide::ScanAll(absl::FunctionRef<void(const Row&)> visit) {
   counted_->ScanAll([&](std::string_view bytes, std::string_view counts) { visit(Parse(bytes, counts)); });
 }

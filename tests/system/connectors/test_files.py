@@ -152,6 +152,20 @@ def test_a_messy_csv_file_gets_a_warning_and_a_hint(tmp_path):
     assert "given.csv: line 3: column `b`: 'n/a'" in message and "'csv.null-literal' = 'n/a'" in message
 
 
+def test_change_events_from_a_socket_are_applied_by_their_key():
+    events = [{"op": "c", "after": {"n": 1}}, {"op": "u", "before": {"n": 1}, "after": {"n": 2}}, {"op": "t"}]
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def serve():
+            with server.accept()[0] as connection:
+                connection.sendall("\n".join(map(json.dumps, events)).encode())
+
+        threading.Thread(target=serve, daemon=True).start()
+        options = {"connector": "socket", "hostname": "127.0.0.1", "port": server.getsockname()[1]}
+        script = table("t", "n INT PRIMARY KEY NOT ENFORCED", options, {"format": "debezium-json"}) + "SELECT * FROM t;"
+        assert [(each["op"], each["n"]) for each in changes(script)] == [("+I", 1), ("-D", 1), ("+I", 2), ("-D", 2)]
+
+
 def test_a_socket_is_read_until_it_closes():
     with socket.create_server(("127.0.0.1", 0)) as server:
 

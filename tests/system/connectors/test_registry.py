@@ -239,3 +239,48 @@ def test_infer_takes_the_columns_from_the_newest_schema(topic, is_debezium):
     ddl = millrace(*infer, "--registry", topic.url, "--with", "scan.bounded.mode=latest-offset").stdout
     assert ("'debezium-avro-confluent'" in ddl) == is_debezium
     assert "+I,Ada,2" in millrace("run", "-o", "csv", "-e", ddl + "SELECT name, id FROM t").stdout
+
+
+def test_debeziums_own_types_and_untidy_events_are_read_as_infer_declares_them(topic):
+    def record(name, **fields):
+        return {"type": "record", "name": name, "fields": [{"name": key, "type": of} for key, of in fields.items()]}
+
+    def optional(kind, name):
+        return ["null", {"type": kind, "connect.name": f"io.debezium.time.{name}"}]
+
+    ratio = record("Ratio", scale="int", value="bytes") | {"connect.name": "io.debezium.data.VariableScaleDecimal"}
+    value = record(
+        "Value",
+        id="int",
+        due=optional("int", "Date"),
+        made=optional("long", "MicroTimestamp"),
+        opens=optional("long", "MicroTime"),
+        sent=optional("string", "ZonedTimestamp"),
+        ratio=["null", ratio],
+    )
+    source = record("Source", ts_ms="long", table="string")
+    envelope = record("Envelope", before=["null", value], after=["null", "Value"], source=source, op="string")
+    row = {"due": 20514, "made": 1772442900123456, "opens": 33300250000, "sent": "2026-03-02T10:15:00.5+01:00"}
+    row["ratio"] = {"scale": 3, "value": b"\xff\x06"}
+    events = [
+        {"op": "c", "after": row | {"id": 1}},
+        {"op": "t"},
+        {"op": "c", "after": row | {"id": 2}},
+        {"op": "d", "before": dict.fromkeys(row) | {"id": 2}},
+        {"op": "u", "after": row | {"id": 3}},
+    ]
+    conf = {"subject.name.strategy.type": "TOPIC"}
+    key = AvroSerializer(topic.client, json.dumps(record("Key", id="int")), conf=conf)
+    key_bytes = key({"id": 1}, SerializationContext(topic.name, MessageField.KEY))
+    serialize = AvroSerializer(topic.client, json.dumps(envelope), conf=conf)
+    blank = {"before": None, "after": None, "source": {"ts_ms": 1, "table": "t"}}
+    messages = [{"key": key_bytes, "value": serialize(blank | event, topic.context)} for event in events]
+    kafka.produce(topic.brokers, topic.name, messages)
+
+    infer = ["infer", "--topic", topic.name, "--brokers", topic.brokers, "--name", "t", "--registry", topic.url]
+    ddl = millrace(*infer, "--with", "scan.bounded.mode=latest-offset").stdout
+    query = "SELECT id, due, made, opens, sent, CAST(ratio AS DOUBLE) FROM t"
+    done = millrace("run", "-Dtable.local-time-zone=UTC", "-o", "csv", "-e", ddl + query)
+    values = "2026-03-02,2026-03-02 09:15:00.123456,09:15:00.250,2026-03-02 09:15:00.500000,-0.25"
+    changed = ["+I,1", "-D,1", "+I,2", "-D,2", "+I,3"]
+    assert done.stdout.splitlines()[1:] == [f"{change},{values}" for change in changed], done.stderr

@@ -1,0 +1,96 @@
+#include "planner/plan/change_events.h"
+
+#include "planner/plan/calc.h"
+#include "planner/plan/graph_builder.h"
+#include "proto/operators/basic.pb.h"
+
+namespace millrace::planner {
+namespace {
+
+using Mode = EventHandling::Mode;
+
+// It is added once columns have been pruned, and so never changes its own.
+class ChangeEvents : public Node {
+ public:
+  ChangeEvents(NodePtr input, EventHandling handling) : Node({input}), handling_(std::move(handling)) {
+    columns_ = input->columns();
+    columns_.resize(handling_.width);
+    properties_ = {.updates = true, .deletes = true, .cause = input->properties().cause};
+    if (handling_.keys_are_unique) properties_.AddKey({handling_.keys});
+  }
+
+  const EventHandling& handling() const { return handling_; }
+
+  std::optional<std::string> Fingerprint() const override { return std::nullopt; }
+  std::vector<Demand> Needs(const Demand&) const override { return {Demand::Everything(input()->width())}; }
+
+  Rewired Rebuild(std::span<const Rewired> inputs, const Demand&) const override {
+    return {MakeChangeEvents(inputs[0].node, handling_), FirstColumns(width())};
+  }
+
+  bool NeedsUpdateBefore(bool) const override { return true; }
+
+  OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool update_before) const override {
+    const bool stores_only_keys = ContainsAll(handling_.keys, handling_.stored);
+    if (handling_.mode == Mode::kUpserts && stores_only_keys && !handling_.truncate_mark) {
+      return SelectColumns(input(), FirstColumns(width()))->Lower(graph, inputs, update_before);
+    }
+    const std::string keys = ListNames(columns_, handling_.keys);
+    OperatorDraft draft = DraftOf(*this, "Normalize", "by (" + keys + ")", handling_.mode != Mode::kUpserts);
+    draft.identity = IdentityPrefix() + keys;
+    draft.state = DescribeState() + DescribeTtl(handling_.ttl_millis);
+    draft.parallelism = graph.ParallelismFor(handling_.keys);
+    draft.inputs = {{.from = inputs[0], .keys = handling_.keys}};
+    draft.hashed_by = handling_.keys;
+    return graph.Add(std::move(draft), MakeSpec());
+  }
+
+ private:
+  // The setting has always added a Normalize, whose state this one takes over. No other may claim its id.
+  std::string IdentityPrefix() const {
+    if (handling_.is_asked_for) return "";
+    if (handling_.mode == Mode::kRetractions) return "retractions of ";
+    const bool is_for_versions = handling_.mode == Mode::kWholeRows && handling_.stored.size() < width();
+    return is_for_versions ? "versions of " : "events of ";
+  }
+
+  std::string DescribeState() const {
+    if (handling_.mode == Mode::kRetractions) return "every row, for the metadata of its retraction";
+    if (handling_.mode == Mode::kWholeRows) return "the last row of each key";
+    return "only (" + ListNames(columns_, handling_.stored) + ") of each key";
+  }
+
+  pb::NormalizeSpec MakeSpec() const {
+    pb::NormalizeSpec spec;
+    spec.mutable_keys()->Assign(handling_.keys.begin(), handling_.keys.end());
+    spec.set_ttl_millis(handling_.ttl_millis);
+    if (handling_.mode == Mode::kRetractions) {
+      spec.set_inexact_retractions(true);
+      return spec;
+    }
+    pb::ChangeEvents& events = *spec.mutable_events();
+    events.mutable_stored()->Assign(handling_.stored.begin(), handling_.stored.end());
+    events.set_emits_upserts(handling_.mode == Mode::kUpserts);
+    // A row may expire here while a group that is still in use goes on counting it.
+    events.set_trusts_old_rows(handling_.ttl_millis > 0 && !handling_.is_asked_for);
+    if (handling_.truncate_mark) events.set_truncate_mark(*handling_.truncate_mark);
+    if (handling_.position_mark) events.set_position_mark(*handling_.position_mark);
+    return spec;
+  }
+
+  EventHandling handling_;
+};
+
+}  // namespace
+
+NodePtr MakeChangeEvents(NodePtr input, EventHandling handling) {
+  return std::make_shared<ChangeEvents>(std::move(input), std::move(handling));
+}
+
+const EventHandling* EventHandlingBelow(const Node& node) {
+  if (dynamic_cast<const Calc*>(&node) != nullptr) return EventHandlingBelow(*node.input());
+  const auto* events = dynamic_cast<const ChangeEvents*>(&node);
+  return events != nullptr ? &events->handling() : nullptr;
+}
+
+}  // namespace millrace::planner
