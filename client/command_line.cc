@@ -17,7 +17,9 @@ constexpr const char* kFooter = R"(`millrace COMMAND --help` lists a command's o
 
 Environment:
   MILLRACE_JOBMANAGER    The cluster's REST address
-  MILLRACE_TOKEN         Its token, for clients and servers
+  MILLRACE_TOKEN         Its token, for clients and the job manager
+  MILLRACE_RPC_TOKEN     The token between its servers
+  MILLRACE_READ_TOKEN    A token with which the job manager lets clients only watch
   MILLRACE_CA_FILE       The authorities that its certificate is checked against
   MILLRACE_SECRET_NAME   What ${secret:NAME} stands for in a table's options
   MILLRACE_SECRETS_DIR   A folder with a file for each such secret
@@ -122,7 +124,9 @@ void DefineInfer(CLI::App& app, InferArguments& infer) {
       ->capture_default_str();
   CLI::Option* header = command.add_flag_callback(
       "--header", [&] { infer.has_header = true; }, "The first line of a CSV file names the columns");
-  command.add_flag_callback("--no-header", [&] { infer.has_header = false; }, "The first line of a CSV file is a row")->excludes(header);
+  command.add_flag_callback(
+             "--no-header", [&] { infer.has_header = false; }, "The first line of a CSV file is a row")
+      ->excludes(header);
   const auto take_options = [&](const std::vector<std::string>& options) {
     for (const std::string& option : options) {
       const size_t equals = option.find('=');

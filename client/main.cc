@@ -20,7 +20,7 @@ constexpr int kWrongUsage = 2;
 std::unique_ptr<Engine> StartEngine(const Arguments& arguments) {
   const ServerArguments& server = arguments.server;
   if (arguments.on_cluster) return ConnectToCluster(arguments.url, server.settings, server.security);
-  ConfineScripts(server, server.data_directory);
+  ConfineOwnScripts(server);
   return StartLocalEngine(server.settings, server.data_directory);
 }
 

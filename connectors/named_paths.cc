@@ -15,7 +15,7 @@ void CheckNamedPaths(const OptionMap& options, Role role) {
     const std::string what = fmt::format("the file that option '{}' names", key);
     if (key == "path") CheckAllowed(value, role == Role::kSink ? PathUse::kWrite : PathUse::kRead);
     if (key.ends_with(".location") || key.ends_with("schema-file")) CheckAllowed(value, PathUse::kRead, what);
-    if (key != "url" || !value.starts_with("jdbc:") || !CurrentConfinement().IsOn()) continue;
+    if (key != "url" || !value.starts_with("jdbc:") || value.find('?') == std::string::npos) continue;
     for (const JdbcUrl url = JdbcUrl::Parse(value); const auto& [name, path] : url.parameters) {
       if (name == "sslrootcert" && path == "system") continue;
       if (name == "sslrootcert" || name == "sslcert" || name == "sslkey") CheckAllowed(path, PathUse::kRead, what);

@@ -56,6 +56,7 @@ constexpr Setting kSettings[] = {
     {"millrace.rest.max-request-size", Form::kSize, "16 mb"},
     {"millrace.security.allow-anonymous", Form::kBool, "false"},
     {"millrace.security.allowed-hosts", Form::kText, ""},
+    {"millrace.security.read-token-file", Form::kText, ""},
     {"millrace.security.readable-paths", Form::kText, ""},
     {"millrace.security.rpc-token-file", Form::kText, ""},
     {"millrace.security.tls.ca", Form::kText, ""},

@@ -43,7 +43,7 @@ std::optional<std::string> Resolve(std::string_view path) {
 
 bool IsWithin(const std::string& resolved, const std::vector<std::string>& places) {
   return std::ranges::any_of(places, [&](const std::string& place) {
-    const std::optional<std::string> prefix = Resolve(place);
+    const std::optional<std::string> prefix = place == Confinement::kAllOfS3 ? place : Resolve(place);
     return prefix && resolved.starts_with(*prefix);
   });
 }
@@ -69,16 +69,17 @@ Confinement CurrentConfinement() {
 
 bool IsAllowed(std::string_view path_or_uri, PathUse use) {
   const Confinement confinement = CurrentConfinement();
-  if (!confinement.IsOn()) return true;
+  if (!confinement.HasLists() && confinement.withheld.empty()) return true;
   const bool climbs = fmt::format("/{}/", path_or_uri).find("/../") != std::string::npos;
-  const std::optional<std::string> path = climbs ? std::nullopt : Resolve(path_or_uri);
-  if (!path) return false;
+  const std::optional<std::string> path = climbs && confinement.HasLists() ? std::nullopt : Resolve(path_or_uri);
+  if (!path) return confinement.allows_pipes;
   if (IsWithin(*path, confinement.state)) return use == PathUse::kSaveState || use == PathUse::kRestoreState;
   if (IsWithin(*path, confinement.withheld)) return false;
   // To overwrite a folder is to remove all that it holds.
   if (use == PathUse::kWrite && (HoldsAny(*path, confinement.state) || HoldsAny(*path, confinement.withheld))) {
     return false;
   }
+  if (!confinement.HasLists()) return true;
   if (IsWithin(*path, confinement.writable)) return use != PathUse::kLoadCode;
   return use != PathUse::kWrite && use != PathUse::kSaveState && IsWithin(*path, confinement.readable);
 }
@@ -87,12 +88,16 @@ void CheckAllowed(std::string_view path_or_uri, PathUse use, std::string_view wh
   if (IsAllowed(path_or_uri, use)) return;
   const bool writes = use == PathUse::kWrite || use == PathUse::kSaveState;
   const char* verb = writes ? "write" : use == PathUse::kLoadCode ? "load" : "read";
+  std::string hint =
+      "the cluster's own files, its secrets and /proc are out of reach, and so are folders that hold them";
+  if (CurrentConfinement().HasLists()) {
+    hint = fmt::format("use a path without '..' that lies, with its links followed, within millrace.security.{}{}",
+                       writes ? "writable-paths" : "readable-paths",
+                       use == PathUse::kLoadCode ? " and outside millrace.security.writable-paths"
+                                                 : ", apart from the cluster's own files");
+  }
   throw Error(Fault::kEnvironment,
-              fmt::format("scripts may not {} {}", verb, what.empty() ? Sample(path_or_uri, 400) : what),
-              fmt::format("use a path without '..' that lies, with its links followed, within millrace.security.{}{}",
-                          writes ? "writable-paths" : "readable-paths",
-                          use == PathUse::kLoadCode ? " and outside millrace.security.writable-paths"
-                                                    : ", apart from the cluster's own files"));
+              fmt::format("scripts may not {} {}", verb, what.empty() ? Sample(path_or_uri, 400) : what), hint);
 }
 
 }  // namespace millrace

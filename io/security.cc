@@ -41,7 +41,12 @@ std::string CheckedToken(std::string token, const std::string& source) {
   return token;
 }
 
-std::string TokenIn(const std::string& path) { return CheckedToken(LocalFileSystem().ReadAll(path), path); }
+// Empty if neither the file nor the variable is given.
+std::string ReadToken(const std::string& path, const char* variable) {
+  if (!path.empty()) return CheckedToken(LocalFileSystem().ReadAll(path), path);
+  const std::string token = Variable(variable);
+  return token.empty() ? token : CheckedToken(token, variable);
+}
 
 // A list that is set but empty must not read as "no limit", so it keeps one item that matches nothing.
 std::vector<std::string> ListOf(const Settings& settings, std::string_view key) {
@@ -82,13 +87,12 @@ Security Security::Take(Settings& settings) {
   }
   const std::string token_file = text("millrace.security.token-file");
   const std::string rpc_token_file = text("millrace.security.rpc-token-file");
-  if (!token_file.empty()) {
-    security.token = TokenIn(token_file);
-  } else if (const std::string token = Variable("MILLRACE_TOKEN"); !token.empty()) {
-    security.token = CheckedToken(token, "MILLRACE_TOKEN");
-  }
-  security.rpc_token = rpc_token_file.empty() ? security.token : TokenIn(rpc_token_file);
-  security.secret_files = {token_file, rpc_token_file, security.key};
+  const std::string read_token_file = text("millrace.security.read-token-file");
+  security.token = ReadToken(token_file, "MILLRACE_TOKEN");
+  security.read_token = ReadToken(read_token_file, "MILLRACE_READ_TOKEN");
+  security.rpc_token = ReadToken(rpc_token_file, "MILLRACE_RPC_TOKEN");
+  if (security.rpc_token.empty()) security.rpc_token = security.token;
+  security.secret_files = {token_file, read_token_file, rpc_token_file, security.key};
   for (const OptionMap entries = settings.entries(); const auto& [key, value] : entries) {
     if (key.starts_with(kSecurityPrefix)) settings.Reset(key);
   }
@@ -108,6 +112,21 @@ void Security::CheckListening(const std::string& host, const std::string& guard)
     throw Error(Fault::kEnvironment, fmt::format("refusing to listen on {} without a token", Sample(host)),
                 "set MILLRACE_TOKEN or -D millrace.security.token-file=FILE, or, on a network that you trust, "
                 "-D millrace.security.allow-anonymous=true");
+  }
+}
+
+void Security::CheckTokensDiffer() const {
+  if (!token.empty() && rpc_token == token) {
+    throw Error(
+        Fault::kEnvironment,
+        "task managers need a token of their own, or a client could join as one and be sent other jobs' secrets",
+        "give a second token to the job manager and the task managers, in MILLRACE_RPC_TOKEN or with "
+        "-D millrace.security.rpc-token-file=FILE");
+  }
+  if (!read_token.empty() && (token.empty() || read_token == token || read_token == rpc_token)) {
+    throw Error(Fault::kEnvironment,
+                "the read-only token needs a cluster's token beside it, and must differ from both others",
+                "make each with `openssl rand -hex 32`");
   }
 }
 

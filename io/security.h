@@ -20,9 +20,12 @@ struct Security {
   // Throws if a server with these settings must not listen on the address, or its certificate is of no use.
   // `guard` is the token that its most open port asks for.
   void CheckListening(const std::string& host, const std::string& guard) const;
+  // Throws if one of a job manager's tokens would give the rights of another.
+  void CheckTokensDiffer() const;
 
-  std::string token;      // For REST. Empty if none is asked for.
-  std::string rpc_token;  // For gRPC.
+  std::string token;       // For REST. Empty if none is asked for.
+  std::string read_token;  // For the REST routes that only watch. May be empty.
+  std::string rpc_token;   // For gRPC. A task manager, which has no clients, may be given it as `token`.
   bool allows_anonymous = false;
   std::vector<std::string> allowed_hosts;
 

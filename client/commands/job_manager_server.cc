@@ -69,6 +69,7 @@ Settings SessionDefaults(const Settings& all) {
 
 void RunJobManager(const ServerArguments& arguments) {
   arguments.security.CheckListening(arguments.bind, arguments.security.token);
+  arguments.security.CheckTokensDiffer();
   ConfigureStorage(arguments.settings);
   connectors::kafka::ConfigureKerberos(arguments.settings);
   const bool is_elected = arguments.settings.Text("high-availability.type") == "kubernetes";

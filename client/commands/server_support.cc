@@ -48,7 +48,16 @@ void ConfineScripts(const ServerArguments& arguments, const std::string& data_di
                                     std::string(arguments.settings.Text("execution.checkpointing.savepoint-dir"))},
                           .withheld = security.secret_files};
   confinement.withheld.emplace_back(arguments.settings.Text("security.kerberos.login.keytab"));
-  if (const char* secrets = std::getenv("MILLRACE_SECRETS_DIR")) confinement.withheld.emplace_back(secrets);
+  // /proc holds every process's environment.
+  confinement.withheld.insert(confinement.withheld.end(), {"/proc", "/var/run/secrets/kubernetes.io"});
+  for (const char* variable :
+       {"MILLRACE_SECRETS_DIR", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE",
+        "AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE"}) {
+    if (const char* path = std::getenv(variable)) confinement.withheld.emplace_back(path);
+  }
+  if (const char* home = std::getenv("HOME")) confinement.withheld.push_back(std::string(home) + "/.aws");
+  confinement.has_own_lists = confinement.HasLists();
+  if (!confinement.HasLists() && !IsLoopback(arguments.bind)) confinement.writable.emplace_back(Confinement::kAllOfS3);
   if (!data_directory.empty()) {
     confinement.state.insert(confinement.state.end(),
                              {data_directory + "/checkpoints", data_directory + "/savepoints"});
@@ -61,6 +70,18 @@ void ConfineScripts(const ServerArguments& arguments, const std::string& data_di
     }
   }
   Confine(std::move(confinement));
+}
+
+void ConfineOwnScripts(const ServerArguments& arguments) {
+  const Security& security = arguments.security;
+  if (security.readable_paths.empty() && security.writable_paths.empty()) {
+    ConfineScripts({.security = security}, "");
+    Confinement confinement = CurrentConfinement();
+    confinement.allows_pipes = true;
+    Confine(std::move(confinement));
+  } else {
+    ConfineScripts(arguments, arguments.data_directory);
+  }
 }
 
 }  // namespace millrace

@@ -27,6 +27,8 @@ struct ServerArguments {
 
 // Puts the operator's limits on paths in force. `data_directory` may be empty.
 void ConfineScripts(const ServerArguments& arguments, const std::string& data_directory);
+// The same for a command that runs its user's scripts itself. Without lists, the folders of its state are not withheld.
+void ConfineOwnScripts(const ServerArguments& arguments);
 
 void RunJobManager(const ServerArguments& arguments);
 void RunTaskManager(const ServerArguments& arguments);

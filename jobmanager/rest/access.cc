@@ -47,6 +47,10 @@ std::optional<HttpResponse> AccessControl::FindRefusal(const HttpRequest& reques
   if (security_.token.empty() || CarriesToken(authorization, security_.token) || router_.IsPublic(request)) {
     return std::nullopt;
   }
+  if (!security_.read_token.empty() && CarriesToken(authorization, security_.read_token)) {
+    if (router_.OnlyWatches(request)) return std::nullopt;
+    return Refusal(403, "this token may only watch jobs and read metrics", "give the cluster's own token");
+  }
   HttpResponse refusal =
       Refusal(401, authorization.empty() ? "the cluster asks for a token" : "the token is not the cluster's",
               "give it in MILLRACE_TOKEN or with --token-file, or send the header Authorization: Bearer TOKEN");

@@ -51,6 +51,14 @@ bool Router::IsPublic(const HttpRequest& request) const try {
   return false;
 }
 
+bool Router::OnlyWatches(const HttpRequest& request) const try {
+  RestCall call;
+  const Entry& entry = Find(request, call);
+  return entry.method == "GET" && (entry.segments.empty() || entry.segments[0] != "sessions");
+} catch (const RestRefusal&) {
+  return false;
+}
+
 HttpResponse Router::Handle(const HttpRequest& request) const {
   HttpResponse response;
   try {

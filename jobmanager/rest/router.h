@@ -37,6 +37,8 @@ class Router {
   void AddPublic(std::string_view pattern, Route route);
 
   bool IsPublic(const HttpRequest& request) const;
+  // Whether it is a GET of anything but a session, whose routes give the rows of queries.
+  bool OnlyWatches(const HttpRequest& request) const;
   HttpResponse Handle(const HttpRequest& request) const;
 
  private:

@@ -1,11 +1,13 @@
 """The paths that an operator lets scripts read and write."""
 
+import secrets
 import shutil
+import subprocess
 
 import pytest
 
 from devkit.cluster import millrace
-from devkit.paths import BUILD
+from devkit.paths import BUILD, MILLRACE
 
 REFUSED = "scripts may not"
 
@@ -65,10 +67,10 @@ def test_a_script_writes_only_within_the_writable_folders(root):
 
 def test_overwriting_removes_nothing_that_is_out_of_reach(root, monkeypatch):
     batch = "SET 'execution.runtime-mode' = 'batch';"
-    (secrets := root / "out/deeper/secrets").mkdir(parents=True)
-    monkeypatch.setenv("MILLRACE_SECRETS_DIR", str(secrets))
+    (hidden := root / "out/deeper/secrets").mkdir(parents=True)
+    monkeypatch.setenv("MILLRACE_SECRETS_DIR", str(hidden))
     assert REFUSED in run(root, batch + table(f"{root}/out") + "INSERT OVERWRITE t VALUES ('x')").stderr
-    assert secrets.exists()
+    assert hidden.exists()
     assert run(root, batch + table(f"{root}/out/beside") + "INSERT OVERWRITE t VALUES ('x')").returncode == 0
 
 
@@ -125,3 +127,38 @@ def test_a_cluster_confines_its_workers_its_savepoints_and_its_libraries(start_c
         library = shutil.copy(BUILD / "libexample_functions.so", root / folder)
         done = cluster.command("submit", "-e", f"CREATE FUNCTION f AS 'Average' USING LIBRARY '{library}'")
         assert (done.returncode, REFUSED in done.stderr) == ((0, False) if folder == "in" else (1, True)), done.stderr
+
+
+def test_without_lists_only_the_clusters_own_files_are_out_of_reach(start_cluster, root, monkeypatch):
+    monkeypatch.setenv("MILLRACE_SECRETS_DIR", str(root / "private"))
+    (token := root / "token").write_text("a-token-for-these-tests")
+    cluster = start_cluster({"millrace.security.token-file": str(token)}, workers=1)
+    (root / "in/door").symlink_to(cluster.data)
+    environment = f"/proc/{cluster.manager.process.pid}/environ"
+    own = [cluster.data / "jobs", root / "in/door/jobs", root / "out/../private", cluster.folder / "rpc-token"]
+    for path in [*own, token, root, environment, "/proc/self/environ"]:
+        for statement in "SELECT * FROM t", "INSERT INTO t VALUES ('x')":
+            done = cluster.command("submit", "-e", table(path) + statement)
+            assert REFUSED in done.stderr and done.stdout == "", path
+    done = cluster.command("submit", "-o", "csv", "-e", table(root / "in/../out") + "SELECT * FROM t")
+    assert done.stdout == "op,word\n+I,out\n", done.stderr
+    assert REFUSED in millrace("run", "-e", table("/proc/self/environ") + "SELECT * FROM t").stderr
+
+
+@pytest.mark.parametrize("is_listed", [False, True])
+def test_a_server_beyond_loopback_allows_no_local_path_until_one_is_listed(start_cluster, root, is_listed):
+    (token := root / "token").write_text(secrets.token_hex(16))
+    arguments = ["--bind=0.0.0.0", *[f"-Dmillrace.security.readable-paths={root}/in"] * is_listed]
+    cluster = start_cluster({"millrace.security.token-file": str(token)}, workers=0, manager_arguments=arguments)
+
+    def allows(path):
+        done = cluster.command("submit", "-e", table(path) + "EXPLAIN SELECT * FROM t")
+        assert done.returncode == 0 or REFUSED in done.stderr, done.stderr
+        return done.returncode == 0
+
+    assert (allows(root / "in"), allows(root / "out"), allows("s3://lake/in")) == (is_listed, False, not is_listed)
+
+
+def test_a_command_reads_its_own_standard_input():
+    command = [MILLRACE, "run", "-o", "csv", "-e", table("/dev/stdin") + "SELECT * FROM t"]
+    assert subprocess.run(command, input="piped\n", capture_output=True, text=True).stdout == "op,word\n+I,piped\n"

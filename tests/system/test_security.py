@@ -77,6 +77,22 @@ def test_only_the_probe_answers_without_the_token(start_cluster, tmp_path):
     assert status_of(cluster, "/v2/sessions", "POST", Content_Length="1000") == 401, "the body is not awaited"
 
 
+def test_the_read_only_token_watches_and_does_nothing_else(start_cluster, tmp_path):
+    reader = token_file(tmp_path, watching := "a-token-that-only-reads")
+    tokens = {"millrace.security.token-file": token_file(tmp_path), "millrace.security.read-token-file": reader}
+    cluster = start_cluster(tokens, workers=0)
+    session = f"/v2/sessions/{cluster.call('POST', '/v2/sessions', {})['sessionHandle']}"
+    for path in "/metrics", "/overview", "/jobs/overview":
+        assert status_of(cluster, path, Authorization=f"Bearer {watching}") == 200
+    for method, path in [("POST", "/v2/sessions"), ("GET", session), ("DELETE", session), ("PATCH", "/jobs/any")]:
+        assert status_of(cluster, path, method, Authorization=f"Bearer {watching}") == 403
+    assert millrace("jobs", "--jobmanager", cluster.url, "--token-file", reader, "list").returncode == 0
+    done = millrace(
+        "taskmanager", f"--jobmanager=127.0.0.1:{cluster.rpc_port}", f"-Dmillrace.security.token-file={reader}"
+    )
+    assert done.returncode == 1 and "does not accept this task manager's token" in done.stderr
+
+
 def test_a_task_manager_needs_the_token_for_calls_between_servers(start_cluster, tmp_path):
     clients, servers = token_file(tmp_path), token_file(tmp_path, "only-the-servers-know-this")
     cluster = start_cluster(
@@ -104,15 +120,21 @@ def test_a_server_does_not_listen_beyond_loopback_without_a_token(command, ports
         port = taken.getsockname()[1]
         start = [command, "--bind=0.0.0.0", "--data-dir", tmp_path, *[f"{flag}={port}" for flag in ports]]
         assert "refusing to listen on 0.0.0.0 without a token" in millrace(*start).stderr
-        for leave in "allow-anonymous=true", f"token-file={token_file(tmp_path)}":
-            assert "cannot listen on" in millrace(*start, f"-Dmillrace.security.{leave}").stderr
+        tokens = [f"token-file={token_file(tmp_path)}", f"rpc-token-file={token_file(tmp_path, 'x' * 16)}"]
+        for leave in ["allow-anonymous=true"], tokens:
+            assert "cannot listen on" in millrace(*start, *[f"-Dmillrace.security.{each}" for each in leave]).stderr
 
 
 def test_unusable_credentials_stop_a_server_with_the_cause(tmp_path):
     certificate, _ = make_certificate(tmp_path, "one")
     _, other = make_certificate(tmp_path, "other")
+    token, second = token_file(tmp_path), token_file(tmp_path, "x" * 16)
     for settings, complaint in [
         ([f"token-file={token_file(tmp_path, 'short')}"], "16 to 4096"),
+        ([f"token-file={token}"], "task managers need a token of their own"),
+        ([f"token-file={token}", f"rpc-token-file={token}"], "task managers need a token of their own"),
+        ([f"token-file={token}", f"rpc-token-file={second}", f"read-token-file={second}"], "must differ"),
+        ([f"read-token-file={token}"], "needs a cluster's token"),
         ([f"tls.certificate={certificate}"], "go together"),
         ([f"tls.certificate={certificate}", f"tls.key={other}"], f"cannot use the key {other}"),
         ([f"tls.certificate={tmp_path}/none", f"tls.key={other}"], "No such file"),

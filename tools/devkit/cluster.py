@@ -1,6 +1,7 @@
 """A job manager and task managers, as processes on loopback."""
 
 import json
+import secrets
 import ssl
 import subprocess
 import urllib.request
@@ -59,6 +60,9 @@ class Cluster:
         if token_file := (settings or {}).get("millrace.security.token-file"):
             self.headers["Authorization"] = f"Bearer {Path(token_file).read_text().strip()}"
             self.credentials += ["--token-file", token_file]
+            if "millrace.security.rpc-token-file" not in (settings or {}):
+                (folder / "rpc-token").write_text(secrets.token_hex(16))
+                self.settings.append(f"-Dmillrace.security.rpc-token-file={folder / 'rpc-token'}")
         if authority := (settings or {}).get("millrace.security.tls.ca"):
             self.url = self.url.replace("http:", "https:")
             https = urllib.request.HTTPSHandler(context=ssl.create_default_context(cafile=authority))
