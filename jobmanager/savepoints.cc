@@ -108,6 +108,7 @@ pb::Manifest ImportSavepoint(const pb::StoredJob& job, const std::string& path, 
   pb::Manifest saved = ReadSavepoint(job, path, files);
   CheckDropping(FitState(job, saved, files), FromProto(job.graph().settings()));
   UndoDraining(saved);
+  files.CreateIfAbsent(job.checkpoint_directory() + kOwnFolderMark, "");
   CopyFiles(saved, path, job.checkpoint_directory(), files);
   saved.clear_attempt();
   saved.clear_tenure();

@@ -11,6 +11,9 @@
 // A savepoint is a folder laid out like a job's checkpoints, with one manifest, that names nothing outside it.
 namespace millrace {
 
+// A file by which a job's folder of checkpoints is known as Millrace's while it has no manifest yet.
+inline constexpr const char* kOwnFolderMark = "/made-by-millrace";
+
 // Copies a completed checkpoint of a running job to a new folder in `directory`, and returns that. It first waits for
 // the job to publish the checkpoint's output, but only while it `is_running`.
 std::string ExportSavepoint(const pb::StoredJob& job, pb::Manifest checkpoint, const std::string& directory,

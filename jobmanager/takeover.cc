@@ -4,14 +4,17 @@
 
 #include "core/log.h"
 #include "jobmanager/job_ending.h"
+#include "jobmanager/savepoints.h"
 
 namespace millrace {
 namespace {
 
 // Nobody was told of a job that has a manifest but was neither stored nor started.
-bool IsDisposable(const std::optional<pb::Manifest>& manifest) {
-  return !manifest || manifest->tenure().is_disposable() ||
-         (manifest->attempt() == 0 && manifest->tenure().outcome().empty());
+bool IsDisposable(const std::string& folder, FileSystem& files) {
+  const std::optional<pb::Manifest> manifest = ManifestLog(files, folder).ReadNewest();
+  // Flink names its folders as we do.
+  if (!manifest) return files.Stat(folder + kOwnFolderMark).has_value();
+  return manifest->tenure().is_disposable() || (manifest->attempt() == 0 && manifest->tenure().outcome().empty());
 }
 
 void RemoveLeftovers(const JobStore& store, const std::string& directory, const std::set<std::string>& spared,
@@ -25,7 +28,7 @@ void RemoveLeftovers(const JobStore& store, const std::string& directory, const 
         id.size() == RandomId().size() && id.find_first_not_of("0123456789abcdef") == std::string::npos;
     try {
       if (!folder.is_directory || !is_job_id || spared.contains(id)) continue;
-      if (IsDisposable(ManifestLog(files, folder.path).ReadNewest())) files.Remove(folder.path);
+      if (IsDisposable(folder.path, files)) files.Remove(folder.path);
     } catch (const Error& error) {
       log::Warning("{} is left as it is: {}", folder.path, error.what());
     }

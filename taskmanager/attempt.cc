@@ -50,7 +50,7 @@ Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOpt
                .settings = FromProto(deployment.graph().settings()),
                .key_groups = KeyGroups(deployment.restore().key_groups()),
                .connector = {.job_id = id_.job_id, .attempt = id_.attempt, .files = worker.files},
-               .state_directory = fmt::format("{}/{}", worker.state_directory, RandomId()),
+               .state_directory = fmt::format("{}/millrace-attempt-{}", worker.state_directory, RandomId()),
                .checkpoint_files = {*worker.files, deployment.checkpoint_directory(), id_.attempt,
                                     worker.copies_directory.empty() ? "" : worker.copies_directory + "/" + id_.job_id},
                .report = [this](pb::WorkerMessage message) { Report(std::move(message)); },

@@ -41,8 +41,7 @@ void RunTaskManager(const ServerArguments& arguments) {
   const DirectoryLock lock(directory, "task manager");
   // The databases of a killed process are past any checkpoint. Only its copies of checkpoint files are of use.
   for (const FileInfo& left : LocalFileSystem().List(directory)) {
-    if (left.is_directory && left.path.size() == directory.size() + 1 + RandomId().size())
-      LocalFileSystem().Remove(left.path);
+    if (FileName(left.path).starts_with("millrace-attempt-")) LocalFileSystem().Remove(left.path);
   }
   Shutdown shutdown;
   ClusterMember member(

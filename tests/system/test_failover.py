@@ -107,13 +107,28 @@ def test_what_nothing_names_is_deleted_and_a_retained_checkpoint_is_not(cluster,
         cluster.command("jobs", "cancel", job)
     assert len(list(checkpoints.glob(f"{retained}/manifest-*"))) == 1
 
-    # What a crash leaves in the midst of a clean-up and of a submission, and a folder that is not a job's.
+    # What a crash leaves in the midst of a clean-up and of a submission, and folders of others, such as Flink.
     cluster.manager.kill()
     stored.write_bytes(definition)
-    for name in (ended, "0" * 32, "notes"):
+    for name in (ended, "0" * 32, "f" * 32, "notes"):
         shutil.copytree(checkpoints / retained / "files", checkpoints / name / "files")
+    (checkpoints / ("0" * 32) / "made-by-millrace").touch()
     (cluster.data / "jobs" / f"{retained}.outcome").unlink()
     cluster.restart_manager()
-    assert {path.name for path in checkpoints.iterdir()} == {retained, running, "notes"} and not stored.exists()
+    assert {path.name for path in checkpoints.iterdir()} == {retained, running, "f" * 32, "notes"}
+    assert not stored.exists()
     restored = cluster.submit(f"SET 'execution.state-recovery.path' = '{checkpoints / retained}'; {ENDLESS}{COUNT}")
     cluster.wait_for_checkpoint(restored)
+    assert (checkpoints / restored / "made-by-millrace").exists()
+
+
+def test_a_task_manager_clears_only_its_own_working_folders(start_cluster):
+    cluster = start_cluster(workers=1)
+    cluster.wait_for_checkpoint(job := cluster.submit(ENDLESS + COUNT))
+    state = cluster.folder / "taskmanager-1/state"
+    cluster.workers[0].kill()
+    (own,) = state.glob("millrace-attempt-*")
+    (foreign := state / ("f" * 32)).mkdir()
+    cluster.workers[0].start()
+    cluster.wait_for_attempt(job, 2)
+    assert foreign.exists() and not own.exists()
