@@ -62,7 +62,9 @@ class Job {
   void Trigger(const JobAction& action);
   void Commit(CheckpointId id);
   void Complete(const JobAction& action);
+  void DrainIfSavepointCanBeWritten();
   void ExportSavepoint();
+  void ReleaseDrainedCheckpoint();
   void FailSavepoint(const Error& error);
   void StoreOutcome();
   void CleanUp();

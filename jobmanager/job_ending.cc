@@ -51,6 +51,19 @@ bool PublishOrRetain(const pb::StoredJob& job, const JobStore* store, FileSystem
   return true;
 }
 
+// A job is drained for a savepoint, whose writing marks the checkpoint as disposable.
+bool AwaitsSavepoint(const pb::Manifest& manifest) {
+  return !manifest.tenure().is_disposable() && std::ranges::any_of(manifest.nodes(), &pb::NodeSnapshot::is_drained);
+}
+
+bool AwaitsSavepoint(const std::string& directory, FileSystem& files) try {
+  const std::optional<pb::Manifest> manifest = ManifestLog(files, directory).ReadNewest();
+  return manifest && AwaitsSavepoint(*manifest);
+} catch (const Error& error) {
+  if (error.fault() == Fault::kTransient) throw;
+  return false;  // Nothing could be restored from a damaged manifest.
+}
+
 }  // namespace
 
 JobInfo InfoOf(const pb::StoredOutcome& outcome) {
@@ -82,7 +95,8 @@ void StoreEnding(const pb::StoredJob& job, const pb::StoredOutcome& outcome, con
   try {
     RecoveryPoint(files, job.checkpoint_directory(), store.term()).Amend([&](pb::Manifest& manifest) {
       manifest.mutable_tenure()->set_outcome(outcome.status());
-      manifest.mutable_tenure()->set_is_disposable(!KeepsCheckpoints(job.graph(), JobStatusNamed(outcome.status())));
+      const bool is_kept = KeepsCheckpoints(job.graph(), JobStatusNamed(outcome.status())) || AwaitsSavepoint(manifest);
+      manifest.mutable_tenure()->set_is_disposable(!is_kept);
     });
   } catch (const Error& error) {
     // A job must be able to end with a damaged manifest, or on a full disk.
@@ -104,7 +118,7 @@ void CleanUpAfter(const pb::StoredJob& job, JobStatus outcome, const JobStore* s
     if (directory.empty()) return;
     const bool may_hold_output = outcome == JobStatus::kCanceled && job.graph().publishes_at_checkpoints();
     const bool holds_output = may_hold_output && PublishOrRetain(job, store, files, lease);
-    if (!holds_output && !KeepsCheckpoints(job.graph(), outcome)) {
+    if (!holds_output && !KeepsCheckpoints(job.graph(), outcome) && !AwaitsSavepoint(directory, files)) {
       files.Remove(directory);
     } else if (const std::optional<pb::Manifest> retained = ManifestLog(files, directory).ReadNewest()) {
       CheckpointFiles(files, directory, retained->attempt()).RemoveUnnamed(*retained);

@@ -32,10 +32,42 @@ std::string Job::StartSavepoint(SavepointRequest request) {
   if (info_.savepoints.size() == kRememberedSavepoints) info_.savepoints.erase(info_.savepoints.begin());
   info_.savepoints.push_back({RandomId()});
   savepoint_ = {request};
-  pb::ManagerMessage drain = NewMessage();
-  drain.set_drain(true);
-  request.drains ? Broadcast(drain) : Handle({event::CheckpointWanted{}});
+  if (request.drains) {
+    DrainIfSavepointCanBeWritten();
+  } else {
+    Handle({event::CheckpointWanted{}});
+  }
   return info_.savepoints.back().request_id;
+}
+
+// Draining cannot be undone, so the folder is tried first.
+void Job::DrainIfSavepointCanBeWritten() {
+  storage_.Post([this, request_id = info_.savepoints.back().request_id, directory = savepoint_->request.directory] {
+    std::optional<Error> failure;
+    try {
+      const std::string trial = fmt::format("{}/.trial-{}", directory, request_id);
+      environment_.files.CreateIfAbsent(trial, request_id);
+      environment_.files.Remove(trial);
+    } catch (...) {
+      failure = CurrentError().Within("the savepoint failed");
+    }
+    environment_.locked([&] {
+      const bool still_waits =
+          savepoint_ && savepoint_->checkpoint == 0 && info_.savepoints.back().request_id == request_id;
+      if (!still_waits) return;
+      if (failure) return FailSavepoint(*failure);
+      pb::ManagerMessage drain = NewMessage();
+      drain.set_drain(true);
+      Broadcast(drain);
+    });
+  });
+}
+
+// The last checkpoint of a drained job is kept until it is known to be in a savepoint.
+void Job::ReleaseDrainedCheckpoint() try {
+  recovery_point_->Amend([](pb::Manifest& manifest) { manifest.mutable_tenure()->set_is_disposable(true); });
+} catch (const Error& error) {
+  log::Warning("the last checkpoint of job {} is kept beside its savepoint: {}", definition_.id(), error.what());
 }
 
 // The storage thread works in order, so no later checkpoint deletes a file meanwhile, or releases more output.
@@ -47,6 +79,7 @@ void Job::ExportSavepoint() {
           const Lease is_running([&] { return deployed_attempt_ == attempt; });
           const std::string path =
               millrace::ExportSavepoint(job, checkpoint, request.directory, environment_.files, is_running);
+          if (request.drains) ReleaseDrainedCheckpoint();
           environment_.locked([&] {
             log::Info("job {} has a savepoint at {}", info_.id, path);
             if (request.stops) {
@@ -58,7 +91,12 @@ void Job::ExportSavepoint() {
             }
           });
         } catch (...) {
-          environment_.locked([&, error = CurrentError().Within("the savepoint failed")] {
+          Error error = CurrentError().Within("the savepoint failed");
+          if (request.drains) {
+            error = Error(error.fault(), error.what(),
+                          "the job has been drained, and ends; its state is kept in " + job.checkpoint_directory());
+          }
+          environment_.locked([&] {
             FailSavepoint(error);
             // Its sources have paused, and a restart sets them going again.
             if (request.stops && !request.drains) Handle({event::Failed{{Fault::kTransient, error.what()}}, attempt});

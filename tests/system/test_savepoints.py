@@ -83,11 +83,30 @@ def test_only_draining_emits_the_open_windows(cluster, drain):
 def test_a_savepoint_that_fails_leaves_the_job_running(cluster, orders, tmp_path):
     job = start(cluster, orders.job())
     (tmp_path / "file").touch()
-    for command in ("savepoint", "stop"):
-        done = cluster.command("jobs", command, job, tmp_path / "file")
+    for command in (["savepoint"], ["stop", "--drain"], ["stop"]):
+        done = cluster.command("jobs", *command, job, tmp_path / "file")
         assert done.returncode == 1 and str(tmp_path / "file") in done.stderr
     orders.send(500)
     wait_for("exact totals", orders.is_settled)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_a_drained_job_keeps_its_checkpoint_only_if_its_savepoint_fails(cluster, tmp_path, fails):
+    script = f"""{COUNTING} CREATE TABLE counted WITH ('connector' = 'blackhole') AS
+        SELECT COUNT(*) AS c FROM numbers WHERE n = 1"""
+    job = start(cluster, script)
+    kept = cluster.data / "checkpoints" / job
+    # The state no longer changes, so later checkpoints name this file, and only the savepoint reads it.
+    (file,) = wait_for("the state's file", lambda: list(kept.glob("files/*.sst")))
+    cluster.wait_for_checkpoint(job)
+    if fails:
+        file.rename(tmp_path / "away")
+    done = cluster.command("jobs", "stop", "--drain", job)
+    cluster.wait_for_state(job, "FINISHED")
+    assert (done.returncode, f"kept in {kept}" in done.stderr, kept.exists()) == (fails, fails, fails), done.stderr
+    if fails:
+        (tmp_path / "away").rename(file)
+    start(cluster, restoring(kept if fails else done.stdout.strip()) + script)
 
 
 def test_a_savepoint_that_does_not_fit_is_refused_with_the_reason(cluster, orders):
