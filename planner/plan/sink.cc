@@ -141,10 +141,11 @@ class Sink : public Terminal {
   OperatorId LowerMaterialize(GraphBuilder& graph, OperatorId from, uint32_t parallelism) const {
     pb::MaterializeSpec spec;
     spec.mutable_keys()->Assign(key().begin(), key().end());
+    spec.set_ttl_millis(graph.settings().Millis("table.exec.state.ttl"));
     const std::string keys = ListNames(columns_, key());
     OperatorDraft draft = DraftOf(*this, "Materialize", "by (" + keys + ")", false);
     draft.identity = keys;
-    draft.state = "the live rows of each key" + DescribeTtl(0);
+    draft.state = "the live rows of each key" + DescribeTtl(spec.ttl_millis());
     draft.properties = {.updates = true, .deletes = true, .keys = {{key()}}};
     draft.parallelism = parallelism;
     draft.inputs = {{.from = from, .keys = key()}};

@@ -104,8 +104,10 @@ class Materialize final : public Operator {
       : key_columns_(FromProto(spec.keys())),
         types_(context.inputs[0]),
         store_(context.store),
-        by_age_(context.store, {.name = "rows_by_age", .columns = context.input_columns[0]}),
-        by_content_(context.store, {.name = "ages_by_row", .columns = context.input_columns[0]}) {}
+        has_ttl_(spec.ttl_millis() > 0),
+        by_age_(context.store, {.name = "rows_by_age", .columns = context.input_columns[0], .ttl = spec.ttl_millis()}),
+        by_content_(context.store,
+                    {.name = "ages_by_row", .columns = context.input_columns[0], .ttl = spec.ttl_millis()}) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
     EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
@@ -131,7 +133,11 @@ class Materialize final : public Operator {
   void Retract(std::string_view key, std::string_view row, RowEmitter& emitter) {
     SortedTable::Partition& ages = by_content_.Find(key);
     const auto copy = by_content_.First(ages, row);
-    if (!copy || !copy->sort_key.starts_with(row)) return;
+    if (!copy || !copy->sort_key.starts_with(row)) {
+      // The sink still shows a row that has expired here.
+      if (has_ttl_ && !by_age_.First(by_age_.Find(key), "")) emitter.Add(RowKind::kDelete, row);
+      return;
+    }
     const std::string age = copy->sort_key.substr(row.size());
     SortedTable::Partition& rows = by_age_.Find(key);
     by_content_.Erase(ages, copy->sort_key);
@@ -147,6 +153,7 @@ class Materialize final : public Operator {
   std::vector<uint32_t> key_columns_;
   std::vector<Type> types_;
   KeyedStore& store_;
+  bool has_ttl_;
   SortedTable by_age_;      // The newest first.
   SortedTable by_content_;  // Sorted by the row and then its age.
   EncodedRows keys_;

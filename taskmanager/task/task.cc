@@ -9,6 +9,8 @@ namespace millrace {
 namespace {
 
 constexpr Millis kLongestWait = 1000;
+// A sink that no row reaches sends what is due only when it is told of a pause, so a busy task tells it too.
+constexpr Millis kLongestWithoutPause = 100;
 
 // The subtasks at the other end of an exchange.
 std::vector<uint16_t> Peers(const pb::Input& input, uint32_t own_subtask, uint32_t their_count) {
@@ -136,11 +138,15 @@ void Task::Run() {
 }
 
 void Task::Loop() {
+  Millis last_pause = SteadyMillis();
   for (bool has_ended = false, is_busy = true;;) {
     const Millis now = WallMillis();
     Millis wake_up = now + kLongestWait;
     ForEachNode([&](RunningNode& node) { wake_up = std::min(wake_up, node.Tick(now)); });
-    if (!is_busy) ForEachNode(&RunningNode::Idle);
+    if (!is_busy || SteadyMillis() - last_pause >= kLongestWithoutPause) {
+      ForEachNode(&RunningNode::Idle);
+      last_pause = SteadyMillis();
+    }
     is_busy = Work(is_busy ? 0 : std::max<Millis>(wake_up - now, 0));
     if (has_ended) continue;
     has_ended = std::all_of(nodes_.begin(), nodes_.end(), [](const auto& node) { return node.second->has_ended(); });
