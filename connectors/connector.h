@@ -94,7 +94,7 @@ class SinkWriter {
 
   // May block to apply backpressure, but throws kTransient rather than block for good.
   virtual void Write(const ChangeBatch& batch) = 0;
-  // The task has nothing to do for now, so buffered output should be sent on its way.
+  // The task has nothing to do for now, or has long been busy, so output that is due should be sent on its way.
   virtual void Idle() {}
   // Event time has moved on. It does so only for a sink whose traits ask for watermarks.
   virtual void AdvanceTime(Watermark) {}
@@ -104,6 +104,8 @@ class SinkWriter {
   virtual std::string Snapshot(CheckpointId id) = 0;
   // Publishes the output up to this checkpoint. Stands for all earlier checkpoints too.
   virtual void CheckpointComplete(CheckpointId) {}
+  // Follows the completion of the job's last checkpoint. If the job was stopped, there has been no EndOfInput.
+  virtual void Conclude() {}
 };
 
 // The job manager calls these once, when a job is submitted, and stores what they return as the state that the job

@@ -18,7 +18,7 @@ constexpr StateFormat kState{"file sink"};
 constexpr size_t kMostOpenFiles = 128;
 
 // Rows go to hidden drafts. A snapshot lists those that it has closed, and its completion renames them. Of a draft that
-// stays open it holds the length, and a restore publishes that much.
+// stays open it holds the length, and a restore or the end of the job publishes that much.
 class FileSink final : public SinkWriter {
  public:
   FileSink(const FileTable& table, const TableWrite& write, const ConnectorContext& context, ConnectorState state)
@@ -55,7 +55,9 @@ class FileSink final : public SinkWriter {
     sealed.Store(out);
     unsealed_.Store(out);
     out.AppendVarint(open_.size());
+    open_at_snapshot_.clear();
     for (const auto& [folder, file] : open_) {
+      open_at_snapshot_.emplace(file.writer->path(), file.writer->size());
       out.AppendSized(file.writer->path());
       out.AppendVarint(file.writer->size());
     }
@@ -70,6 +72,10 @@ class FileSink final : public SinkWriter {
     for (auto first = pending_.begin(); first != pending_.end() && first->first <= id; first = pending_.erase(first)) {
       first->second.Publish(files_, names_);
     }
+  }
+
+  void Conclude() override {
+    for (const auto& [path, size] : open_at_snapshot_) PublishPrefix(files_, path, size, names_);
   }
 
  private:
@@ -167,7 +173,8 @@ class FileSink final : public SinkWriter {
   const bool overwrite_;
   FileSystem& files_;
   PartNames names_;
-  OpenFiles open_;  // By folder.
+  OpenFiles open_;                                    // By folder.
+  std::map<std::string, uint64_t> open_at_snapshot_;  // The size of each draft, by path.
   uint64_t uses_ = 0;
   Publication unsealed_;  // Not yet tied to a checkpoint.
   std::map<CheckpointId, Publication> pending_;

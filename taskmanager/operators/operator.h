@@ -44,7 +44,7 @@ class Operator {
   virtual void WakeUp(Millis, Output&) {}
   // For an operator that makes watermarks of the wall clock. Asked after WakeUp.
   virtual Watermark OwnWatermark() const { return kNoWatermark; }
-  // The task is about to wait for input.
+  // The task is about to wait for input, or has long been busy.
   virtual void Idle() {}
 
   // Emit or store whatever is buffered, and keep no handle into a table. Precedes each snapshot, each eviction and
@@ -56,6 +56,8 @@ class Operator {
   // State that has no key. It comes back as OperatorContext::restored.
   virtual std::optional<std::string> Snapshot(CheckpointId) { return std::nullopt; }
   virtual void CheckpointComplete(CheckpointId) {}
+  // Follows the completion of the job's last checkpoint.
+  virtual void Conclude() {}
 };
 
 // Takes the rows of a query and the last barrier before them. Blocks while the client lags.

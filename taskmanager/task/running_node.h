@@ -38,6 +38,7 @@ class RunningNode {
   virtual void Flush() {}
   virtual PendingSnapshot Snapshot(CheckpointId id) = 0;
   virtual void CheckpointComplete(CheckpointId id) = 0;
+  virtual void Conclude() {}
 
  protected:
   // True a few times a second, for what is too costly to measure at every batch.

@@ -83,8 +83,8 @@ void Task::ConnectExchanges(Shuffle& shuffle) {
       for (const uint16_t peer : Peers(input, subtask_, attempt_.ParallelismOf(consumer))) {
         channels.push_back(&shuffle.OpenSender({index, i, static_cast<uint16_t>(subtask_), peer}));
       }
-      nodes_[input.node()]->output().AddExchange(
-          {ModeOf(input), std::move(channels), FromProto(input.keys()), attempt_.key_groups, BroadcastMarkOf(consumer)});
+      nodes_[input.node()]->output().AddExchange({ModeOf(input), std::move(channels), FromProto(input.keys()),
+                                                  attempt_.key_groups, BroadcastMarkOf(consumer)});
     }
   }
 }
@@ -178,6 +178,7 @@ void Task::Obey(const Command& command) {
   if (command.kind != Command::Kind::kCheckpointComplete) return Checkpoint(command.id);
   ForEachNode([&](RunningNode& node) { node.CheckpointComplete(command.id); });
   if (!command.is_final) return;
+  ForEachNode(&RunningNode::Conclude);
   pb::WorkerMessage published = NewEvent();
   published.mutable_task()->set_published_final(true);
   AddMetrics(published);

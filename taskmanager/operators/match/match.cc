@@ -124,7 +124,7 @@ class Match final : public OrderedOperator {
     for (size_t i = 0; i < rows.size(); ++i) {
       auto& state = entries_[rows[i]]->As<MatchState>();
       state.runs = Survivors(trials[i], results);
-      Conclude(state, rows[i]);
+      ConcludeMatch(state, rows[i]);
     }
   }
 
@@ -185,10 +185,10 @@ class Match final : public OrderedOperator {
     std::erase_if(state.runs, [&](const MatchRun& run) {
       return !run.is_complete && run.start_time + spec_.within_millis() <= now;
     });
-    Conclude(state, cause);
+    ConcludeMatch(state, cause);
   }
 
-  void Conclude(MatchState& state, uint32_t cause) {
+  void ConcludeMatch(MatchState& state, uint32_t cause) {
     while (!state.runs.empty() && state.runs[0].is_complete) {
       measures_.Add(state.runs[0], state.rows);
       causes_.push_back(cause);

@@ -13,7 +13,8 @@ import pytest
 
 from devkit import kafka
 from devkit.cluster import millrace
-from devkit.processes import wait_for
+from devkit.paths import MILLRACE
+from devkit.processes import Server, wait_for
 from devkit.tables import changes, failure, file_options, rows, table, topic_options
 
 EARLIEST = {"scan.startup.mode": "earliest-offset"}
@@ -179,3 +180,19 @@ def test_a_socket_is_read_until_it_closes():
         script = table("t", "n INT, s STRING", options, {"byte-delimiter": ord("|")}) + "SELECT * FROM t;"
         assert rows(script) == [(1, "a"), (2, "b"), (3, "c")]
     assert "cannot connect" in failure(script)
+
+
+def test_a_signal_publishes_the_files_that_a_rolling_interval_holds_open(tmp_path):
+    out = tmp_path / "out"
+    given = tmp_path / "given"
+    given.mkdir()
+    (given / "numbers").write_text("".join(f"{n}\n" for n in range(100)))
+    script = (
+        table("given", "n INT", file_options(given, "csv"), {"source.monitor-interval": "1 h"})
+        + table("t", "n INT", file_options(out, "csv"), {"sink.rolling-policy.rollover-interval": "1 h"})
+        + "INSERT INTO t SELECT n FROM given;"
+    )
+    job = Server([MILLRACE, "run", "-Dexecution.checkpointing.interval=100ms", "-e", script], tmp_path / "log")
+    job.wait_until("a draft with rows", lambda: any(draft.stat().st_size for draft in drafts(out)))
+    assert job.terminate() == 0, job.output()
+    assert published(out) == list(range(100)) and not drafts(out)
