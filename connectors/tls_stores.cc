@@ -85,7 +85,8 @@ std::string CertificatesIn(const TlsStore& store) {
 
 void CheckKeyStore(const TlsStore& store) {
   const Pkcs12Ptr decoded = DecodePkcs12(ContentOf(store));
-  if (PKCS12_parse(decoded.get(), store.password.c_str(), nullptr, nullptr, nullptr) != 1) throw Unreadable(store, "key");
+  if (PKCS12_parse(decoded.get(), store.password.c_str(), nullptr, nullptr, nullptr) != 1)
+    throw Unreadable(store, "key");
 }
 
 TlsFiles LoadForHttps(const TlsStores& stores) {

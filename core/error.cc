@@ -47,7 +47,9 @@ size_t PrintableLength(std::string_view text) {
 }  // namespace
 
 Error::Error(Fault fault, std::string message, std::string hint)
-    : details_{.fault = fault, .message = WithoutHiddenValues(std::move(message)), .hint = WithoutHiddenValues(std::move(hint))} {}
+    : details_{.fault = fault,
+               .message = WithoutHiddenValues(std::move(message)),
+               .hint = WithoutHiddenValues(std::move(hint))} {}
 
 Error Error::At(SourceSpan where) const {
   ErrorDetails details = details_;

@@ -64,7 +64,8 @@ void Configure(Level least, Format format) {
 void Write(Level level, std::string_view message) {
   Log& log = TheLog();
   if (level < log.least) return;
-  const std::string entry = Entry(log.format, kLevelNames[static_cast<size_t>(level)], WithoutHiddenValues(std::string(message)));
+  const std::string entry =
+      Entry(log.format, kLevelNames[static_cast<size_t>(level)], WithoutHiddenValues(std::string(message)));
   const std::lock_guard lock(log.mutex);
   Put(log, entry, log.status_line);
 }

@@ -55,7 +55,10 @@ void ConfineScripts(const ServerArguments& arguments, const std::string& data_di
         "AWS_SHARED_CREDENTIALS_FILE", "AWS_CONFIG_FILE"}) {
     if (const char* path = std::getenv(variable)) confinement.withheld.emplace_back(path);
   }
-  if (const char* home = std::getenv("HOME")) confinement.withheld.push_back(std::string(home) + "/.aws");
+  if (const char* home = std::getenv("HOME")) {
+    if (const std::string aws = std::string(home) + "/.aws"; access(aws.c_str(), F_OK) == 0)
+      confinement.withheld.push_back(aws);
+  }
   confinement.has_own_lists = confinement.HasLists();
   if (!confinement.HasLists() && !IsLoopback(arguments.bind)) confinement.writable.emplace_back(Confinement::kAllOfS3);
   if (!data_directory.empty()) {

@@ -16,6 +16,7 @@
 #include "connectors/stored_state.h"
 #include "core/datetime.h"
 #include "core/log.h"
+#include "io/confinement.h"
 
 namespace millrace::connectors {
 namespace {
@@ -159,6 +160,8 @@ class FileSource final : public SourceReader {
     FileRows rows;
     try {
       if (decoder_ == nullptr) {
+        // The job manager, which may have listed the file, does not know which files are this process's own.
+        CheckAllowed(split.file.path, PathUse::kRead, "this file");
         decoder_ = MakeFileDecoder(table_.format, projection_, InputFile(files_, split.file.path), split.position);
       }
       rows = decoder_->Read(max_rows);

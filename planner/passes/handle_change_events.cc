@@ -11,6 +11,7 @@
 #include "planner/plan/change_events.h"
 #include "planner/plan/join.h"
 #include "planner/plan/scan.h"
+#include "planner/plan/sink.h"
 
 namespace millrace::planner {
 namespace {
@@ -85,29 +86,39 @@ class EventTable {
 
   // `matched` is what reaches an operator that matches retractions with its rows, or null.
   void Choose(const Demand* matched) {
-    for_rows_ = for_versions_ = scan_;
+    for_rows_ = for_versions_ = for_sinks_ = scan_;
     if (!applies_ && (matched == nullptr || !ReadsVaryingMetadata(*matched))) return;
     ReadKeysAndMarks();
     EventHandling handling = base_;
     handling.stored = FirstColumns(base_.width);
     if (!applies_) {
       handling.mode = Mode::kRetractions;
-      for_rows_ = Finish(handling);
+      for_rows_ = for_sinks_ = Finish(handling);
       return;
     }
     if (std::optional<ColumnList> stored = StoredForUpserts()) {
       handling.mode = Mode::kUpserts;
       handling.stored = *std::move(stored);
     }
-    for_rows_ = for_versions_ = Finish(handling);
+    for_rows_ = for_versions_ = for_sinks_ = Finish(handling);
+    if (handling.mode == Mode::kWholeRows && !base_.is_asked_for) {
+      EventHandling written = handling;
+      written.is_for_sinks = true;
+      for_sinks_ = Finish(written);
+    }
     if (!base_.has_metadata || base_.is_asked_for) return;
-    // A version ends at the time of the event that deletes it, not at that of the event that made it.
+    // A version ends at the time of the event that deletes it, not at that of the event that made it. And a retraction
+    // that looks for a version at its row's time would find that it has been dropped.
     std::erase_if(handling.stored, [&](uint32_t column) { return IsMetadata(column); });
     for_versions_ = Finish(handling);
   }
 
   const NodePtr& for_rows() const { return for_rows_; }
-  const NodePtr& for_versions() const { return for_versions_; }
+
+  // What stands for the scan below the Calcs that lead to this node.
+  const NodePtr& For(const Node& reader) const {
+    return IsTemporalJoin(reader) ? for_versions_ : IsSink(reader) ? for_sinks_ : for_rows_;
+  }
 
  private:
   const TableDefinition& table() const { return parts_.scan.table; }
@@ -195,6 +206,7 @@ class EventTable {
   NodePtr marked_;
   NodePtr for_rows_;
   NodePtr for_versions_;
+  NodePtr for_sinks_;
 };
 
 std::map<const Node*, EventTable> FindEventTables(const Plan& plan, const Settings& settings) {
@@ -224,12 +236,16 @@ Plan HandleChangeEvents(const Plan& plan, const Settings& settings) {
   return Transform(plan, [&](const Node& original, const NodePtr& node) -> NodePtr {
     if (const auto table = tables.find(&original); table != tables.end()) return table->second.for_rows();
     if (original.inputs().empty() || node != BelowCalcs(node)) return node;
-    const auto table = tables.find(BelowCalcs(original.inputs().back()).get());
-    if (table == tables.end()) return node;
     // Under the setting, the binder has put a Normalize of upserts here, so that the plan was optimized around it.
-    if (settings.Bool(kSetting)) return node->input();
-    if (!IsTemporalJoin(original) || table->second.for_versions() == table->second.for_rows()) return node;
-    return node->WithInputs({node->input(0), ReplaceBelowCalcs(original.input(1), table->second.for_versions())});
+    if (settings.Bool(kSetting))
+      return tables.contains(BelowCalcs(original.inputs().back()).get()) ? node->input() : node;
+    std::vector<NodePtr> inputs(node->inputs().begin(), node->inputs().end());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      const auto table = tables.find(BelowCalcs(original.input(i)).get());
+      if (table == tables.end() || table->second.For(original) == table->second.for_rows()) continue;
+      inputs[i] = ReplaceBelowCalcs(original.input(i), table->second.For(original));
+    }
+    return std::ranges::equal(inputs, node->inputs()) ? node : node->WithInputs(std::move(inputs));
   });
 }
 

@@ -50,6 +50,7 @@ class ChangeEvents : public Node {
   std::string IdentityPrefix() const {
     if (handling_.is_asked_for) return "";
     if (handling_.mode == Mode::kRetractions) return "retractions of ";
+    if (handling_.is_for_sinks) return "written events of ";
     const bool is_for_versions = handling_.mode == Mode::kWholeRows && handling_.stored.size() < width();
     return is_for_versions ? "versions of " : "events of ";
   }
@@ -72,7 +73,8 @@ class ChangeEvents : public Node {
     events.mutable_stored()->Assign(handling_.stored.begin(), handling_.stored.end());
     events.set_emits_upserts(handling_.mode == Mode::kUpserts);
     // A row may expire here while a group that is still in use goes on counting it.
-    events.set_trusts_old_rows(handling_.ttl_millis > 0 && !handling_.is_asked_for);
+    events.set_trusts_old_rows((handling_.ttl_millis > 0 || handling_.is_for_sinks) && !handling_.is_asked_for);
+    events.set_takes_new_columns(handling_.is_asked_for);
     if (handling_.truncate_mark) events.set_truncate_mark(*handling_.truncate_mark);
     if (handling_.position_mark) events.set_position_mark(*handling_.position_mark);
     return spec;

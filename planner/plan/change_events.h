@@ -23,6 +23,7 @@ struct EventHandling {
   std::optional<uint32_t> position_mark;
   bool has_metadata = false;  // That differs from one event of a row to the next.
   bool is_asked_for = false;  // By table.exec.source.cdc-events-duplicate.
+  bool is_for_sinks = false;  // They may hold rows from before the first event that the job reads.
   int64_t ttl_millis = 0;
 };
 

@@ -165,6 +165,8 @@ NodePtr MakeSink(NodePtr input, TableWrite write, SinkTraits traits, const Setti
                                 std::string(settings.Text("table.exec.sink.upsert-materialize")));
 }
 
+bool IsSink(const Node& node) { return dynamic_cast<const Sink*>(&node) != nullptr; }
+
 NodePtr MakeCollect(NodePtr input, std::vector<Field> fields) {
   return std::make_shared<Collect>(std::move(input), fields);
 }

@@ -11,4 +11,7 @@ NodePtr MakeSink(NodePtr input, TableWrite write, SinkTraits traits, const Setti
 // Returns the rows of a SELECT, under the names and types of `fields`.
 NodePtr MakeCollect(NodePtr input, std::vector<Field> fields);
 
+// Whether the node writes a table.
+bool IsSink(const Node& node);
+
 }  // namespace millrace::planner

@@ -101,6 +101,7 @@ TableSpec DescribeRows(const pb::NormalizeSpec& spec, const OperatorContext& con
                   .columns = StoredFields(spec.events(), context),
                   .ttl = spec.ttl_millis(),
                   .migration = MigrateValues()};
+  table.migration.takes_new_columns = spec.events().takes_new_columns();
   table.columns.insert(table.columns.begin(), {std::string(connectors::cdc::kPositionMark), Type::Bytes()});
   if (spec.events().emits_upserts()) table.shape.emplace_back("only what upserts need");
   return table;

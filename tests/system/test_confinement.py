@@ -145,6 +145,16 @@ def test_without_lists_only_the_clusters_own_files_are_out_of_reach(start_cluste
     assert REFUSED in millrace("run", "-e", table("/proc/self/environ") + "SELECT * FROM t").stderr
 
 
+def test_a_file_that_only_a_worker_knows_for_a_secret_is_out_of_reach_through_its_folder(
+    start_cluster, root, monkeypatch
+):
+    cluster = start_cluster(workers=0)
+    monkeypatch.setenv("MILLRACE_SECRETS_DIR", str((root / "private").rename(root / "in/private")))
+    cluster.add_worker()
+    done = cluster.command("submit", "-e", table(root / "in") + "SELECT * FROM t")
+    assert REFUSED in done.stderr and "private" not in done.stdout
+
+
 @pytest.mark.parametrize("is_listed", [False, True])
 def test_a_server_beyond_loopback_allows_no_local_path_until_one_is_listed(start_cluster, root, is_listed):
     (token := root / "token").write_text(secrets.token_hex(16))

@@ -54,7 +54,11 @@ def test_the_base_passes_strict_validation_and_its_commands_form_a_cluster(names
     _, address = start_servers(namespace)
     done = millrace("submit", "--jobmanager", address, "-o", "csv", "-e", "SELECT 1 AS one")
     assert done.stdout == "op,one\n+I,1\n"
-    for host, status in {f"millrace-jobmanager.{namespace.name}.svc": 200, "localhost": 200, "other.example": 403}.items():
+    for host, status in {
+        f"millrace-jobmanager.{namespace.name}.svc": 200,
+        "localhost": 200,
+        "other.example": 403,
+    }.items():
         with closing(HTTPConnection(address)) as connection:
             connection.request("GET", "/jobs/overview", headers={"Host": f"{host}:8081"})
             assert connection.getresponse().status == status

@@ -60,7 +60,8 @@ void CredentialSource::Renew() {
   const std::lock_guard lock(mutex_);
   if (const Credentials& keys = options_.keys; !keys.access_key.empty()) {
     // The SDK would send its requests unsigned.
-    if (keys.secret_key.empty()) throw Error(Fault::kEnvironment, "AWS_ACCESS_KEY_ID is set, and AWS_SECRET_ACCESS_KEY is not");
+    if (keys.secret_key.empty())
+      throw Error(Fault::kEnvironment, "AWS_ACCESS_KEY_ID is set, and AWS_SECRET_ACCESS_KEY is not");
     current_ = {keys.access_key, keys.secret_key, keys.session_token};
   } else if (!options_.web_identity.token_file.empty() && !options_.web_identity.role_arn.empty()) {
     RenewWebIdentity();

@@ -2,8 +2,8 @@
 
 import socket
 import struct
-from contextlib import closing
 import subprocess
+from contextlib import closing
 
 import pytest
 from confluent_kafka.admin import AdminClient, ScramCredentialInfo, ScramMechanism, UserScramCredentialUpsertion
