@@ -38,9 +38,11 @@ endif()
 # Abseil's containers change their layout with NDEBUG, so it must match the packaged libraries.
 add_compile_definitions(NDEBUG)
 
-# With a base directory, checkouts in different folders share their objects.
+# With a base directory, checkouts in different folders share their objects. No flag names the libraries' headers, so
+# without a namespace an object that was built on an earlier lock would pass for new.
 find_program(CCACHE ccache REQUIRED)
 set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
+    CCACHE_NAMESPACE=${CMAKE_PREFIX_PATH}
     CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>
                     "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")

@@ -42,8 +42,8 @@ def test_a_cluster_of_containers_runs_a_group_by_on_kafka(containers, group_by):
 
 def test_the_job_managers_pod_answers_on_its_loopback_as_port_forward_needs(containers):
     manifests = (ROOT / "deploy/kubernetes/base/manifests.yaml").read_text()
-    (listed,) = re.findall(r"args:\n +- jobmanager\n((?: +- .*\n)+)", manifests)
-    arguments = [each.strip('"').replace("$(POD_IP)", "127.0.0.2") for each in re.findall(r"- (.*)", listed)]
+    (listed,) = re.findall(r"args:\n +- jobmanager\n((?: +[-#] .*\n)+)", manifests)
+    arguments = [each.strip('"').replace("$(POD_IP)", "127.0.0.2") for each in re.findall(r"^ +- (.*)", listed, re.M)]
     manager = containers.start("jobmanager", *arguments, has_own_network=True)
     manager.wait_until(
         "an answer at localhost:8081", lambda: containers.succeeds_in(manager, "millrace", "jobs", "list")
