@@ -33,7 +33,7 @@ std::partial_ordering Compare(const std::optional<Comparand>& left, const std::o
     if (!real.first || !real.second) return std::partial_ordering::unordered;
     const std::partial_ordering order =
         whole.first && whole.second ? *whole.first <=> *whole.second : *real.first <=> *real.second;
-    return order == 0 || left->kind == right->kind ? order : std::partial_ordering::unordered;
+    return std::is_eq(order) || left->kind == right->kind ? order : std::partial_ordering::unordered;
   }
   if (left->kind != right->kind) return std::partial_ordering::unordered;
   return left->kind == Kind::kNull ? std::partial_ordering::equivalent : left->text <=> right->text;
@@ -48,9 +48,9 @@ bool Holds(const JsonFilter& filter, const JsonNode& current, const JsonNode& ro
   const std::optional<Comparand> left = Resolve(filter.operands[0], current, root);
   if (filter.kind == kExists) return left.has_value();
   const std::partial_ordering order = Compare(left, Resolve(filter.operands[1], current, root));
-  if (filter.kind == kEqual || filter.kind == kUnequal) return (order == 0) == (filter.kind == kEqual);
-  if (order == 0) return filter.kind == kLessOrEqual || filter.kind == kGreaterOrEqual;
-  return filter.kind == kLess || filter.kind == kLessOrEqual ? order < 0 : order > 0;
+  if (filter.kind == kEqual || filter.kind == kUnequal) return std::is_eq(order) == (filter.kind == kEqual);
+  if (std::is_eq(order)) return filter.kind == kLessOrEqual || filter.kind == kGreaterOrEqual;
+  return filter.kind == kLess || filter.kind == kLessOrEqual ? std::is_lt(order) : std::is_gt(order);
 }
 
 void AddRange(const JsonNode& array, int64_t begin, int64_t end, std::vector<const JsonNode*>& out) {
