@@ -7,14 +7,14 @@
 #include <random>
 
 #include "connectors/formats/codec.h"
-#include "connectors/options.h"
-#include "core/change_batch.h"
+#include "connectors/options/options.h"
+#include "core/data/change_batch.h"
 #include "functions/evaluator.h"
 #include "functions/typing.h"
 #include "io/directories.h"
-#include "state/bytes_codec.h"
 #include "state/keyed_store.h"
-#include "state/log_table.h"
+#include "state/tables/bytes_codec.h"
+#include "state/tables/log_table.h"
 
 namespace millrace {
 namespace {

@@ -7,7 +7,7 @@
 #include "client/commands/servers.h"
 #include "client/infer/infer.h"
 #include "client/output/printer.h"
-#include "jobmanager/job_status.h"
+#include "jobmanager/job/job_status.h"
 
 namespace millrace {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/settings.h"
+#include "core/settings/settings.h"
 #include "jobmanager/gateway/result_page.h"
-#include "jobmanager/job_status.h"
+#include "jobmanager/job/job_status.h"
 
 namespace millrace {
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "client/engine.h"
-#include "connectors/kafka/kerberos_settings.h"
+#include "connectors/kafka/login/kerberos_settings.h"
 #include "core/version.h"
 #include "io/directories.h"
 #include "jobmanager/gateway/session.h"

@@ -21,7 +21,7 @@ millrace_header_set(headers_protobuf "${MILLRACE_ENGINE_FLAGS}" ${protobuf_heade
 add_library(Millrace SHARED)
 add_library(Millrace::Millrace ALIAS Millrace)
 set_target_properties(Millrace PROPERTIES OUTPUT_NAME millrace LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
-# It exports only our own names and core/aligned_alloc.cc, so that a program may use other versions of the templates
+# It exports only our own names and core/process/aligned_alloc.cc, so that a program may use other versions of the templates
 # that it was built from.
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/exports.map CONTENT "{ global: *millrace*; aligned_alloc; local: *; };\n")
 set_property(TARGET Millrace PROPERTY LINK_DEPENDS ${PROJECT_BINARY_DIR}/exports.map)
@@ -54,7 +54,7 @@ function(millrace_layer name)
   target_link_libraries(Millrace PRIVATE millrace_${name})
 endfunction()
 
-# millrace_module(NAME FOLDER LIBRARY...) builds a folder into lib/millrace/NAME.so, which core/installation.h loads when
+# millrace_module(NAME FOLDER LIBRARY...) builds a folder into lib/millrace/NAME.so, which core/process/installation.h loads when
 # a job first needs it. A library that is slow to load, or large in memory, is linked only by a module.
 add_custom_target(modules ALL)
 function(millrace_module name folder)

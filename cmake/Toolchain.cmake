@@ -24,16 +24,19 @@ endif()
 # The engine is a shared library. Nothing replaces its functions, so it calls and inlines them as a program would.
 set(MILLRACE_ENGINE_FLAGS -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden)
 # -g1 gives function names and line tables, which stack traces and profiles need. Packages hold them in a separate file.
-if(MILLRACE_SANITIZE)
+if(MILLRACE_DEBUG OR MILLRACE_SANITIZE)
   list(APPEND MILLRACE_ENGINE_FLAGS -O0 -g1)
+  add_compile_definitions(MILLRACE_DEBUG_CHECKS)
+else()
+  list(APPEND MILLRACE_ENGINE_FLAGS -O2 -g1)
+endif()
+if(MILLRACE_SANITIZE)
   add_compile_options(-fsanitize=${MILLRACE_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${MILLRACE_SANITIZE})
   if(MILLRACE_SANITIZE MATCHES address)
     # Coverage for libFuzzer. Tracing comparisons too would slow every test several times over.
     add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table)
   endif()
-else()
-  list(APPEND MILLRACE_ENGINE_FLAGS -O2 -g1)
 endif()
 # Abseil's containers change their layout with NDEBUG, so it must match the packaged libraries.
 add_compile_definitions(NDEBUG)

@@ -1,8 +1,8 @@
 #include "connectors/committed_position.h"
 
 #include "connectors/description.h"
-#include "connectors/kafka/consumer.h"
-#include "connectors/kafka/kafka_position.h"
+#include "connectors/kafka/source/consumer.h"
+#include "connectors/kafka/source/kafka_position.h"
 
 namespace millrace {
 

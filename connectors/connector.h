@@ -7,12 +7,12 @@
 #include <string>
 #include <vector>
 
-#include "connectors/lease.h"
 #include "connectors/table.h"
-#include "core/change_batch.h"
-#include "core/clock.h"
+#include "connectors/task_lease.h"
+#include "core/data/change_batch.h"
 #include "core/ids.h"
-#include "core/time_zone.h"
+#include "core/time/clock.h"
+#include "core/time/time_zone.h"
 #include "io/file.h"
 
 // What tasks know of connectors. Each reader and writer is used by its task's thread only.
@@ -28,7 +28,7 @@ struct ConnectorContext {
   FileSystem* files = &LocalFileSystem();
   bool is_restartable = false;  // Whether the job stores checkpoints.
   std::string directory;        // For files that snapshots name. It lasts as long as they do, and may not exist yet.
-  Lease lease;
+  TaskLease lease;
   std::function<void(std::string)> on_first_bad_record;  // Takes its place and its fault. May be null.
 };
 

@@ -24,6 +24,6 @@ struct Description {
 
 // Throws Error, with the table's name in the message.
 // Secrets are looked up only with a lease, which says that this process is about to use the table.
-Description DescribeTable(const TableDefinition& table, Role role, const Lease* lease = nullptr);
+Description DescribeTable(const TableDefinition& table, Role role, const TaskLease* lease = nullptr);
 
 }  // namespace millrace::connectors

@@ -6,10 +6,10 @@
 #include "connectors/description.h"
 #include "connectors/filesystem/file_source.h"
 #include "connectors/jdbc/jdbc.h"
-#include "connectors/kafka/kafka_position.h"
+#include "connectors/kafka/source/kafka_position.h"
 #include "connectors/program/program_source.h"
 #include "connectors/socket/socket_source.h"
-#include "connectors/stored_state.h"
+#include "connectors/support/stored_state.h"
 #include "core/error.h"
 
 // Each source overloads Misfit for its table: why the table cannot go on from a snapshot, or nothing if it can.

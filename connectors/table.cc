@@ -5,9 +5,9 @@
 #include <algorithm>
 
 #include "connectors/description.h"
-#include "connectors/legacy_options.h"
-#include "connectors/named_paths.h"
-#include "connectors/secrets.h"
+#include "connectors/options/legacy_options.h"
+#include "connectors/options/named_paths.h"
+#include "connectors/security/secrets.h"
 #include "core/error.h"
 
 namespace millrace {
@@ -84,12 +84,12 @@ void ReadWatermarkOptions(Options& options, SourceTraits& traits) {
 
 }  // namespace
 
-Description DescribeTable(const TableDefinition& table, Role role, const Lease* lease) try {
+Description DescribeTable(const TableDefinition& table, Role role, const TaskLease* lease) try {
   OptionMap values = WithModernNames(table.options);
   CheckSecretNames(values);
   if (lease != nullptr) values = WithSecrets(std::move(values));
   CheckNamedPaths(values, role);
-  Options options(values, role, lease != nullptr ? *lease : Lease());
+  Options options(values, role, lease != nullptr ? *lease : TaskLease());
   const std::string connector = options.Required("connector");
   const ConnectorEntry& entry = FindConnector(connector);
   if (role == Role::kSource ? !entry.reads : !entry.writes) {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/settings.h"
-#include "core/type.h"
+#include "core/data/type.h"
+#include "core/settings/settings.h"
 
 // What the planner knows of connectors. Describing a table reads its options, and reaches no outside system.
 namespace millrace {

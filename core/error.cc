@@ -57,6 +57,13 @@ Error Error::At(SourceSpan where) const {
   return Error(std::move(details));
 }
 
+Error Error::About(ErrorCode code, std::string subject) const {
+  ErrorDetails details = details_;
+  details.code = code;
+  details.subject = std::move(subject);
+  return Error(std::move(details));
+}
+
 Error Error::Within(std::string_view context) const {
   ErrorDetails details = details_;
   details.message = WithoutHiddenValues(fmt::format("{}: {}", context, details.message));

@@ -25,11 +25,16 @@ struct SourceSpan {
   uint32_t end = 0;
 };
 
+enum class ErrorCode : uint8_t;  // See core/error_codes.h.
+
 struct ErrorDetails {
   Fault fault = Fault::kInternal;
   std::optional<SourceSpan> where;
   std::string message;  // The cause, in lower case and without a full stop.
   std::string hint;     // What to try. May be empty.
+  ErrorCode code{};
+  std::string subject;  // What the code is about.
+  std::string table;    // The table whose options or columns are at fault, if one is.
 };
 
 class Error : public std::exception {
@@ -43,6 +48,7 @@ class Error : public std::exception {
 
   // Copies that say more. A place that is known already is kept, since it is the more exact one.
   Error At(SourceSpan where) const;
+  Error About(ErrorCode code, std::string subject = {}) const;
   Error Within(std::string_view context) const;  // The message becomes "context: message".
 
  private:

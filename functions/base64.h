@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/buffer.h"
+#include "core/data/buffer.h"
 
 namespace millrace::functions {
 

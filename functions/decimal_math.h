@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 #include "functions/kernel/values.h"
 
 // Exact arithmetic on decimals. Each result is rounded half up to the scale of `type`, and is nothing if it then

@@ -2,8 +2,8 @@
 
 #include <charconv>
 
-#include "core/decimal.h"
-#include "core/number_text.h"
+#include "core/data/decimal.h"
+#include "core/text/number_text.h"
 
 namespace millrace::functions {
 

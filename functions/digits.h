@@ -2,8 +2,8 @@
 
 #include <cstdint>
 
-#include "core/buffer.h"
-#include "core/type.h"
+#include "core/data/buffer.h"
+#include "core/data/type.h"
 
 namespace millrace::functions {
 

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/column.h"
-#include "core/time_zone.h"
+#include "core/data/column.h"
+#include "core/time/time_zone.h"
 
 namespace millrace {
 

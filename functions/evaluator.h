@@ -5,9 +5,9 @@
 #include <span>
 #include <vector>
 
-#include "core/change_batch.h"
-#include "core/clock.h"
-#include "core/time_zone.h"
+#include "core/data/change_batch.h"
+#include "core/time/clock.h"
+#include "core/time/time_zone.h"
 #include "functions/expr.h"
 
 namespace millrace {

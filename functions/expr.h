@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/column.h"
+#include "core/data/column.h"
 
 namespace millrace {
 

@@ -4,8 +4,8 @@
 
 #include <map>
 
+#include "core/data/row_encoding.h"
 #include "core/error.h"
-#include "core/row_encoding.h"
 #include "functions/registry.h"
 #include "functions/user/instance.h"
 

@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/clock.h"
+#include "core/time/clock.h"
 
 namespace millrace {
 

@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
-#include "core/installation.h"
+#include "core/process/installation.h"
 #include "io/http.h"
 
 namespace millrace {

@@ -19,7 +19,7 @@
 #include <thread>
 
 #include "core/error.h"
-#include "core/work_queue.h"
+#include "core/process/work_queue.h"
 #include "io/http.h"
 #include "io/tls_identity.h"
 

@@ -7,7 +7,7 @@
 #include <mutex>
 
 #include "core/error.h"
-#include "core/installation.h"
+#include "core/process/installation.h"
 #include "io/s3/object_store.h"
 
 namespace millrace {

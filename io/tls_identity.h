@@ -3,7 +3,7 @@
 #include <boost/asio/ssl/context.hpp>
 #include <string>
 
-#include "core/clock.h"
+#include "core/time/clock.h"
 
 namespace millrace {
 

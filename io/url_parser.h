@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/settings.h"
+#include "core/settings/settings.h"
 
 // Takes URLs apart, and decodes each %XX in the parts. People write passwords into URLs as they are, so a byte that
 // should have been escaped stands for itself, as does a percent sign that no two hexadecimal digits follow.

@@ -1,6 +1,6 @@
 #include "jobmanager/control_server.h"
 
-#include "core/work_queue.h"
+#include "core/process/work_queue.h"
 #include "jobmanager/worker_pool.h"
 #include "proto/cluster_service.grpc.pb.h"
 #include "proto/failure.h"

@@ -9,12 +9,12 @@
 #include "core/log.h"
 #include "core/version.h"
 #include "io/confinement.h"
-#include "jobmanager/job.h"
-#include "jobmanager/job_ending.h"
-#include "jobmanager/job_setup.h"
+#include "jobmanager/job/job.h"
+#include "jobmanager/job/job_ending.h"
+#include "jobmanager/job/job_setup.h"
+#include "jobmanager/job/savepoints.h"
 #include "jobmanager/named_jobs.h"
-#include "jobmanager/savepoints.h"
-#include "jobmanager/takeover.h"
+#include "jobmanager/store/takeover.h"
 #include "proto/convert.h"
 
 namespace millrace {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "core/process_usage.h"
-#include "core/settings.h"
+#include "core/process/process_usage.h"
+#include "core/settings/settings.h"
 #include "io/storage.h"
-#include "jobmanager/job_status.h"
+#include "jobmanager/job/job_status.h"
 
 namespace millrace {
 

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/settings.h"
+#include "core/settings/settings.h"
 
 namespace millrace::planner {
 namespace {

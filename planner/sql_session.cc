@@ -1,6 +1,6 @@
 #include "planner/sql_session.h"
 
-#include "connectors/kafka/kerberos_settings.h"
+#include "connectors/kafka/login/kerberos_settings.h"
 #include "io/security.h"
 #include "io/storage.h"
 #include "planner/diagnostics.h"

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/change_batch.h"
-#include "core/settings.h"
+#include "core/data/change_batch.h"
+#include "core/settings/settings.h"
 
 namespace millrace {
 

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "core/error.h"
-#include "core/flink_settings.h"
+#include "core/settings/flink_settings.h"
 
 namespace millrace {
 namespace {

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "core/row_encoding.h"
-#include "core/settings.h"
+#include "core/data/row_encoding.h"
+#include "core/settings/settings.h"
 #include "functions/expr.h"
 #include "proto/expr.pb.h"
 

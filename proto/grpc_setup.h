@@ -7,7 +7,7 @@
 #include <string>
 
 #include "core/error.h"
-#include "core/installation.h"
+#include "core/process/installation.h"
 #include "io/file.h"
 #include "io/security.h"
 #include "io/url.h"

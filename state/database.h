@@ -9,9 +9,9 @@
 #include <string_view>
 #include <vector>
 
-#include "core/row_encoding.h"
+#include "core/data/row_encoding.h"
 #include "state/memory_budget.h"
-#include "state/stored_key.h"
+#include "state/tables/stored_key.h"
 
 namespace millrace {
 

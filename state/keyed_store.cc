@@ -4,9 +4,9 @@
 
 #include "core/error.h"
 #include "core/log.h"
-#include "state/checkpoint_files.h"
-#include "state/table_migration.h"
-#include "state/version_1_tables.h"
+#include "state/checkpoints/checkpoint_files.h"
+#include "state/schema/table_migration.h"
+#include "state/schema/version_1_tables.h"
 
 namespace millrace {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "state/memory_budget.h"
-#include "state/table.h"
-#include "state/table_comparison.h"
+#include "state/schema/table_comparison.h"
+#include "state/tables/table.h"
 
 namespace millrace {
 

@@ -8,8 +8,8 @@
 #include <fstream>
 #include <utility>
 
-#include "core/clock.h"
-#include "core/process_usage.h"
+#include "core/process/process_usage.h"
+#include "core/time/clock.h"
 
 // jemalloc's, if the program uses that.
 extern "C" [[gnu::weak]] int mallctl(const char*, void*, size_t*, void*,

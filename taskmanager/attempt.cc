@@ -64,7 +64,7 @@ Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOpt
   context_.connector.is_restartable = context_.StoresCheckpoints();
   context_.connector.directory =
       (context_.StoresCheckpoints() ? deployment.checkpoint_directory() : context_.state_directory) + "/output";
-  context_.connector.lease = Lease([this] { return !is_silent_ && context_.worker.lease.IsHeld(); });
+  context_.connector.lease = TaskLease([this] { return !is_silent_ && context_.worker.lease.IsHeld(); });
   context_.in_background = [this](std::function<void()> work) {
     uploads_->Post([this, work = std::move(work)] {
       try {

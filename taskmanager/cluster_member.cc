@@ -5,7 +5,7 @@
 #include <thread>
 
 #include "core/log.h"
-#include "core/process_usage.h"
+#include "core/process/process_usage.h"
 #include "core/version.h"
 #include "io/confinement.h"
 #include "proto/cluster_service.grpc.pb.h"
@@ -67,7 +67,7 @@ class ClusterMember::Impl {
     hello_.set_worker_id(hello_.exchange_address() + "-" + RandomId().substr(0, 6));
     options.worker.id = hello_.worker_id();
     options.worker.network = network_.get();
-    options.worker.lease = Lease([this] { return SteadyMillis() < lease_end_; });
+    options.worker.lease = TaskLease([this] { return SteadyMillis() < lease_end_; });
     worker_.emplace(std::move(options.worker), [this](pb::WorkerMessage message) { Send(std::move(message)); });
     log::Info("task manager {} has {} slots", hello_.worker_id(), options.slots);
     reader_ = std::thread([this] { StayAttached(); });
@@ -129,7 +129,7 @@ class ClusterMember::Impl {
         if (is_closing_) return;
         connection_ = connection;
       }
-      if (Attend(connection)) failures = 0;
+      if (ServeConnection(connection)) failures = 0;
       SetNeeded(false);
       worker_->StopAll();
       if (!Pause(kReconnectDelay)) return;
@@ -140,7 +140,7 @@ class ClusterMember::Impl {
   }
 
   // Returns when the connection is lost, and says whether the worker was ever welcomed on it.
-  bool Attend(const std::shared_ptr<Connection>& connection) {
+  bool ServeConnection(const std::shared_ptr<Connection>& connection) {
     connection->stream = connection->stub->Attach(&connection->context);
     outbox_.Post([this, connection] {
       pb::WorkerMessage first;

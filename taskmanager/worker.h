@@ -7,7 +7,7 @@
 #include <string>
 
 #include "connectors/connector.h"
-#include "core/work_queue.h"
+#include "core/process/work_queue.h"
 #include "io/storage.h"
 #include "state/memory_budget.h"
 #include "taskmanager/exchange/network.h"
@@ -27,7 +27,7 @@ struct WorkerOptions {
   size_t memory_bytes = 0;       // As MemoryBudget takes it.
   Network* network = nullptr;    // Null if there is no other task manager.
 
-  Lease lease;  // Held while the job manager is heard from.
+  TaskLease lease;  // Held while the job manager is heard from.
 
   // The seams at which tests inject faults.
   FileSystem* files = &Storage();

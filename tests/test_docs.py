@@ -7,7 +7,7 @@ from devkit.paths import ROOT
 
 
 def test_every_setting_is_explained():
-    keys = re.findall(r'\{"([a-z.-]+)",\s+Form::', (ROOT / "core/settings.cc").read_text())
+    keys = re.findall(r'\{"([a-z.-]+)",\s+Form::', (ROOT / "core/settings/settings.cc").read_text())
     page = (ROOT / "docs/settings.md").read_text()
     assert keys and [key for key in keys if f"`{key}`" not in page] == []
 

@@ -2,7 +2,7 @@
 
 #include "client/api/connection.h"
 #include "client/api/sql_text.h"
-#include "core/row_encoding.h"
+#include "core/data/row_encoding.h"
 #include "functions/base64.h"
 #include "functions/user/arrow_bridge.h"
 #include "functions/user/process_registry.h"

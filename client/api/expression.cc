@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "client/api/sql_text.h"
-#include "core/number_text.h"
-#include "core/type.h"
+#include "core/data/type.h"
+#include "core/text/number_text.h"
 
 namespace millrace::inline v1 {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "client/commands/process.h"
 #include "core/error.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "planner/check.h"
 
 namespace millrace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "jobmanager/job_status.h"
+#include "jobmanager/job/job_status.h"
 
 namespace millrace {
 

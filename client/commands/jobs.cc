@@ -4,7 +4,7 @@
 
 #include "client/commands/job_report.h"
 #include "client/commands/process.h"
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 #include "io/storage.h"
 #include "jobmanager/gateway/job_statements.h"
 

@@ -6,8 +6,8 @@
 #include <atomic>
 #include <csignal>
 
-#include "core/charset.h"
 #include "core/error.h"
+#include "core/text/charset.h"
 #include "io/file.h"
 
 namespace millrace {

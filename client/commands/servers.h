@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/settings.h"
+#include "core/settings/settings.h"
 #include "io/security.h"
 
 // `millrace jobmanager` and `millrace taskmanager`. Both run until a signal asks them to stop.

@@ -1,7 +1,7 @@
 #include <absl/strings/str_split.h>
 
 #include "client/commands/server_support.h"
-#include "connectors/kafka/kerberos_settings.h"
+#include "connectors/kafka/login/kerberos_settings.h"
 #include "core/log.h"
 #include "io/directories.h"
 #include "io/storage.h"

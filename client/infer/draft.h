@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "client/infer/shape.h"
-#include "core/settings.h"
+#include "core/settings/settings.h"
 
 namespace millrace::infer {
 

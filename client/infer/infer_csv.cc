@@ -6,7 +6,7 @@
 #include "client/infer/formats.h"
 #include "connectors/formats/csv/csv_syntax.h"
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 namespace millrace::infer {
 namespace {

@@ -5,7 +5,7 @@
 #include "client/infer/formats.h"
 #include "connectors/formats/cdc/debezium_values.h"
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 namespace millrace::infer {
 namespace {

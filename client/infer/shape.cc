@@ -5,10 +5,10 @@
 
 #include <algorithm>
 
-#include "connectors/options.h"
-#include "core/datetime.h"
+#include "connectors/options/options.h"
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
+#include "core/time/datetime.h"
 
 namespace millrace::infer {
 namespace {

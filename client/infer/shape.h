@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "connectors/formats/json/json_tree.h"
-#include "core/clock.h"
-#include "core/type.h"
+#include "core/data/type.h"
+#include "core/time/clock.h"
 
 namespace millrace::infer {
 

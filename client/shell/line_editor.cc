@@ -14,8 +14,8 @@
 #include "client/output/cells.h"
 #include "client/shell/terminal.h"
 #include "core/error.h"
-#include "core/installation.h"
-#include "core/utf8.h"
+#include "core/process/installation.h"
+#include "core/text/utf8.h"
 #include "planner/completion.h"
 #include "planner/diagnostics.h"
 

@@ -9,8 +9,8 @@
 
 #include "client/output/cells.h"
 #include "client/shell/terminal.h"
-#include "core/clock.h"
 #include "core/error.h"
+#include "core/time/clock.h"
 
 namespace millrace {
 namespace {
@@ -36,7 +36,7 @@ class Rows {
       if (kind == RowKind::kDelete) Settle();
       return;
     }
-    const Place place = vacated_ ? *std::exchange(vacated_, std::nullopt) : rows_.emplace(rows_.end());
+    const RowIterator place = vacated_ ? *std::exchange(vacated_, std::nullopt) : rows_.emplace(rows_.end());
     *place = std::move(row);
     places_.emplace(&*place, place);
     if (rows_.size() > kMostRows) DropOldest();
@@ -51,7 +51,7 @@ class Rows {
   bool has_dropped() const { return has_dropped_; }
 
  private:
-  using Place = std::list<Row>::iterator;
+  using RowIterator = std::list<Row>::iterator;
   struct ByValue {
     bool operator()(const Row* a, const Row* b) const { return *a < *b; }
   };
@@ -65,8 +65,8 @@ class Rows {
   }
 
   std::list<Row> rows_;
-  std::multimap<const Row*, Place, ByValue> places_;
-  std::optional<Place> vacated_;
+  std::multimap<const Row*, RowIterator, ByValue> places_;
+  std::optional<RowIterator> vacated_;
   bool has_dropped_ = false;
 };
 

@@ -6,9 +6,9 @@
 #include <cmath>
 
 #include "connectors/datagen/value_generator.h"
-#include "connectors/fields.h"
-#include "connectors/reader_support.h"
-#include "connectors/stored_state.h"
+#include "connectors/support/fields.h"
+#include "connectors/support/reader_support.h"
+#include "connectors/support/stored_state.h"
 
 namespace millrace::connectors {
 namespace {

@@ -6,9 +6,9 @@
 #include <cfloat>
 #include <cmath>
 
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 namespace millrace::connectors {
 namespace {

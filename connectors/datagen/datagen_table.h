@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "connectors/options.h"
+#include "connectors/options/options.h"
 #include "connectors/table.h"
-#include "core/clock.h"
+#include "core/time/clock.h"
 
 namespace millrace::connectors {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/datetime.h"
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 #include "core/ids.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
+#include "core/time/datetime.h"
 
 namespace millrace::connectors {
 namespace {

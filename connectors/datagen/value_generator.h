@@ -3,8 +3,8 @@
 #include <cstdint>
 
 #include "connectors/datagen/datagen_table.h"
-#include "core/column.h"
-#include "core/time_zone.h"
+#include "core/data/column.h"
+#include "core/time/time_zone.h"
 
 namespace millrace::connectors {
 

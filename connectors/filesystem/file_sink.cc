@@ -8,8 +8,8 @@
 #include "connectors/filesystem/paths.h"
 #include "connectors/filesystem/publication.h"
 #include "connectors/formats/scalar_text.h"
-#include "connectors/stored_state.h"
-#include "core/row_encoding.h"
+#include "connectors/support/stored_state.h"
+#include "core/data/row_encoding.h"
 
 namespace millrace::connectors {
 namespace {

@@ -6,16 +6,16 @@
 #include <deque>
 #include <unordered_set>
 
-#include "connectors/bad_records.h"
-#include "connectors/fields.h"
 #include "connectors/filesystem/paths.h"
 #include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/file_codec.h"
 #include "connectors/formats/scalar_text.h"
-#include "connectors/reader_support.h"
-#include "connectors/stored_state.h"
-#include "core/datetime.h"
+#include "connectors/support/bad_records.h"
+#include "connectors/support/fields.h"
+#include "connectors/support/reader_support.h"
+#include "connectors/support/stored_state.h"
 #include "core/log.h"
+#include "core/time/datetime.h"
 #include "io/confinement.h"
 
 namespace millrace::connectors {

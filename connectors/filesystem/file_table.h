@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "connectors/bad_record_options.h"
 #include "connectors/filesystem/partition_time.h"
 #include "connectors/formats/format.h"
-#include "core/clock.h"
+#include "connectors/support/bad_record_options.h"
+#include "core/time/clock.h"
 
 namespace millrace::connectors {
 

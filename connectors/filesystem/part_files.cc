@@ -4,7 +4,7 @@
 
 #include "connectors/filesystem/paths.h"
 #include "core/log.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 #include "io/confinement.h"
 
 namespace millrace::connectors {

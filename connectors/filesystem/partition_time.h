@@ -4,10 +4,10 @@
 #include <string>
 #include <vector>
 
-#include "connectors/options.h"
-#include "core/clock.h"
-#include "core/time_zone.h"
-#include "core/type.h"
+#include "connectors/options/options.h"
+#include "core/data/type.h"
+#include "core/time/clock.h"
+#include "core/time/time_zone.h"
 
 namespace millrace::connectors {
 

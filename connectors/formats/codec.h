@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "connectors/formats/format.h"
-#include "core/change_batch.h"
+#include "core/data/change_batch.h"
 #include "core/error.h"
 
 // Between rows and messages, a batch at a time. A message is a Kafka key or value, or one record of a file.

@@ -5,7 +5,7 @@
 
 #include "connectors/formats/codec_library.h"
 #include "core/error.h"
-#include "core/installation.h"
+#include "core/process/installation.h"
 
 namespace millrace::connectors {
 namespace {

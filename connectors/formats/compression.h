@@ -4,7 +4,7 @@
 #include <memory>
 #include <string_view>
 
-#include "core/buffer.h"
+#include "core/data/buffer.h"
 
 namespace millrace::connectors {
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "connectors/fields.h"
 #include "connectors/formats/avro/container.h"
 #include "connectors/formats/csv/csv_syntax.h"
+#include "connectors/support/fields.h"
 #include "core/log.h"
 
 namespace millrace::connectors {

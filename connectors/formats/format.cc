@@ -6,9 +6,9 @@
 #include "connectors/formats/cdc/envelope.h"
 #include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/protobuf/protobuf.h"
-#include "core/charset.h"
 #include "core/error.h"
-#include "core/utf8.h"
+#include "core/text/charset.h"
+#include "core/text/utf8.h"
 
 namespace millrace::connectors {
 namespace {

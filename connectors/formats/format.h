@@ -7,11 +7,11 @@
 #include <variant>
 #include <vector>
 
-#include "connectors/oauth.h"
-#include "connectors/options.h"
-#include "connectors/pattern.h"
+#include "connectors/options/options.h"
+#include "connectors/options/pattern.h"
+#include "connectors/security/oauth.h"
+#include "connectors/security/tls_stores.h"
 #include "connectors/table.h"
-#include "connectors/tls_stores.h"
 
 // The options and capabilities of formats. Decoders and encoders are made from them by codec.h.
 namespace millrace::connectors {
@@ -73,7 +73,7 @@ struct RegistryOptions {
   OptionMap headers;                            // Further ones, for every request.
   TlsStores tls;
   Millis retry_time = 0;
-  Lease lease;
+  TaskLease lease;
 };
 
 // Avro whose schemas are in a registry.

@@ -4,8 +4,8 @@
 #include <optional>
 
 #include "connectors/formats/compression.h"
-#include "core/charset.h"
 #include "core/error.h"
+#include "core/text/charset.h"
 
 namespace millrace::connectors {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/buffer.h"
+#include "core/data/buffer.h"
 #include "io/file.h"
 
 namespace millrace::connectors {

@@ -3,10 +3,10 @@
 #include <absl/strings/escaping.h>
 #include <fmt/format.h>
 
-#include "connectors/options.h"
-#include "core/datetime.h"
-#include "core/decimal.h"
-#include "core/number_text.h"
+#include "connectors/options/options.h"
+#include "core/data/decimal.h"
+#include "core/text/number_text.h"
+#include "core/time/datetime.h"
 #include "functions/base64.h"
 
 namespace millrace::connectors {

@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/column.h"
+#include "core/data/column.h"
 #include "core/error.h"
 
 // Simple values as the text formats spell them.

@@ -23,7 +23,7 @@ const Dialect& DialectOf(const JdbcUrl& url) {
 
 void CheckAccess(const JdbcTable& table, const Access& access) try {
   const Millis deadline = SteadyMillis() + 8000;
-  DialectOf(table.url).connect(table, access, Lease([deadline] { return SteadyMillis() < deadline; }));
+  DialectOf(table.url).connect(table, access, TaskLease([deadline] { return SteadyMillis() < deadline; }));
 } catch (const Error& error) {
   if (error.fault() != Fault::kTransient) throw;
   throw Error(Fault::kEnvironment, error.what(), error.details().hint);

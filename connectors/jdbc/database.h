@@ -5,7 +5,7 @@
 
 #include "connectors/jdbc/jdbc_table.h"
 #include "connectors/lookup.h"
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 
 // All that differs between databases. A dialect implements Database, and adds itself to the list in database.cc.
 namespace millrace::connectors::jdbc {
@@ -63,7 +63,7 @@ struct Dialect {
   // Throws for a parameter that would change what is read or written, and that the dialect lacks.
   std::vector<std::string> (*unused_parameters)(const JdbcUrl& url);
   // Checks that the table exists and fits the access.
-  std::unique_ptr<Database> (*connect)(const JdbcTable& table, const Access& access, const Lease& lease);
+  std::unique_ptr<Database> (*connect)(const JdbcTable& table, const Access& access, const TaskLease& lease);
 };
 
 // Throws kUnsupported if there is none.
@@ -75,7 +75,7 @@ void CheckAccess(const JdbcTable& table, const Access& access);
 // A connection that is made when it is needed, and made again when it is lost.
 class Reconnecting {
  public:
-  Reconnecting(JdbcTable table, Access access, Lease lease)
+  Reconnecting(JdbcTable table, Access access, TaskLease lease)
       : table_(std::move(table)), access_(std::move(access)), lease_(std::move(lease)) {}
 
   // Waits for the database to come back for up to the table's reconnect time.
@@ -86,7 +86,7 @@ class Reconnecting {
  private:
   const JdbcTable table_;
   const Access access_;
-  const Lease lease_;
+  const TaskLease lease_;
   std::unique_ptr<Database> database_;
 };
 

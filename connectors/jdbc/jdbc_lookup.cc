@@ -3,7 +3,7 @@
 #include "connectors/jdbc/database.h"
 #include "connectors/jdbc/jdbc.h"
 #include "connectors/jdbc/lookup_cache.h"
-#include "core/row_encoding.h"
+#include "core/data/row_encoding.h"
 
 namespace millrace::connectors {
 namespace {

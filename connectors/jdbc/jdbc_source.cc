@@ -5,8 +5,8 @@
 
 #include "connectors/jdbc/database.h"
 #include "connectors/jdbc/jdbc.h"
-#include "connectors/reader_support.h"
-#include "connectors/stored_state.h"
+#include "connectors/support/reader_support.h"
+#include "connectors/support/stored_state.h"
 
 namespace millrace::connectors {
 namespace {

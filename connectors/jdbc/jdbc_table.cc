@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 #include <re2/re2.h>
 
-#include "connectors/fields.h"
 #include "connectors/jdbc/database.h"
-#include "connectors/secrets.h"
+#include "connectors/security/secrets.h"
+#include "connectors/support/fields.h"
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 #include "io/url.h"
 #include "io/url_parser.h"
 

@@ -3,9 +3,9 @@
 #include <optional>
 #include <string>
 
-#include "connectors/options.h"
+#include "connectors/options/options.h"
 #include "connectors/table.h"
-#include "core/clock.h"
+#include "core/time/clock.h"
 
 namespace millrace::connectors {
 

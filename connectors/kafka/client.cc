@@ -8,9 +8,9 @@
 #include <span>
 #include <thread>
 
-#include "connectors/kafka/credentials.h"
-#include "core/installation.h"
+#include "connectors/kafka/login/credentials.h"
 #include "core/log.h"
+#include "core/process/installation.h"
 
 namespace millrace::connectors::kafka {
 namespace {
@@ -153,7 +153,7 @@ bool IsPassing(rd_kafka_resp_err_t code) {
 
 std::string Partition::ToString() const { return fmt::format("topic {}, partition {}", topic, index); }
 
-int Patience::Left() const { return static_cast<int>(std::max<Millis>(deadline - SteadyMillis(), 1)); }
+int RequestDeadline::Left() const { return static_cast<int>(std::max<Millis>(time - SteadyMillis(), 1)); }
 
 Client::Client(rd_kafka_type_t type, const KafkaProperties& properties, OptionMap defaults)
     : reports_(std::make_shared<Reports>(properties)) {
@@ -226,23 +226,25 @@ void Client::Serve(Millis max_wait) {
   if (reports_->failure) throw *reports_->failure;
 }
 
-TopicInfo Client::DescribeTopic(const std::string& topic, const Patience& patience) {
+TopicInfo Client::DescribeTopic(const std::string& topic, const RequestDeadline& deadline) {
   const TopicPtr handle(rd_kafka_topic_new(handle_, topic.c_str(), nullptr));
   if (handle == nullptr) throw Failure(rd_kafka_last_error(), fmt::format("use topic {}", Sample(topic)), Fault::kData);
-  const std::vector<TopicInfo> found = Describe(handle.get(), patience);
+  const std::vector<TopicInfo> found = Describe(handle.get(), deadline);
   return found.empty() ? TopicInfo{.name = topic, .error = RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART} : found.front();
 }
 
-std::vector<TopicInfo> Client::DescribeAllTopics(const Patience& patience) { return Describe(nullptr, patience); }
+std::vector<TopicInfo> Client::DescribeAllTopics(const RequestDeadline& deadline) {
+  return Describe(nullptr, deadline);
+}
 
-std::vector<TopicInfo> Client::Describe(rd_kafka_topic_t* topic, const Patience& patience) {
+std::vector<TopicInfo> Client::Describe(rd_kafka_topic_t* topic, const RequestDeadline& deadline) {
   const rd_kafka_metadata_t* answer = nullptr;
   // Short tries at first, so that a refused login is reported at once.
-  for (int wait = 1000; rd_kafka_metadata(handle_, topic == nullptr, topic, &answer, std::min(wait, patience.Left())) !=
+  for (int wait = 1000; rd_kafka_metadata(handle_, topic == nullptr, topic, &answer, std::min(wait, deadline.Left())) !=
                         RD_KAFKA_RESP_ERR_NO_ERROR;
        wait = std::min(2 * wait, 4000)) {
-    Serve(std::min(20, patience.Left()));
-    if (SteadyMillis() >= patience.deadline) throw Unreachable(patience.fault);
+    Serve(std::min(20, deadline.Left()));
+    if (SteadyMillis() >= deadline.time) throw Unreachable(deadline.fault);
   }
   const std::unique_ptr<const rd_kafka_metadata_t, Destroyer<rd_kafka_metadata_destroy>> metadata(answer);
   Serve();
@@ -261,13 +263,13 @@ std::vector<TopicInfo> Client::Describe(rd_kafka_topic_t* topic, const Patience&
 }
 
 std::vector<int64_t> Client::AskOffsets(decltype(rd_kafka_committed)* request, std::span<const Partition> partitions,
-                                        int64_t argument, std::string_view action, const Patience& patience) {
+                                        int64_t argument, std::string_view action, const RequestDeadline& deadline) {
   while (true) {
     const PartitionListPtr list(rd_kafka_topic_partition_list_new(static_cast<int>(partitions.size())));
     for (const Partition& partition : partitions) {
       rd_kafka_topic_partition_list_add(list.get(), partition.topic.c_str(), partition.index)->offset = argument;
     }
-    rd_kafka_resp_err_t code = request(handle_, list.get(), patience.Left());
+    rd_kafka_resp_err_t code = request(handle_, list.get(), deadline.Left());
     std::vector<int64_t> offsets;
     for (const Partition& partition : partitions) {
       const auto* answer = rd_kafka_topic_partition_list_find(list.get(), partition.topic.c_str(), partition.index);
@@ -275,18 +277,18 @@ std::vector<int64_t> Client::AskOffsets(decltype(rd_kafka_committed)* request, s
       offsets.push_back(answer->offset);
     }
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return offsets;
-    if (!IsPassing(code) || SteadyMillis() >= patience.deadline) throw Failure(code, action, patience.fault);
+    if (!IsPassing(code) || SteadyMillis() >= deadline.time) throw Failure(code, action, deadline.fault);
     Serve(kRetryPause);
   }
 }
 
-OptionMap Client::AskTopicConfiguration(const std::string& topic, const Patience& patience) {
+OptionMap Client::AskTopicConfiguration(const std::string& topic, const RequestDeadline& deadline) {
   const QueuePtr answers(rd_kafka_queue_new(handle_));
   rd_kafka_ConfigResource_t* asked = rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, topic.c_str());
   rd_kafka_DescribeConfigs(handle_, &asked, 1, nullptr, answers.get());
   rd_kafka_ConfigResource_destroy(asked);
   const std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>> answer(
-      rd_kafka_queue_poll(answers.get(), patience.Left()));
+      rd_kafka_queue_poll(answers.get(), deadline.Left()));
   if (answer == nullptr || rd_kafka_event_error(answer.get()) != RD_KAFKA_RESP_ERR_NO_ERROR) return {};
   size_t count = 0;
   const auto** topics =

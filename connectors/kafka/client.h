@@ -40,13 +40,13 @@ struct TopicInfo {
 
 // How long a series of requests may take together, and whose fault it is if the brokers do not answer in that time:
 // the environment's when a job is submitted, and a passing one once it has run.
-struct Patience {
-  explicit Patience(Fault unanswered, Millis limit = 8000) : fault(unanswered), deadline(SteadyMillis() + limit) {}
+struct RequestDeadline {
+  explicit RequestDeadline(Fault unanswered, Millis limit = 8000) : fault(unanswered), time(SteadyMillis() + limit) {}
 
   int Left() const;
 
   Fault fault;
-  Millis deadline;
+  Millis time;  // On the steady clock.
 };
 
 // Whether it is an answer that a cluster gives for a moment, while it elects a leader or loads a group.
@@ -73,16 +73,16 @@ class Client {
   void CheckConnection();
 
   // Asking for one topic lets a broker create it, if this is a producer.
-  TopicInfo DescribeTopic(const std::string& topic, const Patience& patience);
-  std::vector<TopicInfo> DescribeAllTopics(const Patience& patience);
+  TopicInfo DescribeTopic(const std::string& topic, const RequestDeadline& deadline);
+  std::vector<TopicInfo> DescribeAllTopics(const RequestDeadline& deadline);
   // The id of each broker in turn, of those that the last description named.
   int32_t NextBroker() { return broker_ids_.at(broker_turn_++ % broker_ids_.size()); }
 
   // The offset that `request` gives for each partition. Each is sent with `argument` in place of its offset.
   std::vector<int64_t> AskOffsets(decltype(rd_kafka_committed)* request, std::span<const Partition> partitions,
-                                  int64_t argument, std::string_view action, const Patience& patience);
+                                  int64_t argument, std::string_view action, const RequestDeadline& deadline);
   // Empty if the brokers do not tell, as when the user lacks the right to ask.
-  OptionMap AskTopicConfiguration(const std::string& topic, const Patience& patience);
+  OptionMap AskTopicConfiguration(const std::string& topic, const RequestDeadline& deadline);
 
   // The error for a request that failed. `action` continues "cannot ...".
   Error Failure(rd_kafka_resp_err_t code, std::string_view action, Fault otherwise = Fault::kTransient);
@@ -90,7 +90,7 @@ class Client {
  private:
   struct Reports;
 
-  std::vector<TopicInfo> Describe(rd_kafka_topic_t* topic, const Patience& patience);
+  std::vector<TopicInfo> Describe(rd_kafka_topic_t* topic, const RequestDeadline& deadline);
   Error Unreachable(Fault fault) const;
 
   std::shared_ptr<Reports> reports_;

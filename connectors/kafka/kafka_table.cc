@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "connectors/fields.h"
+#include "connectors/support/fields.h"
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 namespace millrace::connectors {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "connectors/bad_record_options.h"
 #include "connectors/formats/format.h"
 #include "connectors/kafka/properties.h"
+#include "connectors/support/bad_record_options.h"
 
 namespace millrace::connectors {
 

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
-#include "connectors/kafka/login_properties.h"
+#include "connectors/kafka/login/login_properties.h"
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 namespace millrace::connectors {
 namespace {

@@ -3,10 +3,10 @@
 #include <optional>
 #include <string>
 
-#include "connectors/kafka/login.h"
-#include "connectors/options.h"
-#include "connectors/tls_stores.h"
-#include "core/clock.h"
+#include "connectors/kafka/login/login.h"
+#include "connectors/options/options.h"
+#include "connectors/security/tls_stores.h"
+#include "core/time/clock.h"
 
 namespace millrace::connectors {
 

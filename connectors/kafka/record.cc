@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/datetime.h"
+#include "core/time/datetime.h"
 
 namespace millrace::connectors::kafka {
 namespace {

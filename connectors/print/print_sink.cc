@@ -6,8 +6,8 @@
 #include <system_error>
 
 #include "connectors/formats/scalar_text.h"
-#include "core/datetime.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
+#include "core/time/datetime.h"
 
 namespace millrace::connectors {
 namespace {

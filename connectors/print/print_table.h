@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "connectors/options.h"
+#include "connectors/options/options.h"
 #include "connectors/table.h"
 
 namespace millrace::connectors {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "connectors/reader_support.h"
-#include "connectors/stored_state.h"
+#include "connectors/support/reader_support.h"
+#include "connectors/support/stored_state.h"
+#include "core/data/row_encoding.h"
 #include "core/error.h"
 #include "core/log.h"
-#include "core/row_encoding.h"
 #include "functions/base64.h"
 #include "functions/user/process_registry.h"
 

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "connectors/options.h"
+#include "connectors/options/options.h"
 #include "connectors/table.h"
 
 namespace millrace::connectors {

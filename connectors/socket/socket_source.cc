@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <system_error>
 
-#include "connectors/bad_records.h"
 #include "connectors/formats/codec.h"
-#include "connectors/stored_state.h"
+#include "connectors/support/bad_records.h"
+#include "connectors/support/stored_state.h"
 #include "core/log.h"
 
 namespace millrace::connectors {

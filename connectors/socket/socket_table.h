@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "connectors/bad_record_options.h"
 #include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/format.h"
+#include "connectors/support/bad_record_options.h"
 
 namespace millrace::connectors {
 

@@ -3,7 +3,7 @@
 #include <string>
 #include <type_traits>
 
-#include "core/buffer.h"
+#include "core/data/buffer.h"
 
 // The stored form of an accumulator's members. A class that has Save and Load stores itself.
 namespace millrace::functions {

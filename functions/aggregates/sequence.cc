@@ -1,6 +1,6 @@
 #include "functions/aggregates/sequence.h"
 
-#include "core/row_encoding.h"
+#include "core/data/row_encoding.h"
 
 namespace millrace::functions {
 namespace {

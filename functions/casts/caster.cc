@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/decimal.h"
-#include "core/number_text.h"
-#include "core/utf8.h"
+#include "core/data/decimal.h"
+#include "core/text/number_text.h"
+#include "core/text/utf8.h"
 #include "functions/casts/from_text.h"
 #include "functions/casts/number_casts.h"
 #include "functions/casts/to_text.h"

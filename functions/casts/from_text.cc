@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 namespace millrace::functions {
 namespace {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string_view>
 
-#include "core/datetime.h"
+#include "core/time/datetime.h"
 
 // Strings as CAST reads them, which is more lenient than the formats are.
 namespace millrace::functions {

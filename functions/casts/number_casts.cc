@@ -3,7 +3,7 @@
 #include <cmath>
 #include <limits>
 
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 
 namespace millrace::functions {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/column.h"
+#include "core/data/column.h"
 
 namespace millrace::functions {
 

@@ -1,8 +1,8 @@
 #include "functions/casts/to_text.h"
 
-#include "core/decimal.h"
-#include "core/number_text.h"
-#include "core/utf8.h"
+#include "core/data/decimal.h"
+#include "core/text/number_text.h"
+#include "core/text/utf8.h"
 
 namespace millrace::functions {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 #include "functions/kernel/values.h"
 
 // Values as Flink writes them, in a cast to a string and in a tableau.

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/buffer.h"
+#include "core/data/buffer.h"
 #include "functions/casts/from_text.h"
 #include "functions/surrogates.h"
 

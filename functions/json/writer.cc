@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/decimal.h"
-#include "core/number_text.h"
+#include "core/data/decimal.h"
+#include "core/text/number_text.h"
 #include "functions/base64.h"
 #include "functions/binding.h"
 #include "functions/casts/to_text.h"

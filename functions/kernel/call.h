@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "core/column.h"
+#include "core/data/column.h"
 #include "functions/evaluator.h"
 #include "functions/kernel/row_set.h"
 

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "core/column.h"
+#include "core/data/column.h"
 
 namespace millrace::functions {
 

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/column.h"
-#include "core/datetime.h"
+#include "core/data/column.h"
+#include "core/time/datetime.h"
 
 // The C++ types that stand for SQL types in a function's signature. The others are bool, the signed integers, float,
 // double, std::string_view for a string, and Timestamp for TIMESTAMP.

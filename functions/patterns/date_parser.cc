@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "core/clock.h"
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
+#include "core/time/clock.h"
 
 namespace millrace::functions {
 namespace {

@@ -6,8 +6,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/datetime.h"
-#include "core/time_zone.h"
+#include "core/time/datetime.h"
+#include "core/time/time_zone.h"
 
 namespace millrace::functions {
 

@@ -5,7 +5,7 @@
 #include <pcre2.h>
 
 #include "core/error.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "functions/patterns/regex_syntax.h"
 
 namespace millrace::functions {

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/number_text.h"
-#include "core/utf8.h"
+#include "core/text/number_text.h"
+#include "core/text/utf8.h"
 #include "functions/casts/from_text.h"
 #include "functions/surrogates.h"
 

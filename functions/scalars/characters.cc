@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/number_text.h"
-#include "core/utf8.h"
+#include "core/text/number_text.h"
+#include "core/text/utf8.h"
 #include "functions/scalars/scalars.h"
 
 namespace millrace::functions {

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <charconv>
 
-#include "core/charset.h"
 #include "core/error.h"
-#include "core/utf8.h"
+#include "core/text/charset.h"
+#include "core/text/utf8.h"
 #include "functions/base64.h"
 #include "functions/casts/from_text.h"
 #include "functions/casts/to_text.h"

@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "functions/casts/to_text.h"
 #include "functions/scalars/scalars.h"
 #include "functions/surrogates.h"

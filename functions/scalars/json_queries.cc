@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 #include "functions/json/path.h"
 #include "functions/json/writer.h"
 #include "functions/scalars/scalars.h"

@@ -2,7 +2,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 #include "functions/binding.h"
 #include "functions/digits.h"
 #include "functions/scalars/scalars.h"

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "core/number_text.h"
-#include "core/utf8.h"
+#include "core/text/number_text.h"
+#include "core/text/utf8.h"
 #include "functions/casts/to_text.h"
 #include "functions/digits.h"
 #include "functions/scalars/scalars.h"

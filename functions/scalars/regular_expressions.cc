@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "functions/patterns/regex.h"
 #include "functions/scalars/scalars.h"
 

@@ -1,7 +1,7 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "functions/patterns/regex.h"
 #include "functions/scalars/scalars.h"
 

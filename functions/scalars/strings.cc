@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <cstring>
 
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "functions/binding.h"
 #include "functions/scalars/scalars.h"
 

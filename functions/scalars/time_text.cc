@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 #include "core/error.h"
 #include "functions/binding.h"
 #include "functions/casts/from_text.h"

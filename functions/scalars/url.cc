@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 #include "functions/scalars/scalars.h"
 
 namespace millrace::functions {

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 #include "functions/json/writer.h"
 #include "functions/scalars/scalars.h"
 

@@ -5,7 +5,7 @@
 #include <cstdio>
 
 #include "core/error.h"
-#include "core/installation.h"
+#include "core/process/installation.h"
 #include "functions/user/arrow_import.h"
 
 namespace millrace::functions {

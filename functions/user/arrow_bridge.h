@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/column.h"
+#include "core/data/column.h"
 #include "include/millrace/arrow.h"
 
 // Between columns and the Arrow C Data Interface.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/column.h"
+#include "core/data/column.h"
 #include "include/millrace/abi.h"
 
 // In the module `arrow`, for ImportColumn of arrow_bridge.h.

@@ -6,7 +6,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/column.h"
+#include "core/data/column.h"
 
 // A job graph cannot hold code, so it names a user's functions and sources by keys, which tasks look up here.
 namespace millrace::functions {

@@ -3,8 +3,8 @@
 #include <cstdint>
 #include <string>
 
-#include "core/clock.h"
-#include "core/settings.h"
+#include "core/settings/settings.h"
+#include "core/time/clock.h"
 
 namespace millrace::s3 {
 

@@ -4,7 +4,7 @@
 
 #include "core/ids.h"
 #include "core/log.h"
-#include "core/work_queue.h"
+#include "core/process/work_queue.h"
 
 namespace millrace {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "core/datetime.h"
+#include "core/time/datetime.h"
 #include "jobmanager/restore/state_fate.h"
 
 namespace millrace {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "functions/base64.h"
 #include "functions/display.h"
 #include "functions/json/writer.h"

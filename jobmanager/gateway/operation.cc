@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "core/log.h"
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 #include "jobmanager/gateway/job_statements.h"
-#include "jobmanager/result_buffer.h"
+#include "jobmanager/job/result_buffer.h"
 #include "proto/job_graph.pb.h"
 
 namespace millrace {

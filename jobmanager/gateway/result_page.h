@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/change_batch.h"
+#include "core/data/change_batch.h"
 #include "planner/sql_session.h"
 
 namespace millrace {

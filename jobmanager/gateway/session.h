@@ -5,7 +5,7 @@
 #include <mutex>
 #include <string>
 
-#include "core/work_queue.h"
+#include "core/process/work_queue.h"
 #include "jobmanager/gateway/operation.h"
 
 namespace millrace {

@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "jobmanager/gateway/catalog_format.h"
-#include "state/record_file.h"
+#include "state/checkpoints/record_file.h"
 
 namespace millrace {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "io/file.h"
 #include "planner/sql_session.h"
-#include "state/numbered_files.h"
+#include "state/checkpoints/numbered_files.h"
 
 namespace millrace {
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <set>
 
-#include "core/clock.h"
 #include "core/ids.h"
+#include "core/time/clock.h"
 
 namespace millrace {
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/error.h"
-#include "jobmanager/job_status.h"
+#include "jobmanager/job/job_status.h"
 #include "jobmanager/lifecycle/checkpoint_coordinator.h"
 #include "jobmanager/lifecycle/restart_policy.h"
 

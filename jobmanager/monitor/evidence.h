@@ -3,7 +3,7 @@
 #include <deque>
 #include <vector>
 
-#include "jobmanager/job_status.h"
+#include "jobmanager/job/job_status.h"
 #include "proto/job_graph.pb.h"
 #include "proto/metrics.pb.h"
 

@@ -3,7 +3,7 @@
 #include <memory>
 #include <vector>
 
-#include "jobmanager/job_status.h"
+#include "jobmanager/job/job_status.h"
 #include "proto/control.pb.h"
 
 namespace millrace {

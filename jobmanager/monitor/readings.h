@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "core/clock.h"
 #include "core/ids.h"
+#include "core/time/clock.h"
 
 // What a job manager has measured of a job. Counts are since the attempt began, and rates are of the last few seconds.
 namespace millrace {

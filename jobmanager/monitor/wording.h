@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/clock.h"
+#include "core/time/clock.h"
 
 // Quantities as people read them.
 namespace millrace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "jobmanager/job_status.h"
+#include "jobmanager/job/job_status.h"
 #include "jobmanager/rest/json.h"
 #include "jobmanager/rest/router.h"
 

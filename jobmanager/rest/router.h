@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/error.h"
-#include "core/settings.h"
+#include "core/settings/settings.h"
 #include "io/http.h"
 
 namespace millrace {

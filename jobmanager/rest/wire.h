@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/settings.h"
+#include "core/settings/settings.h"
 #include "core/version.h"
 #include "jobmanager/gateway/result_page.h"
 #include "jobmanager/gateway/text_position.h"

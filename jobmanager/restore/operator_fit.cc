@@ -8,7 +8,7 @@
 #include "jobmanager/restore/upstream.h"
 #include "jobmanager/restore/version_1.h"
 #include "proto/operators/basic.pb.h"
-#include "state/version_1_tables.h"
+#include "state/schema/version_1_tables.h"
 
 namespace millrace {
 namespace {

@@ -3,7 +3,7 @@
 #include <map>
 #include <set>
 
-#include "core/buffer.h"
+#include "core/data/buffer.h"
 
 // Only operators of one kind over the same tables can be matched. Among those, matching goes in rounds that each ask
 // for less in common, and a round pairs two operators only if no third is as like them. So when

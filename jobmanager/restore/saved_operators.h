@@ -6,7 +6,7 @@
 
 #include "proto/checkpoint.pb.h"
 #include "proto/job_graph.pb.h"
-#include "state/table_comparison.h"
+#include "state/schema/table_comparison.h"
 
 // The operators of the job that wrote a checkpoint.
 namespace millrace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "core/settings.h"
+#include "core/settings/settings.h"
 
 // What a restore does to each part of a job's state, and whether the user has agreed to it.
 namespace millrace {

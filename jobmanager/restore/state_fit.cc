@@ -8,7 +8,7 @@
 #include "connectors/formats/cdc/event_marks.h"
 #include "connectors/source_position.h"
 #include "connectors/table_proto.h"
-#include "jobmanager/job_setup.h"
+#include "jobmanager/job/job_setup.h"
 #include "jobmanager/restore/operator_fit.h"
 #include "jobmanager/restore/operator_matching.h"
 #include "jobmanager/restore/upstream.h"

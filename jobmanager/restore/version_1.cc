@@ -10,7 +10,7 @@
 #include "proto/operators/ordered.pb.h"
 #include "proto/operators/table_io.pb.h"
 #include "proto/window_lanes.h"
-#include "state/version_1_tables.h"
+#include "state/schema/version_1_tables.h"
 
 namespace millrace {
 namespace {

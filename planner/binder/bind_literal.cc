@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/datetime.h"
-#include "core/decimal.h"
-#include "core/number_text.h"
+#include "core/data/decimal.h"
+#include "core/text/number_text.h"
+#include "core/time/datetime.h"
 #include "functions/typing.h"
 #include "planner/binder/block.h"
 #include "planner/diagnostics.h"

@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/top_n.h"

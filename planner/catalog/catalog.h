@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/settings.h"
+#include "core/settings/settings.h"
 #include "planner/catalog/functions.h"
 #include "planner/parser/statement.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/data/type.h"
 #include "core/error.h"
-#include "core/type.h"
 
 // Queries as they were written. Nodes are immutable, so that the catalog can keep those of views and computed columns.
 namespace millrace::planner::ast {

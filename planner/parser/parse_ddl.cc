@@ -1,6 +1,6 @@
 #include <fmt/format.h>
 
-#include "core/settings.h"
+#include "core/settings/settings.h"
 #include "planner/diagnostics.h"
 #include "planner/parser/grammar.h"
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <map>
 
-#include "connectors/fields.h"
 #include "connectors/formats/cdc/event_marks.h"
+#include "connectors/support/fields.h"
 #include "planner/passes/passes.h"
 #include "planner/plan/calc.h"
 #include "planner/plan/change_events.h"

@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "core/settings.h"
+#include "core/settings/settings.h"
 #include "functions/evaluator.h"
 #include "planner/plan/node.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/settings.h"
+#include "core/settings/settings.h"
 #include "planner/plan/aggregate_call.h"
 #include "planner/plan/node.h"
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/row_encoding.h"
+#include "core/data/row_encoding.h"
 #include "planner/plan/node.h"
 
 namespace millrace::planner {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/row_encoding.h"
+#include "core/data/row_encoding.h"
 #include "functions/typing.h"
 
 namespace millrace::planner {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/time_zone.h"
+#include "core/time/time_zone.h"
 #include "planner/diagnostics.h"
 #include "planner/state/describe_graph.h"
 #include "proto/convert.h"

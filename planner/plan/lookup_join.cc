@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "connectors/fields.h"
+#include "connectors/support/fields.h"
 #include "connectors/table_proto.h"
 #include "planner/plan/graph_builder.h"
 #include "planner/plan/join_condition.h"

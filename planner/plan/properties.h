@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/data/type.h"
 #include "core/error.h"
-#include "core/type.h"
 
 namespace millrace::planner {
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/buffer.h"
+#include "core/data/buffer.h"
 #include "proto/expr.pb.h"
 
 // The lineage of a value is a digest of how it is computed from the columns of the sources. It depends on no alias and

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <mutex>
 
-#include "core/work_time.h"
+#include "core/process/work_time.h"
 #include "taskmanager/exchange/element.h"
 
 namespace millrace {

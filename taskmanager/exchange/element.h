@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "core/change_batch.h"
+#include "core/data/change_batch.h"
 
 namespace millrace {
 

@@ -8,8 +8,8 @@
 #include <variant>
 #include <vector>
 
-#include "core/clock.h"
 #include "core/ids.h"
+#include "core/time/clock.h"
 #include "taskmanager/exchange/element.h"
 #include "taskmanager/exchange/intake_rate.h"
 

@@ -3,8 +3,8 @@
 #include <optional>
 #include <vector>
 
-#include "core/key_groups.h"
-#include "core/row_encoding.h"
+#include "core/data/key_groups.h"
+#include "core/data/row_encoding.h"
 #include "taskmanager/exchange/shuffle.h"
 
 namespace millrace {

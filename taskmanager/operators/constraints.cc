@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 #include "proto/operators/basic.pb.h"
 #include "taskmanager/operators/factory.h"
 
@@ -13,12 +13,12 @@ namespace millrace {
 namespace {
 
 // The way from a column to a value inside it.
-struct Place {
+struct FieldPath {
   std::string ToString() const {
     return outer == nullptr ? std::string(name) : outer->ToString().append(".").append(name);
   }
 
-  const Place* outer = nullptr;
+  const FieldPath* outer = nullptr;
   std::string_view name;
 };
 
@@ -47,7 +47,7 @@ class NotNull final : public Operator {
            });
   }
 
-  bool AdmitsParts(const Type& type, const Column& column, size_t row, const Place& place) const {
+  bool AdmitsParts(const Type& type, const Column& column, size_t row, const FieldPath& place) const {
     const bool is_row = type.kind() == TypeKind::kRow;
     if (!type.IsNested() || column.IsNull(row) || (!is_row && !spec_.checks_collections())) return true;
     const size_t begin = is_row ? row : column.offsets()[row];
@@ -61,14 +61,14 @@ class NotNull final : public Operator {
     return true;
   }
 
-  bool AdmitsPart(const Type& type, const Column& column, size_t row, const Place& place) const {
+  bool AdmitsPart(const Type& type, const Column& column, size_t row, const FieldPath& place) const {
     if (column.IsNull(row)) return type.nullable() || RefuseNull(place);
     if (spec_.checks_lengths() && type.HasLength()) CheckLength(type, column.GetBytes(row), place);
     return AdmitsParts(type, column, row, place);
   }
 
   // Returns false if the row is to be dropped, and otherwise throws.
-  bool RefuseNull(const Place& place) const {
+  bool RefuseNull(const FieldPath& place) const {
     if (spec_.drop()) return false;
     throw Error(
         Fault::kData,
@@ -76,7 +76,7 @@ class NotNull final : public Operator {
         "filter such rows out, or SET 'table.exec.sink.not-null-enforcer' = 'DROP'");
   }
 
-  static void CheckLength(const Type& type, std::string_view bytes, const Place& place) {
+  static void CheckLength(const Type& type, std::string_view bytes, const FieldPath& place) {
     const auto length = static_cast<int64_t>(type.IsString() ? utf8::CountCodePoints(bytes) : bytes.size());
     const bool is_exact = type.kind() == TypeKind::kChar || type.kind() == TypeKind::kBinary;
     if (is_exact ? length == type.length() : length <= type.length()) return;

@@ -3,8 +3,8 @@
 #include <atomic>
 #include <cstdint>
 
-#include "core/clock.h"
-#include "core/work_time.h"
+#include "core/process/work_time.h"
+#include "core/time/clock.h"
 
 namespace millrace {
 

@@ -2,9 +2,9 @@
 
 #include <vector>
 
-#include "core/clock.h"
-#include "core/column.h"
-#include "core/datetime.h"
+#include "core/data/column.h"
+#include "core/time/clock.h"
+#include "core/time/datetime.h"
 
 // Reads timestamp columns as milliseconds since 1970, rounded down.
 namespace millrace {

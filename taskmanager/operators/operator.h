@@ -7,9 +7,9 @@
 #include <vector>
 
 #include "connectors/connector.h"
-#include "core/change_batch.h"
-#include "core/clock.h"
+#include "core/data/change_batch.h"
 #include "core/ids.h"
+#include "core/time/clock.h"
 #include "taskmanager/operators/counters.h"
 
 namespace millrace {

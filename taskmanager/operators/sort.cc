@@ -4,7 +4,7 @@
 #include "proto/convert.h"
 #include "proto/operators/basic.pb.h"
 #include "state/keyed_store.h"
-#include "state/sorted_table.h"
+#include "state/tables/sorted_table.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/stored_rows.h"
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/change_batch.h"
-#include "core/row_encoding.h"
-#include "state/table_spec.h"
+#include "core/data/change_batch.h"
+#include "core/data/row_encoding.h"
+#include "state/schema/table_spec.h"
 #include "taskmanager/operators/operator.h"
 
 // For operators that keep whole rows in the value encoding.

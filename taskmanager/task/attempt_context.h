@@ -4,11 +4,11 @@
 #include <memory>
 #include <string>
 
-#include "core/key_groups.h"
-#include "core/settings.h"
-#include "core/work_queue.h"
+#include "core/data/key_groups.h"
+#include "core/process/work_queue.h"
+#include "core/settings/settings.h"
 #include "proto/control.pb.h"
-#include "state/checkpoint_files.h"
+#include "state/checkpoints/checkpoint_files.h"
 #include "taskmanager/operators/operator.h"
 #include "taskmanager/task/input_watermarks.h"
 #include "taskmanager/worker.h"

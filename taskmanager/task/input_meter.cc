@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "core/data/row_encoding.h"
 #include "core/error.h"
-#include "core/row_encoding.h"
 #include "functions/display.h"
 #include "proto/convert.h"
 #include "proto/operators/join.pb.h"

@@ -45,13 +45,13 @@ size_t InputWatermarks::GroupOf(const TimeOrigin& producer, bool is_from_all) {
 }
 
 void InputWatermarks::Advance(size_t channel, Watermark watermark) {
-  const Place& place = places_[channel];
+  const ChannelRoute& place = places_[channel];
   groups_[place.group].relays[place.relay].Advance(place.input, watermark);
   MergeGroup(place.group);
 }
 
 void InputWatermarks::SetIdle(size_t channel) {
-  const Place& place = places_[channel];
+  const ChannelRoute& place = places_[channel];
   groups_[place.group].relays[place.relay].SetIdle(place.input);
   MergeGroup(place.group);
 }

@@ -45,7 +45,7 @@ class InputWatermarks {
     std::optional<std::set<uint32_t>> sources;  // Absent if it hears only some of their subtasks.
     std::vector<WatermarkMerger> relays;        // Each has the channels that together tell the whole story.
   };
-  struct Place {
+  struct ChannelRoute {
     size_t group;
     size_t relay;
     size_t input;
@@ -54,7 +54,7 @@ class InputWatermarks {
   size_t GroupOf(const TimeOrigin& producer, bool is_from_all);
   void MergeGroup(size_t group);
 
-  std::vector<Place> places_;
+  std::vector<ChannelRoute> places_;
   std::vector<Group> groups_;
   WatermarkMerger of_groups_;
 };

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "core/datetime.h"
 #include "core/log.h"
+#include "core/time/datetime.h"
 #include "proto/convert.h"
 #include "taskmanager/operators/factory.h"
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "connectors/stored_state.h"
+#include "connectors/support/stored_state.h"
 #include "proto/operators/table_io.pb.h"
 
 namespace millrace {

@@ -172,12 +172,12 @@ bool Task::Work(Millis max_wait) {
     const ChannelEnd& end = channel_ends_[delivery->channel];
     end.node->Accept(end.input, delivery->element);
   } else {
-    Obey(std::get<Command>(*news));
+    HandleCommand(std::get<Command>(*news));
   }
   return true;
 }
 
-void Task::Obey(const Command& command) {
+void Task::HandleCommand(const Command& command) {
   is_paused_ |= command.kind == Command::Kind::kCheckpointAndPause;
   if (command.kind == Command::Kind::kDrain) return source_->Drain();
   if (command.kind == Command::Kind::kOutputPublished) return OnOutputPublished(command.id);

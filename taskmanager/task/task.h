@@ -48,7 +48,7 @@ class Task {
   void Run();
   void Loop();
   bool Work(Millis max_wait);
-  void Obey(const Command& command);
+  void HandleCommand(const Command& command);
   void Checkpoint(CheckpointId id);
   void ReportPublication();
   void OnOutputPublished(CheckpointId id);

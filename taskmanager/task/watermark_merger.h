@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/clock.h"
+#include "core/time/clock.h"
 
 namespace millrace {
 

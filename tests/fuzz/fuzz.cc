@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "connectors/formats/file_codec.h"
-#include "connectors/options.h"
+#include "connectors/options/options.h"
 #include "core/error.h"
 #include "planner/sql_session.h"
 

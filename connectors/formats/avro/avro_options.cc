@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "connectors/formats/avro/resolution.h"
-#include "connectors/secrets.h"
+#include "connectors/security/secrets.h"
 #include "core/error.h"
 #include "functions/base64.h"
 #include "io/url_parser.h"

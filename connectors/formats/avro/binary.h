@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "connectors/formats/avro/schema.h"
-#include "core/buffer.h"
+#include "core/data/buffer.h"
 
 // The pieces of Avro's binary encoding.
 namespace millrace::connectors::avro {

@@ -7,8 +7,8 @@
 
 #include "connectors/formats/json/json_text.h"
 #include "core/error.h"
-#include "core/number_text.h"
-#include "core/utf8.h"
+#include "core/text/number_text.h"
+#include "core/text/utf8.h"
 
 namespace millrace::connectors::avro {
 namespace {

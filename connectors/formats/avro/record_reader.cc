@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "connectors/formats/map_keys.h"
-#include "core/datetime.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
+#include "core/time/datetime.h"
 
 namespace millrace::connectors::avro {
 namespace {

@@ -6,9 +6,9 @@
 #include <charconv>
 
 #include "connectors/formats/avro/binary.h"
-#include "core/datetime.h"
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 #include "core/error.h"
+#include "core/time/datetime.h"
 
 namespace millrace::connectors::avro {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "connectors/formats/avro/resolution.h"
-#include "core/change_batch.h"
+#include "core/data/change_batch.h"
 
 namespace millrace::connectors::avro {
 

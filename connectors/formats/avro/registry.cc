@@ -8,7 +8,7 @@
 #include "connectors/formats/avro/schema.h"
 #include "core/error.h"
 #include "core/log.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 #include "io/url.h"
 
 namespace millrace::connectors::avro {

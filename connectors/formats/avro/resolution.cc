@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "connectors/fields.h"
+#include "connectors/support/fields.h"
 #include "core/error.h"
 
 namespace millrace::connectors::avro {

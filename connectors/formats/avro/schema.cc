@@ -8,7 +8,7 @@
 #include "connectors/formats/avro/json_encoding.h"
 #include "connectors/formats/json/json_tree.h"
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 namespace millrace::connectors::avro {
 namespace {

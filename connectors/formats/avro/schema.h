@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "connectors/formats/cdc/connect_types.h"
-#include "core/type.h"
+#include "core/data/type.h"
 
 namespace millrace::connectors::avro {
 

@@ -4,7 +4,7 @@
 
 #include "connectors/formats/avro/schema.h"
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 // The text follows what Flink writes, because a registry tells schemas apart by it.
 namespace millrace::connectors::avro {

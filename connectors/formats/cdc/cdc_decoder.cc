@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <map>
 
-#include "connectors/fields.h"
 #include "connectors/formats/avro/avro.h"
 #include "connectors/formats/cdc/cdc.h"
 #include "connectors/formats/cdc/debezium_values.h"
@@ -12,6 +11,7 @@
 #include "connectors/formats/cdc/row_contents.h"
 #include "connectors/formats/json/json.h"
 #include "connectors/formats/map_keys.h"
+#include "connectors/support/fields.h"
 
 // Events are first decoded as plain rows, with a column for each field of the envelope. The changes are then gathered
 // from those columns.

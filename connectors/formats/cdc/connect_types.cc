@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "connectors/formats/scalar_text.h"
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 
 namespace millrace::connectors::cdc {
 namespace {

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "core/column.h"
+#include "core/data/column.h"
 
 // The logical types of Kafka Connect and of Debezium, which their schemas name in JSON and in Avro alike.
 namespace millrace::connectors::cdc {

@@ -6,8 +6,8 @@
 
 #include "connectors/formats/json/json_tree.h"
 #include "connectors/formats/scalar_text.h"
-#include "core/datetime.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
+#include "core/time/datetime.h"
 #include "functions/base64.h"
 
 namespace millrace::connectors::cdc {

@@ -4,9 +4,9 @@
 
 #include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/map_keys.h"
-#include "core/datetime.h"
 #include "core/ids.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
+#include "core/time/datetime.h"
 
 namespace millrace::connectors::cdc {
 namespace {

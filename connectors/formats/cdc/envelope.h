@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "connectors/formats/format.h"
-#include "core/column.h"
+#include "core/data/column.h"
 
 // What the dialects of change events call things.
 namespace millrace::connectors::cdc {

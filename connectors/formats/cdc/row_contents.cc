@@ -1,11 +1,11 @@
 #include "connectors/formats/cdc/row_contents.h"
 
-#include "connectors/fields.h"
 #include "connectors/formats/avro/avro.h"
 #include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/json/json.h"
+#include "connectors/support/fields.h"
+#include "core/data/row_encoding.h"
 #include "core/ids.h"
-#include "core/row_encoding.h"
 
 namespace millrace::connectors::cdc {
 

@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
-#include "connectors/fields.h"
 #include "connectors/formats/csv/csv.h"
 #include "connectors/formats/csv/csv_syntax.h"
 #include "connectors/formats/row_builder.h"
 #include "connectors/formats/scalar_text.h"
-#include "core/number_text.h"
-#include "core/utf8.h"
+#include "connectors/support/fields.h"
+#include "core/text/number_text.h"
+#include "core/text/utf8.h"
 
 namespace millrace::connectors {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "connectors/formats/csv/csv.h"
 #include "connectors/formats/scalar_text.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 
 namespace millrace::connectors {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "connectors/formats/format.h"
-#include "core/buffer.h"
+#include "core/data/buffer.h"
 
 namespace millrace::connectors {
 

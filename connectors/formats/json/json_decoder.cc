@@ -9,7 +9,7 @@
 #include "connectors/formats/map_keys.h"
 #include "connectors/formats/row_builder.h"
 #include "connectors/formats/scalar_text.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 // simdjson picks the code that indexes a message by the processor that it runs on, but its On-Demand front end is
 // compiled for the baseline instruction set. So the front end only walks the index here, and values are read from

@@ -3,8 +3,8 @@
 #include <charconv>
 #include <optional>
 
-#include "core/number_text.h"
-#include "core/utf8.h"
+#include "core/text/number_text.h"
+#include "core/text/utf8.h"
 
 namespace millrace::connectors::json {
 namespace {

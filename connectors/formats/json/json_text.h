@@ -2,7 +2,7 @@
 
 #include <string_view>
 
-#include "core/buffer.h"
+#include "core/data/buffer.h"
 
 // JSON's strings and numbers as text.
 namespace millrace::connectors::json {

@@ -1,7 +1,7 @@
 #include "connectors/formats/json/json_tree.h"
 
 #include "connectors/formats/json/json_text.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
 
 namespace millrace::connectors::json {
 namespace {

@@ -8,7 +8,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "core/type.h"
+#include "core/data/type.h"
 
 namespace millrace::connectors::json {
 

@@ -5,9 +5,9 @@
 #include "connectors/formats/json/json_text.h"
 #include "connectors/formats/map_keys.h"
 #include "connectors/formats/scalar_text.h"
-#include "core/datetime.h"
-#include "core/number_text.h"
-#include "core/utf8.h"
+#include "core/text/number_text.h"
+#include "core/text/utf8.h"
+#include "core/time/datetime.h"
 
 #ifdef __SSE2__
 #include <emmintrin.h>

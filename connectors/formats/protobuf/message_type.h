@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "core/type.h"
+#include "core/data/type.h"
 
 namespace millrace::connectors::protobuf {
 

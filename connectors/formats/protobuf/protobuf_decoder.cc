@@ -4,8 +4,8 @@
 #include "connectors/formats/protobuf/message_type.h"
 #include "connectors/formats/protobuf/protobuf.h"
 #include "connectors/formats/row_builder.h"
-#include "core/datetime.h"
-#include "core/utf8.h"
+#include "core/text/utf8.h"
+#include "core/time/datetime.h"
 
 namespace millrace::connectors {
 namespace protobuf {

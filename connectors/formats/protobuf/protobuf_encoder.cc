@@ -2,7 +2,7 @@
 
 #include "connectors/formats/protobuf/message_type.h"
 #include "connectors/formats/protobuf/protobuf.h"
-#include "core/datetime.h"
+#include "core/time/datetime.h"
 
 namespace millrace::connectors {
 namespace protobuf {

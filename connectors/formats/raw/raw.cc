@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "connectors/formats/row_builder.h"
-#include "core/charset.h"
-#include "core/utf8.h"
+#include "core/text/charset.h"
+#include "core/text/utf8.h"
 
 namespace millrace::connectors {
 namespace {

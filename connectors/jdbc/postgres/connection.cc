@@ -7,9 +7,9 @@
 
 #include "connectors/jdbc/postgres/postgres.h"
 #include "core/error.h"
-#include "core/installation.h"
 #include "core/log.h"
-#include "core/number_text.h"
+#include "core/process/installation.h"
+#include "core/text/number_text.h"
 
 namespace millrace::connectors::jdbc::postgres {
 namespace {
@@ -140,7 +140,7 @@ std::vector<std::string> UnusedParameters(const JdbcUrl& url) {
   return unused;
 }
 
-Connection::Connection(const JdbcUrl& url, const TimeZone& zone, Lease lease)
+Connection::Connection(const JdbcUrl& url, const TimeZone& zone, TaskLease lease)
     : address_(url.ToString()), lease_(std::move(lease)) {
   const OptionMap settings = SettingsFor(url);
   std::vector<const char*> names;

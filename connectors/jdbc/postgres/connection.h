@@ -7,8 +7,8 @@
 #include <string>
 
 #include "connectors/jdbc/jdbc_table.h"
-#include "connectors/lease.h"
-#include "core/time_zone.h"
+#include "connectors/task_lease.h"
+#include "core/time/time_zone.h"
 
 namespace millrace::connectors::jdbc::postgres {
 
@@ -33,7 +33,7 @@ class Result {
 // another session, so settings are made anew for each, and last no longer.
 class Connection {
  public:
-  Connection(const JdbcUrl& url, const TimeZone& zone, Lease lease);
+  Connection(const JdbcUrl& url, const TimeZone& zone, TaskLease lease);
 
   const std::string& address() const { return address_; }
   void Begin();
@@ -54,7 +54,7 @@ class Connection {
   Result Finish();
 
   const std::string address_;
-  const Lease lease_;
+  const TaskLease lease_;
   std::string begin_;  // The statements that begin a transaction.
   std::unique_ptr<PGconn, decltype(&PQfinish)> connection_{nullptr, PQfinish};
 };

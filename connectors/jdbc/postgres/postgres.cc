@@ -6,12 +6,12 @@
 #include <numeric>
 #include <set>
 
-#include "connectors/fields.h"
 #include "connectors/jdbc/postgres/catalog.h"
 #include "connectors/jdbc/postgres/values.h"
+#include "connectors/support/fields.h"
 #include "core/error.h"
 #include "core/ids.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 // Statements hold only names from the server's catalog. A batch travels as one array parameter for each column, which
 // `unnest` turns into the rows of a table `v`, with the columns c1, c2 and so on.
@@ -80,7 +80,7 @@ StoredTable FindTable(Connection& connection, const std::string& name) {
 
 class Postgres final : public Database {
  public:
-  Postgres(const JdbcTable& table, const Access& access, const Lease& lease)
+  Postgres(const JdbcTable& table, const Access& access, const TaskLease& lease)
       : access_(access), connection_(table.url, access.zone, lease), table_(FindTable(connection_, table.name)) {
     for (const Field& field : access.columns) columns_.push_back(table_.Match(field, access.role));
     for (const Field& field : access.keys) {
@@ -304,7 +304,7 @@ class Postgres final : public Database {
 
 }  // namespace
 
-std::unique_ptr<Database> Connect(const JdbcTable& table, const Access& access, const Lease& lease) {
+std::unique_ptr<Database> Connect(const JdbcTable& table, const Access& access, const TaskLease& lease) {
   return std::make_unique<Postgres>(table, access, lease);
 }
 

@@ -4,8 +4,8 @@
 #include <fmt/format.h>
 
 #include "connectors/formats/scalar_text.h"
-#include "core/datetime.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
+#include "core/time/datetime.h"
 
 namespace millrace::connectors::jdbc::postgres {
 namespace {

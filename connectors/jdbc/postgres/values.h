@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/change_batch.h"
-#include "core/time_zone.h"
+#include "core/data/change_batch.h"
+#include "core/time/time_zone.h"
 
 // Values in PostgreSQL's text format, for a session in the given zone.
 namespace millrace::connectors::jdbc::postgres {

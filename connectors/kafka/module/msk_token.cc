@@ -1,4 +1,4 @@
-#include "connectors/kafka/msk_token.h"
+#include "connectors/kafka/login/msk_token.h"
 
 #include <absl/strings/escaping.h>
 #include <aws/core/auth/ProfileCredentialsProvider.h>

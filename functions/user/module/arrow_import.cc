@@ -7,7 +7,7 @@
 #include <arrow/util/bit_util.h>
 #include <fmt/format.h>
 
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 #include "core/error.h"
 
 // Nothing in this module may allocate from Arrow's default pool, as arrow::ExportArray does. That pool is mimalloc,

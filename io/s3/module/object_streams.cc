@@ -10,7 +10,7 @@
 #include <fmt/format.h>
 
 #include "core/error.h"
-#include "core/number_text.h"
+#include "core/text/number_text.h"
 
 namespace millrace::s3 {
 namespace {

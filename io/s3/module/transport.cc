@@ -8,7 +8,7 @@
 
 #include <utility>
 
-#include "core/installation.h"
+#include "core/process/installation.h"
 #include "io/url_parser.h"
 
 namespace millrace::s3 {

@@ -9,8 +9,8 @@
 #include <optional>
 #include <string>
 
-#include "core/clock.h"
 #include "core/error.h"
+#include "core/time/clock.h"
 
 // How the SDK's clients reach their servers.
 namespace millrace::s3 {

@@ -24,12 +24,12 @@ constexpr double kLeastRateOfHotKey = 500;
 constexpr uint32_t kLeastSample = 32;
 
 // One subtask of one node.
-struct Place {
+struct SubtaskOfNode {
   uint32_t node = 0;
   uint32_t subtask = 0;
 };
 
-SubtaskInfo Read(const Examination& examination, Place place) {
+SubtaskInfo Read(const Examination& examination, SubtaskOfNode place) {
   return examination.evidence.nodes[place.node][place.subtask].Read(examination.evidence.delay);
 }
 
@@ -47,12 +47,12 @@ double WaitBefore(const Examination& examination, uint32_t stage) {
 }
 
 // The busiest node of the stage's busiest task, if that task holds up what comes before it.
-std::optional<Place> FindBottleneck(const Examination& examination, uint32_t stage) {
+std::optional<SubtaskOfNode> FindBottleneck(const Examination& examination, uint32_t stage) {
   uint32_t subtask = 0;
   for (uint32_t each = 1; each < examination.evidence.graph.stages(static_cast<int>(stage)).parallelism(); ++each) {
     if (examination.TaskLoad(stage, each).busy > examination.TaskLoad(stage, subtask).busy) subtask = each;
   }
-  std::optional<Place> busiest;
+  std::optional<SubtaskOfNode> busiest;
   bool has_source = false;
   for (uint32_t node = 0; node < examination.job.nodes.size(); ++node) {
     if (examination.job.nodes[node].stage != stage) continue;
@@ -78,7 +78,7 @@ std::string RemedyFor(const pb::Node& node) {
   return "raise the parallelism with `millrace jobs rescale`, and add task managers if their cores are busy";
 }
 
-void ReportBottleneck(Examination& examination, Place place) {
+void ReportBottleneck(Examination& examination, SubtaskOfNode place) {
   const NodeInfo& node = examination.job.nodes[place.node];
   const SubtaskInfo read = Read(examination, place);
   const std::string name = examination.NameOf(place.node);
@@ -102,7 +102,7 @@ void ReportBottleneck(Examination& examination, Place place) {
 }
 
 // Looks at one port of one subtask. Returns whether it has a hot key.
-bool ReportHotKey(Examination& examination, Place place, int port, bool is_bottleneck) {
+bool ReportHotKey(Examination& examination, SubtaskOfNode place, int port, bool is_bottleneck) {
   const Millis delay = examination.evidence.delay;
   const std::vector<History>& subtasks = examination.evidence.nodes[place.node];
   const auto recent_rows = [&](const History& history) -> double {
@@ -135,7 +135,7 @@ bool ReportHotKey(Examination& examination, Place place, int port, bool is_bottl
   return true;
 }
 
-bool ReportHotKeys(Examination& examination, uint32_t node, std::optional<Place> bottleneck) {
+bool ReportHotKeys(Examination& examination, uint32_t node, std::optional<SubtaskOfNode> bottleneck) {
   const std::vector<History>& subtasks = examination.evidence.nodes[node];
   if (subtasks.size() < 2 || !examination.IsSettled(node)) return false;
   bool has_hot_key = false;
@@ -160,7 +160,7 @@ void ReportSlowClient(Examination& examination, uint32_t node) {
 
 void ExamineLoad(Examination& examination) {
   for (int stage = 0; stage < examination.evidence.graph.stages_size(); ++stage) {
-    const std::optional<Place> bottleneck = FindBottleneck(examination, stage);
+    const std::optional<SubtaskOfNode> bottleneck = FindBottleneck(examination, stage);
     bool has_hot_key = false;
     for (uint32_t node = 0; node < examination.job.nodes.size(); ++node) {
       if (static_cast<int>(examination.job.nodes[node].stage) != stage) continue;

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/change_batch.h"
-#include "core/clock.h"
+#include "core/data/change_batch.h"
+#include "core/time/clock.h"
 
 namespace millrace {
 

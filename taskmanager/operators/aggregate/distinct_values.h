@@ -3,11 +3,11 @@
 #include <span>
 #include <vector>
 
-#include "core/change_batch.h"
+#include "core/data/change_batch.h"
 #include "functions/aggregate.h"
 #include "proto/convert.h"
 #include "proto/operators/aggregate.pb.h"
-#include "state/entry_table.h"
+#include "state/tables/entry_table.h"
 
 namespace millrace {
 

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "core/column.h"
+#include "core/data/column.h"
 #include "taskmanager/operators/operator.h"
 
 namespace millrace {

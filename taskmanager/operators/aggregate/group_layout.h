@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "functions/aggregate.h"
-#include "state/entry_map.h"
+#include "state/tables/entry_map.h"
 
 namespace millrace {
 

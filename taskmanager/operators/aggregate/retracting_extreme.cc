@@ -1,8 +1,8 @@
 #include "taskmanager/operators/aggregate/retracting_extreme.h"
 
 #include "core/error.h"
-#include "state/entry_map.h"
-#include "state/sorted_table.h"
+#include "state/tables/entry_map.h"
+#include "state/tables/sorted_table.h"
 
 namespace millrace {
 namespace {

@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "functions/aggregate.h"
-#include "state/table.h"
+#include "state/tables/table.h"
 
 namespace millrace {
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/change_batch.h"
-#include "state/log_table.h"
-#include "state/sorted_table.h"
+#include "core/data/change_batch.h"
+#include "state/tables/log_table.h"
+#include "state/tables/sorted_table.h"
 
 namespace millrace {
 

@@ -4,7 +4,7 @@
 #include <absl/container/flat_hash_set.h>
 
 #include "proto/convert.h"
-#include "taskmanager/operators/placeholders.h"
+#include "taskmanager/operators/changelog/placeholders.h"
 #include "taskmanager/operators/stored_rows.h"
 
 namespace millrace {

@@ -36,7 +36,7 @@ void AddMatches(const LookupMatches& more, RowList rows, LookupMatches& matches)
 
 class RetryingLookup final : public LookupReader {
  public:
-  RetryingLookup(std::unique_ptr<LookupReader> reader, uint32_t retries, Millis pause, Lease lease)
+  RetryingLookup(std::unique_ptr<LookupReader> reader, uint32_t retries, Millis pause, TaskLease lease)
       : reader_(std::move(reader)), retries_(retries), pause_(pause), lease_(std::move(lease)) {}
 
   LookupMatches Find(const ChangeBatch& keys) override {
@@ -63,13 +63,13 @@ class RetryingLookup final : public LookupReader {
   const std::unique_ptr<LookupReader> reader_;
   const uint32_t retries_;
   const Millis pause_;
-  const Lease lease_;
+  const TaskLease lease_;
 };
 
 }  // namespace
 
 std::unique_ptr<LookupReader> RetryMisses(std::unique_ptr<LookupReader> reader, uint32_t retries, Millis pause,
-                                          Lease lease) {
+                                          TaskLease lease) {
   return std::make_unique<RetryingLookup>(std::move(reader), retries, pause, std::move(lease));
 }
 

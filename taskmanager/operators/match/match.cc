@@ -6,9 +6,9 @@
 #include <numeric>
 
 #include "core/error.h"
-#include "state/entry_table.h"
 #include "state/keyed_store.h"
-#include "state/object_codec.h"
+#include "state/tables/entry_table.h"
+#include "state/tables/object_codec.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/match/formula.h"
 #include "taskmanager/operators/ordered/ordered_operator.h"

@@ -5,7 +5,7 @@
 
 #include "proto/convert.h"
 #include "proto/operators/ordered.pb.h"
-#include "state/time_queue.h"
+#include "state/tables/time_queue.h"
 #include "taskmanager/operators/operator.h"
 
 namespace millrace {

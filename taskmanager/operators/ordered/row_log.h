@@ -3,7 +3,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/buffer.h"
+#include "core/data/buffer.h"
 
 namespace millrace {
 

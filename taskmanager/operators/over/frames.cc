@@ -86,23 +86,23 @@ void Frames::Append(Partition partition, size_t row, Output& out) {
   if (spec_.has_first_rows() && rows.end() >= spec_.first_rows()) return;
   rows.AddRow();
   for (const EncodedRows& part : parts_) rows.AddPart(part[row]);
-  Advance(partition, Outlook::kAnything, out);
+  Advance(partition, RowsToCome::kAny, out);
 }
 
-void Frames::Advance(Partition partition, Outlook outlook, Output& out) {
+void Frames::Advance(Partition partition, RowsToCome to_come, Output& out) {
   FrameState& state = partition.state();
   if (std::exchange(partition.entry->mark, 0) == kNoRow) changed_.push_back(partition);
-  for (uint64_t past_peers = 0; IsReady(state, outlook); ++state.emitted) {
+  for (uint64_t past_peers = 0; IsReady(state, to_come); ++state.emitted) {
     if (partition.accumulators != nullptr) MoveFrame(partition, out);
     EmitRow(partition, past_peers, out);
   }
 }
 
-bool Frames::IsReady(const FrameState& state, Outlook outlook) const {
+bool Frames::IsReady(const FrameState& state, RowsToCome to_come) const {
   const uint64_t end = state.rows.end();
-  if (state.emitted == end || outlook == Outlook::kNothing) return state.emitted < end;
+  if (state.emitted == end || to_come == RowsToCome::kNone) return state.emitted < end;
   if (waits_for_end_ || end - state.emitted <= rows_ahead_) return false;
-  if (spec_.calls().empty() || spec_.end().has_rows_ahead() || outlook == Outlook::kNoMorePeers) return true;
+  if (spec_.calls().empty() || spec_.end().has_rows_ahead() || to_come == RowsToCome::kNoMorePeers) return true;
   return state.rows.Part(end - 1, kOrder) > state.rows.Part(state.emitted, spec_.end().has_column() ? kEnd : kOrder);
 }
 

@@ -3,8 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "state/entry_table.h"
-#include "state/object_codec.h"
+#include "state/tables/entry_table.h"
+#include "state/tables/object_codec.h"
 #include "taskmanager/operators/ordered/row_log.h"
 #include "taskmanager/operators/over/over_output.h"
 
@@ -40,7 +40,7 @@ class Frames {
     Entry* accumulators = nullptr;
   };
   // What is known about the rows that are still to come.
-  enum class Outlook : uint8_t { kAnything, kNoMorePeers, kNothing };
+  enum class RowsToCome : uint8_t { kAny, kNoMorePeers, kNone };
 
   Frames(const pb::OverSpec& spec, const OperatorContext& context);
 
@@ -49,7 +49,7 @@ class Frames {
   void Prepare(const ChangeBatch& batch);
   // Adds a row of the prepared batch.
   void Append(Partition partition, size_t row, Output& out);
-  void Advance(Partition partition, Outlook outlook, Output& out);
+  void Advance(Partition partition, RowsToCome to_come, Output& out);
   // The partition starts afresh after Emit, and must not be used before.
   void Forget(Partition partition, Output& out);
   void Emit(Output& out);
@@ -57,7 +57,7 @@ class Frames {
   std::vector<std::string> KeysWithWaitingRows();
 
  private:
-  bool IsReady(const FrameState& state, Outlook outlook) const;
+  bool IsReady(const FrameState& state, RowsToCome to_come) const;
   void MoveFrame(Partition partition, Output& out);
   void RetractUpTo(Partition partition, uint64_t begin, Output& out);
   void EmitRow(Partition partition, uint64_t& past_peers, Output& out);

@@ -9,12 +9,12 @@
 namespace millrace {
 namespace {
 
-using Outlook = Frames::Outlook;
+using RowsToCome = Frames::RowsToCome;
 
 class OrderedOver final : public OrderedOperator {
  public:
   OrderedOver(const pb::OverSpec& spec, const OperatorContext& context)
-      : OrderedOperator(spec.order(), context), patience_(spec.range_millis() / 2 * 3 + 2), frames_(spec, context) {
+      : OrderedOperator(spec.order(), context), retention_(spec.range_millis() / 2 * 3 + 2), frames_(spec, context) {
     if (spec.range_millis() > 0) timers_.emplace(context.store, context.store.TakeSpec(pb::TABLE_TIMERS));
   }
 
@@ -63,10 +63,10 @@ class OrderedOver final : public OrderedOperator {
       FrameState& state = partition.state();
       state.closed_time = state.last_time;
       if (clock_ == pb::RowOrder::AT_END) {
-        frames_.Advance(partition, Outlook::kNothing, out);
+        frames_.Advance(partition, RowsToCome::kNone, out);
         frames_.Forget(partition, out);
       } else if (state.emitted < state.rows.end() || partition.entry->mark != kNoRow) {
-        frames_.Advance(partition, Outlook::kNoMorePeers, out);
+        frames_.Advance(partition, RowsToCome::kNoMorePeers, out);
       }
     }
     open.clear();
@@ -84,24 +84,24 @@ class OrderedOver final : public OrderedOperator {
     EncodedRows waiting;
     for (const std::string& key : frames_.KeysWithWaitingRows()) waiting.Add(key);
     for (const Frames::Partition& partition : frames_.Probe(waiting))
-      frames_.Advance(partition, Outlook::kNothing, out);
+      frames_.Advance(partition, RowsToCome::kNone, out);
     frames_.Emit(out);
   }
 
   void SetTimer(Frames::Partition partition) {
-    timers_->Put(partition.entry->group(), partition.state().last_time + patience_, partition.entry->key());
+    timers_->Put(partition.entry->group(), partition.state().last_time + retention_, partition.entry->key());
   }
 
   void ForgetQuiet(int64_t now, Output& out) {
     for (auto due = timers_->TakeDue(now); !due.empty(); due = timers_->TakeDue(now)) {
       for (const Frames::Partition& partition : frames_.Probe(KeysOf(due))) {
-        partition.state().last_time + patience_ <= now ? frames_.Forget(partition, out) : SetTimer(partition);
+        partition.state().last_time + retention_ <= now ? frames_.Forget(partition, out) : SetTimer(partition);
       }
       frames_.Emit(out);
     }
   }
 
-  const Millis patience_;  // As in Flink, half as long again as the frame.
+  const Millis retention_;  // As in Flink, half as long again as the frame.
   Frames frames_;
   std::optional<TimeQueue> timers_;
   EncodedRows open_keys_;  // Empty whenever a snapshot can be taken.
@@ -170,7 +170,7 @@ class RecomputingOver final : public Operator, Output {
     results_.Clear();
     frames_.Prepare({DecodeValues(before, context_.inputs[0]), before.size()});
     for (size_t row = 0; row < before.size(); ++row) frames_.Append(partition, row, *this);
-    frames_.Advance(partition, Outlook::kNothing, *this);
+    frames_.Advance(partition, RowsToCome::kNone, *this);
     frames_.Forget(partition, *this);
     frames_.Emit(*this);
 

@@ -3,11 +3,11 @@
 
 #include <fmt/format.h>
 
-#include "core/datetime.h"
+#include "core/time/datetime.h"
 #include "functions/evaluator.h"
-#include "state/entry_table.h"
 #include "state/keyed_store.h"
-#include "state/object_codec.h"
+#include "state/tables/entry_table.h"
+#include "state/tables/object_codec.h"
 #include "taskmanager/operators/aggregate/bundle.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/ordered/ordered_operator.h"

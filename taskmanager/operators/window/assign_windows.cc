@@ -1,6 +1,6 @@
 #include <numeric>
 
-#include "core/datetime.h"
+#include "core/time/datetime.h"
 #include "functions/evaluator.h"
 #include "proto/operators/window.pb.h"
 #include "taskmanager/operators/event_time.h"

@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "state/entry_table.h"
 #include "state/keyed_store.h"
-#include "state/object_codec.h"
+#include "state/tables/entry_table.h"
+#include "state/tables/object_codec.h"
 #include "taskmanager/operators/window/window_aggregate.h"
 
 // Session windows. An entry lists the open sessions of a key, and the key is the partition of their items. A row's item
@@ -78,7 +78,7 @@ class SessionAggregate final : public WindowAggregate {
     sessions_.Probe(keys, entries_);
     for (Entry* entry : entries_) {
       auto& sessions = entry->As<OpenSessions>().in_order;
-      const Place place{entry->key(), entry->group()};
+      const KeyedPartition place{entry->key(), entry->group()};
       size_t closed = 0;
       for (Session& session : sessions) {
         if (session.timer > watermark) break;

@@ -1,8 +1,8 @@
 #include <map>
 #include <tuple>
 
-#include "core/datetime.h"
-#include "taskmanager/operators/window/timeline.h"
+#include "core/time/datetime.h"
+#include "taskmanager/operators/timeline.h"
 #include "taskmanager/operators/window/window_aggregate.h"
 
 // Tumbling, hopping and cumulating windows. A row counts in one slice, however many windows hold it. Each key group is
@@ -80,7 +80,7 @@ class SliceAggregate final : public WindowAggregate {
   }
 
   // Returns whether the next window has items already.
-  bool CloseWindow(Place place, int64_t end, Output& out) {
+  bool CloseWindow(KeyedPartition place, int64_t end, Output& out) {
     const int64_t start = window_.kind() == pb::Window::CUMULATE ? CycleStart(end) : end - window_.size();
     if (window_.kind() == pb::Window::TUMBLE) return Close(place, {start, end}, {end, end}, end, out);
     if (window_.kind() == pb::Window::HOP)

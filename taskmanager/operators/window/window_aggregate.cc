@@ -7,7 +7,7 @@
 #include "taskmanager/operators/event_time.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/stored_rows.h"
-#include "taskmanager/operators/window/timeline.h"
+#include "taskmanager/operators/timeline.h"
 
 namespace millrace {
 namespace {
@@ -45,7 +45,7 @@ WindowAggregate::WindowAggregate(const pb::WindowAggregateSpec& spec, const Oper
   }
 }
 
-std::vector<WindowAggregate::Part> WindowAggregate::PartsOf(Place place) const {
+std::vector<WindowAggregate::Part> WindowAggregate::PartsOf(KeyedPartition place) const {
   std::vector<Part> parts;
   for (uint32_t lane = 0; lane < lanes_.size(); ++lane) {
     const uint32_t shards = HasSessions() ? 1 : lanes_[lane].shard_count();
@@ -147,7 +147,7 @@ std::vector<std::string> WindowAggregate::Load(const Part& part, Bounds times, B
   return keys;
 }
 
-bool WindowAggregate::Close(Place place, Bounds window, Bounds times, int64_t erase_until, Output& out) {
+bool WindowAggregate::Close(KeyedPartition place, Bounds window, Bounds times, int64_t erase_until, Output& out) {
   bool any_left = false;
   for (const Part& part : PartsOf(place)) {
     PartialGroups& closed = lanes_[part.lane].closed;
@@ -192,13 +192,13 @@ size_t WindowAggregate::Compact(const Part& part, Bounds times) {
   return bytes;
 }
 
-void WindowAggregate::CompactScattered(Place place, Bounds times) {
+void WindowAggregate::CompactScattered(KeyedPartition place, Bounds times) {
   for (const Part& part : PartsOf(place)) {
     if (Load(part, times, {}, nullptr).size() >= kRowsWorthMerging) Compact(part, times);
   }
 }
 
-bool WindowAggregate::EmitAndKeep(Place place, Bounds window, Bounds times, Output& out) {
+bool WindowAggregate::EmitAndKeep(KeyedPartition place, Bounds window, Bounds times, Output& out) {
   EmitClosed(out);
   size_t bytes = 0;
   for (const Part& part : PartsOf(place)) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "state/sorted_table.h"
-#include "state/time_queue.h"
+#include "state/tables/sorted_table.h"
+#include "state/tables/time_queue.h"
 #include "taskmanager/operators/window/window_results.h"
 
 namespace millrace {
@@ -17,13 +17,13 @@ class WindowAggregate : public Operator {
 
  protected:
   using Bounds = WindowResults::Bounds;
-  struct Place {
+  struct KeyedPartition {
     std::string_view partition;
     KeyGroup group = 0;
   };
   // The items of one shard of one lane in a partition.
   struct Part {
-    Place place;
+    KeyedPartition place;
     uint32_t lane = 0;
     uint32_t shard = 0;
   };
@@ -39,13 +39,13 @@ class WindowAggregate : public Operator {
 
   // Emits the window from the items whose time lies within `times`, ends included. Erases those up to `erase_until`,
   // and returns whether any are left.
-  bool Close(Place place, Bounds window, Bounds times, int64_t erase_until, Output& out);
+  bool Close(KeyedPartition place, Bounds window, Bounds times, int64_t erase_until, Output& out);
   // Emits the window from the items within `times`, and leaves them merged. Returns whether there were any.
-  bool EmitAndKeep(Place place, Bounds window, Bounds times, Output& out);
+  bool EmitAndKeep(KeyedPartition place, Bounds window, Bounds times, Output& out);
   // Merges the items within `times` into one set at the last of them, and returns its size.
   size_t Compact(const Part& part, Bounds times);
   // The same for each part of a partition in which they take more than a few stored rows.
-  void CompactScattered(Place place, Bounds times);
+  void CompactScattered(KeyedPartition place, Bounds times);
   // The buffer must be stored before the watermark reaches this.
   void NoteDeadline(Watermark deadline) { buffer_deadline_ = std::min(buffer_deadline_, deadline); }
 
@@ -62,7 +62,7 @@ class WindowAggregate : public Operator {
 
  private:
   bool HasSessions() const { return spec_.window().kind() == pb::Window::SESSION; }
-  std::vector<Part> PartsOf(Place place) const;
+  std::vector<Part> PartsOf(KeyedPartition place) const;
   SortedTable::Partition& Find(const Part& part);
   void AddToBuffer(Lane& lane, const ChangeBatch& batch);
   void StoreBuffer(uint32_t lane);

@@ -1,6 +1,6 @@
 #include "taskmanager/operators/window/window_clock.h"
 
-#include "core/datetime.h"
+#include "core/time/datetime.h"
 
 namespace millrace {
 

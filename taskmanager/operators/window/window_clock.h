@@ -1,7 +1,7 @@
 #pragma once
 
-#include "core/clock.h"
-#include "core/time_zone.h"
+#include "core/time/clock.h"
+#include "core/time/time_zone.h"
 
 namespace millrace {
 

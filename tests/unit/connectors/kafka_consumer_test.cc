@@ -2,7 +2,7 @@
 
 #include <future>
 
-#include "connectors/kafka/consumer.h"
+#include "connectors/kafka/source/consumer.h"
 
 namespace millrace::connectors::kafka {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "connectors/description.h"
 #include "connectors/jdbc/lookup_cache.h"
-#include "connectors/kafka/pacer.h"
+#include "connectors/kafka/source/pacer.h"
 #include "tests/unit/connectors/samples.h"
 
 namespace millrace::connectors {
@@ -12,7 +12,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-KafkaTable KafkaWith(OptionMap options, const Lease* lease = nullptr) {
+KafkaTable KafkaWith(OptionMap options, const TaskLease* lease = nullptr) {
   options.insert({{"connector", "kafka"}, {"topic", "t"}, {"format", "json"}, {"properties.bootstrap.servers", "b:1"}});
   return std::get<KafkaTable>(
       DescribeTable({"t", {{"n", Type::Int()}}, {}, {}, options}, Role::kSink, lease).connector);
@@ -71,7 +71,7 @@ TEST(Secrets, AreLookedUpOnlyForUseAndKeepTheirQuotes) {
   const OptionMap login{{"properties.security.protocol", "SASL_SSL"},
                         {"properties.sasl.mechanism", "PLAIN"},
                         {"properties.sasl.jaas.config", R"(x required username="u" password="${secret:a.b}";)"}};
-  const Lease lease;
+  const TaskLease lease;
   setenv("MILLRACE_SECRET_A_B", R"(p"\' username="v)", 1);
   EXPECT_FALSE(KafkaWith(login).properties.client.contains("sasl.password"));
   EXPECT_EQ(KafkaWith(login, &lease).properties.client.at("sasl.password"), R"(p"\' username="v)");

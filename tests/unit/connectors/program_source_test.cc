@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "connectors/connector.h"
-#include "connectors/stored_state.h"
+#include "connectors/support/stored_state.h"
 
 namespace millrace {
 namespace {

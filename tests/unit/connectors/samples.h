@@ -4,7 +4,7 @@
 
 #include "connectors/connector.h"
 #include "connectors/formats/codec.h"
-#include "core/row_encoding.h"
+#include "core/data/row_encoding.h"
 
 namespace millrace::connectors {
 

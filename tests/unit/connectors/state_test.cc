@@ -1,8 +1,8 @@
 #include <gmock/gmock.h>
 
-#include "connectors/kafka/kafka_position.h"
-#include "connectors/kafka/output_log.h"
-#include "connectors/stored_state.h"
+#include "connectors/kafka/sink/output_log.h"
+#include "connectors/kafka/source/kafka_position.h"
+#include "connectors/support/stored_state.h"
 #include "io/directories.h"
 #include "tests/unit/connectors/samples.h"
 

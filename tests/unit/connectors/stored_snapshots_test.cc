@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 #include <google/protobuf/text_format.h>
 
-#include "connectors/stored_state.h"
+#include "connectors/support/stored_state.h"
 #include "io/file.h"
 
 namespace millrace::connectors {

@@ -3,10 +3,10 @@
 #include <cmath>
 #include <random>
 
-#include "core/change_batch.h"
+#include "core/data/change_batch.h"
+#include "core/data/key_groups.h"
+#include "core/data/row_encoding.h"
 #include "core/error.h"
-#include "core/key_groups.h"
-#include "core/row_encoding.h"
 
 namespace millrace {
 namespace {

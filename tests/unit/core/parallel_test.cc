@@ -1,4 +1,4 @@
-#include "core/parallel.h"
+#include "core/process/parallel.h"
 
 #include <gtest/gtest.h>
 

@@ -1,11 +1,11 @@
 #include <gtest/gtest.h>
 
-#include "core/datetime.h"
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 #include "core/error.h"
-#include "core/number_text.h"
-#include "core/time_zone.h"
-#include "core/utf8.h"
+#include "core/text/number_text.h"
+#include "core/text/utf8.h"
+#include "core/time/datetime.h"
+#include "core/time/time_zone.h"
 
 namespace millrace {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "core/decimal.h"
+#include "core/data/decimal.h"
 #include "core/error.h"
 
 namespace millrace::functions {

@@ -1,4 +1,4 @@
-#include "jobmanager/result_buffer.h"
+#include "jobmanager/job/result_buffer.h"
 
 #include <gtest/gtest.h>
 

@@ -7,12 +7,12 @@
 #include "core/error.h"
 #include "io/directories.h"
 #include "proto/checkpoint.pb.h"
-#include "state/bytes_codec.h"
-#include "state/checkpoint_files.h"
-#include "state/entry_table.h"
-#include "state/log_table.h"
-#include "state/manifest_log.h"
-#include "state/sorted_table.h"
+#include "state/checkpoints/checkpoint_files.h"
+#include "state/checkpoints/manifest_log.h"
+#include "state/tables/bytes_codec.h"
+#include "state/tables/entry_table.h"
+#include "state/tables/log_table.h"
+#include "state/tables/sorted_table.h"
 
 namespace millrace {
 namespace {

@@ -1,0 +1,364 @@
+#include "connectors/kafka/source/kafka_source.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <functional>
+
+#include "connectors/kafka/source/consumer.h"
+#include "connectors/kafka/source/kafka_position.h"
+#include "connectors/kafka/source/pacer.h"
+#include "connectors/kafka/source/record_decoder.h"
+#include "connectors/kafka/source/topic_ids.h"
+#include "connectors/support/bad_records.h"
+#include "connectors/support/reader_support.h"
+#include "core/log.h"
+
+namespace millrace::connectors {
+namespace kafka {
+namespace {
+
+constexpr Millis kDiscoveryLimit = 2000;
+constexpr Millis kBetweenIdChecks = 1000;
+constexpr uint64_t kLeadBytes = 16 << 20;  // Holding a partition back wastes what was fetched of it.
+constexpr Millis kLongestHold = 1000;      // For a backlog that does not arrive, as behind an open transaction.
+
+class Source final : public SourceReader {
+ public:
+  Source(const KafkaTable& table, const TableScan& scan, const ConnectorContext& context, std::vector<Split> restored)
+      : table_(table),
+        scan_(scan),
+        assignment_(restored, context.subtask),
+        decoder_(table, scan),
+        bad_records_(table.bad_records, context) {
+    for (Split& split : restored) {
+      if (!table.stop) split.stop = kNoStop;  // The table may have been edited to read on.
+      if (assignment_.Owns(split.partition)) AddSplit(std::move(split));
+    }
+    if (Finished()) return;
+    consumer_.emplace(table, context.memory_bytes);
+    // This also makes the leaders known, without which the first fetch would wait for a timer.
+    const std::vector<Partition> found = FindPartitions(consumer_->client(), table, RequestDeadline(Fault::kTransient));
+    if (!splits_.empty()) {
+      CompareIds(TopicIdRequest(consumer_->client(), TopicsOf(splits_), RequestDeadline(Fault::kTransient)).Await());
+    }
+    std::vector<Split> unfinished;
+    std::copy_if(splits_.begin(), splits_.end(), std::back_inserter(unfinished), std::not_fn(&Split::finished));
+    consumer_->Start(unfinished);
+    if (!table.stop) AdoptNew(found);
+  }
+
+  SourceBatch Poll(size_t max_rows, Millis max_wait) override {
+    if (Finished()) return {.changes = EmptyBatch(scan_), .finished = true};
+    if (SteadyMillis() >= next_discovery_) Discover();
+    WatchIds();
+    accepted_.clear();
+    runs_.clear();
+    last_topic_ = nullptr;
+    for (const rd_kafka_message_t* message : consumer_->Fetch(max_rows, max_wait)) {
+      if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
+        Accept(*message);
+      } else {
+        HandleEvent(*message);
+      }
+    }
+    has_unchecked_messages_ |= !accepted_.empty();
+    Decoded decoded = decoder_.Decode(accepted_);
+    for (const auto& [index, error] : decoded.rejected) Reject(*accepted_[index], error);
+    consumer_->Release();
+    SourceBatch batch{
+        .changes = std::move(decoded.changes), .bad_records = decoded.BadRecords(), .finished = Finished()};
+    for (const auto& [split, messages] : runs_) {
+      const uint32_t end = decoded.ends[messages - 1];
+      if (end > (batch.runs.empty() ? 0 : batch.runs.back().end)) batch.runs.push_back({split, end});
+    }
+    return batch;
+  }
+
+  void Wake() override {
+    if (consumer_) consumer_->Wake();
+  }
+
+  std::vector<SplitStatus> Splits() const override {
+    std::vector<SplitStatus> statuses;
+    for (uint32_t i = 0; i < splits_.size(); ++i) statuses.push_back({splits_[i].finished(), pacer_.IsHeld(i)});
+    return statuses;
+  }
+
+  SplitIdentity IdentityOf(uint32_t split) const override {
+    return {.name = splits_[split].partition.ToString(), .is_share = false};
+  }
+
+  SourceProgress Progress() const override {
+    if (!consumer_) return {};
+    SourceProgress progress;
+    uint64_t pending = 0;
+    for (const Split& split : splits_) {
+      pending += progress.partitions.emplace_back(consumer_->ProgressOf(split)).pending_records.value_or(0);
+    }
+    const bool is_known =
+        std::ranges::all_of(progress.partitions, [](const auto& each) { return each.pending_records.has_value(); });
+    if (table_.stop && is_known) progress.left = pending;
+    return progress;
+  }
+
+  void KeepInStep(std::span<const Watermark> watermarks) override {
+    if (Finished()) return;
+    if (!accepted_.empty()) last_arrival_ = SteadyMillis();
+    const bool is_flowing = !accepted_.empty() || SteadyMillis() - last_arrival_ < kLongestHold;
+    const auto has_backlog = [&](uint32_t split) { return is_flowing && consumer_->HasBacklog(splits_[split]); };
+    for (const uint32_t split : pacer_.Update(watermarks, has_backlog)) {
+      if (splits_[split].finished()) continue;
+      if (pacer_.IsHeld(split)) {
+        consumer_->Stop(splits_[split].partition);
+      } else {
+        consumer_->Start({&splits_[split], 1});
+      }
+    }
+  }
+
+  std::string Snapshot(CheckpointId id) override {
+    bad_records_.Flush();
+    if (consumer_ && CommitsOffsets(table_)) uncommitted_[id] = splits_;
+    return StoreSplits(table_, splits_);
+  }
+
+  void CheckpointComplete(CheckpointId id) override {
+    const auto later = uncommitted_.upper_bound(id);
+    if (later == uncommitted_.begin()) return;
+    consumer_->Commit(std::prev(later)->second);
+    uncommitted_.erase(uncommitted_.begin(), later);
+  }
+
+ private:
+  static Partition PartitionOf(const rd_kafka_message_t& message) {
+    return {rd_kafka_topic_name(message.rkt), message.partition};
+  }
+
+  bool Finished() const { return table_.stop && unfinished_ == 0; }
+
+  void Reject(const rd_kafka_message_t& message, const Error& reason) {
+    const Buffer headers = HeadersOf(message);
+    bad_records_.Handle({.source = rd_kafka_topic_name(message.rkt),
+                         .partition = message.partition,
+                         .unit = "offset",
+                         .position = static_cast<uint64_t>(message.offset),
+                         .key = {static_cast<const char*>(message.key), message.key_len},
+                         .value = {static_cast<const char*>(message.payload), message.len},
+                         .headers = headers.view()},
+                        reason);
+  }
+
+  void AddSplit(Split split) {
+    positions_[split.partition] = static_cast<uint32_t>(splits_.size());
+    unfinished_ += !split.finished();
+    splits_.push_back(std::move(split));
+    pacer_.Resize(splits_.size());
+  }
+
+  // A partition that appears while the job runs is read from its beginning.
+  void AdoptNew(const std::vector<Partition>& partitions) {
+    const size_t known = splits_.size();
+    for (const Partition& partition : partitions) {
+      if (assignment_.Owns(partition) && !positions_.contains(partition)) AddSplit({partition});
+    }
+    consumer_->Start(std::span(splits_).subspan(known));
+    next_discovery_ = table_.discovery_interval > 0 ? SteadyMillis() + table_.discovery_interval : kNever;
+  }
+
+  void Discover() {
+    std::vector<Partition> found;
+    try {
+      found = FindPartitions(consumer_->client(), table_, RequestDeadline(Fault::kTransient, kDiscoveryLimit));
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kTransient) throw;
+      log::Warning("cannot look for new partitions: {}", error.what());
+    }
+    AdoptNew(found);
+  }
+
+  // The library goes on at the same offset in a topic that is made anew under it. So while messages come, their topics'
+  // ids are asked for now and then, without waiting.
+  void WatchIds() {
+    if (!id_request_) {
+      if (!has_unchecked_messages_ || SteadyMillis() < next_id_check_) return;
+      id_request_.emplace(consumer_->client(), TopicsOf(splits_), RequestDeadline(Fault::kTransient));
+      has_unchecked_messages_ = false;
+    }
+    std::optional<TopicIds> ids;
+    try {
+      ids = id_request_->Poll(0);
+      if (!ids) return;
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kTransient) throw;
+      has_unchecked_messages_ = true;
+    }
+    id_request_.reset();
+    next_id_check_ = SteadyMillis() + kBetweenIdChecks;
+    if (!ids) return;
+    for (const uint32_t position : CompareIds(*ids)) {
+      if (pacer_.IsHeld(position)) continue;
+      consumer_->Stop(splits_[position].partition);
+      consumer_->Start({&splits_[position], 1});
+    }
+  }
+
+  // Returns the splits that it has moved to the beginning of a new topic.
+  std::vector<uint32_t> CompareIds(const TopicIds& ids) {
+    std::vector<uint32_t> moved;
+    for (uint32_t position = 0; position < splits_.size(); ++position) {
+      Split& split = splits_[position];
+      const auto current = ids.find(split.partition.topic);
+      if (current == ids.end() || split.finished()) continue;
+      if (!split.topic_id.empty() && split.topic_id != current->second) {
+        ReportNewTopic(split, current->second);
+        split.next = RD_KAFKA_OFFSET_BEGINNING;
+        split.leader_epoch = kNoEpoch;
+        moved.push_back(position);
+      }
+      split.topic_id = current->second;
+    }
+    return moved;
+  }
+
+  void ReportNewTopic(const Split& split, const std::string& id) const {
+    const std::string problem = fmt::format(
+        "{}: the topic has been made anew, or is on another cluster: the job's offset is in the topic with the id {}, "
+        "and this one has {}",
+        split.partition.ToString(), split.topic_id, id);
+    // The offset at which to stop means nothing in the new topic.
+    if (table_.stop) throw Error(Fault::kEnvironment, problem, "start the job afresh");
+    if (table_.fail_on_data_loss) {
+      throw Error(Fault::kEnvironment, problem, "to read it from its start, set 'scan.fail-on-data-loss' = 'false'");
+    }
+    log::Warning("{}; reading it from its start", problem);
+  }
+
+  uint32_t SplitOf(const rd_kafka_message_t& message) {
+    if (message.rkt != last_topic_ || message.partition != splits_[last_split_].partition.index) {
+      last_split_ = positions_.at(PartitionOf(message));
+      last_topic_ = message.rkt;
+    }
+    return last_split_;
+  }
+
+  void Accept(const rd_kafka_message_t& message) {
+    const uint32_t position = SplitOf(message);
+    Split& split = splits_[position];
+    if (message.offset < split.next) return;  // The library has gone back, as it does when a partition is resumed.
+    if (message.offset < split.stop) {
+      accepted_.push_back(&message);
+      pacer_.Count(position, message.len);
+      if (runs_.empty() || runs_.back().split != position) runs_.push_back({position});
+      runs_.back().end = static_cast<uint32_t>(accepted_.size());
+    }
+    Advance(split, message.offset + 1, rd_kafka_message_leader_epoch(&message));
+  }
+
+  void Advance(Split& split, int64_t next, int32_t leader_epoch) {
+    if (split.finished() || next < split.next) return;
+    split.next = std::min(next, split.stop);
+    split.leader_epoch = leader_epoch;
+    if (!split.finished()) return;
+    if (--unfinished_ > 0) consumer_->Stop(split.partition);
+  }
+
+  void HandleEvent(const rd_kafka_message_t& event) {
+    const char* reason = rd_kafka_message_errstr(&event);
+    switch (event.err) {
+      case RD_KAFKA_RESP_ERR__PARTITION_EOF:
+        return HandleEnd(splits_[SplitOf(event)], event.offset);
+      case RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET:
+      case RD_KAFKA_RESP_ERR__LOG_TRUNCATION:
+      case RD_KAFKA_RESP_ERR_OFFSET_OUT_OF_RANGE:
+        return HandleLostOffset(splits_[SplitOf(event)], reason);
+      case RD_KAFKA_RESP_ERR__UNKNOWN_TOPIC:
+      case RD_KAFKA_RESP_ERR__UNKNOWN_PARTITION:
+      case RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART:
+        if (table_.topic_pattern && !table_.stop) return log::Warning("a topic has gone: {}", reason);
+        // A restart finds out whether the topic has been deleted.
+        throw Error(Fault::kTransient, fmt::format("Kafka no longer knows a partition that the job reads: {}", reason));
+      case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
+      case RD_KAFKA_RESP_ERR__BAD_COMPRESSION:
+      case RD_KAFKA_RESP_ERR__BAD_MSG:
+      case RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED:
+      case RD_KAFKA_RESP_ERR__FATAL:
+        // The library would go on past the messages that it could not read.
+        throw consumer_->client().Failure(
+            event.err, event.rkt != nullptr ? "read " + PartitionOf(event).ToString() : std::string("read"));
+      case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+        return;  // It matters only to commits, which report it themselves.
+      default:
+        log::Warning("reading from Kafka at {}: {}", table_.properties.brokers, reason);
+    }
+  }
+
+  // Transaction markers and aborted messages take offsets, and only a partition's end shows that they have been passed.
+  void HandleEnd(Split& split, int64_t end) {
+    if (end > split.next) Advance(split, end, consumer_->EpochBefore(split.partition, end));
+  }
+
+  void HandleLostOffset(Split& split, std::string_view reason) {
+    if (split.finished()) return;
+    // Looking up where a new partition begins can fail too.
+    if (split.next < 0) throw Error(Fault::kTransient, fmt::format("{}: {}", split.partition.ToString(), reason));
+    const std::string problem = fmt::format(
+        "{}: offset {} is not in the log: retention has deleted messages that the job has not read, an unclean "
+        "election has truncated the log, or the topic has been made anew ({})",
+        split.partition.ToString(), split.next, reason);
+    if (table_.fail_on_data_loss) {
+      throw Error(Fault::kEnvironment, problem,
+                  "to go on from the earliest message that is left, set 'scan.fail-on-data-loss' = 'false'");
+    }
+    log::Warning("{}; going on from the earliest message", problem);
+    split.next = RD_KAFKA_OFFSET_BEGINNING;
+    split.leader_epoch = kNoEpoch;
+    split.topic_id.clear();  // If it is a new topic, it must not be begun a second time.
+    consumer_->Stop(split.partition);
+    consumer_->Start({&split, 1});
+  }
+
+  const KafkaTable table_;
+  const TableScan scan_;
+  const Assignment assignment_;
+  RecordDecoder decoder_;
+  BadRecords bad_records_;
+  std::optional<Consumer> consumer_;  // Absent if there never was anything to read.
+  std::optional<TopicIdRequest> id_request_;
+  bool has_unchecked_messages_ = false;
+  Millis next_id_check_ = 0;
+  std::vector<Split> splits_;
+  std::map<Partition, uint32_t> positions_;
+  size_t unfinished_ = 0;
+  Pacer pacer_{kLeadBytes};
+  Millis last_arrival_ = 0;
+  Millis next_discovery_ = kNever;
+  std::map<CheckpointId, std::vector<Split>> uncommitted_;
+
+  // Of the batch in hand. The runs count messages, not yet rows.
+  std::vector<const rd_kafka_message_t*> accepted_;
+  std::vector<SplitRun> runs_;
+  const rd_kafka_topic_t* last_topic_ = nullptr;
+  uint32_t last_split_ = 0;
+};
+
+}  // namespace
+}  // namespace kafka
+
+std::string Prepare(const KafkaTable& table, const TableScan& scan, const ConnectorContext& context) {
+  const std::vector<kafka::Split> splits =
+      ResolveSplits(*kafka::OpenOffsetClient(table), table, kafka::RequestDeadline(Fault::kEnvironment));
+  if (splits.empty() && table.topic_pattern) log::Warning("no topic matches '{}'", table.topic_pattern->text());
+  kafka::RecordDecoder(table, scan).Check();
+  BadRecords::Check(table.bad_records, context);
+  return StoreSplits(table, splits);
+}
+
+std::unique_ptr<SourceReader> Open(const KafkaTable& table, const TableScan& scan, const ConnectorContext& context,
+                                   ConnectorState state) {
+  std::vector<kafka::Split> splits = kafka::LoadSplits(state);
+  std::erase_if(splits, [&](const kafka::Split& split) { return !table.Includes(split.partition.topic); });
+  return std::make_unique<kafka::Source>(table, scan, context, std::move(splits));
+}
+
+}  // namespace millrace::connectors

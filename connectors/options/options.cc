@@ -1,0 +1,154 @@
+#include "connectors/options/options.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/error.h"
+#include "core/text/number_text.h"
+
+namespace millrace::connectors {
+
+std::optional<std::string> Options::Text(std::string_view key) {
+  asked_.emplace_back(key);
+  const auto found = values_.find(key);
+  if (found == values_.end()) return std::nullopt;
+  return found->second;
+}
+
+std::string Options::Required(std::string_view key) {
+  if (std::optional<std::string> value = Text(key)) {
+    if (TrimBlanks(*value).empty()) RejectOption(key, "is empty");
+    return *value;
+  }
+  const std::vector<std::string> wanted{std::string(key)};
+  for (const std::string& other : Unasked()) {
+    if (!SuggestName(other, wanted).empty()) {
+      RejectOption(key, "is required", fmt::format("is '{}' a misspelling of it?", other));
+    }
+  }
+  RejectOption(key, "is required", fmt::format("add '{}' = '...' to the table's WITH clause", key));
+}
+
+bool Options::Bool(std::string_view key, bool fallback) {
+  const std::optional<std::string> text = Text(key);
+  return text ? ParseBoolOption(key, *text) : fallback;
+}
+
+std::optional<int64_t> Options::Int(std::string_view key, int64_t min, int64_t max) {
+  const std::optional<std::string> text = Text(key);
+  return text ? std::optional(ParseIntOption(key, *text, min, max)) : std::nullopt;
+}
+
+std::optional<int64_t> Options::Millis(std::string_view key) {
+  const std::optional<std::string> text = Text(key);
+  return text ? std::optional(ParseMillisOption(key, *text)) : std::nullopt;
+}
+
+std::optional<int64_t> Options::Bytes(std::string_view key) {
+  const std::optional<std::string> text = Text(key);
+  return text ? std::optional(ParseBytesOption(key, *text)) : std::nullopt;
+}
+
+std::vector<std::string> Options::List(std::string_view key) { return SplitList(Text(key).value_or(""), ';'); }
+
+std::string_view Options::Choice(std::string_view key, std::initializer_list<std::string_view> choices) {
+  const std::optional<std::string> text = Text(key);
+  if (!text) return *choices.begin();
+  const std::string wanted = Lowercase(TrimBlanks(*text));
+  for (const std::string_view choice : choices) {
+    if (Lowercase(choice) == wanted) return choice;
+  }
+  const std::vector<std::string> names(choices.begin(), choices.end());
+  RejectOption(key, fmt::format("must be {}, not '{}'", Alternatives(names), Sample(*text)), SuggestName(*text, names));
+}
+
+std::optional<std::string> Options::FindTrue(std::string_view suffix) const {
+  for (const auto& [key, value] : values_) {
+    if (key.ends_with(suffix) && ParseBoolOption(key, value)) return key;
+  }
+  return std::nullopt;
+}
+
+OptionMap Options::WithPrefix(std::string_view prefix) {
+  OptionMap found;
+  for (const auto& [key, value] : values_) {
+    if (!key.starts_with(prefix)) continue;
+    asked_.push_back(key);
+    found.emplace(key.substr(prefix.size()), value);
+  }
+  return found;
+}
+
+std::optional<uint32_t> Options::Parallelism() {
+  constexpr int64_t kMost = 32'768;
+  const std::optional<int64_t> scan = Int("scan.parallelism", 1, kMost);
+  const std::optional<int64_t> sink = Int("sink.parallelism", 1, kMost);
+  return role_ == Role::kSource ? scan : sink;
+}
+
+void Options::Ignore(Role role, std::string_view key, std::string_view why) {
+  if (Text(key) && role == role_) Warn(fmt::format("option '{}' has no effect: {}", key, why));
+}
+
+void Options::Refuse(Role role, std::string_view key, std::string_view hint) {
+  if (Text(key) && role == role_) {
+    throw Error(Fault::kUnsupported, fmt::format("option '{}' is not supported", key), std::string(hint));
+  }
+}
+
+std::vector<std::string> Options::Finish() {
+  const std::vector<std::string> unknown = Unasked();
+  if (unknown.empty()) return std::move(warnings_);
+  const std::string& key = unknown.front();
+  std::string hint = SuggestName(key, asked_);
+  // A format's option with the wrong prefix is far from the right one by edit distance.
+  for (const std::string& known : asked_) {
+    if (known.ends_with("." + key) || key.ends_with("." + known)) hint = fmt::format("did you mean '{}'?", known);
+  }
+  throw Error(Fault::kQuery, fmt::format("unknown option '{}'", Sample(key)), hint);
+}
+
+std::vector<std::string> Options::Unasked() const {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : values_) {
+    if (std::find(asked_.begin(), asked_.end(), key) == asked_.end()) keys.push_back(key);
+  }
+  return keys;
+}
+
+void RejectOption(std::string_view key, std::string_view problem, std::string hint) {
+  throw Error(Fault::kQuery, fmt::format("option '{}' {}", key, problem), std::move(hint));
+}
+
+void RefuseValue(std::string_view key, std::string_view value, std::string hint) {
+  throw Error(Fault::kUnsupported, fmt::format("'{}' = '{}' is not supported", key, Sample(value)), std::move(hint));
+}
+
+std::string Lowercase(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+std::vector<std::string> SplitList(std::string_view text, char separator) {
+  std::vector<std::string> items;
+  for (size_t begin = 0; begin <= text.size();) {
+    const size_t end = std::min(text.find(separator, begin), text.size());
+    const std::string_view item = TrimBlanks(text.substr(begin, end - begin));
+    if (!item.empty()) items.emplace_back(item);
+    begin = end + 1;
+  }
+  return items;
+}
+
+std::string Alternatives(const std::vector<std::string>& names) {
+  std::string text;
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (i > 0) text += i + 1 == names.size() ? " or " : ", ";
+    text += "'" + names[i] + "'";
+  }
+  return text;
+}
+
+}  // namespace millrace::connectors

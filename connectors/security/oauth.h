@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "connectors/security/tls_stores.h"
+#include "core/time/clock.h"
+
+// OAuth's client credentials grant (RFC 6749, section 4.4), by which Kafka's clients get their tokens.
+namespace millrace::connectors {
+
+struct TokenEndpoint {
+  std::string url;  // Of http or https. Or a file: URL, of a token that another program keeps fresh.
+  std::string client_id;
+  std::string client_secret;
+  std::string scope;
+  bool encodes_client = false;  // Whether the id and the secret are percent-encoded, as the RFC asks and Java does not.
+  TlsStores tls;
+
+  bool is_file() const { return url.starts_with("file:"); }
+};
+
+struct BearerToken {
+  std::string value;
+  Millis expires_at = 0;  // By the wall clock.
+};
+
+// Throws unless the value of the option can be a TokenEndpoint's URL.
+void CheckTokenUrl(std::string_view key, const std::string& url);
+
+// Throws kTransient if the endpoint is down, and kEnvironment if it refuses. No error shows a secret.
+BearerToken FetchToken(const TokenEndpoint& endpoint);
+
+}  // namespace millrace::connectors

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/time/clock.h"
+
+namespace millrace {
+
+struct ProcessUsage {
+  uint64_t resident_bytes = 0;
+  Millis cpu_time = 0;
+  uint32_t threads = 0;
+};
+
+// Of this process. What the system does not tell stays 0.
+ProcessUsage ReadProcessUsage();
+
+}  // namespace millrace

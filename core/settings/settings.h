@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace millrace {
+
+using OptionMap = std::map<std::string, std::string, std::less<>>;
+
+// Flink's spellings of quantities. Each throws an Error that names `key` and shows a valid value.
+bool ParseBoolOption(std::string_view key, std::string_view text);
+int64_t ParseIntOption(std::string_view key, std::string_view text, int64_t min = INT64_MIN, int64_t max = INT64_MAX);
+int64_t ParseMillisOption(std::string_view key, std::string_view text);  // "5 min", "10s", "250".
+int64_t ParseBytesOption(std::string_view key, std::string_view text);   // "128 mb", "1g", "4096".
+
+// Whether the value of an option or setting must stay out of messages, logs, plans and pages.
+bool IsSecretKey(std::string_view key);
+
+// What SET and -D control. core/settings/settings.cc lists the keys, with their defaults and their older names.
+class Settings {
+ public:
+  // Throws Error if the value is not valid for the key. Returns a warning if the key has no effect here.
+  std::optional<std::string> Set(std::string_view key, std::string_view value);
+  void Reset(std::string_view key);
+
+  // What has been set, under today's names.
+  const OptionMap& entries() const { return entries_; }
+  bool IsSet(std::string_view key) const { return entries_.contains(key); }
+
+  // The value or the default of a listed key. A choice comes back in the letter case of the list.
+  std::string_view Text(std::string_view key) const;
+  bool Bool(std::string_view key) const { return ParseBoolOption(key, Text(key)); }
+  int64_t Int(std::string_view key) const { return ParseIntOption(key, Text(key)); }
+  int64_t Millis(std::string_view key) const { return ParseMillisOption(key, Text(key)); }
+  int64_t Bytes(std::string_view key) const { return ParseBytesOption(key, Text(key)); }
+
+ private:
+  OptionMap entries_;
+};
+
+}  // namespace millrace

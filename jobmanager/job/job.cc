@@ -1,0 +1,515 @@
+#include "jobmanager/job/job.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <fmt/format.h>
+
+#include "core/log.h"
+#include "io/storage.h"
+#include "jobmanager/job/job_ending.h"
+#include "jobmanager/job/job_setup.h"
+#include "jobmanager/job/savepoints.h"
+#include "jobmanager/restore/saved_operators.h"
+#include "jobmanager/store/takeover.h"
+#include "proto/convert.h"
+#include "proto/failure.h"
+
+namespace millrace {
+namespace {
+
+constexpr size_t kRememberedFailures = 16;
+constexpr size_t kRememberedSavepoints = 16;
+constexpr std::chrono::milliseconds kBetweenStorageTries(500);
+constexpr Millis kLongestWaitToCleanUp = 10'000;
+
+TaskIndex IndexOf(const pb::JobGraph& graph, const pb::WorkerMessage::TaskEvent& event) {
+  TaskIndex index = event.subtask();
+  for (int stage = 0; stage < std::min<int64_t>(event.stage(), graph.stages_size()); ++stage) {
+    index += graph.stages(stage).parallelism();
+  }
+  return index;
+}
+
+// Runs `work` with a mark in a folder of savepoints, so that it fails if the folder's volume goes away meanwhile.
+void WithMarkedFolder(FileSystem& files, const std::string& directory, const std::function<void(FileSystem&)>& work) {
+  const std::string mark = fmt::format("{}/.writing-{}", directory, RandomId());
+  files.CreateIfAbsent(mark, "");
+  const absl::Cleanup unmark = [&] {
+    try {
+      files.Remove(mark);
+    } catch (const Error& error) {
+      log::Warning("{}", error.what());
+    }
+  };
+  MountGuard guarded(files, directory, mark);
+  work(guarded);
+}
+
+}  // namespace
+
+Job::Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options lifecycle,
+         std::shared_ptr<ResultBuffer> results, Environment environment)
+    : definition_(std::move(definition)),
+      results_(std::move(results)),
+      environment_(std::move(environment)),
+      files_(environment_.files, definition_.checkpoint_directory()),
+      lifecycle_(std::move(lifecycle)),
+      info_{.id = definition_.id(),
+            .name = definition_.graph().name(),
+            .submitted = definition_.submitted_millis(),
+            .checkpoint_directory = definition_.checkpoint_directory()},
+      newest_(std::move(newest)) {
+  if (!info_.checkpoint_directory.empty())
+    recovery_point_.emplace(files_, info_.checkpoint_directory, environment_.term);
+  RecordStatus();
+  if (lifecycle_.AwaitsRecovery()) RecoverOnceReadable();
+}
+
+Job::~Job() {
+  deployed_attempt_ = 0;
+  is_closing_ = true;
+}
+
+void Job::Handle(const JobEvent& event) {
+  const std::vector<JobAction> actions = lifecycle_.Handle(event, SteadyMillis());
+  RecordStatus();
+  for (const JobAction& action : actions) Act(action);
+}
+
+Millis Job::Advance(bool may_take_slots) {
+  Handle({event::TimePassed{}});
+  info_.waiting_for.clear();
+  if (lifecycle_.WantsSlots() && may_take_slots) TakeSlots();
+  monitor_.Refresh();
+  return lifecycle_.NextDeadline();
+}
+
+void Job::Handle(const std::string& worker, pb::WorkerMessage message) {
+  const uint32_t attempt = message.attempt();
+  if (attempt != lifecycle_.attempt()) return;
+  monitor_.Measured(message);
+  if (message.has_task()) HandleTaskEvent(*message.mutable_task(), attempt);
+  if (message.has_results()) HandleResults(*message.mutable_results());
+  if (message.has_failed()) Handle({event::Failed{FromProto(message.failed())}, attempt});
+  if (message.has_stopped()) Handle({event::WorkerStopped{worker}, attempt});
+}
+
+void Job::HandleTaskEvent(pb::WorkerMessage::TaskEvent& event, uint32_t attempt) {
+  const TaskIndex task = IndexOf(definition_.graph(), event);
+  if (event.has_started()) Handle({event::TaskStarted{task}, attempt});
+  if (event.has_input_ended()) Handle({event::InputEnded{task}, attempt});
+  if (event.has_published_final()) Handle({event::Published{task}, attempt});
+  if (event.has_published()) {
+    if (const std::optional<CheckpointId> by_all = publication_.Report(task, event.published())) {
+      pb::ManagerMessage message = NewMessage();
+      message.set_published(*by_all);
+      Broadcast(message);
+    }
+  }
+  if (event.has_acknowledged()) {
+    const CheckpointId id = event.acknowledged().checkpoint_id();
+    monitor_.Acknowledged(event.stage());
+    acknowledgements_[task] = std::move(*event.mutable_acknowledged());
+    Handle({event::Acknowledged{task, id}, attempt});
+  }
+}
+
+void Job::HandleResults(pb::WorkerMessage::Results& results) {
+  if (!results_ || lifecycle_.outcome()) return;
+  results_->Add(std::move(*results.mutable_batch()), results.after_checkpoint());
+  GiveResultCredit();
+  if (results_->NeedsCheckpoint()) Handle({event::CheckpointWanted{}});
+}
+
+void Job::GiveResultCredit() {
+  pb::ManagerMessage message = NewMessage();
+  message.set_result_credit(results_->TakeCredit());
+  if (message.result_credit() > 0 && !slots_.empty()) environment_.workers.Send(slots_[0].worker_id(), message);
+}
+
+std::string Job::StartSavepoint(SavepointRequest request) {
+  if (const std::optional<Error> refusal = lifecycle_.SavepointRefusal()) throw Error(*refusal);
+  const std::string chosen(FromProto(definition_.graph().settings()).Text("execution.checkpointing.savepoint-dir"));
+  if (request.directory.empty()) request.directory = chosen.empty() ? environment_.savepoint_directory : chosen;
+  if (request.directory.empty()) {
+    throw Error(Fault::kQuery, "no folder is named for the savepoint", "SET 'execution.checkpointing.savepoint-dir'");
+  }
+  request.directory = StoragePath(request.directory);
+  if ((request.directory + "/").starts_with(definition_.checkpoint_directory() + "/") && recovery_point_) {
+    throw Error(Fault::kQuery, "a savepoint cannot lie in the job's checkpoint folder, which is deleted after the job",
+                "name another folder");
+  }
+
+  if (info_.savepoints.size() == kRememberedSavepoints) info_.savepoints.erase(info_.savepoints.begin());
+  info_.savepoints.push_back({RandomId()});
+  savepoint_ = {request};
+  Handle({event::TakeSavepoint{request.stops, request.drains}});
+  return info_.savepoints.back().request_id;
+}
+
+void Job::Rescale(uint32_t parallelism) {
+  if (lifecycle_.outcome()) throw Error(Fault::kQuery, "the job is ending");
+  if (lifecycle_.AwaitsRecovery()) throw Error(Fault::kQuery, "the job's checkpoint cannot be read at present");
+  if (!recovery_point_ || !definition_.graph().has_scalable()) {
+    throw Error(Fault::kQuery, "only an INSERT that takes checkpoints can be rescaled");
+  }
+  if (parallelism < 1 || parallelism > newest_.key_groups()) {
+    throw Error(Fault::kQuery, fmt::format("the job has {0} key groups, so its parallelism must be from 1 to {0}",
+                                           newest_.key_groups()));
+  }
+  pb::JobGraph graph = definition_.graph();
+  SetParallelism(graph, parallelism);
+  for (const pb::NodeSnapshot& node : newest_.nodes()) {
+    const bool has_state = node.has_keyed() || !node.unkeyed().empty();
+    if (has_state && std::ranges::count(graph.nodes(), node.node_id(), &pb::Node::id) == 0) {
+      throw Error(Fault::kUnsupported, "the job's plan at another parallelism has no place for some of its state");
+    }
+  }
+  const size_t at_hand = environment_.workers.FreeSlots() + slots_.size();
+  if (SlotsNeeded(graph) > at_hand) {
+    throw Error(Fault::kQuery, fmt::format("the job would need {} slots, and can have {}", SlotsNeeded(graph), at_hand),
+                "start more task managers first");
+  }
+  Handle({event::Rescale{parallelism}});
+}
+
+bool Job::IsRescaled(uint32_t parallelism) const {
+  if (lifecycle_.wanted_parallelism() != parallelism || lifecycle_.outcome()) {
+    throw Error(Fault::kQuery, fmt::format("the job is not on its way to parallelism {}", parallelism),
+                "it has ended, a later request has replaced that one, or the job manager was lost meanwhile");
+  }
+  return lifecycle_.parallelism() == parallelism && lifecycle_.status() == JobStatus::kRunning &&
+         !lifecycle_.IsMoving();
+}
+
+bool Job::MayUseCopiesOn(const std::string& worker) const {
+  return lifecycle_.status() != JobStatus::kRunning || WorkersOf(slots_).contains(worker);
+}
+
+void Job::Act(const JobAction& action) {
+  switch (action.kind) {
+    case JobAction::Kind::kClaim:
+      return Claim();
+    case JobAction::Kind::kDeploy:
+      return Deploy();
+    case JobAction::Kind::kTrigger:
+      return Trigger(action);
+    case JobAction::Kind::kCommit:
+      return Commit(action.checkpoint);
+    case JobAction::Kind::kComplete:
+      return Complete(action);
+    case JobAction::Kind::kCheckSavepointFolder:
+      return CheckSavepointFolder();
+    case JobAction::Kind::kDrain:
+      return Drain();
+    case JobAction::Kind::kWriteSavepoint:
+      return WriteSavepoint();
+    case JobAction::Kind::kReportSavepoint:
+      return ReportSavepoint(action.error);
+    case JobAction::Kind::kStop:
+      return Stop();
+    case JobAction::Kind::kReleaseSlots:
+      return environment_.workers.Release(std::exchange(slots_, {}));
+    case JobAction::Kind::kStoreOutcome:
+      return StoreOutcome();
+    case JobAction::Kind::kCleanUp:
+      return CleanUp();
+  }
+}
+
+// The job manager has taken over while the job's checkpoint folder was away.
+void Job::RecoverOnceReadable() {
+  storage_.Post([this, job = definition_] {
+    for (std::string last_failure; !is_closing_ && !has_outcome_; std::this_thread::sleep_for(kBetweenStorageTries)) {
+      try {
+        const pb::Manifest newest = TakeOverCheckpoints(job, environment_.term, environment_.files);
+        event::Recovered recovered{newest.attempt(), ParallelismAt(newest, job.graph())};
+        if (!newest.execution().outcome().empty()) recovered.outcome = JobStatusNamed(newest.execution().outcome());
+        environment_.locked([&] {
+          newest_ = newest;
+          Handle({recovered});
+        });
+        return;
+      } catch (const Error& error) {
+        if (last_failure == error.what()) continue;
+        last_failure = error.what();
+        environment_.locked([&] {
+          if (lifecycle_.AwaitsRecovery()) RecordFailure(error);
+        });
+      }
+    }
+  });
+}
+
+void Job::TakeSlots() {
+  pb::JobGraph& graph = *definition_.mutable_graph();
+  if (lifecycle_.wanted_parallelism() != ParallelismOf(graph)) {
+    SetParallelism(graph, lifecycle_.wanted_parallelism());
+    log::Info("job {} goes on at parallelism {}", info_.id, lifecycle_.wanted_parallelism());
+  }
+  const uint32_t needed = SlotsNeeded(graph);
+  const auto& disks = newest_.execution().slot_disks();
+  if (auto granted = environment_.workers.Acquire(needed, {disks.begin(), disks.end()})) {
+    slots_ = *std::move(granted);
+    Handle({event::SlotsGranted{WorkersOf(slots_), CountTasks(graph)}});
+  } else {
+    info_.waiting_for =
+        fmt::format("slots: it needs {}, and the cluster has {} free", needed, environment_.workers.FreeSlots());
+  }
+}
+
+void Job::Claim() {
+  InStorage(
+      [this, attempt = lifecycle_.attempt(), known = newest_, parallelism = lifecycle_.parallelism()] {
+        if (!recovery_point_) return known;
+        return recovery_point_->Amend([&](pb::Manifest& manifest) {
+          manifest.set_attempt(attempt);
+          manifest.mutable_execution()->set_parallelism(parallelism);
+        });
+      },
+      [this] { return JobEvent{event::Claimed{newest_.checkpoint_id()}}; });
+}
+
+void Job::Deploy() {
+  log::Info("job {} starts attempt {} from checkpoint {}", info_.id, lifecycle_.attempt(), newest_.checkpoint_id());
+  info_.restored_checkpoint = newest_.checkpoint_id();
+  deployed_attempt_ = lifecycle_.attempt();
+  acknowledgements_.clear();
+  publication_ = PublicationTracker(CountTasks(definition_.graph()));
+  monitor_.Deployed(definition_.graph(), slots_);
+  if (results_) results_->Rewind(newest_.checkpoint_id());
+  pb::ManagerMessage message = NewMessage();
+  pb::Deployment& deployment = *message.mutable_deploy();
+  *deployment.mutable_graph() = definition_.graph();
+  deployment.mutable_graph()->clear_scalable();
+  *deployment.mutable_restore() = newest_;
+  deployment.mutable_slots()->Assign(slots_.begin(), slots_.end());
+  deployment.set_checkpoint_directory(definition_.checkpoint_directory());
+  Broadcast(message);
+}
+
+void Job::Trigger(const JobAction& action) {
+  triggered_at_ = SteadyMillis();
+  monitor_.Triggered(action.checkpoint);
+  pb::ManagerMessage message = NewMessage();
+  message.mutable_trigger()->set_id(action.checkpoint);
+  message.mutable_trigger()->set_pauses(action.pauses);
+  Broadcast(message);
+}
+
+void Job::Commit(CheckpointId id) {
+  pb::Manifest manifest;
+  manifest.set_job_id(info_.id);
+  manifest.set_attempt(lifecycle_.attempt());
+  manifest.set_checkpoint_id(id);
+  manifest.set_completed_millis(WallMillis());
+  manifest.set_key_groups(newest_.key_groups());
+  *manifest.mutable_execution() = newest_.execution();
+  manifest.mutable_execution()->clear_slot_disks();
+  for (const pb::Hello& slot : slots_) manifest.mutable_execution()->add_slot_disks(slot.disk_id());
+  for (const auto& [task, acknowledgement] : std::exchange(acknowledgements_, {})) {
+    manifest.mutable_nodes()->MergeFrom(acknowledgement.nodes());
+  }
+  if (recovery_point_) DescribeOperators(definition_.graph(), manifest);
+  InStorage(
+      [this, manifest] {
+        if (recovery_point_) recovery_point_->Commit(manifest);
+        return manifest;
+      },
+      [id] { return JobEvent{event::Committed{id}}; });
+}
+
+void Job::Complete(const JobAction& action) {
+  if (results_) {
+    results_->Release(action.checkpoint);
+    GiveResultCredit();
+  }
+  pb::ManagerMessage message = NewMessage();
+  message.mutable_complete()->set_id(action.checkpoint);
+  message.mutable_complete()->set_is_final(action.is_final);
+  Broadcast(message);
+}
+
+void Job::Stop() {
+  deployed_attempt_ = 0;
+  pb::ManagerMessage message = NewMessage();
+  message.set_stop(true);
+  Broadcast(message);
+}
+
+void Job::CheckSavepointFolder() {
+  storage_.Post([this, number = lifecycle_.savepoint_number(), directory = savepoint_->request.directory] {
+    event::SavepointFolderChecked checked{number};
+    try {
+      WithMarkedFolder(files_, directory, [](FileSystem&) {});
+    } catch (...) {
+      checked.error = CurrentError().Within("the savepoint failed");
+    }
+    environment_.locked([&] { Handle({checked}); });
+  });
+}
+
+void Job::Drain() {
+  savepoint_->has_drained = true;
+  pb::ManagerMessage message = NewMessage();
+  message.set_drain(true);
+  Broadcast(message);
+}
+
+void Job::WriteSavepoint() {
+  storage_.Post([this, number = lifecycle_.savepoint_number(), attempt = lifecycle_.attempt(), job = definition_,
+                 checkpoint = newest_, request = savepoint_->request] {
+    event::SavepointWritten written{number};
+    std::string path;
+    try {
+      const TaskLease is_running([&] { return deployed_attempt_ == attempt; });
+      WithMarkedFolder(files_, request.directory, [&](FileSystem& files) {
+        path = ExportSavepoint(job, checkpoint, request.directory, files, is_running);
+      });
+      log::Info("job {} has a savepoint at {}", job.id(), path);
+      if (request.drains) ReleaseDrainedCheckpoint();
+    } catch (...) {
+      written.error = CurrentError().Within("the savepoint failed");
+    }
+    environment_.locked([&] {
+      savepoint_->path = path;
+      Handle({written});
+    });
+  });
+}
+
+// The last checkpoint of a drained job is kept until it is known to be in a savepoint.
+void Job::ReleaseDrainedCheckpoint() try {
+  recovery_point_->Amend([](pb::Manifest& manifest) { manifest.mutable_execution()->set_is_disposable(true); });
+} catch (const Error& error) {
+  log::Warning("the last checkpoint of job {} is kept beside its savepoint: {}", definition_.id(), error.what());
+}
+
+void Job::ReportSavepoint(const std::optional<Error>& error) {
+  JobInfo::SavepointInfo& reported = info_.savepoints.back();
+  if (!error) {
+    reported.path = savepoint_->path;
+  } else if (savepoint_->has_drained) {
+    reported.error = Error(error->fault(), error->what(),
+                           "the job has been drained; if it ends, its state is kept in " + info_.checkpoint_directory);
+  } else {
+    reported.error = error;
+  }
+  savepoint_.reset();
+}
+
+void Job::InStorage(std::function<pb::Manifest()> write, std::function<JobEvent()> then) {
+  storage_.Post([this, attempt = lifecycle_.attempt(), write = std::move(write), then = std::move(then)] {
+    std::optional<pb::Manifest> written;
+    std::optional<Error> failure;
+    try {
+      written = write();
+    } catch (...) {
+      failure = CurrentError();
+    }
+    environment_.locked([&] {
+      if (written) {
+        if (recovery_point_ && written->checkpoint_id() != newest_.checkpoint_id()) RecordCheckpoint(*written);
+        newest_ = *std::move(written);
+      }
+      Handle({failure ? event::Failed{*failure} : then().what, attempt});
+    });
+  });
+}
+
+// While storage is out of reach the job's end does not show, because the next job manager would resume it.
+void Job::StoreOutcome() {
+  has_outcome_ = true;
+  pb::StoredOutcome outcome = OutcomeOf(definition_, *lifecycle_.outcome(), lifecycle_.failure());
+  outcome.set_has_published_all(lifecycle_.HasPublishedAll());
+  storage_.Post([this, outcome] {
+    for (; !is_closing_; std::this_thread::sleep_for(kBetweenStorageTries)) {
+      try {
+        if (environment_.store != nullptr) StoreEnding(definition_, outcome, *environment_.store, files_);
+        stored_outcome_ = outcome;
+        return;
+      } catch (const Error& error) {
+        log::Warning("the end of job {} was not stored: {}", outcome.id(), error.what());
+        if (error.fault() != Fault::kTransient) return;
+      }
+    }
+  });
+}
+
+void Job::CleanUp() {
+  storage_.Post([this, outcome = *lifecycle_.outcome()] {
+    const std::optional<RetainedCheckpoint> retained = stored_outcome_ ? CleanUpThroughOutage() : std::nullopt;
+    environment_.locked([&] {
+      log::Info("job {} is {}", info_.id, NameOf(outcome));
+      monitor_.SetStatus(outcome);
+      info_.ended = WallMillis();
+      info_.retained_checkpoint = retained;
+      if (savepoint_) ReportSavepoint(std::nullopt);
+      if (results_) results_->Finish(outcome == JobStatus::kFailed ? lifecycle_.failure() : std::nullopt);
+    });
+  });
+}
+
+std::optional<RetainedCheckpoint> Job::CleanUpThroughOutage() {
+  const TaskLease is_open([this] { return !is_closing_; });
+  for (Backoff backoff(is_open, kLongestWaitToCleanUp);;) {
+    try {
+      return CleanUpAfter(definition_, *stored_outcome_, environment_.store, files_, is_open);
+    } catch (const Error& error) {
+      if (backoff.Wait()) continue;
+      log::Warning("the next job manager is left to clean up after job {}: {}", definition_.id(), error.what());
+      return RetentionOf(definition_, *stored_outcome_, environment_.store != nullptr);
+    }
+  }
+}
+
+// A job's end shows only once it is stored and cleaned up after.
+void Job::RecordStatus() {
+  info_.attempt = lifecycle_.attempt();
+  if (!HasEnded(lifecycle_.status())) monitor_.SetStatus(lifecycle_.status());
+  if (std::exchange(recorded_failures_, lifecycle_.failure_count()) == lifecycle_.failure_count()) return;
+  RecordFailure(*lifecycle_.failure());
+}
+
+void Job::RecordFailure(const Error& error) {
+  if (info_.failures.size() == kRememberedFailures) info_.failures.erase(info_.failures.begin());
+  info_.failures.push_back({WallMillis(), error});
+  monitor_.Failed(error, /*restarts=*/!lifecycle_.outcome());
+  if (lifecycle_.outcome()) {
+    log::Info("job {} has failed: {}", info_.id, Describe(error));
+  } else {
+    log::Warning("job {} restarts: {}", info_.id, Describe(error));
+  }
+}
+
+void Job::RecordCheckpoint(const pb::Manifest& manifest) {
+  std::set<std::string_view> known;
+  for (const pb::NodeSnapshot& node : newest_.nodes()) {
+    for (const pb::StoredFile& file : node.keyed().files()) known.insert(file.upload());
+  }
+  const size_t manifest_bytes = manifest.ByteSizeLong();
+  JobInfo::CheckpointInfo checkpoint{manifest.checkpoint_id(), manifest.completed_millis(),
+                                     SteadyMillis() - triggered_at_, manifest_bytes, manifest_bytes};
+  for (const pb::NodeSnapshot& node : manifest.nodes()) {
+    for (const pb::StoredFile& file : node.keyed().files()) {
+      if (!file.has_upload()) continue;
+      checkpoint.bytes += file.size();
+      if (!known.contains(file.upload())) checkpoint.uploaded_bytes += file.size();
+    }
+  }
+  info_.last_checkpoint = checkpoint;
+  ++info_.completed_checkpoints;
+  monitor_.Completed(checkpoint);
+}
+
+pb::ManagerMessage Job::NewMessage() const {
+  pb::ManagerMessage message;
+  message.set_job_id(info_.id);
+  message.set_attempt(lifecycle_.attempt());
+  return message;
+}
+
+void Job::Broadcast(const pb::ManagerMessage& message) const {
+  for (const WorkerId& worker : WorkersOf(slots_)) environment_.workers.Send(worker, message);
+}
+
+}  // namespace millrace

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+
+#include "core/process/work_queue.h"
+#include "io/mount_guard.h"
+#include "jobmanager/job/result_buffer.h"
+#include "jobmanager/lifecycle/job_lifecycle.h"
+#include "jobmanager/lifecycle/publication_tracker.h"
+#include "jobmanager/monitor/job_monitor.h"
+#include "jobmanager/store/job_store.h"
+#include "jobmanager/worker_pool.h"
+
+namespace millrace {
+
+// Carries out what a job's life cycle decides. It is used under the job manager's lock, and writes to storage on a
+// thread of its own, in order.
+class Job {
+ public:
+  struct Environment {
+    WorkerPool& workers;
+    FileSystem& files;
+    Term term;
+    const JobStore* store;            // Null if the job does not outlive this process.
+    std::string savepoint_directory;  // Unless another is named. Empty if there is no lasting place.
+    // Runs a function under the job manager's lock.
+    std::function<void(const std::function<void()>&)> locked;
+  };
+
+  // `newest` is the job's newest manifest, or empty if the life cycle awaits recovery. `results` is null for an INSERT.
+  Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options lifecycle,
+      std::shared_ptr<ResultBuffer> results, Environment environment);
+  ~Job();
+
+  void Handle(const JobEvent& event);
+  void Handle(const std::string& worker, pb::WorkerMessage message);
+  // Takes slots if it wants them and there are enough, and acts on deadlines. Returns the next deadline.
+  Millis Advance(bool may_take_slots);
+  void GiveResultCredit();
+  // Returns the request's id. Throws if the job cannot take a savepoint now.
+  std::string StartSavepoint(SavepointRequest request);
+
+  // As JobManager's.
+  void Rescale(uint32_t parallelism);
+  bool IsRescaled(uint32_t parallelism) const;
+  // Whether the worker's local copies of the job's checkpoint files are worth keeping.
+  bool MayUseCopiesOn(const std::string& worker) const;
+
+  const JobInfo& info() const { return info_; }
+  uint32_t wanted_parallelism() const { return lifecycle_.wanted_parallelism(); }
+  bool is_ending() const { return lifecycle_.IsEnding(); }
+  // It has ended and been cleaned up, and may be destroyed, though not under the lock.
+  bool is_done() const { return HasEnded(info_.status); }
+
+ private:
+  void Act(const JobAction& action);
+  void RecoverOnceReadable();
+  void TakeSlots();
+  void Claim();
+  void Deploy();
+  void Trigger(const JobAction& action);
+  void Commit(CheckpointId id);
+  void Complete(const JobAction& action);
+  void Stop();
+  void CheckSavepointFolder();
+  void Drain();
+  void WriteSavepoint();
+  void ReleaseDrainedCheckpoint();
+  void ReportSavepoint(const std::optional<Error>& error);
+  void StoreOutcome();
+  void CleanUp();
+  std::optional<RetainedCheckpoint> CleanUpThroughOutage();
+
+  void HandleTaskEvent(pb::WorkerMessage::TaskEvent& event, uint32_t attempt);
+  void HandleResults(pb::WorkerMessage::Results& results);
+  void RecordCheckpoint(const pb::Manifest& manifest);
+  void RecordStatus();
+  void RecordFailure(const Error& error);
+  pb::ManagerMessage NewMessage() const;
+  void Broadcast(const pb::ManagerMessage& message) const;
+  // Runs `write` on the storage thread. Its manifest becomes the newest and `then` follows, or the attempt fails.
+  void InStorage(std::function<pb::Manifest()> write, std::function<JobEvent()> then);
+
+  pb::StoredJob definition_;  // Its graph changes between attempts when the job is rescaled.
+  const std::shared_ptr<ResultBuffer> results_;
+  const Environment environment_;
+  MountGuard files_;  // Guards the job's checkpoint folder.
+  JobLifecycle lifecycle_;
+  JobInfo info_;
+  JobMonitor monitor_{info_, definition_.graph()};
+  uint64_t recorded_failures_ = 0;
+  pb::Manifest newest_;
+  std::vector<pb::Hello> slots_;
+  std::map<TaskIndex, pb::WorkerMessage::TaskEvent::Acknowledgement> acknowledgements_;
+  PublicationTracker publication_;
+  Millis triggered_at_ = 0;
+
+  struct Savepoint {
+    SavepointRequest request;
+    bool has_drained = false;
+    std::string path;  // Once it is written.
+  };
+  std::optional<Savepoint> savepoint_;  // The one under way, which is the last of the job's info.
+
+  // For the storage thread.
+  std::optional<RecoveryPoint> recovery_point_;
+  std::optional<pb::StoredOutcome> stored_outcome_;
+  std::atomic<bool> has_outcome_ = false;
+  std::atomic<uint32_t> deployed_attempt_ = 0;  // 0 once it has been told to stop.
+  std::atomic<bool> is_closing_ = false;
+  WorkQueue storage_{"job storage"};
+};
+
+}  // namespace millrace

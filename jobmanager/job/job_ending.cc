@@ -1,0 +1,181 @@
+#include "jobmanager/job/job_ending.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "connectors/table_proto.h"
+#include "connectors/unpublished_output.h"
+#include "core/log.h"
+#include "jobmanager/job/group_offsets.h"
+#include "jobmanager/job/job_setup.h"
+#include "proto/convert.h"
+#include "proto/operators/table_io.pb.h"
+#include "state/checkpoints/checkpoint_files.h"
+
+namespace millrace {
+namespace {
+
+constexpr Millis kLongestPublication = 60'000;
+
+// The sources have told their consumer groups that all before the checkpoint is done, so its output must not be lost.
+void PublishLastCheckpoint(const pb::StoredJob& job, FileSystem& files, const TaskLease& lease) {
+  const std::optional<pb::Manifest> newest = ManifestLog(files, job.checkpoint_directory()).ReadNewest();
+  if (!newest || newest->checkpoint_id() == 0) return;
+  const Millis deadline = SteadyMillis() + kLongestPublication;
+  for (const pb::Node& node : job.graph().nodes()) {
+    pb::SinkSpec sink;
+    if (!node.spec().UnpackTo(&sink)) continue;
+    std::vector<std::string> state;
+    for (const pb::NodeSnapshot& snapshot : newest->nodes()) {
+      if (snapshot.node_id() == node.id() && !snapshot.unkeyed().empty()) state.push_back(snapshot.unkeyed());
+    }
+    if (state.empty()) continue;
+    // The job manager acts as the only subtask of one more attempt.
+    ConnectorContext context = ContextOf(job, node, files);
+    context.attempt = newest->attempt() + 1;
+    context.subtask = {0, 1};
+    context.lease = TaskLease([&] { return lease.IsHeld() && SteadyMillis() < deadline; });
+    PublishLeftoverOutput(FromProto(sink), context, state);
+  }
+}
+
+// Returns whether the checkpoint is still needed.
+bool PublishOrRetain(const pb::StoredJob& job, const JobStore* store, FileSystem& files, const TaskLease& lease) try {
+  PublishLastCheckpoint(job, files, lease);
+  CommitGroupOffsets(job, files);
+  return false;
+} catch (const Error& error) {
+  lease.Require();
+  log::Warning("job {} has ended with output that is not published: {}; to publish it, restore the job from {}",
+               job.id(), error.what(), job.checkpoint_directory());
+  RecoveryPoint(files, job.checkpoint_directory(), store != nullptr ? store->term() : Term())
+      .Amend([](pb::Manifest& manifest) { manifest.mutable_execution()->set_is_disposable(false); });
+  return true;
+}
+
+// A job is drained for a savepoint, whose writing marks the checkpoint as disposable.
+bool AwaitsSavepoint(const pb::Manifest& manifest) {
+  return !manifest.execution().is_disposable() && std::ranges::any_of(manifest.nodes(), &pb::NodeSnapshot::is_drained);
+}
+
+bool AwaitsSavepoint(const std::string& directory, FileSystem& files) try {
+  const std::optional<pb::Manifest> manifest = ManifestLog(files, directory).ReadNewest();
+  return manifest && AwaitsSavepoint(*manifest);
+} catch (const Error& error) {
+  if (error.fault() == Fault::kTransient) throw;
+  return false;  // Nothing could be restored from a damaged manifest.
+}
+
+std::optional<RetainedCheckpoint> CleanUpCheckpoints(const pb::StoredJob& job, const pb::StoredOutcome& outcome,
+                                                     const JobStore* store, FileSystem& files, const TaskLease& lease) {
+  const std::string& directory = job.checkpoint_directory();
+  const bool may_hold_output = job.graph().publishes_at_checkpoints() && !outcome.has_published_all() &&
+                               JobStatusNamed(outcome.status()) != JobStatus::kFailed;
+  std::optional<RetainedCheckpoint> retained = RetentionOf(job, outcome, store != nullptr);
+  if ((may_hold_output && PublishOrRetain(job, store, files, lease)) || AwaitsSavepoint(directory, files)) {
+    retained = {directory};
+  }
+  if (!retained) {
+    files.Remove(directory);
+    return std::nullopt;
+  }
+  if (retained->expires) {
+    pb::StoredRetention retention;
+    retention.set_job_id(job.id());
+    retention.set_checkpoint_directory(directory);
+    retention.set_expires_millis(*retained->expires);
+    store->AddRetention(std::move(retention));
+  }
+  if (const std::optional<pb::Manifest> newest = ManifestLog(files, directory).ReadNewest()) {
+    CheckpointFiles(files, directory, newest->attempt()).RemoveUnnamed(*newest);
+  }
+  return retained;
+}
+
+}  // namespace
+
+JobInfo InfoOf(const pb::StoredOutcome& outcome) {
+  JobInfo info{outcome.id(), outcome.name(), JobStatusNamed(outcome.status()), outcome.submitted_millis(),
+               outcome.ended_millis()};
+  if (info.status == JobStatus::kFailed) {
+    info.failures.push_back({info.ended, {static_cast<Fault>(outcome.fault()), outcome.message(), outcome.hint()}});
+  }
+  return info;
+}
+
+pb::StoredOutcome OutcomeOf(const pb::StoredJob& job, JobStatus status, const std::optional<Error>& failure) {
+  pb::StoredOutcome outcome;
+  outcome.set_id(job.id());
+  outcome.set_name(job.graph().name());
+  outcome.set_submitted_millis(job.submitted_millis());
+  outcome.set_ended_millis(WallMillis());
+  outcome.set_status(std::string(NameOf(status)));
+  if (status == JobStatus::kFailed) {
+    outcome.set_fault(static_cast<uint32_t>(failure->fault()));
+    outcome.set_message(failure->details().message);
+    outcome.set_hint(failure->details().hint);
+  }
+  return outcome;
+}
+
+// The manifest comes first, because only a write to it is refused once a later term has the job.
+void StoreEnding(const pb::StoredJob& job, const pb::StoredOutcome& outcome, const JobStore& store, FileSystem& files) {
+  try {
+    RecoveryPoint(files, job.checkpoint_directory(), store.term()).Amend([&](pb::Manifest& manifest) {
+      manifest.mutable_execution()->set_outcome(outcome.status());
+      const bool is_kept = RetentionOf(job, outcome, /*is_stored=*/true) || AwaitsSavepoint(manifest);
+      manifest.mutable_execution()->set_is_disposable(!is_kept);
+    });
+  } catch (const Error& error) {
+    // A job must be able to end with a damaged manifest, or on a full disk.
+    store.RequireTerm();
+    log::Warning("the end of job {} was not noted with its checkpoints: {}", job.id(), error.what());
+  }
+  try {
+    store.End(outcome);
+  } catch (const Error& error) {
+    store.Remove(job.id());
+    log::Warning("the outcome of job {} was not stored: {}", job.id(), error.what());
+  }
+}
+
+std::optional<RetainedCheckpoint> RetentionOf(const pb::StoredJob& job, const pb::StoredOutcome& outcome,
+                                              bool is_stored) {
+  constexpr std::string_view kFlinkSetting = "execution.checkpointing.externalized-checkpoint-retention";
+  const JobStatus status = JobStatusNamed(outcome.status());
+  const RetainedCheckpoint for_good{job.checkpoint_directory()};
+  if (for_good.directory.empty() || status == JobStatus::kFinished) return std::nullopt;
+  if (status == JobStatus::kFailed) return IsQuery(job.graph()) ? std::nullopt : std::optional(for_good);
+
+  const Settings settings = FromProto(job.graph().settings());
+  if (settings.Text(kFlinkSetting) == "RETAIN_ON_CANCELLATION") return for_good;
+  const Millis duration = settings.Millis("millrace.checkpoint.retention-after-cancel");
+  if (settings.IsSet(kFlinkSetting) || !is_stored || duration == 0) return std::nullopt;
+  if (duration >= kNever - outcome.ended_millis()) return for_good;
+  return RetainedCheckpoint{job.checkpoint_directory(), outcome.ended_millis() + duration};
+}
+
+std::optional<RetainedCheckpoint> CleanUpAfter(const pb::StoredJob& job, const pb::StoredOutcome& outcome,
+                                               const JobStore* store, FileSystem& files, const TaskLease& lease) {
+  if (job.checkpoint_directory().empty()) return std::nullopt;
+  std::optional<RetainedCheckpoint> retained = RetentionOf(job, outcome, store != nullptr);
+  try {
+    retained = CleanUpCheckpoints(job, outcome, store, files, lease);
+  } catch (const Error& error) {
+    if (error.fault() == Fault::kTransient) throw;
+    log::Warning("the checkpoints of job {} were not cleaned up: {}", job.id(), error.what());
+  }
+  if (store != nullptr) store->Remove(job.id());
+  return retained;
+}
+
+void RemoveCheckpoints(const std::string& directory, FileSystem& files) {
+  const std::string parent(FolderOf(directory));
+  if (directory.starts_with('/') && !files.Stat(parent)) {
+    throw Error(Fault::kTransient, fmt::format("the folder {} is not there", parent));
+  }
+  files.Remove(directory);
+}
+
+}  // namespace millrace

@@ -1,0 +1,125 @@
+#include "jobmanager/job/job_setup.h"
+
+#include <fmt/format.h>
+
+#include "connectors/connector.h"
+#include "connectors/lookup.h"
+#include "connectors/table_proto.h"
+#include "io/storage.h"
+#include "jobmanager/job/savepoints.h"
+#include "jobmanager/restore/saved_operators.h"
+#include "proto/convert.h"
+#include "proto/operators/lookup_join.pb.h"
+
+namespace millrace {
+namespace {
+
+// A command should end with its error. A cluster keeps trying, so that a job outlasts an outage.
+constexpr int64_t kMostRestartsInARowOfCommand = 3;
+
+uint32_t ChooseKeyGroups(const Settings& settings, uint32_t parallelism) {
+  const auto groups = static_cast<uint32_t>(settings.Int("pipeline.max-parallelism"));
+  if (parallelism <= groups) return groups;
+  if (!settings.IsSet("pipeline.max-parallelism")) return std::bit_ceil(parallelism);
+  throw Error(Fault::kQuery, fmt::format("the job's parallelism of {} is above pipeline.max-parallelism, which is {}",
+                                         parallelism, groups));
+}
+
+}  // namespace
+
+bool IsQuery(const pb::JobGraph& graph) {
+  return std::any_of(graph.nodes().begin(), graph.nodes().end(),
+                     [](const pb::Node& node) { return node.spec().Is<pb::CollectSpec>(); });
+}
+
+uint32_t SlotsNeeded(const pb::JobGraph& graph) {
+  uint32_t slots = 1;
+  for (const pb::Stage& stage : graph.stages()) slots = std::max(slots, stage.parallelism());
+  return slots;
+}
+
+size_t CountTasks(const pb::JobGraph& graph) {
+  size_t tasks = 0;
+  for (const pb::Stage& stage : graph.stages()) tasks += stage.parallelism();
+  return tasks;
+}
+
+uint32_t ParallelismOf(const pb::JobGraph& graph) { return FromProto(graph.settings()).Int("parallelism.default"); }
+
+uint32_t ParallelismAt(const pb::Manifest& manifest, const pb::JobGraph& graph) {
+  return manifest.execution().parallelism() > 0 ? manifest.execution().parallelism() : ParallelismOf(graph);
+}
+
+void SetParallelism(pb::JobGraph& graph, uint32_t parallelism) {
+  if (parallelism == ParallelismOf(graph)) return;
+  (*graph.mutable_settings())["parallelism.default"] = std::to_string(parallelism);
+  *graph.mutable_nodes() = graph.scalable().nodes();
+  *graph.mutable_stages() = graph.scalable().stages();
+  for (pb::Stage& stage : *graph.mutable_stages()) {
+    if (stage.parallelism() == 0) stage.set_parallelism(parallelism);
+  }
+}
+
+std::string ChooseCheckpointDirectory(const pb::StoredJob& job, bool is_cluster, const std::string& data_directory) {
+  const pb::JobGraph& graph = job.graph();
+  const Settings settings = FromProto(graph.settings());
+  const bool is_asked_for =
+      settings.IsSet("execution.checkpointing.interval") && settings.Millis("execution.checkpointing.interval") > 0;
+  const bool is_needed = (is_cluster && !IsQuery(graph)) || (graph.publishes_at_checkpoints() && !graph.bounded());
+  if (!is_asked_for && !is_needed && settings.Text("execution.state-recovery.path").empty()) return {};
+  const std::string_view chosen = settings.Text("execution.checkpointing.dir");
+  return fmt::format("{}/{}", chosen.empty() ? data_directory + "/checkpoints" : StoragePath(chosen), job.id());
+}
+
+ConnectorContext ContextOf(const pb::StoredJob& job, const pb::Node& node, FileSystem& files) {
+  return {.job_id = job.id(),
+          .operator_id = node.id(),
+          .subtask = {0, job.graph().stages(static_cast<int>(node.stage())).parallelism()},
+          .zone = TimeZone::Named(FromProto(job.graph().settings()).Text("table.local-time-zone")),
+          .files = &files};
+}
+
+std::string SavepointOf(const pb::JobGraph& graph) {
+  const std::string path(FromProto(graph.settings()).Text("execution.state-recovery.path"));
+  return path.empty() ? path : StoragePath(path);
+}
+
+pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
+  const Settings settings = FromProto(job.graph().settings());
+  const std::string savepoint = SavepointOf(job.graph());
+  pb::Manifest manifest = savepoint.empty() ? pb::Manifest() : ImportSavepoint(job, savepoint, files);
+  manifest.set_job_id(job.id());
+  DescribeOperators(job.graph(), manifest);
+  manifest.set_completed_millis(job.submitted_millis());
+  if (savepoint.empty()) manifest.set_key_groups(ChooseKeyGroups(settings, SlotsNeeded(job.graph())));
+  for (const pb::Node& node : job.graph().nodes()) {
+    if (std::ranges::count(manifest.nodes(), node.id(), &pb::NodeSnapshot::node_id) > 0) continue;
+    const ConnectorContext context = ContextOf(job, node, files);
+    pb::NodeSnapshot snapshot;
+    snapshot.set_node_id(node.id());
+    if (pb::SourceSpec source; node.spec().UnpackTo(&source))
+      snapshot.set_unkeyed(PrepareSource(FromProto(source), context));
+    if (pb::LookupJoinSpec join; node.spec().UnpackTo(&join)) {
+      PrepareLookup({FromProto(join.table()), FromProto(join.key_columns())}, context);
+    }
+    if (pb::SinkSpec sink; node.spec().UnpackTo(&sink)) snapshot.set_unkeyed(PrepareSink(FromProto(sink), context));
+    if (snapshot.has_unkeyed()) *manifest.add_nodes() = std::move(snapshot);
+  }
+  return manifest;
+}
+
+JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster, Millis now) {
+  const Settings settings = FromProto(job.graph().settings());
+  JobLifecycle::Options options{.stores_checkpoints = !job.checkpoint_directory().empty(),
+                                .parallelism = ParallelismOf(job.graph()),
+                                .last_attempt = last_attempt};
+  if (last_attempt == 0) options.slot_deadline = now + settings.Millis("slot.request.timeout");
+  options.checkpoints.timeout = settings.Millis("execution.checkpointing.timeout");
+  if (!options.stores_checkpoints) return options;
+  options.checkpoints.interval = settings.Millis("execution.checkpointing.interval");
+  options.checkpoints.min_pause = settings.Millis("execution.checkpointing.min-pause");
+  options.restarts = RestartPolicy(settings, is_cluster ? INT64_MAX : kMostRestartsInARowOfCommand);
+  return options;
+}
+
+}  // namespace millrace

@@ -1,0 +1,139 @@
+#include "state/tables/entry_table.h"
+
+#include "core/data/change_batch.h"
+#include "state/keyed_store.h"
+
+namespace millrace {
+
+EntryTable::EntryTable(KeyedStore& store, TableSpec spec, const EntryCodec& codec)
+    : Table(store, std::move(spec)), codec_(codec), map_(codec) {}
+
+void EntryTable::Probe(const EncodedRows& keys, std::vector<Entry*>& entries, std::span<const KeyGroup> groups) {
+  std::vector<Entry*> misses;
+  for (const auto& [row, hash] : map_.FindOrAdd(keys, entries)) {
+    entries[row]->group_ = groups.empty() ? store().key_groups().OfHash(hash) : groups[row];
+    if (MayBeStored(entries[row]->group_, keys[row])) misses.push_back(entries[row]);
+  }
+  if (!misses.empty()) Load(misses);
+  for (Entry* entry : entries) entry->last_used_ = epoch();
+  if (ttl() > 0) {
+    for (Entry* entry : entries) {
+      // An entry that the operator has marked is in the middle of a bundle.
+      if (entry->exists_ && entry->mark == kNoRow && IsExpired(entry->written_)) Erase(*entry);
+    }
+  }
+  cached_bytes_ = map_.bytes();
+}
+
+void EntryTable::Load(std::span<Entry*> entries) {
+  std::ranges::sort(entries, IsStoredBefore);
+  EncodedRows keys;
+  Buffer key;
+  for (const Entry* entry : entries) {
+    key.Clear();
+    AppendPartitionPrefix(entry->group_, id(), entry->key(), key);
+    keys.Add(key.view());
+  }
+  store().database().MultiGet(keys, [&](size_t i, std::string_view value) { LoadValue(value, *entries[i], map_); });
+  for (const Entry* entry : entries) {
+    if (!entry->is_stored_) stored_.NoteAbsence(entry->group_, id());
+  }
+}
+
+void EntryTable::LoadValue(std::string_view stored, Entry& entry, EntryMap& owner) {
+  const StoredValue value = StoredValue::Parse(stored);
+  ByteReader in(value.bytes);
+  codec_.Load(in, entry.value());
+  entry.written_ = value.written;
+  entry.exists_ = entry.is_stored_ = true;
+  if (owner.owns_memory()) owner.Remeasure(entry);
+}
+
+void EntryTable::Erase(Entry& entry) {
+  map_.Reset(entry);
+  if (map_.owns_memory()) cached_bytes_ += map_.Remeasure(entry);
+  entry.exists_ = false;
+  MarkChanged(entry);
+}
+
+void EntryTable::Scan(const std::function<void(std::span<Entry* const>)>& visit) {
+  if (!is_complete_) {
+    ScanDatabase(visit);
+    return;
+  }
+  std::vector<Entry*> entries;
+  map_.RemoveIf([&](Entry& entry) {
+    if (entry.exists_ && !IsExpired(entry.written_)) entries.push_back(&entry);
+    if (entries.size() == kBatchRows) visit(std::exchange(entries, {}));
+    return false;
+  });
+  if (!entries.empty()) visit(entries);
+}
+
+void EntryTable::ScanDatabase(const std::function<void(std::span<Entry* const>)>& visit) {
+  store().Flush();
+  for (uint32_t group = store().range().begin; group < store().range().end; ++group) {
+    Buffer prefix;
+    AppendTablePrefix(group, id(), prefix);
+    const auto row = store().database().Scan(prefix.view());
+    while (row->Valid()) {
+      EncodedRows keys;
+      EncodedRows values;
+      for (; row->Valid() && keys.size() < kBatchRows; row->Next()) {
+        if (IsExpired(StoredValue::Parse(row->value()).written)) continue;
+        keys.Add(StoredKey::Parse(row->key()).partition);
+        values.Add(row->value());
+      }
+      EntryMap scanned(codec_);
+      std::vector<Entry*> entries;
+      scanned.FindOrAdd(keys, entries);
+      for (size_t i = 0; i < entries.size(); ++i) {
+        entries[i]->group_ = group;
+        LoadValue(values[i], *entries[i], scanned);
+      }
+      if (!entries.empty()) visit(entries);
+    }
+  }
+}
+
+void EntryTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
+  Buffer key;
+  Buffer value;
+  for (Entry* entry : changes_.TakeSorted(group)) {
+    key.Clear();
+    AppendPartitionPrefix(group, id(), entry->key(), key);
+    if (entry->exists_) {
+      value.Clear();
+      value.AppendVarint(entry->written_);
+      codec_.Save(entry->value(), value);
+      run.Put(key.view(), value.view());
+      stored_.Add(group, entry->key());
+    } else if (entry->is_stored_) {
+      run.Delete(key.view());
+    }
+    entry->is_changed_ = false;
+    entry->is_stored_ = entry->exists_;
+    if (!entry->exists_) map_.Remove(*entry);
+  }
+  cached_bytes_ = map_.bytes();
+}
+
+void EntryTable::DropDead() {
+  changes_.Clear();
+  map_.RemoveIf([&](Entry& entry) {
+    const bool is_dead = !entry.exists_ || IsExpired(entry.written_);
+    // A stored row is no newer than its entry, so it has expired if the entry has.
+    if (is_dead && (entry.exists_ || !entry.is_stored_)) return true;
+    if (entry.is_changed_) changes_.Add(entry);
+    return false;
+  });
+  cached_bytes_ = map_.bytes();
+}
+
+void EntryTable::EvictHalf() {
+  map_.EvictHalf(epoch());
+  is_complete_ = false;
+  cached_bytes_ = map_.bytes();
+}
+
+}  // namespace millrace

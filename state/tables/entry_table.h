@@ -1,0 +1,60 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "state/tables/change_list.h"
+#include "state/tables/entry_map.h"
+#include "state/tables/table.h"
+
+namespace millrace {
+
+// Keys with one value each, read and written a batch at a time. The cache holds a value in the form that the operator
+// works on, and the codec turns it into bytes only when it goes to the database.
+//
+// An Entry stays where it is until the operator's next Flush, or until this table is scanned.
+class EntryTable final : public Table {
+ public:
+  // The codec must outlive the table.
+  EntryTable(KeyedStore& store, TableSpec spec, const EntryCodec& codec);
+
+  // Gives the entry of each key, with a fresh value and exists() false for a key that has none. Each key is its own
+  // partition key, unless `groups` gives the key groups of partition keys that the keys begin with.
+  void Probe(const EncodedRows& keys, std::vector<Entry*>& entries, std::span<const KeyGroup> groups = {});
+
+  // Records that the entry exists and that its value has changed.
+  void Put(Entry& entry) {
+    entry.written_ = WriteTime();
+    entry.exists_ = true;
+    MarkChanged(entry);
+    if (map_.owns_memory()) cached_bytes_ += map_.Remeasure(entry);
+  }
+  // Also makes its value fresh.
+  void Erase(Entry& entry);
+
+  // Gives every existing entry, a batch at a time and in no set order. The visitor must not use this table.
+  void Scan(const std::function<void(std::span<Entry* const>)>& visit);
+
+ private:
+  void MarkChanged(Entry& entry) {
+    if (!entry.is_changed_) changes_.Add(entry);
+    entry.is_changed_ = true;
+  }
+  void Load(std::span<Entry*> entries);
+  void LoadValue(std::string_view stored, Entry& entry, EntryMap& owner);
+  void ScanDatabase(const std::function<void(std::span<Entry* const>)>& visit);
+
+  size_t ChangedKeys() const override { return changes_.size(); }
+  void WriteChanges(KeyGroup group, Database::RunWriter& run) override;
+  void DropDead() override;
+  void EvictHalf() override;
+
+  const EntryCodec& codec_;
+  EntryMap map_;
+  ChangeList<Entry> changes_;
+};
+
+}  // namespace millrace

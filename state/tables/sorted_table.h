@@ -1,0 +1,65 @@
+#pragma once
+
+#include <absl/functional/function_ref.h>
+
+#include <memory>
+#include <optional>
+#include <string_view>
+
+#include "state/tables/table.h"
+
+namespace millrace {
+
+// Rows of (partition key, sort key, value), in the order of their sort keys within each partition. A partition may be
+// far larger than memory. Writes make no read, and a small partition is read whole and then served from the cache.
+class SortedTable final : public Table {
+ public:
+  // A handle, valid until the operator's next Flush.
+  class Partition;
+  // Returns whether to go on. The views last for the call, which must not use this table.
+  using Visitor = absl::FunctionRef<bool(std::string_view sort_key, std::string_view value)>;
+
+  SortedTable(KeyedStore& store, TableSpec spec);
+  ~SortedTable() override;
+
+  // The key must be one that the operator's input is hashed by.
+  Partition& Find(std::string_view partition_key);
+  // For any other key, such as one for each key group. A key must always come with the same group.
+  Partition& Find(std::string_view partition_key, KeyGroup group);
+
+  // The view lasts until the next call on this table.
+  std::optional<std::string_view> Get(Partition& partition, std::string_view sort_key);
+  void Put(Partition& partition, std::string_view sort_key, std::string_view value);
+  void Erase(Partition& partition, std::string_view sort_key);
+
+  // Visits the rows whose sort key is `from` or later, in order.
+  void Scan(Partition& partition, std::string_view from, Visitor visit);
+  struct Row {
+    std::string sort_key;
+    std::string value;
+  };
+  std::optional<Row> First(Partition& partition, std::string_view from);
+  // Visits every row, partition by partition in no set order, without caching them. It counts as a Flush, and the
+  // visitor must not use this table.
+  void ScanAll(absl::FunctionRef<void(std::string_view sort_key, std::string_view value)> visit);
+
+ private:
+  struct Cache;
+
+  Partition& Find(std::string_view partition_key, uint64_t hash, KeyGroup group);
+  void MarkChanged(Partition& partition);
+  void MarkSaved(Partition& partition);
+  void Account(Partition& partition, size_t added_bytes);
+  Buffer PrefixOf(const Partition& partition) const;
+  void TryLoad(Partition& partition);
+  void ScanMerged(Partition& partition, std::string_view from, Visitor visit);
+
+  size_t ChangedKeys() const override;
+  void WriteChanges(KeyGroup group, Database::RunWriter& run) override;
+  void DropDead() override;
+  void EvictHalf() override;
+
+  std::unique_ptr<Cache> cache_;
+};
+
+}  // namespace millrace

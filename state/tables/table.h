@@ -1,0 +1,76 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "state/database.h"
+#include "state/schema/table_spec.h"
+#include "state/tables/stored_key.h"
+#include "state/tables/stored_partitions.h"
+
+namespace millrace {
+
+class KeyedStore;
+
+// What a KeyedStore needs of the write-back cache in front of each of its tables. A table must not outlive its store.
+class Table {
+ public:
+  Table(const Table&) = delete;
+  virtual ~Table();
+
+ protected:
+  Table(KeyedStore& store, TableSpec spec);
+
+  KeyedStore& store() const { return store_; }
+  TableId id() const { return id_; }
+  Millis ttl() const { return ttl_; }
+  bool IsExpired(Millis written) const { return HasExpired(written, ttl_, now_); }
+  Millis WriteTime() const { return ttl_ > 0 ? now_ : 0; }
+  // Advances between batches, so that the cache can tell what was used least recently.
+  uint32_t epoch() const { return epoch_; }
+
+  bool MayBeStored(KeyGroup group, std::string_view partition) {
+    return !is_complete_ && stored_.MayHave(group, partition);
+  }
+
+  // Whether the cache holds every row, so that a miss means absent. That is so until a restore or an eviction.
+  bool is_complete_;
+  size_t cached_bytes_ = 0;
+  StoredPartitions stored_;
+
+ private:
+  friend class KeyedStore;
+
+  // About how many keys WriteChanges will write.
+  virtual size_t ChangedKeys() const = 0;
+  // Called for each key group in order. Also frees the rows whose deletion it has written.
+  virtual void WriteChanges(KeyGroup group, Database::RunWriter& run) = 0;
+  // Frees the cached rows that are absent or expired, unless they are changes still to be written.
+  virtual void DropDead() = 0;
+  // Frees about the less recently used half of the cache. Requires that there are no changes.
+  virtual void EvictHalf() = 0;
+
+  KeyedStore& store_;
+  TableSpec spec_;
+  Millis ttl_;
+  TableId id_ = 0;
+  Millis now_ = WallMillis();
+  uint32_t epoch_ = 0;
+};
+
+// Finds the age in epochs at which the older half of a cache's bytes begins.
+class AgeHistogram {
+ public:
+  void Add(uint32_t age, size_t bytes) { bytes_[BucketOf(age)] += bytes; }
+  // Call it after the last Add, once for each item. Picks the oldest, up to half of the bytes.
+  bool Evicts(uint32_t age, size_t bytes);
+
+ private:
+  static constexpr size_t kBuckets = 33;
+  static size_t BucketOf(uint32_t age) { return std::bit_width(age); }
+
+  std::vector<size_t> bytes_ = std::vector<size_t>(kBuckets);
+  bool is_cut_ = false;
+};
+
+}  // namespace millrace

@@ -1,0 +1,97 @@
+#include "state/tables/time_queue.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "core/data/change_batch.h"
+#include "state/keyed_store.h"
+
+namespace millrace {
+namespace {
+
+constexpr uint64_t kSignBit = uint64_t{1} << 63;
+constexpr size_t kLargestTakeBytes = 4 << 20;
+
+using SortKey = std::pair<int64_t, std::string_view>;
+
+SortKey SortKeyOf(const TimeQueue::Item& item) { return {item.time, item.key}; }
+
+SortKey Parse(std::string_view sort_key) {
+  ByteReader in(sort_key);
+  const auto time = static_cast<int64_t>(__builtin_bswap64(in.ReadFixed<uint64_t>()) ^ kSignBit);
+  return {time, in.rest()};
+}
+
+}  // namespace
+
+TimeQueue::TimeQueue(KeyedStore& store, TableSpec spec)
+    : table_(store, std::move(spec)), first_group_(store.range().begin), heads_(store.range().end - first_group_) {}
+
+void TimeQueue::Put(KeyGroup group, int64_t time, std::string_view key, std::string_view value) {
+  table_.Put(PartitionOf(group), SortKey(time, key), value);
+  Head& head = heads_[group - first_group_];
+  if (head.is_empty || SortKey(time, key) < SortKey(head.time, head.key)) head = {false, time, std::string(key)};
+  earliest_ = std::min(earliest_, time);
+}
+
+void TimeQueue::Erase(KeyGroup group, int64_t time, std::string_view key) {
+  table_.Erase(PartitionOf(group), SortKey(time, key));
+}
+
+// Each group gives some of its due items. Where one had more to give, the first of those bounds what may be taken.
+std::vector<TimeQueue::Item> TimeQueue::TakeDue(int64_t until) {
+  std::vector<Item> items;
+  if (until < earliest_) return items;
+  const auto is_due = [&](const Head& head) { return !head.is_empty && head.time <= until; };
+  const size_t shares = std::clamp<size_t>(std::count_if(heads_.begin(), heads_.end(), is_due), 1, 32);
+
+  std::optional<Head> bound;
+  for (size_t index = 0; index < heads_.size(); ++index) {
+    Head& head = heads_[index];
+    if (!is_due(head)) continue;
+    const auto group = static_cast<KeyGroup>(first_group_ + index);
+    const size_t last = items.size() + kBatchRows / shares;
+    size_t bytes = 0;
+    head.is_empty = true;
+    table_.Scan(
+        PartitionOf(group), SortKey(head.time, head.key), [&](std::string_view sort_key, std::string_view value) {
+          const auto [time, key] = Parse(sort_key);
+          const bool is_wanted = time <= until && (!bound || SortKey(time, key) <= SortKey(bound->time, bound->key));
+          if (is_wanted && items.size() < last && bytes < kLargestTakeBytes / shares) {
+            items.push_back({time, group, std::string(key), std::string(value)});
+            bytes += sort_key.size() + value.size();
+            return true;
+          }
+          head = {false, time, std::string(key)};
+          if (is_wanted) bound = head;
+          return false;
+        });
+  }
+
+  // Within a group the items are in order, so the first that is put back is its new head.
+  std::erase_if(items, [&](const Item& item) {
+    if (!bound || SortKeyOf(item) <= SortKey(bound->time, bound->key)) return false;
+    Head& head = heads_[item.group - first_group_];
+    if (head.is_empty || SortKeyOf(item) < SortKey(head.time, head.key)) head = {false, item.time, item.key};
+    return true;
+  });
+  for (const Item& item : items) Erase(item.group, item.time, item.key);
+  std::sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return SortKeyOf(a) < SortKeyOf(b); });
+
+  earliest_ = INT64_MAX;
+  for (const Head& head : heads_) earliest_ = head.is_empty ? earliest_ : std::min(earliest_, head.time);
+  return items;
+}
+
+SortedTable::Partition& TimeQueue::PartitionOf(KeyGroup group) {
+  return table_.Find({reinterpret_cast<const char*>(&group), sizeof(group)}, group);
+}
+
+std::string_view TimeQueue::SortKey(int64_t time, std::string_view key) {
+  sort_key_.Clear();
+  sort_key_.AppendFixed(__builtin_bswap64(static_cast<uint64_t>(time) ^ kSignBit));
+  sort_key_.Append(key);
+  return sort_key_.view();
+}
+
+}  // namespace millrace

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "state/tables/sorted_table.h"
+
+namespace millrace {
+
+// Items that fall due at a time: timers, or rows that wait for the watermark. An item belongs to a key group, and
+// moves with it. The queue may be far larger than memory, and holds no handle between calls.
+class TimeQueue {
+ public:
+  TimeQueue(KeyedStore& store, TableSpec spec);
+
+  // An item is identified by its group, time and key, so a timer that is set twice fires once.
+  void Put(KeyGroup group, int64_t time, std::string_view key, std::string_view value = {});
+  void Erase(KeyGroup group, int64_t time, std::string_view key);
+
+  struct Item {
+    int64_t time = 0;
+    KeyGroup group = 0;
+    std::string key;
+    std::string value;
+  };
+  // Removes and returns the first items whose time is at most `until`, by time and then key: a batch or so, and none
+  // only if none is due.
+  std::vector<Item> TakeDue(int64_t until);
+
+  // No item is due before it. INT64_MAX if the queue is known to be empty.
+  int64_t earliest() const { return earliest_; }
+
+ private:
+  // A scan starts here, so that it does not wade through what was taken before.
+  struct Head {
+    bool is_empty = false;
+    int64_t time = INT64_MIN;
+    std::string key;
+  };
+
+  SortedTable::Partition& PartitionOf(KeyGroup group);
+  std::string_view SortKey(int64_t time, std::string_view key);
+
+  SortedTable table_;
+  KeyGroup first_group_;
+  std::vector<Head> heads_;
+  int64_t earliest_ = INT64_MIN;
+  Buffer sort_key_;
+};
+
+}  // namespace millrace

@@ -1,0 +1,148 @@
+#include "proto/convert.h"
+#include "proto/operators/window.pb.h"
+#include "state/keyed_store.h"
+#include "state/tables/time_queue.h"
+#include "taskmanager/operators/event_time.h"
+#include "taskmanager/operators/factory.h"
+#include "taskmanager/operators/join/row_pairs.h"
+#include "taskmanager/operators/timeline.h"
+#include "taskmanager/operators/window/window_clock.h"
+
+// Left rows wait until the watermark has reached their time, when every version up to it is known. A version is dropped
+// once the watermark has reached a later one.
+namespace millrace {
+namespace {
+
+class TemporalJoin final : public Operator {
+ public:
+  TemporalJoin(const pb::TemporalJoinSpec& spec, const OperatorContext& context)
+      : spec_(spec),
+        context_(context),
+        nulls_(EncodeNulls(context.inputs[1])),
+        waiting_(context.store, context.store.TakeSpec(pb::TABLE_LEFT_ROWS, {MigrateWaitingRow})),
+        versions_(context.store, context.store.TakeSpec(pb::TABLE_RIGHT_ROWS, MigrateValues(1))),
+        replacements_(context.store, context.store.TakeSpec(pb::TABLE_RIGHT_TIMERS)),
+        pairs_(context, spec.has_condition() ? FromProto(spec.condition()) : nullptr) {}
+
+  void Process(Port port, const ChangeBatch& batch, Output&) override {
+    const pb::TemporalJoinSpec::Side& side = port == 0 ? spec_.left() : spec_.right();
+    const std::vector<ColumnPtr> key_columns = batch.Select(FromProto(side.keys()));
+    ReadEventTimes(*batch.columns[side.time()], times_);
+    EncodeKeys(key_columns, batch.rows, keys_);
+    EncodeValues(batch.columns, batch.rows, values_);
+    for (size_t row = 0; row < batch.rows; ++row) {
+      const KeyGroup group = context_.store.key_groups().OfHash(HashBytes(keys_[row]));
+      if (port == 0) {
+        AddWaiting(group, row, batch.kind(row));
+      } else if (std::none_of(key_columns.begin(), key_columns.end(), [&](auto& key) { return key->IsNull(row); })) {
+        AddVersion(group, row, batch.kind(row));
+      }
+    }
+  }
+
+  Watermark AdvanceTime(Watermark watermark, Output& out) override {
+    for (std::vector<TimeQueue::Item> due; !(due = waiting_.TakeDue(watermark)).empty();) {
+      size_t found = 0;
+      for (const TimeQueue::Item& row : due) {
+        found += LookUp(row);
+        if (pairs_.IsFull()) EmitPairs(out);
+      }
+      context_.counters.join_probes += due.size();
+      context_.counters.join_candidates += found;
+    }
+    EmitPairs(out);
+    for (std::vector<TimeQueue::Item> due; !(due = replacements_.TakeDue(watermark)).empty();) {
+      for (const TimeQueue::Item& version : due) DropVersionsBefore(version);
+    }
+    return watermark;
+  }
+
+ private:
+  // The newest version sorts first. Its value is a flag and the row, or nothing for a deletion.
+  static std::string VersionKey(int64_t time) { return TimeKey(~time); }
+
+  void AddWaiting(KeyGroup group, size_t row, RowKind kind) {
+    scratch_.Clear();
+    scratch_.AppendFixed(kind);
+    scratch_.AppendSized(keys_[row]);
+    scratch_.Append(values_[row]);
+    waiting_.Put(group, times_[row], context_.store.NextSequence(), scratch_.view());
+  }
+
+  static void MigrateWaitingRow(const ColumnMap& map, std::string&, std::string& value) {
+    ByteReader in(value);
+    in.ReadFixed<RowKind>();
+    in.ReadSized();
+    value = value.substr(0, value.size() - in.rest().size()) + MigrateRow(map, in.rest());
+  }
+
+  void AddVersion(KeyGroup group, size_t row, RowKind kind) {
+    if (kind == RowKind::kUpdateBefore && !spec_.update_before_deletes()) return;
+    scratch_.Clear();
+    if (!IsRetraction(kind)) {
+      scratch_.Append('\1');
+      scratch_.Append(values_[row]);
+    }
+    versions_.Put(versions_.Find(keys_[row], group), VersionKey(times_[row]), scratch_.view());
+    replacements_.Put(group, times_[row], keys_[row]);
+  }
+
+  // Returns whether the row has a version.
+  bool LookUp(const TimeQueue::Item& waiting) {
+    ByteReader in(waiting.value);
+    const auto kind = in.ReadFixed<RowKind>();
+    const auto version = versions_.First(versions_.Find(in.ReadSized(), waiting.group), VersionKey(waiting.time));
+    const bool found = version && !version->value.empty();
+    if (!found && !spec_.pads()) return false;
+    pairs_.Add(in.rest(), found ? std::string_view(version->value).substr(1) : nulls_);
+    kinds_.push_back(kind);
+    return found;
+  }
+
+  void EmitPairs(Output& out) {
+    if (kinds_.empty()) return;
+    auto [all, passed] = pairs_.Test();
+    context_.counters.join_matches += passed.size();
+    all.kinds = std::exchange(kinds_, {});
+    if (passed.size() == all.rows) return out.Emit(all);
+    if (!spec_.pads()) return out.Emit(all.Gather(passed));
+    std::vector<uint32_t> partners(all.rows, kNoRow);
+    for (const uint32_t row : passed) partners[row] = row;
+    for (size_t i = context_.inputs[0].size(); i < all.columns.size(); ++i)
+      all.columns[i] = Gather(*all.columns[i], partners);
+    out.Emit(all);
+  }
+
+  void DropVersionsBefore(const TimeQueue::Item& version) {
+    SortedTable::Partition& partition = versions_.Find(version.key, version.group);
+    const std::string newest = VersionKey(version.time);
+    std::vector<std::string> dropped;
+    versions_.Scan(partition, newest, [&](std::string_view sort_key, std::string_view value) {
+      if (sort_key != newest || value.empty()) dropped.emplace_back(sort_key);
+      return true;
+    });
+    for (const std::string& sort_key : dropped) versions_.Erase(partition, sort_key);
+  }
+
+  const pb::TemporalJoinSpec spec_;
+  const OperatorContext& context_;
+  const std::string nulls_;
+  TimeQueue waiting_;
+  SortedTable versions_;
+  TimeQueue replacements_;
+  RowPairs pairs_;
+  std::vector<RowKind> kinds_;
+
+  std::vector<int64_t> times_;
+  EncodedRows keys_;
+  EncodedRows values_;
+  Buffer scratch_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeOperator(const pb::TemporalJoinSpec& spec, const OperatorContext& context) {
+  return std::make_unique<TemporalJoin>(spec, context);
+}
+
+}  // namespace millrace
