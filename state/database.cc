@@ -56,7 +56,7 @@ class PartitionPrefix final : public rocksdb::SliceTransform {
 
 class ExpiryFilter final : public rocksdb::CompactionFilter {
  public:
-  explicit ExpiryFilter(std::map<TableId, Millis> ttls) : ttls_(std::move(ttls)) {}
+  ExpiryFilter(std::map<TableId, Millis> ttls, Millis now) : ttls_(std::move(ttls)), now_(now) {}
 
   const char* Name() const override { return "millrace.Expiry"; }
   bool Filter(int, const rocksdb::Slice& key, const rocksdb::Slice& value, std::string*, bool*) const override {
@@ -66,11 +66,13 @@ class ExpiryFilter final : public rocksdb::CompactionFilter {
 
  private:
   std::map<TableId, Millis> ttls_;
-  Millis now_ = WallMillis();
+  Millis now_;
 };
 
 class ExpiryFilters final : public rocksdb::CompactionFilterFactory {
  public:
+  explicit ExpiryFilters(const WallClock& clock) : clock_(clock) {}
+
   void SetTtl(TableId table, Millis ttl) {
     const std::lock_guard lock(mutex_);
     ttls_[table] = ttl;
@@ -80,10 +82,11 @@ class ExpiryFilters final : public rocksdb::CompactionFilterFactory {
   std::unique_ptr<rocksdb::CompactionFilter> CreateCompactionFilter(
       const rocksdb::CompactionFilter::Context&) override {
     const std::lock_guard lock(mutex_);
-    return ttls_.empty() ? nullptr : std::make_unique<ExpiryFilter>(ttls_);
+    return ttls_.empty() ? nullptr : std::make_unique<ExpiryFilter>(ttls_, clock_.Now());
   }
 
  private:
+  const WallClock& clock_;
   std::mutex mutex_;
   std::map<TableId, Millis> ttls_;
 };
@@ -238,15 +241,16 @@ struct Database::Instance {
 
   std::string directory;
   rocksdb::Options options;
-  std::shared_ptr<ExpiryFilters> filters = std::make_shared<ExpiryFilters>();
+  std::shared_ptr<ExpiryFilters> filters;
   std::unique_ptr<rocksdb::DB> db;
   std::shared_ptr<BoundedIterator> kept_iterator;
   bool is_read = false;
   bool is_compressed = false;
 };
 
-Database::Database(std::string directory, const MemoryBudget& budget)
-    : instance_(new Instance{std::move(directory), MakeOptions(budget)}) {
+Database::Database(std::string directory, const MemoryBudget& budget, const WallClock& clock)
+    : clock_(clock),
+      instance_(new Instance{std::move(directory), MakeOptions(budget), std::make_shared<ExpiryFilters>(clock)}) {
   instance_->options.compaction_filter_factory = instance_->filters;
   std::error_code reported_by_open;
   std::filesystem::create_directories(instance_->directory, reported_by_open);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "core/data/row_encoding.h"
+#include "core/time/wall_clock.h"
 #include "state/memory_budget.h"
 #include "state/tables/stored_key.h"
 
@@ -21,8 +22,11 @@ namespace millrace {
 class Database {
  public:
   // Opens what the folder holds, or an empty database. The destructor leaves the folder as it is.
-  Database(std::string directory, const MemoryBudget& budget);
+  Database(std::string directory, const MemoryBudget& budget, const WallClock& clock = SystemClock());
   ~Database();
+
+  // The clock by which rows expire.
+  const WallClock& clock() const { return clock_; }
 
   // Lets compaction reclaim a table's expired rows. Readers must still check the time.
   void SetTtl(TableId table, Millis ttl);
@@ -66,6 +70,7 @@ class Database {
 
  private:
   struct Instance;
+  const WallClock& clock_;
   std::unique_ptr<Instance> instance_;
 };
 

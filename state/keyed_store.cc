@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/check.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "state/checkpoints/checkpoint_files.h"
@@ -36,11 +37,12 @@ Millis SweepInterval(Millis ttl) { return std::max<Millis>(ttl / 2, 1000); }
 }  // namespace
 
 KeyedStore::KeyedStore(std::string directory, KeyGroups key_groups, Subtask subtask, MemoryBudget& budget,
-                       TableDescriptions described)
+                       TableDescriptions described, const WallClock& clock)
     : directory_(std::move(directory)),
       key_groups_(key_groups),
       range_(key_groups.RangeOf(subtask)),
       budget_(budget),
+      clock_(clock),
       account_(budget),
       undeclared_(std::move(described)),
       last_snapshot_(std::make_shared<pb::KeyedSnapshot>()) {}
@@ -55,6 +57,7 @@ KeyedStore::~KeyedStore() {
 }
 
 void KeyedStore::Restore(std::span<const pb::KeyedSnapshot* const> snapshots, const CheckpointFiles& files) {
+  CHECK(tables_.empty(), "a store is restored after its tables were declared");
   std::vector<const pb::KeyedSnapshot*> donors;
   for (const pb::KeyedSnapshot* snapshot : snapshots) {
     generation_ = std::max(generation_, snapshot->generation() + 1);
@@ -87,7 +90,7 @@ void KeyedStore::CopyRange(const pb::KeyedSnapshot& snapshot, const CheckpointFi
   const std::string directory = directory_ + "/donor";
   files.Download(snapshot, directory);
   {
-    Database donor(directory, budget_);
+    Database donor(directory, budget_, clock_);
     const auto run = database().WriteRun(SIZE_MAX);
     const KeyGroupRange overlap = Overlap(snapshot, range_);
     for (uint32_t group = overlap.begin; group < overlap.end; ++group) {
@@ -103,12 +106,9 @@ void KeyedStore::CopyRange(const pb::KeyedSnapshot& snapshot, const CheckpointFi
 
 TableSpec KeyedStore::TakeSpec(pb::TableRole role, Migration migration) {
   const auto found = std::ranges::find(undeclared_, role, &pb::TableDescription::role);
-  if (found == undeclared_.end()) {
-    throw Error(Fault::kInternal, "the job graph describes no further " + pb::TableRole_Name(role));
-  }
-  if (found->column_changes() != pb::TableDescription::NONE && !migration.rewrite) {
-    throw Error(Fault::kInternal, fmt::format("the state table '{}' lacks its migration", found->name()));
-  }
+  CHECK(found != undeclared_.end(), "the job graph describes no further " + pb::TableRole_Name(role));
+  CHECK(found->column_changes() == pb::TableDescription::NONE || migration.rewrite,
+        fmt::format("the state table '{}' lacks its migration", found->name()));
   TableSpec spec{*found, std::move(migration)};
   undeclared_.erase(found);
   return spec;
@@ -145,9 +145,7 @@ TableId KeyedStore::UnusedId() const {
 }
 
 void KeyedStore::FinishDeclaring() {
-  if (!undeclared_.empty()) {
-    throw Error(Fault::kInternal, fmt::format("the operator has not declared its table '{}'", undeclared_[0].name()));
-  }
+  CHECK(undeclared_.empty(), fmt::format("the operator has not declared its table '{}'", undeclared_[0].name()));
   for (const pb::TableDescription& stored : std::exchange(unclaimed_, {})) {
     if (!has_restored_rows_) break;
     DeleteTable(database(), range_, stored);
@@ -159,7 +157,7 @@ void KeyedStore::Detach(Table& table) { tables_.erase(table.id()); }
 
 Database& KeyedStore::database() {
   if (!database_) {
-    database_ = std::make_unique<Database>(directory_ + "/db", budget_);
+    database_ = std::make_unique<Database>(directory_ + "/db", budget_, clock_);
     for (const auto& [id, table] : tables_) {
       if (table->ttl() > 0) database_->SetTtl(id, table->ttl());
     }
@@ -189,6 +187,7 @@ void KeyedStore::Shrink() {
   const bool is_over = account_.IsOverAt(before);
   next_sweep_ = kNever;
   for (const auto& [id, table] : tables_) {
+    table->EndHandles();
     table->DropDead();
     if (table->ttl() > 0) next_sweep_ = std::min(next_sweep_, table->now_ + SweepInterval(table->ttl()));
   }
@@ -204,12 +203,16 @@ void KeyedStore::Shrink() {
 
 void KeyedStore::Flush() {
   size_t keys = 0;
-  for (const auto& [id, table] : tables_) keys += table->ChangedKeys();
+  for (const auto& [id, table] : tables_) {
+    table->EndHandles();
+    keys += table->ChangedKeys();
+  }
   if (keys == 0) return;
   const auto run = database().WriteRun(keys);
   for (uint32_t group = range_.begin; group < range_.end; ++group) {
     for (const auto& [id, table] : tables_) table->WriteChanges(group, *run);
   }
+  for (const auto& [id, table] : tables_) CHECK(table->ChangedKeys() == 0, "a flush has left changes unwritten");
   run->Commit();
   changed_since_snapshot_ = true;
 }

@@ -25,7 +25,7 @@ class KeyedStore {
  public:
   // The folder is the store's own, and is removed with it. `described` are the tables that the job graph gives it.
   KeyedStore(std::string directory, KeyGroups key_groups, Subtask subtask, MemoryBudget& budget,
-             TableDescriptions described);
+             TableDescriptions described, const WallClock& clock = SystemClock());
   ~KeyedStore();
 
   // Loads this subtask's key groups from the snapshots of all subtasks, at whatever parallelism they were taken.
@@ -46,7 +46,7 @@ class KeyedStore {
   // run, and its checkpoint have completed, before the next Snapshot: that one uploads only the files that are new.
   std::function<pb::KeyedSnapshot()> Snapshot(const CheckpointFiles& files);
 
-  // Writes every table's changes to the database.
+  // Writes every table's changes to the database. Like Shrink and Snapshot, it ends the life of every handle.
   void Flush();
 
   // Bytes that sort after all that this store, or any that it was restored from, has given out before.
@@ -56,6 +56,7 @@ class KeyedStore {
   // What an operator may hold outside its tables, such as a bundle.
   size_t buffer_bytes() const { return budget_.OperatorBufferBytes(); }
   const KeyGroups& key_groups() const { return key_groups_; }
+  const WallClock& clock() const { return clock_; }
   KeyGroupRange range() const { return range_; }
   bool has_tables() const { return !tables_.empty(); }
   size_t cached_bytes() const;
@@ -74,6 +75,7 @@ class KeyedStore {
   KeyGroups key_groups_;
   KeyGroupRange range_;
   MemoryBudget& budget_;
+  const WallClock& clock_;
   MemoryBudget::Account account_;
   std::map<TableId, Table*> tables_;
   std::unique_ptr<Database> database_;

@@ -91,7 +91,11 @@ void CheckpointFiles::DownloadFile(const pb::StoredFile& file, const std::string
   if (has_copies && LinkIfIntact(CopyOf(file), file, path)) return;
   if (IsTable(file) && LinkIfIntact(PathOf(file), file, path)) return;
   const std::unique_ptr<FileWriter> writer = LocalFileSystem().Create(path);
-  file.has_upload() ? Read(file, *writer) : writer->Write(file.content());
+  if (file.has_upload()) {
+    Read(file, *writer);
+  } else {
+    writer->Write(file.content());
+  }
   if (!has_copies) return;
   LocalFileSystem().Remove(CopyOf(file));
   HardLink(path, CopyOf(file));

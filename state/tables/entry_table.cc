@@ -12,6 +12,7 @@ void EntryTable::Probe(const EncodedRows& keys, std::vector<Entry*>& entries, st
   std::vector<Entry*> misses;
   for (const auto& [row, hash] : map_.FindOrAdd(keys, entries)) {
     entries[row]->group_ = groups.empty() ? store().key_groups().OfHash(hash) : groups[row];
+    CheckOwned(entries[row]->group_);
     if (MayBeStored(entries[row]->group_, keys[row])) misses.push_back(entries[row]);
   }
   if (!misses.empty()) Load(misses);
@@ -100,6 +101,7 @@ void EntryTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
   Buffer key;
   Buffer value;
   for (Entry* entry : changes_.TakeSorted(group)) {
+    CHECK(entry->mark == kNoRow, "a table is flushed while its operator holds an entry");
     key.Clear();
     AppendPartitionPrefix(group, id(), entry->key(), key);
     if (entry->exists_) {
@@ -121,6 +123,7 @@ void EntryTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
 void EntryTable::DropDead() {
   changes_.Clear();
   map_.RemoveIf([&](Entry& entry) {
+    CHECK(entry.mark == kNoRow, "a table is shrunk while its operator holds an entry");
     const bool is_dead = !entry.exists_ || IsExpired(entry.written_);
     // A stored row is no newer than its entry, so it has expired if the entry has.
     if (is_dead && (entry.exists_ || !entry.is_stored_)) return true;
@@ -131,6 +134,7 @@ void EntryTable::DropDead() {
 }
 
 void EntryTable::EvictHalf() {
+  CHECK(changes_.size() == 0, "an eviction would lose changes");
   map_.EvictHalf(epoch());
   is_complete_ = false;
   cached_bytes_ = map_.bytes();

@@ -40,6 +40,7 @@ class EntryTable final : public Table {
 
  private:
   void MarkChanged(Entry& entry) {
+    CheckHandle(entry.last_used_);
     if (!entry.is_changed_) changes_.Add(entry);
     entry.is_changed_ = true;
   }

@@ -102,6 +102,7 @@ void LogTable::Append(const EncodedRows& keys, const EncodedRows& records, RowLi
       unsaved_bytes_ += chunk.size();
       chunk.Clear();
     }
+    CheckOwned(entry->group_);
     if (!entry->is_changed_) changes_.Add(*entry);
     entry->is_changed_ = true;
     entry->last_used_ = epoch();
@@ -110,7 +111,11 @@ void LogTable::Append(const EncodedRows& keys, const EncodedRows& records, RowLi
 }
 
 void LogTable::Find(const EncodedRows& keys, std::vector<Entry*>& logs) {
-  is_complete_ ? map_.Find(keys, logs) : FindOrAdd(keys, logs);
+  if (is_complete_) {
+    map_.Find(keys, logs);
+  } else {
+    FindOrAdd(keys, logs);
+  }
   std::vector<Entry*> partial;
   for (Entry* entry : logs) {
     if (entry == nullptr) continue;
@@ -175,6 +180,7 @@ void LogTable::Pack(Log& log) {
 }
 
 void LogTable::Scan(Entry& entry, absl::FunctionRef<void(std::string_view)> visit) {
+  CheckHandle(entry.last_used_);
   TryLoad(entry);
   Log& log = entry.As<Log>();
   if (log.cached != Log::Cached::kWhole) {
@@ -241,6 +247,7 @@ void LogTable::DropDead() {
 }
 
 void LogTable::EvictHalf() {
+  CHECK(changes_.size() == 0, "an eviction would lose changes");
   map_.EvictHalf(epoch());
   is_complete_ = false;
   cached_bytes_ = map_.bytes();

@@ -1,5 +1,6 @@
 #include "state/tables/sorted_table.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <absl/container/btree_map.h>
 #include <absl/container/flat_hash_set.h>
 
@@ -93,6 +94,7 @@ SortedTable::Partition& SortedTable::Find(std::string_view partition_key, KeyGro
 SortedTable::Partition& SortedTable::Find(std::string_view partition_key, uint64_t hash, KeyGroup group) {
   auto found = cache_->partitions.find(Cache::Probe{partition_key, hash});
   if (found == cache_->partitions.end()) {
+    CheckOwned(group);
     const auto cached = MayBeStored(group, partition_key) ? Partition::Cached::kSome : Partition::Cached::kWhole;
     found = cache_->partitions
                 .insert(std::make_unique<Partition>(Partition{std::string(partition_key), hash, group, cached}))
@@ -103,7 +105,13 @@ SortedTable::Partition& SortedTable::Find(std::string_view partition_key, uint64
   return **found;
 }
 
+void SortedTable::CheckUsable(const Partition& partition) const {
+  CheckHandle(partition.last_used);
+  DCHECK(!is_scanning_, "a visitor uses the table that it visits");
+}
+
 std::optional<std::string_view> SortedTable::Get(Partition& partition, std::string_view sort_key) {
+  CheckUsable(partition);
   auto row = partition.rows.find(sort_key);
   if (row == partition.rows.end() && partition.cached == Partition::Cached::kSome) {
     TryLoad(partition);
@@ -124,6 +132,7 @@ std::optional<std::string_view> SortedTable::Get(Partition& partition, std::stri
 }
 
 void SortedTable::Put(Partition& partition, std::string_view sort_key, std::string_view value) {
+  CheckUsable(partition);
   auto found = partition.rows.lower_bound(sort_key);
   if (found == partition.rows.end() || found->first != sort_key) {
     const CachedRow fresh{.may_be_stored = partition.cached != Partition::Cached::kWhole};
@@ -141,17 +150,23 @@ void SortedTable::Put(Partition& partition, std::string_view sort_key, std::stri
 }
 
 void SortedTable::Erase(Partition& partition, std::string_view sort_key) {
+  CheckUsable(partition);
   const auto found = partition.rows.find(sort_key);
-  if (found == partition.rows.end() ? partition.cached != Partition::Cached::kWhole : found->second.may_be_stored) {
+  const bool is_cached = found != partition.rows.end();
+  const bool may_be_stored = is_cached ? found->second.may_be_stored : partition.cached != Partition::Cached::kWhole;
+  if (may_be_stored) {
     Put(partition, sort_key, {});
     partition.rows.find(sort_key)->second.exists = false;
-  } else if (found != partition.rows.end()) {
+  } else if (is_cached) {
     Account(partition, -BytesOf(*found));
     partition.rows.erase(found);
   }
 }
 
 void SortedTable::Scan(Partition& partition, std::string_view from, Visitor visit) {
+  CheckUsable(partition);
+  is_scanning_ = true;
+  const absl::Cleanup end_scan = [this] { is_scanning_ = false; };
   if (partition.cached == Partition::Cached::kSome) TryLoad(partition);
   if (partition.cached != Partition::Cached::kWhole) {
     ScanMerged(partition, from, visit);
@@ -255,7 +270,11 @@ void SortedTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
       value.Clear();
       value.AppendVarint(row.written);
       value.Append(row.value);
-      row.exists ? run.Put(key.view(), value.view()) : run.Delete(key.view());
+      if (row.exists) {
+        run.Put(key.view(), value.view());
+      } else {
+        run.Delete(key.view());
+      }
     }
     stored_.Add(group, partition->key());
     MarkSaved(*partition);
@@ -292,9 +311,11 @@ void SortedTable::DropDead() {
     }
     return partition->rows.empty();
   });
+  if (cache_->changes.size() == 0) cache_->changed_rows = 0;
 }
 
 void SortedTable::EvictHalf() {
+  CHECK(cache_->changes.size() == 0, "an eviction would lose changes");
   AgeHistogram ages;
   for (const auto& partition : cache_->partitions) ages.Add(epoch() - partition->last_used, partition->bytes);
   absl::erase_if(cache_->partitions, [&](const Cache::Owned& partition) {

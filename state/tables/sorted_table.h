@@ -47,6 +47,7 @@ class SortedTable final : public Table {
   struct Cache;
 
   Partition& Find(std::string_view partition_key, uint64_t hash, KeyGroup group);
+  void CheckUsable(const Partition& partition) const;
   void MarkChanged(Partition& partition);
   void MarkSaved(Partition& partition);
   void Account(Partition& partition, size_t added_bytes);
@@ -60,6 +61,7 @@ class SortedTable final : public Table {
   void EvictHalf() override;
 
   std::unique_ptr<Cache> cache_;
+  bool is_scanning_ = false;
 };
 
 }  // namespace millrace

@@ -8,7 +8,12 @@
 namespace millrace {
 
 Table::Table(KeyedStore& store, TableSpec spec)
-    : stored_(store), store_(store), spec_(std::move(spec)), ttl_(spec_.description.ttl_millis()) {
+    : stored_(store),
+      store_(store),
+      range_(store.range()),
+      spec_(std::move(spec)),
+      ttl_(spec_.description.ttl_millis()),
+      now_(store.clock().Now()) {
   is_complete_ = !store_.Attach(*this);
 }
 

@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include "core/check.h"
 #include "state/database.h"
 #include "state/schema/table_spec.h"
 #include "state/tables/stored_key.h"
@@ -29,6 +30,15 @@ class Table {
   // Advances between batches, so that the cache can tell what was used least recently.
   uint32_t epoch() const { return epoch_; }
 
+  // A handle, such as an Entry or a Partition, dies at the store's next Flush or Shrink, which may free it.
+  void CheckHandle(uint32_t last_used) const {
+    DCHECK(epoch_ - last_used <= epoch_ - first_live_epoch_, "a handle into a table was used after a flush");
+  }
+  // A row of another subtask's key group would be in no checkpoint.
+  void CheckOwned(KeyGroup group) const {
+    CHECK(range_.begin <= group && group < range_.end, "a key has reached a subtask that does not own its key group");
+  }
+
   bool MayBeStored(KeyGroup group, std::string_view partition) {
     return !is_complete_ && stored_.MayHave(group, partition);
   }
@@ -41,6 +51,8 @@ class Table {
  private:
   friend class KeyedStore;
 
+  void EndHandles() { first_live_epoch_ = ++epoch_; }
+
   // About how many keys WriteChanges will write.
   virtual size_t ChangedKeys() const = 0;
   // Called for each key group in order. Also frees the rows whose deletion it has written.
@@ -51,11 +63,13 @@ class Table {
   virtual void EvictHalf() = 0;
 
   KeyedStore& store_;
+  const KeyGroupRange range_;
   TableSpec spec_;
   Millis ttl_;
   TableId id_ = 0;
-  Millis now_ = WallMillis();
+  Millis now_;
   uint32_t epoch_ = 0;
+  uint32_t first_live_epoch_ = 0;  // Handles from earlier epochs are dead.
 };
 
 // Finds the age in epochs at which the older half of a cache's bytes begins.

@@ -9,7 +9,7 @@
 #include "connectors/connector.h"
 #include "core/data/change_batch.h"
 #include "core/ids.h"
-#include "core/time/clock.h"
+#include "core/time/wall_clock.h"
 #include "taskmanager/operators/counters.h"
 
 namespace millrace {
@@ -39,7 +39,7 @@ class Operator {
 
   // Event time has reached the watermark on every input. Returns the watermark to pass on.
   virtual Watermark AdvanceTime(Watermark watermark, Output&) { return watermark; }
-  // The reading of WallMillis at which the operator wants WakeUp. Asked between batches.
+  // The reading of OperatorContext::clock at which the operator wants WakeUp. Asked between batches.
   virtual Millis NextWakeUp() const { return kNever; }
   virtual void WakeUp(Millis, Output&) {}
   // For an operator that makes watermarks of the wall clock. Asked after WakeUp.
@@ -72,6 +72,7 @@ struct OperatorContext {
   std::vector<Field> output;
   KeyedStore& store;
   const EvalContext& eval;  // Its watermark is the operator's, and a restored one from the start.
+  const WallClock& clock;   // An operator reads no other.
   NodeCounters& counters;
   ConnectorContext connector;
   std::vector<std::string> restored;  // What Snapshot returned, in every subtask.

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include "core/check.h"
+#include "core/data/batch_checks.h"
 #include "core/log.h"
 #include "core/time/datetime.h"
 #include "proto/convert.h"
@@ -32,6 +34,7 @@ void OperatorNode::Open() {
                                                                .output = FromProto(node_.output()),
                                                                .store = *store_,
                                                                .eval = eval_,
+                                                               .clock = store_->clock(),
                                                                .counters = counters_,
                                                                .connector = connector_,
                                                                .restored = RestoredUnkeyed(),
@@ -66,6 +69,8 @@ void OperatorNode::Accept(size_t input, const Element& element) {
   const Working working = Work();
   switch (element.kind) {
     case Element::Kind::kBatch:
+      CHECK(!has_ended(), "a batch has come after the end of input");
+      if (kDebugChecks) CheckBatch(element.batch, context_->inputs[ports_[input]]);
       meter_.Count(ports_[input], element.batch);
       operator_->Process(ports_[input], element.batch, output_);
       if (!has_late_rows_ && counters_.late_rows.get() > 0) LogFirstLateRow();

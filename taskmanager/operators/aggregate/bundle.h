@@ -3,21 +3,21 @@
 #include <algorithm>
 
 #include "core/data/change_batch.h"
-#include "core/time/clock.h"
+#include "core/time/wall_clock.h"
 
 namespace millrace {
 
 // Decides when a mini-batch is over: after so many rows, or so long after its first. 0 turns a bound off.
 class BundleBounds {
  public:
-  BundleBounds(uint64_t max_rows, Millis max_wait)
-      : max_rows_(max_rows > 0 ? max_rows : UINT64_MAX), max_wait_(max_wait) {}
+  BundleBounds(uint64_t max_rows, Millis max_wait, const WallClock& clock)
+      : clock_(clock), max_rows_(max_rows > 0 ? max_rows : UINT64_MAX), max_wait_(max_wait) {}
 
   // Passes the batch to `add` in pieces, and calls `flush` wherever a bundle is full.
   template <typename Add, typename Flush>
   void Feed(const ChangeBatch& batch, Add add, Flush flush) {
     for (size_t begin = 0; begin < batch.rows;) {
-      if (rows_ == 0 && max_wait_ > 0) deadline_ = WallMillis() + max_wait_;
+      if (rows_ == 0 && max_wait_ > 0) deadline_ = clock_.Now() + max_wait_;
       const size_t count = std::min<uint64_t>(batch.rows - begin, max_rows_ - rows_);
       add(batch.Slice(begin, begin + count));
       begin += count;
@@ -35,6 +35,7 @@ class BundleBounds {
   Millis deadline() const { return deadline_; }
 
  private:
+  const WallClock& clock_;
   uint64_t max_rows_;
   Millis max_wait_;
   uint64_t rows_ = 0;

@@ -69,7 +69,11 @@ void DistinctValues::Filter(size_t call, std::span<Step> steps) {
       table_.Put(entry);
     } else {
       if (is_new || --counts[call] > 0) steps[row] = Step::kSkip;
-      std::any_of(counts.begin(), counts.end(), std::identity()) ? table_.Put(entry) : table_.Erase(entry);
+      if (std::any_of(counts.begin(), counts.end(), std::identity())) {
+        table_.Put(entry);
+      } else {
+        table_.Erase(entry);
+      }
     }
   }
 }

@@ -15,12 +15,29 @@ class GroupAggregate : public Operator {
  public:
   GroupAggregate(const Spec& spec, const OperatorContext& context)
       : takes_partials_(spec.phase() == Spec::GLOBAL),
+        keeps_empty_group_(spec.keeps_empty_group()),
         key_columns_(FromProto(spec.keys())),
         key_types_(TypesOf(std::span(context.output).first(key_columns_.size()))),
         calls_(spec.calls(), spec.input_retracts(), context.store, spec.ttl_millis()),
         groups_(context.store, context.store.TakeSpec(pb::TABLE_GROUPS, MigrateGroups()), calls_.layout()),
         changes_({.emit_update_before = spec.emit_update_before(),
                   .emit_unchanged = spec.ttl_millis() > 0 && !spec.calls().empty()}) {}
+
+  Millis NextWakeUp() const override { return may_owe_empty_group_ ? 0 : kNever; }
+
+  // Emits the result of no rows, such as a count of 0, unless the group has been emitted. Its entry says so from then
+  // on, also after a restore.
+  void WakeUp(Millis, Output& out) override {
+    if (!std::exchange(may_owe_empty_group_, false)) return;
+    Probe({.rows = 1});
+    if (!entries_[0]->exists()) {
+      std::vector<Column> results = calls_.MakeResults();
+      calls_.layout().AppendResults(touched_, results);
+      changes_.Add(0, kNoRow, 0);
+      changes_.Emit({}, results, out);
+    }
+    StoreTouched();
+  }
 
  protected:
   // Finds each row's group, and adds the groups that are new to `touched_`, marked with their place in it. Returns
@@ -64,14 +81,23 @@ class GroupAggregate : public Operator {
   void StoreTouched() {
     for (Entry* group : touched_) {
       group->mark = kNoRow;
-      GroupLayout::RowCount(*group) != 0 ? groups_.Put(*group) : groups_.Erase(*group);
+      if (keeps_empty_group_ || GroupLayout::RowCount(*group) != 0) {
+        groups_.Put(*group);
+      } else {
+        groups_.Erase(*group);
+      }
     }
     touched_.clear();
   }
 
-  static uint32_t RowIfLive(Entry& group, size_t row) { return GroupLayout::RowCount(group) > 0 ? row : kNoRow; }
+  // These give `row` if the group has a result, before and after the rows in hand, and otherwise kNoRow.
+  uint32_t RowIfEmitted(Entry& group, size_t row) const { return group.exists() ? RowIfLive(group, row) : kNoRow; }
+  uint32_t RowIfLive(Entry& group, size_t row) const {
+    return keeps_empty_group_ || GroupLayout::RowCount(group) > 0 ? row : kNoRow;
+  }
 
   const bool takes_partials_;
+  const bool keeps_empty_group_;
   const std::vector<uint32_t> key_columns_;
   const std::vector<Type> key_types_;
   AggregateCalls calls_;
@@ -92,6 +118,7 @@ class GroupAggregate : public Operator {
     }};
   }
 
+  bool may_owe_empty_group_ = keeps_empty_group_;
   EncodedRows keys_;
 };
 
@@ -106,7 +133,7 @@ class EachRowAggregate final : public GroupAggregate {
     std::vector<Column> results = calls_.MakeResults();
     calls_.layout().AppendResults(touched_, results);
     std::vector<uint32_t> latest(touched_.size());
-    for (size_t i = 0; i < touched_.size(); ++i) latest[i] = RowIfLive(*touched_[i], i);
+    for (size_t i = 0; i < touched_.size(); ++i) latest[i] = RowIfEmitted(*touched_[i], i);
     steps_.resize(batch.rows);
     for (size_t row = 0; row < batch.rows; ++row) {
       Entry& group = *entries_[row];
@@ -125,7 +152,8 @@ class EachBundleAggregate final : public GroupAggregate {
  public:
   EachBundleAggregate(const Spec& spec, const OperatorContext& context)
       : GroupAggregate(spec, context),
-        bounds_(spec.bundle_rows(), takes_partials_ ? (spec.bundle_millis() + 1) / 2 : spec.bundle_millis()),
+        bounds_(spec.bundle_rows(), takes_partials_ ? (spec.bundle_millis() + 1) / 2 : spec.bundle_millis(),
+                context.clock),
         store_(context.store),
         results_(calls_.MakeResults()) {}
 
@@ -151,14 +179,17 @@ class EachBundleAggregate final : public GroupAggregate {
     Flush(out);
     return watermark;
   }
-  Millis NextWakeUp() const override { return bounds_.deadline(); }
-  void WakeUp(Millis, Output& out) override { Flush(out); }
+  Millis NextWakeUp() const override { return std::min(bounds_.deadline(), GroupAggregate::NextWakeUp()); }
+  void WakeUp(Millis now, Output& out) override {
+    Flush(out);
+    GroupAggregate::WakeUp(now, out);
+  }
 
  private:
   void Add(const ChangeBatch& batch) {
     const std::span<Entry* const> added = Probe(batch);
     calls_.layout().AppendResults(added, results_);
-    for (Entry* group : added) before_.push_back(RowIfLive(*group, group->mark));
+    for (Entry* group : added) before_.push_back(RowIfEmitted(*group, group->mark));
     Apply(batch);
     // A group's results, before and after, are about as large as a row that went into it.
     bytes_ += 2 * batch.ByteSize() * added.size() / batch.rows;

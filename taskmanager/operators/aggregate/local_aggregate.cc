@@ -18,7 +18,8 @@ class LocalAggregate final : public Operator {
         calls_(spec.calls(), spec.input_retracts(), context.store, 0),
         groups_(calls_.layout()),
         store_(context.store),
-        bounds_(spec.bundle_rows(), (spec.bundle_millis() + 1) / 2) {}  // The global phase waits the other half.
+        bounds_(spec.bundle_rows(), (spec.bundle_millis() + 1) / 2, context.clock) {
+  }  // The global phase waits the other half.
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
     bounds_.Feed(batch, [&](const ChangeBatch& piece) { Add(piece); }, [&] { Flush(out); });

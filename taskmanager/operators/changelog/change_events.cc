@@ -328,7 +328,7 @@ class ApplyEvents final : public Operator {
           if (const auto values = ValuesOf(*entry)) emitter.Add(RowKind::kDelete, *values, event);
           Forget(*entry);
         }
-        if (store_.Tick(WallMillis())) store_.Shrink();
+        if (store_.Tick(store_.clock().Now())) store_.Shrink();
       }
     }
     emitter.Finish();

@@ -65,7 +65,8 @@ class IntervalJoin final : public Operator {
     if (ByEventTime()) {
       ReadEventTimes(*batch.columns[own.time], times_);
     } else {
-      times_.assign(batch.rows, now_ = std::max(now_, WallMillis()));
+      now_ = std::max(now_, context_.clock.Now());
+      times_.assign(batch.rows, now_);
     }
     EncodeKeys(batch.Select(own.keys), batch.rows, keys_);
     EncodeValues(batch.columns, batch.rows, values_);
@@ -134,7 +135,11 @@ class IntervalJoin final : public Operator {
           from = sort_key;
           return false;
         }
-        port == 0 ? pairs_.Add(values_[row], stored.substr(1)) : pairs_.Add(stored.substr(1), values_[row]);
+        if (port == 0) {
+          pairs_.Add(values_[row], stored.substr(1));
+        } else {
+          pairs_.Add(stored.substr(1), values_[row]);
+        }
         candidates_.push_back({row, std::string(other.is_preserved && stored[0] == kUnmatched ? sort_key : "")});
         return true;
       });

@@ -140,7 +140,11 @@ class RememberingLookupJoin final : public Operator {
       } else if (!queue.empty()) {
         emit(row, Pop(queue));
       }
-      queue.empty() ? joined_.Erase(entry) : joined_.Put(entry);
+      if (queue.empty()) {
+        joined_.Erase(entry);
+      } else {
+        joined_.Put(entry);
+      }
     }
     emitter.Finish();
   }

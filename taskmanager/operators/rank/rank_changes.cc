@@ -10,7 +10,11 @@ RankChanges::RankChanges(const pb::TopNSpec& spec, const OperatorContext& contex
       rows_(context.inputs[0], *this) {}
 
 void RankChanges::Add(Leaders& leaders, std::span<const Candidate> dropped) {
-  spec_.updates_by_rank() ? AddByRank(leaders, dropped) : AddByRow(leaders, dropped);
+  if (spec_.updates_by_rank()) {
+    AddByRank(leaders, dropped);
+  } else {
+    AddByRow(leaders, dropped);
+  }
 }
 
 void RankChanges::AddByRank(Leaders& leaders, std::span<const Candidate> dropped) {

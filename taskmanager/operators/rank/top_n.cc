@@ -43,7 +43,7 @@ class TopN final : public Operator {
         partition_(FromProto(spec.partition())),
         order_(FromProto(spec.keys())),
         leaders_(context.store, context.store.TakeSpec(pb::TABLE_LEADERS, {MigrateLeaders}), codec_),
-        bounds_(spec.bundle_rows(), spec.bundle_millis()) {
+        bounds_(spec.bundle_rows(), spec.bundle_millis(), context.clock) {
     if (spec.input_retracts()) {
       reserve_.emplace(context.store, context.store.TakeSpec(pb::TABLE_RESERVE, MigrateValues()));
     }
@@ -96,8 +96,11 @@ class TopN final : public Operator {
     for (size_t row = 0; row < batch.rows; ++row) {
       Entry& entry = *entries_[row];
       if (window_ends_ && !AwaitWindowEnd(*batch.columns[spec_.window_end()], row, entry)) continue;
-      IsRetraction(batch.kind(row)) ? Retract(entry, orders_[row], values_[row])
-                                    : Insert(entry, orders_[row], values_[row]);
+      if (IsRetraction(batch.kind(row))) {
+        Retract(entry, orders_[row], values_[row]);
+      } else {
+        Insert(entry, orders_[row], values_[row]);
+      }
       if (spec_.emit() != Spec::EACH_BUNDLE) Commit(changes);
     }
     changes.Finish();
@@ -109,7 +112,11 @@ class TopN final : public Operator {
     const WindowClock clock(spec_.window_is_local(), context_.eval.zone);
     const Watermark deadline = clock.Deadline(GetTimestamp(ends, row).ToMillis());
     const bool is_late = deadline <= context_.eval.watermark;
-    is_late ? void(++context_.counters.late_rows) : window_ends_->Put(entry.group(), deadline, entry.key());
+    if (is_late) {
+      ++context_.counters.late_rows;
+    } else {
+      window_ends_->Put(entry.group(), deadline, entry.key());
+    }
     return !is_late;
   }
 
@@ -136,7 +143,10 @@ class TopN final : public Operator {
     const std::string sequence = reserve_ ? context_.store.NextSequence() : "";
     const size_t position = spec_.later_row_wins() ? leaders.FirstTie(order) : leaders.PastTies(order);
     if (position == leaders.rows().size() && !FitsAfter(leaders, order)) {
-      if (reserve_) reserve_->Put(ReserveOf(entry), std::string(order) + sequence, row);
+      if (!reserve_) return;
+      reserve_->Put(ReserveOf(entry), std::string(order) + sequence, row);
+      // The leaders must live as long as the reserve, or a new row would lead while better ones wait there.
+      if (spec_.ttl_millis() > 0) Touch(entry);
       return;
     }
     Touched& touched = Touch(entry);
@@ -200,7 +210,11 @@ class TopN final : public Operator {
       if (spec_.emit() == Spec::EACH_ROW || spec_.emit() == Spec::EACH_BUNDLE) changes.Add(leaders, dropped);
       dropped.clear();
       entry->mark = kNoRow;
-      leaders.rows().empty() ? leaders_.Erase(*entry) : leaders_.Put(*entry);
+      if (leaders.rows().empty()) {
+        leaders_.Erase(*entry);
+      } else {
+        leaders_.Put(*entry);
+      }
     }
   }
 

@@ -16,7 +16,8 @@ constexpr Millis kShortestTick = 50;
 class AssignWindows final : public Operator {
  public:
   AssignWindows(const pb::AssignWindowsSpec& spec, const OperatorContext& context)
-      : spec_(spec),
+      : wall_clock_(context.clock),
+        spec_(spec),
         window_(spec_.window()),
         clock_(window_.local(), context.eval.zone),
         columns_(clock_, context.output.back().type),
@@ -51,7 +52,7 @@ class AssignWindows final : public Operator {
   // Fills `readings_`, and returns the column of event times if there is one.
   const Column* ReadTimes(const ChangeBatch& batch) {
     if (!spec_.has_time()) {
-      now_ = std::max(now_, WallMillis());
+      now_ = std::max(now_, wall_clock_.Now());
       readings_.assign(batch.rows, clock_.Reading(now_));
       return nullptr;
     }
@@ -86,6 +87,7 @@ class AssignWindows final : public Operator {
     out.Emit(batch);
   }
 
+  const WallClock& wall_clock_;
   const pb::AssignWindowsSpec spec_;
   const pb::Window& window_;
   const WindowClock clock_;

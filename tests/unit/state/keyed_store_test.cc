@@ -63,12 +63,20 @@ class State {
   void Set(const std::string& key, const std::string& value) {
     Entry& entry = Probe(key);
     entry.As<std::string>() = value;
-    value.empty() ? OwnerOf(key).entries->Erase(entry) : OwnerOf(key).entries->Put(entry);
+    if (value.empty()) {
+      OwnerOf(key).entries->Erase(entry);
+    } else {
+      OwnerOf(key).entries->Put(entry);
+    }
   }
 
   void Set(const std::string& key, const std::string& sort_key, const std::string& value) {
     SortedTable& table = *OwnerOf(key).sorted;
-    value.empty() ? table.Erase(table.Find(key), sort_key) : table.Put(table.Find(key), sort_key, value);
+    if (value.empty()) {
+      table.Erase(table.Find(key), sort_key);
+    } else {
+      table.Put(table.Find(key), sort_key, value);
+    }
   }
   Rows Scan(const std::string& key, const std::string& from) {
     SortedTable& table = *OwnerOf(key).sorted;
@@ -161,7 +169,11 @@ TEST(KeyedStore, AgreesWithAMapThroughEvictionsRestoresAndRescales) {
     state.Set(key, model.entries[key] = value);
 
     Rows& rows = model.sorted[key];
-    value.empty() ? void(rows.erase(sort_key)) : void(rows[sort_key] = value);
+    if (value.empty()) {
+      rows.erase(sort_key);
+    } else {
+      rows[sort_key] = value;
+    }
     state.Set(key, sort_key, value);
     if (random() % 3 == 0) {
       ASSERT_EQ(state.Scan(key, "3"), Rows(rows.lower_bound("3"), rows.end())) << "step " << step;

@@ -1,0 +1,50 @@
+#include "tests/unit/taskmanager/harness.h"
+
+namespace millrace {
+namespace {
+
+const std::string kPrices = Upserts("prices", "item STRING PRIMARY KEY NOT ENFORCED, price INT");
+
+std::string Materialized() {
+  return Set("table.exec.sink.upsert-materialize", "FORCE") + Changes("offers", "item STRING, price INT") + kPrices +
+         "INSERT INTO prices SELECT * FROM offers";
+}
+
+class Changelogs : public OperatorTest {};
+INSTANTIATE_OPERATOR_TESTS(Changelogs);
+
+TEST_P(Changelogs, UpsertsGetTheirOldRows) {
+  Harness job = Job(kPrices + "SELECT * FROM prices");
+  EXPECT_EQ(job.Feed("prices", "+U[lamp, 5] +U[lamp, 5]"), "+I[lamp, 5]");
+  EXPECT_EQ(job.Feed("prices", "+U[lamp, 6]"), "-U[lamp, 5] +U[lamp, 6]");
+  EXPECT_EQ(job.Feed("prices", "-D[lamp, null] -D[lamp, null]"), "-D[lamp, 6]");
+}
+
+TEST_P(Changelogs, ARepeatedUpsertKeepsItsRowAliveAndAnExpiredRowIsNotRetracted) {
+  Harness job = Job(Ttl() + kPrices + "SELECT * FROM prices");
+  job.Feed("prices", "+U[lamp, 5] +U[vase, 1] +U[rug, 1]");
+  job.AdvanceClock(600);
+  EXPECT_EQ(job.Feed("prices", "+U[lamp, 5]"), "-U[lamp, 5] +U[lamp, 5]");
+  job.AdvanceClock(600);
+  EXPECT_EQ(job.Feed("prices", "-D[lamp, null] -D[vase, null] +U[rug, 2]"), "-D[lamp, 5] +I[rug, 2]");
+}
+
+TEST_P(Changelogs, TheMaterializerShowsTheNewestRowOfAKey) {
+  Harness job = Job(Materialized());
+  ASSERT_TRUE(job.HasOperator("Materialize"));
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 5] +I[lamp, 6] +I[lamp, 7]"), "+I[lamp, 5] +U[lamp, 6] +U[lamp, 7]");
+  EXPECT_EQ(job.Feed("offers", "-D[lamp, 6]"), "");
+  EXPECT_EQ(job.Feed("offers", "-D[lamp, 7]"), "+U[lamp, 5]");
+  EXPECT_EQ(job.Feed("offers", "-D[lamp, 5]"), "-D[lamp, 5]");
+}
+
+TEST_P(Changelogs, TheMaterializerDeletesAnExpiredRowUnlessANewerOneIsShown) {
+  Harness job = Job(Ttl() + Materialized());
+  job.Feed("offers", "+I[lamp, 5] +I[vase, 1]");
+  job.AdvanceClock(1200);
+  job.Feed("offers", "+I[vase, 2]");
+  EXPECT_EQ(job.Feed("offers", "-D[lamp, 5] -D[vase, 1]"), "-D[lamp, 5]");
+}
+
+}  // namespace
+}  // namespace millrace
