@@ -11,7 +11,7 @@ from devkit.cases import read_cases
 from devkit.cluster import millrace
 from devkit.paths import BUILD, ROOT
 
-TARGETS = ["sql", "csv", "json", "avro"]
+TARGETS = ["sql", "csv", "json", "json-readers", "avro"]
 SAMPLE = """
 SELECT n = 1 AS flag, CAST(n AS TINYINT) AS tiny, n * 3000000000 AS big, n / 7e0 AS ratio,
   CAST(n * 12.34 AS DECIMAL(10, 2)) AS price, text AS name, CAST(text AS BYTES) AS `blob`, DATE '2024-02-29' AS born,
@@ -36,7 +36,7 @@ def seeds(target: str) -> list[bytes]:
         paths = sorted((ROOT / "tests/conformance/cases").glob("*.cases"))
         return [case.script.replace("${", "{").encode() for path in paths for case in read_cases(path)]
     if target != "avro":
-        whole = sample_file(target)
+        whole = sample_file(target.removesuffix("-readers"))
         return [whole, *whole.splitlines()]
     files = [sample_file("avro", f", 'avro.codec' = '{codec}'") for codec in ("null", "deflate", "snappy")]
     # A block follows the header's marker, with which the file ends too. Its records are messages.

@@ -35,6 +35,7 @@ struct JsonOptions {
   bool omit_null_fields = false;
   NullKeys null_keys = NullKeys::kFail;
   std::string null_key_literal = "null";
+  bool tries_plain_reader = true;  // No option sets it. The fuzzer compares the rows with and without that reader.
 };
 
 struct CsvOptions {

@@ -7,9 +7,15 @@
 #include "core/process/work_time.h"
 #include "taskmanager/exchange/element.h"
 
+// Credit-based flow control. A sender spends credit on each batch, and waits when it has none. The receiver gives
+// credit back as it processes the batches, but only up to what it gets through in a moment (IntakeRate). So a slow task
+// has short queues, and a barrier never waits long behind them. For example:
+//   a channel begins with 32 KiB, and its sender spends them all
+//   the receiver processes 8 KiB, and at its rate wants 100 KiB under way:  24 are still out, so it gives 76
+//   a slow receiver that wants only 4 KiB under way gives nothing, until fewer than 4 are still out
 namespace millrace {
 
-// What may be on its way through one channel.
+// The bytes that may be on their way through one channel.
 inline constexpr int64_t kLeastCreditBytes = 1 << 10;
 inline constexpr int64_t kFirstCreditBytes = 32 << 10;
 inline constexpr int64_t kMostCreditBytes = 512 << 10;

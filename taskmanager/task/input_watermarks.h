@@ -24,9 +24,10 @@ std::vector<TimeOrigin> TimeOriginsOf(const pb::JobGraph& graph);
 
 // Merges the watermarks of an operator's channels.
 //
-// An idle channel is left out, unless it relays the same sources as another. Those tell one story at different speeds:
-// one that says "idle" while another moves on has yet to hear that the sources woke, and will then emit the rows that
-// it holds. So the least of them counts, and they are idle only together.
+// The merged watermark is the least of the channels', leaving out those that are idle. There is one exception. Say that
+// subtasks A and B of a window both read the same sources, which were idle and now wake. A hears of it first and sends
+// a later watermark, while B's channel still says "idle". If B were left out, the rows that B is about to emit would
+// be late. So channels that are fed by the same sources count as idle only when all of them are.
 class InputWatermarks {
  public:
   // Adds the channels that come from one node, numbered on from those before. `is_from_all` says that there is one

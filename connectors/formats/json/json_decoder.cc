@@ -135,7 +135,7 @@ class JsonDecoder final : public Decoder {
     padded_.Reserve(text.size() + kPadding);
     padded_.Append(text);
     padded_.data()[text.size()] = '\0';  // What the walk finds if it runs past the end.
-    if (!options_.fail_on_missing_field) {
+    if (options_.tries_plain_reader && !options_.fail_on_missing_field) {
       if (plain_reader_.TryRead(padded_.view())) return;
       builder_.Truncate(builder_.rows());
     }

@@ -10,6 +10,15 @@
 
 // A regular join. A batch from one side meets the other side's stored rows in pieces of bounded size: the candidates
 // of a piece are decoded and tested as columns, and then walked in order to give Flink's changes row for row.
+//
+// In an outer join, a row with no match is emitted padded with NULLs. Each stored row of an outer side counts its
+// matches, so its first match retracts the padded row, and the loss of its last match brings that back. In a left join:
+//   left  +I(1)      gives  +I(1, NULL)
+//   right +I(1, a)   gives  -D(1, NULL) +I(1, a)     the count goes from 0 to 1
+//   right +I(1, b)   gives  +I(1, b)
+//   right -D(1, a)   gives  -D(1, a)
+//   right -D(1, b)   gives  -D(1, b) +I(1, NULL)     the count goes from 1 to 0
+// An anti join emits only the padded rows. A semi join emits a left row while its count is above 0.
 namespace millrace {
 namespace {
 

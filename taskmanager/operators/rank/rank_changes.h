@@ -18,7 +18,8 @@ class RankCounter {
   uint64_t Next(std::string_view order) {
     const bool ties = rows_++ > 0 && kind_ != pb::TopNSpec::ROW_NUMBER && order == last_;
     last_ = order;
-    return ties ? rank_ : rank_ = kind_ == pb::TopNSpec::DENSE_RANK ? rank_ + 1 : rows_;
+    if (!ties) rank_ = kind_ == pb::TopNSpec::DENSE_RANK ? rank_ + 1 : rows_;
+    return rank_;
   }
 
  private:

@@ -5,8 +5,13 @@
 #include "taskmanager/operators/timeline.h"
 #include "taskmanager/operators/window/window_aggregate.h"
 
-// Tumbling, hopping and cumulating windows. A row counts in one slice, however many windows hold it. Each key group is
-// a partition, with one timer for each window, so there is no work for a key but to merge its items.
+// Tumbling, hopping and cumulating windows, by slicing. Time is cut into slices so that each window is a run of whole
+// slices. A row is aggregated into its one slice, however many windows hold it, and closing a window merges its slices.
+// With HOP by 1 minute over 3, a row at 0:01:30 goes into the slice [1, 2) only:
+//   at 0:02 the window [-1, 2) merges the slices that end at 0, 1 and 2
+//   at 0:03 the window  [0, 3) merges those that end at 1, 2 and 3
+//   at 0:04 the window  [1, 4) merges those that end at 2, 3 and 4, and deletes [1, 2), which no later window holds
+// Each key group is a partition, with one timer for each window, so a key costs nothing but the merging of its items.
 namespace millrace {
 namespace {
 
@@ -40,7 +45,11 @@ class SliceAggregate final : public WindowAggregate {
     int64_t open = (last - first) / window_.step();
     while (open - closed > 1) {
       const int64_t middle = (closed + open) / 2;
-      (clock_.Deadline(first + middle * window_.step()) <= watermark_ ? closed : open) = middle;
+      if (clock_.Deadline(first + middle * window_.step()) <= watermark_) {
+        closed = middle;
+      } else {
+        open = middle;
+      }
     }
     return first + open * window_.step();
   }
@@ -63,7 +72,8 @@ class SliceAggregate final : public WindowAggregate {
   void Stored(const Part& part, int64_t time, size_t bytes) override {
     SetTimer(part.place.group, FirstOpenEnd(time).value());
     Growth& growth = growth_[{time, part.place.group, part.lane, part.shard}];
-    if ((growth.bytes += bytes) <= growth.limit) return;
+    growth.bytes += bytes;
+    if (growth.bytes <= growth.limit) return;
     growth.bytes = Compact(part, {time, time});
     growth.limit = Growth().limit + 2 * growth.bytes;
   }
