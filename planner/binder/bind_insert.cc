@@ -6,7 +6,7 @@
 #include "planner/binder/binder.h"
 #include "planner/catalog/schema.h"
 #include "planner/diagnostics.h"
-#include "planner/plan/sink.h"
+#include "planner/plan/sink/sink.h"
 
 namespace millrace::planner {
 namespace {

@@ -4,9 +4,9 @@
 
 #include "functions/typing.h"
 #include "planner/binder/bind_window.h"
-#include "planner/binder/correlation.h"
+#include "planner/binder/decorrelate.h"
 #include "planner/diagnostics.h"
-#include "planner/plan/join_condition.h"
+#include "planner/plan/join/join_condition.h"
 
 namespace millrace::planner {
 namespace {

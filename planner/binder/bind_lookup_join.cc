@@ -3,8 +3,8 @@
 #include "functions/typing.h"
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
-#include "planner/plan/join_condition.h"
-#include "planner/plan/lookup_join.h"
+#include "planner/plan/join/join_condition.h"
+#include "planner/plan/join/lookup_join.h"
 #include "planner/plan/scan.h"
 
 namespace millrace::planner {

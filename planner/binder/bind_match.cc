@@ -8,7 +8,7 @@
 #include "planner/binder/binder.h"
 #include "planner/binder/block.h"
 #include "planner/diagnostics.h"
-#include "planner/plan/match.h"
+#include "planner/plan/order/match.h"
 #include "proto/convert.h"
 #include "proto/operators/ordered.pb.h"
 

@@ -3,7 +3,7 @@
 #include "core/text/number_text.h"
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
-#include "planner/plan/top_n.h"
+#include "planner/plan/order/top_n.h"
 
 namespace millrace::planner {
 

@@ -7,7 +7,7 @@
 #include "functions/typing.h"
 #include "planner/binder/block.h"
 #include "planner/diagnostics.h"
-#include "planner/plan/over.h"
+#include "planner/plan/order/over.h"
 
 namespace millrace::planner {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "planner/binder/correlation.h"
+#include "planner/binder/decorrelate.h"
 #include "planner/binder/grouping.h"
 #include "planner/diagnostics.h"
 

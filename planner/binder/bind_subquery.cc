@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "functions/typing.h"
-#include "planner/binder/correlation.h"
+#include "planner/binder/decorrelate.h"
 #include "planner/binder/early_filter.h"
 #include "planner/binder/grouping.h"
 #include "planner/diagnostics.h"

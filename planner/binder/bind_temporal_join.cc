@@ -5,7 +5,7 @@
 #include "planner/binder/bind_window.h"
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
-#include "planner/plan/join_condition.h"
+#include "planner/plan/join/join_condition.h"
 
 namespace millrace::planner {
 namespace {

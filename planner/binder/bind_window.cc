@@ -6,7 +6,7 @@
 
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
-#include "planner/plan/window.h"
+#include "planner/plan/window/window.h"
 
 namespace millrace::planner {
 namespace {

@@ -3,8 +3,8 @@
 #include "connectors/table.h"
 #include "planner/binder/block.h"
 #include "planner/binder/hints.h"
-#include "planner/plan/basic_nodes.h"
-#include "planner/plan/join.h"
+#include "planner/plan/basic/basic_nodes.h"
+#include "planner/plan/join/join.h"
 
 // From syntax to plan nodes: names are resolved, expressions typed, and subqueries turned into joins.
 namespace millrace::planner {

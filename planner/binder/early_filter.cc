@@ -1,9 +1,9 @@
 #include "planner/binder/early_filter.h"
 
 #include "functions/typing.h"
-#include "planner/plan/calc.h"
-#include "planner/plan/join.h"
-#include "planner/plan/over.h"
+#include "planner/plan/basic/calc.h"
+#include "planner/plan/join/join.h"
+#include "planner/plan/order/over.h"
 
 namespace millrace::planner {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "functions/typing.h"
 #include "planner/binder/bind_window.h"
-#include "planner/binder/correlation.h"
+#include "planner/binder/decorrelate.h"
 #include "planner/diagnostics.h"
 
 namespace millrace::planner {

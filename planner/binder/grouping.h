@@ -1,7 +1,7 @@
 #pragma once
 
 #include "planner/binder/binder.h"
-#include "planner/plan/aggregate.h"
+#include "planner/plan/aggregate/aggregate.h"
 
 namespace millrace::planner {
 

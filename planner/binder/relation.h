@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "planner/parser/ast.h"
-#include "planner/plan/calc.h"
+#include "planner/plan/basic/calc.h"
 
 namespace millrace::planner {
 

@@ -7,11 +7,11 @@
 #include "connectors/formats/cdc/event_marks.h"
 #include "connectors/support/fields.h"
 #include "planner/passes/passes.h"
-#include "planner/plan/calc.h"
-#include "planner/plan/change_events.h"
-#include "planner/plan/join.h"
+#include "planner/plan/basic/calc.h"
+#include "planner/plan/changelog/change_events.h"
+#include "planner/plan/join/join.h"
 #include "planner/plan/scan.h"
-#include "planner/plan/sink.h"
+#include "planner/plan/sink/sink.h"
 
 namespace millrace::planner {
 namespace {

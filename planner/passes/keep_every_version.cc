@@ -1,8 +1,8 @@
 #include <set>
 
 #include "planner/passes/passes.h"
-#include "planner/plan/join.h"
-#include "planner/plan/top_n.h"
+#include "planner/plan/join/join.h"
+#include "planner/plan/order/top_n.h"
 
 namespace millrace::planner {
 

@@ -5,7 +5,7 @@
 #include <map>
 #include <typeinfo>
 
-#include "planner/plan/calc.h"
+#include "planner/plan/basic/calc.h"
 #include "planner/plan/graph_builder.h"
 
 namespace millrace::planner {

@@ -1,7 +1,7 @@
 #include <map>
 
 #include "planner/passes/passes.h"
-#include "planner/plan/calc.h"
+#include "planner/plan/basic/calc.h"
 
 namespace millrace::planner {
 namespace {

@@ -4,7 +4,7 @@
 
 #include "functions/typing.h"
 #include "planner/passes/passes.h"
-#include "planner/plan/calc.h"
+#include "planner/plan/basic/calc.h"
 
 namespace millrace::planner {
 namespace {

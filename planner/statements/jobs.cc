@@ -1,7 +1,7 @@
 #include "planner/binder/binder.h"
 #include "planner/passes/passes.h"
 #include "planner/plan/graph_builder.h"
-#include "planner/plan/sink.h"
+#include "planner/plan/sink/sink.h"
 #include "planner/statements/statements.h"
 
 namespace millrace::planner {

@@ -1,0 +1,228 @@
+#include "planner/plan/aggregate/aggregate.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "planner/diagnostics.h"
+#include "planner/physical/split_distinct.h"
+#include "planner/plan/graph_builder.h"
+#include "planner/plan/window/window.h"
+#include "proto/convert.h"
+#include "proto/operators/aggregate.pb.h"
+
+namespace millrace::planner {
+namespace {
+
+using Spec = pb::GroupAggregateSpec;
+
+constexpr int64_t kBatchBundleRows = 100'000;
+constexpr int64_t kBatchBundleMillis = 60'000;
+
+class Aggregate : public Node {
+ public:
+  Aggregate(NodePtr input, Aggregation aggregation, std::vector<std::string> key_names)
+      : Node({input}), aggregation_(std::move(aggregation)), key_names_(std::move(key_names)) {
+    for (size_t i = 0; i < key_count(); ++i) {
+      columns_.push_back(input->columns()[aggregation_.keys[i]].WithoutTime(aggregation_.origin));
+      columns_.back().name = key_names_[i];
+    }
+    for (const AggregateCall& call : aggregation_.calls) columns_.push_back(call.ResultColumn(*input));
+    // With a TTL, an unchanged result is sent again to keep it alive downstream.
+    properties_.updates = !aggregation_.batch && (!aggregation_.calls.empty() || aggregation_.ttl_millis > 0);
+    properties_.deletes = InputRetracts();
+    properties_.cause = properties_.updates ? aggregation_.origin : input->properties().cause;
+    properties_.AddKey({FirstColumns(key_count())});
+  }
+
+  std::optional<std::string> Fingerprint() const override {
+    std::string text = planner::Fingerprint(aggregation_.keys) + std::to_string(aggregation_.ttl_millis);
+    for (const AggregateCall& call : aggregation_.calls) text += call.Fingerprint();
+    return text;
+  }
+
+  std::vector<Demand> Needs(const Demand& demand) const override {
+    Demand needs = NothingOf(0, demand);
+    needs.AddColumns(aggregation_.keys);
+    for (const uint32_t column : demand.UsedColumns()) {
+      if (column >= key_count()) needs.AddColumns(aggregation_.calls[column - key_count()].ColumnsRead());
+    }
+    return {needs};
+  }
+
+  Rewired Rebuild(std::span<const Rewired> inputs, const Demand& demand) const override {
+    Demand kept = demand;
+    kept.AddColumns(FirstColumns(key_count()));
+    Aggregation aggregation = aggregation_;
+    aggregation.keys = inputs[0].Map(aggregation_.keys);
+    aggregation.calls.clear();
+    for (const uint32_t column : kept.UsedColumns()) {
+      if (column >= key_count())
+        aggregation.calls.push_back(aggregation_.calls[column - key_count()].Rewire(inputs[0]));
+    }
+    return {std::make_shared<Aggregate>(inputs[0].node, std::move(aggregation), key_names_), kept.Positions()};
+  }
+
+  NodePtr AcceptFilter(ExprList& conditions, const FilterFunction& filter) const override {
+    return PushFilterOnColumns(aggregation_.keys, conditions, filter);
+  }
+
+  bool NeedsUpdateBefore(bool) const override { return true; }
+
+  OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool update_before) const override {
+    CheckRetraction();
+    Spec spec = MakeSpec(graph.settings(), update_before);
+    const ColumnList output_keys = FirstColumns(key_count());
+    OperatorDraft draft = DraftOf(*this, "Aggregate", Describe(), update_before);
+    draft.version_1_name = ListNames(columns_, output_keys);
+    draft.state = "the accumulators of each group" + DescribeTtl(aggregation_.ttl_millis);
+    draft.parallelism = graph.ParallelismFor(aggregation_.keys);
+    const bool splits = SplitsDistinct(graph.settings());
+    const OperatorId from = splits ? MarkDistinctValues(graph, inputs[0], spec) : inputs[0];
+    draft.inputs = {{.from = from, .keys = aggregation_.keys}};
+    draft.hashed_by = output_keys;
+    if (spec.emit() != Spec::EACH_ROW && !graph.IsInPlace(draft.inputs[0], draft.parallelism) &&
+        HasLocalPhase(splits ? CallsWithoutDistinct() : aggregation_.calls, InputRetracts(), graph.settings())) {
+      draft.inputs = {{.from = AddLocalPhase(graph, from, Describe(), spec), .keys = output_keys}};
+      spec.set_phase(Spec::GLOBAL);
+      spec.mutable_keys()->Assign(output_keys.begin(), output_keys.end());
+    }
+    return graph.Add(std::move(draft), spec);
+  }
+
+ private:
+  size_t key_count() const { return aggregation_.keys.size(); }
+  bool InputRetracts() const { return !input()->properties().AppendOnly(); }
+
+  // The marks of one value reach its group by different ways, so a retraction could overtake the row that it undoes.
+  bool SplitsDistinct(const Settings& settings) const {
+    return settings.Bool("table.optimizer.distinct-agg.split.enabled") && !InputRetracts() &&
+           std::ranges::any_of(aggregation_.calls, &AggregateCall::distinct) &&
+           std::ranges::all_of(aggregation_.calls, &AggregateCall::mergeable);
+  }
+
+  std::vector<AggregateCall> CallsWithoutDistinct() const {
+    std::vector<AggregateCall> calls = aggregation_.calls;
+    for (AggregateCall& call : calls) call.distinct = false;
+    return calls;
+  }
+
+  void CheckRetraction() const {
+    for (const AggregateCall& call : aggregation_.calls) {
+      if (!InputRetracts() || call.retraction != Retraction::kUnsupported) continue;
+      Reject(call.where,
+             fmt::format("{} has no Retract, which it needs for the updates of {}", DisplayName(call.function),
+                         input()->properties().cause.clause),
+             "give the function a Retract that undoes Accumulate");
+    }
+  }
+
+  Spec MakeSpec(const Settings& settings, bool update_before) const {
+    Spec spec;
+    spec.mutable_keys()->Assign(aggregation_.keys.begin(), aggregation_.keys.end());
+    for (const AggregateCall& call : aggregation_.calls) call.ToProto(*input(), *spec.add_calls());
+    spec.set_input_retracts(InputRetracts());
+    spec.set_emit_update_before(update_before);
+    spec.set_ttl_millis(aggregation_.ttl_millis);
+    if (aggregation_.batch) {
+      spec.set_emit(Spec::AT_END);
+      spec.set_bundle_rows(kBatchBundleRows);
+      spec.set_bundle_millis(kBatchBundleMillis);
+    } else if (settings.Bool("table.exec.mini-batch.enabled")) {
+      const int64_t rows = settings.Int("table.exec.mini-batch.size");
+      const int64_t millis = settings.Millis("table.exec.mini-batch.allow-latency");
+      if (rows <= 0 || millis <= 0) {
+        throw Error(Fault::kQuery, "mini-batch is enabled without a size and a latency above zero",
+                    "SET 'table.exec.mini-batch.size' = '5000' and 'table.exec.mini-batch.allow-latency' = '1 s'");
+      }
+      spec.set_emit(Spec::EACH_BUNDLE);
+      spec.set_bundle_rows(rows);
+      spec.set_bundle_millis(millis);
+    }
+    return spec;
+  }
+
+  std::string Describe() const {
+    std::string calls;
+    for (const AggregateCall& call : aggregation_.calls) calls += (calls.empty() ? ": " : ", ") + call.identity;
+    return fmt::format("by ({}){}", ListNames(columns_, FirstColumns(key_count())), calls);
+  }
+
+  Aggregation aggregation_;
+  std::vector<std::string>
+      key_names_;  // As first bound, since the operator's version 1 id must not depend on the passes.
+};
+
+}  // namespace
+
+NodePtr MakeAggregate(NodePtr input, Aggregation aggregation) {
+  if (const std::optional<WindowBounds> bounds = FindWindowBounds(input->columns(), aggregation.keys)) {
+    return MakeWindowAggregate(std::move(input), aggregation, *bounds);
+  }
+  std::vector<std::string> key_names;
+  for (const uint32_t key : aggregation.keys) key_names.push_back(input->columns()[key].name);
+  return std::make_shared<Aggregate>(std::move(input), std::move(aggregation), std::move(key_names));
+}
+
+bool HasLocalPhase(std::span<const AggregateCall> calls, bool input_retracts, const Settings& settings) {
+  return settings.Text("table.optimizer.agg-phase-strategy") != "ONE_PHASE" &&
+         std::all_of(calls.begin(), calls.end(), [&](const AggregateCall& call) {
+           return call.mergeable && !call.distinct && (!input_retracts || call.retraction == Retraction::kNative);
+         });
+}
+
+OperatorId AddLocalPhase(GraphBuilder& graph, OperatorId from, std::string detail, Spec spec) {
+  spec.set_phase(Spec::LOCAL);
+  OperatorDraft draft{.kind = "LocalAggregate", .detail = std::move(detail), .parallelism = graph[from].parallelism};
+  draft.inputs = {{from}};
+  for (const uint32_t key : spec.keys()) draft.columns.push_back(graph[from].columns[key]);
+  draft.columns.push_back({"$rows", Type::BigInt().NotNull()});
+  for (const pb::AggregateCall& call : spec.calls()) draft.columns.push_back({call.identity(), Type::Bytes()});
+  return graph.Add(std::move(draft), spec);
+}
+
+AggregateCall CallOf(const AggregateSignature& signature, SourceSpan where) {
+  return {.function = signature.name,
+          .result = signature.result,
+          .retraction = signature.retraction,
+          .mergeable = signature.mergeable,
+          .where = where};
+}
+
+PlanColumn AggregateCall::ResultColumn(const Node& input) const {
+  PlanColumn column{identity, result};
+  if (!args.empty()) column.time_lost = input.columns()[args[0]].WithoutTime({where, function}).time_lost;
+  return column;
+}
+
+ColumnList AggregateCall::ColumnsRead() const {
+  ColumnList columns = args;
+  if (filter) columns.push_back(*filter);
+  return columns;
+}
+
+AggregateCall AggregateCall::Rewire(const Rewired& input) const {
+  AggregateCall call = *this;
+  call.args = input.Map(args);
+  if (filter) call.filter = input.positions[*filter];
+  return call;
+}
+
+std::string AggregateCall::Fingerprint() const {
+  return fmt::format("{}{}{},{};", function, planner::Fingerprint(args), distinct, filter.value_or(kNoColumn));
+}
+
+void AggregateCall::ToProto(const Node& input, pb::AggregateCall& out) const {
+  out.set_function(function);
+  for (const uint32_t arg : args) {
+    out.add_args(arg);
+    *out.add_arg_types() = millrace::ToProto(input.columns()[arg].type);
+  }
+  *out.mutable_result() = millrace::ToProto(result);
+  out.set_distinct(distinct);
+  if (filter) out.set_filter(*filter);
+  out.set_identity(identity);
+  if (distinct) out.set_arguments(ListNames(input.columns(), args));
+}
+
+}  // namespace millrace::planner
