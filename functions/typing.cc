@@ -6,6 +6,7 @@
 #include <set>
 
 #include "core/error.h"
+#include "core/error_codes.h"
 #include "functions/aggregate.h"
 #include "functions/registry.h"
 #include "functions/user/user_function.h"
@@ -25,7 +26,8 @@ constexpr std::string_view kMissing[] = {"ML_EVALUATE", "ML_PREDICT", "VECTOR_SE
   }
   std::vector<std::string> names = ScalarFunctionNames();
   for (std::string& aggregate : AggregateFunctionNames()) names.push_back(std::move(aggregate));
-  throw Error(Fault::kQuery, fmt::format("unknown function {}", Sample(name)), SuggestName(name, names));
+  throw Error(Fault::kQuery, fmt::format("unknown function {}", Sample(name)), SuggestName(name, names))
+      .About(ErrorCode::kUnknownObject, std::string(name));
 }
 
 bool IsDeterministicPart(const Expr& expr, std::set<const Expr*>& seen) {

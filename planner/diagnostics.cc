@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/error_codes.h"
 #include "core/settings/settings.h"
 
 namespace millrace::planner {
@@ -116,6 +117,12 @@ std::string Excerpt(std::string_view sql, SourceSpan where, uint32_t first_line)
 
 void Reject(SourceSpan where, std::string message, std::string hint) {
   throw Error({.fault = Fault::kQuery, .where = where, .message = std::move(message), .hint = std::move(hint)});
+}
+
+void RejectUnknown(SourceSpan where, std::string name, std::string message, std::string hint) {
+  throw Error(Fault::kQuery, std::move(message), std::move(hint))
+      .At(where)
+      .About(ErrorCode::kUnknownObject, std::move(name));
 }
 
 void RefuseUnsupported(SourceSpan where, std::string_view feature, std::string hint) {

@@ -13,6 +13,8 @@ inline constexpr std::string_view kMasked = "******";
 
 // For SQL that Flink would reject too.
 [[noreturn]] void Reject(SourceSpan where, std::string message, std::string hint = {});
+// The same for an object that is not defined. The error has the code kUnknownObject, and `name` as its subject.
+[[noreturn]] void RejectUnknown(SourceSpan where, std::string name, std::string message, std::string hint = {});
 // For valid Flink SQL that Millrace lacks. The message is "`feature` is not supported".
 [[noreturn]] void RefuseUnsupported(SourceSpan where, std::string_view feature, std::string hint = {});
 

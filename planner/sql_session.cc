@@ -22,6 +22,7 @@ class SqlSession::State {
 
   PlannedStatement Execute(const ast::Statement& statement) {
     planner::StatementContext context(catalog_, settings_);
+    context.explain_after = statement.explain_after;
     catalog_.functions.TakeLibrariesUsed();  // A statement that failed may have left some.
     PlannedStatement planned = Dispatch(statement, context);
     ShipLibraries(catalog_.functions, planned);

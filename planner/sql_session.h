@@ -42,6 +42,9 @@ struct PlannedStatement {
   std::vector<Field> fields;
   ChangeBatch rows;
   std::shared_ptr<const pb::JobGraph> job;
+  // If the job starts from a savepoint, and the passes have removed a cross product: the same job with that product.
+  // A savepoint that holds the product's rows fits only this one.
+  std::shared_ptr<const pb::JobGraph> job_with_cross_products;
   std::vector<std::string> warnings;
   bool updates = false;                   // Of a query: whether it gives any change but an insert.
   std::optional<JobCommand> job_command;  // If there is one, it gives the statement's result.

@@ -6,8 +6,9 @@ namespace millrace {
 
 StatementEffect EffectOf(std::string_view sql) try {
   namespace ast = planner::ast;
-  const auto [body, explain] = planner::Parse(sql);
-  if (explain || std::holds_alternative<ast::Show>(body)) return StatementEffect::kReport;
+  const ast::Statement statement = planner::Parse(sql);
+  const auto& body = statement.body;
+  if (statement.explain || std::holds_alternative<ast::Show>(body)) return StatementEffect::kReport;
   if (const auto* command = std::get_if<JobCommand>(&body)) {
     return command->kind == JobCommand::Kind::kStop ? StatementEffect::kJob : StatementEffect::kReport;
   }

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "core/time/datetime.h"
 #include "jobmanager/restore/state_fate.h"
 
@@ -30,6 +32,19 @@ PlannedStatement TableOfJobs(std::span<const JobInfo> jobs) {
   }
   table.rows = TakeBatch(columns, jobs.size());
   return table;
+}
+
+void ChooseJobForSavepoint(PlannedStatement& planned, JobManager& manager) {
+  if (!planned.job_with_cross_products) return;
+  const auto losses_of = [&](const pb::JobGraph& job) {
+    return std::ranges::count_if(manager.Preview(job), [](const StateFate& fate) {
+      return fate.kind == StateFate::Kind::kDropped || fate.needs_consent;
+    });
+  };
+  if (losses_of(*planned.job) <= losses_of(*planned.job_with_cross_products)) return;
+  planned.job = planned.job_with_cross_products;
+  planned.warnings.emplace_back(
+      "the job keeps a cross product, since the savepoint holds its rows; without the savepoint it would have none");
 }
 
 PlannedStatement DryRun(const PlannedStatement& planned, JobManager& manager) {

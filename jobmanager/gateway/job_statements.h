@@ -15,6 +15,9 @@ PlannedStatement TableOfJobs(std::span<const JobInfo> jobs);
 PlannedStatement RunJobCommand(const JobCommand& command, const Settings& settings, JobManager& manager,
                                const std::function<bool()>& is_wanted);
 
+// Gives the statement its job with cross products, if it has one and that loses less of the savepoint's state.
+void ChooseJobForSavepoint(PlannedStatement& planned, JobManager& manager);
+
 // Gives a table of what would become of each part of the job's state, in place of running it.
 PlannedStatement DryRun(const PlannedStatement& planned, JobManager& manager);
 

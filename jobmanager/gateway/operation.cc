@@ -66,6 +66,7 @@ void Operation::Run(const std::function<Plan()>& plan, const std::function<TextR
 
 void Operation::Start(Plan plan) {
   auto& [planned, settings] = plan;
+  ChooseJobForSavepoint(planned, manager_);
   const bool is_dry_run = settings.Bool("millrace.dry-run");
   if (is_dry_run && planned.job) planned = DryRun(planned, manager_);
   if (is_dry_run && planned.job_command && planned.job_command->kind == JobCommand::Kind::kStop) planned = {};

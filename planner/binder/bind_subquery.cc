@@ -4,9 +4,11 @@
 
 #include "functions/typing.h"
 #include "planner/binder/decorrelate.h"
-#include "planner/binder/early_filter.h"
 #include "planner/binder/grouping.h"
 #include "planner/diagnostics.h"
+#include "planner/passes/passes.h"
+#include "planner/passes/where_rules.h"
+#include "planner/plan/basic/where.h"
 
 namespace millrace::planner {
 namespace {
@@ -35,6 +37,27 @@ ExprList ValuesOf(const Relation& relation, size_t shift) {
   return values;
 }
 
+// The conditions stay where they are written, for the passes to move.
+NodePtr MakeWhere(const NodePtr& input, const ExprList& conditions, const EvalContext& context) {
+  if (conditions.empty()) return input;
+  const ExprPtr all = Conjunction(conditions);
+  if (IsJoin(*input)) return std::make_shared<Where>(input, all, *FilterJoins(input, conditions));
+  if (std::ranges::any_of(conditions, [&](const ExprPtr& condition) { return ReadsOnlyRank(*input, *condition); })) {
+    return std::make_shared<Where>(input, all, *FilterRanks(input, conditions, context));
+  }
+  ExprList deterministic = conditions;
+  const ExprList others = Extract(deterministic, [](const ExprPtr& condition) { return !IsDeterministic(*condition); });
+  return Filter(Filter(input, Conjunction(std::move(deterministic))), Conjunction(others));
+}
+
+// The values over the node, with NOT NULL on the columns whose padding a WHERE removes.
+ExprList WithoutRemovedPadding(ExprList values, const NodePtr& node, const Environment& env) {
+  const NodePtr placed = PlaceJoinConditions({node}, {env.statement->settings, env.statement->eval})[0];
+  const Rewired rewired{placed, FirstColumns(placed->width())};
+  for (ExprPtr& value : values) value = rewired.Map(value);
+  return values;
+}
+
 // Joins one subquery to a node. `args` are those of its marker, over that node.
 class SubqueryJoiner {
  public:
@@ -46,7 +69,7 @@ class SubqueryJoiner {
   // Keeps the rows for which the subquery is TRUE, or with `negated` FALSE.
   NodePtr Restrict(NodePtr left, const ExprList& args, bool negated) const {
     left = JoinMatches(negated ? JoinKind::kAnti : JoinKind::kSemi, left, args, Match::kTrue);
-    return negated && MayBeUnknown(args) ? JoinMatches(JoinKind::kAnti, left, args, Match::kNotFalse) : left;
+    return negated && MayBeUnknown(left, args) ? JoinMatches(JoinKind::kAnti, left, args, Match::kNotFalse) : left;
   }
 
   // Adds columns to `left`, and returns the subquery's value.
@@ -57,7 +80,7 @@ class SubqueryJoiner {
       return left->Ref(width + rows().scope[0].index);
     }
     ExprPtr matched = AddFlag(left, args, Match::kTrue);
-    if (!MayBeUnknown(args)) return matched;
+    if (!MayBeUnknown(left, args)) return matched;
     return MakeCall("CASE", {matched, MakeBoolean(true), AddFlag(left, args, Match::kNotFalse),
                              MakeNull(Type::Boolean()), MakeBoolean(false)});
   }
@@ -66,9 +89,11 @@ class SubqueryJoiner {
   const Relation& rows() const { return subquery_.relation; }
   ExprList Operands(const ExprList& args) const { return {args.begin() + subquery_.outer_values, args.end()}; }
 
-  bool MayBeUnknown(const ExprList& args) const {
+  bool MayBeUnknown(const NodePtr& left, const ExprList& args) const {
     if (subquery_.kind != Kind::kSome) return false;
-    return CompareRows(subquery_.comparison, Operands(args), ValuesOf(rows(), 0))->type.nullable();
+    const ExprList operands = WithoutRemovedPadding(Operands(args), left, env_);
+    const ExprList values = WithoutRemovedPadding(ValuesOf(rows(), 0), rows().node, env_);
+    return CompareRows(subquery_.comparison, operands, values)->type.nullable();
   }
 
   NodePtr Join(JoinKind kind, NodePtr left, NodePtr right, ExprList conditions) const {
@@ -176,7 +201,8 @@ void ResolveSubqueries(Block& block, ExprList& values) {
     if (value) return value;
     ExprList args;
     for (const ExprPtr& arg : part->args) args.push_back(Replace(arg, resolve));
-    return value = SubqueryJoiner(block.subqueries[part->index], block.env).AddValue(block.input.node, args);
+    value = SubqueryJoiner(block.subqueries[part->index], block.env).AddValue(block.input.node, args);
+    return value;
   };
   for (ExprPtr& value : values) value = Replace(value, resolve);
 }
@@ -187,7 +213,7 @@ void ApplyCondition(Block& block, const ExprPtr& condition) {
   for (ExprPtr& correlated : Extract(plain, [](const ExprPtr& part) { return HasMarker(*part, kOuterMarker); })) {
     block.input.correlation.push_back(std::move(correlated));
   }
-  block.input.node = FilterAtOnce(block.input.node, std::move(plain), block.env.statement->eval);
+  block.input.node = MakeWhere(block.input.node, std::move(plain), block.env.statement->eval);
   Extract(with_subqueries, [&](const ExprPtr& conjunct) { return TryRestrict(block, *conjunct); });
   ResolveSubqueries(block, with_subqueries);
   block.input.node = Filter(block.input.node, Conjunction(std::move(with_subqueries)));

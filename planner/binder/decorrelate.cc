@@ -50,7 +50,8 @@ Domain DomainOf(const ExprList& exprs, const Environment& env) {
   }
   Domain domain;
   for (const auto& [source, positions] : by_source) {
-    Aggregation distinct{.batch = env.batch(), .ttl_millis = env.StateTtl(), .origin = env.outer->origin()};
+    Aggregation distinct{
+        .batch = env.batch(), .ttl_millis = env.StateTtl(), .origin = env.outer->origin(), .is_domain = true};
     for (const uint32_t position : positions) {
       const OuterQuery::Value& outer = env.outer->values()[position];
       distinct.keys.push_back(outer.column);

@@ -2,8 +2,14 @@
 
 #include "planner/binder/binder.h"
 
-// A correlated subquery is computed once, for all outer rows. Its conditions on outer values move up, to the join with
-// the outer query. Where one cannot, the subquery is instead joined with the distinct outer values.
+// Decorrelation. A correlated subquery is computed once, for all outer rows, and is joined with them. Its conditions on
+// outer values move up and become that join's. An aggregate on the way gains their columns as keys, so
+//   SELECT (SELECT MAX(price) FROM bids WHERE bids.item = items.id) FROM items
+// becomes
+//   items LEFT JOIN (SELECT item, MAX(price) FROM bids GROUP BY item) ON item = id
+// Only an equality can pass an aggregate. For `bids.price < items.reserve`, `bids` is first joined with the domain,
+// which is SELECT DISTINCT reserve FROM items, and the equality of the two `reserve` columns moves up instead. The
+// domain also supplies the groups that have no rows, whose COUNT is 0.
 namespace millrace::planner {
 
 // Gives the relation a column for each outer value in `values`, and replaces the markers by those.

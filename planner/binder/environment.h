@@ -23,6 +23,7 @@ struct StatementContext {
   const EvalContext eval;
   // False while a view is defined or described. Tables need no valid options then.
   bool reads_tables = true;
+  std::optional<ast::Name> explain_after;  // The pass after which EXPLAIN shows the plan.
   std::vector<std::string> warnings;
   std::map<const CatalogEntry*, NodePtr> views;  // Those that are bound, so that each is bound once.
   uint32_t depth = 0;

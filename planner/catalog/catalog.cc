@@ -19,7 +19,7 @@ template <typename Map>
 auto& GetNamed(Map& map, std::string_view what, const std::string& name, SourceSpan where) {
   const auto found = map.find(name);
   if (found == map.end()) {
-    Reject(where, fmt::format("unknown {} '{}'", what, Sample(name)), SuggestName(name, KeysOf(map)));
+    RejectUnknown(where, name, fmt::format("unknown {} '{}'", what, Sample(name)), SuggestName(name, KeysOf(map)));
   }
   return found->second;
 }
@@ -89,8 +89,8 @@ EntryPtr Catalog::Get(const ast::Path& path, const DatabaseName& home) const {
   if (EntryPtr entry = Find(name)) return entry;
   const Database& database = GetDatabase(name.parent, path.span());
   std::string hint = SuggestName(name.name, KeysOf(database.permanent, KeysOf(database.temporary)));
-  Reject(path.span(), fmt::format("unknown table or view '{}'", Sample(path.ToString())),
-         hint.empty() ? "SHOW TABLES lists them" : std::move(hint));
+  RejectUnknown(path.span(), name.name, fmt::format("unknown table or view '{}'", Sample(path.ToString())),
+                hint.empty() ? "SHOW TABLES lists them" : std::move(hint));
 }
 
 void Catalog::Put(CatalogEntry entry, SourceSpan where) {

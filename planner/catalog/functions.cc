@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/error_codes.h"
 #include "functions/typing.h"
 #include "functions/user/user_function.h"
 
@@ -62,7 +63,8 @@ Functions::Summary Functions::Describe(const std::string& name) const {
   }
   const std::vector<std::string> names = Names(false);
   if (std::binary_search(names.begin(), names.end(), name)) return summary;
-  throw Error(Fault::kQuery, fmt::format("unknown function {}", Sample(name)), SuggestName(name, names));
+  throw Error(Fault::kQuery, fmt::format("unknown function {}", Sample(name)), SuggestName(name, names))
+      .About(ErrorCode::kUnknownObject, std::string(name));
 }
 
 std::vector<std::string> Functions::Names(bool user_defined_only) const {

@@ -143,12 +143,15 @@ ast::Statement ParseExplain(TokenCursor& in) {
   while (!in.AcceptAny({"PLAN FOR", "ESTIMATED_COST", "CHANGELOG_MODE", "PLAN_ADVICE", ","}).empty()) continue;
   if (in.At("JSON_EXECUTION_PLAN")) RefuseUnsupported(in.Peek().span, "EXPLAIN JSON_EXECUTION_PLAN");
   if (parenthesized) in.Expect(")");
+  std::optional<ast::Name> after;
+  if (in.Accept("AFTER")) after = in.ExpectString("the name of a pass");
   const SourceSpan start = in.Peek().span;
   const bool creates = in.At("CREATE") || in.At("REPLACE");
   ast::Statement statement = creates ? ParseCreate(in) : ParseJob(in);
   const auto* table = std::get_if<ast::CreateTable>(&statement.body);
   if (creates && (table == nullptr || !table->query)) Reject(start, "only a statement that runs a job has a plan");
   statement.explain = true;
+  statement.explain_after = std::move(after);
   return statement;
 }
 

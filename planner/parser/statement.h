@@ -220,6 +220,7 @@ struct Statement {
                FunctionStatement, JobCommand>
       body;
   bool explain = false;
+  std::optional<Name> explain_after;  // A pass of the planner.
 };
 
 }  // namespace millrace::planner::ast

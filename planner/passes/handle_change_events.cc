@@ -235,7 +235,8 @@ std::map<const Node*, EventTable> FindEventTables(const Plan& plan, const Settin
 
 }  // namespace
 
-Plan HandleChangeEvents(const Plan& plan, const Settings& settings) {
+Plan HandleChangeEvents(const Plan& plan, const PassContext& context) {
+  const Settings& settings = context.settings;
   std::map<const Node*, EventTable> tables = FindEventTables(plan, settings);
   if (tables.empty()) return plan;
   const std::map<const Node*, Demand> matched = FindMatchedColumns(plan);

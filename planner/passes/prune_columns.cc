@@ -13,7 +13,7 @@ Rewired Trim(const Rewired& input, const Demand& needs) {
 
 }  // namespace
 
-Plan PruneColumns(const Plan& plan) {
+Plan PruneColumns(const Plan& plan, const PassContext&) {
   const std::vector<NodePtr> order = TopologicalOrder(plan);
   std::map<const Node*, Demand> demands;
   std::map<const Node*, std::vector<Demand>> needs;

@@ -93,10 +93,7 @@ class Simplifier {
   explicit Simplifier(const EvalContext& context) : context_(context) {}
 
   Plan Run(const Plan& plan) {
-    std::map<const Node*, size_t> consumers;
-    for (const NodePtr& node : TopologicalOrder(plan)) {
-      for (const NodePtr& input : node->inputs()) ++consumers[input.get()];
-    }
+    std::map<const Node*, size_t> consumers = CountConsumers(plan);
     return Transform(plan, [&](const Node& original, const NodePtr& node) {
       const NodePtr simplified = SimplifyNode(node);
       if (consumers[&original] > 1) shared_.insert(simplified);
@@ -176,6 +173,6 @@ class Simplifier {
 
 }  // namespace
 
-Plan Simplify(const Plan& plan, const EvalContext& context) { return Simplifier(context).Run(plan); }
+Plan Simplify(const Plan& plan, const PassContext& context) { return Simplifier(context.eval).Run(plan); }
 
 }  // namespace millrace::planner

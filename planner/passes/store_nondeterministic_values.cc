@@ -12,27 +12,28 @@
 namespace millrace::planner {
 namespace {
 
-// A condition or a demanded projection that is not deterministic, if there is one.
-ExprPtr FindVarying(const Calc& calc, const Demand& demand) {
+// A condition or a demanded projection that is non-deterministic, if there is one.
+ExprPtr FindNondeterministic(const Calc& calc, const Demand& demand) {
   ExprList values = Conjuncts(calc.condition());
   for (const uint32_t column : demand.UsedColumns()) values.push_back(calc.projections()[column].value);
-  const ExprList varying = Extract(values, [](const ExprPtr& value) { return !IsDeterministic(*value); });
-  return varying.empty() ? nullptr : varying[0];
+  const ExprList nondeterministic = Extract(values, [](const ExprPtr& value) { return !IsDeterministic(*value); });
+  return nondeterministic.empty() ? nullptr : nondeterministic[0];
 }
 
-NodePtr Store(const Calc& calc, const ExprPtr& varying, int64_t ttl_millis) {
+NodePtr Store(const Calc& calc, const ExprPtr& nondeterministic, int64_t ttl_millis) {
   const NodePtr& input = calc.input();
   const Key* key = input->properties().UpsertKeyWithin(FirstColumns(input->width()));
   if (key == nullptr) {
     const Origin& cause = input->properties().cause;
     RefuseUnsupported(cause.where,
                       fmt::format("{} over the updates of {}, which have no key,",
-                                  Sample(ToSql(varying, input->columns())), cause.clause),
+                                  Sample(ToSql(nondeterministic, input->columns())), cause.clause),
                       "the value could not be taken back: declare a PRIMARY KEY, or compute the value before the "
                       "updates or in the last SELECT");
   }
-  ExprList steady = Conjuncts(calc.condition());
-  const ExprPtr passes = Conjunction(Extract(steady, [](const ExprPtr& part) { return !IsDeterministic(*part); }));
+  ExprList deterministic = Conjuncts(calc.condition());
+  const ExprPtr passes =
+      Conjunction(Extract(deterministic, [](const ExprPtr& part) { return !IsDeterministic(*part); }));
   std::vector<Projection> projections = calc.projections();
   ColumnList keys;
   for (Projection& column : PassThrough(*input, key->columns)) {
@@ -40,8 +41,8 @@ NodePtr Store(const Calc& calc, const ExprPtr& varying, int64_t ttl_millis) {
     projections.push_back(std::move(column));
   }
   if (passes) projections.push_back({passes, "$passes"});
-  const NodePtr stored =
-      MakeNormalize(std::make_shared<Calc>(input, Conjunction(steady), std::move(projections)), keys, ttl_millis);
+  const NodePtr stored = MakeNormalize(
+      std::make_shared<Calc>(input, Conjunction(deterministic), std::move(projections)), keys, ttl_millis);
   return std::make_shared<Calc>(stored, passes ? stored->Ref(stored->width() - 1) : nullptr,
                                 PassThrough(*stored, FirstColumns(calc.width())));
 }
@@ -68,13 +69,14 @@ std::map<const Node*, Demand> FindMatchedColumns(const Plan& plan) {
   return matched;
 }
 
-Plan StoreVaryingValues(const Plan& plan, int64_t ttl_millis) {
+Plan StoreNondeterministicValues(const Plan& plan, const PassContext& context) {
+  const int64_t ttl_millis = context.settings.Millis("table.exec.state.ttl");
   std::map<const Node*, Demand> matched = FindMatchedColumns(plan);
   return Transform(plan, [&](const Node& original, const NodePtr& node) {
     const auto* calc = dynamic_cast<const Calc*>(node.get());
     if (calc == nullptr || calc->properties().AppendOnly() || !matched.contains(&original)) return node;
-    const ExprPtr varying = FindVarying(*calc, matched[&original]);
-    return varying ? Store(*calc, varying, ttl_millis) : node;
+    const ExprPtr nondeterministic = FindNondeterministic(*calc, matched[&original]);
+    return nondeterministic ? Store(*calc, nondeterministic, ttl_millis) : node;
   });
 }
 

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "core/ids.h"
-#include "planner/plan/graph_builder.h"
+#include "planner/physical/stages.h"
 #include "proto/job_graph.pb.h"
 
 // Format version 1 described no state. It filed a node's state under a hash of its kind and of words from its EXPLAIN,

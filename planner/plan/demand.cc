@@ -1,5 +1,6 @@
 #include "planner/plan/demand.h"
 
+#include "core/check.h"
 #include "planner/plan/expr_tools.h"
 
 namespace millrace::planner {
@@ -28,12 +29,16 @@ void Demand::Add(const Demand& other) {
 }
 
 void Demand::AddColumns(const ColumnList& whole_columns) {
-  for (const uint32_t column : whole_columns) columns[column] = Usage::Whole();
+  for (const uint32_t column : whole_columns) {
+    CHECK(column < columns.size(), "a node reads a column that its input lacks");
+    columns[column] = Usage::Whole();
+  }
 }
 
 void Demand::AddExpr(const ExprPtr& expr, const Usage& usage) {
   if (!expr) return;
   if (expr->kind == Expr::Kind::kColumn) {
+    CHECK(expr->index < columns.size(), "an expression reads a column that its input lacks");
     columns[expr->index].Add(usage);
   } else if (expr->kind == Expr::Kind::kField) {
     Usage row{.used = true, .fields = std::vector<Usage>(expr->index)};

@@ -54,6 +54,14 @@ std::vector<NodePtr> TopologicalOrder(const Plan& plan) {
   return order;
 }
 
+std::map<const Node*, size_t> CountConsumers(const Plan& plan) {
+  std::map<const Node*, size_t> consumers;
+  for (const NodePtr& node : TopologicalOrder(plan)) {
+    for (const NodePtr& input : node->inputs()) ++consumers[input.get()];
+  }
+  return consumers;
+}
+
 Plan Transform(const Plan& plan, const std::function<NodePtr(const Node&, const NodePtr&)>& rewrite) {
   std::map<const Node*, NodePtr> rewritten;
   const auto look_up = [&](std::vector<NodePtr> nodes) {

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "planner/physical/physical_plan.h"
 #include "planner/plan/demand.h"
 #include "planner/plan/expr_tools.h"
 #include "planner/plan/properties.h"
@@ -22,9 +24,6 @@ using Plan = std::vector<NodePtr>;
 // A longer chain of nodes is refused, so that code may recurse over a plan.
 inline constexpr size_t kMaxPlanDepth = 2000;
 
-// An operator that has been added to a job graph.
-using OperatorId = uint32_t;
-
 // A node in place of another, and where each column of the other now is.
 struct Rewired {
   NodePtr node;
@@ -37,7 +36,8 @@ struct Rewired {
 // Puts conditions on a node, as far down as they go.
 using FilterFunction = std::function<NodePtr(const NodePtr&, ExprList)>;
 
-// One relational operator. Immutable: its constructor derives its columns and properties, and passes build new nodes.
+// One node of a logical plan, which says what is computed. Immutable: its constructor derives its columns and
+// properties, and passes build new nodes.
 class Node {
  public:
   Node(const Node&) = delete;
@@ -52,6 +52,9 @@ class Node {
 
   // Equal for two nodes of one class only if they compute the same from the same inputs. Absent if never shared.
   virtual std::optional<std::string> Fingerprint() const = 0;
+
+  // What it computes or expects of its inputs' columns, which are counted side by side. Their types are verified.
+  virtual ExprList Expressions() const { return {}; }
 
   // What it needs of each input to meet `demand`.
   virtual std::vector<Demand> Needs(const Demand& demand) const = 0;
@@ -70,7 +73,9 @@ class Node {
   virtual bool NeedsUpdateBefore(bool consumers_need) const = 0;
   // Whether a retraction that reaches it must equal the row that it takes back, given whether its consumers need that.
   virtual bool NeedsExactRetractions(bool consumers_need) const { return NeedsUpdateBefore(consumers_need); }
-  // Adds its operators to the graph, and returns the last. Throws Error if it cannot take its inputs' changes.
+  // Throws Error if it cannot take the kinds of change that its inputs emit.
+  virtual void CheckInputChanges() const {}
+  // Chooses the one operator that computes it, and adds that to the physical plan.
   virtual OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool update_before) const = 0;
 
  protected:
@@ -92,6 +97,9 @@ class Node {
 
 // Every node once, each after its inputs.
 std::vector<NodePtr> TopologicalOrder(const Plan& plan);
+
+// How many inputs of other nodes each node is.
+std::map<const Node*, size_t> CountConsumers(const Plan& plan);
 
 // Rebuilds a plan from the sources on. `rewrite` gets each node as it was, and as it is over its new inputs.
 Plan Transform(const Plan& plan, const std::function<NodePtr(const Node& original, const NodePtr& node)>& rewrite);

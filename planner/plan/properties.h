@@ -66,7 +66,14 @@ struct WindowBounds {
 // has passed the window.
 std::optional<WindowBounds> FindWindowBounds(std::span<const PlanColumn> columns, const ColumnList& chosen);
 
-// Columns in which no two live rows are equal. With none, there is at most one row.
+// A unique key: columns in which no two live rows are equal. With none, there is at most one row.
+//
+// It is also an upsert key if the changes of each of its values arrive in the order in which they were made. A consumer
+// can then replace a row by its key, and needs no -U. An exchange by other columns ends that. Take totals by `item`
+// that are joined on the total, so that they are hashed by it:
+//   -U(lamp, 1) goes to one subtask, and +U(lamp, 2) to another, which may be the faster
+// After the join `item` is still unique in the end, but a sink may see the new row before the old one's retraction,
+// and would delete the lamp. Such a sink gets a materializer.
 struct Key {
   ColumnList columns;
   bool upsert = true;  // Whether each value's changes have stayed in order through every exchange.

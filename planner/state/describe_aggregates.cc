@@ -1,5 +1,7 @@
 #include "planner/state/describers.h"
 #include "proto/aggregate_calls.h"
+#include "proto/operators/aggregate.pb.h"
+#include "proto/operators/window.pb.h"
 #include "proto/window_lanes.h"
 
 namespace millrace::planner {
@@ -76,7 +78,7 @@ StateColumns DescribeCalls(const Repeated<pb::AggregateCall>& calls, bool input_
   return accumulators;
 }
 
-void Describe(const pb::GroupAggregateSpec& spec, StateBuilder& state) {
+static void Describe(const pb::GroupAggregateSpec& spec, StateBuilder& state) {
   const StateColumns keys = state.Select(0, spec.keys());
   state.AddKeys(keys);
   state.PassOn(keys);
@@ -102,14 +104,14 @@ void Describe(const pb::GroupAggregateSpec& spec, StateBuilder& state) {
   AddResults(accumulators, state);
 }
 
-void Describe(const pb::MarkDistinctSpec& spec, StateBuilder& state) {
+static void Describe(const pb::MarkDistinctSpec& spec, StateBuilder& state) {
   state.AddKeys(state.Select(0, spec.keys()));
   state.AddKeys(state.Select(0, spec.calls(0).args()));
   state.PassOn(state.input());
   AddResults(DescribeCalls(spec.calls(), false, spec.ttl_millis(), state), state);
 }
 
-void Describe(const pb::AssignWindowsSpec& spec, StateBuilder& state) {
+static void Describe(const pb::AssignWindowsSpec& spec, StateBuilder& state) {
   pb::AssignWindowsSpec parameters;
   *parameters.mutable_window() = spec.window();
   state.SetParameters(parameters);
@@ -120,7 +122,7 @@ void Describe(const pb::AssignWindowsSpec& spec, StateBuilder& state) {
   for (Lineage bound = 0; bound < kWindowColumns; ++bound) state.AddOwnOutput({{bound, zone}});
 }
 
-void Describe(const pb::WindowAggregateSpec& spec, StateBuilder& state) {
+static void Describe(const pb::WindowAggregateSpec& spec, StateBuilder& state) {
   pb::WindowAggregateSpec parameters;
   *parameters.mutable_window() = spec.window();
   parameters.set_input_retracts(spec.input_retracts());
@@ -148,5 +150,10 @@ void Describe(const pb::WindowAggregateSpec& spec, StateBuilder& state) {
   for (Lineage bound = 0; bound < kWindowColumns; ++bound) state.AddOwnOutput({{bound}});
   AddResults(accumulators, state);
 }
+
+const DescriberRegistration<pb::GroupAggregateSpec> kGroupAggregate(Describe);
+const DescriberRegistration<pb::MarkDistinctSpec> kMarkDistinct(Describe);
+const DescriberRegistration<pb::AssignWindowsSpec> kAssignWindows(Describe);
+const DescriberRegistration<pb::WindowAggregateSpec> kWindowAggregate(Describe);
 
 }  // namespace millrace::planner

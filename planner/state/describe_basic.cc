@@ -1,5 +1,8 @@
 #include "connectors/formats/cdc/event_marks.h"
 #include "planner/state/describers.h"
+#include "proto/operators/basic.pb.h"
+#include "proto/operators/table_io.pb.h"
+#include "proto/operators/unnest.pb.h"
 
 namespace millrace::planner {
 namespace {
@@ -37,7 +40,7 @@ StateColumns ColumnsOfScan(const pb::SourceSpec& scan) {
   return columns;
 }
 
-void Describe(const pb::SourceSpec& spec, StateBuilder& state) {
+static void Describe(const pb::SourceSpec& spec, StateBuilder& state) {
   state.SetTable(spec.table().name());
   state.BeginRows();
   const StateColumns columns = ColumnsOfScan(spec);
@@ -45,7 +48,7 @@ void Describe(const pb::SourceSpec& spec, StateBuilder& state) {
   state.PassOn(columns);
 }
 
-void Describe(const pb::ValuesSpec& spec, StateBuilder& state) {
+static void Describe(const pb::ValuesSpec& spec, StateBuilder& state) {
   Digest rows(Digest::kLiteral);
   for (const std::string& row : spec.rows()) rows.Add(row);
   pb::ValuesSpec parameters;
@@ -56,7 +59,7 @@ void Describe(const pb::ValuesSpec& spec, StateBuilder& state) {
   for (Lineage column = 0; column < state.output_width(); ++column) state.AddOwnOutput({{column}});
 }
 
-void Describe(const pb::SinkSpec& spec, StateBuilder& state) {
+static void Describe(const pb::SinkSpec& spec, StateBuilder& state) {
   state.SetTable(spec.table().name());
   state.PassOn(state.input());
   state.SetColumns(state.output());
@@ -71,18 +74,18 @@ void Describe(const pb::SinkSpec& spec, StateBuilder& state) {
   state.AddOrder({MakeStateColumn("primary key", Type::String(), DigestOfSet({key.begin(), key.end()}))});
 }
 
-void Describe(const pb::CollectSpec&, StateBuilder& state) { state.PassOn(state.input()); }
+static void Describe(const pb::CollectSpec&, StateBuilder& state) { state.PassOn(state.input()); }
 
-void Describe(const pb::CalcSpec& spec, StateBuilder& state) {
+static void Describe(const pb::CalcSpec& spec, StateBuilder& state) {
   if (spec.has_condition()) state.AddFilter(spec.condition(), state.input());
   const std::vector<Lineage> input = LineagesOf(state.input());
   for (const pb::Expr& projection : spec.projections())
     state.AddOutput(LineageOf(projection, input, state.time_zone()));
 }
 
-void Describe(const pb::UnionSpec&, StateBuilder& state) { state.PassOn(state.input()); }
+static void Describe(const pb::UnionSpec&, StateBuilder& state) { state.PassOn(state.input()); }
 
-void Describe(const pb::UnnestSpec& spec, StateBuilder& state) {
+static void Describe(const pb::UnnestSpec& spec, StateBuilder& state) {
   pb::UnnestSpec parameters;
   parameters.set_pads(spec.pads());
   state.SetParameters(parameters);
@@ -92,7 +95,7 @@ void Describe(const pb::UnnestSpec& spec, StateBuilder& state) {
   for (Lineage added = 0; state.output().size() < state.output_width(); ++added) state.AddOwnOutput({{added}});
 }
 
-void Describe(const pb::NotNullSpec& spec, StateBuilder& state) {
+static void Describe(const pb::NotNullSpec& spec, StateBuilder& state) {
   if (spec.drop()) {
     pb::NotNullSpec parameters;
     parameters.set_checks_collections(spec.checks_collections() && !spec.nested_columns().empty());
@@ -106,7 +109,7 @@ void Describe(const pb::NotNullSpec& spec, StateBuilder& state) {
 
 // Normalize and Materialize change how a table's changes are told, and not the table. So their consumers depend on the
 // rows of the input, and do not notice when one of them is added to a plan.
-void Describe(const pb::NormalizeSpec& spec, StateBuilder& state) {
+static void Describe(const pb::NormalizeSpec& spec, StateBuilder& state) {
   pb::NormalizeSpec parameters;
   if (spec.inexact_retractions()) parameters.set_inexact_retractions(true);
   if (spec.events().emits_upserts()) parameters.mutable_events()->set_emits_upserts(true);
@@ -125,7 +128,7 @@ void Describe(const pb::NormalizeSpec& spec, StateBuilder& state) {
   for (size_t column = 0; column < state.output_width(); ++column) state.AddOutput(state.input()[column].lineage());
 }
 
-void Describe(const pb::MaterializeSpec& spec, StateBuilder& state) {
+static void Describe(const pb::MaterializeSpec& spec, StateBuilder& state) {
   pb::MaterializeSpec parameters;
   parameters.set_emits_retractions(spec.emits_retractions());
   parameters.set_is_in_order(spec.is_in_order());
@@ -139,5 +142,16 @@ void Describe(const pb::MaterializeSpec& spec, StateBuilder& state) {
                   .columns = state.input(),
                   .ttl_millis = spec.ttl_millis()});
 }
+
+const DescriberRegistration<pb::SourceSpec> kSource(Describe);
+const DescriberRegistration<pb::ValuesSpec> kValues(Describe);
+const DescriberRegistration<pb::SinkSpec> kSink(Describe);
+const DescriberRegistration<pb::CollectSpec> kCollect(Describe);
+const DescriberRegistration<pb::CalcSpec> kCalc(Describe);
+const DescriberRegistration<pb::UnionSpec> kUnion(Describe);
+const DescriberRegistration<pb::UnnestSpec> kUnnest(Describe);
+const DescriberRegistration<pb::NotNullSpec> kNotNull(Describe);
+const DescriberRegistration<pb::NormalizeSpec> kNormalize(Describe);
+const DescriberRegistration<pb::MaterializeSpec> kMaterialize(Describe);
 
 }  // namespace millrace::planner

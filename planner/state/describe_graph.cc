@@ -6,31 +6,21 @@
 
 #include "core/error.h"
 #include "planner/state/describers.h"
+#include "proto/operators/table_io.pb.h"
 
 namespace millrace::planner {
 namespace {
 
-template <typename Spec>
-bool TryDescribe(const pb::Node& node, StateBuilder& state) {
-  Spec spec;
-  if (!node.spec().UnpackTo(&spec)) return false;
-  Describe(spec, state);
-  return true;
-}
-
-template <typename... Specs>
-bool DescribeOneOf(const pb::Node& node, StateBuilder& state) {
-  return (TryDescribe<Specs>(node, state) || ...);
+std::vector<Describer>& Describers() {
+  static std::vector<Describer> describers;
+  return describers;
 }
 
 void DescribeNode(const pb::Node& node, StateBuilder& state) {
-  const bool is_known =
-      DescribeOneOf<pb::AssignWindowsSpec, pb::CalcSpec, pb::CollectSpec, pb::GroupAggregateSpec, pb::IntervalJoinSpec,
-                    pb::JoinSpec, pb::LimitSpec, pb::LookupJoinSpec, pb::MarkDistinctSpec, pb::MatchSpec,
-                    pb::MaterializeSpec, pb::NormalizeSpec, pb::NotNullSpec, pb::OverSpec, pb::SinkSpec, pb::SortSpec,
-                    pb::SourceSpec, pb::TemporalJoinSpec, pb::TimeSortSpec, pb::TopNSpec, pb::UnionSpec, pb::UnnestSpec,
-                    pb::ValuesSpec, pb::WindowAggregateSpec>(node, state);
-  if (!is_known) throw Error(Fault::kInternal, "nothing describes the state of " + node.spec().type_url());
+  for (const Describer& describe : Describers()) {
+    if (describe(node, state)) return;
+  }
+  throw Error(Fault::kInternal, "nothing describes the state of " + node.spec().type_url());
 }
 
 void Unite(StreamLineage& all, const StreamLineage& branch) {
@@ -66,6 +56,8 @@ void TraceSinks(pb::JobGraph& graph) {
 }
 
 }  // namespace
+
+void AddDescriber(Describer describer) { Describers().push_back(std::move(describer)); }
 
 void DescribeState(pb::JobGraph& graph, std::string_view time_zone) {
   std::vector<StreamLineage> outputs;

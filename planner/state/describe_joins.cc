@@ -1,4 +1,7 @@
 #include "planner/state/describers.h"
+#include "proto/operators/join.pb.h"
+#include "proto/operators/lookup_join.pb.h"
+#include "proto/operators/window.pb.h"
 
 namespace millrace::planner {
 namespace {
@@ -34,7 +37,7 @@ pb::StateColumn Condition(const pb::Expr& condition, const StateColumns& columns
 
 }  // namespace
 
-void Describe(const pb::JoinSpec& spec, StateBuilder& state) {
+static void Describe(const pb::JoinSpec& spec, StateBuilder& state) {
   pb::JoinSpec parameters;
   parameters.set_kind(spec.kind());
   parameters.mutable_left()->set_retracts(spec.left().retracts());
@@ -56,7 +59,7 @@ void Describe(const pb::JoinSpec& spec, StateBuilder& state) {
   AddOutput(state);
 }
 
-void Describe(const pb::IntervalJoinSpec& spec, StateBuilder& state) {
+static void Describe(const pb::IntervalJoinSpec& spec, StateBuilder& state) {
   pb::IntervalJoinSpec parameters;
   parameters.set_kind(spec.kind());
   *parameters.mutable_null_matches_null() = spec.null_matches_null();
@@ -78,7 +81,7 @@ void Describe(const pb::IntervalJoinSpec& spec, StateBuilder& state) {
   AddOutput(state);
 }
 
-void Describe(const pb::TemporalJoinSpec& spec, StateBuilder& state) {
+static void Describe(const pb::TemporalJoinSpec& spec, StateBuilder& state) {
   pb::TemporalJoinSpec parameters;
   parameters.set_pads(spec.pads());
   state.SetParameters(parameters);
@@ -98,7 +101,7 @@ void Describe(const pb::TemporalJoinSpec& spec, StateBuilder& state) {
   if (spec.has_condition()) state.AddFilter(spec.condition(), state.output());
 }
 
-void Describe(const pb::LookupJoinSpec& spec, StateBuilder& state) {
+static void Describe(const pb::LookupJoinSpec& spec, StateBuilder& state) {
   pb::LookupJoinSpec parameters;
   parameters.set_pads(spec.pads());
   state.SetParameters(parameters);
@@ -119,5 +122,10 @@ void Describe(const pb::LookupJoinSpec& spec, StateBuilder& state) {
     state.AddTable({.name = "joined_rows", .columns = state.output(), .ttl_millis = spec.memory().ttl_millis()});
   }
 }
+
+const DescriberRegistration<pb::JoinSpec> kJoin(Describe);
+const DescriberRegistration<pb::IntervalJoinSpec> kIntervalJoin(Describe);
+const DescriberRegistration<pb::TemporalJoinSpec> kTemporalJoin(Describe);
+const DescriberRegistration<pb::LookupJoinSpec> kLookupJoin(Describe);
 
 }  // namespace millrace::planner

@@ -1,5 +1,7 @@
 #include "planner/state/describers.h"
 #include "proto/aggregate_calls.h"
+#include "proto/operators/basic.pb.h"
+#include "proto/operators/ordered.pb.h"
 
 namespace millrace::planner {
 namespace {
@@ -62,13 +64,13 @@ std::vector<Lineage> LineageOfFormula(const pb::MatchSpec::Formula& formula, con
 
 }  // namespace
 
-void Describe(const pb::LimitSpec& spec, StateBuilder& state) {
+static void Describe(const pb::LimitSpec& spec, StateBuilder& state) {
   state.SetParameters(spec);
   state.ChangeRows();
   state.PassOn(state.input());
 }
 
-void Describe(const pb::SortSpec& spec, StateBuilder& state) {
+static void Describe(const pb::SortSpec& spec, StateBuilder& state) {
   pb::SortSpec parameters = spec;
   parameters.clear_keys();
   AddSortKeys(spec.keys(), *parameters.mutable_keys(), state);
@@ -78,14 +80,14 @@ void Describe(const pb::SortSpec& spec, StateBuilder& state) {
   state.PassOn(state.input());
 }
 
-void Describe(const pb::TimeSortSpec& spec, StateBuilder& state) {
+static void Describe(const pb::TimeSortSpec& spec, StateBuilder& state) {
   pb::TimeSortSpec parameters;
   AddRowOrder(spec.order(), *parameters.mutable_order(), state);
   state.SetParameters(parameters);
   state.PassOn(state.input());
 }
 
-void Describe(const pb::TopNSpec& spec, StateBuilder& state) {
+static void Describe(const pb::TopNSpec& spec, StateBuilder& state) {
   pb::TopNSpec parameters;
   parameters.set_rank(spec.rank());
   parameters.set_offset(spec.offset());
@@ -113,7 +115,7 @@ void Describe(const pb::TopNSpec& spec, StateBuilder& state) {
   if (state.output().size() < state.output_width()) state.AddOwnOutput({});
 }
 
-void Describe(const pb::OverSpec& spec, StateBuilder& state) {
+static void Describe(const pb::OverSpec& spec, StateBuilder& state) {
   pb::OverSpec parameters;
   AddRowOrder(spec.order(), *parameters.mutable_order(), state);
   if (spec.has_start()) AddBound(spec.start(), *parameters.mutable_start(), state);
@@ -143,7 +145,7 @@ void Describe(const pb::OverSpec& spec, StateBuilder& state) {
 
 // A stored run has rows that its conditions took, counts that its quantifiers allowed, and a time and a timer only
 // under WITHIN.
-void Describe(const pb::MatchSpec& spec, StateBuilder& state) {
+static void Describe(const pb::MatchSpec& spec, StateBuilder& state) {
   pb::MatchSpec parameters;
   AddRowOrder(spec.order(), *parameters.mutable_order(), state);
   for (pb::MatchSpec::Variable variable : spec.pattern()) {
@@ -164,5 +166,12 @@ void Describe(const pb::MatchSpec& spec, StateBuilder& state) {
   state.BeginRows();
   for (const Lineage measure : LineageOfFormula(spec.measures(), state)) state.AddOutput(measure);
 }
+
+const DescriberRegistration<pb::LimitSpec> kLimit(Describe);
+const DescriberRegistration<pb::SortSpec> kSort(Describe);
+const DescriberRegistration<pb::TimeSortSpec> kTimeSort(Describe);
+const DescriberRegistration<pb::TopNSpec> kTopN(Describe);
+const DescriberRegistration<pb::OverSpec> kOver(Describe);
+const DescriberRegistration<pb::MatchSpec> kMatch(Describe);
 
 }  // namespace millrace::planner

@@ -1,54 +1,40 @@
 #pragma once
 
-#include "planner/state/state_builder.h"
-#include "proto/operators/aggregate.pb.h"
-#include "proto/operators/basic.pb.h"
-#include "proto/operators/join.pb.h"
-#include "proto/operators/lookup_join.pb.h"
-#include "proto/operators/ordered.pb.h"
-#include "proto/operators/table_io.pb.h"
-#include "proto/operators/unnest.pb.h"
-#include "proto/operators/window.pb.h"
+#include <functional>
 
-// For each kind of operator: what it stores, what that depends on, and how it computes its output.
+#include "planner/state/state_builder.h"
+
+namespace millrace::pb {
+class AggregateCall;
+class SourceSpec;
+}  // namespace millrace::pb
+
+// A describer says of one kind of operator what it stores, what that depends on, and how it computes its output.
 namespace millrace::planner {
 
-// describe_basic.cc
-void Describe(const pb::SourceSpec& spec, StateBuilder& state);
-void Describe(const pb::ValuesSpec& spec, StateBuilder& state);
-void Describe(const pb::SinkSpec& spec, StateBuilder& state);
-void Describe(const pb::CollectSpec& spec, StateBuilder& state);
-void Describe(const pb::CalcSpec& spec, StateBuilder& state);
-void Describe(const pb::UnionSpec& spec, StateBuilder& state);
-void Describe(const pb::UnnestSpec& spec, StateBuilder& state);
-void Describe(const pb::NotNullSpec& spec, StateBuilder& state);
-void Describe(const pb::NormalizeSpec& spec, StateBuilder& state);
-void Describe(const pb::MaterializeSpec& spec, StateBuilder& state);
+// Returns false for a node of another kind.
+using Describer = std::function<bool(const pb::Node&, StateBuilder&)>;
+void AddDescriber(Describer describer);
 
-// describe_aggregates.cc
-void Describe(const pb::GroupAggregateSpec& spec, StateBuilder& state);
-void Describe(const pb::MarkDistinctSpec& spec, StateBuilder& state);
-void Describe(const pb::AssignWindowsSpec& spec, StateBuilder& state);
-void Describe(const pb::WindowAggregateSpec& spec, StateBuilder& state);
+// A constant of this type at namespace scope makes a describer known, from any file of the planner:
+//   const DescriberRegistration<pb::LimitSpec> kLimit(Describe);
+template <typename Spec>
+struct DescriberRegistration {
+  explicit DescriberRegistration(void (*describe)(const Spec&, StateBuilder&)) {
+    AddDescriber([describe](const pb::Node& node, StateBuilder& state) {
+      Spec spec;
+      if (!node.spec().UnpackTo(&spec)) return false;
+      describe(spec, state);
+      return true;
+    });
+  }
+};
+
 // The accumulator of a call over these columns.
 pb::StateColumn DescribeCall(const pb::AggregateCall& call, const StateColumns& input);
 // Adds the tables that some calls have besides their accumulators, and returns those.
 StateColumns DescribeCalls(const Repeated<pb::AggregateCall>& calls, bool input_retracts, int64_t ttl_millis,
                            StateBuilder& state);
-
-// describe_joins.cc
-void Describe(const pb::JoinSpec& spec, StateBuilder& state);
-void Describe(const pb::IntervalJoinSpec& spec, StateBuilder& state);
-void Describe(const pb::TemporalJoinSpec& spec, StateBuilder& state);
-void Describe(const pb::LookupJoinSpec& spec, StateBuilder& state);
-
-// describe_ordered.cc
-void Describe(const pb::LimitSpec& spec, StateBuilder& state);
-void Describe(const pb::SortSpec& spec, StateBuilder& state);
-void Describe(const pb::TimeSortSpec& spec, StateBuilder& state);
-void Describe(const pb::TopNSpec& spec, StateBuilder& state);
-void Describe(const pb::OverSpec& spec, StateBuilder& state);
-void Describe(const pb::MatchSpec& spec, StateBuilder& state);
 
 // The columns that a scan gives: the table's, and then its metadata.
 StateColumns ColumnsOfScan(const pb::SourceSpec& scan);

@@ -81,9 +81,10 @@ bool ShouldCreate(const Creation& creation, Catalog& catalog) {
   const auto found = entries.find(name.name);
   if (found == entries.end()) {
     if (!creation.must_exist) return true;
-    Reject(where,
-           fmt::format("there is no permanent {} '{}' to replace", creation.is_view ? "view" : "table", name.name),
-           "use CREATE OR REPLACE");
+    RejectUnknown(
+        where, name.name,
+        fmt::format("there is no permanent {} '{}' to replace", creation.is_view ? "view" : "table", name.name),
+        "use CREATE OR REPLACE");
   }
   if (creation.if_not_exists) return false;
   if (!creation.replace || found->second->IsView() != creation.is_view) {

@@ -67,8 +67,9 @@ void DefineFunction(const ast::FunctionStatement& statement, const LibraryAccess
       Reject(name.span, fmt::format("the function '{}' exists already", name.text),
              "drop it first, or add IF NOT EXISTS");
     constexpr const char* kScopes[] = {"temporary system", "temporary", "permanent"};
-    Reject(name.span,
-           fmt::format("there is no {} function '{}'", kScopes[static_cast<size_t>(statement.scope)], name.text));
+    RejectUnknown(
+        name.span, name.text,
+        fmt::format("there is no {} function '{}'", kScopes[static_cast<size_t>(statement.scope)], name.text));
   }
   if (statement.action == Action::kDrop) {
     functions.definitions.erase(key);
@@ -79,10 +80,12 @@ void DefineFunction(const ast::FunctionStatement& statement, const LibraryAccess
 
 void ShipLibraries(Functions& functions, PlannedStatement& planned) {
   const std::set<const SharedLibrary*> libraries = functions.TakeLibrariesUsed();
-  if (!planned.job || libraries.empty()) return;
-  const auto job = std::make_shared<pb::JobGraph>(*planned.job);
-  for (const SharedLibrary* library : libraries) job->add_libraries(library->content());
-  planned.job = job;
+  for (std::shared_ptr<const pb::JobGraph>* graph : {&planned.job, &planned.job_with_cross_products}) {
+    if (*graph == nullptr || libraries.empty()) continue;
+    const auto job = std::make_shared<pb::JobGraph>(**graph);
+    for (const SharedLibrary* library : libraries) job->add_libraries(library->content());
+    *graph = job;
+  }
 }
 
 }  // namespace planner

@@ -1,25 +1,51 @@
+#include <google/protobuf/util/message_differencer.h>
+
 #include "planner/binder/binder.h"
-#include "planner/passes/passes.h"
-#include "planner/plan/graph_builder.h"
+#include "planner/passes/optimizer.h"
+#include "planner/physical/explain.h"
+#include "planner/physical/stages.h"
 #include "planner/plan/sink/sink.h"
 #include "planner/statements/statements.h"
+#include "proto/job_graph.pb.h"
 
 namespace millrace::planner {
 namespace {
 
 using Kind = PlannedStatement::Kind;
 
-PlannedStatement Finish(Plan plan, Kind kind, std::string_view name, const StatementContext& context, bool explain) {
-  GraphBuilder graph(context.settings);
-  const Plan optimized = Optimize(std::move(plan), context.eval, context.settings);
-  Lower(optimized, graph);
-  if (explain) return TextResult(graph.Explain());
-  if (kind == Kind::kInsert) {
-    GraphBuilder scalable(context.settings, GraphBuilder::kAnyParallelism);
-    Lower(optimized, scalable);
-    graph.SetScalable(scalable);
+uint32_t ParallelismOf(const Settings& settings) { return settings.Int("parallelism.default"); }
+
+std::string Explain(const Plan& plan, const StatementContext& context) {
+  const PassContext passes{context.settings, context.eval};
+  const uint32_t parallelism = ParallelismOf(context.settings);
+  if (const std::optional<ast::Name>& pass = context.explain_after) {
+    return ExplainAfter(pass->text, pass->span, plan, passes, parallelism);
   }
-  return {.kind = kind, .job = graph.Finish(name)};
+  return ExplainStages(MakePhysical(Optimize(plan, passes), passes, parallelism));
+}
+
+std::shared_ptr<const pb::JobGraph> BuildJob(const Plan& plan, Kind kind, std::string_view name,
+                                             const PassContext& passes) {
+  const Settings& settings = passes.settings;
+  const Plan optimized = Optimize(plan, passes);
+  const std::shared_ptr<pb::JobGraph> job =
+      BuildJobGraph(MakePhysical(optimized, passes, ParallelismOf(settings)), settings, name);
+  if (kind == Kind::kInsert)
+    SetScalable(*job, *BuildJobGraph(MakePhysical(optimized, passes, kAnyParallelism), settings, name));
+  return job;
+}
+
+PlannedStatement Finish(const Plan& plan, Kind kind, std::string_view name, const StatementContext& context,
+                        bool explain) {
+  if (explain) return TextResult(Explain(plan, context));
+  PassContext passes{context.settings, context.eval};
+  PlannedStatement planned{.kind = kind, .job = BuildJob(plan, kind, name, passes)};
+  if (context.settings.Text("execution.state-recovery.path").empty()) return planned;
+  passes.removes_cross_products = false;
+  const std::shared_ptr<const pb::JobGraph> other = BuildJob(plan, kind, name, passes);
+  if (!google::protobuf::util::MessageDifferencer::Equals(*other, *planned.job))
+    planned.job_with_cross_products = other;
+  return planned;
 }
 
 }  // namespace
@@ -42,7 +68,7 @@ PlannedStatement PlanInserts(const ast::Inserts& inserts, StatementContext& cont
     plan.push_back(BindInsert(insert, *table, BindQuery(*insert.query, env, QueryUse::kResult), env));
     names += (names.empty() ? "" : ",") + table->name.ToString();
   }
-  return Finish(std::move(plan), Kind::kInsert, "insert-into_" + names, context, explain);
+  return Finish(plan, Kind::kInsert, "insert-into_" + names, context, explain);
 }
 
 PlannedStatement PlanCreateTableAs(const ast::CreateTable& create, Catalog& catalog, StatementContext& context,

@@ -79,7 +79,7 @@ class Union final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::CalcSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::CalcSpec& spec, const OperatorContext& context) {
   const std::vector<ExprPtr> projections = FromProto(spec.projections());
   if (!spec.has_condition()) return std::make_unique<Project>(projections, context.eval);
   InputSplitter splitter;
@@ -90,8 +90,11 @@ std::unique_ptr<Operator> MakeOperator(const pb::CalcSpec& spec, const OperatorC
   return std::make_unique<FilterAndProject>(inputs_and_condition, over_inputs, context.eval);
 }
 
-std::unique_ptr<Operator> MakeOperator(const pb::UnionSpec&, const OperatorContext&) {
+static std::unique_ptr<Operator> MakeOperator(const pb::UnionSpec&, const OperatorContext&) {
   return std::make_unique<Union>();
 }
+
+const OperatorRegistration<pb::CalcSpec> kCalcRegistration(MakeOperator);
+const OperatorRegistration<pb::UnionSpec> kUnionRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -92,8 +92,10 @@ class NotNull final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::NotNullSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::NotNullSpec& spec, const OperatorContext& context) {
   return std::make_unique<NotNull>(spec, context.output);
 }
+
+const OperatorRegistration<pb::NotNullSpec> kRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -3,56 +3,22 @@
 #include "core/error.h"
 #include "proto/convert.h"
 #include "proto/job_graph.pb.h"
-#include "proto/operators/aggregate.pb.h"
-#include "proto/operators/basic.pb.h"
-#include "proto/operators/join.pb.h"
-#include "proto/operators/lookup_join.pb.h"
-#include "proto/operators/ordered.pb.h"
-#include "proto/operators/table_io.pb.h"
-#include "proto/operators/unnest.pb.h"
-#include "proto/operators/window.pb.h"
 
 namespace millrace {
 namespace {
 
-template <typename Spec>
-std::unique_ptr<Operator> TryMake(const pb::Node& node, const OperatorContext& context) {
-  Spec spec;
-  return node.spec().UnpackTo(&spec) ? MakeOperator(spec, context) : nullptr;
+std::vector<OperatorMaker>& Makers() {
+  static std::vector<OperatorMaker> makers;
+  return makers;
 }
-
-constexpr decltype(&TryMake<pb::CalcSpec>) kMakers[] = {
-    // clang-format off
-    TryMake<pb::AssignWindowsSpec>,
-    TryMake<pb::CalcSpec>,
-    TryMake<pb::CollectSpec>,
-    TryMake<pb::GroupAggregateSpec>,
-    TryMake<pb::IntervalJoinSpec>,
-    TryMake<pb::JoinSpec>,
-    TryMake<pb::LimitSpec>,
-    TryMake<pb::LookupJoinSpec>,
-    TryMake<pb::MarkDistinctSpec>,
-    TryMake<pb::MatchSpec>,
-    TryMake<pb::MaterializeSpec>,
-    TryMake<pb::NormalizeSpec>,
-    TryMake<pb::NotNullSpec>,
-    TryMake<pb::OverSpec>,
-    TryMake<pb::SinkSpec>,
-    TryMake<pb::SortSpec>,
-    TryMake<pb::TemporalJoinSpec>,
-    TryMake<pb::TimeSortSpec>,
-    TryMake<pb::TopNSpec>,
-    TryMake<pb::UnionSpec>,
-    TryMake<pb::UnnestSpec>,
-    TryMake<pb::WindowAggregateSpec>,
-    // clang-format on
-};
 
 }  // namespace
 
+void AddOperatorMaker(OperatorMaker maker) { Makers().push_back(std::move(maker)); }
+
 std::unique_ptr<Operator> MakeOperator(const pb::Node& node, const OperatorContext& context) {
-  for (const auto make : kMakers) {
-    if (auto made = make(node, context)) return made;
+  for (const OperatorMaker& make : Makers()) {
+    if (auto made = make(node.spec(), context)) return made;
   }
   throw Error(Fault::kEnvironment, "this task manager has no operator " + node.spec().type_url(),
               "run the release that planned the job, or a later one");

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <google/protobuf/any.pb.h>
+
+#include <functional>
 #include <memory>
 
 #include "taskmanager/operators/operator.h"
@@ -9,28 +12,6 @@ namespace millrace {
 namespace pb {
 class JobGraph;
 class Node;
-class CalcSpec;
-class CollectSpec;
-class GroupAggregateSpec;
-class JoinSpec;
-class LimitSpec;
-class MarkDistinctSpec;
-class MatchSpec;
-class LookupJoinSpec;
-class MaterializeSpec;
-class NormalizeSpec;
-class NotNullSpec;
-class OverSpec;
-class SinkSpec;
-class SortSpec;
-class TimeSortSpec;
-class TopNSpec;
-class UnionSpec;
-class UnnestSpec;
-class AssignWindowsSpec;
-class IntervalJoinSpec;
-class TemporalJoinSpec;
-class WindowAggregateSpec;
 }  // namespace pb
 
 // For any node but a source.
@@ -39,28 +20,20 @@ std::unique_ptr<Operator> MakeOperator(const pb::Node& node, const OperatorConte
 // The columns on each port of a node.
 std::vector<std::vector<Field>> InputColumnsOf(const pb::JobGraph& graph, const pb::Node& node);
 
-// Each is defined beside its operator.
-std::unique_ptr<Operator> MakeOperator(const pb::CalcSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::CollectSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::GroupAggregateSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::JoinSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::LimitSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::MarkDistinctSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::MatchSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::LookupJoinSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::MaterializeSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::NormalizeSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::NotNullSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::OverSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::SinkSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::SortSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::TimeSortSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::TopNSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::UnionSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::UnnestSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::AssignWindowsSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::IntervalJoinSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::TemporalJoinSpec& spec, const OperatorContext& context);
-std::unique_ptr<Operator> MakeOperator(const pb::WindowAggregateSpec& spec, const OperatorContext& context);
+// Gives null for a spec of another kind.
+using OperatorMaker = std::function<std::unique_ptr<Operator>(const google::protobuf::Any&, const OperatorContext&)>;
+void AddOperatorMaker(OperatorMaker maker);
+
+// A constant of this type at namespace scope, beside an operator, makes that operator known:
+//   const OperatorRegistration<pb::LimitSpec> kLimitRegistration(MakeOperator);
+template <typename Spec>
+struct OperatorRegistration {
+  explicit OperatorRegistration(std::unique_ptr<Operator> (*make)(const Spec&, const OperatorContext&)) {
+    AddOperatorMaker([make](const google::protobuf::Any& packed, const OperatorContext& context) {
+      Spec spec;
+      return packed.UnpackTo(&spec) ? make(spec, context) : nullptr;
+    });
+  }
+};
 
 }  // namespace millrace

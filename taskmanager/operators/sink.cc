@@ -42,12 +42,15 @@ class Collect final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::SinkSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::SinkSpec& spec, const OperatorContext& context) {
   return std::make_unique<Sink>(OpenSink(FromProto(spec), context.connector, context.restored));
 }
 
-std::unique_ptr<Operator> MakeOperator(const pb::CollectSpec&, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::CollectSpec&, const OperatorContext& context) {
   return std::make_unique<Collect>(context.send_results);
 }
+
+const OperatorRegistration<pb::SinkSpec> kSinkRegistration(MakeOperator);
+const OperatorRegistration<pb::CollectSpec> kCollectRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -98,12 +98,15 @@ class Limit final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::SortSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::SortSpec& spec, const OperatorContext& context) {
   return std::make_unique<Sort>(spec, context);
 }
 
-std::unique_ptr<Operator> MakeOperator(const pb::LimitSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::LimitSpec& spec, const OperatorContext& context) {
   return std::make_unique<Limit>(spec, context);
 }
+
+const OperatorRegistration<pb::SortSpec> kSortRegistration(MakeOperator);
+const OperatorRegistration<pb::LimitSpec> kLimitRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -62,8 +62,10 @@ class Unnest final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::UnnestSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::UnnestSpec& spec, const OperatorContext& context) {
   return std::make_unique<Unnest>(spec, context);
 }
+
+const OperatorRegistration<pb::UnnestSpec> kRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -1,5 +1,6 @@
 // restore_drill SCRIPT [ROWS ROWS]: as `millrace run --output csv`, but every job crashes twice, after each reader has
 // given so many rows, and goes on from a checkpoint. Exits with 3 if a job that read a table never restored.
+// It also verifies each plan after each pass.
 
 #include <array>
 #include <atomic>
@@ -10,6 +11,7 @@
 #include "client/commands/script_runner.h"
 #include "connectors/connector.h"
 #include "core/log.h"
+#include "planner/passes/optimizer.h"
 #include "taskmanager/worker.h"
 
 namespace millrace {
@@ -69,6 +71,7 @@ std::unique_ptr<SourceReader> Wrap(std::unique_ptr<SourceReader> reader, const C
 
 int Run(const std::string& script, std::span<char*> rows) {
   for (size_t i = 0; i < rows.size(); ++i) rows_before_crash.at(i) = std::stoul(rows[i]);
+  planner::VerifyEveryPlan();
   Settings settings;
   settings.Set("execution.checkpointing.interval", "2 ms");
   settings.Set("restart-strategy.type", "fixed-delay");

@@ -62,6 +62,58 @@ def test_every_fault_is_reported_at_its_line_and_only_once(check):
     )
 
 
+def test_what_follows_from_a_refused_catalog_is_only_noted(check):
+    status, findings = check("""CREATE TABLE t (n INT) WITH ('connector' = 'datagen');
+        CREATE CATALOG lake WITH ('type' = 'paimon');
+        SELECT * FROM lake.sales.orders;
+        USE CATALOG lake;
+        CREATE TABLE t (n INT);
+        INSERT INTO t SELECT n FROM default_catalog.default_database.t;
+        CREATE TABLE copied AS SELECT 1 AS n;
+        USE sales;
+        SELECT * FROM orders;
+        SELECT nothing(1);
+        SELECT * FROM default_catalog.default_database.orders;
+        USE CATALOG default_catalog;
+        CREATE TABLE bare (n INT);
+        SELECT * FROM bare""")
+    assert status == 1
+    assert_matches(
+        findings,
+        "2 error .*'paimon' is not supported",
+        *[f"{line} note .* the catalog lake could not be defined" for line in (3, 6, 7, 8, 9)],
+        "10 error unknown function",
+        "11 error unknown table",
+        "14 error .*'connector' is required",
+    )
+
+
+def test_what_follows_from_a_wrong_option_or_a_failed_change_is_only_noted(check):
+    status, findings = check(
+        KAFKA.replace("earliest-offset", "earliest")
+        + """SELECT k FROM t;
+        CREATE TABLE u (n INT) WITH ('connector' = 'datagen');
+        ALTER TABLE u ADD m INTT;
+        SELECT m FROM u;
+        CREATE FUNCTION f AS 'a.F' LANGUAGE JAVA;
+        DROP FUNCTION f;
+        CREATE VIEW v AS SELECT nothing;
+        DROP VIEW v"""
+    )
+    assert status == 1
+    assert_matches(
+        findings,
+        "3 error .*'earliest'",
+        "4 note .* options of t",
+        "6 error",
+        "7 note .* u could not be altered",
+        "8 error",
+        "9 note .* f could not be defined",
+        "10 error",
+        "11 note .* v could not be defined",
+    )
+
+
 def test_a_table_that_nothing_uses_gets_only_warnings(check):
     status, findings = check("CREATE TABLE t (n INT) WITH (\n'connector' = 'print',\n'a' = '', 'b' = '')")
     assert status == 0
@@ -76,6 +128,11 @@ def test_a_table_that_nothing_uses_gets_only_warnings(check):
         ("SELECT COUNT(DISTINCT k) FROM t", 1),
         ("CREATE TABLE o WITH ('connector' = 'blackhole') AS SELECT DISTINCT k FROM t", 1),
         ("SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY ts) AS r FROM t) WHERE r = 1", 1),
+        ("SELECT COLLECT(k) FROM t", 1),
+        ("SELECT SUM(n) OVER (PARTITION BY k ORDER BY ts) FROM t", 1),
+        ("SELECT SUM(n) OVER (PARTITION BY k ORDER BY ts RANGE INTERVAL '1' HOUR PRECEDING) FROM t", 0),
+        ("SELECT * FROM t AS a JOIN t AS b ON a.k = b.k AND a.ts = b.ts", 0),
+        ("SELECT * FROM t ORDER BY ts", 0),
         ("SELECT COUNT(*) FROM t", 0),
         ("SELECT * FROM t ORDER BY n LIMIT 3", 0),
         ("SET 'table.exec.state.ttl' = '1 d'; SELECT k, COUNT(*) FROM t GROUP BY k", 0),

@@ -5,7 +5,6 @@
 #include <algorithm>
 
 #include "planner/diagnostics.h"
-#include "planner/physical/split_distinct.h"
 #include "planner/plan/graph_builder.h"
 #include "planner/plan/window/window.h"
 #include "proto/convert.h"
@@ -34,6 +33,8 @@ class Aggregate : public Node {
     properties_.cause = properties_.updates ? aggregation_.origin : input->properties().cause;
     properties_.AddKey({FirstColumns(key_count())});
   }
+
+  const Aggregation& aggregation() const { return aggregation_; }
 
   std::optional<std::string> Fingerprint() const override {
     std::string text = planner::Fingerprint(aggregation_.keys) + std::to_string(aggregation_.ttl_millis);
@@ -69,45 +70,7 @@ class Aggregate : public Node {
 
   bool NeedsUpdateBefore(bool) const override { return true; }
 
-  OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool update_before) const override {
-    CheckRetraction();
-    Spec spec = MakeSpec(graph.settings(), update_before);
-    const ColumnList output_keys = FirstColumns(key_count());
-    OperatorDraft draft = DraftOf(*this, "Aggregate", Describe(), update_before);
-    draft.version_1_name = ListNames(columns_, output_keys);
-    draft.state = "the accumulators of each group" + DescribeTtl(aggregation_.ttl_millis);
-    draft.parallelism = graph.ParallelismFor(aggregation_.keys);
-    const bool splits = SplitsDistinct(graph.settings());
-    const OperatorId from = splits ? MarkDistinctValues(graph, inputs[0], spec) : inputs[0];
-    draft.inputs = {{.from = from, .keys = aggregation_.keys}};
-    draft.hashed_by = output_keys;
-    if (spec.emit() != Spec::EACH_ROW && !graph.IsInPlace(draft.inputs[0], draft.parallelism) &&
-        HasLocalPhase(splits ? CallsWithoutDistinct() : aggregation_.calls, InputRetracts(), graph.settings())) {
-      draft.inputs = {{.from = AddLocalPhase(graph, from, Describe(), spec), .keys = output_keys}};
-      spec.set_phase(Spec::GLOBAL);
-      spec.mutable_keys()->Assign(output_keys.begin(), output_keys.end());
-    }
-    return graph.Add(std::move(draft), spec);
-  }
-
- private:
-  size_t key_count() const { return aggregation_.keys.size(); }
-  bool InputRetracts() const { return !input()->properties().AppendOnly(); }
-
-  // The marks of one value reach its group by different ways, so a retraction could overtake the row that it undoes.
-  bool SplitsDistinct(const Settings& settings) const {
-    return settings.Bool("table.optimizer.distinct-agg.split.enabled") && !InputRetracts() &&
-           std::ranges::any_of(aggregation_.calls, &AggregateCall::distinct) &&
-           std::ranges::all_of(aggregation_.calls, &AggregateCall::mergeable);
-  }
-
-  std::vector<AggregateCall> CallsWithoutDistinct() const {
-    std::vector<AggregateCall> calls = aggregation_.calls;
-    for (AggregateCall& call : calls) call.distinct = false;
-    return calls;
-  }
-
-  void CheckRetraction() const {
+  void CheckInputChanges() const override {
     for (const AggregateCall& call : aggregation_.calls) {
       if (!InputRetracts() || call.retraction != Retraction::kUnsupported) continue;
       Reject(call.where,
@@ -116,6 +79,22 @@ class Aggregate : public Node {
              "give the function a Retract that undoes Accumulate");
     }
   }
+
+  OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool update_before) const override {
+    const ColumnList output_keys = FirstColumns(key_count());
+    OperatorDraft draft = DraftOf(*this, "Aggregate", Describe(), update_before);
+    draft.version_1_name = ListNames(columns_, output_keys);
+    draft.state = "the accumulators of each group" + DescribeTtl(aggregation_.ttl_millis);
+    draft.parallelism = graph.ParallelismFor(aggregation_.keys);
+    draft.inputs = {{.from = inputs[0], .keys = aggregation_.keys}};
+    draft.hashed_by = output_keys;
+    draft.merges_partials = MergesPartials(aggregation_.calls, *input());
+    return graph.Add(std::move(draft), MakeSpec(graph.settings(), update_before));
+  }
+
+ private:
+  size_t key_count() const { return aggregation_.keys.size(); }
+  bool InputRetracts() const { return !input()->properties().AppendOnly(); }
 
   Spec MakeSpec(const Settings& settings, bool update_before) const {
     Spec spec;
@@ -159,26 +138,24 @@ NodePtr MakeAggregate(NodePtr input, Aggregation aggregation) {
   if (const std::optional<WindowBounds> bounds = FindWindowBounds(input->columns(), aggregation.keys)) {
     return MakeWindowAggregate(std::move(input), aggregation, *bounds);
   }
+  return MakeGroupAggregate(std::move(input), std::move(aggregation));
+}
+
+NodePtr MakeGroupAggregate(NodePtr input, Aggregation aggregation) {
   std::vector<std::string> key_names;
   for (const uint32_t key : aggregation.keys) key_names.push_back(input->columns()[key].name);
   return std::make_shared<Aggregate>(std::move(input), std::move(aggregation), std::move(key_names));
 }
 
-bool HasLocalPhase(std::span<const AggregateCall> calls, bool input_retracts, const Settings& settings) {
-  return settings.Text("table.optimizer.agg-phase-strategy") != "ONE_PHASE" &&
-         std::all_of(calls.begin(), calls.end(), [&](const AggregateCall& call) {
-           return call.mergeable && !call.distinct && (!input_retracts || call.retraction == Retraction::kNative);
-         });
+const Aggregation* AggregationOf(const Node& node) {
+  const auto* aggregate = dynamic_cast<const Aggregate*>(&node);
+  return aggregate != nullptr ? &aggregate->aggregation() : nullptr;
 }
 
-OperatorId AddLocalPhase(GraphBuilder& graph, OperatorId from, std::string detail, Spec spec) {
-  spec.set_phase(Spec::LOCAL);
-  OperatorDraft draft{.kind = "LocalAggregate", .detail = std::move(detail), .parallelism = graph[from].parallelism};
-  draft.inputs = {{from}};
-  for (const uint32_t key : spec.keys()) draft.columns.push_back(graph[from].columns[key]);
-  draft.columns.push_back({"$rows", Type::BigInt().NotNull()});
-  for (const pb::AggregateCall& call : spec.calls()) draft.columns.push_back({call.identity(), Type::Bytes()});
-  return graph.Add(std::move(draft), spec);
+bool MergesPartials(std::span<const AggregateCall> calls, const Node& input) {
+  return std::ranges::all_of(calls, [&](const AggregateCall& call) {
+    return call.mergeable && (input.properties().AppendOnly() || call.retraction == Retraction::kNative);
+  });
 }
 
 AggregateCall CallOf(const AggregateSignature& signature, SourceSpan where) {

@@ -1,12 +1,7 @@
 #pragma once
 
-#include "core/settings/settings.h"
 #include "planner/plan/aggregate/aggregate_call.h"
 #include "planner/plan/node.h"
-
-namespace millrace::pb {
-class GroupAggregateSpec;
-}
 
 namespace millrace::planner {
 
@@ -16,14 +11,18 @@ struct Aggregation {
   bool batch = false;
   int64_t ttl_millis = 0;
   Origin origin;
+  bool is_domain = false;  // It gives the outer values for a correlated subquery, so further groups do no harm.
 };
 
 // GROUP BY. Outputs the keys, and then a column for each call. With the bounds of a window among the keys, it emits
 // each group once, when the window closes.
 NodePtr MakeAggregate(NodePtr input, Aggregation aggregation);
+// The same, but it takes the bounds of a window for ordinary keys.
+NodePtr MakeGroupAggregate(NodePtr input, Aggregation aggregation);
+// Null for a node that is no GROUP BY, or is one by windows.
+const Aggregation* AggregationOf(const Node& node);
 
-// Whether the calls can be computed in part before a shuffle, and the operator that does it.
-bool HasLocalPhase(std::span<const AggregateCall> calls, bool input_retracts, const Settings& settings);
-OperatorId AddLocalPhase(GraphBuilder& graph, OperatorId from, std::string detail, pb::GroupAggregateSpec spec);
+// Whether the calls can be computed in parts that are then merged, leaving aside DISTINCT.
+bool MergesPartials(std::span<const AggregateCall> calls, const Node& input);
 
 }  // namespace millrace::planner

@@ -60,6 +60,12 @@ std::optional<std::string> Calc::Fingerprint() const {
   return text;
 }
 
+ExprList Calc::Expressions() const {
+  ExprList expressions = Conjuncts(condition_);
+  for (const Projection& projection : projections_) expressions.push_back(projection.value);
+  return expressions;
+}
+
 std::vector<Demand> Calc::Needs(const Demand& demand) const {
   Demand needs = NothingOf(0, demand);
   needs.AddExpr(condition_);

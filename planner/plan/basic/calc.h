@@ -21,6 +21,7 @@ class Calc : public Node {
   const std::vector<Projection>& projections() const { return projections_; }
 
   std::optional<std::string> Fingerprint() const override;
+  ExprList Expressions() const override;
   std::vector<Demand> Needs(const Demand& demand) const override;
   Rewired Rebuild(std::span<const Rewired> inputs, const Demand& demand) const override;
   bool NeedsUpdateBefore(bool consumers_need) const override { return consumers_need; }

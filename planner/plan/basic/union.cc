@@ -28,6 +28,13 @@ class Union : public Node {
 
   std::optional<std::string> Fingerprint() const override { return ""; }
 
+  ExprList Expressions() const override {
+    ExprList expected;
+    for (uint32_t i = 0; i < inputs().size() * width(); ++i)
+      expected.push_back(MakeColumnRef(i, columns_[i % width()].type));
+    return expected;
+  }
+
   // Whole columns, so that all operands keep the same types.
   std::vector<Demand> Needs(const Demand& demand) const override {
     Demand needs = NothingOf(0, demand);

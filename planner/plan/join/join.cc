@@ -6,23 +6,12 @@
 
 #include "functions/typing.h"
 #include "planner/plan/basic/calc.h"
-#include "planner/plan/changelog/change_events.h"
-#include "planner/plan/graph_builder.h"
-#include "planner/plan/join/join_condition.h"
-#include "planner/plan/join/join_timing.h"
-#include "planner/plan/window/window.h"
-#include "proto/convert.h"
-#include "proto/operators/join.pb.h"
-#include "proto/operators/window.pb.h"
+#include "planner/plan/join/join_parts.h"
 
 namespace millrace::planner {
 namespace {
 
 using enum JoinKind;
-
-// Whether rows of a side are emitted even without a partner.
-bool KeepsLeft(JoinKind kind) { return kind == kLeft || kind == kFull || kind == kAnti; }
-bool KeepsRight(JoinKind kind) { return kind == kRight || kind == kFull; }
 
 class Join : public Node {
  public:
@@ -38,12 +27,16 @@ class Join : public Node {
     DeriveKeys();
   }
 
+  JoinParts parts() const { return {conditions_, options_, timing_, keys_}; }
+
   std::optional<std::string> Fingerprint() const override {
     std::string text =
         fmt::format("{},{},{}", static_cast<int>(kind()), options_.left_ttl_millis, options_.right_ttl_millis);
     for (const ExprPtr& condition : conditions_) text += planner::Fingerprint(condition);
     return text;
   }
+
+  ExprList Expressions() const override { return conditions_; }
 
   std::vector<Demand> Needs(const Demand& demand) const override {
     std::vector<Demand> needs = DemandsOfJoinInputs(*this, demand, conditions_);
@@ -62,7 +55,8 @@ class Join : public Node {
   // Also moves its own conditions into its inputs where it can, so it gives a node even for no conditions.
   NodePtr AcceptFilter(ExprList& conditions, const FilterFunction& filter) const override {
     JoinOptions options = options_;
-    const JoinKind kind = options.kind = KindUnder(conditions);
+    const JoinKind kind = KindUnder(conditions);
+    options.kind = kind;
     ExprList own = conditions_;
     ExprList left = ExtractSide(own, Side::kLeft, !KeepsLeft(kind));
     ExprList right = ExtractSide(own, Side::kRight, !KeepsRight(kind));
@@ -110,24 +104,7 @@ class Join : public Node {
   bool NeedsUpdateBefore(bool) const override { return true; }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
-    OperatorDraft draft = DraftOf(*this, "Join", Describe(), true);
-    draft.version_1_name = Version1Name();
-    draft.parallelism = graph.ParallelismFor(keys_.left);
-    draft.inputs = {{inputs[0], 0, keys_.left}, {inputs[1], 1, keys_.right}};
-    if (!KeepsRight(kind())) draft.hashed_by = keys_.left;
-    if (timing_) {
-      draft.kind = timing_->window ? "WindowJoin" : "IntervalJoin";
-      draft.state = "the rows of both sides, for as long as a partner can come";
-      return graph.Add(std::move(draft), IntervalSpec());
-    }
-    draft.state = fmt::format("the left rows{}; the right rows{}", DescribeTtl(options_.left_ttl_millis),
-                              DescribeTtl(options_.right_ttl_millis));
-    auto spec = SpecWithCondition<pb::JoinSpec>();
-    spec.set_kind(static_cast<pb::JoinSpec::Kind>(kind()));
-    FillSide(*spec.mutable_left(), *input(0), options_.left_ttl_millis);
-    FillSide(*spec.mutable_right(), *input(1), options_.right_ttl_millis);
-    spec.set_final_rows_only(options_.batch);
-    return graph.Add(std::move(draft), spec);
+    return AddJoinOperator(*this, parts(), graph, inputs);
   }
 
   bool KeepsOneRowPerKey(size_t side) const {
@@ -138,7 +115,6 @@ class Join : public Node {
   }
 
  private:
-  const std::string& KindName() const { return pb::JoinSpec::Kind_Name(static_cast<pb::JoinSpec::Kind>(kind())); }
   JoinKind kind() const { return options_.kind; }
   size_t left_width() const { return input(0)->width(); }
   bool OutputsRight() const { return kind() != kSemi && kind() != kAnti; }
@@ -173,7 +149,8 @@ class Join : public Node {
     const Properties& left = input(0)->properties();
     const Properties& right = input(1)->properties();
     const bool takes_back = !options_.batch && !timing_ && (KeepsLeft(kind()) || KeepsRight(kind()));
-    properties_.updates = properties_.lone_update_before = left.updates || right.updates;
+    properties_.updates = left.updates || right.updates;
+    properties_.lone_update_before = properties_.updates;
     properties_.deletes = takes_back || !left.AppendOnly() || !right.AppendOnly();
     properties_.cause = !left.AppendOnly() ? left.cause : !right.AppendOnly() ? right.cause : options_.origin;
   }
@@ -225,69 +202,6 @@ class Join : public Node {
     });
   }
 
-  template <typename Spec>
-  Spec SpecWithCondition() const {
-    Spec spec;
-    spec.mutable_left()->mutable_keys()->Assign(keys_.left.begin(), keys_.left.end());
-    spec.mutable_right()->mutable_keys()->Assign(keys_.right.begin(), keys_.right.end());
-    for (const bool matches : keys_.null_matches_null) spec.add_null_matches_null(matches);
-    if (const ExprPtr residual = Conjunction(keys_.residual)) *spec.mutable_condition() = ToProto(*residual);
-    return spec;
-  }
-
-  pb::IntervalJoinSpec IntervalSpec() const {
-    auto spec = SpecWithCondition<pb::IntervalJoinSpec>();
-    spec.set_kind(static_cast<uint32_t>(kind()));
-    spec.set_lower(timing_->lower);
-    spec.set_upper(timing_->upper);
-    if (timing_->window) ToProto(*timing_->window, *spec.mutable_window());
-    if (timing_->clock == TimeAttribute::kEvent) {
-      spec.mutable_left()->set_time(timing_->left_time);
-      spec.mutable_right()->set_time(timing_->right_time);
-    }
-    return spec;
-  }
-
-  static void FillSide(pb::JoinSpec::Side& side, const Node& input, int64_t ttl_millis) {
-    side.set_retracts(!input.properties().AppendOnly());
-    side.set_ttl_millis(ttl_millis);
-    const EventHandling* events = EventHandlingBelow(input);
-    if (events == nullptr) return;
-    if (events->mode == EventHandling::Mode::kUpserts) {
-      side.set_takes_upserts(true);
-      side.set_has_placeholders(events->has_placeholders);
-    } else if (const Key* key = input.properties().UpsertKeyWithin(FirstColumns(input.width()));
-               key != nullptr && events->has_metadata) {
-      side.mutable_upsert_key()->Assign(key->columns.begin(), key->columns.end());
-    }
-  }
-
-  std::string SqlOf(const ExprList& conditions) const {
-    std::vector<PlanColumn> both = input(0)->columns();
-    both.insert(both.end(), input(1)->columns().begin(), input(1)->columns().end());
-    return ToSql(Conjunction(conditions), both);
-  }
-
-  std::string Describe() const { return conditions_.empty() ? KindName() : KindName() + " ON " + SqlOf(conditions_); }
-
-  std::string Version1Name() const {
-    std::string text = fmt::format("{}: {} = {}", KindName(), ListNames(input(0)->columns(), keys_.left),
-                                   ListNames(input(1)->columns(), keys_.right));
-    // A row whose key cannot match is not stored.
-    for (const bool matches : keys_.null_matches_null) text += matches ? ", with NULL" : ", without NULL";
-    // A stored row has a timer for the end of its interval.
-    if (timing_ && timing_->window) return text + " in " + planner::Describe(*timing_->window);
-    if (timing_) {
-      return text + fmt::format(" from {} to {} ms between {} and {}", timing_->lower, timing_->upper,
-                                input(0)->columns()[timing_->left_time].name,
-                                input(1)->columns()[timing_->right_time].name);
-    }
-    // Otherwise the join counts the matches of its rows, or must retract the very pairs that it has emitted.
-    const bool only_adds =
-        kind() == kInner && input(0)->properties().AppendOnly() && input(1)->properties().AppendOnly();
-    return only_adds || keys_.residual.empty() ? text : text + " AND " + SqlOf(keys_.residual);
-  }
-
   ExprList conditions_;
   JoinOptions options_;
   std::optional<JoinTiming> timing_;
@@ -297,6 +211,18 @@ class Join : public Node {
 }  // namespace
 
 bool IsJoin(const Node& node) { return dynamic_cast<const Join*>(&node) != nullptr; }
+
+std::optional<JoinParts> PartsOfJoin(const Node& node) {
+  const auto* join = dynamic_cast<const Join*>(&node);
+  return join != nullptr ? std::optional(join->parts()) : std::nullopt;
+}
+
+bool IsCrossProduct(const Node& node) {
+  const std::optional<JoinParts> join = PartsOfJoin(node);
+  return join && !join->timing && std::ranges::none_of(join->conditions, [&](const ExprPtr& condition) {
+           return AsJoinEquality(condition, node.input(0)->width()).has_value();
+         });
+}
 
 bool JoinKeepsOneRowPerKey(const Node& node, size_t input) {
   const auto* join = dynamic_cast<const Join*>(&node);

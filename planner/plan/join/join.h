@@ -7,6 +7,12 @@ namespace millrace::planner {
 // In the order of pb::JoinSpec::Kind.
 enum class JoinKind : uint8_t { kInner, kLeft, kRight, kFull, kSemi, kAnti };
 
+// Whether rows of a side are emitted even without a partner.
+inline bool KeepsLeft(JoinKind kind) {
+  return kind == JoinKind::kLeft || kind == JoinKind::kFull || kind == JoinKind::kAnti;
+}
+inline bool KeepsRight(JoinKind kind) { return kind == JoinKind::kRight || kind == JoinKind::kFull; }
+
 struct JoinOptions {
   JoinKind kind = JoinKind::kInner;
   bool batch = false;
@@ -19,6 +25,8 @@ struct JoinOptions {
 NodePtr MakeJoin(NodePtr left, NodePtr right, ExprList conditions, JoinOptions options);
 
 bool IsJoin(const Node& node);
+// Whether the node is a join that compares every pair of rows, for want of a key or a bound in time.
+bool IsCrossProduct(const Node& node);
 // Whether the node is a regular join that stores the rows of this input under their upsert key, and for ever.
 bool JoinKeepsOneRowPerKey(const Node& node, size_t input);
 

@@ -29,6 +29,8 @@ class LookupJoinNode : public Node {
 
   std::optional<std::string> Fingerprint() const override { return std::nullopt; }
 
+  ExprList Expressions() const override { return join_.keys; }
+
   std::vector<Demand> Needs(const Demand& demand) const override {
     Demand needs = WithCondition(demand);
     needs.columns.resize(left_width());
@@ -89,7 +91,8 @@ class LookupJoinNode : public Node {
       spec.mutable_memory()->set_ttl_millis(join_.ttl_millis);
       draft.state = "what each live row was joined with" + DescribeTtl(join_.ttl_millis);
       draft.parallelism = graph.ParallelismFor(keys);
-      draft.inputs[0].keys = draft.hashed_by = keys;
+      draft.inputs[0].keys = keys;
+      draft.hashed_by = keys;
     }
     return graph.Add(std::move(draft), spec);
   }

@@ -31,6 +31,8 @@ class TemporalJoin : public Node {
                        planner::Fingerprint(lookup_.condition));
   }
 
+  ExprList Expressions() const override { return Conjuncts(lookup_.condition); }
+
   std::vector<Demand> Needs(const Demand& demand) const override {
     std::vector<Demand> needs = DemandsOfJoinInputs(*this, demand, Conjuncts(lookup_.condition));
     for (const size_t i : {0, 1}) {

@@ -5,9 +5,7 @@
 #include <algorithm>
 
 #include "planner/diagnostics.h"
-#include "planner/plan/basic/calc.h"
 #include "planner/plan/expr_tools.h"
-#include "planner/plan/order/top_n.h"
 #include "proto/operators/ordered.pb.h"
 
 namespace millrace::planner {
@@ -15,31 +13,6 @@ namespace {
 
 using Clock = RowOrder::Clock;
 using Kind = OverFunction::Kind;
-
-// The ranks above `offset`, up to `limit`.
-struct RankRange {
-  // Returns whether the condition compares the column with a constant, and so has been taken in.
-  bool Narrow(const Expr& condition, uint32_t column) {
-    if (condition.kind != Expr::Kind::kCall || condition.args.size() != 2) return false;
-    const bool mirrored = condition.args[0]->kind == Expr::Kind::kLiteral;
-    const Expr& rank = *condition.args[mirrored];
-    const Expr& bound = *condition.args[!mirrored];
-    const std::string& comparison = condition.function;
-    if (rank.kind != Expr::Kind::kColumn || rank.index != column || bound.kind != Expr::Kind::kLiteral) return false;
-    if (!bound.type.IsInteger() || bound.literal->IsNull(0) || comparison == "<>") return false;
-    const bool is_upper = comparison == "=" || comparison.starts_with(mirrored ? '>' : '<');
-    const bool is_lower = comparison == "=" || comparison.starts_with(mirrored ? '<' : '>');
-    const Int128 value = VisitFixedWidth(bound.literal->layout(),
-                                         [&]<typename T>(T) { return static_cast<Int128>(bound.literal->Get<T>(0)); });
-    const bool inclusive = comparison.ends_with('=');
-    if (is_upper) limit = std::min(limit, value - !inclusive);
-    if (is_lower) offset = std::max(offset, value - inclusive);
-    return is_upper || is_lower;
-  }
-
-  Int128 offset = 0;
-  Int128 limit = UINT64_MAX;
-};
 
 void ToProto(const FrameBound& bound, pb::OverSpec::Bound& out) {
   if (bound.kind == FrameBound::Kind::kRows) out.set_rows_ahead(bound.rows_ahead);
@@ -68,6 +41,8 @@ class Over : public Node {
       properties_.AddKey({key.columns, key.upsert && stays_in_order});
     }
   }
+
+  const OverWindow& window() const { return window_; }
 
   std::optional<std::string> Fingerprint() const override {
     std::string text =
@@ -112,7 +87,6 @@ class Over : public Node {
   }
 
   NodePtr AcceptFilter(ExprList& conditions, const FilterFunction& filter) const override {
-    if (const NodePtr limited = LimitRank(conditions)) return filter(limited, std::exchange(conditions, {}));
     return window_.order.FilterPartitions(*this, conditions, filter);
   }
 
@@ -149,32 +123,6 @@ class Over : public Node {
 
   bool IsNeeded(const Demand& demand) const {
     return window_.first_rows || std::ranges::any_of(std::span(demand.columns).subspan(input()->width()), &Usage::used);
-  }
-
-  // A node with the same columns that applies the conditions on the rank, which it removes. Or nothing.
-  NodePtr LimitRank(ExprList& conditions) const {
-    if (window_.functions.size() != 1 || window_.first_rows) return nullptr;
-    const OverFunction& function = window_.functions[0];
-    if (function.kind < Kind::kRowNumber || function.kind > Kind::kDenseRank) return nullptr;
-    RankRange range;
-    ExprList others = conditions;
-    Extract(others, [&](const ExprPtr& condition) { return range.Narrow(*condition, input()->width()); });
-    if (range.limit == UINT64_MAX) return nullptr;
-    if (range.limit <= range.offset) return MakeValues(columns_, {});
-
-    // The first rows in time are final as soon as they are known.
-    const bool is_earliest = clock_ == Clock::kEventTime && range.limit == 1 && !window_.mini_batch;
-    if (function.kind == Kind::kRowNumber && (clock_ == Clock::kArrival || is_earliest) &&
-        window_.order.keys.size() == 1 && !WindowOf(window_.order, *input())) {
-      OverWindow window = window_;
-      window.first_rows = range.limit;
-      if (range.offset == 0) conditions = std::move(others);
-      return MakeOver(input(), std::move(window));
-    }
-    conditions = std::move(others);
-    return MakeTopN(input(), {window_.order, static_cast<Ranking::Function>(static_cast<int>(function.kind) - 1),
-                              static_cast<uint64_t>(range.offset), static_cast<uint64_t>(range.limit),
-                              function.call.identity, window_.ttl_millis, window_.origin});
   }
 
   // As in Flink's batch mode, a sum of floats is formed afresh for each frame, since taking back a value rounds.
@@ -218,7 +166,11 @@ class Over : public Node {
     spec.mutable_order()->set_keeps_late_rows(spec.has_start());
     spec.set_recomputes(Recomputes());
     if (window_.first_rows) spec.set_first_rows(*window_.first_rows);
-    IsInTime() ? spec.set_range_millis(window_.range_millis) : spec.set_ttl_millis(window_.ttl_millis);
+    if (IsInTime()) {
+      spec.set_range_millis(window_.range_millis);
+    } else {
+      spec.set_ttl_millis(window_.ttl_millis);
+    }
     spec.set_emit_update_before(update_before);
     return spec;
   }
@@ -233,6 +185,9 @@ NodePtr MakeOver(NodePtr input, OverWindow window) {
   return std::make_shared<Over>(std::move(input), std::move(window));
 }
 
-bool IsOver(const Node& node) { return dynamic_cast<const Over*>(&node) != nullptr; }
+const OverWindow* OverWindowOf(const Node& node) {
+  const auto* over = dynamic_cast<const Over*>(&node);
+  return over != nullptr ? &over->window() : nullptr;
+}
 
 }  // namespace millrace::planner

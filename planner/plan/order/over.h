@@ -42,8 +42,9 @@ struct OverWindow {
   Origin origin;
 };
 
-// Outputs the input's columns, and then one for each function. Under a limit on its one rank it becomes a Top-N.
+// Outputs the input's columns, and then one for each function.
 NodePtr MakeOver(NodePtr input, OverWindow window);
-bool IsOver(const Node& node);
+// Null for a node that is no OVER.
+const OverWindow* OverWindowOf(const Node& node);
 
 }  // namespace millrace::planner

@@ -134,24 +134,12 @@ class TopN : public Node {
 }  // namespace
 
 NodePtr MakeTopN(NodePtr input, Ranking ranking) {
-  // Deduplication by time: of rows with one time, the last to come is the latest.
-  const TimeAttribute time = ranking.order.TimeOver(*input);
-  std::vector<SortKey>& keys = ranking.order.keys;
-  if (time != TimeAttribute::kNone && keys.size() == 1 && ranking.function == Ranking::Function::kRowNumber &&
-      input->properties().AppendOnly()) {
-    const bool by_arrival = time == TimeAttribute::kProcessing;
-    ranking.later_row_wins = keys[0].order.descending && (by_arrival || ranking.limit == 1);
-    if (by_arrival) keys.clear();
-  }
   return std::make_shared<TopN>(std::move(input), std::move(ranking));
 }
 
-NodePtr WithoutBundles(const NodePtr& node) {
-  const auto* top = dynamic_cast<const TopN*>(node.get());
-  if (top == nullptr) return node;
-  Ranking ranking = top->ranking();
-  ranking.may_bundle = false;
-  return std::make_shared<TopN>(node->input(), std::move(ranking));
+const Ranking* RankingOf(const Node& node) {
+  const auto* top = dynamic_cast<const TopN*>(&node);
+  return top != nullptr ? &top->ranking() : nullptr;
 }
 
 std::optional<WindowBounds> WindowOf(const RowOrder& order, const Node& input) {

@@ -23,8 +23,8 @@ struct Ranking {
 
 // Outputs the input's columns, and then the rank if it has a name.
 NodePtr MakeTopN(NodePtr input, Ranking ranking);
-// A ranking that emits every change even under mini-batch. Any other node is given back as it is.
-NodePtr WithoutBundles(const NodePtr& node);
+// Null for a node that is no Top-N.
+const Ranking* RankingOf(const Node& node);
 
 // The window that the partition includes, if rows are ranked window by window.
 std::optional<WindowBounds> WindowOf(const RowOrder& order, const Node& input);

@@ -7,32 +7,15 @@
 #include "connectors/table_proto.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/graph_builder.h"
+#include "planner/plan/sink/whole_row_node.h"
 #include "proto/operators/basic.pb.h"
 
 namespace millrace::planner {
 namespace {
 
-// A node that ends a plan, and takes every column of its input.
-class Terminal : public Node {
+class Collect : public WholeRowNode {
  public:
-  std::optional<std::string> Fingerprint() const override { return std::nullopt; }
-
-  std::vector<Demand> Needs(const Demand&) const override {
-    Demand needs = Demand::Everything(input()->width());
-    needs.watermarks = false;
-    return {needs};
-  }
-
- protected:
-  Terminal(NodePtr input, std::span<const Field> fields) : Node({input}) {
-    columns_ = PlainColumns(fields);
-    properties_ = input->properties();
-  }
-};
-
-class Collect : public Terminal {
- public:
-  Collect(NodePtr input, std::span<const Field> fields) : Terminal(std::move(input), fields) {}
+  Collect(NodePtr input, std::span<const Field> fields) : WholeRowNode(std::move(input), PlainColumns(fields)) {}
 
   Rewired Rebuild(std::span<const Rewired> inputs, const Demand&) const override {
     return {MakeCollect(inputs[0].node, FieldsOf(columns_)), FirstColumns(width())};
@@ -48,10 +31,10 @@ class Collect : public Terminal {
   }
 };
 
-class Sink : public Terminal {
+class Sink : public WholeRowNode {
  public:
   Sink(NodePtr input, TableWrite write, SinkTraits traits, std::string materialize)
-      : Terminal(std::move(input), write.table.columns),
+      : WholeRowNode(std::move(input), PlainColumns(write.table.columns)),
         write_(std::move(write)),
         traits_(std::move(traits)),
         materialize_(std::move(materialize)) {
@@ -63,7 +46,7 @@ class Sink : public Terminal {
   }
 
   std::vector<Demand> Needs(const Demand& demand) const override {
-    std::vector<Demand> needs = Terminal::Needs(demand);
+    std::vector<Demand> needs = WholeRowNode::Needs(demand);
     needs[0].watermarks = traits_.needs_watermarks;
     return needs;
   }
@@ -72,19 +55,31 @@ class Sink : public Terminal {
   bool NeedsExactRetractions(bool) const override { return Materializes(); }
   ColumnList KeyToDeleteBy() const { return UpdatesKey() ? key() : ColumnList(); }
 
-  OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
-    CheckChanges();
-    OperatorId last = LowerNotNull(graph, UpdatesKey() ? LowerUpserts(graph, inputs[0]) : inputs[0]);
-    const uint32_t parallelism = traits_.parallelism.value_or(graph[last].parallelism);
-    if (Materializes()) last = LowerMaterialize(graph, last, parallelism);
+  SinkNeeds NeedsOfTable() const { return {write_.table, traits_, Materializes(), UpdatesKey()}; }
 
+  void CheckInputChanges() const override {
+    if (traits_.accepts != ChangelogMode::kAppend || properties_.AppendOnly()) return;
+    const Key* key = properties_.UpsertKeyWithin(FirstColumns(width()));
+    const std::string primary_key = key != nullptr && !key->columns.empty()
+                                        ? fmt::format("PRIMARY KEY ({})", ListNames(columns_, key->columns))
+                                        : "a PRIMARY KEY";
+    Reject(properties_.cause.where,
+           fmt::format("the table '{}' accepts only inserts, but {} produces {}", write_.table.name,
+                       properties_.cause.clause, properties_.updates ? "updates" : "deletes"),
+           fmt::format("use upsert-kafka with {} or a changelog format such as debezium-json; for bounded input, "
+                       "SET 'execution.runtime-mode' = 'batch'",
+                       primary_key));
+  }
+
+  OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
+    const OperatorId from = inputs[0];
+    const uint32_t parallelism = traits_.parallelism.value_or(graph[from].parallelism);
     OperatorDraft draft = DraftOf(*this, "Sink", write_.table.name, TakesRetractions());
-    draft.properties = graph[last].properties;
     draft.version_1_name = write_.table.name;
     draft.parallelism = parallelism;
-    draft.inputs = {{last}};
+    draft.inputs = {{from}};
     if (!traits_.shuffle_by.empty()) draft.inputs[0].keys = traits_.shuffle_by;
-    if (traits_.shuffle_by.empty() && ShufflesByKey(graph, last, parallelism)) draft.inputs[0].keys = key();
+    if (traits_.shuffle_by.empty() && ShufflesByKey(graph, from, parallelism)) draft.inputs[0].keys = key();
     if (traits_.publishes_at_checkpoints) graph.NotePublishingAtCheckpoints();
     return graph.Add(std::move(draft), ToProto(write_));
   }
@@ -118,75 +113,6 @@ class Sink : public Terminal {
     return shuffle == "AUTO" && !properties_.AppendOnly() && graph[from].properties.UpsertKeyWithin(key()) == nullptr;
   }
 
-  void CheckChanges() const {
-    if (traits_.accepts != ChangelogMode::kAppend || properties_.AppendOnly()) return;
-    const Key* key = properties_.UpsertKeyWithin(FirstColumns(width()));
-    const std::string primary_key = key != nullptr && !key->columns.empty()
-                                        ? fmt::format("PRIMARY KEY ({})", ListNames(columns_, key->columns))
-                                        : "a PRIMARY KEY";
-    Reject(properties_.cause.where,
-           fmt::format("the table '{}' accepts only inserts, but {} produces {}", write_.table.name,
-                       properties_.cause.clause, properties_.updates ? "updates" : "deletes"),
-           fmt::format("use upsert-kafka with {} or a changelog format such as debezium-json; for bounded input, "
-                       "SET 'execution.runtime-mode' = 'batch'",
-                       primary_key));
-  }
-
-  // Types do not tell which columns to check, since a source may give NULL for one that is declared NOT NULL.
-  OperatorId LowerNotNull(GraphBuilder& graph, OperatorId from) const {
-    const Settings& settings = graph.settings();
-    const std::string_view nesting = settings.Text("table.exec.sink.nested-constraint-enforcer");
-    pb::NotNullSpec spec;
-    ColumnList checked;
-    for (uint32_t i = 0; i < write_.table.columns.size(); ++i) {
-      const bool has_parts = nesting != "IGNORE" && columns_[i].type.IsNested();
-      if (has_parts) spec.add_nested_columns(i);
-      if (!columns_[i].type.nullable()) spec.add_columns(i);
-      if (has_parts || !columns_[i].type.nullable()) checked.push_back(i);
-    }
-    if (checked.empty()) return from;
-    spec.set_table(write_.table.name);
-    spec.set_checks_collections(nesting == "ROWS_AND_COLLECTIONS");
-    spec.set_checks_lengths(settings.Text("table.exec.sink.type-length-enforcer") == "ERROR");
-    if (TakesUpserts() && !Materializes()) spec.mutable_delete_key()->Assign(key().begin(), key().end());
-    spec.set_drop(settings.Text("table.exec.sink.not-null-enforcer") == "DROP");
-    OperatorDraft draft =
-        DraftOf(*this, "NotNull", "(" + ListNames(columns_, checked) + ")", graph[from].update_before);
-    draft.parallelism = graph[from].parallelism;
-    draft.hashed_by = graph[from].hashed_by;
-    draft.inputs = {{from}};
-    return graph.Add(std::move(draft), spec);
-  }
-
-  OperatorId LowerUpserts(GraphBuilder& graph, OperatorId from) const {
-    pb::MaterializeSpec spec;
-    spec.mutable_keys()->Assign(key().begin(), key().end());
-    spec.set_is_in_order(true);
-    OperatorDraft draft = DraftOf(*this, "Upserts", "by (" + ListNames(columns_, key()) + ")", false);
-    draft.properties.deletes = true;
-    draft.parallelism = graph[from].parallelism;
-    draft.hashed_by = graph[from].hashed_by;
-    draft.inputs = {{from}};
-    return graph.Add(std::move(draft), spec);
-  }
-
-  OperatorId LowerMaterialize(GraphBuilder& graph, OperatorId from, uint32_t parallelism) const {
-    pb::MaterializeSpec spec;
-    spec.mutable_keys()->Assign(key().begin(), key().end());
-    spec.set_ttl_millis(graph.settings().Millis("table.exec.state.ttl"));
-    spec.set_emits_retractions(TakesRetractions());
-    const std::string keys = ListNames(columns_, key());
-    OperatorDraft draft = DraftOf(*this, "Materialize", "by (" + keys + ")", TakesRetractions());
-    // In version 1 only an upsert sink had a materializer, whose state no other may claim.
-    draft.version_1_name = TakesRetractions() ? "retractions by " + keys : keys;
-    draft.state = "the live rows of each key" + DescribeTtl(spec.ttl_millis());
-    draft.properties = {.updates = true, .deletes = true, .keys = {{key()}}};
-    draft.parallelism = parallelism;
-    draft.inputs = {{.from = from, .keys = key()}};
-    draft.hashed_by = key();
-    return graph.Add(std::move(draft), spec);
-  }
-
   TableWrite write_;
   SinkTraits traits_;
   std::string materialize_;  // The value of table.exec.sink.upsert-materialize.
@@ -200,6 +126,8 @@ NodePtr MakeSink(NodePtr input, TableWrite write, SinkTraits traits, const Setti
 }
 
 bool IsSink(const Node& node) { return dynamic_cast<const Sink*>(&node) != nullptr; }
+
+SinkNeeds NeedsOfSink(const Node& sink) { return dynamic_cast<const Sink&>(sink).NeedsOfTable(); }
 
 ColumnList KeyToDeleteBy(const Node& node) {
   const auto* sink = dynamic_cast<const Sink*>(&node);

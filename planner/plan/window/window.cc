@@ -8,12 +8,6 @@
 namespace millrace::planner {
 namespace {
 
-OperatorId LowerChain(const Node& node, const Node& start, OperatorId lowered_start, GraphBuilder& graph) {
-  if (&node == &start) return lowered_start;
-  const OperatorId input = LowerChain(*node.input(), start, lowered_start, graph);
-  return node.Lower(graph, {&input, 1}, true);
-}
-
 class Windows : public Node {
  public:
   Windows(NodePtr input, Windowing windowing) : Node({input}), windowing_(std::move(windowing)) {
@@ -63,7 +57,6 @@ class Windows : public Node {
   bool NeedsExactRetractions(bool consumers_need) const override { return consumers_need || HasSessions(); }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
-    if (HasSessions()) return LowerChain(*ExpandSessions(input(), windowing_), *input(), inputs[0], graph);
     pb::AssignWindowsSpec spec;
     ToProto(window(), *spec.mutable_window());
     if (ByEventTime()) spec.set_time(windowing_.time);

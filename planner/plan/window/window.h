@@ -24,7 +24,7 @@ const Windowing* WindowingOf(const Node& node);
 // GROUP BY with `bounds` among the keys, which emits each group once, when its window closes. It has the columns of
 // MakeAggregate.
 NodePtr MakeWindowAggregate(NodePtr input, const Aggregation& aggregation, const WindowBounds& bounds);
-// What MakeWindows does for sessions, as a chain of other nodes.
+// What MakeWindows does for sessions, as a chain of other nodes. No operator assigns sessions to rows.
 NodePtr ExpandSessions(NodePtr input, const Windowing& windowing);
 
 // The three columns that describe a window.

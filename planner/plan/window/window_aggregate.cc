@@ -149,7 +149,7 @@ class WindowAggregate : public Node {
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
     const bool has_sessions = groups_.sliced && groups_.window.kind == Kind::kSession;
-    Edge edge{.from = inputs[0], .keys = has_sessions ? groups_.sessions_by : keys()};
+    const Edge edge{.from = inputs[0], .keys = has_sessions ? groups_.sessions_by : keys()};
     pb::WindowAggregateSpec spec = MakeSpec();
     const std::string key_names = ListNames(columns_, FirstColumns(keys().size()));
     OperatorDraft draft = DraftOf(*this, "WindowAggregate", DescribeCalls(key_names), false);
@@ -157,10 +157,7 @@ class WindowAggregate : public Node {
     draft.state = "partial results, until their windows close";
     draft.parallelism = graph.ParallelismFor(*edge.keys);
     if (!has_sessions) draft.hashed_by = FirstColumns(keys().size());
-    if (!has_sessions && !calls().empty() && !graph.IsInPlace(edge, draft.parallelism) &&
-        HasLocalPhase(calls(), spec.input_retracts(), graph.settings())) {
-      edge = {.from = LowerLocalPhase(graph, inputs[0], draft.detail, spec), .keys = FirstColumns(keys().size())};
-    }
+    draft.merges_partials = MergesPartials(calls(), *input());
     spec.mutable_partition_keys()->Assign(edge.keys->begin(), edge.keys->end());
     draft.inputs = {edge};
     return graph.Add(std::move(draft), spec);
@@ -189,21 +186,6 @@ class WindowAggregate : public Node {
     for (const AggregateCall& call : calls()) call.ToProto(*input(), *spec.add_calls());
     spec.set_input_retracts(!input()->properties().AppendOnly());
     return spec;
-  }
-
-  // Also makes `spec` read that phase's output.
-  OperatorId LowerLocalPhase(GraphBuilder& graph, OperatorId from, std::string detail,
-                             pb::WindowAggregateSpec& spec) const {
-    const ColumnList all_keys = AllKeys();
-    pb::GroupAggregateSpec local;
-    local.mutable_keys()->Assign(all_keys.begin(), all_keys.end());
-    *local.mutable_calls() = spec.calls();
-    local.set_input_retracts(spec.input_retracts());
-    std::iota(spec.mutable_keys()->begin(), spec.mutable_keys()->end(), 0);
-    spec.set_end(keys().size());
-    if (spec.has_start()) spec.set_start(keys().size() + 1);
-    spec.set_partials(all_keys.size());
-    return AddLocalPhase(graph, from, std::move(detail), std::move(local));
   }
 
   std::string DescribeCalls(const std::string& key_names) const {

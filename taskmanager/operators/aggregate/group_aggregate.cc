@@ -3,6 +3,7 @@
 #include "taskmanager/operators/aggregate/bundle.h"
 #include "taskmanager/operators/aggregate/group_changes.h"
 #include "taskmanager/operators/aggregate/local_aggregate.h"
+#include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/stored_rows.h"
 
 // GROUP BY with stored state. The three operators differ only in when they emit.
@@ -203,11 +204,13 @@ class AtEndAggregate final : public GroupAggregate {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
   if (spec.phase() == Spec::LOCAL) return MakeLocalAggregate(spec, context);
   if (spec.emit() == Spec::EACH_ROW) return std::make_unique<EachRowAggregate>(spec, context);
   if (spec.emit() == Spec::EACH_BUNDLE) return std::make_unique<EachBundleAggregate>(spec, context);
   return std::make_unique<AtEndAggregate>(spec, context);
 }
+
+const OperatorRegistration<Spec> kRegistration(MakeOperator);
 
 }  // namespace millrace

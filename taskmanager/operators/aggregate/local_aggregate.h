@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "proto/operators/aggregate.pb.h"
 #include "taskmanager/operators/factory.h"
 
 namespace millrace {

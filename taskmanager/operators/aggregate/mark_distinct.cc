@@ -39,8 +39,10 @@ class MarkDistinct final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::MarkDistinctSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::MarkDistinctSpec& spec, const OperatorContext& context) {
   return std::make_unique<MarkDistinct>(spec, context);
 }
+
+const OperatorRegistration<pb::MarkDistinctSpec> kRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "proto/operators/basic.pb.h"
 #include "taskmanager/operators/factory.h"
 
 namespace millrace {

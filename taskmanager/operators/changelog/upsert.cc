@@ -194,15 +194,18 @@ class DeleteOldKeys final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::NormalizeSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::NormalizeSpec& spec, const OperatorContext& context) {
   if (spec.has_events()) return MakeEventsOperator(spec, context);
   if (spec.inexact_retractions()) return std::make_unique<RecallRows>(spec, context);
   return std::make_unique<Normalize>(spec, context);
 }
 
-std::unique_ptr<Operator> MakeOperator(const pb::MaterializeSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::MaterializeSpec& spec, const OperatorContext& context) {
   if (spec.is_in_order()) return std::make_unique<DeleteOldKeys>(spec);
   return std::make_unique<Materialize>(spec, context);
 }
+
+const OperatorRegistration<pb::NormalizeSpec> kNormalizeRegistration(MakeOperator);
+const OperatorRegistration<pb::MaterializeSpec> kMaterializeRegistration(MakeOperator);
 
 }  // namespace millrace

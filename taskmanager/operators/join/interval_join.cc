@@ -236,8 +236,10 @@ class IntervalJoin final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
   return std::make_unique<IntervalJoin>(spec, context);
 }
+
+const OperatorRegistration<Spec> kRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -243,8 +243,10 @@ class Join final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::JoinSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::JoinSpec& spec, const OperatorContext& context) {
   return std::make_unique<Join>(spec, context);
 }
+
+const OperatorRegistration<pb::JoinSpec> kRegistration(MakeOperator);
 
 }  // namespace millrace

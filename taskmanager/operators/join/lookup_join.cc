@@ -200,9 +200,11 @@ class RememberingLookupJoin final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::LookupJoinSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::LookupJoinSpec& spec, const OperatorContext& context) {
   if (spec.has_memory()) return std::make_unique<RememberingLookupJoin>(spec, context);
   return std::make_unique<LookupJoin>(spec, context);
 }
+
+const OperatorRegistration<pb::LookupJoinSpec> kRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -141,8 +141,10 @@ class TemporalJoin final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::TemporalJoinSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::TemporalJoinSpec& spec, const OperatorContext& context) {
   return std::make_unique<TemporalJoin>(spec, context);
 }
+
+const OperatorRegistration<pb::TemporalJoinSpec> kRegistration(MakeOperator);
 
 }  // namespace millrace

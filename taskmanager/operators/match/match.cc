@@ -256,8 +256,10 @@ class Match final : public OrderedOperator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
   return std::make_unique<Match>(spec, context);
 }
+
+const OperatorRegistration<Spec> kRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -112,8 +112,10 @@ EncodedRows KeysOf(std::span<const TimeQueue::Item> timers) {
   return keys;
 }
 
-std::unique_ptr<Operator> MakeOperator(const pb::TimeSortSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::TimeSortSpec& spec, const OperatorContext& context) {
   return std::make_unique<TimeSort>(spec, context);
 }
+
+const OperatorRegistration<pb::TimeSortSpec> kRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -201,9 +201,11 @@ class RecomputingOver final : public Operator, Output {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::OverSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::OverSpec& spec, const OperatorContext& context) {
   if (spec.order().clock() == pb::RowOrder::NONE) return std::make_unique<RecomputingOver>(spec, context);
   return std::make_unique<OrderedOver>(spec, context);
 }
+
+const OperatorRegistration<pb::OverSpec> kRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -230,8 +230,10 @@ class TopN final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
   return std::make_unique<TopN>(spec, context);
 }
+
+const OperatorRegistration<Spec> kRegistration(MakeOperator);
 
 }  // namespace millrace

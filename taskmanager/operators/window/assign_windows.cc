@@ -101,8 +101,10 @@ class AssignWindows final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::AssignWindowsSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::AssignWindowsSpec& spec, const OperatorContext& context) {
   return std::make_unique<AssignWindows>(spec, context);
 }
+
+const OperatorRegistration<pb::AssignWindowsSpec> kRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -213,9 +213,11 @@ bool WindowAggregate::EmitAndKeep(KeyedPartition place, Bounds window, Bounds ti
   return bytes > 0;
 }
 
-std::unique_ptr<Operator> MakeOperator(const pb::WindowAggregateSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::WindowAggregateSpec& spec, const OperatorContext& context) {
   return spec.window().kind() == pb::Window::SESSION ? MakeSessionAggregate(spec, context)
                                                      : MakeSliceAggregate(spec, context);
 }
+
+const OperatorRegistration<pb::WindowAggregateSpec> kRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "core/error.h"
+#include "planner/passes/optimizer.h"
 #include "planner/sql_session.h"
 
 namespace millrace {
@@ -14,6 +15,7 @@ namespace millrace {
 class Planning : public testing::Test {
  protected:
   Planning() {
+    planner::VerifyEveryPlan();
     Run(R"(
       CREATE TABLE bids (item INT, bidder STRING, price BIGINT, extra ROW<url STRING, agent STRING>, ts TIMESTAMP(3),
                          WATERMARK FOR ts AS ts - INTERVAL '1' SECOND)
