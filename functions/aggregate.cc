@@ -31,6 +31,7 @@ const std::vector<Aggregate>& BuiltInAggregates() {
     RegisterStatistics(*list);
     RegisterSequenceAggregates(*list);
     RegisterBagAggregates(*list);
+    RegisterBitmapAggregates(*list);
     return list;
   }();
   return *aggregates;

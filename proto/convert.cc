@@ -59,7 +59,7 @@ Type FromProto(const pb::Type& type) {
   std::vector<Type> stack;
   for (const pb::Type::Part& part : type.parts()) {
     const size_t count = part.child_names_size();
-    if (count > stack.size() || part.kind() > static_cast<uint32_t>(TypeKind::kVariant)) ThrowMalformed();
+    if (count > stack.size() || part.kind() > static_cast<uint32_t>(TypeKind::kBitmap)) ThrowMalformed();
     std::vector<Field> children;
     for (const std::string& name : part.child_names()) {
       children.push_back({name, stack[stack.size() - count + children.size()]});

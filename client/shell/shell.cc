@@ -14,6 +14,7 @@
 #include "core/log.h"
 #include "core/version.h"
 #include "planner/parser/parser.h"
+#include "planner/parser/split_script.h"
 
 namespace millrace {
 namespace {
@@ -46,6 +47,7 @@ std::string HistoryPath() {
 
 // If so, a word after the text would begin a statement of its own.
 bool EndsStatement(const std::string& text) {
+  if (ScriptQuits(text + "\nx")) return true;
   const std::vector<ScriptStatement> statements = SplitScript(text + "\nx");
   return !statements.empty() && statements.back().offset == text.size() + 1;
 }
@@ -103,7 +105,7 @@ class Shell {
       Progress::Hide();
       log::Write(log::Level::kError, Describe(error));
     }
-    return true;
+    return !ScriptQuits(script);
   }
 
   std::vector<std::string> Complete(const std::string& line, size_t cursor) try {

@@ -104,6 +104,10 @@ FieldRecipe ReadRecipe(Options& options, const std::string& prefix, const Field&
     throw Error(Fault::kQuery, fmt::format("datagen cannot make {}, which is a VARIANT", QuoteIdentifier(field.name)),
                 "compute it with PARSE_JSON");
   }
+  if (type.IsBitmap()) {
+    throw Error(Fault::kQuery, fmt::format("datagen cannot make {}, which is a BITMAP", QuoteIdentifier(field.name)),
+                "compute it with BITMAP_BUILD");
+  }
   FieldRecipe recipe{.name = field.name};
   if (options.Choice(prefix + "kind", {"random", "sequence"}) == "sequence") {
     ReadSequence(options, prefix, type, recipe, rows);

@@ -15,7 +15,7 @@ std::vector<Field> SplitColumns(const TableDefinition& definition, FileTable& ta
   table.partition_columns = definition.partition_key;
   for (const uint32_t position : table.partition_columns) {
     const Field& column = definition.columns[position];
-    if (column.type.IsNested() || column.type.IsVariant()) {
+    if (column.type.IsNested() || column.type.IsVariant() || column.type.IsBitmap()) {
       throw Error(Fault::kQuery, fmt::format("column {} of type {} cannot name a partition",
                                              QuoteIdentifier(column.name), column.type.ToString()));
     }

@@ -301,6 +301,7 @@ Format ReadFormat(Options& options, std::string_view key, std::vector<Field> col
   for (const Field& column : format.columns) {
     if (column.type.HoldsVariant())
       RejectColumn(format, column, "keep the JSON text in a STRING, for PARSE_JSON to read");
+    if (column.type.HoldsBitmap()) RejectColumn(format, column, "keep it as BYTES, with BITMAP_TO_BYTES");
   }
   entry.read(options, format);
   return format;

@@ -8,6 +8,7 @@
 #include "core/text/number_text.h"
 #include "core/time/datetime.h"
 #include "functions/base64.h"
+#include "functions/bitmaps/roaring.h"
 
 namespace millrace::connectors {
 namespace {
@@ -180,6 +181,8 @@ void AppendText(const Column& column, size_t row, const Type& type, TextStyle st
     case TypeKind::kVarchar:
     case TypeKind::kVariant:
       return out.Append(column.GetBytes(row));
+    case TypeKind::kBitmap:
+      return functions::bitmaps::AppendBitmapText(column.GetBytes(row), out);
     case TypeKind::kBinary:
     case TypeKind::kVarbinary:
       return functions::AppendBase64(column.GetBytes(row), out);

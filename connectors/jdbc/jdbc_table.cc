@@ -72,7 +72,7 @@ void ReadCache(Options& options, JdbcTable& table) {
 
 void CheckColumn(const Field& column) {
   const Type& value = column.type.kind() == TypeKind::kArray ? column.type.child(0) : column.type;
-  if (!value.IsNested() && !value.IsInterval() && !value.IsVariant()) return;
+  if (!value.IsNested() && !value.IsInterval() && !value.IsVariant() && !value.IsBitmap()) return;
   throw Error(Fault::kUnsupported,
               fmt::format("the jdbc connector does not support column {} of type {}", QuoteIdentifier(column.name),
                           column.type.ToString()),

@@ -93,9 +93,10 @@ void ReadFormats(const TableDefinition& definition, Options& options, KafkaTable
     table.value_columns.push_back(position);
     fields.push_back(definition.columns[position]);
   }
-  const bool long_name = table.upsert || options.Text("value.format");
+  bool long_name = table.upsert || options.Text("value.format");
   if (long_name && !table.upsert && options.Text("format")) {
-    RejectOption("format", "cannot be set together with 'value.format'");
+    options.Warn("option 'value.format' has no effect, since 'format' is set");
+    long_name = false;
   }
   table.value_format = ReadFormat(options, long_name ? "value.format" : "format", std::move(fields), OnlyTopic(table));
 

@@ -8,7 +8,7 @@
 namespace millrace {
 namespace {
 
-constexpr std::array<std::string_view, 24> kKindNames{"NULL",
+constexpr std::array<std::string_view, 25> kKindNames{"NULL",
                                                       "BOOLEAN",
                                                       "TINYINT",
                                                       "SMALLINT",
@@ -31,7 +31,8 @@ constexpr std::array<std::string_view, 24> kKindNames{"NULL",
                                                       "MAP",
                                                       "MULTISET",
                                                       "ROW",
-                                                      "VARIANT"};
+                                                      "VARIANT",
+                                                      "BITMAP"};
 
 std::string Quote(std::string_view text, char quote) {
   std::string quoted(1, quote);
@@ -129,6 +130,7 @@ Layout Type::layout() const {
     case TypeKind::kBinary:
     case TypeKind::kVarbinary:
     case TypeKind::kVariant:
+    case TypeKind::kBitmap:
       return Layout::kBytes;
     case TypeKind::kArray:
     case TypeKind::kMap:
@@ -152,6 +154,10 @@ Type Type::WithNullable(bool nullable) const {
 
 bool Type::HoldsVariant() const {
   return IsVariant() || std::ranges::any_of(children(), [](const Field& child) { return child.type.HoldsVariant(); });
+}
+
+bool Type::HoldsBitmap() const {
+  return IsBitmap() || std::ranges::any_of(children(), [](const Field& child) { return child.type.HoldsBitmap(); });
 }
 
 std::string Type::ToString() const { return DescribeNullable(*this) + (nullable_ ? "" : " NOT NULL"); }

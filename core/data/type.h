@@ -39,6 +39,7 @@ enum class TypeKind : uint8_t {
   kMultiset = 21,           // Like a map from each element to its INT count.
   kRow = 22,                // A child for each field. A STRUCTURED type is a row with a class name.
   kVariant = 23,            // JSON text in one spelling, so that equal values have equal bytes.
+  kBitmap = 24,             // A Roaring bitmap, likewise in one spelling.
 };
 
 enum class Layout : uint8_t { kUInt8, kInt8, kInt16, kInt32, kInt64, kInt128, kFloat, kDouble, kBytes, kList, kStruct };
@@ -83,6 +84,7 @@ class Type {
   static Type Row(std::vector<Field> fields);
   static Type Structured(std::string class_name, std::vector<Field> fields);  // The name is not empty.
   static Type Variant() { return Type(TypeKind::kVariant); }
+  static Type Bitmap() { return Type(TypeKind::kBitmap); }
 
   TypeKind kind() const { return kind_; }
   bool nullable() const { return nullable_; }
@@ -110,8 +112,10 @@ class Type {
   bool IsNested() const { return kind_ >= TypeKind::kArray && kind_ <= TypeKind::kRow; }
   bool IsStructured() const { return !class_name().empty(); }
   bool IsVariant() const { return kind_ == TypeKind::kVariant; }
+  bool IsBitmap() const { return kind_ == TypeKind::kBitmap; }
   bool HasLength() const { return IsString() || IsBinary(); }
   bool HoldsVariant() const;  // It is one, or has one at any depth.
+  bool HoldsBitmap() const;   // Likewise.
 
   // As Flink prints it: "DECIMAL(5, 2) NOT NULL", "ROW<`x` INT>".
   std::string ToString() const;

@@ -14,7 +14,6 @@ namespace {
 struct FixedSetting {
   std::string_view key;
   std::string_view value;
-  bool is_duration = false;
 };
 
 // Any other value changes a result in Flink.
@@ -23,9 +22,6 @@ constexpr FixedSetting kFixed[] = {
     {"table.builtin-catalog-name", "default_catalog"},
     {"table.builtin-database-name", "default_database"},
     {"table.catalog-store.kind", "generic_in_memory"},
-    {"table.exec.emit.allow-lateness", "0", true},
-    {"table.exec.emit.early-fire.enabled", "false"},
-    {"table.exec.emit.late-fire.enabled", "false"},
     {"table.legacy-nested-row-nullability", "false"},
     {"table.sql-dialect", "default"},
 };
@@ -93,6 +89,7 @@ constexpr std::string_view kHarmless[] = {
     "table.exec.interval-join.min-cleanup-interval",
     // They decide only whether Flink rejects a statement. Millrace always resolves non-deterministic updates.
     "table.dynamic-table-options.enabled",
+    "table.exec.sink.require-on-conflict",
     "table.exec.sink.rowtime-inserter",
     "table.optimizer.non-deterministic-update.strategy",
     // They tune what is refused, or what no connector of Millrace's has in Flink.
@@ -114,8 +111,6 @@ constexpr std::string_view kHarmless[] = {
     "table.exec.async-vector-search.max-concurrent-operations",
     "table.exec.async-vector-search.output-mode",
     "table.exec.async-vector-search.timeout",
-    "table.exec.emit.early-fire.delay",
-    "table.exec.emit.late-fire.delay",
     "table.optimizer.ptf.max-tables",
     "table.plan.compile.catalog-objects",
     "table.plan.force-recompile",
@@ -146,12 +141,7 @@ const FixedSetting* FindFixed(std::string_view key) {
 }
 
 bool IsValueOf(const FixedSetting& setting, std::string_view value) {
-  if (value.empty() || absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(value), setting.value)) return true;
-  try {
-    return setting.is_duration && ParseMillisOption(setting.key, value) == 0;
-  } catch (const Error&) {
-    return false;
-  }
+  return value.empty() || absl::EqualsIgnoreCase(absl::StripAsciiWhitespace(value), setting.value);
 }
 
 }  // namespace

@@ -101,6 +101,11 @@ constexpr Setting kSettings[] = {
     {"sql-gateway.session.max-num", Form::kInt, "1000"},
     {"table.column-expansion-strategy", Form::kText, ""},
     {"table.dml-sync", Form::kBool, "false"},
+    {"table.exec.emit.allow-lateness", Form::kDuration, ""},
+    {"table.exec.emit.early-fire.delay", Form::kDuration, ""},
+    {"table.exec.emit.early-fire.enabled", Form::kBool, "false"},
+    {"table.exec.emit.late-fire.delay", Form::kDuration, ""},
+    {"table.exec.emit.late-fire.enabled", Form::kBool, "false"},
     {"table.exec.legacy-cast-behaviour", Form::kChoice, "DISABLED", "DISABLED,ENABLED"},
     {"table.exec.mini-batch.allow-latency", Form::kDuration, "0"},
     {"table.exec.mini-batch.enabled", Form::kBool, "false"},
@@ -176,7 +181,8 @@ std::string Validated(const Setting& setting, std::string_view value) {
       ParseIntOption(setting.key, value, 1, kMaxParallelism);
       break;
     case Form::kDuration:
-      ParseMillisOption(setting.key, value);
+      // One that has no default may be left empty.
+      if (!value.empty() || !setting.fallback.empty()) ParseMillisOption(setting.key, value);
       break;
     case Form::kSize:
       ParseBytesOption(setting.key, value);

@@ -28,6 +28,7 @@ void RegisterBasicAggregates(std::vector<Aggregate>& list);
 void RegisterStatistics(std::vector<Aggregate>& list);
 void RegisterSequenceAggregates(std::vector<Aggregate>& list);
 void RegisterBagAggregates(std::vector<Aggregate>& list);
+void RegisterBitmapAggregates(std::vector<Aggregate>& list);
 
 // In the order of the manual.
 const std::vector<Aggregate>& BuiltInAggregates();

@@ -110,7 +110,8 @@ std::optional<Type> TotalType(std::span<const Type> args) {
 }
 
 std::optional<Type> ExtremeType(std::span<const Type> args) {
-  return args.size() == 1 && !args[0].IsNested() && !args[0].IsVariant() ? std::optional(args[0]) : std::nullopt;
+  if (args.size() != 1 || args[0].IsNested() || args[0].IsVariant() || args[0].IsBitmap()) return std::nullopt;
+  return args[0];
 }
 
 }  // namespace

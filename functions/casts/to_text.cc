@@ -3,6 +3,7 @@
 #include "core/data/decimal.h"
 #include "core/text/number_text.h"
 #include "core/text/utf8.h"
+#include "functions/bitmaps/roaring.h"
 
 namespace millrace::functions {
 namespace {
@@ -107,6 +108,8 @@ void AppendText(Value value, const TextStyle& style, Buffer& out) {
     case kVarchar:
     case kVariant:
       return out.Append(value.As<std::string_view>());
+    case kBitmap:
+      return bitmaps::AppendBitmapText(value.As<std::string_view>(), out);
     case kBinary:
     case kVarbinary:
       return AppendBinary(value.As<std::string_view>(), style.binary, out);

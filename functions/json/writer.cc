@@ -102,7 +102,7 @@ void AppendQuoted(Value value, Buffer& out) {
 
 void CheckHasJsonForm(const Type& type) {
   const bool keyed = type.kind() == TypeKind::kMap || type.kind() == TypeKind::kMultiset;
-  if (type.IsInterval() || (keyed && !type.child(0).IsString())) {
+  if (type.IsInterval() || type.kind() == TypeKind::kBitmap || (keyed && !type.child(0).IsString())) {
     ThrowInvalid(fmt::format("{} has no JSON form", type.Nullable().ToString()), "cast it, or its keys, to STRING");
   }
   for (const Field& child : type.children()) CheckHasJsonForm(child.type);

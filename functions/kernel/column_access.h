@@ -36,6 +36,7 @@ consteval TypeKind KindOf() {
   if (kIsOneOf<T, Decimal, Int128>) return kDecimal;
   if (kIsOneOf<T, std::string_view>) return kVarchar;
   if (kIsOneOf<T, Bytes>) return kVarbinary;
+  if (kIsOneOf<T, Bitmap>) return kBitmap;
   if (kIsOneOf<T, Date>) return kDate;
   if (kIsOneOf<T, TimeOfDay>) return kTime;
   if (kIsOneOf<T, Timestamp>) return kTimestamp;
@@ -74,7 +75,7 @@ class Reader {
       return data_[row] != 0;
     } else if constexpr (kIsStored<U>) {
       return reinterpret_cast<const U*>(data_)[row];
-    } else if constexpr (kIsOneOf<U, std::string_view, Bytes>) {
+    } else if constexpr (kIsOneOf<U, std::string_view, Bytes, Bitmap>) {
       return U{std::string_view(data_ + offsets_[row], offsets_[row + 1] - offsets_[row])};
     } else if constexpr (std::is_same_v<U, Decimal>) {
       return {Read<Int128>(row), type_->scale()};

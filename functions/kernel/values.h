@@ -26,6 +26,9 @@ struct Duration {
 struct Bytes {
   std::string_view view;
 };
+struct Bitmap {
+  std::string_view bytes;  // As functions/bitmaps/roaring.h writes them.
+};
 // As a result, a decimal is an Int128 at the scale of the call's type.
 struct Decimal {
   Int128 unscaled;

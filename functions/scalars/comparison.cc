@@ -148,6 +148,7 @@ void MakeComparable(const Function& function, Args& args, bool for_equality) {
 ExprPtr BindOrdering(const Function& function, Args args) {
   MakeComparable(function, args, false);
   if (args[0]->type.HoldsVariant()) function.Reject(args, "a VARIANT has no order");
+  if (args[0]->type.HoldsBitmap()) function.Reject(args, "a BITMAP has no order");
   return function.MakeCall(Type::Boolean(), std::move(args));
 }
 

@@ -17,6 +17,7 @@ void RegisterStrings(Registry& r);
 void RegisterCharacters(Registry& r);
 void RegisterPrintf(Registry& r);
 void RegisterUrl(Registry& r);
+void RegisterIpAddresses(Registry& r);
 void RegisterRegularExpressions(Registry& r);
 void RegisterEncodings(Registry& r);
 void RegisterHashes(Registry& r);
@@ -32,6 +33,7 @@ void RegisterObjects(Registry& r);
 void RegisterJsonQueries(Registry& r);
 void RegisterJsonConstructors(Registry& r);
 void RegisterVariants(Registry& r);
+void RegisterBitmaps(Registry& r);
 
 // In the order of the manual.
 inline void RegisterScalars(Registry& r) {
@@ -46,6 +48,7 @@ inline void RegisterScalars(Registry& r) {
   RegisterCharacters(r);
   RegisterPrintf(r);
   RegisterUrl(r);
+  RegisterIpAddresses(r);
   RegisterRegularExpressions(r);
   RegisterEncodings(r);
   RegisterHashes(r);
@@ -61,6 +64,7 @@ inline void RegisterScalars(Registry& r) {
   RegisterJsonQueries(r);
   RegisterJsonConstructors(r);
   RegisterVariants(r);
+  RegisterBitmaps(r);
 }
 
 // Compiles an argument that is constant, so that a pattern which Millrace lacks is refused before the job starts.

@@ -41,7 +41,7 @@ constexpr const char* kRowKinds[] = {"INSERT", "UPDATE_BEFORE", "UPDATE_AFTER", 
 constexpr const char* kResultTypes[] = {"NOT_READY", "PAYLOAD", "EOS"};
 
 Json LogicalType(const Type& type) {
-  if (type.IsVariant()) return LogicalType(Type::String().WithNullable(type.nullable()));
+  if (type.IsVariant() || type.IsBitmap()) return LogicalType(Type::String().WithNullable(type.nullable()));
   Json json{{"type", kTypeRoots[static_cast<size_t>(type.kind())]}, {"nullable", type.nullable()}};
   if (type.HasLength()) json["length"] = type.length();
   if (type.IsTimestamp() || type.kind() == TypeKind::kTime) json["precision"] = type.precision();

@@ -1,6 +1,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
+#include "planner/binder/bind_changelog.h"
 #include "planner/binder/bind_window.h"
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
@@ -77,6 +78,7 @@ Relation BindUnaliased(const ast::TableRef& table, const Environment& env, std::
       return BindQuery(*table.query, env, QueryUse::kTable);
     case Kind::kFunction:
       if (IsWindowCall(*table.call)) return BindWindowFunction(*table.call, env);
+      if (IsChangelogCall(*table.call)) return BindChangelogFunction(*table.call, env);
       return BindTableFunction(table, {OneEmptyRow()}, false, env);
     case Kind::kJoin:
       return BindJoin(table, env, hints);

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "functions/typing.h"
+#include "planner/binder/bind_on_conflict.h"
 #include "planner/binder/binder.h"
 #include "planner/catalog/schema.h"
 #include "planner/diagnostics.h"
@@ -140,7 +141,9 @@ NodePtr BindInsert(const ast::Insert& insert, const CatalogEntry& table, const R
       projections.back().value = MakeCast(values[i], write.metadata.back().type);
     }
   }
-  return MakeSink(Project(rows.node, std::move(projections)), std::move(write), traits, env.statement->settings);
+  NodePtr written = Project(rows.node, std::move(projections));
+  if (insert.on_conflict) written = BindOnConflict(*insert.on_conflict, written, write.table, traits, env);
+  return MakeSink(std::move(written), std::move(write), traits, env.statement->settings);
 } catch (const Error& error) {
   throw error.At(insert.table.span());
 }

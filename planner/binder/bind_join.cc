@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "functions/typing.h"
+#include "planner/binder/bind_changelog.h"
 #include "planner/binder/bind_window.h"
 #include "planner/binder/correlation.h"
 #include "planner/diagnostics.h"
@@ -83,7 +84,9 @@ class JoinBinder {
 
   Relation Bind() {
     const ast::TableRef& table = *join_.right;
-    if (table.kind == ast::TableRef::Kind::kFunction && !IsWindowCall(*table.call)) return JoinFunction();
+    if (table.kind == ast::TableRef::Kind::kFunction && !IsWindowCall(*table.call) && !IsChangelogCall(*table.call)) {
+      return JoinFunction();
+    }
     if (table.lateral && !table.as_of) return JoinLateral();
     if (table.as_of) RequireLeftDriven();
     ast::TableRef timeless = table;

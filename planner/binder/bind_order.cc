@@ -12,7 +12,8 @@ bool IsSorted(const ast::Query& query, QueryUse use) {
 }
 
 void CheckOrderable(const Type& type, SourceSpan where) {
-  if (type.kind() == TypeKind::kMap || type.kind() == TypeKind::kMultiset || type.HoldsVariant()) {
+  if (type.kind() == TypeKind::kMap || type.kind() == TypeKind::kMultiset || type.HoldsVariant() ||
+      type.HoldsBitmap()) {
     Reject(where, fmt::format("values of type {} have no order", type.Nullable().ToString()));
   }
 }

@@ -58,11 +58,31 @@ struct TypedCall {
   ExprList args;
 };
 
+bool VariesByRow(const Expr& value) {
+  return AnyPart(value, [](const Expr& part) {
+    return part.kind == Expr::Kind::kColumn || IsCall(part, kAggregateMarker) || IsCall(part, kGroupingMarker) ||
+           IsCall(part, kSubqueryMarker) || IsCall(part, kOuterMarker);
+  });
+}
+
+// Gives LAG or LEAD an offset that is computed for each row. Where that is NULL, so is the result.
+void AddOffset(const ExprPtr& offset, SourceSpan where, TypedCall& typed) {
+  if (!offset->type.IsInteger()) Reject(where, "the offset must be a whole number");
+  Type& result = typed.function.call.result;
+  if (offset->type.nullable()) result = result.Nullable();
+  if (typed.args.size() == 1) {
+    typed.args.push_back(MakeNull(result));
+  } else if (offset->type.nullable()) {
+    typed.args[1] = MakeCall("CASE", {MakeCall("IS NULL", {offset}), MakeNull(result), typed.args[1]});
+  }
+  typed.args.push_back(MakeCast(offset, Type::BigInt()));
+}
+
 void TypeNeighbour(const ast::Expr& call, const ExprList& operands, const Environment& env, TypedCall& typed) {
   if (operands.empty() || operands.size() > 3) Reject(call.span, call.text + " takes a value, an offset and a default");
-  if (operands.size() > 1 && !ColumnsRead(*operands[1]).empty())
-    RefuseUnsupported(call.args[1]->span, "an offset that is not a constant");
-  const int64_t offset = operands.size() > 1 ? BindCount(*call.args[1], env, "the offset", -INT64_MAX) : 1;
+  const bool offset_varies = operands.size() > 1 && VariesByRow(*operands[1]);
+  const bool has_constant_offset = operands.size() > 1 && !offset_varies;
+  const int64_t offset = has_constant_offset ? BindCount(*call.args[1], env, "the offset", -INT64_MAX) : 1;
   typed.function.number = call.text == "LEAD" ? offset : -offset;
   typed.args = {operands[0]};
   Type result = operands[0]->type.Nullable();
@@ -72,6 +92,7 @@ void TypeNeighbour(const ast::Expr& call, const ExprList& operands, const Enviro
                   Locating(call.args[2]->span, [&] { return MakeCast(operands[2], result); })};
   }
   typed.function.call.result = result;
+  if (offset_varies) AddOffset(operands[1], call.args[1]->span, typed);
 }
 
 void TypeAggregate(const ast::Expr& call, const ast::Window& window, ExprList operands, const Environment& env,

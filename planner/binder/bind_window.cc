@@ -5,7 +5,10 @@
 #include <algorithm>
 
 #include "planner/binder/binder.h"
+#include "planner/binder/table_arguments.h"
+#include "planner/binder/window_firing.h"
 #include "planner/diagnostics.h"
+#include "planner/plan/arrival_times.h"
 #include "planner/plan/window.h"
 
 namespace millrace::planner {
@@ -33,29 +36,11 @@ const WindowForm* FindForm(std::string_view name) {
   return nullptr;
 }
 
-// The arguments in the order of the parameters, which are `leading` and then the form's lengths.
-std::vector<const ast::Expr*> ArrangeArguments(const ast::Expr& call, const WindowForm& form,
-                                               std::vector<std::string_view> parameters) {
+// The arguments in the order of the parameters, which are `parameters` and then the form's lengths.
+std::vector<const ast::Expr*> ArgumentsOf(const ast::Expr& call, const WindowForm& form,
+                                          std::vector<std::string_view> parameters) {
   parameters.insert(parameters.end(), form.lengths.begin(), form.lengths.end());
-  std::string usage;
-  for (const std::string_view parameter : parameters)
-    usage += fmt::format("{}{}", usage.empty() ? "" : ", ", parameter);
-  usage = fmt::format("the form is {}({})", call.text, usage);
-  std::vector<const ast::Expr*> args(parameters.size());
-  for (size_t i = 0; i < call.args.size(); ++i) {
-    const ast::Expr& arg = *call.args[i];
-    const bool named = arg.kind == ast::Expr::Kind::kNamedArgument;
-    const size_t place = named ? std::find(parameters.begin(), parameters.end(), arg.text) - parameters.begin() : i;
-    if (place >= args.size() || args[place] != nullptr)
-      Reject(arg.span, call.text + " has no place for this argument", usage);
-    args[place] = named ? arg.args[0].get() : &arg;
-  }
-  for (size_t i = 0; i < args.size(); ++i) {
-    if (args[i] == nullptr && parameters[i] != "OFFSET") {
-      Reject(call.span, fmt::format("{} lacks its {}", call.text, parameters[i]), usage);
-    }
-  }
-  return args;
+  return ArrangeArguments(call, parameters, parameters.size() - (parameters.back() == "OFFSET" ? 1 : 0));
 }
 
 int64_t BindLength(const ast::Expr& written, std::string_view parameter, const Environment& env) {
@@ -86,26 +71,60 @@ Window BindShape(const WindowForm& form, std::span<const ast::Expr* const> lengt
   return window;
 }
 
-Windowing WindowingOn(const Node& input, uint32_t time, SourceSpan where, const ast::Expr& call, Window window,
-                      const Environment& env) {
-  const PlanColumn& column = input.columns()[time];
+// Whether every row that was on time reaches its windows before they close. A former attribute does so if no window
+// ends in the middle of one of its steps.
+bool ComesInTime(const PlanColumn& column, const Window& window) {
+  const int64_t step = column.EventTimeStep();
+  if (step == 0) return false;
+  if (window.kind == Kind::kSession) return step == 1;
+  return window.size % step == 0 && window.step % step == 0 && window.offset % step == 0;
+}
+
+enum class Syntax : uint8_t { kTableFunction, kGroupWindow };
+
+// What MakeWindows takes.
+struct WindowedInput {
+  NodePtr input;
+  Windowing windowing;
+  bool by_processing_time = false;
+};
+
+void UseProcessingTime(WindowedInput& windowed) {
+  Windowing& windowing = windowed.windowing;
+  windowed.by_processing_time = true;
+  windowing.time = kNoColumn;
+  if (windowed.input->properties().AppendOnly()) return;
+  if (windowing.window.kind == Kind::kSession) {
+    const Origin& cause = windowed.input->properties().cause;
+    Reject(cause.where, fmt::format("a session of processing time cannot take back the updates of {}", cause.clause),
+           "use event time, or a window of a fixed size");
+  }
+  windowing.time = windowed.input->width();
+  windowed.input = MakeArrivalTimes(windowed.input, windowing.window, windowing.origin);
+}
+
+WindowedInput WindowsOn(const NodePtr& input, uint32_t time, SourceSpan where, const ast::Expr& call, Window window,
+                        Syntax syntax, const Environment& env) {
+  const PlanColumn& column = input->columns()[time];
   if (!column.type.IsTimestamp()) {
     Reject(where, fmt::format("{} needs a timestamp, and '{}' is {}", call.text, column.name,
                               column.type.Nullable().ToString()));
   }
-  // A view may be defined in one mode and read in the other.
-  if (!env.batch() && env.statement->reads_tables) RequireTimeAttribute(column, where, call.text);
-  const bool by_clock = column.time == TimeAttribute::kProcessing && !env.batch();
-  if (by_clock && !input.properties().AppendOnly()) {
-    const Origin& cause = input.properties().cause;
-    Reject(cause.where, fmt::format("a window of processing time cannot take back the updates of {}", cause.clause),
-           "use a window of event time");
-  }
   window.local = column.type.kind() == TypeKind::kTimestampLtz;
-  return {.window = window,
-          .time = by_clock ? kNoColumn : time,
-          .batch = env.batch(),
-          .origin = env.OriginOf(call.span, call.text)};
+  WindowedInput windowed{
+      input, {.window = window, .time = time, .batch = env.batch(), .origin = env.OriginOf(call.span, call.text)}};
+  if (env.batch() || ComesInTime(column, window)) return windowed;
+
+  const bool is_group_window = syntax == Syntax::kGroupWindow;
+  if (column.time == TimeAttribute::kProcessing || (is_group_window && column.HoldsProcessingTime())) {
+    UseProcessingTime(windowed);
+  } else if (is_group_window && column.former.was == TimeAttribute::kEvent && window.kind != Kind::kSession) {
+    // Flink closes such windows by the watermark, and so loses the rows that a join happens to emit behind it.
+    windowed.windowing.closes = false;
+  } else if (env.statement->reads_tables) {  // A view may be defined in one mode and read in the other.
+    RequireTimeAttribute(column, where, call.text);
+  }
+  return windowed;
 }
 
 uint32_t BindColumn(const ast::Expr& name, Block& block, std::string_view clause) {
@@ -148,56 +167,62 @@ void RequireTimeAttribute(const PlanColumn& column, SourceSpan where, std::strin
 
 Relation BindWindowFunction(const ast::Expr& call, const Environment& env) {
   const WindowForm& form = *FindForm(call.text);
-  const std::vector<const ast::Expr*> args = ArrangeArguments(call, form, {"DATA", "TIMECOL"});
+  const std::vector<const ast::Expr*> args = ArgumentsOf(call, form, {"DATA", "TIMECOL"});
   const ast::Expr& data = *args[0];
-  if (data.kind != ast::Expr::Kind::kTableArgument) Reject(data.span, "expected a table", "write TABLE and its name");
+  const NodePtr input = BindTableArgument(data, call, env);
   if (!args[1]->IsCall("DESCRIPTOR") || args[1]->args.size() != 1) {
     Reject(args[1]->span, "expected the time column", "write it like DESCRIPTOR(ts)");
   }
   if (!data.over->order_by.empty() || (form.kind != Kind::kSession && !data.over->partition_by.empty())) {
     Reject(data.over->span, "of the windows only SESSION takes PARTITION BY, and none takes ORDER BY");
   }
-  Block block(env, RelationOf(Uncorrelated(BindQuery(*data.query, env, QueryUse::kTable), call.span, call.text)));
-  const NodePtr input = block.input.node;
+  Block block(env, RelationOf(input));
   const ast::Expr& time = *args[1]->args[0];
-  Windowing windowing = WindowingOn(*input, BindColumn(time, block, "DESCRIPTOR"), time.span, call,
-                                    BindShape(form, std::span(args).subspan(2), env), env);
-  for (const ast::ExprPtr& key : data.over->partition_by)
-    windowing.partition.push_back(BindColumn(*key, block, "PARTITION BY"));
-  Relation result = RelationOf(MakeWindows(input, std::move(windowing)));
-  // The bounds of an earlier window give way to the new ones.
+  WindowedInput windowed = WindowsOn(input, BindColumn(time, block, "DESCRIPTOR"), time.span, call,
+                                     BindShape(form, std::span(args).subspan(2), env), Syntax::kTableFunction, env);
+  for (const ast::ExprPtr& key : data.over->partition_by) {
+    windowed.windowing.partition.push_back(BindColumn(*key, block, "PARTITION BY"));
+  }
+  Relation result = RelationOf(MakeWindows(windowed.input, windowed.windowing));
+  // A time of arrival is hidden, and the bounds of an earlier window give way to the new ones.
   std::erase_if(result.scope, [&](const ScopeColumn& column) {
-    return column.index < input->width() &&
-           (column.name == "window_start" || column.name == "window_end" || column.name == "window_time");
+    if (column.index >= input->width()) return column.index < windowed.input->width();
+    return column.name == "window_start" || column.name == "window_end" || column.name == "window_time";
   });
   return result;
 }
 
-void BindGroupWindow(const ast::Expr& call, const ColumnList& partition, Block& block) {
+GroupWindow BindGroupWindow(const ast::Expr& call, const ColumnList& partition, Block& block) {
   const WindowForm& form = *FindForm(call.text);
   if (form.kind == Kind::kCumulate) {
     Reject(call.span, "CUMULATE is a table function", "write FROM CUMULATE(TABLE t, DESCRIPTOR(ts), step, size)");
   }
-  const std::vector<const ast::Expr*> args = ArrangeArguments(call, form, {"TIME"});
+  const std::vector<const ast::Expr*> args = ArgumentsOf(call, form, {"TIME"});
   const Window shape = BindShape(form, std::span(args).subspan(1), block.env);
   const ExprPtr time = BindExpr(*args[0], block, {.name = call.text, .subqueries = false});
   ColumnAppender appender(block.input.node);
   const uint32_t time_column = appender.Add(time);
   const NodePtr input = appender.Finish();
-  Windowing windowing = WindowingOn(*input, time_column, args[0]->span, call, shape, block.env);
-  if (form.kind == Kind::kSession) windowing.partition = partition;
-  const NodePtr node = block.input.node = MakeWindows(input, std::move(windowing));
+  WindowedInput windowed = WindowsOn(input, time_column, args[0]->span, call, shape, Syntax::kGroupWindow, block.env);
+  if (form.kind == Kind::kSession) windowed.windowing.partition = partition;
+  const NodePtr node = MakeWindows(windowed.input, windowed.windowing);
+  block.input.node = node;
 
   block.intercept = [&block, &call, &form, shape, time, node](const ast::Expr& expr, const Clause&) -> ExprPtr {
     const std::optional<uint32_t> part = AskedPart(expr.text, call.text);
     if (!part || expr.kind != ast::Expr::Kind::kCall) return nullptr;
-    const std::vector<const ast::Expr*> own = ArrangeArguments(expr, form, {"TIME"});
+    const std::vector<const ast::Expr*> own = ArgumentsOf(expr, form, {"TIME"});
     if (BindShape(form, std::span(own).subspan(1), block.env) != shape ||
         !SameExpr(*BindExpr(*own[0], block, {.name = expr.text}), *time)) {
       Reject(expr.span, fmt::format("{} must have the same arguments as the {} of GROUP BY", expr.text, call.text));
     }
     return node->Ref(node->width() - 3 + *part);
   };
+  GroupWindow bound{.firing = BindWindowFiring(windowed.windowing, windowed.by_processing_time, block.env)};
+  if (const std::optional<Origin>& lost = input->columns()[time_column].time_lost; lost && !windowed.windowing.closes) {
+    bound.kept_open_by = lost->clause;
+  }
+  return bound;
 }
 
 }  // namespace millrace::planner

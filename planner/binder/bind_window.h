@@ -1,6 +1,7 @@
 #pragma once
 
 #include "planner/binder/block.h"
+#include "planner/plan/aggregate.h"
 
 namespace millrace::planner {
 
@@ -11,9 +12,14 @@ bool IsGroupWindowPart(std::string_view function);
 // TUMBLE, HOP, CUMULATE or SESSION in FROM.
 Relation BindWindowFunction(const ast::Expr& call, const Environment& env);
 
+struct GroupWindow {
+  std::optional<WindowFiring> firing;
+  std::string kept_open_by;  // The clause after which rows may come at any time, so that no window closes. Or empty.
+};
+
 // The same in GROUP BY. Adds the window's three columns to the block's input, and lets its expressions call
 // TUMBLE_START and the like. Sessions are kept for each value of `partition`.
-void BindGroupWindow(const ast::Expr& call, const ColumnList& partition, Block& block);
+GroupWindow BindGroupWindow(const ast::Expr& call, const ColumnList& partition, Block& block);
 
 // Throws unless the column is a time attribute, and blames the clause that lost it if there is one. `user` is what
 // needs it.

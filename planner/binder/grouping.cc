@@ -6,8 +6,8 @@
 #include <set>
 
 #include "functions/typing.h"
-#include "planner/binder/bind_window.h"
 #include "planner/binder/correlation.h"
+#include "planner/binder/window_firing.h"
 #include "planner/diagnostics.h"
 
 namespace millrace::planner {
@@ -103,7 +103,10 @@ void Grouping::AddWindow(const ast::Expr& call) {
     key = MakeColumnRef(partition.back(), key->type);
   }
   block_.input.node = appender.Finish();
-  BindGroupWindow(call, partition, block_);
+  window_ = BindGroupWindow(call, partition, block_);
+  if (!window_->kept_open_by.empty()) {
+    origin_.clause = fmt::format("GROUP BY {} after {}", call.text, window_->kept_open_by);
+  }
   const Node& windows = *block_.input.node;
   for (uint32_t column = windows.width() - 3; column < windows.width(); ++column) {
     for (ColumnList& set : sets_) set.push_back(keys_.size());
@@ -194,6 +197,11 @@ void Grouping::Aggregate(ExprList& values, QueryUse use) {
   const uint32_t own_keys = aggregation.keys.size();
   for (const uint32_t column : CorrelatedColumns(input)) aggregation.keys.push_back(column);
   const uint32_t first_call = aggregation.keys.size();
+  if (window_) {
+    aggregation.firing = window_->firing;
+  } else if (FindWindowBounds(node->columns(), aggregation.keys)) {
+    RejectWindowFiring(origin_.where, block_.env);
+  }
   node = MakeAggregate(node, std::move(aggregation));
   Relation groups{.node = node, .correlation = MoveCorrelation(input, *node, own_keys)};
   const bool pads = NeedsRowForNoInput(values, use);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "planner/binder/bind_window.h"
 #include "planner/binder/binder.h"
 #include "planner/plan/aggregate.h"
 
@@ -33,6 +34,7 @@ class Grouping {
   ExprList keys_;          // As the select list would write them.
   ExprList key_operands_;  // The same, or columns that hold them already.
   Sets sets_;
+  std::optional<GroupWindow> window_;
   // What the groups have, once they are made.
   ExprList key_values_;
   ExprList call_values_;

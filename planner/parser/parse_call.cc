@@ -53,7 +53,8 @@ void ParsePlainArguments(TokenCursor& in, ast::Expr& call) {
     return;
   }
   call.distinct = in.AcceptAny({"DISTINCT", "ALL"}) == "DISTINCT";
-  const bool takes_table = IsOneOf(call.text, {"TUMBLE", "HOP", "CUMULATE", "SESSION"});
+  const bool takes_table =
+      IsOneOf(call.text, {"TUMBLE", "HOP", "CUMULATE", "SESSION", "TO_CHANGELOG", "FROM_CHANGELOG"});
   do {
     if (in.Peek(1).keyword != "=>") {
       call.args.push_back(ParseArgument(in, takes_table));

@@ -24,6 +24,7 @@ constexpr PlainType kPlainTypes[] = {{"BOOLEAN", TypeKind::kBoolean},
                                      {"DOUBLE", TypeKind::kDouble},
                                      {"DATE", TypeKind::kDate},
                                      {"VARIANT", TypeKind::kVariant},
+                                     {"BITMAP", TypeKind::kBitmap},
                                      {"STRING", TypeKind::kVarchar, Type::kMaxLength},
                                      {"BYTES", TypeKind::kVarbinary, Type::kMaxLength}};
 

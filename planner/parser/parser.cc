@@ -100,6 +100,16 @@ ast::Set ParseSet(TokenCursor& in) {
   return {ast::Option{std::move(key), ParseSettingText(in, "a value", ";").text}};
 }
 
+ast::OnConflict ParseOnConflict(TokenCursor& in) {
+  const SourceSpan start = in.Peek().span;
+  in.Expect("ON CONFLICT DO");
+  const std::string_view action = in.ExpectAny({"NOTHING", "ERROR", "DEDUPLICATE"});
+  ast::OnConflict clause{.span = in.SpanFrom(start)};
+  if (action == "NOTHING") clause.action = ast::OnConflict::Action::kNothing;
+  if (action == "ERROR") clause.action = ast::OnConflict::Action::kError;
+  return clause;
+}
+
 ast::Insert ParseInsert(TokenCursor& in) {
   in.Expect("INSERT");
   ast::Insert insert{.overwrite = in.ExpectAny({"INTO", "OVERWRITE"}) == "OVERWRITE"};
@@ -114,6 +124,7 @@ ast::Insert ParseInsert(TokenCursor& in) {
   }
   if (in.At("(") && in.AtName(1)) insert.columns = in.ExpectNameList();
   insert.query = ParseQuery(in);
+  if (in.At("ON CONFLICT")) insert.on_conflict = ParseOnConflict(in);
   return insert;
 }
 

@@ -1,3 +1,5 @@
+#include "planner/parser/split_script.h"
+
 #include <algorithm>
 #include <optional>
 
@@ -5,10 +7,17 @@
 #include "planner/sql_session.h"
 
 namespace millrace {
+namespace {
 
-std::vector<ScriptStatement> SplitScript(std::string_view script) {
-  if (script.size() >= UINT32_MAX) return {{.text = std::string(script)}};
+struct Script {
   std::vector<ScriptStatement> statements;
+  bool quits = false;
+};
+
+Script Split(std::string_view script) {
+  if (script.size() >= UINT32_MAX) return {{{.text = std::string(script)}}};
+  std::vector<ScriptStatement> statements;
+  bool quits = false;
   uint32_t line = 1;
   uint32_t counted = 0;
   std::optional<uint32_t> begin;  // Of the statement that is open.
@@ -25,6 +34,8 @@ std::vector<ScriptStatement> SplitScript(std::string_view script) {
       if ((previous == ";" || previous == "BEGIN") && token.keyword == "END") in_statement_set = false;
       previous = std::move(token.keyword);
       ++tokens;
+    } else if (tokens == 1 && (previous == "QUIT" || previous == "EXIT")) {
+      quits = true;
     } else if (begin) {
       line += std::count(script.begin() + counted, script.begin() + *begin, '\n');
       counted = *begin;
@@ -33,9 +44,15 @@ std::vector<ScriptStatement> SplitScript(std::string_view script) {
       previous.clear();
       tokens = 0;
     }
-    return !takes_the_rest;
+    return !takes_the_rest && !quits;
   });
-  return statements;
+  return {std::move(statements), quits};
 }
+
+}  // namespace
+
+std::vector<ScriptStatement> SplitScript(std::string_view script) { return Split(script).statements; }
+
+bool ScriptQuits(std::string_view script) { return Split(script).quits; }
 
 }  // namespace millrace

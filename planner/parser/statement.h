@@ -187,6 +187,13 @@ struct Show {
   bool extended = false;
 };
 
+struct OnConflict {
+  enum class Action : uint8_t { kNothing, kError, kDeduplicate };
+
+  Action action = Action::kDeduplicate;
+  SourceSpan span;
+};
+
 struct Insert {
   Path table;
   bool overwrite = false;
@@ -194,6 +201,7 @@ struct Insert {
   std::vector<SelectItem> partition;  // The value is absent for a partition column that the query gives.
   std::vector<Name> columns;
   QueryPtr query;
+  std::optional<OnConflict> on_conflict;
 };
 
 // One INSERT, or a statement set.

@@ -24,7 +24,9 @@ class Aggregate : public Node {
   Aggregate(NodePtr input, Aggregation aggregation, std::vector<std::string> key_names)
       : Node({input}), aggregation_(std::move(aggregation)), key_names_(std::move(key_names)) {
     for (size_t i = 0; i < key_count(); ++i) {
-      columns_.push_back(input->columns()[aggregation_.keys[i]].WithoutTime(aggregation_.origin));
+      // A group changes only when one of its rows comes, and a bundle is emitted before the watermark moves on.
+      const PlanColumn& key = input->columns()[aggregation_.keys[i]];
+      columns_.push_back(key.WithoutTime(aggregation_.origin, key.EventTimeStep()));
       columns_.back().name = key_names_[i];
     }
     for (const AggregateCall& call : aggregation_.calls) columns_.push_back(call.ResultColumn(*input));

@@ -10,12 +10,20 @@ class GroupAggregateSpec;
 
 namespace millrace::planner {
 
+// Early and late firing. pb::WindowFiring explains the members.
+struct WindowFiring {
+  std::optional<int64_t> early_millis;
+  int64_t late_millis = 0;
+  int64_t lateness_millis = 0;
+};
+
 struct Aggregation {
   ColumnList keys;
   std::vector<AggregateCall> calls;
   bool batch = false;
   int64_t ttl_millis = 0;
   Origin origin;
+  std::optional<WindowFiring> firing;  // Only with the bounds of a window among the keys.
 };
 
 // GROUP BY. Outputs the keys, and then a column for each call. With the bounds of a window among the keys, it emits

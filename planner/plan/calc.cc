@@ -26,7 +26,7 @@ Calc::Calc(NodePtr input, ExprPtr condition, std::vector<Projection> projections
     const Expr& value = *projection.value;
     PlanColumn column = value.kind == Expr::Kind::kColumn ? input->columns()[value.index] : PlanColumn();
     columns_.push_back({projection.name, value.type, projection.time, column.window,
-                        projection.time_lost ? projection.time_lost : std::move(column.time_lost)});
+                        projection.time_lost ? projection.time_lost : std::move(column.time_lost), column.former});
   }
   properties_ = input->properties();
   properties_.keys.clear();

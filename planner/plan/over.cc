@@ -135,6 +135,7 @@ class Over : public Node {
 
   bool DependsOnTheEnd() const {
     return std::ranges::any_of(window_.functions, [&](const OverFunction& function) {
+      if (function.HasOffsetColumn()) return true;
       return function.kind == Kind::kAggregate ? window_.looks_ahead
                                                : function.kind >= Kind::kPercentRank && function.kind <= Kind::kNtile;
     });
@@ -210,6 +211,7 @@ class Over : public Node {
       if (kind == Kind::kAggregate) call.ToProto(*input(), *spec.add_calls());
       if (kind == Kind::kNeighbour) function.set_value(call.args[0]);
       if (kind == Kind::kNeighbour && call.args.size() > 1) function.set_fallback(call.args[1]);
+      if (kind == Kind::kNeighbour && call.args.size() > 2) function.set_offset(call.args[2]);
     }
     if (window_.start.kind != FrameBound::Kind::kUnbounded) planner::ToProto(window_.start, *spec.mutable_start());
     if (window_.end.kind != FrameBound::Kind::kUnbounded) planner::ToProto(window_.end, *spec.mutable_end());

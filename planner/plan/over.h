@@ -14,9 +14,12 @@ struct OverFunction {
   enum class Kind : uint8_t { kAggregate, kRowNumber, kRank, kDenseRank, kPercentRank, kCumeDist, kNtile, kNeighbour };
 
   Kind kind = Kind::kAggregate;
-  // Gives every kind its name, its result and its arguments. Those of a neighbour are its value and any fallback.
+  // Gives every kind its name, its result and its arguments. Those of a neighbour are its value, any fallback,
+  // and any offset that is not a constant, by which `number` is multiplied.
   AggregateCall call;
   int64_t number = 0;  // Of tiles, or of rows ahead.
+
+  bool HasOffsetColumn() const { return kind == Kind::kNeighbour && call.args.size() == 3; }
 };
 
 struct FrameBound {

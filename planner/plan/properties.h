@@ -44,16 +44,36 @@ struct WindowPart {
   bool operator==(const WindowPart&) const = default;
 };
 
+// What is still known of a column that was a time attribute, and has been passed on unchanged since.
+struct FormerTime {
+  TimeAttribute was = TimeAttribute::kNone;
+  // Cut event time into steps of this many milliseconds. A row that was on time still comes before the watermark has
+  // passed its step: 1 after DISTINCT, and the window's size for a key of a tumbling window. 0 if a row may come at
+  // any time, as after a regular join.
+  int64_t step = 0;
+};
+
 struct PlanColumn {
   std::string name;
   Type type;
   TimeAttribute time = TimeAttribute::kNone;
   std::optional<WindowPart> window;
   std::optional<Origin> time_lost;  // The clause that made an ordinary value of a time attribute.
+  FormerTime former;
 
-  // The column after a clause whose rows come in no order of time.
-  PlanColumn WithoutTime(const Origin& clause) const {
-    return {.name = name, .type = type, .time_lost = time != TimeAttribute::kNone ? clause : time_lost};
+  bool HoldsProcessingTime() const {
+    return time == TimeAttribute::kProcessing || former.was == TimeAttribute::kProcessing;
+  }
+  // As FormerTime::step, for a time attribute too.
+  int64_t EventTimeStep() const { return time == TimeAttribute::kEvent ? 1 : former.step; }
+
+  // The column after a clause whose rows come in no order of time, or only in the order of such steps.
+  PlanColumn WithoutTime(const Origin& clause, int64_t step = 0) const {
+    const bool is_attribute = time != TimeAttribute::kNone;
+    return {.name = name,
+            .type = type,
+            .time_lost = is_attribute || former.step > step ? clause : time_lost,
+            .former = {is_attribute ? time : former.was, step}};
   }
 };
 

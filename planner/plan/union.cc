@@ -16,6 +16,8 @@ class Union : public Node {
         const PlanColumn& column = operand->columns()[i];
         if (column.type.nullable()) columns_[i].type = columns_[i].type.Nullable();
         if (column.time != columns_[i].time) columns_[i].time = TimeAttribute::kNone;
+        if (column.former.was != columns_[i].former.was) columns_[i].former = {};
+        if (column.former.step != columns_[i].former.step) columns_[i].former.step = 0;
         if (column.window != columns_[i].window) columns_[i].window.reset();
       }
       const Properties& changes = operand->properties();

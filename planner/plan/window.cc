@@ -18,11 +18,13 @@ class Windows : public Node {
  public:
   Windows(NodePtr input, Windowing windowing) : Node({input}), windowing_(std::move(windowing)) {
     for (const PlanColumn& column : input->columns()) {
-      const bool loses_time = HasSessions() || (!ByEventTime() && column.time == TimeAttribute::kEvent);
+      const bool loses_time = HasSessions() || (!ByEventTime() && column.EventTimeStep() > 0);
       columns_.push_back(loses_time ? column.WithoutTime(windowing_.origin) : column);
       columns_.back().window.reset();
     }
-    for (PlanColumn& column : WindowColumns(window(), windowing_.batch)) columns_.push_back(std::move(column));
+    for (const PlanColumn& column : WindowColumns(window(), windowing_.batch)) {
+      columns_.push_back(windowing_.closes ? column : column.WithoutTime(windowing_.origin));
+    }
     if (HasSessions()) return;
     properties_ = input->properties();
     if (window().kind == Window::Kind::kTumble) return;
@@ -34,7 +36,8 @@ class Windows : public Node {
   const Windowing& windowing() const { return windowing_; }
 
   std::optional<std::string> Fingerprint() const override {
-    return fmt::format("{},{},{}", Describe(window()), windowing_.time, planner::Fingerprint(windowing_.partition));
+    return fmt::format("{},{},{},{}", Describe(window()), windowing_.time, windowing_.closes,
+                       planner::Fingerprint(windowing_.partition));
   }
 
   std::vector<Demand> Needs(const Demand& demand) const override {
@@ -67,7 +70,7 @@ class Windows : public Node {
     pb::AssignWindowsSpec spec;
     ToProto(window(), *spec.mutable_window());
     if (ByEventTime()) spec.set_time(windowing_.time);
-    spec.set_skips_null_time(windowing_.batch);
+    spec.set_skips_null_time(windowing_.batch || !windowing_.closes);
     const std::string time = ByEventTime() ? columns_[windowing_.time].name : "processing time";
     OperatorDraft draft = DraftOf(*this, "Windows", Describe(window()) + " on " + time, true);
     draft.parallelism = graph[inputs[0]].parallelism;

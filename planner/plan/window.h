@@ -14,6 +14,8 @@ struct Windowing {
   ColumnList partition;       // Each value of these has its own sessions.
   bool batch = false;
   Origin origin;
+  // False if rows may come at any time. The bounds are then ordinary timestamps, and nothing waits for a watermark.
+  bool closes = true;
 };
 
 // Repeats each row for each window that holds it, and adds the columns window_start, window_end and window_time.

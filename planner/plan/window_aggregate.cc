@@ -84,11 +84,18 @@ class WindowAggregate : public Node {
  public:
   WindowAggregate(NodePtr input, WindowGroups groups) : Node({input}), groups_(std::move(groups)) {
     for (const uint32_t key : keys()) {
-      columns_.push_back(input->columns()[key].WithoutTime(groups_.aggregation.origin));
+      columns_.push_back(input->columns()[key].WithoutTime(groups_.aggregation.origin, StepOfKey(key)));
       columns_.back().name = groups_.key_names[columns_.size() - 1];
     }
-    for (PlanColumn& column : WindowColumns(groups_.window, groups_.aggregation.batch)) columns_.push_back(column);
+    for (const PlanColumn& column : WindowColumns(groups_.window, groups_.aggregation.batch)) {
+      columns_.push_back(FiresLate() ? column.WithoutTime(groups_.aggregation.origin) : column);
+    }
     for (const AggregateCall& call : calls()) columns_.push_back(call.ResultColumn(*input));
+    if (firing()) {
+      properties_ = {.updates = true,
+                     .deletes = !input->properties().AppendOnly(),
+                     .cause = {groups_.aggregation.origin.where, "a window with early or late firing"}};
+    }
     properties_.AddKey({FirstColumns(keys().size() + 2)});
   }
 
@@ -97,7 +104,7 @@ class WindowAggregate : public Node {
         fmt::format("{}{},{},{},{},{}", planner::Fingerprint(keys()), Describe(groups_.window), groups_.start,
                     groups_.end, groups_.sliced, planner::Fingerprint(groups_.sessions_by));
     for (const AggregateCall& call : calls()) text += call.Fingerprint();
-    return text;
+    return text + DescribeFiring();
   }
 
   std::vector<Demand> Needs(const Demand& demand) const override {
@@ -127,7 +134,7 @@ class WindowAggregate : public Node {
 
   // Where the windows are made just before, it makes them itself, of slices.
   NodePtr Specialize() const override {
-    if (groups_.sliced || groups_.window.kind == Kind::kTumble) return nullptr;
+    if (groups_.sliced || groups_.window.kind == Kind::kTumble || firing()) return nullptr;
     const std::optional<WindowChain> chain = WindowChain::Below(input());
     if (!chain) return nullptr;
     for (const AggregateCall& call : calls()) {
@@ -147,17 +154,17 @@ class WindowAggregate : public Node {
 
   bool NeedsUpdateBefore(bool) const override { return true; }
 
-  OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
+  OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool update_before) const override {
     const bool has_sessions = groups_.sliced && groups_.window.kind == Kind::kSession;
     Edge edge{.from = inputs[0], .keys = has_sessions ? groups_.sessions_by : keys()};
-    pb::WindowAggregateSpec spec = MakeSpec();
+    pb::WindowAggregateSpec spec = MakeSpec(update_before);
     const std::string key_names = ListNames(columns_, FirstColumns(keys().size()));
-    OperatorDraft draft = DraftOf(*this, "WindowAggregate", DescribeCalls(key_names), false);
-    draft.version_1_name = key_names + " " + Describe(groups_.window);
+    OperatorDraft draft = DraftOf(*this, "WindowAggregate", DescribeCalls(key_names), update_before);
+    if (!firing()) draft.version_1_name = key_names + " " + Describe(groups_.window);
     draft.state = "partial results, until their windows close";
     draft.parallelism = graph.ParallelismFor(*edge.keys);
     if (!has_sessions) draft.hashed_by = FirstColumns(keys().size());
-    if (!has_sessions && !calls().empty() && !graph.IsInPlace(edge, draft.parallelism) &&
+    if (!has_sessions && !firing() && !calls().empty() && !graph.IsInPlace(edge, draft.parallelism) &&
         HasLocalPhase(calls(), spec.input_retracts(), graph.settings())) {
       edge = {.from = LowerLocalPhase(graph, inputs[0], draft.detail, spec), .keys = FirstColumns(keys().size())};
     }
@@ -170,6 +177,26 @@ class WindowAggregate : public Node {
   const ColumnList& keys() const { return groups_.aggregation.keys; }
   const std::vector<AggregateCall>& calls() const { return groups_.aggregation.calls; }
   size_t first_call() const { return keys().size() + 3; }
+  const std::optional<WindowFiring>& firing() const { return groups_.aggregation.firing; }
+  bool FiresLate() const { return firing() && firing()->lateness_millis > 0; }
+
+  // If the key is the time by which tumbling windows were made, its rows come out as its window closes.
+  int64_t StepOfKey(uint32_t key) const {
+    const Window& window = groups_.window;
+    if (window.kind != Kind::kTumble || window.offset != 0 || FiresLate()) return 0;
+    const std::optional<WindowChain> chain = WindowChain::Below(input());
+    const bool is_windowed_time =
+        chain && chain->OriginOf(key) != kNoColumn && chain->OriginOf(key) == chain->windowing().time;
+    return is_windowed_time && input()->columns()[key].EventTimeStep() > 0 ? window.size : 0;
+  }
+
+  std::string DescribeFiring() const {
+    std::string text;
+    if (firing() && firing()->early_millis) text += fmt::format(", early every {} ms", *firing()->early_millis);
+    if (FiresLate())
+      text += fmt::format(", late every {} ms for {} ms", firing()->late_millis, firing()->lateness_millis);
+    return text;
+  }
 
   ColumnList AllKeys() const {
     ColumnList all = keys();
@@ -178,7 +205,7 @@ class WindowAggregate : public Node {
     return all;
   }
 
-  pb::WindowAggregateSpec MakeSpec() const {
+  pb::WindowAggregateSpec MakeSpec(bool update_before) const {
     pb::WindowAggregateSpec spec;
     const Window& window = groups_.window;
     ToProto(groups_.sliced ? window : Window{Kind::kTumble, window.size, window.size, 0, window.local},
@@ -188,6 +215,13 @@ class WindowAggregate : public Node {
     spec.mutable_keys()->Assign(keys().begin(), keys().end());
     for (const AggregateCall& call : calls()) call.ToProto(*input(), *spec.add_calls());
     spec.set_input_retracts(!input()->properties().AppendOnly());
+    if (firing()) {
+      pb::WindowFiring& out = *spec.mutable_firing();
+      if (firing()->early_millis) out.set_early_millis(*firing()->early_millis);
+      out.set_late_millis(firing()->late_millis);
+      out.set_lateness_millis(firing()->lateness_millis);
+      out.set_emit_update_before(update_before);
+    }
     return spec;
   }
 
@@ -207,7 +241,7 @@ class WindowAggregate : public Node {
   }
 
   std::string DescribeCalls(const std::string& key_names) const {
-    std::string text = fmt::format("{} by ({})", Describe(groups_.window), key_names);
+    std::string text = fmt::format("{}{} by ({})", Describe(groups_.window), DescribeFiring(), key_names);
     for (const AggregateCall& call : calls()) text += (&call == calls().data() ? ": " : ", ") + call.identity;
     return text;
   }

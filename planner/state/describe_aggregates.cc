@@ -43,6 +43,15 @@ void AddLaneTable(const LaneShape& lane, size_t key_count, StateBuilder& state) 
   state.AddTable(std::move(table));
 }
 
+// Requires that the output has been described.
+void AddFiringTables(StateBuilder& state) {
+  state.AddTable({.name = "shown results", .columns = state.output()});
+  const Lineage wall_clock = Digest(Digest::kCall).Add("PROCTIME").Finish();
+  state.AddTable({.role = pb::TABLE_TIMERS,
+                  .name = "firing delays",
+                  .subject = {MakeStateColumn("processing time", Type::TimestampLtz(3), wall_clock)}});
+}
+
 }  // namespace
 
 pb::StateColumn DescribeCall(const pb::AggregateCall& call, const StateColumns& input) {
@@ -109,6 +118,16 @@ void Describe(const pb::MarkDistinctSpec& spec, StateBuilder& state) {
   AddResults(DescribeCalls(spec.calls(), false, spec.ttl_millis(), state), state);
 }
 
+void Describe(const pb::ArrivalTimesSpec& spec, StateBuilder& state) {
+  state.SetParameters(spec);
+  state.AddKeys(state.input());
+  state.AddTable({.role = pb::TABLE_ROWS_BY_CONTENT, .name = "arrivals"});
+  state.AddTable({.role = pb::TABLE_TIMERS, .name = "timers"});
+  state.BeginRows();
+  state.PassOn(state.input());
+  state.AddOwnOutput({});
+}
+
 void Describe(const pb::AssignWindowsSpec& spec, StateBuilder& state) {
   pb::AssignWindowsSpec parameters;
   *parameters.mutable_window() = spec.window();
@@ -124,6 +143,7 @@ void Describe(const pb::WindowAggregateSpec& spec, StateBuilder& state) {
   pb::WindowAggregateSpec parameters;
   *parameters.mutable_window() = spec.window();
   parameters.set_input_retracts(spec.input_retracts());
+  if (spec.has_firing()) parameters.mutable_firing()->set_lateness_millis(spec.firing().lateness_millis());
   state.SetParameters(parameters);
   const StateColumns keys = state.Select(0, spec.keys());
   state.AddKeys(keys);
@@ -147,6 +167,7 @@ void Describe(const pb::WindowAggregateSpec& spec, StateBuilder& state) {
   state.PassOn(keys);
   for (Lineage bound = 0; bound < kWindowColumns; ++bound) state.AddOwnOutput({{bound}});
   AddResults(accumulators, state);
+  if (spec.has_firing()) AddFiringTables(state);
 }
 
 }  // namespace millrace::planner

@@ -29,7 +29,8 @@ void DescribeNode(const pb::Node& node, StateBuilder& state) {
                     pb::JoinSpec, pb::LimitSpec, pb::LookupJoinSpec, pb::MarkDistinctSpec, pb::MatchSpec,
                     pb::MaterializeSpec, pb::NormalizeSpec, pb::NotNullSpec, pb::OverSpec, pb::SinkSpec, pb::SortSpec,
                     pb::SourceSpec, pb::TemporalJoinSpec, pb::TimeSortSpec, pb::TopNSpec, pb::UnionSpec, pb::UnnestSpec,
-                    pb::ValuesSpec, pb::WindowAggregateSpec>(node, state);
+                    pb::ValuesSpec, pb::WindowAggregateSpec, pb::ArrivalTimesSpec, pb::FromChangelogSpec,
+                    pb::ResolveConflictsSpec, pb::ToChangelogSpec>(node, state);
   if (!is_known) throw Error(Fault::kInternal, "nothing describes the state of " + node.spec().type_url());
 }
 

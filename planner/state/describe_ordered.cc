@@ -37,6 +37,7 @@ std::vector<Lineage> OperandsOf(const pb::OverSpec::Function& function, const St
   if (function.kind() != pb::OverSpec::Function::NEIGHBOUR) return operands;
   operands.push_back(input[function.value()].lineage());
   if (function.has_fallback()) operands.push_back(input[function.fallback()].lineage());
+  if (function.has_offset()) operands.push_back(input[function.offset()].lineage());
   return operands;
 }
 

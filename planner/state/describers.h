@@ -3,6 +3,7 @@
 #include "planner/state/state_builder.h"
 #include "proto/operators/aggregate.pb.h"
 #include "proto/operators/basic.pb.h"
+#include "proto/operators/changelog.pb.h"
 #include "proto/operators/join.pb.h"
 #include "proto/operators/lookup_join.pb.h"
 #include "proto/operators/ordered.pb.h"
@@ -25,9 +26,15 @@ void Describe(const pb::NotNullSpec& spec, StateBuilder& state);
 void Describe(const pb::NormalizeSpec& spec, StateBuilder& state);
 void Describe(const pb::MaterializeSpec& spec, StateBuilder& state);
 
+// describe_changelog.cc
+void Describe(const pb::ToChangelogSpec& spec, StateBuilder& state);
+void Describe(const pb::FromChangelogSpec& spec, StateBuilder& state);
+void Describe(const pb::ResolveConflictsSpec& spec, StateBuilder& state);
+
 // describe_aggregates.cc
 void Describe(const pb::GroupAggregateSpec& spec, StateBuilder& state);
 void Describe(const pb::MarkDistinctSpec& spec, StateBuilder& state);
+void Describe(const pb::ArrivalTimesSpec& spec, StateBuilder& state);
 void Describe(const pb::AssignWindowsSpec& spec, StateBuilder& state);
 void Describe(const pb::WindowAggregateSpec& spec, StateBuilder& state);
 // The accumulator of a call over these columns.

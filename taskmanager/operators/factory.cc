@@ -5,6 +5,7 @@
 #include "proto/job_graph.pb.h"
 #include "proto/operators/aggregate.pb.h"
 #include "proto/operators/basic.pb.h"
+#include "proto/operators/changelog.pb.h"
 #include "proto/operators/join.pb.h"
 #include "proto/operators/lookup_join.pb.h"
 #include "proto/operators/ordered.pb.h"
@@ -23,9 +24,11 @@ std::unique_ptr<Operator> TryMake(const pb::Node& node, const OperatorContext& c
 
 constexpr decltype(&TryMake<pb::CalcSpec>) kMakers[] = {
     // clang-format off
+    TryMake<pb::ArrivalTimesSpec>,
     TryMake<pb::AssignWindowsSpec>,
     TryMake<pb::CalcSpec>,
     TryMake<pb::CollectSpec>,
+    TryMake<pb::FromChangelogSpec>,
     TryMake<pb::GroupAggregateSpec>,
     TryMake<pb::IntervalJoinSpec>,
     TryMake<pb::JoinSpec>,
@@ -37,10 +40,12 @@ constexpr decltype(&TryMake<pb::CalcSpec>) kMakers[] = {
     TryMake<pb::NormalizeSpec>,
     TryMake<pb::NotNullSpec>,
     TryMake<pb::OverSpec>,
+    TryMake<pb::ResolveConflictsSpec>,
     TryMake<pb::SinkSpec>,
     TryMake<pb::SortSpec>,
     TryMake<pb::TemporalJoinSpec>,
     TryMake<pb::TimeSortSpec>,
+    TryMake<pb::ToChangelogSpec>,
     TryMake<pb::TopNSpec>,
     TryMake<pb::UnionSpec>,
     TryMake<pb::UnnestSpec>,

@@ -105,6 +105,12 @@ def test_statements_span_lines_and_an_error_or_control_c_keeps_the_shell(start_s
     assert shell.exit_status() == 0
 
 
+def test_a_statement_may_stand_before_quit(start_shell):
+    shell = start_shell()
+    shell.type("SELECT 1; EXIT;\r")
+    assert shell.exit_status() == 0
+
+
 def test_history_outlives_the_shell_without_its_passwords(start_shell, tmp_path):
     shell = start_shell()
     shell.run("CREATE TABLE t (n INT) WITH ('password' = 'hunter2');")

@@ -13,6 +13,17 @@
 namespace millrace::connectors {
 namespace {
 
+// A CSV date may lack the zero before its month or its day: 2026-3-2 is 2026-03-02.
+std::string WithLeadingZeros(std::string_view date) {
+  std::string padded;
+  for (size_t i = 0; i < date.size(); ++i) {
+    const bool is_alone = i > 0 && date[i - 1] == '-' && (i + 1 == date.size() || date[i + 1] == '-');
+    if (is_alone) padded += '0';
+    padded += date[i];
+  }
+  return padded;
+}
+
 bool LooksLikeNull(std::string_view text) {
   constexpr std::string_view kSpellings[] = {"null", "\\n", "n/a", "#n/a", "na", "nan", "none", "-"};
   return std::find(std::begin(kSpellings), std::end(kSpellings), Lowercase(text)) != std::end(kSpellings);
@@ -89,6 +100,7 @@ class CsvDecoder final : public Decoder {
                   "save the text as UTF-8, for example with `iconv -f WINDOWS-1252 -t UTF-8`");
     }
     if (AppendParsed(text, out)) return;
+    if (out.type().kind() == TypeKind::kDate && AppendParsed(WithLeadingZeros(TrimBlanks(text)), out)) return;
     if (TrimBlanks(text).empty()) return out.AppendNull();
     if (Tolerate(out)) return;
     const Error error = NotAValue(text, out.type(), name);

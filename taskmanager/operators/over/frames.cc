@@ -52,6 +52,7 @@ Frames::Frames(const Spec& spec, const OperatorContext& context)
     if (kind >= Spec::Function::RANK && kind <= Spec::Function::PERCENT_RANK)
       rows_behind_ = std::max<uint64_t>(rows_behind_, 1);
     if (kind != Spec::Function::NEIGHBOUR) continue;
+    waits_for_end_ |= function.has_offset();
     uint64_t& reach = function.number() < 0 ? rows_behind_ : rows_ahead_;
     reach = std::max<uint64_t>(reach, std::abs(function.number()));
   }
@@ -146,6 +147,21 @@ void Frames::RetractUpTo(Partition partition, uint64_t begin, Output& out) {
   state.frame_end = std::max(state.frame_end, begin);
 }
 
+// The position of the row that LAG or LEAD reads for the row that is emitted next, if the partition has it.
+std::optional<uint64_t> Frames::NeighbourOf(const FrameState& state, const Spec::Function& function) const {
+  Int128 distance = function.number();
+  if (function.has_offset()) {
+    EncodedRows arguments;
+    arguments.Add(state.rows.Part(state.emitted, kArguments));
+    const ColumnPtr offset = output_.DecodeArguments(arguments).columns[function.offset()];
+    if (offset->IsNull(0)) return std::nullopt;
+    distance *= offset->Get<int64_t>(0);
+  }
+  const Int128 neighbour = state.emitted + distance;
+  if (neighbour < 0 || neighbour >= state.rows.end()) return std::nullopt;
+  return static_cast<uint64_t>(neighbour);
+}
+
 void Frames::EmitRow(Partition partition, uint64_t& past_peers, Output& out) {
   FrameState& state = partition.state();
   const RowLog& rows = state.rows;
@@ -160,9 +176,8 @@ void Frames::EmitRow(Partition partition, uint64_t& past_peers, Output& out) {
 
   for (const Spec::Function& function : spec_.functions()) {
     if (function.kind() != Spec::Function::NEIGHBOUR) continue;
-    const Int128 neighbour = Int128{current} + function.number();
-    const bool exists = neighbour >= 0 && neighbour < rows.end();
-    output_.AddNeighbour(rows.Part(exists ? static_cast<uint64_t>(neighbour) : current, kArguments), exists);
+    const std::optional<uint64_t> neighbour = NeighbourOf(state, function);
+    output_.AddNeighbour(rows.Part(neighbour.value_or(current), kArguments), neighbour.has_value());
   }
   output_.AddRow(rows.Part(current, kWhole), {current, state.rank, state.dense_rank, past_peers, rows.end()}, out);
 }

@@ -60,6 +60,7 @@ class Frames {
   bool IsReady(const FrameState& state, RowsToCome to_come) const;
   void MoveFrame(Partition partition, Output& out);
   void RetractUpTo(Partition partition, uint64_t begin, Output& out);
+  std::optional<uint64_t> NeighbourOf(const FrameState& state, const pb::OverSpec::Function& function) const;
   void EmitRow(Partition partition, uint64_t& past_peers, Output& out);
 
   const pb::OverSpec spec_;

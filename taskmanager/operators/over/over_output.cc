@@ -49,6 +49,7 @@ OverOutput::OverOutput(const pb::OverSpec& spec, const OperatorContext& context,
   for (const Function& function : spec.functions()) {
     if (function.kind() == Function::NEIGHBOUR) read.insert(function.value());
     if (function.has_fallback()) read.insert(function.fallback());
+    if (function.has_offset()) read.insert(function.offset());
   }
   argument_columns_.assign(read.begin(), read.end());
   for (const uint32_t column : read) argument_types_.push_back(context.inputs[0][column]);

@@ -33,8 +33,9 @@ class OverOutput {
   void AddRow(std::string_view row, const RowPlace& place, Output& out);
   void Emit(Output& out);
 
- private:
   ChangeBatch DecodeArguments(const EncodedRows& rows) const;
+
+ private:
   Column Neighbours(const pb::OverSpec::Function& function, const Type& type, size_t which,
                     const ChangeBatch& all) const;
 

@@ -23,7 +23,7 @@ TableSpec ItemsSpec(const Lane& lane, bool is_first, KeyedStore& store) {
   return store.TakeSpec(pb::TABLE_GROUPS, {migrate});
 }
 
-// The fixed part of a tag in the buffer. For sessions the partition key follows.
+// The fixed part of a tag in the buffer. With a partition for each key, that key follows.
 struct BufferTag {
   int64_t time;
   uint32_t group;
@@ -48,7 +48,7 @@ WindowAggregate::WindowAggregate(const pb::WindowAggregateSpec& spec, const Oper
 std::vector<WindowAggregate::Part> WindowAggregate::PartsOf(KeyedPartition place) const {
   std::vector<Part> parts;
   for (uint32_t lane = 0; lane < lanes_.size(); ++lane) {
-    const uint32_t shards = HasSessions() ? 1 : lanes_[lane].shard_count();
+    const uint32_t shards = PartitionsByKey() ? 1 : lanes_[lane].shard_count();
     for (uint32_t shard = 0; shard < shards; ++shard) parts.push_back({place, lane, shard});
   }
   return parts;
@@ -74,11 +74,12 @@ void WindowAggregate::Process(Port, const ChangeBatch& batch, Output& out) {
     bytes += lane.buffer.bytes();
   }
   if (bytes > context_.store.buffer_bytes()) Flush(out);
+  AfterBatch(out);
 }
 
 void WindowAggregate::AddToBuffer(Lane& lane, const ChangeBatch& batch) {
-  const bool has_sessions = HasSessions();
-  const bool is_sharded = !has_sessions && lane.shard_count() > 1;
+  const bool by_key = PartitionsByKey();
+  const bool is_sharded = !by_key && lane.shard_count() > 1;
   const bool same_keys =
       batch.rows == partition_keys_.size() && lane.shape.columns == FromProto(spec_.partition_keys());
   if (!same_keys) EncodeKeys(batch.Select(lane.shape.columns), batch.rows, values_keys_);
@@ -88,10 +89,10 @@ void WindowAggregate::AddToBuffer(Lane& lane, const ChangeBatch& batch) {
     const std::string_view partition = partition_keys_[admitted_[i]];
     const auto shard = static_cast<uint32_t>(is_sharded ? HashBytes(shard_keys_[i]) % lane.shard_count() : 0);
     scratch_.Clear();
-    scratch_.AppendVarint(sizeof(BufferTag) + (has_sessions ? partition.size() : 0));
+    scratch_.AppendVarint(sizeof(BufferTag) + (by_key ? partition.size() : 0));
     scratch_.AppendFixed(
         BufferTag{times_[admitted_[i]], context_.store.key_groups().OfHash(HashBytes(partition)), shard});
-    if (has_sessions) scratch_.Append(partition);
+    if (by_key) scratch_.Append(partition);
     scratch_.Append(same_keys ? partition : values_keys_[i]);
     if (lane.shape.keeps_each_row) scratch_.Append(context_.store.NextSequence());
     keys_.Add(scratch_.view());
@@ -109,7 +110,7 @@ void WindowAggregate::StoreBuffer(uint32_t lane) {
     ByteReader in(tag);
     const auto [time, group, shard] = in.ReadFixed<BufferTag>();
     const std::string group_key = TimeKey(group);
-    const Part part{{HasSessions() ? in.rest() : group_key, static_cast<KeyGroup>(group)}, lane, shard};
+    const Part part{{PartitionsByKey() ? in.rest() : group_key, static_cast<KeyGroup>(group)}, lane, shard};
     items_[part.lane].Put(Find(part), NextKeyAt(time, context_.store), chunk);
     Stored(part, time, std::exchange(chunk, {}).size());
   };
@@ -128,7 +129,7 @@ Watermark WindowAggregate::AdvanceTime(Watermark watermark, Output& out) {
   if (watermark >= buffer_deadline_) Flush(out);
   // A timer may set another that is due before the next, so slices take them one time after another.
   while (timers_.earliest() <= watermark && timers_.earliest() != kNever) {
-    Fire(timers_.TakeDue(HasSessions() ? watermark : timers_.earliest()), watermark, out);
+    Fire(timers_.TakeDue(PartitionsByKey() ? watermark : timers_.earliest()), watermark, out);
   }
   EmitClosed(out);
   watermark_ = watermark;
@@ -161,6 +162,12 @@ bool WindowAggregate::Close(KeyedPartition place, Bounds window, Bounds times, i
   }
   if (lanes_[0].closed.IsFull()) EmitClosed(out);
   return any_left;
+}
+
+void WindowAggregate::Discard(KeyedPartition place, Bounds times) {
+  for (const Part& part : PartsOf(place)) {
+    for (const std::string& key : Load(part, times, {}, nullptr)) items_[part.lane].Erase(Find(part), key);
+  }
 }
 
 void WindowAggregate::EmitClosed(Output& out) {
@@ -214,6 +221,7 @@ bool WindowAggregate::EmitAndKeep(KeyedPartition place, Bounds window, Bounds ti
 }
 
 std::unique_ptr<Operator> MakeOperator(const pb::WindowAggregateSpec& spec, const OperatorContext& context) {
+  if (spec.has_firing()) return MakeFiringAggregate(spec, context);
   return spec.window().kind() == pb::Window::SESSION ? MakeSessionAggregate(spec, context)
                                                      : MakeSliceAggregate(spec, context);
 }

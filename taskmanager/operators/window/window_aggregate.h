@@ -6,9 +6,9 @@
 
 namespace millrace {
 
-// What the aggregates over slices and over sessions share. Rows are summed up in a buffer, whose groups are then
-// appended to a table as items, under a partition and a time, without a read. A window's items are merged only when it
-// closes, so memory must hold the groups of one window in one partition.
+// What the aggregates over slices, over sessions and with early or late firing share. Rows are summed up in a buffer,
+// whose groups are then appended to a table as items, under a partition and a time, without a read. A window's items
+// are merged only when it closes, so memory must hold the groups of one window in one partition.
 class WindowAggregate : public Operator {
  public:
   void Process(Port, const ChangeBatch& batch, Output& out) final;
@@ -33,6 +33,8 @@ class WindowAggregate : public Operator {
   // Decides under which time each row is kept. `times` holds the rows' ends at first. Lists the rows that count.
   virtual void Admit(const EncodedRows& partition_keys, std::vector<int64_t>& times,
                      std::vector<uint32_t>& admitted) = 0;
+  // The rows that were admitted are in the buffer.
+  virtual void AfterBatch(Output&) {}
   // Items of so many bytes have been stored.
   virtual void Stored(const Part& part, int64_t time, size_t bytes) = 0;
   virtual void Fire(std::span<const TimeQueue::Item> timers, Watermark watermark, Output& out) = 0;
@@ -42,6 +44,8 @@ class WindowAggregate : public Operator {
   bool Close(KeyedPartition place, Bounds window, Bounds times, int64_t erase_until, Output& out);
   // Emits the window from the items within `times`, and leaves them merged. Returns whether there were any.
   bool EmitAndKeep(KeyedPartition place, Bounds window, Bounds times, Output& out);
+  // Erases the items within `times`.
+  void Discard(KeyedPartition place, Bounds times);
   // Merges the items within `times` into one set at the last of them, and returns its size.
   size_t Compact(const Part& part, Bounds times);
   // The same for each part of a partition in which they take more than a few stored rows.
@@ -61,7 +65,8 @@ class WindowAggregate : public Operator {
   Watermark watermark_;  // All that is due at it has fired.
 
  private:
-  bool HasSessions() const { return spec_.window().kind() == pb::Window::SESSION; }
+  // Whether each value of the partition keys is a partition. Otherwise each key group is one.
+  bool PartitionsByKey() const { return spec_.window().kind() == pb::Window::SESSION || spec_.has_firing(); }
   std::vector<Part> PartsOf(KeyedPartition place) const;
   SortedTable::Partition& Find(const Part& part);
   void AddToBuffer(Lane& lane, const ChangeBatch& batch);
@@ -86,6 +91,7 @@ class WindowAggregate : public Operator {
 };
 
 std::unique_ptr<Operator> MakeSliceAggregate(const pb::WindowAggregateSpec& spec, const OperatorContext& context);
+std::unique_ptr<Operator> MakeFiringAggregate(const pb::WindowAggregateSpec& spec, const OperatorContext& context);
 std::unique_ptr<Operator> MakeSessionAggregate(const pb::WindowAggregateSpec& spec, const OperatorContext& context);
 
 }  // namespace millrace

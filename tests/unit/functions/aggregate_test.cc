@@ -72,6 +72,7 @@ struct Example {
 std::vector<Example> Examples() {
   const ExprPtr number = MakeColumnRef(0, Type::Int());
   const ExprPtr text = MakeCast(number, Type::String());
+  const ExprPtr bitmap = MakeCall("BITMAP_BUILD", {MakeCall("ARRAY", {number, MakeInt(2)})});
   return {{ResolveAggregate("COUNT", {number}), "04"},
           {ResolveAggregate("SUM", {number}), "0400000004"},
           {ResolveAggregate("AVG", {number}), "0804"},
@@ -88,7 +89,11 @@ std::vector<Example> Examples() {
           {ResolveAggregate("ARRAY_AGG", {text}), "0602023302023100"},
           {ResolveAggregate("COLLECT", {text}), "020202310202023302"},
           {ResolveAggregate("JSON_ARRAYAGG_NULL_ON_NULL", {number}), "040133013100"},
-          {ResolveAggregate("JSON_OBJECTAGG_NULL_ON_NULL", {text, number}), "0203310031020333003302"}};
+          {ResolveAggregate("JSON_OBJECTAGG_NULL_ON_NULL", {text, number}), "0203310031020333003302"},
+          {ResolveAggregate("BITMAP_BUILD_AGG", {number}), "143a3000000100000000000100100000000100030000"},
+          {ResolveAggregate("BITMAP_AND_AGG", {bitmap}), "04010201020101010104"},
+          {ResolveAggregate("BITMAP_OR_AGG", {bitmap}), "04010201020101010104"},
+          {ResolveAggregate("BITMAP_XOR_CARDINALITY_AGG", {bitmap}), "04010201020101010104"}};
 }
 
 TEST(Aggregates, KeepTheirStoredForms) {

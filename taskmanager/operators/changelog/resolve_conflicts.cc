@@ -1,0 +1,204 @@
+// ON CONFLICT DO NOTHING and DO ERROR.
+
+#include <fmt/format.h>
+
+#include <map>
+#include <set>
+
+#include "core/error.h"
+#include "functions/display.h"
+#include "functions/evaluator.h"
+#include "proto/convert.h"
+#include "proto/operators/changelog.pb.h"
+#include "state/keyed_store.h"
+#include "state/tables/bytes_codec.h"
+#include "state/tables/entry_table.h"
+#include "state/tables/sorted_table.h"
+#include "taskmanager/operators/factory.h"
+#include "taskmanager/operators/stored_rows.h"
+
+namespace millrace {
+namespace {
+
+using Spec = pb::ResolveConflictsSpec;
+
+[[noreturn]] void ThrowConflict(const Spec& spec, const OperatorContext& context, std::string_view key) {
+  std::string values;
+  ByteReader reader(key);
+  for (const uint32_t position : spec.keys()) {
+    const Field& field = context.input_columns[0][position];
+    Column value(field.type);
+    DecodeKeyColumn({&reader, 1}, value);
+    const ColumnPtr text = Display(Share(std::move(value)), field.type, context.eval.zone);
+    values += fmt::format("{}{} = {}", values.empty() ? "" : ", ", field.name,
+                          text->IsNull(0) ? "NULL" : Sample(text->GetBytes(0)));
+  }
+  throw Error(Fault::kData, fmt::format("different rows for '{}' have the primary key ({})", spec.table(), values),
+              "ON CONFLICT DO NOTHING keeps the first of them, and DO DEDUPLICATE the last");
+}
+
+// For input that only inserts, where the first row of a key stays for good.
+class KeepFirstRows final : public Operator {
+ public:
+  KeepFirstRows(const Spec& spec, const OperatorContext& context)
+      : spec_(spec), context_(context), first_rows_(context.store, context.store.TakeSpec(pb::TABLE_ROWS), codec_) {}
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    EncodeKeys(batch.Select(FromProto(spec_.keys())), batch.rows, keys_);
+    if (spec_.fails()) EncodeValues(batch.columns, batch.rows, values_);
+    first_rows_.Probe(keys_, entries_);
+    std::vector<uint32_t> first;
+    for (uint32_t row = 0; row < batch.rows; ++row) {
+      Entry& entry = *entries_[row];
+      if (!entry.exists()) {
+        if (spec_.fails()) entry.As<std::string>() = values_[row];
+        first_rows_.Put(entry);
+        first.push_back(row);
+      } else if (spec_.fails() && entry.As<std::string>() != values_[row]) {
+        ThrowConflict(spec_, context_, keys_[row]);
+      }
+    }
+    out.Emit(batch.Gather(first));
+  }
+
+ private:
+  const Spec spec_;
+  const OperatorContext& context_;
+  BytesCodec codec_;
+  EntryTable first_rows_;  // The row itself is stored only to tell a repeat from a conflict.
+  EncodedRows keys_;
+  EncodedRows values_;
+  std::vector<Entry*> entries_;
+};
+
+// For input that retracts. It keeps every live row of a key in the order of arrival, and shows the oldest. An update
+// keeps its row's place in that order. With the key `laptop`:
+//
+//   +I(laptop, 1)                  gives  +I(laptop, 1)
+//   +I(laptop, 3)                  gives  nothing
+//   -U(laptop, 1) +U(laptop, 2)    gives  +U(laptop, 2)
+//   -D(laptop, 2)                  gives  +U(laptop, 3)
+//
+// Changes come from many subtasks, so a key's new row may overtake the retraction of its old one. That is no conflict.
+// At a checkpoint's barrier and at the end of the input nothing is under way, so DO ERROR judges only then.
+class KeepOldestRows final : public Operator {
+ public:
+  KeepOldestRows(const Spec& spec, const OperatorContext& context)
+      : spec_(spec),
+        context_(context),
+        by_age_(context.store, context.store.TakeSpec(pb::TABLE_ROWS)),
+        by_content_(context.store, context.store.TakeSpec(pb::TABLE_ROWS_BY_CONTENT)),
+        vacancies_(context.store, context.store.TakeSpec(pb::TABLE_RESERVE)) {}
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    EncodeKeys(batch.Select(FromProto(spec_.keys())), batch.rows, keys_);
+    EncodeKeys(batch.Select(FromProto(spec_.identity())), batch.rows, identities_);
+    EncodeValues(batch.columns, batch.rows, values_);
+    std::map<std::string_view, std::optional<std::string>> shown_before;
+    for (size_t row = 0; row < batch.rows; ++row) {
+      const auto [shown, is_new] = shown_before.try_emplace(keys_[row]);
+      if (is_new) shown->second = Oldest(keys_[row]);
+      if (!IsRetraction(batch.kind(row))) {
+        Add(batch.kind(row), row);
+      } else if (!Retract(batch.kind(row), row) && spec_.ttl_millis() > 0 && !shown->second) {
+        shown->second = values_[row];  // It has expired here, and the sink still has it.
+      }
+    }
+    RowEmitter emitter(context_.inputs[0], out);
+    for (const auto& [key, before] : shown_before) {
+      EmitChange(before, Oldest(key), emitter);
+      if (spec_.fails()) NoteConflict(key);
+    }
+    emitter.Finish();
+  }
+
+  std::optional<std::string> Snapshot(CheckpointId) override {
+    FailOnConflict();
+    return std::nullopt;
+  }
+  void EndOfInput(Output&) override { FailOnConflict(); }
+
+ private:
+  std::optional<std::string> Oldest(std::string_view key) {
+    std::optional<SortedTable::Row> oldest = by_age_.First(by_age_.Find(key), "");
+    return oldest ? std::optional(std::move(oldest->value)) : std::nullopt;
+  }
+
+  void Add(RowKind kind, size_t row) {
+    const std::string_view key = keys_[row];
+    std::string age = context_.store.NextSequence();
+    SortedTable::Partition& vacancies = vacancies_.Find(key);
+    if (const auto vacancy = vacancies_.First(vacancies, ""); vacancy && vacancy->value == identities_[row]) {
+      if (kind == RowKind::kUpdateAfter) age = vacancy->sort_key;
+      vacancies_.Erase(vacancies, vacancy->sort_key);
+    }
+    by_age_.Put(by_age_.Find(key), age, values_[row]);
+    by_content_.Put(by_content_.Find(key), std::string(values_[row]) + age, {});
+  }
+
+  // Returns whether the row was there.
+  bool Retract(RowKind kind, size_t row) {
+    const std::string_view key = keys_[row];
+    SortedTable::Partition& contents = by_content_.Find(key);
+    const auto copy = by_content_.First(contents, values_[row]);
+    if (!copy || !copy->sort_key.starts_with(values_[row])) return false;
+    const std::string age = copy->sort_key.substr(values_[row].size());
+    by_content_.Erase(contents, copy->sort_key);
+    by_age_.Erase(by_age_.Find(key), age);
+
+    const bool has_rivals = Oldest(key).has_value();
+    if (has_rivals && kind == RowKind::kDelete) return true;
+    SortedTable::Partition& vacancies = vacancies_.Find(key);
+    if (const auto earlier = vacancies_.First(vacancies, "")) vacancies_.Erase(vacancies, earlier->sort_key);
+    if (has_rivals) vacancies_.Put(vacancies, age, identities_[row]);
+    return true;
+  }
+
+  void EmitChange(const std::optional<std::string>& before, const std::optional<std::string>& after,
+                  RowEmitter& emitter) const {
+    if (before == after) return;
+    if (!after) return emitter.Add(RowKind::kDelete, *before);
+    if (before && spec_.emit_update_before()) emitter.Add(RowKind::kUpdateBefore, *before);
+    emitter.Add(before ? RowKind::kUpdateAfter : RowKind::kInsert, *after);
+  }
+
+  void NoteConflict(std::string_view key) {
+    if (HasDifferentRows(key)) {
+      conflicts_.emplace(key);
+    } else {
+      conflicts_.erase(std::string(key));
+    }
+  }
+
+  bool HasDifferentRows(std::string_view key) {
+    SortedTable::Partition& contents = by_content_.Find(key);
+    const auto first = by_content_.First(contents, "");
+    if (!first) return false;
+    const std::string past_its_copies = first->sort_key.substr(0, first->sort_key.size() - KeyedStore::kSequenceBytes) +
+                                        std::string(KeyedStore::kSequenceBytes + 1, '\xFF');
+    return by_content_.First(contents, past_its_copies).has_value();
+  }
+
+  void FailOnConflict() const {
+    if (!conflicts_.empty()) ThrowConflict(spec_, context_, *conflicts_.begin());
+  }
+
+  const Spec spec_;
+  const OperatorContext& context_;
+  SortedTable by_age_;               // The oldest first.
+  SortedTable by_content_;           // Sorted by the row and then its age.
+  SortedTable vacancies_;            // The age and the identity of the key's last -U, until its +U comes.
+  std::set<std::string> conflicts_;  // Keys. A checkpoint succeeds only while there is none, so they are not stored.
+  EncodedRows keys_;
+  EncodedRows identities_;
+  EncodedRows values_;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
+  if (spec.input_retracts()) return std::make_unique<KeepOldestRows>(spec, context);
+  return std::make_unique<KeepFirstRows>(spec, context);
+}
+
+}  // namespace millrace

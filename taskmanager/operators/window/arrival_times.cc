@@ -1,0 +1,115 @@
+#include <numeric>
+
+#include "core/time/datetime.h"
+#include "functions/evaluator.h"
+#include "proto/operators/window.pb.h"
+#include "state/tables/time_queue.h"
+#include "taskmanager/operators/factory.h"
+#include "taskmanager/operators/timeline.h"
+#include "taskmanager/operators/window/window_clock.h"
+
+// Windows of processing time over input that retracts. A retraction must reach the windows of its row, and not those
+// that are open when it comes. So each row is remembered with its time of arrival, until its last window closes. With
+// windows of a minute:
+//
+//   at 10:00:10  +I(a)         gives  +I(a, 10:00:10)
+//   at 10:00:40  -U(a) +U(b)   gives  -D(a, 10:00:10) +I(b, 10:00:40)
+//   at 10:01:20  -U(b) +U(c)   gives  +I(c, 10:01:20), since the window of b is final
+namespace millrace {
+namespace {
+
+constexpr Millis kShortestTick = 50;
+
+class ArrivalTimes final : public Operator {
+ public:
+  ArrivalTimes(const pb::ArrivalTimesSpec& spec, const OperatorContext& context)
+      : window_(spec.window()),
+        context_(context),
+        clock_(window_.local(), context.eval.zone),
+        tick_(std::max(kShortestTick, std::gcd(std::gcd(window_.step(), window_.offset()), Millis{1000}))),
+        arrivals_(context.store, context.store.TakeSpec(pb::TABLE_ROWS_BY_CONTENT)),
+        timers_(context.store, context.store.TakeSpec(pb::TABLE_TIMERS)) {}
+
+  void Process(Port, const ChangeBatch& batch, Output& out) override {
+    AdvanceClock(WallMillis());
+    const Watermark deadline = LastDeadline(now_);
+    EncodeKeys(batch.columns, batch.rows, rows_);
+    std::vector<uint32_t> kept;
+    std::vector<RowKind> kinds;
+    Column times(context_.output.back().type);
+    for (uint32_t row = 0; row < batch.rows; ++row) {
+      SortedTable::Partition& copies = arrivals_.Find(rows_[row]);
+      const bool retracts = IsRetraction(batch.kind(row));
+      int64_t time = now_;
+      if (retracts) {
+        const std::optional<SortedTable::Row> oldest = arrivals_.First(copies, "");
+        if (!oldest) continue;
+        time = TimeOfKey(oldest->sort_key);
+        arrivals_.Erase(copies, oldest->sort_key);
+      } else {
+        arrivals_.Put(copies, NextKeyAt(now_, context_.store), {});
+        timers_.Put(context_.store.key_groups().OfHash(HashBytes(rows_[row])), deadline, rows_[row]);
+      }
+      kept.push_back(row);
+      kinds.push_back(retracts ? RowKind::kDelete : RowKind::kInsert);
+      times.Append<int64_t>(time * 1000);
+    }
+    ChangeBatch stamped = batch.Gather(kept);
+    stamped.kinds = std::move(kinds);
+    stamped.columns.push_back(Share(std::move(times)));
+    out.Emit(stamped);
+  }
+
+  Watermark AdvanceTime(Watermark watermark, Output&) override {
+    return watermark == kFinalWatermark ? watermark : kNoWatermark;
+  }
+  Watermark OwnWatermark() const override { return now_ - 1; }
+  Millis NextWakeUp() const override { return next_tick_; }
+  void WakeUp(Millis now, Output&) override {
+    AdvanceClock(now);
+    next_tick_ = now - now % tick_ + tick_;
+  }
+
+ private:
+  // When the last window that holds the time closes.
+  Watermark LastDeadline(int64_t time) const {
+    const int64_t reading = clock_.Reading(time);
+    const int64_t between_starts = window_.kind() == pb::Window::CUMULATE ? window_.size() : window_.step();
+    return clock_.Deadline(reading - FloorMod(reading - window_.offset(), between_starts) + window_.size());
+  }
+
+  // Forgets the rows whose windows have all closed.
+  void AdvanceClock(Millis now) {
+    now_ = std::max(now_, now);
+    while (timers_.earliest() < now_) {
+      for (const TimeQueue::Item& timer : timers_.TakeDue(now_ - 1)) {
+        SortedTable::Partition& copies = arrivals_.Find(timer.key);
+        std::vector<std::string> expired;
+        arrivals_.Scan(copies, "", [&](std::string_view arrival, std::string_view) {
+          if (LastDeadline(TimeOfKey(arrival)) >= now_) return false;
+          expired.emplace_back(arrival);
+          return true;
+        });
+        for (const std::string& arrival : expired) arrivals_.Erase(copies, arrival);
+      }
+    }
+  }
+
+  const pb::Window window_;
+  const OperatorContext& context_;
+  const WindowClock clock_;
+  const Millis tick_;
+  SortedTable arrivals_;  // For each row, when each of its copies came.
+  TimeQueue timers_;
+  EncodedRows rows_;
+  Millis now_ = 0;  // Never goes back, though the wall clock may.
+  Millis next_tick_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Operator> MakeOperator(const pb::ArrivalTimesSpec& spec, const OperatorContext& context) {
+  return std::make_unique<ArrivalTimes>(spec, context);
+}
+
+}  // namespace millrace
