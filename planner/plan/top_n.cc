@@ -20,6 +20,7 @@ class TopN : public Node {
       if (window_ && !column.window) column = column.WithoutTime(ranking_.origin);
       // Any other ranking may take a row back after its window has closed.
       if (!window_) column.window.reset();
+      column.former.step = 0;
     }
     if (ranking_.rank_column) columns_.push_back({*ranking_.rank_column, Type::BigInt().NotNull()});
     DeriveProperties();
