@@ -9,6 +9,7 @@
 #include "connectors/options/named_paths.h"
 #include "connectors/security/secrets.h"
 #include "core/error.h"
+#include "core/error_codes.h"
 
 namespace millrace {
 namespace connectors {
@@ -66,8 +67,8 @@ const ConnectorEntry& FindConnector(const std::string& written) {
     if (name == absent || name.starts_with(fmt::format("{}-", absent))) RefuseValue("connector", written, choices);
   }
   const std::string nearest = SuggestName(name, names);
-  throw Error(Fault::kQuery, fmt::format("unknown connector '{}'", Sample(written)),
-              nearest.empty() ? choices : nearest);
+  throw BadOption("connector", Error(Fault::kQuery, fmt::format("unknown connector '{}'", Sample(written)),
+                                     nearest.empty() ? choices : nearest));
 }
 
 void ReadWatermarkOptions(Options& options, SourceTraits& traits) {
@@ -93,8 +94,9 @@ Description DescribeTable(const TableDefinition& table, Role role, const TaskLea
   const std::string connector = options.Required("connector");
   const ConnectorEntry& entry = FindConnector(connector);
   if (role == Role::kSource ? !entry.reads : !entry.writes) {
-    throw Error(Fault::kQuery,
-                fmt::format("the {} connector can only be {}", entry.name, entry.reads ? "read" : "written to"));
+    if (entry.reads) throw Error(Fault::kQuery, fmt::format("the {} connector can only be read", entry.name));
+    throw Error(Fault::kQuery, fmt::format("the {} connector can only be written to", entry.name))
+        .About(ErrorCode::kTableIsWriteOnly);
   }
   Description description = entry.describe(table, options);
   ReadWatermarkOptions(options, description.source);
@@ -109,7 +111,9 @@ Description DescribeTable(const TableDefinition& table, Role role, const TaskLea
   description.source.warnings = description.sink.warnings = options.Finish();
   return description;
 } catch (const Error& error) {
-  throw error.Within(fmt::format("table {}", table.name));
+  ErrorDetails details = error.Within(fmt::format("table {}", table.name)).details();
+  details.table = table.name;
+  throw Error(std::move(details));
 }
 
 }  // namespace connectors

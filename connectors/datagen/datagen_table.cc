@@ -92,8 +92,8 @@ void ReadSequence(Options& options, const std::string& prefix, const Type& type,
     largest = static_cast<int64_t>(std::min<Int128>(largest, kPowersOfTen[type.precision() - type.scale()] - 1));
   }
   const int64_t least = -largest - (type.kind() == TypeKind::kDecimal ? 0 : 1);
-  const int64_t start = ParseIntOption(prefix + "start", options.Required(prefix + "start"), least, largest);
-  const int64_t end = ParseIntOption(prefix + "end", options.Required(prefix + "end"), start, largest);
+  const int64_t start = options.RequiredInt(prefix + "start", least, largest);
+  const int64_t end = options.RequiredInt(prefix + "end", start, largest);
   recipe.sequence_start = start;
   rows = static_cast<uint64_t>(std::min<Int128>(rows.value_or(INT64_MAX), Int128{end} - start + 1));
 }

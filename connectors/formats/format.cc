@@ -280,7 +280,8 @@ const FormatEntry& FindFormat(std::string_view key, const std::string& written) 
   const std::string choices = "use " + Alternatives(names);
   if (found != nullptr) RefuseValue(key, written, choices);
   const std::string nearest = SuggestName(name, names);
-  throw Error(Fault::kQuery, fmt::format("unknown format '{}'", Sample(written)), nearest.empty() ? choices : nearest);
+  throw BadOption(key, Error(Fault::kQuery, fmt::format("unknown format '{}'", Sample(written)),
+                             nearest.empty() ? choices : nearest));
 }
 
 }  // namespace

@@ -17,8 +17,8 @@ const Dialect& DialectOf(const JdbcUrl& url) {
   for (const Dialect& dialect : kDialects) {
     if (dialect.scheme == url.scheme) return dialect;
   }
-  throw Error(Fault::kUnsupported, fmt::format("jdbc:{} URLs are not supported", Sample(url.scheme)),
-              "the jdbc connector speaks to PostgreSQL");
+  throw BadOption("url", Error(Fault::kUnsupported, fmt::format("jdbc:{} URLs are not supported", Sample(url.scheme)),
+                               "the jdbc connector speaks to PostgreSQL"));
 }
 
 void CheckAccess(const JdbcTable& table, const Access& access) try {

@@ -134,15 +134,16 @@ OffsetRule ReadOffsetRule(Options& options, const std::string& prefix, std::stri
   if (options.role() == Role::kSink || mode == "earliest-offset" || mode == "unbounded") return {};
   if (mode == "latest-offset") return {.mode = Mode::kLatest};
   if (mode == "timestamp") {
-    return {.mode = Mode::kTimestamp, .timestamp = ParseIntOption(timestamp, options.Required(timestamp), 0)};
+    return {.mode = Mode::kTimestamp, .timestamp = options.RequiredInt(timestamp, 0)};
   }
   if (mode == "specific-offsets") {
     if (table.topics.size() != 1) RejectOption(specific, "needs a table with exactly one topic");
     return {.mode = Mode::kSpecific, .offsets = ParseSpecificOffsets(specific, options.Required(specific))};
   }
   if (table.properties.group.empty()) {
-    RejectOption("properties.group.id", fmt::format("is required while '{}mode' is 'group-offsets'", prefix),
-                 "name a consumer group, or set 'scan.startup.mode' to 'earliest-offset' or 'latest-offset'");
+    RejectMissingOption("properties.group.id",
+                        "name a consumer group, or set 'scan.startup.mode' to 'earliest-offset' or 'latest-offset'",
+                        fmt::format("is required while '{}mode' is 'group-offsets'", prefix));
   }
   return {.mode = Mode::kGroup};
 }

@@ -196,8 +196,9 @@ class PropertyReader {
         return known.size() <= name.size() + 2 && name.size() <= known.size() + 2 && Differences(known, name) <= 2;
       };
       if (const auto near = std::find_if(known_.begin(), known_.end(), is_near); near != known_.end()) {
-        throw Error(Fault::kQuery, fmt::format("unknown option '{}{}'", kPrefix, Sample(name)),
-                    fmt::format("did you mean '{}{}'?", kPrefix, *near));
+        throw BadOption(fmt::format("{}{}", kPrefix, name),
+                        Error(Fault::kQuery, fmt::format("unknown option '{}{}'", kPrefix, Sample(name)),
+                              fmt::format("did you mean '{}{}'?", kPrefix, *near)));
       }
       options_.Warn(fmt::format("option '{}{}' has no effect: it is not a known property", kPrefix, Sample(name)));
     }

@@ -53,7 +53,7 @@ std::vector<std::pair<std::string, std::string>> TakePairs(OptionMap& options, s
   while (const auto head = options.extract(fmt::format("{}.{}.{}", prefix, pairs.size(), first))) {
     const std::string key = fmt::format("{}.{}.{}", prefix, pairs.size(), second);
     const auto tail = options.extract(key);
-    if (!tail) RejectOption(key, "is required");
+    if (!tail) RejectMissingOption(key);
     pairs.emplace_back(head.mapped(), tail.mapped());
   }
   return pairs;

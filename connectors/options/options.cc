@@ -5,9 +5,21 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "core/error_codes.h"
 #include "core/text/number_text.h"
 
 namespace millrace::connectors {
+namespace {
+
+// The parsers serve settings too, so their errors have no code.
+template <typename Parse>
+auto ParseOption(std::string_view key, const Parse& parse) try {
+  return parse();
+} catch (const Error& error) {
+  throw BadOption(key, error);
+}
+
+}  // namespace
 
 std::optional<std::string> Options::Text(std::string_view key) {
   asked_.emplace_back(key);
@@ -24,30 +36,39 @@ std::string Options::Required(std::string_view key) {
   const std::vector<std::string> wanted{std::string(key)};
   for (const std::string& other : Unasked()) {
     if (!SuggestName(other, wanted).empty()) {
-      RejectOption(key, "is required", fmt::format("is '{}' a misspelling of it?", other));
+      RejectMissingOption(key, fmt::format("is '{}' a misspelling of it?", other));
     }
   }
-  RejectOption(key, "is required", fmt::format("add '{}' = '...' to the table's WITH clause", key));
+  RejectMissingOption(key, fmt::format("add '{}' = '...' to the table's WITH clause", key));
 }
 
 bool Options::Bool(std::string_view key, bool fallback) {
   const std::optional<std::string> text = Text(key);
-  return text ? ParseBoolOption(key, *text) : fallback;
+  if (!text) return fallback;
+  return ParseOption(key, [&] { return ParseBoolOption(key, *text); });
 }
 
 std::optional<int64_t> Options::Int(std::string_view key, int64_t min, int64_t max) {
   const std::optional<std::string> text = Text(key);
-  return text ? std::optional(ParseIntOption(key, *text, min, max)) : std::nullopt;
+  if (!text) return std::nullopt;
+  return ParseOption(key, [&] { return ParseIntOption(key, *text, min, max); });
+}
+
+int64_t Options::RequiredInt(std::string_view key, int64_t min, int64_t max) {
+  const std::string text = Required(key);
+  return ParseOption(key, [&] { return ParseIntOption(key, text, min, max); });
 }
 
 std::optional<int64_t> Options::Millis(std::string_view key) {
   const std::optional<std::string> text = Text(key);
-  return text ? std::optional(ParseMillisOption(key, *text)) : std::nullopt;
+  if (!text) return std::nullopt;
+  return ParseOption(key, [&] { return ParseMillisOption(key, *text); });
 }
 
 std::optional<int64_t> Options::Bytes(std::string_view key) {
   const std::optional<std::string> text = Text(key);
-  return text ? std::optional(ParseBytesOption(key, *text)) : std::nullopt;
+  if (!text) return std::nullopt;
+  return ParseOption(key, [&] { return ParseBytesOption(key, *text); });
 }
 
 std::vector<std::string> Options::List(std::string_view key) { return SplitList(Text(key).value_or(""), ';'); }
@@ -65,7 +86,7 @@ std::string_view Options::Choice(std::string_view key, std::initializer_list<std
 
 std::optional<std::string> Options::FindTrue(std::string_view suffix) const {
   for (const auto& [key, value] : values_) {
-    if (key.ends_with(suffix) && ParseBoolOption(key, value)) return key;
+    if (key.ends_with(suffix) && ParseOption(key, [&] { return ParseBoolOption(key, value); })) return key;
   }
   return std::nullopt;
 }
@@ -93,7 +114,8 @@ void Options::Ignore(Role role, std::string_view key, std::string_view why) {
 
 void Options::Refuse(Role role, std::string_view key, std::string_view hint) {
   if (Text(key) && role == role_) {
-    throw Error(Fault::kUnsupported, fmt::format("option '{}' is not supported", key), std::string(hint));
+    throw BadOption(key,
+                    Error(Fault::kUnsupported, fmt::format("option '{}' is not supported", key), std::string(hint)));
   }
 }
 
@@ -106,7 +128,7 @@ std::vector<std::string> Options::Finish() {
   for (const std::string& known : asked_) {
     if (known.ends_with("." + key) || key.ends_with("." + known)) hint = fmt::format("did you mean '{}'?", known);
   }
-  throw Error(Fault::kQuery, fmt::format("unknown option '{}'", Sample(key)), hint);
+  throw BadOption(key, Error(Fault::kQuery, fmt::format("unknown option '{}'", Sample(key)), hint));
 }
 
 std::vector<std::string> Options::Unasked() const {
@@ -117,12 +139,22 @@ std::vector<std::string> Options::Unasked() const {
   return keys;
 }
 
+Error BadOption(std::string_view key, const Error& error) {
+  return error.About(ErrorCode::kBadOption, std::string(key));
+}
+
+void RejectMissingOption(std::string_view key, std::string hint, std::string_view problem) {
+  throw Error(Fault::kQuery, fmt::format("option '{}' {}", key, problem), std::move(hint))
+      .About(ErrorCode::kMissingOption, std::string(key));
+}
+
 void RejectOption(std::string_view key, std::string_view problem, std::string hint) {
-  throw Error(Fault::kQuery, fmt::format("option '{}' {}", key, problem), std::move(hint));
+  throw BadOption(key, Error(Fault::kQuery, fmt::format("option '{}' {}", key, problem), std::move(hint)));
 }
 
 void RefuseValue(std::string_view key, std::string_view value, std::string hint) {
-  throw Error(Fault::kUnsupported, fmt::format("'{}' = '{}' is not supported", key, Sample(value)), std::move(hint));
+  throw BadOption(key, Error(Fault::kUnsupported, fmt::format("'{}' = '{}' is not supported", key, Sample(value)),
+                             std::move(hint)));
 }
 
 std::string Lowercase(std::string_view text) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "connectors/task_lease.h"
+#include "core/error.h"
 #include "core/settings/settings.h"
 
 namespace millrace::connectors {
@@ -30,6 +31,7 @@ class Options {
   std::string Required(std::string_view key);
   bool Bool(std::string_view key, bool fallback = false);
   std::optional<int64_t> Int(std::string_view key, int64_t min = INT64_MIN, int64_t max = INT64_MAX);
+  int64_t RequiredInt(std::string_view key, int64_t min = INT64_MIN, int64_t max = INT64_MAX);
   std::optional<int64_t> Millis(std::string_view key);
   std::optional<int64_t> Bytes(std::string_view key);
   // Items between semicolons, without the spaces around them.
@@ -61,7 +63,12 @@ class Options {
   std::vector<std::string> warnings_;
 };
 
-// Both throw an Error about one option. `problem` continues the sentence "option 'key' ...".
+// The error, with the code kBadOption and the key as its subject.
+Error BadOption(std::string_view key, const Error& error);
+// Throws an Error with the code kMissingOption.
+[[noreturn]] void RejectMissingOption(std::string_view key, std::string hint = {},
+                                      std::string_view problem = "is required");
+// Both throw a BadOption. `problem` continues the sentence "option 'key' ...".
 [[noreturn]] void RejectOption(std::string_view key, std::string_view problem, std::string hint = {});
 [[noreturn]] void RefuseValue(std::string_view key, std::string_view value, std::string hint = {});
 

@@ -24,7 +24,7 @@ std::shared_ptr<const avro::Schema> ReadSchema(Options& options, const std::stri
                                     : ResolveForWriting(*schema, columns);
     return schema;
   } catch (const Error& error) {
-    throw Error(Fault::kQuery, fmt::format("option '{}': {}", key, error.what()));
+    throw BadOption(key, Error(Fault::kQuery, fmt::format("option '{}': {}", key, error.what())));
   }
 }
 
@@ -87,13 +87,13 @@ void ReadUrls(const std::string& key, const std::string& text, RegistryOptions& 
     while (url.ends_with('/')) url.pop_back();
     registry.urls.push_back(std::move(url));
   }
-  if (registry.urls.empty()) RejectOption(key, "is required", "give the address of the schema registry");
+  if (registry.urls.empty()) RejectMissingOption(key, "give the address of the schema registry");
 }
 
 TokenEndpoint ReadTokenEndpoint(ClientOptions& client, const std::string& prefix, const TlsStores& tls) {
   const auto required = [&](const std::string& name) {
     const std::optional<std::string> value = client.Text(name);
-    if (!value) RejectOption(prefix + "properties." + name, "is required for a login with OAUTHBEARER");
+    if (!value) RejectMissingOption(prefix + "properties." + name, {}, "is required for a login with OAUTHBEARER");
     return *value;
   };
   TokenEndpoint endpoint{.url = required("bearer.auth.issuer.endpoint.url"), .tls = tls};

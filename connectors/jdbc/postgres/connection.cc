@@ -47,8 +47,9 @@ std::string SessionAttributesFor(const std::string& type) {
   if (type == "primary" || type == "master") return "read-write";
   if (type == "secondary" || type == "slave") return "read-only";
   if (type == "preferSecondary" || type == "preferSlave") return "prefer-standby";
-  throw Error(Fault::kUnsupported, fmt::format("targetServerType={} in option 'url' is not supported", Sample(type)),
-              "use any, primary, secondary or preferSecondary");
+  throw BadOption("url", Error(Fault::kUnsupported,
+                               fmt::format("targetServerType={} in option 'url' is not supported", Sample(type)),
+                               "use any, primary, secondary or preferSecondary"));
 }
 
 // PostgreSQL reads the sign in GMT+08:00 as POSIX does, the other way round. A number of hours has the usual sign.
@@ -131,8 +132,9 @@ std::vector<std::string> UnusedParameters(const JdbcUrl& url) {
   std::vector<std::string> unused;
   for (const auto& [name, value] : url.parameters) {
     if (std::ranges::count(kRefusedParameters, name) > 0) {
-      throw Error(Fault::kUnsupported, fmt::format("the parameter '{}' in option 'url' is not supported", name),
-                  "write the servers and the database as jdbc:postgresql://HOST:PORT/DATABASE");
+      throw BadOption(
+          "url", Error(Fault::kUnsupported, fmt::format("the parameter '{}' in option 'url' is not supported", name),
+                       "write the servers and the database as jdbc:postgresql://HOST:PORT/DATABASE"));
     }
     if (name == "targetServerType") SessionAttributesFor(value);
     if (!KnownParameters().contains(name)) unused.push_back(name);

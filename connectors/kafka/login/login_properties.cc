@@ -102,7 +102,8 @@ class LoginReader {
 
   void ReadPassword() {
     if (jaas_.IsTrue("tokenauth")) {
-      throw Error(Fault::kUnsupported, fmt::format("option '{}': delegation tokens are not supported", Key(kJaas)));
+      throw BadOption(Key(kJaas), Error(Fault::kUnsupported,
+                                        fmt::format("option '{}': delegation tokens are not supported", Key(kJaas))));
     }
     for (const std::string name : {"username", "password"}) {
       if (jaas_.options.contains(name)) properties_.client["sasl." + name] = jaas_.Text(name);

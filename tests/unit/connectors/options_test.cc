@@ -3,6 +3,7 @@
 #include "connectors/description.h"
 #include "connectors/jdbc/lookup_cache.h"
 #include "connectors/kafka/source/pacer.h"
+#include "core/error_codes.h"
 #include "tests/unit/connectors/samples.h"
 
 namespace millrace::connectors {
@@ -20,6 +21,26 @@ KafkaTable KafkaWith(OptionMap options, const TaskLease* lease = nullptr) {
 
 std::string ErrorFor(const OptionMap& options) {
   return ErrorOf([&] { KafkaWith(options); });
+}
+
+TEST(Options, AnErrorNamesItsTableAndOption) {
+  const auto error_of = [](const OptionMap& options) -> std::tuple<std::string, ErrorCode, std::string> {
+    try {
+      DescribeSource({"t", {{"n", Type::Int()}}, {}, {}, options});
+    } catch (const Error& error) {
+      return {error.details().table, error.details().code, error.details().subject};
+    }
+    return {};
+  };
+  using testing::FieldsAre;
+  EXPECT_THAT(error_of({}), FieldsAre("t", ErrorCode::kMissingOption, "connector"));
+  EXPECT_THAT(error_of({{"connector", "kafak"}}), FieldsAre("t", ErrorCode::kBadOption, "connector"));
+  EXPECT_THAT(error_of({{"connector", "print"}}), FieldsAre("t", ErrorCode::kTableIsWriteOnly, ""));
+  EXPECT_THAT(error_of({{"connector", "datagen"}, {"rows", "1"}}), FieldsAre("t", ErrorCode::kBadOption, "rows"));
+  EXPECT_THAT(error_of({{"connector", "datagen"}, {"number-of-rows", "x"}}),
+              FieldsAre("t", ErrorCode::kBadOption, "number-of-rows"));
+  EXPECT_THAT(error_of({{"connector", "filesystem"}, {"path", "/t"}, {"format", "jsno"}}),
+              FieldsAre("t", ErrorCode::kBadOption, "format"));
 }
 
 TEST(KafkaProperties, JavasNamesAreTranslated) {
