@@ -12,11 +12,11 @@ namespace {
 constexpr uint64_t kSignBit = uint64_t{1} << 63;
 constexpr size_t kLargestTakeBytes = 4 << 20;
 
-using SortKey = std::pair<int64_t, std::string_view>;
+using DueOrder = std::pair<int64_t, std::string_view>;
 
-SortKey SortKeyOf(const TimeQueue::Item& item) { return {item.time, item.key}; }
+DueOrder DueOrderOf(const TimeQueue::Item& item) { return {item.time, item.key}; }
 
-SortKey Parse(std::string_view sort_key) {
+DueOrder Parse(std::string_view sort_key) {
   ByteReader in(sort_key);
   const auto time = static_cast<int64_t>(__builtin_bswap64(in.ReadFixed<uint64_t>()) ^ kSignBit);
   return {time, in.rest()};
@@ -30,7 +30,7 @@ TimeQueue::TimeQueue(KeyedStore& store, TableSpec spec)
 void TimeQueue::Put(KeyGroup group, int64_t time, std::string_view key, std::string_view value) {
   table_.Put(PartitionOf(group), SortKey(time, key), value);
   Head& head = heads_[group - first_group_];
-  if (head.is_empty || SortKey(time, key) < SortKey(head.time, head.key)) head = {false, time, std::string(key)};
+  if (head.is_empty || DueOrder(time, key) < DueOrder(head.time, head.key)) head = {false, time, std::string(key)};
   earliest_ = std::min(earliest_, time);
 }
 
@@ -56,7 +56,7 @@ std::vector<TimeQueue::Item> TimeQueue::TakeDue(int64_t until) {
     table_.Scan(
         PartitionOf(group), SortKey(head.time, head.key), [&](std::string_view sort_key, std::string_view value) {
           const auto [time, key] = Parse(sort_key);
-          const bool is_wanted = time <= until && (!bound || SortKey(time, key) <= SortKey(bound->time, bound->key));
+          const bool is_wanted = time <= until && (!bound || DueOrder(time, key) <= DueOrder(bound->time, bound->key));
           if (is_wanted && items.size() < last && bytes < kLargestTakeBytes / shares) {
             items.push_back({time, group, std::string(key), std::string(value)});
             bytes += sort_key.size() + value.size();
@@ -70,13 +70,13 @@ std::vector<TimeQueue::Item> TimeQueue::TakeDue(int64_t until) {
 
   // Within a group the items are in order, so the first that is put back is its new head.
   std::erase_if(items, [&](const Item& item) {
-    if (!bound || SortKeyOf(item) <= SortKey(bound->time, bound->key)) return false;
+    if (!bound || DueOrderOf(item) <= DueOrder(bound->time, bound->key)) return false;
     Head& head = heads_[item.group - first_group_];
-    if (head.is_empty || SortKeyOf(item) < SortKey(head.time, head.key)) head = {false, item.time, item.key};
+    if (head.is_empty || DueOrderOf(item) < DueOrder(head.time, head.key)) head = {false, item.time, item.key};
     return true;
   });
   for (const Item& item : items) Erase(item.group, item.time, item.key);
-  std::sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return SortKeyOf(a) < SortKeyOf(b); });
+  std::sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return DueOrderOf(a) < DueOrderOf(b); });
 
   earliest_ = INT64_MAX;
   for (const Head& head : heads_) earliest_ = head.is_empty ? earliest_ : std::min(earliest_, head.time);
