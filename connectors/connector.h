@@ -129,6 +129,13 @@ std::string PrepareSink(const TableWrite& write, const ConnectorContext& context
 // published the output that it holds. Returns a snapshot that holds none, and names no file in the job's folder.
 std::string SettleSinkState(const TableWrite& write, const ConnectorContext& context, const std::string& snapshot);
 
+// These two are for a job that is stopped or cancelled, once its tasks have stopped. They take the state in the newest
+// completed checkpoint. The first publishes the output that it holds, so that a restore from it repeats none, and
+// tries for as long as the lease is held. The second does what the source's readers do at CheckpointComplete: a Kafka
+// source commits its offsets to its consumer group.
+void PublishLeftoverOutput(const TableWrite& write, const ConnectorContext& context, ConnectorState state);
+void CommitPosition(const TableScan& scan, const ConnectorContext& context, ConnectorState state);
+
 std::unique_ptr<SourceReader> OpenSource(const TableScan& scan, const ConnectorContext& context, ConnectorState state);
 // Publishes whatever the state holds that a crash left unpublished.
 std::unique_ptr<SinkWriter> OpenSink(const TableWrite& write, const ConnectorContext& context, ConnectorState state);

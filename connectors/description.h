@@ -1,29 +1,25 @@
 #pragma once
 
-#include <variant>
+#include <memory>
+#include <optional>
 
-#include "connectors/datagen/datagen_table.h"
-#include "connectors/filesystem/file_table.h"
-#include "connectors/jdbc/jdbc_table.h"
-#include "connectors/kafka/kafka_table.h"
-#include "connectors/print/print_table.h"
-#include "connectors/program/program_table.h"
-#include "connectors/socket/socket_table.h"
-#include "connectors/table.h"
+#include "connectors/registry.h"
 
 namespace millrace::connectors {
 
-// A table with its options read and checked. Each alternative has a `Read` that parses it, and a `Describe` for each
-// role that it can play. Readers and writers take it from here.
+// A table with its options read and checked, for one role. The members of the other role are empty.
 struct Description {
-  std::variant<BlackholeTable, DatagenTable, FileTable, JdbcTable, KafkaTable, PrintTable, ProgramTable, SocketTable>
-      connector;
-  SourceTraits source;  // Filled for the role that was asked for.
-  SinkTraits sink;
+  std::unique_ptr<TableSource> source;
+  SourceTraits source_traits;  // With the options that every table has.
+  std::unique_ptr<TableSink> sink;
+  SinkTraits sink_traits;
 };
 
 // Throws Error, with the table's name in the message.
 // Secrets are looked up only with a lease, which says that this process is about to use the table.
-Description DescribeTable(const TableDefinition& table, Role role, const TaskLease* lease = nullptr);
+Description DescribeTable(const TableDefinition& table, Role role, std::optional<TaskLease> lease = std::nullopt);
+
+// The error, as one about the table.
+Error AboutTable(const TableDefinition& table, const Error& error);
 
 }  // namespace millrace::connectors

@@ -76,7 +76,7 @@ void ReadPartitionCommit(Options& options, FileTable& table) {
 
 FileTable FileTable::Read(const TableDefinition& definition, Options& options) {
   FileTable table;
-  table.path = StoragePath(options.Required("path"));
+  table.path = StoragePath(options.DataPath("path"));
   table.format = ReadFormat(options, "format", SplitColumns(definition, table));
   if (table.format.NeedsFraming()) {
     RefuseValue("format", table.format.name, "its messages have no form in a file: use it with Kafka");

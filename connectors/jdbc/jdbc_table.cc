@@ -19,12 +19,17 @@ namespace {
 }
 
 void ReadUrl(Options& options, JdbcTable& table) {
+  for (const char* key : {"url", "username", "password"}) options.AllowSecrets(key);
   const std::string text = options.Required("url");
   const std::optional<std::string> user = options.Text("username");
   const std::optional<std::string> password = options.Text("password");
   if (password && !user) RejectOption("password", "needs a 'username'");
   if (MentionsSecret(text)) return;  // It is read again, with the secret in place, where it is used.
   table.url = JdbcUrl::Parse(text);
+  for (const auto& [name, path] : table.url.parameters) {
+    const bool names_file = name == "sslcert" || name == "sslkey" || (name == "sslrootcert" && path != "system");
+    if (names_file) CheckFileToRead("url", path);
+  }
   if (user) table.url.parameters["user"] = *user;
   if (password) table.url.parameters["password"] = *password;
   for (const std::string& name : jdbc::DialectOf(table.url).unused_parameters(table.url)) {

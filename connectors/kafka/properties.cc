@@ -125,6 +125,10 @@ constexpr std::string_view kWithoutEffect[] = {"allow.auto.create.topics",
                                                "value.serializer",
                                                "zookeeper.connect"};
 
+constexpr std::string_view kMayHoldSecrets[] = {"bootstrap.servers", "sasl.", "ssl."};
+constexpr std::string_view kNameFiles[] = {"ssl.ca.location", "ssl.certificate.location", "ssl.key.location",
+                                           "ssl.keystore.location", "ssl.truststore.location"};
+
 constexpr std::string_view kRefused[] = {"interceptor.classes",      "partitioner.class",   "plugin.library.paths",
                                          "sasl.kerberos.kinit.cmd",  "sasl.login.class",    "security.providers",
                                          "ssl.engine.factory.class", "ssl.engine.location", "ssl.providers",
@@ -242,6 +246,8 @@ std::string ReadBrokers(Options& options, const std::string& key) {
 KafkaProperties KafkaProperties::Read(Options& options) {
   KafkaProperties properties;
   PropertyReader reader(options, properties.client);
+  for (const std::string_view name : kMayHoldSecrets) options.AllowSecrets(fmt::format("{}{}", kPrefix, name));
+  for (const std::string_view name : kNameFiles) options.FileToRead(reader.Key(name));
   properties.client["bootstrap.servers"] = properties.brokers = ReadBrokers(options, reader.Key("bootstrap.servers"));
   properties.group = reader.Text("group.id").value_or("");
   properties.offset_reset = options.Choice(reader.Key("auto.offset.reset"), {"none", "earliest", "latest"});

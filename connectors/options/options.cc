@@ -4,28 +4,57 @@
 
 #include <algorithm>
 
+#include "connectors/security/secrets.h"
 #include "core/error.h"
 #include "core/error_codes.h"
 #include "core/text/number_text.h"
+#include "io/confinement.h"
 
 namespace millrace::connectors {
 namespace {
 
-// The parsers serve settings too, so their errors have no code.
-template <typename Parse>
-auto ParseOption(std::string_view key, const Parse& parse) try {
-  return parse();
+// Runs a parser or a check that knows nothing of tables, and makes its error a BadOption.
+template <typename Call>
+auto WithCode(std::string_view key, const Call& call) try {
+  return call();
 } catch (const Error& error) {
   throw BadOption(key, error);
 }
 
 }  // namespace
 
-std::optional<std::string> Options::Text(std::string_view key) {
+bool Options::Has(std::string_view key) {
   asked_.emplace_back(key);
-  const auto found = values_.find(key);
-  if (found == values_.end()) return std::nullopt;
-  return found->second;
+  return values_.contains(key);
+}
+
+bool Options::AllowsSecrets(std::string_view key) const {
+  return std::ranges::any_of(secret_keys_, [&](const std::string& allowed) {
+    return allowed.ends_with('.') ? key.starts_with(allowed) : key == allowed;
+  });
+}
+
+std::optional<std::string> Options::Text(std::string_view key) {
+  if (!Has(key)) return std::nullopt;
+  const std::string& value = values_.find(key)->second;
+  if (!MentionsSecret(value)) return value;
+  if (!AllowsSecrets(key)) {
+    RejectOption(key, "cannot hold a secret, because its value is shown or stored",
+                 "secrets may stand in passwords, tokens, user names, URLs, brokers and TLS options");
+  }
+  return lease_ ? WithSecrets(key, value) : value;
+}
+
+std::string Options::DataPath(std::string_view key) {
+  const std::string path = Required(key);
+  WithCode(key, [&] { CheckAllowed(path, role_ == Role::kSink ? PathUse::kWrite : PathUse::kRead); });
+  return path;
+}
+
+std::optional<std::string> Options::FileToRead(std::string_view key) {
+  std::optional<std::string> path = Text(key);
+  if (path) CheckFileToRead(key, *path);
+  return path;
 }
 
 std::string Options::Required(std::string_view key) {
@@ -45,30 +74,30 @@ std::string Options::Required(std::string_view key) {
 bool Options::Bool(std::string_view key, bool fallback) {
   const std::optional<std::string> text = Text(key);
   if (!text) return fallback;
-  return ParseOption(key, [&] { return ParseBoolOption(key, *text); });
+  return WithCode(key, [&] { return ParseBoolOption(key, *text); });
 }
 
 std::optional<int64_t> Options::Int(std::string_view key, int64_t min, int64_t max) {
   const std::optional<std::string> text = Text(key);
   if (!text) return std::nullopt;
-  return ParseOption(key, [&] { return ParseIntOption(key, *text, min, max); });
+  return WithCode(key, [&] { return ParseIntOption(key, *text, min, max); });
 }
 
 int64_t Options::RequiredInt(std::string_view key, int64_t min, int64_t max) {
   const std::string text = Required(key);
-  return ParseOption(key, [&] { return ParseIntOption(key, text, min, max); });
+  return WithCode(key, [&] { return ParseIntOption(key, text, min, max); });
 }
 
 std::optional<int64_t> Options::Millis(std::string_view key) {
   const std::optional<std::string> text = Text(key);
   if (!text) return std::nullopt;
-  return ParseOption(key, [&] { return ParseMillisOption(key, *text); });
+  return WithCode(key, [&] { return ParseMillisOption(key, *text); });
 }
 
 std::optional<int64_t> Options::Bytes(std::string_view key) {
   const std::optional<std::string> text = Text(key);
   if (!text) return std::nullopt;
-  return ParseOption(key, [&] { return ParseBytesOption(key, *text); });
+  return WithCode(key, [&] { return ParseBytesOption(key, *text); });
 }
 
 std::vector<std::string> Options::List(std::string_view key) { return SplitList(Text(key).value_or(""), ';'); }
@@ -86,7 +115,7 @@ std::string_view Options::Choice(std::string_view key, std::initializer_list<std
 
 std::optional<std::string> Options::FindTrue(std::string_view suffix) const {
   for (const auto& [key, value] : values_) {
-    if (key.ends_with(suffix) && ParseOption(key, [&] { return ParseBoolOption(key, value); })) return key;
+    if (key.ends_with(suffix) && WithCode(key, [&] { return ParseBoolOption(key, value); })) return key;
   }
   return std::nullopt;
 }
@@ -109,11 +138,11 @@ std::optional<uint32_t> Options::Parallelism() {
 }
 
 void Options::Ignore(Role role, std::string_view key, std::string_view why) {
-  if (Text(key) && role == role_) Warn(fmt::format("option '{}' has no effect: {}", key, why));
+  if (Has(key) && role == role_) Warn(fmt::format("option '{}' has no effect: {}", key, why));
 }
 
 void Options::Refuse(Role role, std::string_view key, std::string_view hint) {
-  if (Text(key) && role == role_) {
+  if (Has(key) && role == role_) {
     throw BadOption(key,
                     Error(Fault::kUnsupported, fmt::format("option '{}' is not supported", key), std::string(hint)));
   }
@@ -155,6 +184,12 @@ void RejectOption(std::string_view key, std::string_view problem, std::string hi
 void RefuseValue(std::string_view key, std::string_view value, std::string hint) {
   throw BadOption(key, Error(Fault::kUnsupported, fmt::format("'{}' = '{}' is not supported", key, Sample(value)),
                              std::move(hint)));
+}
+
+void CheckFileToRead(std::string_view key, std::string_view path) {
+  // A path with a secret in it is checked when it is read again with the secret in place. So no message shows it.
+  if (path.empty() || MentionsSecret(path)) return;
+  WithCode(key, [&] { CheckAllowed(path, PathUse::kRead, fmt::format("the file that option '{}' names", key)); });
 }
 
 std::string Lowercase(std::string_view text) {

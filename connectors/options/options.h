@@ -20,12 +20,23 @@ enum class Role : uint8_t { kSource, kSink };
 // that it accepts, whether or not it needs the value. Errors name the option and never show a secret.
 class Options {
  public:
-  Options(const OptionMap& values, Role role, TaskLease lease = {})
+  // A lease says that this process is about to use the table. Only then are secrets looked up.
+  Options(const OptionMap& values, Role role, std::optional<TaskLease> lease = std::nullopt)
       : values_(values), role_(role), lease_(std::move(lease)) {}
+  // For a part of the table that has options of its own, such as its dead-letter topic.
+  Options Nested(const OptionMap& values, Role role) const { return {values, role, lease_}; }
 
   Role role() const { return role_; }
   // Of the task that will use the table, for a format that calls a server.
-  const TaskLease& lease() const { return lease_; }
+  TaskLease lease() const { return lease_.value_or(TaskLease()); }
+
+  // Declares that ${secret:NAME} may stand in an option, which is refused in all others. It must precede the reading,
+  // and the value must then be neither shown nor stored. A key that ends with a dot stands for all that begin with it.
+  void AllowSecrets(std::string key) { secret_keys_.push_back(std::move(key)); }
+  // Options that name a path are read by these two, which throw if the process's confinement keeps it from scripts.
+  // The first is for the table's own data, which is read or written as the role has it.
+  std::string DataPath(std::string_view key);
+  std::optional<std::string> FileToRead(std::string_view key);
 
   std::optional<std::string> Text(std::string_view key);
   std::string Required(std::string_view key);
@@ -40,7 +51,7 @@ class Options {
   std::string_view Choice(std::string_view key, std::initializer_list<std::string_view> choices);
   // An option with this ending that is set to true.
   std::optional<std::string> FindTrue(std::string_view suffix) const;
-  // Every option that begins with the prefix, without it.
+  // Every option that begins with the prefix, without it. Secrets are not looked up.
   OptionMap WithPrefix(std::string_view prefix);
   // `scan.parallelism` or `sink.parallelism`, whichever the role calls for.
   std::optional<uint32_t> Parallelism();
@@ -54,11 +65,15 @@ class Options {
   std::vector<std::string> Finish();
 
  private:
+  // Whether the option is set. It is known from then on.
+  bool Has(std::string_view key);
+  bool AllowsSecrets(std::string_view key) const;
   std::vector<std::string> Unasked() const;
 
   const OptionMap& values_;
   Role role_;
-  TaskLease lease_;
+  std::optional<TaskLease> lease_;
+  std::vector<std::string> secret_keys_;
   std::vector<std::string> asked_;
   std::vector<std::string> warnings_;
 };
@@ -71,6 +86,9 @@ Error BadOption(std::string_view key, const Error& error);
 // Both throw a BadOption. `problem` continues the sentence "option 'key' ...".
 [[noreturn]] void RejectOption(std::string_view key, std::string_view problem, std::string hint = {});
 [[noreturn]] void RefuseValue(std::string_view key, std::string_view value, std::string hint = {});
+
+// As Options::FileToRead, for a path that is only a part of the option's value.
+void CheckFileToRead(std::string_view key, std::string_view path);
 
 std::string Lowercase(std::string_view text);
 // The pieces between separators, without the blanks around them. Empty pieces are left out.

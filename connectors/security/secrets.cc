@@ -16,11 +16,6 @@ namespace {
 
 constexpr std::string_view kOpening = "${secret:";
 
-bool SaysWhereOrWho(std::string_view key) {
-  return IsSecretKey(key) || key.ends_with("username") || key.ends_with("url") || key.ends_with("bootstrap.servers") ||
-         key.ends_with("avro-confluent.properties") || key.find("ssl.") != std::string_view::npos;
-}
-
 // Calls `replacement` for each name in the value.
 template <typename Replacement>
 std::string Substitute(std::string_view key, std::string_view value, Replacement replacement) {
@@ -62,26 +57,18 @@ bool MentionsSecret(std::string_view value) { return value.find(kOpening) != std
 
 void CheckSecretNames(const OptionMap& options) {
   for (const auto& [key, value] : options) {
-    if (MentionsSecret(value) && !SaysWhereOrWho(key)) {
-      RejectOption(key, "cannot hold a secret, because its value is shown or stored",
-                   "secrets may stand in passwords, tokens, user names, URLs, brokers and TLS options");
-    }
     Substitute(key, value, [](const std::string&) { return ""; });
   }
 }
 
-OptionMap WithSecrets(OptionMap options) {
-  for (auto& entry : options) {
-    const std::string& key = entry.first;
-    const bool stands_in_quotes = key.ends_with("jaas.config") && !entry.second.starts_with(kOpening);
-    entry.second = Substitute(key, entry.second, [&](const std::string& name) {
-      std::string secret = LookUp(key, name);
-      HideValue(secret, fmt::format("{}{}}}", kOpening, name));
-      if (stands_in_quotes) RE2::GlobalReplace(&secret, R"(["'\\])", R"(\\\0)");
-      return secret;
-    });
-  }
-  return options;
+std::string WithSecrets(std::string_view key, std::string_view value) {
+  const bool stands_in_quotes = key.ends_with("jaas.config") && !value.starts_with(kOpening);
+  return Substitute(key, value, [&](const std::string& name) {
+    std::string secret = LookUp(key, name);
+    HideValue(secret, fmt::format("{}{}}}", kOpening, name));
+    if (stands_in_quotes) RE2::GlobalReplace(&secret, R"(["'\\])", R"(\\\0)");
+    return secret;
+  });
 }
 
 }  // namespace millrace::connectors

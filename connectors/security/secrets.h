@@ -12,9 +12,9 @@ namespace millrace::connectors {
 
 bool MentionsSecret(std::string_view value);
 
-// Throws Error for a malformed name, or one in an option whose value would be shown or stored.
+// Throws Error for a malformed name.
 void CheckSecretNames(const OptionMap& options);
-// Throws kEnvironment for a secret that this process lacks.
-OptionMap WithSecrets(OptionMap options);
+// The option's value with its secrets in place. Throws kEnvironment for a secret that this process lacks.
+std::string WithSecrets(std::string_view key, std::string_view value);
 
 }  // namespace millrace::connectors

@@ -21,7 +21,7 @@ BadRecordOptions BadRecordOptions::Read(Options& options, const OptionMap& own_p
   if (!properties.contains("bootstrap.servers")) options.Required("bad-records.properties.bootstrap.servers");
   OptionMap prefixed;
   for (const auto& [name, value] : properties) prefixed["properties." + name] = value;
-  Options for_producer(prefixed, Role::kSink);
+  Options for_producer = options.Nested(prefixed, Role::kSink);
   return {Mode::kDeadLetter, options.Required(kTopic), KafkaProperties::Read(for_producer)};
 }
 

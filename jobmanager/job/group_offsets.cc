@@ -1,6 +1,6 @@
 #include "jobmanager/job/group_offsets.h"
 
-#include "connectors/committed_position.h"
+#include "connectors/connector.h"
 #include "connectors/table_proto.h"
 #include "core/log.h"
 #include "jobmanager/job/job_setup.h"

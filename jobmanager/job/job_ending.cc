@@ -4,8 +4,8 @@
 
 #include <algorithm>
 
+#include "connectors/connector.h"
 #include "connectors/table_proto.h"
-#include "connectors/unpublished_output.h"
 #include "core/log.h"
 #include "jobmanager/job/group_offsets.h"
 #include "jobmanager/job/job_setup.h"

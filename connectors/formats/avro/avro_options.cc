@@ -33,12 +33,13 @@ class ClientOptions {
  public:
   ClientOptions(Options& options, const std::string& prefix)
       : options_(options), prefix_(prefix), properties_(options.WithPrefix(prefix + "properties.")) {
+    options.AllowSecrets(prefix + "properties");
     for (const std::string& pair : SplitList(options.Text(prefix + "properties").value_or(""), ',')) {
       const size_t colon = std::min(pair.find(':'), pair.size() - 1);
       std::string value = pair.substr(colon + 1);
       // Flink wants quotes around a value with a colon, such as a URL.
       const bool is_quoted = value.size() >= 2 && (value[0] == '\'' || value[0] == '"') && value.back() == value[0];
-      properties_[pair.substr(0, colon)] = is_quoted ? value.substr(1, value.size() - 2) : value;
+      listed_[pair.substr(0, colon)] = is_quoted ? value.substr(1, value.size() - 2) : value;
     }
   }
 
@@ -47,24 +48,41 @@ class ClientOptions {
     std::replace(property.begin(), property.end(), '-', '.');
     std::optional<std::string> value;
     for (const std::string& spelling : {"schema.registry." + property, property}) {
-      if (const auto found = properties_.extract(spelling)) value = found.mapped();
+      if (properties_.erase(spelling) > 0) value = Read(name, prefix_ + "properties." + spelling);
+      if (const auto found = listed_.extract(spelling)) value = found.mapped();
     }
     for (const std::string& key : {prefix_ + "schema-registry." + name, prefix_ + name}) {
-      if (const std::optional<std::string> given = options_.Text(key)) value = given;
+      if (const std::optional<std::string> given = Read(name, key)) value = given;
     }
     return value;
   }
 
+  std::string FileToRead(const std::string& name) {
+    const std::string path = Text(name).value_or("");
+    CheckFileToRead(prefix_ + name, path);
+    return path;
+  }
+
   void WarnOfTheRest() {
+    properties_.merge(listed_);
     for (const auto& [name, value] : properties_) {
       options_.Warn(fmt::format("the property '{}' of the schema registry has no effect", Sample(name)));
     }
   }
 
  private:
+  // `key` is one spelling of the option `name`.
+  std::optional<std::string> Read(std::string_view name, const std::string& key) {
+    if (name == "url" || name.starts_with("basic") || name.starts_with("bearer") || name.starts_with("ssl.")) {
+      options_.AllowSecrets(key);
+    }
+    return options_.Text(key);
+  }
+
   Options& options_;
   const std::string prefix_;
-  OptionMap properties_;
+  OptionMap properties_;  // The options `properties.*`.
+  OptionMap listed_;      // The items of the option `properties`.
 };
 
 std::string BasicAuthorization(std::string_view user_and_password) {
@@ -136,8 +154,7 @@ void ReadLogin(ClientOptions& client, const std::string& prefix, RegistryOptions
 
 TlsStore ReadStore(ClientOptions& client, const std::string& store) {
   client.Text(store + ".type");  // The file's content tells it.
-  return {.path = client.Text(store + ".location").value_or(""),
-          .password = client.Text(store + ".password").value_or("")};
+  return {.path = client.FileToRead(store + ".location"), .password = client.Text(store + ".password").value_or("")};
 }
 
 }  // namespace

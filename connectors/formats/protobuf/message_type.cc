@@ -197,7 +197,7 @@ std::vector<Binding> MessageType::Bind(std::span<const Field> columns) const {
 ProtobufOptions ReadProtobufOptions(Options& options, const Format& format) {
   const std::string& prefix = format.prefix;
   const std::string name = options.Required(prefix + "message-class-name");
-  const std::optional<std::string> path = options.Text(prefix + "schema-file");
+  const std::optional<std::string> path = options.FileToRead(prefix + "schema-file");
   if (!path) {
     throw Error(Fault::kUnsupported, "Millrace does not load the Java class of a protobuf message",
                 fmt::format("set '{}schema-file' to the .proto file, or to a descriptor set", prefix));

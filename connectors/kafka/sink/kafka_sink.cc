@@ -102,9 +102,4 @@ std::unique_ptr<SinkWriter> Open(const KafkaTable& table, const TableWrite& writ
                                            : std::make_unique<kafka::DirectDelivery>(table, context));
 }
 
-std::string Settle(const KafkaTable& table, const ConnectorContext& context, const std::string& snapshot) {
-  if (!snapshot.empty()) kafka::AwaitPublication(table, context, snapshot);
-  return {};
-}
-
 }  // namespace millrace::connectors

@@ -10,6 +10,4 @@ std::string Prepare(const KafkaTable& table, const TableWrite& write, const Conn
 std::unique_ptr<SinkWriter> Open(const KafkaTable& table, const TableWrite& write, const ConnectorContext& context,
                                  ConnectorState state);
 
-std::string Settle(const KafkaTable& table, const ConnectorContext& context, const std::string& snapshot);
-
 }  // namespace millrace::connectors

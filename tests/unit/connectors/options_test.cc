@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
-#include "connectors/description.h"
 #include "connectors/jdbc/lookup_cache.h"
+#include "connectors/kafka/kafka_table.h"
 #include "connectors/kafka/source/pacer.h"
 #include "core/error_codes.h"
 #include "tests/unit/connectors/samples.h"
@@ -15,8 +15,10 @@ using testing::IsEmpty;
 
 KafkaTable KafkaWith(OptionMap options, const TaskLease* lease = nullptr) {
   options.insert({{"connector", "kafka"}, {"topic", "t"}, {"format", "json"}, {"properties.bootstrap.servers", "b:1"}});
-  return std::get<KafkaTable>(
-      DescribeTable({"t", {{"n", Type::Int()}}, {}, {}, options}, Role::kSink, lease).connector);
+  const TableDefinition table{"t", {{"n", Type::Int()}}, {}, {}, options};
+  DescribeSink(table);
+  Options reader(options, Role::kSink, lease != nullptr ? std::optional(*lease) : std::nullopt);
+  return KafkaTable::Read(table, reader);
 }
 
 std::string ErrorFor(const OptionMap& options) {

@@ -1,0 +1,72 @@
+#include "connectors/filesystem/file_sink.h"
+#include "connectors/filesystem/file_source.h"
+#include "connectors/registry.h"
+
+namespace millrace::connectors {
+namespace {
+
+class FileTableSource final : public TableSource {
+ public:
+  FileTableSource(const TableDefinition& table, Options& options) : table_(FileTable::Read(table, options)) {}
+
+  SourceTraits Traits() const override {
+    SourceTraits traits;
+    table_.Describe(traits);
+    return traits;
+  }
+
+  std::string Prepare(const TableScan& scan, const ConnectorContext& context) const override {
+    return connectors::Prepare(table_, scan, context);
+  }
+
+  std::unique_ptr<SourceReader> OpenReader(const TableScan& scan, const ConnectorContext& context,
+                                           ConnectorState state) const override {
+    return Open(table_, scan, context, state);
+  }
+
+  std::string Misfit(const TableScan& scan, const pb::ConnectorSnapshot& snapshot) const override {
+    return connectors::Misfit(table_, scan, snapshot);
+  }
+
+ private:
+  const FileTable table_;
+};
+
+class FileTableSink final : public TableSink {
+ public:
+  FileTableSink(const TableDefinition& table, Options& options) : table_(FileTable::Read(table, options)) {}
+
+  SinkTraits Traits() const override {
+    SinkTraits traits;
+    table_.Describe(traits);
+    return traits;
+  }
+
+  std::string Prepare(const TableWrite& write, const ConnectorContext& context) const override {
+    return connectors::Prepare(table_, write, context);
+  }
+
+  std::unique_ptr<SinkWriter> OpenWriter(const TableWrite& write, const ConnectorContext& context,
+                                         ConnectorState state) const override {
+    return Open(table_, write, context, state);
+  }
+
+  std::string Settle(const ConnectorContext&, const std::string& snapshot) const override {
+    return SettleFiles(snapshot);
+  }
+
+  void PublishLeftovers(const TableWrite& write, const ConnectorContext& context, ConnectorState state) const override {
+    Open(table_, write, context, state);
+  }
+
+ private:
+  const FileTable table_;
+};
+
+}  // namespace
+
+Connector FilesystemConnector() {
+  return {.name = "filesystem", .source = MakeSource<FileTableSource>, .sink = MakeSink<FileTableSink>};
+}
+
+}  // namespace millrace::connectors
