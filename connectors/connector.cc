@@ -69,7 +69,19 @@ std::string SettleSinkState(const TableWrite& write, const ConnectorContext& con
 }
 
 void PublishLeftoverOutput(const TableWrite& write, const ConnectorContext& context, ConnectorState state) {
-  WithSink(write, context, [&](const TableSink& sink) { sink.PublishLeftovers(write, context, state); });
+  if (HasCommitter(write)) {
+    OpenCommitter(write, context)->Recover(state);
+  } else {
+    WithSink(write, context, [&](const TableSink& sink) { sink.PublishLeftovers(context, state); });
+  }
+}
+
+bool HasCommitter(const TableWrite& write) { return connectors::ConnectorOf(write.table).has_committer; }
+
+std::unique_ptr<SinkCommitter> OpenCommitter(const TableWrite& write, const ConnectorContext& context) {
+  auto committer = WithSink(write, context, [&](const TableSink& sink) { return sink.OpenCommitter(write, context); });
+  CHECK(committer != nullptr, "the connector declares a committer, and opens none");
+  return committer;
 }
 
 }  // namespace millrace

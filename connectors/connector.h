@@ -137,7 +137,7 @@ void PublishLeftoverOutput(const TableWrite& write, const ConnectorContext& cont
 void CommitPosition(const TableScan& scan, const ConnectorContext& context, ConnectorState state);
 
 std::unique_ptr<SourceReader> OpenSource(const TableScan& scan, const ConnectorContext& context, ConnectorState state);
-// Publishes whatever the state holds that a crash left unpublished.
+// A sink without a committer publishes whatever the state holds that a crash left unpublished.
 std::unique_ptr<SinkWriter> OpenSink(const TableWrite& write, const ConnectorContext& context, ConnectorState state);
 
 }  // namespace millrace

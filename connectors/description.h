@@ -19,6 +19,9 @@ struct Description {
 // Secrets are looked up only with a lease, which says that this process is about to use the table.
 Description DescribeTable(const TableDefinition& table, Role role, std::optional<TaskLease> lease = std::nullopt);
 
+// Reads no other option than `connector`.
+Connector ConnectorOf(const TableDefinition& table);
+
 // The error, as one about the table.
 Error AboutTable(const TableDefinition& table, const Error& error);
 

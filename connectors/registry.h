@@ -16,6 +16,8 @@ struct Connector {
   // Null for a role that the connector does not play.
   std::unique_ptr<TableSource> (*source)(const TableDefinition&, Options&) = nullptr;
   std::unique_ptr<TableSink> (*sink)(const TableDefinition&, Options&) = nullptr;
+  // Whether a part of it runs in the job manager for as long as a job does.
+  bool has_committer = false;
 };
 
 // For Connector::source and Connector::sink, from a class that reads its options as it is constructed.

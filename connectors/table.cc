@@ -66,6 +66,11 @@ Description DescribeTable(const TableDefinition& table, Role role, std::optional
   throw AboutTable(table, error);
 }
 
+Connector ConnectorOf(const TableDefinition& table) {
+  const OptionMap values = WithModernNames(table.options);
+  return FindConnector(Options(values, Role::kSource).Required("connector"));
+}
+
 Error AboutTable(const TableDefinition& table, const Error& error) {
   ErrorDetails details = error.Within(fmt::format("table {}", table.name)).details();
   details.table = table.name;

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "connectors/connector.h"
+#include "connectors/sink_committer.h"
 
 namespace millrace::connectors {
 
@@ -22,10 +22,14 @@ class TableSink {
 
   // The rest is for two-phase output, which a checkpoint holds first and which is published afterwards.
 
+  // For a connector that declares `has_committer`.
+  virtual std::unique_ptr<SinkCommitter> OpenCommitter(const TableWrite&, const ConnectorContext&) const {
+    return nullptr;
+  }
   // As SettleSinkState.
   virtual std::string Settle(const ConnectorContext&, const std::string& snapshot) const { return snapshot; }
-  // As PublishLeftoverOutput.
-  virtual void PublishLeftovers(const TableWrite&, const ConnectorContext&, ConnectorState) const {}
+  // As PublishLeftoverOutput, for a sink whose writers publish. That of a committer is left to its Recover.
+  virtual void PublishLeftovers(const ConnectorContext&, ConnectorState) const {}
 };
 
 }  // namespace millrace::connectors

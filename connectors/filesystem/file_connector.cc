@@ -1,3 +1,4 @@
+#include "connectors/filesystem/file_committer.h"
 #include "connectors/filesystem/file_sink.h"
 #include "connectors/filesystem/file_source.h"
 #include "connectors/registry.h"
@@ -55,8 +56,8 @@ class FileTableSink final : public TableSink {
     return SettleFiles(snapshot);
   }
 
-  void PublishLeftovers(const TableWrite& write, const ConnectorContext& context, ConnectorState state) const override {
-    Open(table_, write, context, state);
+  std::unique_ptr<SinkCommitter> OpenCommitter(const TableWrite&, const ConnectorContext& context) const override {
+    return OpenFileCommitter(table_, context);
   }
 
  private:
@@ -66,7 +67,10 @@ class FileTableSink final : public TableSink {
 }  // namespace
 
 Connector FilesystemConnector() {
-  return {.name = "filesystem", .source = MakeSource<FileTableSource>, .sink = MakeSink<FileTableSink>};
+  return {.name = "filesystem",
+          .source = MakeSource<FileTableSource>,
+          .sink = MakeSink<FileTableSink>,
+          .has_committer = true};
 }
 
 }  // namespace millrace::connectors

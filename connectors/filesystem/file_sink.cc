@@ -16,30 +16,16 @@ namespace {
 
 constexpr size_t kMostOpenFiles = 128;
 
-pb::FileSinkState::Publication ToProto(const Publication& publication) {
-  pb::FileSinkState::Publication stored;
-  stored.mutable_parts()->Assign(publication.parts.begin(), publication.parts.end());
-  stored.mutable_overwritten_folders()->Assign(publication.overwritten.begin(), publication.overwritten.end());
-  stored.mutable_success_files()->Assign(publication.markers.begin(), publication.markers.end());
-  return stored;
-}
-
-Publication FromProto(const pb::FileSinkState::Publication& stored) {
-  return {.parts = {stored.parts().begin(), stored.parts().end()},
-          .overwritten = {stored.overwritten_folders().begin(), stored.overwritten_folders().end()},
-          .markers = {stored.success_files().begin(), stored.success_files().end()}};
-}
-
-// Rows go to hidden drafts. A snapshot lists those that it has closed, and its completion renames them. Of a draft that
+// Rows go to hidden drafts. A snapshot lists those that it has closed, and the committer renames them. Of a draft that
 // stays open it holds the length, and a restore or the end of the job publishes that much.
 class FileSink final : public SinkWriter {
  public:
   FileSink(const FileTable& table, const TableWrite& write, const ConnectorContext& context, ConnectorState state)
       : table_(table), overwrite_(write.overwrite), files_(*context.files), names_(context) {
     if (context.subtask.index != 0) return;
-    for (const std::string& snapshot : state)
+    for (const std::string& snapshot : state) {
       Restore(LoadSnapshot(snapshot, pb::ConnectorSnapshot::kFileSink).file_sink());
-    if (context.attempt > 0) RemoveEarlierDrafts(files_, table.path, table.partition_columns.size(), names_, unsealed_);
+    }
     if (overwrite_ && table.partition_columns.empty()) uncommitted_.try_emplace(table.path);
   }
 
@@ -62,18 +48,15 @@ class FileSink final : public SinkWriter {
     for (auto file = open_.begin(); file != open_.end();) {
       if (const auto current = file++; IsDue(current->second) || !current->second.writer->Sync()) Close(current);
     }
-    if (publishes) pending_[id].Add(std::exchange(unsealed_, {}));
     CheckpointId covered = publishes ? id : 0;
     for (auto& [folder, file] : open_) {
       if (!file.first_checkpoint) file.first_checkpoint = id;
       covered = std::min(covered, *file.first_checkpoint - 1);
     }
     covered_[id] = covered;
-    Publication sealed;
-    for (const auto& [checkpoint, publication] : pending_) sealed.Add(publication);
     pb::ConnectorSnapshot snapshot;
     pb::FileSinkState& state = *snapshot.mutable_file_sink();
-    *state.mutable_sealed() = ToProto(sealed);
+    if (publishes) *state.mutable_sealed() = ToProto(std::exchange(unsealed_, {}));
     *state.mutable_unsealed() = ToProto(unsealed_);
     open_at_snapshot_.clear();
     for (const auto& [folder, file] : open_) {
@@ -91,11 +74,9 @@ class FileSink final : public SinkWriter {
   }
 
   void CheckpointComplete(CheckpointId id) override {
-    for (auto first = pending_.begin(); first != pending_.end() && first->first <= id; first = pending_.erase(first)) {
-      first->second.Publish(files_, names_);
-    }
-    for (auto first = covered_.begin(); first != covered_.end() && first->first <= id; first = covered_.erase(first)) {
-      published_ = first->second;
+    while (!covered_.empty() && covered_.begin()->first <= id) {
+      published_ = covered_.begin()->second;
+      covered_.erase(covered_.begin());
     }
   }
 
@@ -120,13 +101,7 @@ class FileSink final : public SinkWriter {
   using OpenFiles = std::map<std::string, OpenFile>;
 
   void Restore(const pb::FileSinkState& state) {
-    FromProto(state.sealed()).Publish(files_, names_);
     unsealed_.Add(FromProto(state.unsealed()));
-    for (const auto& file : state.open_files()) {
-      PublishPrefix(files_, file.path(), file.size(), names_);
-      // The job that wrote a savepoint may be running still, and will then publish the whole draft over this prefix.
-      if (!file.may_be_in_use()) files_.Remove(DraftPath(file.path()));
-    }
     for (const auto& partition : state.uncommitted()) uncommitted_[partition.folder()] = partition.since_millis();
   }
 
@@ -207,13 +182,12 @@ class FileSink final : public SinkWriter {
   std::map<std::string, uint64_t> open_at_snapshot_;  // The size of each draft, by path.
   uint64_t uses_ = 0;
   Publication unsealed_;  // Not yet tied to a checkpoint.
-  std::map<CheckpointId, Publication> pending_;
   // For each checkpoint that has yet to complete, the last one of which no rows are then left in an open file.
   std::map<CheckpointId, CheckpointId> covered_;
   CheckpointId published_ = 0;
   bool is_concluded_ = false;
-  std::map<std::string, Millis>
-      uncommitted_;  // Folders that await a commit, each with the time from which its delay counts.
+  // Folders that await a commit, each with the time from which its delay counts.
+  std::map<std::string, Millis> uncommitted_;
   Watermark watermark_ = kNoWatermark;
   bool input_ended_ = false;
   EncodedRows keys_;

@@ -38,6 +38,7 @@ std::string DraftPath(std::string_view path) {
 
 // It is copied, because a writer that wakes from a pause could add to the draft itself.
 void PublishPrefix(FileSystem& files, const std::string& path, uint64_t size, PartNames& names) {
+  CheckAllowed(path, PathUse::kWrite);  // A savepoint that names it may be of a script's own making.
   const std::string draft = DraftPath(path);
   if (!files.Stat(draft)) return;
   const std::string copy = DraftPath(fmt::format("{}/{}", FolderOf(path), names.Next()));

@@ -1,13 +1,18 @@
 #include "connectors/filesystem/publication.h"
 
 #include <algorithm>
+#include <set>
 
 #include "connectors/filesystem/paths.h"
 #include "core/log.h"
+#include "core/process/parallel.h"
 #include "io/confinement.h"
 
 namespace millrace::connectors {
 namespace {
+
+// In an object store a rename is a copy, which takes a while.
+constexpr size_t kMostRenamesAtOnce = 16;
 
 constexpr std::vector<std::string> Publication::* kLists[] = {&Publication::parts, &Publication::overwritten,
                                                               &Publication::markers};
@@ -29,21 +34,40 @@ void Publication::Add(const Publication& later) {
   for (const auto list : kLists) (this->*list).insert((this->*list).end(), (later.*list).begin(), (later.*list).end());
 }
 
-void Publication::Publish(FileSystem& files, const PartNames& names) const {
+pb::FileSinkState::Publication ToProto(const Publication& publication) {
+  pb::FileSinkState::Publication stored;
+  stored.mutable_parts()->Assign(publication.parts.begin(), publication.parts.end());
+  stored.mutable_overwritten_folders()->Assign(publication.overwritten.begin(), publication.overwritten.end());
+  stored.mutable_success_files()->Assign(publication.markers.begin(), publication.markers.end());
+  return stored;
+}
+
+Publication FromProto(const pb::FileSinkState::Publication& stored) {
+  return {.parts = {stored.parts().begin(), stored.parts().end()},
+          .overwritten = {stored.overwritten_folders().begin(), stored.overwritten_folders().end()},
+          .markers = {stored.success_files().begin(), stored.success_files().end()}};
+}
+
+void Publish(std::span<const Publication> publications, FileSystem& files, const PartNames& names) {
+  Publication all;
+  for (const Publication& publication : publications) all.Add(publication);
   // A folder may be a link, and a savepoint that names these paths may be of a script's own making.
   for (const auto list : kLists) {
-    for (const std::string& path : this->*list) CheckAllowed(path, PathUse::kWrite);
+    for (const std::string& path : all.*list) CheckAllowed(path, PathUse::kWrite);
   }
-  for (const std::string& path : parts) PublishPart(files, path);
-  for (const std::string& folder : overwritten) {
+  ForEachInParallel(publications.size(), all.parts.empty() ? 1 : kMostRenamesAtOnce, [&](size_t subtask) {
+    for (const std::string& path : publications[subtask].parts) PublishPart(files, path);
+  });
+  const std::set<std::string> parts(all.parts.begin(), all.parts.end());
+  for (const std::string& folder : std::set<std::string>(all.overwritten.begin(), all.overwritten.end())) {
     for (const FileInfo& entry : files.List(folder)) {
       const std::string_view name = FileName(entry.path);
       // A job that was restored under a new id must not take its own restored parts for another job's.
-      const bool own = names.IsOfThisJob(name) || std::find(parts.begin(), parts.end(), entry.path) != parts.end();
-      if (!IsHidden(name) && !own) files.Remove(entry.path);
+      const bool is_own = names.IsOfThisJob(name) || parts.contains(entry.path);
+      if (!IsHidden(name) && !is_own) files.Remove(entry.path);
     }
   }
-  for (const std::string& path : markers) files.Create(path)->Close();
+  for (const std::string& path : all.markers) files.Create(path)->Close();
 }
 
 void RemoveEarlierDrafts(FileSystem& files, const std::string& folder, size_t partition_depth, const PartNames& names,

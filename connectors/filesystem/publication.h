@@ -1,9 +1,11 @@
 #pragma once
 
+#include <span>
 #include <string>
 #include <vector>
 
 #include "connectors/filesystem/part_files.h"
+#include "proto/connector_state.pb.h"
 
 namespace millrace::connectors {
 
@@ -14,9 +16,14 @@ struct Publication {
   std::vector<std::string> markers;      // Success files, which are written last.
 
   void Add(const Publication& later);
-
-  void Publish(FileSystem& files, const PartNames& names) const;
 };
+
+pb::FileSinkState::Publication ToProto(const Publication& publication);
+Publication FromProto(const pb::FileSinkState::Publication& stored);
+
+// Takes one publication for each subtask. No old file is removed, and no success file written, until the parts of all
+// of them are in place.
+void Publish(std::span<const Publication> publications, FileSystem& files, const PartNames& names);
 
 // Removes the drafts that earlier attempts left, but for those that `kept` is still to publish.
 void RemoveEarlierDrafts(FileSystem& files, const std::string& folder, size_t partition_depth, const PartNames& names,

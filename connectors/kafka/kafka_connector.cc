@@ -71,7 +71,7 @@ class KafkaTableSink final : public TableSink {
     return {};
   }
 
-  void PublishLeftovers(const TableWrite&, const ConnectorContext& context, ConnectorState state) const override {
+  void PublishLeftovers(const ConnectorContext& context, ConnectorState state) const override {
     kafka::DrainLogs(table_, context, state);
   }
 

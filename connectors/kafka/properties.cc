@@ -125,7 +125,7 @@ constexpr std::string_view kWithoutEffect[] = {"allow.auto.create.topics",
                                                "value.serializer",
                                                "zookeeper.connect"};
 
-constexpr std::string_view kMayHoldSecrets[] = {"bootstrap.servers", "sasl.", "ssl."};
+constexpr std::string_view kMayHoldSecrets[] = {"bootstrap.servers", "enable.ssl.", "sasl.", "ssl."};
 constexpr std::string_view kNameFiles[] = {"ssl.ca.location", "ssl.certificate.location", "ssl.key.location",
                                            "ssl.keystore.location", "ssl.truststore.location"};
 

@@ -65,7 +65,7 @@ Job::Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options li
 }
 
 Job::~Job() {
-  deployed_attempt_ = 0;
+  running_attempt_ = 0;
   is_closing_ = true;
 }
 
@@ -258,13 +258,18 @@ void Job::TakeSlots() {
 }
 
 void Job::Claim() {
+  running_attempt_ = lifecycle_.attempt();
   InStorage(
-      [this, attempt = lifecycle_.attempt(), known = newest_, parallelism = lifecycle_.parallelism()] {
-        if (!recovery_point_) return known;
-        return recovery_point_->Amend([&](pb::Manifest& manifest) {
+      [this, job = definition_, attempt = lifecycle_.attempt(), known = newest_,
+       parallelism = lifecycle_.parallelism()] {
+        const auto claim = [&](pb::Manifest& manifest) {
           manifest.set_attempt(attempt);
           manifest.mutable_execution()->set_parallelism(parallelism);
-        });
+        };
+        pb::Manifest claimed = recovery_point_ ? recovery_point_->Amend(claim) : known;
+        committers_.emplace(job, attempt, files_, TaskLease([this, attempt] { return running_attempt_ == attempt; }));
+        committers_->Recover(claimed);
+        return claimed;
       },
       [this] { return JobEvent{event::Claimed{newest_.checkpoint_id()}}; });
 }
@@ -272,7 +277,7 @@ void Job::Claim() {
 void Job::Deploy() {
   log::Info("job {} starts attempt {} from checkpoint {}", info_.id, lifecycle_.attempt(), newest_.checkpoint_id());
   info_.restored_checkpoint = newest_.checkpoint_id();
-  deployed_attempt_ = lifecycle_.attempt();
+  if (recovery_point_) DescribeOperators(definition_.graph(), operators_);
   acknowledgements_.clear();
   publication_ = PublicationTracker(CountTasks(definition_.graph()));
   monitor_.Deployed(definition_.graph(), slots_);
@@ -297,7 +302,7 @@ void Job::Trigger(const JobAction& action) {
 }
 
 void Job::Commit(CheckpointId id) {
-  pb::Manifest manifest;
+  pb::Manifest manifest = operators_;
   manifest.set_job_id(info_.id);
   manifest.set_attempt(lifecycle_.attempt());
   manifest.set_checkpoint_id(id);
@@ -309,10 +314,10 @@ void Job::Commit(CheckpointId id) {
   for (const auto& [task, acknowledgement] : std::exchange(acknowledgements_, {})) {
     manifest.mutable_nodes()->MergeFrom(acknowledgement.nodes());
   }
-  if (recovery_point_) DescribeOperators(definition_.graph(), manifest);
   InStorage(
       [this, manifest] {
         if (recovery_point_) recovery_point_->Commit(manifest);
+        committers_->Commit(manifest);
         return manifest;
       },
       [id] { return JobEvent{event::Committed{id}}; });
@@ -330,7 +335,7 @@ void Job::Complete(const JobAction& action) {
 }
 
 void Job::Stop() {
-  deployed_attempt_ = 0;
+  running_attempt_ = 0;
   pb::ManagerMessage message = NewMessage();
   message.set_stop(true);
   Broadcast(message);
@@ -361,7 +366,7 @@ void Job::WriteSavepoint() {
     event::SavepointWritten written{number};
     std::string path;
     try {
-      const TaskLease is_running([&] { return deployed_attempt_ == attempt; });
+      const TaskLease is_running([&] { return running_attempt_ == attempt; });
       WithMarkedFolder(files_, request.directory, [&](FileSystem& files) {
         path = ExportSavepoint(job, checkpoint, request.directory, files, is_running);
       });

@@ -9,6 +9,7 @@
 #include "core/process/work_queue.h"
 #include "io/mount_guard.h"
 #include "jobmanager/job/result_buffer.h"
+#include "jobmanager/job/sink_committers.h"
 #include "jobmanager/lifecycle/job_lifecycle.h"
 #include "jobmanager/lifecycle/publication_tracker.h"
 #include "jobmanager/monitor/job_monitor.h"
@@ -94,6 +95,7 @@ class Job {
   JobMonitor monitor_{info_, definition_.graph()};
   uint64_t recorded_failures_ = 0;
   pb::Manifest newest_;
+  pb::Manifest operators_;  // What each manifest of the current attempt says of the graph.
   std::vector<pb::Hello> slots_;
   std::map<TaskIndex, pb::WorkerMessage::TaskEvent::Acknowledgement> acknowledgements_;
   PublicationTracker publication_;
@@ -108,9 +110,10 @@ class Job {
 
   // For the storage thread.
   std::optional<RecoveryPoint> recovery_point_;
+  std::optional<SinkCommitters> committers_;  // Of the attempt that was claimed last.
   std::optional<pb::StoredOutcome> stored_outcome_;
   std::atomic<bool> has_outcome_ = false;
-  std::atomic<uint32_t> deployed_attempt_ = 0;  // 0 once it has been told to stop.
+  std::atomic<uint32_t> running_attempt_ = 0;  // 0 once it has been told to stop.
   std::atomic<bool> is_closing_ = false;
   WorkQueue storage_{"job storage"};
 };

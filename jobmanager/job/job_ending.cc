@@ -7,7 +7,6 @@
 #include "connectors/connector.h"
 #include "connectors/table_proto.h"
 #include "core/log.h"
-#include "jobmanager/job/group_offsets.h"
 #include "jobmanager/job/job_setup.h"
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
@@ -19,31 +18,41 @@ namespace {
 constexpr Millis kLongestPublication = 60'000;
 
 // The sources have told their consumer groups that all before the checkpoint is done, so its output must not be lost.
-void PublishLastCheckpoint(const pb::StoredJob& job, FileSystem& files, const TaskLease& lease) {
-  const std::optional<pb::Manifest> newest = ManifestLog(files, job.checkpoint_directory()).ReadNewest();
-  if (!newest || newest->checkpoint_id() == 0) return;
+void PublishOutput(const pb::StoredJob& job, const pb::Manifest& newest, FileSystem& files, const TaskLease& lease) {
   const Millis deadline = SteadyMillis() + kLongestPublication;
   for (const pb::Node& node : job.graph().nodes()) {
     pb::SinkSpec sink;
     if (!node.spec().UnpackTo(&sink)) continue;
-    std::vector<std::string> state;
-    for (const pb::NodeSnapshot& snapshot : newest->nodes()) {
-      if (snapshot.node_id() == node.id() && !snapshot.unkeyed().empty()) state.push_back(snapshot.unkeyed());
-    }
+    const std::vector<std::string> state = ConnectorStateOf(newest, node.id());
     if (state.empty()) continue;
     // The job manager acts as the only subtask of one more attempt.
     ConnectorContext context = ContextOf(job, node, files);
-    context.attempt = newest->attempt() + 1;
+    context.attempt = newest.attempt() + 1;
     context.subtask = {0, 1};
     context.lease = TaskLease([&] { return lease.IsHeld() && SteadyMillis() < deadline; });
     PublishLeftoverOutput(FromProto(sink), context, state);
   }
 }
 
+// Tells the consumer groups of the sources how far the checkpoint has read. A failure leaves a group behind.
+void CommitGroupOffsets(const pb::StoredJob& job, const pb::Manifest& newest, FileSystem& files) {
+  for (const pb::Node& node : job.graph().nodes()) {
+    pb::SourceSpec source;
+    if (!node.spec().UnpackTo(&source)) continue;
+    try {
+      CommitPosition(FromProto(source), ContextOf(job, node, files), ConnectorStateOf(newest, node.id()));
+    } catch (const Error& error) {
+      log::Warning("the last offsets of job {} were not committed to its consumer group: {}", job.id(), error.what());
+    }
+  }
+}
+
 // Returns whether the checkpoint is still needed.
 bool PublishOrRetain(const pb::StoredJob& job, const JobStore* store, FileSystem& files, const TaskLease& lease) try {
-  PublishLastCheckpoint(job, files, lease);
-  CommitGroupOffsets(job, files);
+  const std::optional<pb::Manifest> newest = ManifestLog(files, job.checkpoint_directory()).ReadNewest();
+  if (!newest || newest->checkpoint_id() == 0) return false;
+  PublishOutput(job, *newest, files, lease);
+  CommitGroupOffsets(job, *newest, files);
   return false;
 } catch (const Error& error) {
   lease.Require();

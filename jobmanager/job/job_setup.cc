@@ -79,6 +79,14 @@ ConnectorContext ContextOf(const pb::StoredJob& job, const pb::Node& node, FileS
           .files = &files};
 }
 
+std::vector<std::string> ConnectorStateOf(const pb::Manifest& manifest, const std::string& node_id) {
+  std::vector<std::string> state;
+  for (const pb::NodeSnapshot& snapshot : manifest.nodes()) {
+    if (snapshot.node_id() == node_id && !snapshot.unkeyed().empty()) state.push_back(snapshot.unkeyed());
+  }
+  return state;
+}
+
 std::string SavepointOf(const pb::JobGraph& graph) {
   const std::string path(FromProto(graph.settings()).Text("execution.state-recovery.path"));
   return path.empty() ? path : StoragePath(path);

@@ -31,6 +31,9 @@ std::string ChooseCheckpointDirectory(const pb::StoredJob& job, bool is_cluster,
 // For the job manager's calls on a node's connector.
 ConnectorContext ContextOf(const pb::StoredJob& job, const pb::Node& node, FileSystem& files);
 
+// The snapshots that a manifest has of a source or a sink, but for those that are empty.
+std::vector<std::string> ConnectorStateOf(const pb::Manifest& manifest, const std::string& node_id);
+
 // Takes the state of any savepoint, and asks the other connectors where the job starts. That reaches outside systems,
 // and may take seconds.
 pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files);

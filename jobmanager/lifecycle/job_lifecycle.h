@@ -101,7 +101,7 @@ struct JobAction {
     kClaim,     // Read the newest manifest, and write it again as this attempt's. Answer with Claimed or Failed.
     kDeploy,    // To the granted slots.
     kTrigger,   // Have the sources send barriers.
-    kCommit,    // Write the manifest. Answer with Committed or Failed.
+    kCommit,    // Write the manifest, and run the sinks' committers. Answer with Committed or Failed.
     kComplete,  // Tell the tasks, which may now publish.
     kCheckSavepointFolder,  // Answer with SavepointFolderChecked.
     kDrain,                 // Have the sources end as if their input had.

@@ -2,6 +2,7 @@
 
 #include "connectors/kafka/sink/output_log.h"
 #include "connectors/kafka/source/kafka_position.h"
+#include "connectors/sink_committer.h"
 #include "connectors/support/stored_state.h"
 #include "io/directories.h"
 #include "tests/unit/connectors/samples.h"
@@ -29,6 +30,7 @@ class Files : public testing::TestWithParam<const char*> {
   // Each call is a new attempt.
   std::unique_ptr<SinkWriter> OpenWriter(const TableDefinition& table, const std::string& state) {
     ++context_.attempt;
+    OpenCommitter({table}, context_)->Recover({&state, 1});
     return OpenSink({table}, context_, {&state, 1});
   }
 
@@ -87,7 +89,8 @@ TEST_P(Files, ACheckpointIsNotPublishedWhileItsRowsAreInAnOpenFile) {
   const TableDefinition table = Table(GetParam(), {{"sink.rolling-policy.rollover-interval", "1 h"}});
   const auto sink = OpenWriter(table, PrepareSink({table}, context_));
   const auto published_after = [&](CheckpointId id) {
-    sink->Snapshot(id);
+    const std::string snapshot = sink->Snapshot(id);
+    OpenCommitter({table}, context_)->Commit(id, {&snapshot, 1});
     sink->CheckpointComplete(id);
     return sink->PublishedThrough(id);
   };

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+
+#include "connectors/connector.h"
+
+namespace millrace {
+
+// Publishes the output of all of a sink's subtasks in one step for each checkpoint. It runs in the job manager, on one
+// thread, and lasts for one attempt. It has no state of its own: the writers say in their snapshots what is to be done.
+//
+//   writers:     Snapshot(1)                             CheckpointComplete(1)   Snapshot(2)
+//   job manager:             manifest 1, then Commit(1)
+//
+// A checkpoint begins only once the one before it has been committed, so a snapshot need hold only what is new. An
+// error fails the attempt. The next attempt recovers, so publishing something a second time must be harmless.
+class SinkCommitter {
+ public:
+  virtual ~SinkCommitter() = default;
+
+  // Takes the writers' snapshots of a checkpoint that has become the recovery point.
+  virtual void Commit(CheckpointId id, ConnectorState state) = 0;
+  // Takes the state that an attempt starts from, before its writers open, or that a job has ended with. Some or all of
+  // it may have been committed. It may be another job's. The writers that made it will publish nothing more.
+  virtual void Recover(ConnectorState state) = 0;
+};
+
+// Reads no option but `connector`.
+bool HasCommitter(const TableWrite& write);
+// Requires HasCommitter.
+std::unique_ptr<SinkCommitter> OpenCommitter(const TableWrite& write, const ConnectorContext& context);
+
+}  // namespace millrace

@@ -1,0 +1,42 @@
+#include "jobmanager/job/sink_committers.h"
+
+#include "connectors/description.h"
+#include "connectors/table_proto.h"
+#include "jobmanager/job/job_setup.h"
+
+namespace millrace {
+
+SinkCommitters::SinkCommitters(const pb::StoredJob& job, uint32_t attempt, FileSystem& files, const TaskLease& lease) {
+  for (const pb::Node& node : job.graph().nodes()) {
+    pb::SinkSpec spec;
+    if (!node.spec().UnpackTo(&spec)) continue;
+    const TableWrite write = FromProto(spec);
+    if (!HasCommitter(write)) continue;
+    ConnectorContext context = ContextOf(job, node, files);
+    context.attempt = attempt;
+    context.lease = lease;
+    sinks_.push_back({node.id(), write.table, OpenCommitter(write, context)});
+  }
+}
+
+void SinkCommitters::Recover(const pb::Manifest& manifest) {
+  ForEach([&](const Sink& sink) { sink.committer->Recover(ConnectorStateOf(manifest, sink.node_id)); });
+}
+
+void SinkCommitters::Commit(const pb::Manifest& manifest) {
+  ForEach([&](const Sink& sink) {
+    sink.committer->Commit(manifest.checkpoint_id(), ConnectorStateOf(manifest, sink.node_id));
+  });
+}
+
+void SinkCommitters::ForEach(const std::function<void(const Sink&)>& call) const {
+  for (const Sink& sink : sinks_) {
+    try {
+      call(sink);
+    } catch (const Error& error) {
+      throw connectors::AboutTable(sink.table, error);
+    }
+  }
+}
+
+}  // namespace millrace
