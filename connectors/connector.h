@@ -110,14 +110,15 @@ class SinkWriter {
   virtual void AdvanceTime(Watermark) {}
   // No more rows follow. A last Snapshot and CheckpointComplete do, even in a job without checkpoints.
   virtual void EndOfInput() {}
+  // Precedes the Snapshot of a savepoint, and that of the job's last checkpoint. The completion of these must publish
+  // every row so far, so no file may stay open across them.
+  virtual void CloseOutput() {}
   // When it returns, every row so far is either delivered or recoverable from the snapshot.
   virtual std::string Snapshot(CheckpointId id) = 0;
   // Publishes the output up to this checkpoint. Stands for all earlier checkpoints too.
   virtual void CheckpointComplete(CheckpointId) {}
   // The newest checkpoint, up to the one that was completed last, of which all output has been published.
   virtual CheckpointId PublishedThrough(CheckpointId complete) { return complete; }
-  // Follows the completion of the job's last checkpoint. If the job was stopped, there has been no EndOfInput.
-  virtual void Conclude() {}
 };
 
 // The job manager calls these once, when a job is submitted, and stores what they return as the state that the job

@@ -118,7 +118,7 @@ void Attempt::Stop() {
 void Attempt::Handle(const pb::ManagerMessage& message) {
   if (message.has_result_credit()) result_credits_.Give(message.result_credit());
   for (const auto& task : tasks_) {
-    if (message.has_trigger()) task->Trigger(message.trigger().id(), message.trigger().pauses());
+    if (message.has_trigger()) task->Trigger(message.trigger());
     if (message.has_drain()) task->Drain();
     if (message.has_published()) task->OutputPublished(message.published());
     if (message.has_complete()) task->Complete(message.complete().id(), message.complete().is_final());

@@ -41,6 +41,10 @@ class FileSink final : public SinkWriter {
   void AdvanceTime(Watermark watermark) override { watermark_ = watermark; }
   void EndOfInput() override { input_ended_ = true; }
 
+  void CloseOutput() override {
+    while (!open_.empty()) Close(open_.begin());
+  }
+
   std::string Snapshot(CheckpointId id) override {
     // Old files stay until all of the new ones are written, so that a job that fails replaces nothing.
     const bool publishes = !overwrite_ || input_ended_;
@@ -58,9 +62,7 @@ class FileSink final : public SinkWriter {
     pb::FileSinkState& state = *snapshot.mutable_file_sink();
     if (publishes) *state.mutable_sealed() = ToProto(std::exchange(unsealed_, {}));
     *state.mutable_unsealed() = ToProto(unsealed_);
-    open_at_snapshot_.clear();
     for (const auto& [folder, file] : open_) {
-      open_at_snapshot_.emplace(file.writer->path(), file.writer->size());
       pb::FileSinkState::OpenFile& stored = *state.add_open_files();
       stored.set_path(file.writer->path());
       stored.set_size(file.writer->size());
@@ -80,15 +82,7 @@ class FileSink final : public SinkWriter {
     }
   }
 
-  CheckpointId PublishedThrough(CheckpointId complete) override { return is_concluded_ ? complete : published_; }
-
-  void Conclude() override {
-    is_concluded_ = true;
-    for (const auto& [path, size] : open_at_snapshot_) {
-      PublishPrefix(files_, path, size, names_);
-      files_.Remove(DraftPath(path));
-    }
-  }
+  CheckpointId PublishedThrough(CheckpointId) override { return published_; }
 
  private:
   struct OpenFile {
@@ -178,14 +172,12 @@ class FileSink final : public SinkWriter {
   const bool overwrite_;
   FileSystem& files_;
   PartNames names_;
-  OpenFiles open_;                                    // By folder.
-  std::map<std::string, uint64_t> open_at_snapshot_;  // The size of each draft, by path.
+  OpenFiles open_;  // By folder.
   uint64_t uses_ = 0;
   Publication unsealed_;  // Not yet tied to a checkpoint.
   // For each checkpoint that has yet to complete, the last one of which no rows are then left in an open file.
   std::map<CheckpointId, CheckpointId> covered_;
   CheckpointId published_ = 0;
-  bool is_concluded_ = false;
   // Folders that await a commit, each with the time from which its delay counts.
   std::map<std::string, Millis> uncommitted_;
   Watermark watermark_ = kNoWatermark;
@@ -208,7 +200,7 @@ std::string Prepare(const FileTable& table, const TableWrite&, const ConnectorCo
 
 std::string SettleFiles(const std::string& snapshot) {
   pb::ConnectorSnapshot settled = LoadSnapshot(snapshot, pb::ConnectorSnapshot::kFileSink);
-  for (auto& file : *settled.mutable_file_sink()->mutable_open_files()) file.set_may_be_in_use(true);
+  settled.mutable_file_sink()->clear_sealed();
   return StoreSnapshot(std::move(settled));
 }
 

@@ -298,6 +298,7 @@ void Job::Trigger(const JobAction& action) {
   pb::ManagerMessage message = NewMessage();
   message.mutable_trigger()->set_id(action.checkpoint);
   message.mutable_trigger()->set_pauses(action.pauses);
+  message.mutable_trigger()->set_closes_output(action.closes_output);
   Broadcast(message);
 }
 

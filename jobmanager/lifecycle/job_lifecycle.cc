@@ -226,12 +226,14 @@ void JobLifecycle::AdvanceCheckpoints() {
 void JobLifecycle::Trigger(CheckpointCoordinator::Checkpoint checkpoint) {
   moves_after_checkpoint_ = WantsToMove() && !checkpoint.is_final;
   bool pauses = moves_after_checkpoint_;
+  bool closes_output = checkpoint.is_final;
   if (IsSavepointAt(Step::kAwaitingTrigger) && (checkpoint.is_final || !savepoint_->drains)) {
     savepoint_->step = Step::kCheckpointing;
     savepoint_->is_final = checkpoint.is_final;
     pauses = savepoint_->stops;
+    closes_output = true;
   }
-  actions_.push_back({Act::kTrigger, checkpoint.id, checkpoint.is_final, pauses});
+  actions_.push_back({Act::kTrigger, checkpoint.id, checkpoint.is_final, pauses, closes_output});
 }
 
 // A savepoint goes first, since it needs the tasks to publish its output.

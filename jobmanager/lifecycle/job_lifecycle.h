@@ -116,7 +116,8 @@ struct JobAction {
   Kind kind = Kind::kClaim;
   CheckpointId checkpoint = 0;
   bool is_final = false;
-  bool pauses = false;  // Sources are to read nothing after this barrier.
+  bool pauses = false;         // Sources are to read nothing after this barrier.
+  bool closes_output = false;  // Sinks are to keep no file open across it.
   std::optional<Error> error;
 };
 

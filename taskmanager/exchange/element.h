@@ -19,7 +19,8 @@ struct Element {
   Kind kind = Kind::kBatch;
   int64_t value = 0;  // The watermark, or the barrier's checkpoint.
   ChangeBatch batch;
-  size_t cost = 0;  // The credit that the batch took.
+  size_t cost = 0;             // The credit that the batch took.
+  bool closes_output = false;  // Of a barrier, as in its trigger.
 };
 
 // The way from one subtask of a node to one subtask of a node that reads it.

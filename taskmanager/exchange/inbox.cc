@@ -39,12 +39,13 @@ Inbox::Channel* Inbox::NextReady() {
     if (channel.is_held || channel.queue.empty()) continue;
     if (channel.queue.front().kind != Element::Kind::kBarrier) return &channel;
     const auto id = static_cast<CheckpointId>(channel.queue.front().value);
+    const bool closes_output = channel.queue.front().closes_output;
     channel.queue.pop_front();
     channel.is_held = true;
     if (++held_ < channels_.size()) continue;
     held_ = 0;
     for (Channel& each : channels_) each.is_held = false;
-    commands_.push_back({.kind = Command::Kind::kCheckpoint, .id = id});
+    commands_.push_back({.kind = Command::Kind::kCheckpoint, .id = id, .closes_output = closes_output});
     break;
   }
   return nullptr;

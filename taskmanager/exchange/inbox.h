@@ -22,6 +22,7 @@ struct Command {
   Kind kind = Kind::kCheckpoint;
   CheckpointId id = 0;
   bool is_final = false;
+  bool closes_output = false;  // Of a checkpoint, as in its trigger.
 };
 
 struct Delivery {

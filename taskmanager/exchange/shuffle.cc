@@ -52,6 +52,7 @@ struct Shuffle::Channel final : ChannelSender {
         break;
       case Element::Kind::kBarrier:
         frame.set_barrier(element.value);
+        frame.set_closes_output(element.closes_output);
         break;
       case Element::Kind::kEnd:
         frame.set_end(true);
@@ -140,6 +141,7 @@ void Shuffle::Receive(const pb::Frame& frame) {
     element = {Element::Kind::kWatermark, frame.watermark()};
   } else if (frame.has_barrier()) {
     element = {Element::Kind::kBarrier, static_cast<int64_t>(frame.barrier())};
+    element.closes_output = frame.closes_output();
   } else {
     element.kind = frame.has_end() ? Element::Kind::kEnd : Element::Kind::kIdle;
   }

@@ -58,8 +58,7 @@ class Operator {
   virtual void CheckpointComplete(CheckpointId) {}
   // As SinkWriter's.
   virtual CheckpointId PublishedThrough(CheckpointId complete) { return complete; }
-  // Follows the completion of the job's last checkpoint.
-  virtual void Conclude() {}
+  virtual void CloseOutput() {}
 };
 
 // Takes the rows of a query and the last barrier before them. Blocks while the client lags.

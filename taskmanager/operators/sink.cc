@@ -19,7 +19,7 @@ class Sink final : public Operator {
   std::optional<std::string> Snapshot(CheckpointId id) override { return writer_->Snapshot(id); }
   void CheckpointComplete(CheckpointId id) override { writer_->CheckpointComplete(id); }
   CheckpointId PublishedThrough(CheckpointId complete) override { return writer_->PublishedThrough(complete); }
-  void Conclude() override { writer_->Conclude(); }
+  void CloseOutput() override { writer_->CloseOutput(); }
 
  private:
   std::unique_ptr<SinkWriter> writer_;

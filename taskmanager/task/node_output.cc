@@ -21,8 +21,10 @@ void NodeOutput::SetTime(Watermark watermark, bool is_idle) {
   if (is_idle && !std::exchange(is_idle_, true)) Send({.kind = Element::Kind::kIdle});
 }
 
-void NodeOutput::SendBarrier(CheckpointId id) {
-  for (Partitioner& exchange : exchanges_) exchange.SendToAll({Element::Kind::kBarrier, static_cast<int64_t>(id)});
+void NodeOutput::SendBarrier(CheckpointId id, bool closes_output) {
+  const Element barrier{
+      .kind = Element::Kind::kBarrier, .value = static_cast<int64_t>(id), .closes_output = closes_output};
+  for (Partitioner& exchange : exchanges_) exchange.SendToAll(barrier);
 }
 
 void NodeOutput::SendEnd() {

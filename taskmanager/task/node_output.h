@@ -27,7 +27,7 @@ class NodeOutput final : public Output {
   void Emit(const ChangeBatch& batch) override;
   // Passes on what is news: a later watermark, or a change between idle and active.
   void SetTime(Watermark watermark, bool is_idle);
-  void SendBarrier(CheckpointId id);
+  void SendBarrier(CheckpointId id, bool closes_output);
   void SendEnd();
 
  private:

@@ -29,7 +29,7 @@ class OperatorNode final : public RunningNode, public NodeInput {
   PendingSnapshot Snapshot(CheckpointId id) override;
   void CheckpointComplete(CheckpointId id) override { operator_->CheckpointComplete(id); }
   CheckpointId PublishedThrough(CheckpointId complete) override { return operator_->PublishedThrough(complete); }
-  void Conclude() override { operator_->Conclude(); }
+  void CloseOutput() override { operator_->CloseOutput(); }
 
  private:
   void RestoreStore();

@@ -40,7 +40,7 @@ class RunningNode {
   virtual void CheckpointComplete(CheckpointId) {}
   // As SinkWriter's.
   virtual CheckpointId PublishedThrough(CheckpointId complete) { return complete; }
-  virtual void Conclude() {}
+  virtual void CloseOutput() {}
 
  protected:
   // True a few times a second, for what is too costly to measure at every batch.

@@ -98,9 +98,11 @@ void Task::Join() {
   if (thread_.joinable()) thread_.join();
 }
 
-void Task::Trigger(CheckpointId id, bool pauses) {
+void Task::Trigger(const pb::ManagerMessage::Checkpoint& trigger) {
   if (source_ == nullptr) return;
-  inbox_.Add(Command{pauses ? Command::Kind::kCheckpointAndPause : Command::Kind::kCheckpoint, id});
+  inbox_.Add(Command{.kind = trigger.pauses() ? Command::Kind::kCheckpointAndPause : Command::Kind::kCheckpoint,
+                     .id = trigger.id(),
+                     .closes_output = trigger.closes_output()});
   source_->Wake();
 }
 
@@ -178,14 +180,29 @@ bool Task::Work(Millis max_wait) {
 }
 
 void Task::HandleCommand(const Command& command) {
-  is_paused_ |= command.kind == Command::Kind::kCheckpointAndPause;
-  if (command.kind == Command::Kind::kDrain) return source_->Drain();
-  if (command.kind == Command::Kind::kOutputPublished) return OnOutputPublished(command.id);
-  if (command.kind != Command::Kind::kCheckpointComplete) return Checkpoint(command.id);
-  ForEachNode([&](RunningNode& node) { node.CheckpointComplete(command.id); });
-  if (command.is_final) ForEachNode(&RunningNode::Conclude);
-  completed_ = command.id;
-  is_concluded_ = command.is_final;
+  switch (command.kind) {
+    case Command::Kind::kCheckpointAndPause:
+      is_paused_ = true;
+      [[fallthrough]];
+    case Command::Kind::kCheckpoint:
+      Checkpoint(command.id, command.closes_output);
+      break;
+    case Command::Kind::kCheckpointComplete:
+      OnCheckpointComplete(command.id, command.is_final);
+      break;
+    case Command::Kind::kOutputPublished:
+      OnOutputPublished(command.id);
+      break;
+    case Command::Kind::kDrain:
+      source_->Drain();
+      break;
+  }
+}
+
+void Task::OnCheckpointComplete(CheckpointId id, bool is_final) {
+  ForEachNode([&](RunningNode& node) { node.CheckpointComplete(id); });
+  completed_ = id;
+  is_concluded_ = is_final;
   // In other jobs the output was delivered before the checkpoint, so there is no other task to wait for.
   if (!attempt_.graph().publishes_at_checkpoints()) {
     published_ = completed_;
@@ -214,10 +231,11 @@ void Task::OnOutputPublished(CheckpointId id) {
   attempt_.report(std::move(published));
 }
 
-void Task::Checkpoint(CheckpointId id) {
+void Task::Checkpoint(CheckpointId id, bool closes_output) {
   ForEachNode(&RunningNode::Flush);
   // The barrier goes first, so that the stages write their state at the same time.
-  for (const auto& [index, node] : nodes_) node->output().SendBarrier(id);
+  for (const auto& [index, node] : nodes_) node->output().SendBarrier(id, closes_output);
+  if (closes_output) ForEachNode(&RunningNode::CloseOutput);
   std::vector<RunningNode::PendingSnapshot> pending;
   ForEachNode([&](RunningNode& node) { pending.push_back(node.Snapshot(id)); });
   attempt_.in_background([&attempt = attempt_, message = NewEvent(), pending, id]() mutable {

@@ -27,7 +27,7 @@ class Task {
   void Join();
 
   // These are safe from any thread. Only a task with a source takes a trigger: the others get barriers.
-  void Trigger(CheckpointId id, bool pauses);
+  void Trigger(const pb::ManagerMessage::Checkpoint& trigger);
   void Drain();
   void Complete(CheckpointId id, bool is_final);
   void OutputPublished(CheckpointId id);
@@ -49,7 +49,8 @@ class Task {
   void Loop();
   bool Work(Millis max_wait);
   void HandleCommand(const Command& command);
-  void Checkpoint(CheckpointId id);
+  void Checkpoint(CheckpointId id, bool closes_output);
+  void OnCheckpointComplete(CheckpointId id, bool is_final);
   void ReportPublication();
   void OnOutputPublished(CheckpointId id);
   pb::WorkerMessage NewEvent() const;

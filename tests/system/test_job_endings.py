@@ -108,7 +108,7 @@ def test_open_files_are_published_at_the_end_and_not_again_after_a_restore(clust
         restoring = setting("execution.state-recovery.path", saved)
 
 
-def test_a_job_from_a_savepoint_leaves_the_open_files_of_the_job_that_wrote_it(cluster, tmp_path):
+def test_a_savepoint_closes_the_open_files_so_that_a_job_from_it_touches_none(cluster, tmp_path):
     (given := tmp_path / "given").mkdir()
 
     def script(out):
@@ -128,11 +128,30 @@ def test_a_job_from_a_savepoint_leaves_the_open_files_of_the_job_that_wrote_it(c
     blue = start(cluster, script("blue"))
     feed(blue, 1)
     saved = cluster.command("jobs", "savepoint", blue).stdout.strip()
+    (closed,) = (tmp_path / "blue").glob("part-*")
     feed(blue, 2)
     start(cluster, setting("execution.state-recovery.path", saved) + script("green"))
     feed(blue, 3)
     cluster.command("jobs", "stop", blue).check_returncode()
-    assert [path.read_text() for path in (tmp_path / "blue").iterdir()] == ["1\n2\n3\n"]
+    assert closed.read_text() == "1\n"
+    assert sorted(path.read_text() for path in (tmp_path / "blue").iterdir()) == ["1\n", "2\n3\n"]
+
+
+def test_a_savepoint_closes_the_files_of_sinks_on_other_task_managers(cluster, tmp_path):
+    (given := tmp_path / "given").mkdir()
+    (given / "numbers").write_text("".join(f"{n}\n" for n in range(100)))
+    options = {"sink.rolling-policy.rollover-interval": "1 h", "sink.shuffle-by-partition.enable": "true"}
+    job = start(
+        cluster,
+        setting("parallelism.default", 4)
+        + table("given", "n INT", file_options(given, "csv"), {"source.monitor-interval": "1 h"})
+        + table("t", "n INT, p INT", file_options(tmp_path / "out", "csv"), options, clause="PARTITIONED BY (p)")
+        + "INSERT INTO t SELECT n, MOD(n, 20) FROM given;",
+    )
+    wait_for("every partition's draft", lambda: len(list(tmp_path.glob("out/*/.part-*"))) == 20)
+    cluster.command("jobs", "savepoint", job).check_returncode()
+    published = [int(line) for path in tmp_path.glob("out/*/part-*") for line in path.read_text().split()]
+    assert sorted(published) == list(range(100))
 
 
 def test_a_savepoint_is_refused_in_the_folder_that_is_deleted_after_the_job(cluster):
