@@ -123,6 +123,8 @@ class SinkWriter {
 
 // The job manager calls these once, when a job is submitted, and stores what they return as the state that the job
 // starts from. They fix what "latest" means, and report within ten seconds what is missing or out of reach.
+// A job from a savepoint calls them only where it has no saved state, and for a sink with a committer, whose saved
+// snapshots the new one joins.
 std::string PrepareSource(const TableScan& scan, const ConnectorContext& context);
 std::string PrepareSink(const TableWrite& write, const ConnectorContext& context);
 

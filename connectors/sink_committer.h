@@ -23,6 +23,8 @@ class SinkCommitter {
   // Takes the state that an attempt starts from, before its writers open, or that a job has ended with. Some or all of
   // it may have been committed. It may be another job's. The writers that made it will publish nothing more.
   virtual void Recover(ConnectorState state) = 0;
+  // The job has ended, and no checkpoint of it is kept. Removes what PrepareSink has made for this job alone.
+  virtual void CleanUp() {}
 };
 
 // Reads no option but `connector`.

@@ -45,7 +45,8 @@ void MountGuard::RequirePresent() const {
 
 Error MountGuard::Absence() const {
   return {Fault::kTransient, fmt::format("the folder {} is not there, since {} cannot be found", folder_, mark_),
-          "mount its volume, or put it back; every process of a cluster must see the same checkpoint directory"};
+          "mount its volume, or put it back; every process of a cluster must see it; if the folder was emptied on "
+          "purpose, create that file"};
 }
 
 bool MountGuard::Covers(std::string_view path) const {

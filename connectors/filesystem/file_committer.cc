@@ -1,7 +1,11 @@
 #include "connectors/filesystem/file_committer.h"
 
+#include <algorithm>
+#include <map>
+
 #include "connectors/filesystem/publication.h"
 #include "connectors/support/stored_state.h"
+#include "io/mount_guard.h"
 
 namespace millrace::connectors {
 namespace {
@@ -23,19 +27,44 @@ std::vector<Publication> SealedIn(const std::vector<pb::FileSinkState>& states) 
 class FileCommitter final : public SinkCommitter {
  public:
   FileCommitter(const FileTable& table, const ConnectorContext& context)
-      : table_(table), files_(*context.files), names_(context) {}
+      : table_(table),
+        mark_(MarkPath(table.path, context)),
+        unguarded_(*context.files),
+        files_(unguarded_, table.path, mark_),
+        names_(context) {}
 
   void Commit(CheckpointId, ConnectorState state) override { Publish(SealedIn(Load(state)), files_, names_); }
 
   void Recover(ConnectorState state) override {
-    const std::vector<pb::FileSinkState> states = Load(state);
-    PublishAll(states, files_);
+    std::map<std::string, std::vector<pb::FileSinkState>> by_mark;
     Publication unsealed;
-    for (const pb::FileSinkState& each : states) unsealed.Add(FromProto(each.unsealed()));
+    for (pb::FileSinkState& each : Load(state)) {
+      unsealed.Add(FromProto(each.unsealed()));
+      by_mark[each.mark()].push_back(std::move(each));
+    }
+    // A job that an earlier release has stored has no mark yet.
+    if (!by_mark.contains(mark_)) MakeMark(unguarded_, mark_);
+    for (const auto& [mark, states] : by_mark) {
+      // Another job's mark may have gone with its checkpoints, but then its files can be seen to be in place.
+      const bool needs_mark =
+          mark == mark_ || !std::ranges::all_of(states, [&](const auto& each) { return IsInPlace(each); });
+      MountGuard files(unguarded_, needs_mark ? std::string(FolderOf(mark)) : "", mark);
+      PublishAll(states, files);
+    }
     RemoveEarlierDrafts(files_, table_.path, table_.partition_columns.size(), names_, unsealed);
   }
 
+  void CleanUp() override {
+    if (files_.is_active()) unguarded_.Remove(mark_);
+  }
+
  private:
+  bool IsInPlace(const pb::FileSinkState& state) const {
+    const auto exists = [&](const std::string& path) { return unguarded_.Stat(path).has_value(); };
+    return std::ranges::all_of(state.sealed().parts(), exists) &&
+           std::ranges::all_of(state.open_files(), [&](const auto& file) { return exists(file.path()); });
+  }
+
   // Also the files that were open, as far as the checkpoint holds them.
   void PublishAll(const std::vector<pb::FileSinkState>& states, FileSystem& files) {
     Publish(SealedIn(states), files, names_);
@@ -49,7 +78,9 @@ class FileCommitter final : public SinkCommitter {
   }
 
   const FileTable table_;
-  FileSystem& files_;
+  const std::string mark_;
+  FileSystem& unguarded_;
+  MountGuard files_;
   PartNames names_;
 };
 

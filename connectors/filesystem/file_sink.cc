@@ -10,6 +10,7 @@
 #include "connectors/formats/scalar_text.h"
 #include "connectors/support/stored_state.h"
 #include "core/data/row_encoding.h"
+#include "io/mount_guard.h"
 
 namespace millrace::connectors {
 namespace {
@@ -21,7 +22,11 @@ constexpr size_t kMostOpenFiles = 128;
 class FileSink final : public SinkWriter {
  public:
   FileSink(const FileTable& table, const TableWrite& write, const ConnectorContext& context, ConnectorState state)
-      : table_(table), overwrite_(write.overwrite), files_(*context.files), names_(context) {
+      : table_(table),
+        overwrite_(write.overwrite),
+        mark_(MarkPath(table.path, context)),
+        files_(*context.files, table.path, mark_),
+        names_(context) {
     if (context.subtask.index != 0) return;
     for (const std::string& snapshot : state) {
       Restore(LoadSnapshot(snapshot, pb::ConnectorSnapshot::kFileSink).file_sink());
@@ -60,6 +65,7 @@ class FileSink final : public SinkWriter {
     covered_[id] = covered;
     pb::ConnectorSnapshot snapshot;
     pb::FileSinkState& state = *snapshot.mutable_file_sink();
+    state.set_mark(mark_);
     if (publishes) *state.mutable_sealed() = ToProto(std::exchange(unsealed_, {}));
     *state.mutable_unsealed() = ToProto(unsealed_);
     for (const auto& [folder, file] : open_) {
@@ -170,7 +176,8 @@ class FileSink final : public SinkWriter {
 
   const FileTable table_;
   const bool overwrite_;
-  FileSystem& files_;
+  const std::string mark_;
+  MountGuard files_;
   PartNames names_;
   OpenFiles open_;  // By folder.
   uint64_t uses_ = 0;
@@ -194,13 +201,15 @@ std::string Prepare(const FileTable& table, const TableWrite&, const ConnectorCo
   }
   const PartWriter probe(*context.files, fmt::format("{}/{}", table.path, PartNames(context).Next()), table.format);
   pb::ConnectorSnapshot snapshot;
-  snapshot.mutable_file_sink();
+  snapshot.mutable_file_sink()->set_mark(MarkPath(table.path, context));
+  MakeMark(*context.files, snapshot.file_sink().mark());
   return StoreSnapshot(std::move(snapshot));
 }
 
 std::string SettleFiles(const std::string& snapshot) {
   pb::ConnectorSnapshot settled = LoadSnapshot(snapshot, pb::ConnectorSnapshot::kFileSink);
   settled.mutable_file_sink()->clear_sealed();
+  settled.mutable_file_sink()->clear_mark();
   return StoreSnapshot(std::move(settled));
 }
 

@@ -5,7 +5,7 @@
 
 namespace millrace::connectors {
 
-// Checks that the folder can be written to, and makes it.
+// Checks that the folder can be written to, and makes it and the sink's mark.
 std::string Prepare(const FileTable& table, const TableWrite& write, const ConnectorContext& context);
 // Turns a snapshot of a checkpoint that has been committed into one of a savepoint.
 std::string SettleFiles(const std::string& snapshot);

@@ -32,6 +32,14 @@ bool PartNames::IsEarlierDraft(std::string_view name) const {
   return ParseInteger<int64_t>(name.substr(0, name.find('-'))).value_or(attempt_) < attempt_;
 }
 
+std::string MarkPath(const std::string& folder, const ConnectorContext& context) {
+  return fmt::format("{}/.millrace-{}-{}", folder, context.job_id, context.operator_id);
+}
+
+void MakeMark(FileSystem& files, const std::string& mark) {
+  if (mark.starts_with('/')) files.Create(mark)->Close();
+}
+
 std::string DraftPath(std::string_view path) {
   return fmt::format("{}/.{}{}", FolderOf(path), FileName(path), kDraftSuffix);
 }

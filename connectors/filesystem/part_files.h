@@ -30,6 +30,12 @@ class PartNames {
   uint64_t next_number_ = 0;
 };
 
+// While a volume is unmounted, a draft on it looks as if it had been published and moved away, and new drafts go to the
+// disk below. So each sink of a job has a hidden mark in its table's folder, which a MountGuard looks for.
+std::string MarkPath(const std::string& folder, const ConnectorContext& context);
+// Makes none in an object store, which is never unmounted.
+void MakeMark(FileSystem& files, const std::string& mark);
+
 // The hidden path under which a part file is written, until a checkpoint publishes it.
 std::string DraftPath(std::string_view path);
 

@@ -8,6 +8,7 @@
 #include "connectors/table_proto.h"
 #include "core/log.h"
 #include "jobmanager/job/job_setup.h"
+#include "jobmanager/job/sink_committers.h"
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
 #include "state/checkpoints/checkpoint_files.h"
@@ -63,6 +64,12 @@ bool PublishOrRetain(const pb::StoredJob& job, const JobStore* store, FileSystem
   return true;
 }
 
+void CleanUpSinks(const pb::StoredJob& job, FileSystem& files, const TaskLease& lease) try {
+  SinkCommitters(job, /*attempt=*/0, files, lease).CleanUp();
+} catch (const Error& error) {
+  log::Warning("the sinks of job {} were not cleaned up after: {}", job.id(), error.what());
+}
+
 // A job is drained for a savepoint, whose writing marks the checkpoint as disposable.
 bool AwaitsSavepoint(const pb::Manifest& manifest) {
   return !manifest.execution().is_disposable() && std::ranges::any_of(manifest.nodes(), &pb::NodeSnapshot::is_drained);
@@ -87,6 +94,7 @@ std::optional<RetainedCheckpoint> CleanUpCheckpoints(const pb::StoredJob& job, c
   }
   if (!retained) {
     files.Remove(directory);
+    CleanUpSinks(job, files, lease);
     return std::nullopt;
   }
   if (retained->expires) {
@@ -167,7 +175,10 @@ std::optional<RetainedCheckpoint> RetentionOf(const pb::StoredJob& job, const pb
 
 std::optional<RetainedCheckpoint> CleanUpAfter(const pb::StoredJob& job, const pb::StoredOutcome& outcome,
                                                const JobStore* store, FileSystem& files, const TaskLease& lease) {
-  if (job.checkpoint_directory().empty()) return std::nullopt;
+  if (job.checkpoint_directory().empty()) {
+    CleanUpSinks(job, files, lease);
+    return std::nullopt;
+  }
   std::optional<RetainedCheckpoint> retained = RetentionOf(job, outcome, store != nullptr);
   try {
     retained = CleanUpCheckpoints(job, outcome, store, files, lease);

@@ -4,6 +4,7 @@
 
 #include "connectors/connector.h"
 #include "connectors/lookup.h"
+#include "connectors/sink_committer.h"
 #include "connectors/table_proto.h"
 #include "io/storage.h"
 #include "jobmanager/job/savepoints.h"
@@ -101,7 +102,10 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
   manifest.set_completed_millis(job.submitted_millis());
   if (savepoint.empty()) manifest.set_key_groups(ChooseKeyGroups(settings, SlotsNeeded(job.graph())));
   for (const pb::Node& node : job.graph().nodes()) {
-    if (std::ranges::count(manifest.nodes(), node.id(), &pb::NodeSnapshot::node_id) > 0) continue;
+    pb::SinkSpec sink;
+    const bool is_sink = node.spec().UnpackTo(&sink);
+    const bool is_restored = std::ranges::count(manifest.nodes(), node.id(), &pb::NodeSnapshot::node_id) > 0;
+    if (is_restored && !(is_sink && HasCommitter(FromProto(sink)))) continue;
     const ConnectorContext context = ContextOf(job, node, files);
     pb::NodeSnapshot snapshot;
     snapshot.set_node_id(node.id());
@@ -110,7 +114,7 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
     if (pb::LookupJoinSpec join; node.spec().UnpackTo(&join)) {
       PrepareLookup({FromProto(join.table()), FromProto(join.key_columns())}, context);
     }
-    if (pb::SinkSpec sink; node.spec().UnpackTo(&sink)) snapshot.set_unkeyed(PrepareSink(FromProto(sink), context));
+    if (is_sink) snapshot.set_unkeyed(PrepareSink(FromProto(sink), context));
     if (snapshot.has_unkeyed()) *manifest.add_nodes() = std::move(snapshot);
   }
   return manifest;

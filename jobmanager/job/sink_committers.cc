@@ -29,6 +29,10 @@ void SinkCommitters::Commit(const pb::Manifest& manifest) {
   });
 }
 
+void SinkCommitters::CleanUp() {
+  ForEach([](const Sink& sink) { sink.committer->CleanUp(); });
+}
+
 void SinkCommitters::ForEach(const std::function<void(const Sink&)>& call) const {
   for (const Sink& sink : sinks_) {
     try {

@@ -18,6 +18,7 @@ class SinkCommitters {
 
   void Recover(const pb::Manifest& manifest);
   void Commit(const pb::Manifest& manifest);
+  void CleanUp();
 
  private:
   struct Sink {

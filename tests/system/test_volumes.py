@@ -6,6 +6,7 @@ import pytest
 
 from devkit.orders import Orders
 from devkit.processes import wait_for
+from devkit.tables import file_options, table
 from devkit.volume import Volume
 
 PERSISTENT = {"millrace.catalog.persistent": "true", "restart-strategy.exponential-delay.max-backoff": "200 ms"}
@@ -127,3 +128,38 @@ def test_a_job_outlasts_the_volume_of_its_task_manager(start_cluster, orders):
         orders.send(500)
         cluster.wait_for_attempt(job, 2)
     assert_goes_on(cluster, job, orders)
+
+
+@pytest.mark.parametrize("rollover", ["0 s", "1 s"], ids=["closed at checkpoints", "open across checkpoints"])
+@pytest.mark.parametrize("is_restored", [False, True], ids=["new job", "from a savepoint"])
+def test_a_file_sink_waits_for_its_volume_and_loses_no_row(start_cluster, volume, tmp_path, rollover, is_restored):
+    cluster, given, out = start_cluster(PERSISTENT), tmp_path / "given", volume.path / "out"
+    given.mkdir()
+    script = (
+        "SET 'parallelism.default' = '2';"
+        + table("given", "n INT", file_options(given, "csv"), {"source.monitor-interval": "20 ms"})
+        + table("t", "n INT", file_options(out, "csv"), {"sink.rolling-policy.rollover-interval": rollover})
+        + "INSERT INTO t SELECT * FROM given;"
+    )
+
+    def feed(number):
+        (given / ".next").write_text(f"{number}\n")
+        (given / ".next").rename(given / str(number))
+
+    def published():
+        return sorted(int(line) for path in out.glob("part-*") for line in path.read_text().split())
+
+    job = cluster.submit(script)
+    cluster.wait_for_checkpoint(job)
+    if is_restored:
+        saved = cluster.command("jobs", "stop", job).stdout.strip()
+        job = cluster.submit(f"SET 'execution.state-recovery.path' = '{saved}';" + script)
+    feed(1)
+    wait_for("the first row", lambda: list(out.glob("*part-*")))
+    with volume.unmounted():
+        feed(2)
+        await_failures(cluster, job, 2)
+    feed(3)
+    wait_for("every row once", lambda: published() == [1, 2, 3])
+    cluster.command("jobs", "stop", job).check_returncode()
+    assert not list(volume.mount_point.iterdir()) and not list(out.glob(".*"))

@@ -65,6 +65,7 @@ TEST_P(Files, ACrashAfterTheManifestPublishesWhatItHoldsAndNoMore) {
   EXPECT_THAT(Read(table), IsEmpty());
   for (int crash = 0; crash < 2; ++crash) sink = OpenWriter(table, checkpoint);
   EXPECT_THAT(Read(table), ElementsAre(0, 1, 2, 3, 4));
+  OpenCommitter({table}, context_)->CleanUp();
   EXPECT_EQ(LocalFileSystem().List(folder_.path()).size(), 1);
 }
 
@@ -100,6 +101,24 @@ TEST_P(Files, ACheckpointIsNotPublishedWhileItsRowsAreInAnOpenFile) {
   EXPECT_EQ(published_after(3), 1);
   sink->EndOfInput();
   EXPECT_EQ(published_after(4), 4);
+}
+
+TEST_P(Files, ADraftWhoseVolumeIsAwayIsNotTakenForPublished) {
+  const std::string volume = folder_.path() + "/volume";
+  for (const char* rollover : {"0 s", "1 h"}) {
+    const TableDefinition table =
+        Table(GetParam(), {{"path", volume}, {"sink.rolling-policy.rollover-interval", rollover}});
+    const auto sink = OpenWriter(table, PrepareSink({table}, context_));
+    sink->Write(Numbers(0, 2));
+    const std::string checkpoint = sink->Snapshot(1);
+    LocalFileSystem().Rename(volume, volume + ".away");
+    EXPECT_THAT(ErrorOf([&] { OpenWriter(table, checkpoint); }), HasSubstr("is not there"));
+    EXPECT_FALSE(LocalFileSystem().Stat(volume));
+    LocalFileSystem().Rename(volume + ".away", volume);
+    OpenWriter(table, checkpoint);
+    EXPECT_THAT(Read(table), ElementsAre(0, 1));
+    LocalFileSystem().Remove(volume);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Formats, Files, testing::Values("csv", "json", "avro"));
