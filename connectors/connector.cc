@@ -41,6 +41,16 @@ std::unique_ptr<SourceReader> OpenSource(const TableScan& scan, const ConnectorC
   return WithSource(scan, context, [&](const TableSource& source) { return source.OpenReader(scan, context, state); });
 }
 
+bool HasCoordinator(const TableScan& scan) { return connectors::ConnectorOf(scan.table).has_coordinator; }
+
+std::unique_ptr<SourceCoordinator> OpenCoordinator(const TableScan& scan, const ConnectorContext& context,
+                                                   ConnectorState state, const SendToReader& send) {
+  auto coordinator = WithSource(
+      scan, context, [&](const TableSource& source) { return source.OpenCoordinator(scan, context, state, send); });
+  CHECK(coordinator != nullptr, "the connector declares a coordinator, and opens none");
+  return coordinator;
+}
+
 void CommitPosition(const TableScan& scan, const ConnectorContext& context, ConnectorState state) {
   WithSource(scan, context, [&](const TableSource& source) { source.CommitPosition(context, state); });
 }

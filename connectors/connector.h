@@ -30,6 +30,7 @@ struct ConnectorContext {
   std::string directory;        // For files that snapshots name. It lasts as long as they do, and may not exist yet.
   TaskLease lease;
   std::function<void(std::string)> on_first_bad_record;  // Takes its place and its fault. May be null.
+  std::function<void(std::string)> send_to_coordinator;  // For the reader of a source that has one.
 };
 
 // A connector's stored state: the snapshots of all its subtasks at one checkpoint, at whatever parallelism it had
@@ -84,6 +85,8 @@ class SourceReader {
   virtual SourceBatch Poll(size_t max_rows, Millis max_wait) = 0;
   // Ends the wait of the Poll under way, or of the next, if the reader can. The only call made from another thread.
   virtual void Wake() {}
+  // Takes a message from the source's coordinator, and is followed by a Poll unless the input has ended or paused.
+  virtual void Receive(const std::string& /*message*/) {}
   // The splits that this subtask reads side by side: none if it has nothing to read. The list only grows.
   virtual std::vector<SplitStatus> Splits() const = 0;
   virtual SplitIdentity IdentityOf(uint32_t /*split*/) const { return {}; }

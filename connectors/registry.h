@@ -17,6 +17,7 @@ struct Connector {
   std::unique_ptr<TableSource> (*source)(const TableDefinition&, Options&) = nullptr;
   std::unique_ptr<TableSink> (*sink)(const TableDefinition&, Options&) = nullptr;
   // Whether a part of it runs in the job manager for as long as a job does.
+  bool has_coordinator = false;
   bool has_committer = false;
 };
 

@@ -33,7 +33,7 @@ PositionFit FitPosition(const TableScan& scan, const ConnectorContext& context, 
   }
 
   try {
-    return description.source->FitParts(snapshots).value_or(PositionFit{.kept = {{kWholePosition}}});
+    return description.source->FitParts(scan, context, snapshots).value_or(PositionFit{.kept = {{kWholePosition}}});
   } catch (const Error& error) {
     throw connectors::AboutTable(scan.table, error);
   }

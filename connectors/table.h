@@ -7,6 +7,7 @@
 
 #include "core/data/type.h"
 #include "core/settings/settings.h"
+#include "functions/expr.h"
 
 // What the planner knows of connectors. Describing a table reads its options, and reaches no outside system.
 namespace millrace {
@@ -33,7 +34,9 @@ struct SourceTraits {
   std::optional<uint32_t> parallelism;
   bool watermark_on_event = false;  // Whether the watermark moves with the rows rather than with the clock.
   std::optional<int64_t> idle_timeout_millis;
-  bool looks_up = false;  // Whether a join can ask it for the rows of a key.
+  bool looks_up = false;                    // Whether a join can ask it for the rows of a key.
+  std::vector<std::string> filter_columns;  // Physical columns. A condition that reads only these reaches the scan.
+  bool takes_limit = false;                 // Whether TableScan::limit is of use to it.
   std::vector<std::string> warnings;
 };
 
@@ -60,6 +63,11 @@ struct TableScan {
   // Physical columns by name, in declared order. The type of a ROW may leave out fields, at any depth of ROWs.
   std::vector<Field> columns;
   std::vector<Field> metadata;  // A selection from SourceTraits::metadata.
+
+  // The source may use these two to read less, or ignore them: the job applies both again. A restore may change them.
+  // Deterministic conditions over the scan's columns, of built-in functions. A row is needed only if all are TRUE.
+  std::vector<ExprPtr> filters;
+  std::optional<uint64_t> limit;  // The job needs no more rows than this.
 };
 
 // What a job writes to a table. Batches hold every physical column and then `metadata`.

@@ -31,13 +31,17 @@ pb::SourceSpec ToProto(const TableScan& scan) {
   *spec.mutable_table() = TableToProto(scan.table);
   *spec.mutable_columns() = ToProto(scan.columns);
   *spec.mutable_metadata() = ToProto(scan.metadata);
+  for (const ExprPtr& filter : scan.filters) *spec.add_filters() = ToProto(*filter);
+  if (scan.limit) spec.set_limit(*scan.limit);
   return spec;
 }
 
 TableScan FromProto(const pb::SourceSpec& spec) {
   return {.table = TableFromProto(spec.table()),
           .columns = FromProto(spec.columns()),
-          .metadata = FromProto(spec.metadata())};
+          .metadata = FromProto(spec.metadata()),
+          .filters = FromProto(spec.filters()),
+          .limit = spec.has_limit() ? std::optional(spec.limit()) : std::nullopt};
 }
 
 pb::SinkSpec ToProto(const TableWrite& write) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "connectors/lookup.h"
+#include "connectors/source_coordinator.h"
 #include "connectors/source_position.h"
 
 namespace millrace::pb {
@@ -26,6 +27,11 @@ class TableSource {
   virtual std::string Prepare(const TableScan&, const ConnectorContext&) const { return {}; }
   virtual std::unique_ptr<SourceReader> OpenReader(const TableScan& scan, const ConnectorContext& context,
                                                    ConnectorState state) const = 0;
+  // For a connector that declares `has_coordinator`.
+  virtual std::unique_ptr<SourceCoordinator> OpenCoordinator(const TableScan&, const ConnectorContext&, ConnectorState,
+                                                             const SendToReader&) const {
+    return nullptr;
+  }
   // As CommitPosition.
   virtual void CommitPosition(const ConnectorContext&, ConnectorState) const {}
 
@@ -33,7 +39,10 @@ class TableSource {
   virtual std::string Misfit(const TableScan& scan, const pb::ConnectorSnapshot& snapshot) const = 0;
   // As FitPosition, for snapshots that have no Misfit, of a source whose position has parts that an edit can add or
   // drop. Nothing stands for a position that is kept whole.
-  virtual std::optional<PositionFit> FitParts(std::vector<std::string>& /*snapshots*/) const { return std::nullopt; }
+  virtual std::optional<PositionFit> FitParts(const TableScan&, const ConnectorContext&,
+                                              std::vector<std::string>& /*snapshots*/) const {
+    return std::nullopt;
+  }
 
   // For a table whose traits say that it looks up.
   virtual void PrepareLookup(const TableLookup&, const ConnectorContext&) const {}

@@ -16,7 +16,8 @@ function(generate_sources out file)
   set(${out} ${${out}} ${outputs} PARENT_SCOPE)
 endfunction()
 
-file(GLOB_RECURSE files CONFIGURE_DEPENDS *.proto)
+# A connector keeps the messages of its state in its own folder.
+file(GLOB_RECURSE files CONFIGURE_DEPENDS *.proto ${PROJECT_SOURCE_DIR}/connectors/*.proto)
 foreach(file ${files})
   if(file MATCHES "_service\\.proto$")
     generate_sources(services ${file})

@@ -119,6 +119,7 @@ void Attempt::Handle(const pb::ManagerMessage& message) {
   if (message.has_result_credit()) result_credits_.Give(message.result_credit());
   for (const auto& task : tasks_) {
     if (message.has_trigger()) task->Trigger(message.trigger());
+    if (message.has_to_reader()) task->Deliver(message.to_reader());
     if (message.has_drain()) task->Drain();
     if (message.has_published()) task->OutputPublished(message.published());
     if (message.has_complete()) task->Complete(message.complete().id(), message.complete().is_final());

@@ -1,4 +1,5 @@
 #include "connectors/filesystem/file_committer.h"
+#include "connectors/filesystem/file_coordinator.h"
 #include "connectors/filesystem/file_sink.h"
 #include "connectors/filesystem/file_source.h"
 #include "connectors/registry.h"
@@ -23,6 +24,17 @@ class FileTableSource final : public TableSource {
   std::unique_ptr<SourceReader> OpenReader(const TableScan& scan, const ConnectorContext& context,
                                            ConnectorState state) const override {
     return Open(table_, scan, context, state);
+  }
+
+  std::unique_ptr<SourceCoordinator> OpenCoordinator(const TableScan& scan, const ConnectorContext& context,
+                                                     ConnectorState state, const SendToReader& send) const override {
+    return OpenFileCoordinator(table_, scan, context, state, send);
+  }
+
+  std::optional<PositionFit> FitParts(const TableScan& scan, const ConnectorContext& context,
+                                      std::vector<std::string>& snapshots) const override {
+    AddUnprunedFiles(table_, scan, context, snapshots);
+    return std::nullopt;
   }
 
   std::string Misfit(const TableScan& scan, const pb::ConnectorSnapshot& snapshot) const override {
@@ -70,6 +82,7 @@ Connector FilesystemConnector() {
   return {.name = "filesystem",
           .source = MakeSource<FileTableSource>,
           .sink = MakeSink<FileTableSink>,
+          .has_coordinator = true,
           .has_committer = true};
 }
 

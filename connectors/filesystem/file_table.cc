@@ -107,6 +107,8 @@ void FileTable::Describe(SourceTraits& traits) const {
     if (cdc::IsMark(key.name)) traits.metadata.push_back(key);
   }
   traits.watermark_on_event = true;
+  for (const Field& column : partition_fields) traits.filter_columns.push_back(column.name);
+  traits.takes_limit = traits.bounded;
 }
 
 void FileTable::Describe(SinkTraits& traits) const {

@@ -14,7 +14,8 @@ namespace {
 
 constexpr int kMaxFolderDepth = 32;
 
-void Collect(FileSystem& files, const FileInfo& entry, int depth, std::vector<FileInfo>& found) {
+void Collect(FileSystem& files, const FileInfo& entry, int depth, const std::function<bool(const std::string&)>& enters,
+             std::vector<FileInfo>& found) {
   CheckAllowed(entry.path, PathUse::kRead);  // It may be a link.
   if (!entry.is_directory) return found.push_back(entry);
   if (depth > kMaxFolderDepth) {
@@ -28,7 +29,9 @@ void Collect(FileSystem& files, const FileInfo& entry, int depth, std::vector<Fi
     // A partition's column may begin with an underscore.
     const std::string_view name = FileName(child.path);
     const bool is_partition = child.is_directory && name.starts_with('_') && name.find('=') != std::string_view::npos;
-    if (!IsHidden(name) || is_partition) Collect(files, child, depth + 1, found);
+    if (IsHidden(name) && !is_partition) continue;
+    if (child.is_directory && enters && !enters(child.path)) continue;
+    Collect(files, child, depth + 1, enters, found);
   }
 }
 
@@ -36,9 +39,10 @@ void Collect(FileSystem& files, const FileInfo& entry, int depth, std::vector<Fi
 
 bool IsHidden(std::string_view name) { return name.starts_with('.') || name.starts_with('_'); }
 
-std::vector<FileInfo> ListDataFiles(FileSystem& files, const FileInfo& root) {
+std::vector<FileInfo> ListDataFiles(FileSystem& files, const FileInfo& root,
+                                    const std::function<bool(const std::string&)>& enters) {
   std::vector<FileInfo> found;
-  Collect(files, root, 0, found);
+  Collect(files, root, 0, enters, found);
   return found;
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,7 +15,9 @@ namespace millrace::connectors {
 bool IsHidden(std::string_view name);
 
 // The files at or below a path that are not hidden, by name, with numbers in order: part-9 comes before part-10.
-std::vector<FileInfo> ListDataFiles(FileSystem& files, const FileInfo& root);
+// `enters`, if given, is asked about each folder below the root.
+std::vector<FileInfo> ListDataFiles(FileSystem& files, const FileInfo& root,
+                                    const std::function<bool(const std::string&)>& enters = {});
 
 // As Hive writes it in the name of a folder, with %XX for any character that means something in a path.
 std::string EscapePartitionText(std::string_view text);

@@ -31,7 +31,8 @@ class KafkaTableSource final : public TableSource {
     return connectors::Misfit(table_, scan, snapshot);
   }
 
-  std::optional<PositionFit> FitParts(std::vector<std::string>& snapshots) const override {
+  std::optional<PositionFit> FitParts(const TableScan&, const ConnectorContext&,
+                                      std::vector<std::string>& snapshots) const override {
     PositionFit fit = kafka::FitTopics(table_, snapshots);
     if (fit.starts_empty.empty() && fit.dropped.empty()) return std::nullopt;
     return fit;

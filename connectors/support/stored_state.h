@@ -15,6 +15,11 @@ pb::ConnectorSnapshot LoadSnapshot(std::string_view bytes);
 // Also throws for the state of another connector.
 pb::ConnectorSnapshot LoadSnapshot(std::string_view bytes, pb::ConnectorSnapshot::StateCase kind);
 
+// The snapshot of a connector whose state is a message of its own. The message's full name is part of what is stored.
+std::string StoreOwnState(const google::protobuf::Message& state);
+// Returns false if the snapshot holds something else. Throws Error for damage.
+bool LoadOwnState(const pb::ConnectorSnapshot& snapshot, google::protobuf::Message& state);
+
 // The reason why a source cannot go on from the snapshot of another kind of source.
 std::string OfAnotherConnector(const pb::ConnectorSnapshot& snapshot);
 

@@ -57,7 +57,11 @@ Job::Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options li
             .name = definition_.graph().name(),
             .submitted = definition_.submitted_millis(),
             .checkpoint_directory = definition_.checkpoint_directory()},
-      newest_(std::move(newest)) {
+      newest_(std::move(newest)),
+      coordinators_({.files = environment_.files,
+                     .locked = environment_.locked,
+                     .send = [this](pb::ManagerMessage::ToReader content) { SendToReader(std::move(content)); },
+                     .fail = [this](const Error& error) { Handle({event::Failed{error}}); }}) {
   if (!info_.checkpoint_directory.empty())
     recovery_point_.emplace(files_, info_.checkpoint_directory, environment_.term);
   RecordStatus();
@@ -80,7 +84,7 @@ Millis Job::Advance(bool may_take_slots) {
   info_.waiting_for.clear();
   if (lifecycle_.WantsSlots() && may_take_slots) TakeSlots();
   monitor_.Refresh();
-  return lifecycle_.NextDeadline();
+  return std::min(lifecycle_.NextDeadline(), coordinators_.Advance(SteadyMillis()));
 }
 
 void Job::Handle(const std::string& worker, pb::WorkerMessage message) {
@@ -96,6 +100,8 @@ void Job::Handle(const std::string& worker, pb::WorkerMessage message) {
 void Job::HandleTaskEvent(pb::WorkerMessage::TaskEvent& event, uint32_t attempt) {
   const TaskIndex task = IndexOf(definition_.graph(), event);
   if (event.has_started()) Handle({event::TaskStarted{task}, attempt});
+  if (event.has_to_coordinator())
+    coordinators_.Receive(event.stage(), event.subtask(), std::move(*event.mutable_to_coordinator()));
   if (event.has_input_ended()) Handle({event::InputEnded{task}, attempt});
   if (event.has_published_final()) Handle({event::Published{task}, attempt});
   if (event.has_published()) {
@@ -290,6 +296,7 @@ void Job::Deploy() {
   deployment.mutable_slots()->Assign(slots_.begin(), slots_.end());
   deployment.set_checkpoint_directory(definition_.checkpoint_directory());
   Broadcast(message);
+  coordinators_.Start(definition_, lifecycle_.attempt(), newest_);
 }
 
 void Job::Trigger(const JobAction& action) {
@@ -299,7 +306,10 @@ void Job::Trigger(const JobAction& action) {
   message.mutable_trigger()->set_id(action.checkpoint);
   message.mutable_trigger()->set_pauses(action.pauses);
   message.mutable_trigger()->set_closes_output(action.closes_output);
-  Broadcast(message);
+  coordinators_.Snapshot(action.checkpoint, [this, message](SourceCoordinators::Snapshots snapshots) {
+    coordinator_snapshots_ = std::move(snapshots);
+    Broadcast(message);
+  });
 }
 
 void Job::Commit(CheckpointId id) {
@@ -315,6 +325,8 @@ void Job::Commit(CheckpointId id) {
   for (const auto& [task, acknowledgement] : std::exchange(acknowledgements_, {})) {
     manifest.mutable_nodes()->MergeFrom(acknowledgement.nodes());
   }
+  for (pb::NodeSnapshot& snapshot : std::exchange(coordinator_snapshots_, {}))
+    *manifest.add_nodes() = std::move(snapshot);
   InStorage(
       [this, manifest] {
         if (recovery_point_) recovery_point_->Commit(manifest);
@@ -336,6 +348,7 @@ void Job::Complete(const JobAction& action) {
 }
 
 void Job::Stop() {
+  coordinators_.Stop();
   running_attempt_ = 0;
   pb::ManagerMessage message = NewMessage();
   message.set_stop(true);
@@ -512,6 +525,13 @@ pb::ManagerMessage Job::NewMessage() const {
   message.set_job_id(info_.id);
   message.set_attempt(lifecycle_.attempt());
   return message;
+}
+
+void Job::SendToReader(pb::ManagerMessage::ToReader content) const {
+  const std::string worker = slots_.at(content.subtask()).worker_id();
+  pb::ManagerMessage message = NewMessage();
+  *message.mutable_to_reader() = std::move(content);
+  environment_.workers.Send(worker, message);
 }
 
 void Job::Broadcast(const pb::ManagerMessage& message) const {

@@ -10,6 +10,7 @@
 #include "io/mount_guard.h"
 #include "jobmanager/job/result_buffer.h"
 #include "jobmanager/job/sink_committers.h"
+#include "jobmanager/job/source_coordinators.h"
 #include "jobmanager/lifecycle/job_lifecycle.h"
 #include "jobmanager/lifecycle/publication_tracker.h"
 #include "jobmanager/monitor/job_monitor.h"
@@ -82,6 +83,7 @@ class Job {
   void RecordStatus();
   void RecordFailure(const Error& error);
   pb::ManagerMessage NewMessage() const;
+  void SendToReader(pb::ManagerMessage::ToReader content) const;
   void Broadcast(const pb::ManagerMessage& message) const;
   // Runs `write` on the storage thread. Its manifest becomes the newest and `then` follows, or the attempt fails.
   void InStorage(std::function<pb::Manifest()> write, std::function<JobEvent()> then);
@@ -98,6 +100,7 @@ class Job {
   pb::Manifest operators_;  // What each manifest of the current attempt says of the graph.
   std::vector<pb::Hello> slots_;
   std::map<TaskIndex, pb::WorkerMessage::TaskEvent::Acknowledgement> acknowledgements_;
+  SourceCoordinators::Snapshots coordinator_snapshots_;  // Of the checkpoint under way.
   PublicationTracker publication_;
   Millis triggered_at_ = 0;
 
@@ -107,6 +110,8 @@ class Job {
     std::string path;  // Once it is written.
   };
   std::optional<Savepoint> savepoint_;  // The one under way, which is the last of the job's info.
+
+  SourceCoordinators coordinators_;
 
   // For the storage thread.
   std::optional<RecoveryPoint> recovery_point_;

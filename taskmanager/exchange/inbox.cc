@@ -22,7 +22,7 @@ void Inbox::Add(size_t channel, Element element) {
 
 void Inbox::Add(Command command) {
   const std::lock_guard lock(mutex_);
-  commands_.push_back(command);
+  commands_.push_back(std::move(command));
   changed_.notify_one();
 }
 
@@ -64,7 +64,7 @@ std::optional<std::variant<Command, Delivery>> Inbox::Take(Millis max_wait) {
   }
   if (is_closed_) throw TaskStopped();
   if (channel == nullptr) {
-    const Command command = commands_.front();
+    Command command = std::move(commands_.front());
     commands_.pop_front();
     return command;
   }

@@ -5,6 +5,7 @@
 #include <functional>
 #include <mutex>
 #include <optional>
+#include <string>
 #include <variant>
 #include <vector>
 
@@ -17,12 +18,20 @@ namespace millrace {
 
 // From the job manager to a task.
 struct Command {
-  enum class Kind : uint8_t { kCheckpoint, kCheckpointAndPause, kCheckpointComplete, kOutputPublished, kDrain };
+  enum class Kind : uint8_t {
+    kCheckpoint,
+    kCheckpointAndPause,
+    kCheckpointComplete,
+    kOutputPublished,
+    kDrain,
+    kToReader
+  };
 
   Kind kind = Kind::kCheckpoint;
   CheckpointId id = 0;
   bool is_final = false;
   bool closes_output = false;  // Of a checkpoint, as in its trigger.
+  std::string message;         // From the coordinator of the task's source.
 };
 
 struct Delivery {

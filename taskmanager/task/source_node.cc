@@ -49,6 +49,13 @@ pb::NodeMetrics SourceNode::Metrics() const {
 
 void SourceNode::Open() {
   connector_.on_first_bad_record = [this](std::string description) { meter_.NoteBadRecord(std::move(description)); };
+  connector_.send_to_coordinator = [this](std::string content) {
+    pb::WorkerMessage message;
+    message.mutable_task()->set_stage(node_.stage());
+    message.mutable_task()->set_subtask(connector_.subtask.index);
+    message.mutable_task()->set_to_coordinator(std::move(content));
+    attempt_.report(std::move(message));
+  };
   const std::vector<std::string> state = RestoredUnkeyed();
   for (const pb::NodeSnapshot* snapshot : RestoredSnapshots()) is_drained_ |= snapshot->is_drained();
   std::unique_ptr<SourceReader> reader;

@@ -19,6 +19,8 @@ class SourceNode final : public RunningNode {
   bool Read(Millis max_wait);
   // Cuts short a Read that waits for rows. Safe from any thread.
   void Wake();
+  // Takes a message from the source's coordinator.
+  void Receive(const std::string& message) { reader_->Receive(message); }
   // Ends the input here, also for the attempts that restore a later checkpoint.
   void Drain() { is_drained_ = true; }
   // Every sink of the job has published its output up to the checkpoint.

@@ -106,6 +106,12 @@ void Task::Trigger(const pb::ManagerMessage::Checkpoint& trigger) {
   source_->Wake();
 }
 
+void Task::Deliver(const pb::ManagerMessage::ToReader& message) {
+  if (message.stage() != stage_ || message.subtask() != subtask_) return;
+  inbox_.Add(Command{.kind = Command::Kind::kToReader, .message = message.content()});
+  source_->Wake();
+}
+
 void Task::Drain() {
   if (source_ != nullptr) inbox_.Add(Command{Command::Kind::kDrain});
 }
@@ -195,6 +201,9 @@ void Task::HandleCommand(const Command& command) {
       break;
     case Command::Kind::kDrain:
       source_->Drain();
+      break;
+    case Command::Kind::kToReader:
+      source_->Receive(command.message);
       break;
   }
 }

@@ -28,6 +28,8 @@ class Task {
 
   // These are safe from any thread. Only a task with a source takes a trigger: the others get barriers.
   void Trigger(const pb::ManagerMessage::Checkpoint& trigger);
+  // Passes over a message that is for another task.
+  void Deliver(const pb::ManagerMessage::ToReader& message);
   void Drain();
   void Complete(CheckpointId id, bool is_final);
   void OutputPublished(CheckpointId id);

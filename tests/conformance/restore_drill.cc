@@ -38,6 +38,7 @@ class CrashingReader final : public SourceReader {
     return batch;
   }
 
+  void Receive(const std::string& message) override { reader_->Receive(message); }
   std::vector<SplitStatus> Splits() const override { return reader_->Splits(); }
 
   std::string Snapshot(CheckpointId id) override {

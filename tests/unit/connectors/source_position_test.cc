@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "io/directories.h"
+#include "tests/unit/connectors/coordinated_reader.h"
 #include "tests/unit/connectors/samples.h"
 
 namespace millrace::connectors {
@@ -20,14 +21,14 @@ TableScan ScanOf(OptionMap options, OptionMap edit = {}) {
 
 // Reads up to `most` rows, one at a time, and leaves the position after them in `snapshots`.
 std::vector<int32_t> Read(const TableScan& scan, std::vector<std::string>& snapshots, size_t most = SIZE_MAX) {
-  const std::unique_ptr<SourceReader> reader = OpenSource(scan, {}, snapshots);
+  CoordinatedReader reader(scan, {}, snapshots);
   std::vector<int32_t> numbers;
   for (bool finished = false; !finished && numbers.size() < most;) {
-    const SourceBatch batch = reader->Poll(1, 10);
+    const SourceBatch batch = reader.Poll(1, 10);
     if (batch.changes.rows > 0) numbers.push_back(batch.changes.columns[0]->Get<int32_t>(0));
     finished = batch.finished;
   }
-  snapshots = {reader->Snapshot(1)};
+  snapshots = reader.Snapshot();
   return numbers;
 }
 

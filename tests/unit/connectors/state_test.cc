@@ -5,6 +5,7 @@
 #include "connectors/sink_committer.h"
 #include "connectors/support/stored_state.h"
 #include "io/directories.h"
+#include "tests/unit/connectors/coordinated_reader.h"
 #include "tests/unit/connectors/samples.h"
 
 namespace millrace::connectors {
@@ -35,17 +36,17 @@ class Files : public testing::TestWithParam<const char*> {
   }
 
   // Restores the source before each batch.
-  std::vector<int32_t> Read(const TableDefinition& table, std::string state = "") {
+  std::vector<int32_t> Read(const TableDefinition& table, const std::string& stored = "") {
     const TableScan scan{table, table.columns};
-    if (state.empty()) state = PrepareSource(scan, context_);
+    std::vector<std::string> state{stored.empty() ? PrepareSource(scan, context_) : stored};
     std::vector<int32_t> numbers;
     for (bool finished = false; !finished;) {
-      const std::unique_ptr<SourceReader> reader = OpenSource(scan, context_, {&state, 1});
-      const SourceBatch batch = reader->Poll(3, 0);
+      CoordinatedReader reader(scan, context_, state);
+      const SourceBatch batch = reader.Poll(3, 0);
       for (size_t row = 0; row < batch.changes.rows; ++row)
         numbers.push_back(batch.changes.columns[0]->Get<int32_t>(row));
       finished = batch.finished;
-      state = reader->Snapshot(1);
+      state = reader.Snapshot();
     }
     std::sort(numbers.begin(), numbers.end());
     return numbers;

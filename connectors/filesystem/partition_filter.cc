@@ -1,0 +1,65 @@
+#include "connectors/filesystem/partition_filter.h"
+
+#include <algorithm>
+
+#include "connectors/filesystem/paths.h"
+#include "connectors/formats/scalar_text.h"
+
+namespace millrace::connectors {
+namespace {
+
+void AddColumnsRead(const Expr& expr, std::vector<uint32_t>& columns) {
+  if (expr.kind == Expr::Kind::kColumn && std::ranges::count(columns, expr.index) == 0) columns.push_back(expr.index);
+  for (const ExprPtr& arg : expr.args) AddColumnsRead(*arg, columns);
+}
+
+}  // namespace
+
+Column PartitionValue(const FileTable& table, const Field& column, std::string_view path) {
+  const std::string text = FindPartitionText(path, column.name).value_or(table.default_partition);
+  Column value(column.type);
+  if (text == table.default_partition) {
+    value.AppendNull();
+  } else if (!AppendParsed(text, value)) {
+    throw NotAValue(text, column.type, column.name);
+  }
+  return value;
+}
+
+PartitionFilter::PartitionFilter(const FileTable& table, const TableScan& scan, const TimeZone& zone)
+    : table_(table), columns_(scan.columns), context_{.zone = zone} {
+  for (const ExprPtr& filter : scan.filters) {
+    conditions_.push_back({{}, Evaluator({&filter, 1}, context_)});
+    AddColumnsRead(*filter, conditions_.back().columns);
+  }
+}
+
+bool PartitionFilter::KeepsFile(std::string_view path) {
+  return std::ranges::all_of(conditions_, [&](Condition& condition) { return MayHold(condition, path); });
+}
+
+// The table's own path is left out, since a folder further down overrides a value that it gives.
+bool PartitionFilter::KeepsFolder(std::string_view path) {
+  return KeepsFile(std::string(path.substr(std::min(path.size(), table_.path.size()))) + "/");
+}
+
+bool PartitionFilter::MayHold(Condition& condition, std::string_view path) const try {
+  ChangeBatch row{.rows = 1};
+  for (uint32_t position = 0; position < columns_.size(); ++position) {
+    const Field& column = columns_[position];
+    if (std::ranges::count(condition.columns, position) == 0) {
+      Column unread(column.type);
+      unread.AppendNull();
+      row.columns.push_back(Share(std::move(unread)));
+    } else if (FindPartitionText(path, column.name)) {
+      row.columns.push_back(Share(PartitionValue(table_, column, path)));
+    } else {
+      return true;
+    }
+  }
+  return !TrueRows(*condition.evaluator.Evaluate(row)[0]).empty();
+} catch (const Error&) {
+  return true;
+}
+
+}  // namespace millrace::connectors

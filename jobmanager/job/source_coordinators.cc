@@ -1,0 +1,130 @@
+#include "jobmanager/job/source_coordinators.h"
+
+#include <atomic>
+#include <map>
+
+#include "connectors/description.h"
+#include "connectors/source_coordinator.h"
+#include "connectors/table_proto.h"
+#include "jobmanager/job/job_setup.h"
+
+namespace millrace {
+
+// All but `is_current` belongs to the thread once it has started.
+struct SourceCoordinators::Attempt {
+  struct Source {
+    TableScan scan;
+    ConnectorContext context;
+    std::vector<std::string> restored;
+    std::unique_ptr<SourceCoordinator> coordinator;
+
+    void Call(const std::function<void(SourceCoordinator&)>& call) const try {
+      call(*coordinator);
+    } catch (const Error& error) {
+      throw connectors::AboutTable(scan.table, error);
+    }
+  };
+
+  std::atomic<bool> is_current = true;
+  std::map<uint32_t, Source> sources;  // By stage.
+};
+
+SourceCoordinators::~SourceCoordinators() { Stop(); }
+
+void SourceCoordinators::Start(const pb::StoredJob& job, uint32_t attempt, const pb::Manifest& restored) try {
+  auto started = std::make_shared<Attempt>();
+  for (const pb::Node& node : job.graph().nodes()) {
+    pb::SourceSpec spec;
+    if (!node.spec().UnpackTo(&spec)) continue;
+    TableScan scan = FromProto(spec);
+    if (!HasCoordinator(scan)) continue;
+    ConnectorContext context = ContextOf(job, node, host_.files);
+    context.attempt = attempt;
+    context.is_restartable = !job.checkpoint_directory().empty();
+    context.lease = TaskLease([&is_current = started->is_current] { return is_current.load(); });
+    started->sources[node.stage()] = {std::move(scan), std::move(context), ConnectorStateOf(restored, node.id())};
+  }
+  if (started->sources.empty()) return;
+  attempt_ = std::move(started);
+  if (!thread_) thread_.emplace("coordinators");
+  Post([this](Attempt& current) {
+    for (auto& [stage, source] : current.sources) {
+      const SendToReader send = [this, &current, stage](uint32_t subtask, std::string content) {
+        pb::ManagerMessage::ToReader message;
+        message.set_stage(stage);
+        message.set_subtask(subtask);
+        message.set_content(std::move(content));
+        IfCurrent(current, [&] { host_.send(std::move(message)); });
+      };
+      source.coordinator = OpenCoordinator(source.scan, source.context, std::exchange(source.restored, {}), send);
+    }
+  });
+} catch (const Error& error) {
+  host_.fail(error);
+}
+
+void SourceCoordinators::Stop() {
+  if (attempt_ == nullptr) return;
+  attempt_->is_current = false;
+  next_tick_ = kNever;
+  // Closing a connection takes time.
+  thread_->Post([stopped = std::exchange(attempt_, nullptr)] { stopped->sources.clear(); });
+}
+
+void SourceCoordinators::Receive(uint32_t stage, uint32_t subtask, std::string message) {
+  if (attempt_ == nullptr) return;
+  Post([stage, subtask, message = std::move(message)](Attempt& current) {
+    current.sources.at(stage).Call([&](SourceCoordinator& coordinator) { coordinator.Receive(subtask, message); });
+  });
+}
+
+void SourceCoordinators::Snapshot(CheckpointId id, std::function<void(Snapshots)> then) {
+  if (attempt_ == nullptr) {
+    then({});
+    return;
+  }
+  Post([this, id, then = std::move(then)](Attempt& current) {
+    Snapshots snapshots;
+    for (const auto& [stage, source] : current.sources) {
+      pb::NodeSnapshot& snapshot = snapshots.emplace_back();
+      snapshot.set_node_id(source.context.operator_id);
+      snapshot.set_subtask(source.context.subtask.count);
+      source.Call([&](SourceCoordinator& coordinator) { snapshot.set_unkeyed(coordinator.Snapshot(id)); });
+    }
+    IfCurrent(current, [&] { then(std::move(snapshots)); });
+  });
+}
+
+Millis SourceCoordinators::Advance(Millis now) {
+  if (now >= next_tick_) {
+    next_tick_ = kNever;
+    Post([](Attempt&) {});
+  }
+  return next_tick_;
+}
+
+void SourceCoordinators::Post(std::function<void(Attempt&)> work) {
+  thread_->Post([this, attempt = attempt_, work = std::move(work)] {
+    if (!attempt->is_current) return;
+    try {
+      work(*attempt);
+      Millis next = kNever;
+      for (const auto& [stage, source] : attempt->sources) {
+        source.Call([&](SourceCoordinator& coordinator) { next = std::min(next, coordinator.Tick(SteadyMillis())); });
+      }
+      IfCurrent(*attempt, [&] { next_tick_ = next; });
+    } catch (...) {
+      const Error error = CurrentError();
+      IfCurrent(*attempt, [&] { host_.fail(error); });
+      attempt->is_current = false;
+    }
+  });
+}
+
+void SourceCoordinators::IfCurrent(const Attempt& attempt, const std::function<void()>& work) const {
+  host_.locked([&] {
+    if (attempt.is_current) work();
+  });
+}
+
+}  // namespace millrace
