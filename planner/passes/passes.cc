@@ -27,7 +27,7 @@ Plan Optimize(Plan plan, const EvalContext& context, const Settings& settings) {
   plan = StoreVaryingValues(plan, settings.Millis("table.exec.state.ttl"));
   // Each of these two makes work for the other.
   for (int round = 0; round < 2; ++round) plan = Simplify(PruneColumns(plan), context);
-  return HandleChangeEvents(KeepEveryVersion(ShareSubplans(plan)), settings);
+  return HandleChangeEvents(PushIntoScans(KeepEveryVersion(ShareSubplans(plan))), settings);
 }
 
 Plan Specialize(const Plan& plan) {

@@ -25,6 +25,8 @@ Plan StoreVaryingValues(const Plan& plan, int64_t ttl_millis);
 Plan PruneColumns(const Plan& plan);
 // A temporal join reads the history of its right side, of which mini-batch would leave each bundle's last row.
 Plan KeepEveryVersion(const Plan& plan);
+// Gives each scan the filters and the limit by which its source can read less. Follows the last ShareSubplans.
+Plan PushIntoScans(const Plan& plan);
 // Applies change events by their table's primary key, and makes their retractions equal the rows that they take back.
 // No pass may follow it.
 Plan HandleChangeEvents(const Plan& plan, const Settings& settings);

@@ -34,5 +34,7 @@ NodePtr MakeSort(NodePtr input, std::vector<SortKey> keys, RowRange range);
 NodePtr MakeTimeSort(NodePtr input, std::vector<SortKey> keys);
 // A range of the rows as they come.
 NodePtr MakeLimit(NodePtr input, RowRange range);
+// If the node is such a limit: after how many rows it passes on no more.
+std::optional<uint64_t> RowsReadByLimit(const Node& node);
 
 }  // namespace millrace::planner

@@ -33,6 +33,8 @@ class Scan : public Node {
     std::string text = QuoteIdentifier(scan_.table.name) + Type::Row(scan_.table.columns).ToString() +
                        Type::Row(FieldsOf(columns_)).ToString() + planner::Fingerprint(scan_.table.primary_key);
     for (const auto& [key, value] : scan_.table.options) text += QuoteIdentifier(key) + "=" + QuoteIdentifier(value);
+    for (const ExprPtr& filter : scan_.filters) text += " WHERE " + planner::Fingerprint(filter);
+    if (scan_.limit) text += fmt::format(" LIMIT {}", *scan_.limit);
     return text + planner::Fingerprint(time_.watermark) + planner::Fingerprint(time_.row_time);
   }
 
@@ -45,7 +47,8 @@ class Scan : public Node {
       read.AddExpr(time_.row_time);
     }
     if (traits_.changes == ChangelogMode::kRetract) ReadKeyColumnsWhole(read);
-    TableScan scan{.table = scan_.table};
+    for (const ExprPtr& filter : scan_.filters) read.AddExpr(filter);
+    TableScan scan{.table = scan_.table, .limit = scan_.limit};
     ExprList new_columns(width());
     for (const uint32_t column : read.UsedColumns()) {
       const bool physical = column < scan_.columns.size();
@@ -53,6 +56,7 @@ class Scan : public Node {
       new_columns[column] = MakeColumnRef(scan.columns.size() + scan.metadata.size(), type);
       (physical ? scan.columns : scan.metadata).push_back({columns_[column].name, type});
     }
+    for (const ExprPtr& filter : scan_.filters) scan.filters.push_back(Substitute(filter, new_columns));
     EventTime time;
     if (demand.watermarks) time = {Substitute(time_.watermark, new_columns), Substitute(time_.row_time, new_columns)};
     return {MakeScan(std::move(scan), traits_, time, where_), read.Positions()};
@@ -66,6 +70,8 @@ class Scan : public Node {
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId>, bool) const override {
     pb::SourceSpec spec = ToProto(scan_);
     OperatorDraft draft = DraftOf(*this, "Scan", Describe(), traits_.changes == ChangelogMode::kRetract);
+    if (!scan_.filters.empty()) draft.detail += " WHERE " + ToSql(Conjunction(scan_.filters), columns_);
+    if (scan_.limit) draft.detail += fmt::format(" LIMIT {}", *scan_.limit);
     if (time_.watermark) {
       pb::WatermarkSpec& watermark = *spec.mutable_watermark();
       *watermark.mutable_expr() = ToProto(*time_.watermark);

@@ -26,6 +26,11 @@ class Sort : public Node {
     return {std::make_shared<Sort>(inputs[0].node, order_.Rewire(inputs[0]), range_), inputs[0].positions};
   }
 
+  std::optional<uint64_t> RowsRead() const {
+    if (!order_.keys.empty() || !range_.limit || *range_.limit > UINT64_MAX - range_.offset) return std::nullopt;
+    return range_.offset + *range_.limit;
+  }
+
   bool NeedsUpdateBefore(bool) const override { return true; }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
@@ -72,5 +77,10 @@ NodePtr MakeTimeSort(NodePtr input, std::vector<SortKey> keys) {
 }
 
 NodePtr MakeLimit(NodePtr input, RowRange range) { return std::make_shared<Sort>(std::move(input), RowOrder(), range); }
+
+std::optional<uint64_t> RowsReadByLimit(const Node& node) {
+  const auto* sort = dynamic_cast<const Sort*>(&node);
+  return sort != nullptr ? sort->RowsRead() : std::nullopt;
+}
 
 }  // namespace millrace::planner

@@ -1,0 +1,79 @@
+#include <algorithm>
+#include <map>
+
+#include "functions/typing.h"
+#include "planner/passes/passes.h"
+#include "planner/plan/basic_nodes.h"
+#include "planner/plan/calc.h"
+#include "planner/plan/scan.h"
+
+// Tells each scan which of its rows the job needs. The filter and the limit stay where they are, so a source may return
+// more rows than that, and no operator's state changes its meaning.
+//
+//   Filter(dt = 1 AND n > 0) over Scan(t)       the scan gets  dt = 1
+//   Filter(dt = 1), Filter(dt = 2) over one     the scan gets  dt = 1 OR dt = 2
+//   Limit(10) over Project over Scan(t)         the scan gets  a limit of 10
+namespace millrace::planner {
+namespace {
+
+using Consumers = std::map<const Node*, std::vector<const Node*>>;
+
+// A source may evaluate it in the job manager, which runs no user's code.
+bool SourceCanEvaluate(const Expr& condition, const ScanParts& parts) {
+  const auto is_beyond_source = [&](const Expr& part) {
+    if (part.kind == Expr::Kind::kCall) return DisplayName(part.function) != part.function;
+    if (part.kind != Expr::Kind::kColumn) return false;
+    return part.index >= parts.scan.columns.size() ||
+           std::ranges::count(parts.traits.filter_columns, parts.scan.columns[part.index].name) == 0;
+  };
+  return IsDeterministic(condition) && !ColumnsRead(condition).empty() && !AnyPart(condition, is_beyond_source);
+}
+
+ExprList FiltersOf(const std::vector<const Node*>& consumers, const ScanParts& parts) {
+  std::vector<ExprList> alternatives;
+  for (const Node* consumer : consumers) {
+    const auto* calc = dynamic_cast<const Calc*>(consumer);
+    if (calc == nullptr) return {};
+    ExprList conditions = Conjuncts(calc->condition());
+    std::erase_if(conditions, [&](const ExprPtr& condition) {
+      return !SourceCanEvaluate(*condition, parts) || Depth(*condition) + 2 >= kMaxExprDepth;
+    });
+    if (conditions.empty()) return {};
+    alternatives.push_back(std::move(conditions));
+  }
+  if (alternatives.empty()) return {};
+  if (alternatives.size() == 1) return alternatives[0];
+  ExprList operands;
+  for (ExprList& conditions : alternatives) operands.push_back(Conjunction(std::move(conditions)));
+  return {MakeCall("OR", std::move(operands))};
+}
+
+std::optional<uint64_t> LimitOf(const Node& scan, Consumers& consumers) {
+  const Node* node = &scan;
+  while (consumers[node].size() == 1) {
+    node = consumers[node][0];
+    const auto* calc = dynamic_cast<const Calc*>(node);
+    if (calc == nullptr || calc->condition()) return RowsReadByLimit(*node);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+Plan PushIntoScans(const Plan& plan) {
+  Consumers consumers;
+  for (const NodePtr& node : TopologicalOrder(plan)) {
+    for (const NodePtr& input : node->inputs()) consumers[input.get()].push_back(node.get());
+  }
+  return Transform(plan, [&](const Node& original, const NodePtr& node) {
+    std::optional<ScanParts> parts = PartsOfScan(*node);
+    // A change may move a row into what a filter keeps, so an operator that applies changes by key needs them all.
+    if (!parts || parts->traits.changes != ChangelogMode::kAppend) return node;
+    parts->scan.filters = FiltersOf(consumers[&original], *parts);
+    if (parts->traits.takes_limit) parts->scan.limit = LimitOf(original, consumers);
+    if (parts->scan.filters.empty() && !parts->scan.limit) return node;
+    return MakeScan(std::move(parts->scan), std::move(parts->traits), std::move(parts->time), parts->where);
+  });
+}
+
+}  // namespace millrace::planner
