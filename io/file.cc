@@ -129,6 +129,25 @@ class LocalFiles final : public FileSystem {
     return std::make_unique<LocalReader>(path, offset);
   }
 
+  std::string ReadAt(const std::string& path, uint64_t offset, size_t bytes) override {
+    const Descriptor file(path, O_RDONLY);
+    struct stat status{};
+    if (fstat(file.get(), &status) != 0) ThrowFileError("read", path);
+    const auto size = static_cast<uint64_t>(status.st_size);
+    std::string content(std::min<uint64_t>(bytes, size - std::min(offset, size)), 0);
+    size_t filled = 0;
+    while (filled < content.size()) {
+      const auto from = static_cast<off_t>(offset + filled);
+      const ssize_t count =
+          TEMP_FAILURE_RETRY(pread(file.get(), content.data() + filled, content.size() - filled, from));
+      if (count < 0) ThrowFileError("read", path);
+      if (count == 0) break;
+      filled += count;
+    }
+    content.resize(filled);
+    return content;
+  }
+
   std::unique_ptr<FileWriter> Create(const std::string& path) override {
     MakeDirectories(Parent(path));
     return std::make_unique<LocalWriter>(path, 0666);

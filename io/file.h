@@ -46,6 +46,8 @@ class FileSystem {
   // The entries of a directory by name, or none if it does not exist.
   virtual std::vector<FileInfo> List(const std::string& directory) = 0;
   virtual std::unique_ptr<FileReader> Open(const std::string& path, uint64_t offset) = 0;
+  // Reads just that range, with one request to an object store. The result is shorter only at the end of the file.
+  virtual std::string ReadAt(const std::string& path, uint64_t offset, size_t bytes) = 0;
   // Replaces the file if it exists, and makes the directories above it.
   virtual std::unique_ptr<FileWriter> Create(const std::string& path) = 0;
   // Atomic and durable. Only the owner can read the file. Returns false, and changes nothing, if the path is taken.

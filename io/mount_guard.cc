@@ -79,6 +79,10 @@ std::unique_ptr<FileReader> MountGuard::Open(const std::string& path, uint64_t o
   return Guarded(path, [&] { return files_.Open(path, offset); });
 }
 
+std::string MountGuard::ReadAt(const std::string& path, uint64_t offset, size_t bytes) {
+  return Guarded(path, [&] { return files_.ReadAt(path, offset, bytes); });
+}
+
 std::unique_ptr<FileWriter> MountGuard::Create(const std::string& path) {
   if (!Covers(path)) return files_.Create(path);
   return std::make_unique<GuardedWriter>(Guarded(path, [&] { return files_.Create(path); }), *this);

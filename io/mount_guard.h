@@ -34,6 +34,7 @@ class MountGuard final : public FileSystem {
   std::optional<FileInfo> Stat(const std::string& path) override;
   std::vector<FileInfo> List(const std::string& directory) override;
   std::unique_ptr<FileReader> Open(const std::string& path, uint64_t offset) override;
+  std::string ReadAt(const std::string& path, uint64_t offset, size_t bytes) override;
   // The writer must not outlive the guard.
   std::unique_ptr<FileWriter> Create(const std::string& path) override;
   bool CreateIfAbsent(const std::string& path, std::string_view content) override;

@@ -35,6 +35,9 @@ class RoutedFiles final : public FileSystem {
   std::unique_ptr<FileReader> Open(const std::string& path, uint64_t offset) override {
     return For(path)->Open(path, offset);
   }
+  std::string ReadAt(const std::string& path, uint64_t offset, size_t bytes) override {
+    return For(path)->ReadAt(path, offset, bytes);
+  }
   std::unique_ptr<FileWriter> Create(const std::string& path) override { return For(path)->Create(path); }
   bool CreateIfAbsent(const std::string& path, std::string_view content) override {
     return For(path)->CreateIfAbsent(path, content);

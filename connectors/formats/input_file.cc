@@ -142,18 +142,19 @@ void InputFile::ReadAsText() {
 }
 
 void InputFile::SkipTo(uint64_t offset) {
-  if (seekable_ && offset > offset_ + window().size() + 1) {
-    // One byte early, so that reading it shows that the file reaches this far.
-    offset_ = offset - 1;
+  const auto reject_as_short = [] {
+    throw Error(Fault::kEnvironment, "the file is shorter than it was at the checkpoint",
+                "a file must not change once a job has begun to read it");
+  };
+  if (seekable_ && offset > offset_ + window().size()) {
+    if (files_.ReadAt(path_, offset - 1, 1).empty()) reject_as_short();
+    offset_ = offset;
     reader_ = files_.Open(path_, offset_);
     buffer_.Clear();
     consumed_ = 0;
   }
   while (offset_ < offset) {
-    if (!Ensure(1)) {
-      throw Error(Fault::kEnvironment, "the file is shorter than it was at the checkpoint",
-                  "a file must not change once a job has begun to read it");
-    }
+    if (!Ensure(1)) reject_as_short();
     Consume(std::min<uint64_t>(window().size(), offset - offset_));
   }
 }

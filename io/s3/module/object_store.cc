@@ -54,6 +54,10 @@ class ObjectStore final : public FileSystem {
     return OpenObject(client_, path, offset);
   }
 
+  std::string ReadAt(const std::string& path, uint64_t offset, size_t bytes) override {
+    return ReadRange(*client_, path, offset, bytes);
+  }
+
   std::unique_ptr<FileWriter> Create(const std::string& path) override { return CreateObject(client_, path); }
 
   bool CreateIfAbsent(const std::string& path, std::string_view content) override {

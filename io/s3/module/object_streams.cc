@@ -20,6 +20,7 @@ namespace model = Aws::S3::Model;
 constexpr uint64_t kRangeBytes = 4 << 20;
 // S3 takes 10,000 parts, so they grow with the object.
 constexpr int kPartsOfOneSize = 1000;
+constexpr int kPastTheEnd = 416;
 constexpr const char* kContentType = "application/octet-stream";
 
 class ObjectReader final : public FileReader {
@@ -39,7 +40,6 @@ class ObjectReader final : public FileReader {
 
  private:
   void Fetch() {
-    constexpr int kPastTheEnd = 416;
     auto request = RequestFor<model::GetObjectRequest>(path_);
     request.SetRange(fmt::format("bytes={}-{}", next_, next_ + kRangeBytes - 1));
     if (range_ && !range_->GetETag().empty()) request.SetIfMatch(range_->GetETag());
@@ -160,6 +160,20 @@ std::optional<FileInfo> FindObject(Client& client, const std::string& path) {
 
 std::unique_ptr<FileReader> OpenObject(std::shared_ptr<Client> client, std::string path, uint64_t offset) {
   return std::make_unique<ObjectReader>(std::move(client), std::move(path), offset);
+}
+
+std::string ReadRange(Client& client, const std::string& path, uint64_t offset, size_t bytes) {
+  constexpr uint64_t kLastOffset = INT64_MAX;
+  if (bytes == 0 || offset > kLastOffset) return {};
+  auto request = RequestFor<model::GetObjectRequest>(path);
+  request.SetRange(fmt::format("bytes={}-{}", offset, offset + std::min<uint64_t>(bytes - 1, kLastOffset - offset)));
+  const auto range = client.Call({"read", path, kPastTheEnd}, [&](const Sdk& sdk) { return sdk.GetObject(request); });
+  if (!range) return {};
+  // A store may ignore the range, and send all.
+  if (range->GetContentRange().empty()) range->GetBody().ignore(static_cast<std::streamsize>(offset));
+  std::string content(std::istreambuf_iterator<char>(range->GetBody()), {});
+  content.resize(std::min(content.size(), bytes));
+  return content;
 }
 
 std::unique_ptr<FileWriter> CreateObject(std::shared_ptr<Client> client, std::string path) {

@@ -20,6 +20,9 @@ class FillingDisk final : public FileSystem {
   std::unique_ptr<FileReader> Open(const std::string& path, uint64_t offset) override {
     return real_.Open(path, offset);
   }
+  std::string ReadAt(const std::string& path, uint64_t offset, size_t bytes) override {
+    return real_.ReadAt(path, offset, bytes);
+  }
   void Rename(const std::string& from, const std::string& to) override { real_.Rename(from, to); }
   void Remove(const std::string& path) override { real_.Remove(path); }
 
