@@ -99,6 +99,12 @@ pb::JobGraph PlanOf(const pb::JobGraph& graph) {
     *kept.mutable_inputs() = node.inputs();
     *kept.mutable_output() = node.output();
     *kept.mutable_spec() = node.spec();
+    // These follow from the other nodes, and an earlier release pushed nothing into a scan.
+    if (pb::SourceSpec source; node.spec().UnpackTo(&source)) {
+      source.clear_filters();
+      source.clear_limit();
+      kept.mutable_spec()->PackFrom(source);
+    }
   }
   return plan;
 }

@@ -48,6 +48,7 @@ class FileSink final : public SinkWriter {
 
   void CloseOutput() override {
     while (!open_.empty()) Close(open_.begin());
+    was_closed_ = true;
   }
 
   std::string Snapshot(CheckpointId id) override {
@@ -57,7 +58,8 @@ class FileSink final : public SinkWriter {
     for (auto file = open_.begin(); file != open_.end();) {
       if (const auto current = file++; IsDue(current->second) || !current->second.writer->Sync()) Close(current);
     }
-    CheckpointId covered = publishes ? id : 0;
+    // A job that ends in the middle of overwriting must not wait for its drafts, which only a restore can publish.
+    CheckpointId covered = std::exchange(was_closed_, false) || publishes ? id : 0;
     for (auto& [folder, file] : open_) {
       if (!file.first_checkpoint) file.first_checkpoint = id;
       covered = std::min(covered, *file.first_checkpoint - 1);
@@ -185,6 +187,7 @@ class FileSink final : public SinkWriter {
   // For each checkpoint that has yet to complete, the last one of which no rows are then left in an open file.
   std::map<CheckpointId, CheckpointId> covered_;
   CheckpointId published_ = 0;
+  bool was_closed_ = false;  // CloseOutput has come since the last snapshot.
   // Folders that await a commit, each with the time from which its delay counts.
   std::map<std::string, Millis> uncommitted_;
   Watermark watermark_ = kNoWatermark;

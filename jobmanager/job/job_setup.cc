@@ -109,6 +109,8 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
     const ConnectorContext context = ContextOf(job, node, files);
     pb::NodeSnapshot snapshot;
     snapshot.set_node_id(node.id());
+    // A node's input has ended only if all its snapshots say so. That is for the saved ones to decide.
+    snapshot.set_input_ended(is_restored);
     if (pb::SourceSpec source; node.spec().UnpackTo(&source))
       snapshot.set_unkeyed(PrepareSource(FromProto(source), context));
     if (pb::LookupJoinSpec join; node.spec().UnpackTo(&join)) {

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "functions/typing.h"
 #include "io/directories.h"
 #include "tests/unit/connectors/coordinated_reader.h"
 #include "tests/unit/connectors/samples.h"
@@ -94,6 +95,24 @@ TEST(SourcePosition, FilesAreKnownByPathPatternFormatAndMonitoring) {
       static_cast<char>(path.size()) + path + "\x04\0\0\0\0\0\0\0\0\0\0\x02\x01\0"s};
   EXPECT_EQ(Fit(moved, snapshots), "kept");
   EXPECT_THAT(Fit(ScanOf(files), snapshots), HasSubstr("it is in " + path));
+}
+
+TEST(SourcePosition, AFileThatANarrowerFilterRulesOutGoesOnUnderAWiderOne) {
+  const TemporaryDirectory folder;
+  LocalFileSystem().Create(folder.path() + "/dt=1/a")->Write("11\n12\n");
+  LocalFileSystem().Create(folder.path() + "/dt=2/a")->Write("21\n22\n");
+  const auto scan_where = [&](const char* comparison, int32_t day) {
+    const std::vector<Field> columns{{"n", Type::Int()}, {"dt", Type::Int()}};
+    const OptionMap options{{"connector", "filesystem"}, {"path", folder.path()}, {"format", "csv"}};
+    return TableScan{.table = {.name = "t", .columns = columns, .partition_key = {1}, .options = options},
+                     .columns = columns,
+                     .filters = {MakeCall(comparison, {MakeColumnRef(1, Type::Int()), MakeInt(day)})}};
+  };
+  std::vector<std::string> snapshots = PositionAfter(scan_where("=", 1), 1);
+  EXPECT_EQ(Fit(scan_where("=", 2), snapshots), "kept");
+  EXPECT_THAT(Read(scan_where("=", 2), snapshots), ElementsAre(21, 22));
+  EXPECT_EQ(Fit(scan_where(">", 0), snapshots), "kept");
+  EXPECT_THAT(Read(scan_where(">", 0), snapshots), ElementsAre(12));
 }
 
 TEST(SourcePosition, KafkaOfFormat1KeepsItsPositionUnderAnyStartup) {
