@@ -126,7 +126,7 @@ class Checker {
   }
 
   void Remember(const ast::CreateTable& create, uint32_t offset) {
-    Table table{Catalog::Qualify(create.name, session_.catalog().current), offset};
+    Table table{CatalogManager::Qualify(create.name, session_.catalog().current), offset};
     for (const ast::Option& option : create.options)
       table.option_offsets[option.key.text] = offset + option.key.span.begin;
     tables_[table.name.Brief()] = table;

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <set>
 
-#include "planner/catalog/catalog.h"
+#include "planner/catalog/catalog_manager.h"
 #include "planner/parser/lexer.h"
 #include "planner/parser/token_cursor.h"
 
@@ -39,7 +39,7 @@ bool LeadsToTable(const Token& token) {
 
 class Completer {
  public:
-  Completer(const Catalog& catalog, std::string_view sql, size_t position)
+  Completer(const CatalogManager& catalog, std::string_view sql, size_t position)
       : catalog_(catalog), tokens_(Tokenize(sql, {0, static_cast<uint32_t>(sql.size())})) {
     const size_t start = StartOfWord(sql, position);
     typed_ = sql.substr(start, position - start);
@@ -59,7 +59,7 @@ class Completer {
     } else if (last.keyword == "SHOW") {
       OfferKeywords(kShown);
     } else if (last.keyword == "CATALOG") {
-      for (const auto& [name, databases] : catalog_.catalogs) OfferName(name);
+      for (const std::string& name : catalog_.ListCatalogs()) OfferName(name);
     } else if (last.keyword == "USE" || last.keyword == "DATABASE") {
       OfferDatabases(catalog_.current.catalog);
     } else if (LeadsToTable(last) || (last.keyword == "DESC" && before_.size() == 1)) {
@@ -88,23 +88,13 @@ class Completer {
   }
 
   void OfferDatabases(const std::string& catalog) {
-    if (const auto found = catalog_.catalogs.find(catalog); found != catalog_.catalogs.end()) {
-      for (const auto& [name, database] : found->second.by_name) OfferName(name);
+    if (const Catalog* found = catalog_.FindCatalog(catalog)) {
+      for (const std::string& name : found->ListDatabases()) OfferName(name);
     }
-  }
-
-  std::vector<EntryPtr> TablesIn(const DatabaseName& name) const {
-    std::vector<EntryPtr> tables;
-    if (const Database* database = catalog_.FindDatabase(name)) {
-      for (const auto* entries : {&database->permanent, &database->temporary}) {
-        for (const auto& [entry_name, entry] : *entries) tables.push_back(entry);
-      }
-    }
-    return tables;
   }
 
   void OfferTables(const DatabaseName& database) {
-    for (const EntryPtr& table : TablesIn(database)) OfferName(table->name.name);
+    for (const std::string& name : catalog_.ListEntries(database)) OfferName(name);
   }
 
   // The tables that the statement names, under their aliases and their own names. Before FROM is typed, all of them.
@@ -117,14 +107,16 @@ class Completer {
       for (; path.parts.size() < 3 && tokens_[next].keyword == "." && IsName(tokens_[next + 1]); next += 2) {
         path.parts.push_back({tokens_[next + 1].text});
       }
-      const EntryPtr table = catalog_.Find(Catalog::Qualify(path, catalog_.current));
+      const EntryPtr table = catalog_.Find(CatalogManager::Qualify(path, catalog_.current));
       if (!table) continue;
       tables.emplace(table->name.name, table);
       next += tokens_[next].keyword == "AS";
       if (IsName(tokens_[next])) tables.emplace(tokens_[next].text, table);
     }
     if (tables.empty()) {
-      for (const EntryPtr& table : TablesIn(catalog_.current)) tables.emplace(table->name.name, table);
+      for (const std::string& name : catalog_.ListEntries(catalog_.current)) {
+        if (const EntryPtr table = catalog_.Find({catalog_.current, name})) tables.emplace(name, table);
+      }
     }
     return tables;
   }
@@ -174,7 +166,7 @@ class Completer {
     if (names.size() <= 2) OfferTables({names.size() == 2 ? names[0] : catalog_.current.catalog, names.back()});
   }
 
-  const Catalog& catalog_;
+  const CatalogManager& catalog_;
   const std::vector<Token> tokens_;
   std::vector<Token> before_;
   std::string typed_;
@@ -210,7 +202,7 @@ size_t StartOfWord(std::string_view sql, size_t position) {
   return position;
 }
 
-std::vector<std::string> Complete(const Catalog& catalog, std::string_view sql, size_t position) {
+std::vector<std::string> Complete(const CatalogManager& catalog, std::string_view sql, size_t position) {
   if (sql.size() > kLongestStatement) return {};
   return Completer(catalog, sql, std::min(position, sql.size())).Run();
 }

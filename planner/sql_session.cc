@@ -18,9 +18,10 @@ class SqlSession::State {
 
   Settings& settings() { return settings_; }
   LibraryAccess& libraries() { return libraries_; }
-  planner::Catalog& catalog() { return catalog_; }
+  planner::CatalogManager& catalog() { return catalog_; }
 
   PlannedStatement Execute(const ast::Statement& statement) {
+    catalog_.BeginStatement();
     planner::StatementContext context(catalog_, settings_);
     catalog_.functions.TakeLibrariesUsed();  // A statement that failed may have left some.
     PlannedStatement planned = Dispatch(statement, context);
@@ -89,7 +90,7 @@ class SqlSession::State {
   const Settings initial_settings_;
   Settings settings_;
   LibraryAccess libraries_;
-  planner::Catalog catalog_;
+  planner::CatalogManager catalog_;
 };
 
 SqlSession::SqlSession(Settings settings) : state_(std::make_unique<State>(std::move(settings))) {}
@@ -97,7 +98,7 @@ SqlSession::~SqlSession() = default;
 
 Settings& SqlSession::settings() { return state_->settings(); }
 LibraryAccess& SqlSession::libraries() { return state_->libraries(); }
-planner::Catalog& SqlSession::catalog() { return state_->catalog(); }
+planner::CatalogManager& SqlSession::catalog() { return state_->catalog(); }
 
 PlannedStatement SqlSession::Execute(std::string_view sql, uint32_t first_line) {
   try {

@@ -15,7 +15,7 @@ namespace pb {
 class JobGraph;
 }
 namespace planner {
-class Catalog;
+class CatalogManager;
 }
 
 // SHOW JOBS, DESCRIBE JOB and STOP JOB.
@@ -70,7 +70,7 @@ class SqlSession {
   Settings& settings();
   // For the statements that follow.
   LibraryAccess& libraries();
-  planner::Catalog& catalog();
+  planner::CatalogManager& catalog();
 
  private:
   class State;

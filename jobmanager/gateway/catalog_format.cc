@@ -66,6 +66,12 @@ void Store(CatalogEntry entry, pb::StoredCatalog::Entry& stored) {
 }
 
 template <typename Message>
+void StoreInfo(const planner::NamespaceInfo& info, Message& stored) {
+  if (info.comment) stored.set_comment(*info.comment);
+  Store(info.options, *stored.mutable_options());
+}
+
+template <typename Message>
 planner::NamespaceInfo InfoOf(const Message& stored) {
   return {stored.has_comment() ? std::optional(stored.comment()) : std::nullopt,
           {stored.options().begin(), stored.options().end()}};
@@ -99,16 +105,17 @@ CatalogEntry Load(const pb::StoredCatalog::Entry& stored, const std::string& dat
 
 }  // namespace
 
-pb::StoredCatalog ToStored(const planner::Databases& catalog) {
+pb::StoredCatalog ToStored(const planner::Catalog& catalog) {
   pb::StoredCatalog stored;
-  if (catalog.info.comment) stored.set_comment(*catalog.info.comment);
-  Store(catalog.info.options, *stored.mutable_options());
-  for (const auto& [name, database] : catalog.by_name) {
+  StoreInfo(catalog.Info(), stored);
+  for (const std::string& database : catalog.ListDatabases()) {
     pb::StoredCatalog::Database& added = *stored.add_databases();
-    added.set_name(name);
-    if (database.info.comment) added.set_comment(*database.info.comment);
-    Store(database.info.options, *added.mutable_options());
-    for (const auto& [entry_name, entry] : database.permanent) Store(*entry, *added.add_entries());
+    added.set_name(database);
+    StoreInfo(catalog.FindDatabase(database).value(), added);
+    for (const std::string& name : catalog.ListTables(database)) {
+      Store(planner::ParseEntry({{.database = database}, name}, *catalog.FindTable(database, name)),
+            *added.add_entries());
+    }
   }
   if (stored.ByteSizeLong() > kMaxCatalogBytes) {
     throw Error(Fault::kEnvironment, fmt::format("the catalog would be over {} MiB", kMaxCatalogBytes >> 20),
@@ -124,12 +131,12 @@ pb::StoredCatalog ToStored(const planner::Databases& catalog) {
   return stored;
 }
 
-planner::Databases FromStored(const pb::StoredCatalog& stored) {
-  planner::Databases catalog{.info = InfoOf(stored), .initial = planner::DatabaseName().database};
-  for (const pb::StoredCatalog::Database& each : stored.databases()) {
-    planner::Database& database = catalog.by_name[each.name()] = {.info = InfoOf(each)};
-    for (const pb::StoredCatalog::Entry& entry : each.entries()) {
-      database.permanent[entry.name()] = std::make_shared<const CatalogEntry>(Load(entry, each.name()));
+planner::MemoryCatalog FromStored(const pb::StoredCatalog& stored) {
+  planner::MemoryCatalog catalog(InfoOf(stored), planner::DatabaseName().database);
+  for (const pb::StoredCatalog::Database& database : stored.databases()) {
+    catalog.PutDatabase(database.name(), InfoOf(database));
+    for (const pb::StoredCatalog::Entry& entry : database.entries()) {
+      catalog.PutTable(database.name(), entry.name(), ToCatalogTable(Load(entry, database.name())));
     }
   }
   return catalog;

@@ -1,16 +1,15 @@
 #include "jobmanager/gateway/shared_catalog.h"
 
-#include <algorithm>
-
 #include "core/error.h"
 #include "jobmanager/gateway/catalog_format.h"
+#include "planner/catalog/catalog_manager.h"
 #include "state/checkpoints/record_file.h"
 
 namespace millrace {
 namespace {
 
-using planner::Catalog;
-using planner::Databases;
+using planner::CatalogManager;
+using planner::MemoryCatalog;
 
 constexpr RecordFormat kFormat{"MILLCTLG", 1, "stored catalog"};
 constexpr int kMaxTries = 100;
@@ -20,34 +19,17 @@ const planner::DatabaseName& Default() {
   return kName;
 }
 
-void Overlay(const Databases& shared, Catalog& catalog) {
-  Databases& own = catalog.catalogs[Default().catalog];
-  Databases merged = shared;
-  for (auto& [name, database] : merged.by_name) database.temporary = std::move(own.by_name[name].temporary);
-  own = std::move(merged);
+// Gives the session a copy of its own, which its statement may change.
+std::shared_ptr<MemoryCatalog> Overlay(const MemoryCatalog& shared, CatalogManager& catalogs) {
+  auto copy = std::make_shared<MemoryCatalog>(shared);
+  catalogs.SetCatalog(Default().catalog, copy);
+  return copy;
 }
 
-Databases SharedPartOf(const Catalog& catalog) {
-  const auto own = catalog.catalogs.find(Default().catalog);
-  if (own == catalog.catalogs.end() || !own->second.by_name.contains(Default().database)) {
-    throw Error(Fault::kQuery,
-                "the default catalog and its default database cannot be dropped: all sessions start there");
-  }
-  Databases shared = own->second;
-  for (auto& [name, database] : shared.by_name) database.temporary.clear();
-  return shared;
-}
-
-bool AreSame(const planner::NamespaceInfo& a, const planner::NamespaceInfo& b) {
-  return a.comment == b.comment && a.options == b.options;
-}
-
-// Entries are never changed in place, so their addresses tell.
-bool AreSame(const Databases& a, const Databases& b) {
-  return AreSame(a.info, b.info) && std::ranges::equal(a.by_name, b.by_name, [](const auto& x, const auto& y) {
-           return x.first == y.first && AreSame(x.second.info, y.second.info) &&
-                  x.second.permanent == y.second.permanent;
-         });
+void RequireDefaultDatabase(const CatalogManager& catalogs) {
+  if (catalogs.HasDatabase(Default())) return;
+  throw Error(Fault::kQuery,
+              "the default catalog and its default database cannot be dropped: all sessions start there");
 }
 
 }  // namespace
@@ -55,27 +37,28 @@ bool AreSame(const Databases& a, const Databases& b) {
 SharedCatalog::SharedCatalog(FileSystem& files, std::string directory)
     : files_(files),
       versions_(files, std::move(directory), "catalog-"),
-      content_(std::make_shared<Databases>(SharedPartOf(Catalog()))) {
+      content_(std::make_shared<MemoryCatalog>(planner::MakeDefaultCatalog())) {
   LoadNewest();
 }
 
 void SharedCatalog::Refresh(SqlSession& session) { Overlay(*Current(), session.catalog()); }
 
 PlannedStatement SharedCatalog::Execute(SqlSession& session, std::string_view sql, uint32_t first_line) {
-  Catalog& catalog = session.catalog();
+  CatalogManager& catalogs = session.catalog();
   for (int tries = 0; tries < kMaxTries; ++tries) {
     const Content base = Current();
-    Overlay(*base, catalog);
-    const auto before = catalog.catalogs;
+    Overlay(*base, catalogs);
+    const CatalogManager::Contents before = catalogs.contents();
+    const std::shared_ptr<MemoryCatalog> changed = Overlay(*base, catalogs);
     try {
       PlannedStatement planned = session.Execute(sql, first_line);
-      Databases after = SharedPartOf(catalog);
-      if (AreSame(after, *base) || Commit(base, std::move(after))) return planned;
+      RequireDefaultDatabase(catalogs);
+      if (changed->IsSameAs(*base) || Commit(base, *changed)) return planned;
     } catch (...) {
-      catalog.catalogs = before;
+      catalogs.Restore(before);
       throw;
     }
-    catalog.catalogs = before;
+    catalogs.Restore(before);
   }
   throw Error(Fault::kTransient, "other sessions keep changing the catalog", "run the statement again");
 }
@@ -85,14 +68,14 @@ SharedCatalog::Content SharedCatalog::Current() {
   return content_;
 }
 
-bool SharedCatalog::Commit(const Content& base, Databases changed) {
+bool SharedCatalog::Commit(const Content& base, MemoryCatalog changed) {
   const std::lock_guard write_lock(write_mutex_);
   LoadNewest();  // Another job manager may have written, or an earlier write that seemed to fail.
   if (Current() != base) return false;
   if (!versions_.Append(newest_ + 1, EncodeRecord(kFormat, ToStored(changed)))) return false;
   ++newest_;
   const std::lock_guard lock(mutex_);
-  content_ = std::make_shared<Databases>(std::move(changed));
+  content_ = std::make_shared<MemoryCatalog>(std::move(changed));
   return true;
 }
 
@@ -102,7 +85,7 @@ void SharedCatalog::LoadNewest() {
   pb::StoredCatalog stored;
   ReadRecord(files_, versions_.PathOf(newest), kFormat, stored);
   try {
-    Content loaded = std::make_shared<Databases>(FromStored(stored));
+    Content loaded = std::make_shared<MemoryCatalog>(FromStored(stored));
     newest_ = newest;
     const std::lock_guard lock(mutex_);
     content_ = std::move(loaded);

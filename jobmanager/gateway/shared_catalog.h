@@ -11,7 +11,7 @@
 namespace millrace {
 
 namespace planner {
-struct Databases;
+class MemoryCatalog;
 }
 
 // The permanent tables and views of default_catalog, which all sessions see, and which outlive the job manager. Each
@@ -27,11 +27,11 @@ class SharedCatalog {
   PlannedStatement Execute(SqlSession& session, std::string_view sql, uint32_t first_line);
 
  private:
-  using Content = std::shared_ptr<const planner::Databases>;
+  using Content = std::shared_ptr<const planner::MemoryCatalog>;
 
   Content Current();
   // Returns false if another change has come after `base`.
-  bool Commit(const Content& base, planner::Databases changed);
+  bool Commit(const Content& base, planner::MemoryCatalog changed);
   // Requires the write lock.
   void LoadNewest();
 

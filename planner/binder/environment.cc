@@ -9,7 +9,7 @@
 
 namespace millrace::planner {
 
-StatementContext::StatementContext(const Catalog& catalog, const Settings& settings)
+StatementContext::StatementContext(const CatalogManager& catalog, const Settings& settings)
     : catalog(catalog),
       settings(settings),
       batch(settings.Text("execution.runtime-mode") == "batch"),

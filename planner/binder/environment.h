@@ -7,17 +7,17 @@
 
 #include "functions/evaluator.h"
 #include "planner/binder/relation.h"
-#include "planner/catalog/catalog.h"
+#include "planner/catalog/catalog_manager.h"
 
 namespace millrace::planner {
 
 // What lasts for the binding of one statement.
 struct StatementContext {
-  StatementContext(const Catalog& catalog, const Settings& settings);
+  StatementContext(const CatalogManager& catalog, const Settings& settings);
 
   void Warn(const std::vector<std::string>& more);
 
-  const Catalog& catalog;
+  const CatalogManager& catalog;
   const Settings& settings;
   const bool batch;
   const EvalContext eval;

@@ -1,99 +1,100 @@
 #pragma once
 
-#include <map>
+#include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/data/type.h"
 #include "core/settings/settings.h"
-#include "planner/catalog/functions.h"
-#include "planner/parser/statement.h"
 
+// What a catalog implements. It is all plain data: expressions and queries are SQL text, which the planner parses.
 namespace millrace::planner {
 
-struct DatabaseName {
-  std::string catalog = "default_catalog";
-  std::string database = "default_database";
+struct CatalogColumn {
+  enum class Kind : uint8_t { kPhysical, kComputed, kMetadata };
 
-  bool operator==(const DatabaseName&) const = default;
-};
-
-struct ObjectName {
-  DatabaseName parent;
+  Kind kind = Kind::kPhysical;
   std::string name;
-
-  std::string ToString() const;  // All three parts.
-  std::string ToSql() const;     // The same, in backticks.
-  // Without the parts that are the default ones.
-  std::string Brief() const;
-};
-
-// A table or a view.
-struct CatalogEntry {
-  ObjectName name;
-  bool temporary = false;
+  Type type;
+  std::string expression;                   // Of a computed column.
+  std::optional<std::string> metadata_key;  // Absent if it is the column's name.
+  bool is_virtual = false;
   std::optional<std::string> comment;
-  ast::Schema schema;  // For a view, physical columns with the types that it had when it was made.
-
-  std::optional<ast::Distribution> distribution;
-  std::vector<ast::Name> partition_keys;
-  OptionMap options;
-
-  ast::QueryPtr query;  // Of a view.
-  std::string sql;
-  DatabaseName home;  // Where the query's plain names are looked up.
-
-  bool IsView() const { return query != nullptr; }
-  const char* KindName() const { return IsView() ? "view" : "table"; }
 };
-using EntryPtr = std::shared_ptr<const CatalogEntry>;
+
+// A table or a view. The names in its parts are those of its columns.
+struct CatalogTable {
+  struct WatermarkRule {
+    std::string column;
+    std::string expression;
+  };
+  struct PrimaryKey {
+    std::string constraint;
+    std::vector<std::string> columns;  // These are NOT NULL.
+  };
+  struct Distribution {
+    std::string algorithm;  // HASH, RANGE or empty.
+    std::vector<std::string> columns;
+    std::optional<uint64_t> buckets;
+  };
+  struct View {
+    std::string query;
+    // Where the query's plain names are looked up.
+    std::string home_catalog;
+    std::string home_database;
+  };
+
+  std::vector<CatalogColumn> columns;  // For a view, physical ones with the types that it had when it was made.
+  std::optional<WatermarkRule> watermark;
+  std::optional<PrimaryKey> primary_key;
+  std::optional<Distribution> distribution;
+  std::vector<std::string> partition_keys;
+  OptionMap options;
+  std::optional<std::string> comment;
+  std::optional<View> view;
+};
 
 // What a catalog or a database says about itself.
 struct NamespaceInfo {
   std::optional<std::string> comment;
   OptionMap options;
+
+  bool operator==(const NamespaceInfo&) const = default;
 };
 
-struct Database {
-  NamespaceInfo info;
-  std::map<std::string, EntryPtr> permanent;
-  std::map<std::string, EntryPtr> temporary;  // These hide the permanent ones.
-
-  std::map<std::string, EntryPtr>& Entries(bool is_temporary) { return is_temporary ? temporary : permanent; }
-};
-
-struct Databases {
-  NamespaceInfo info;
-  std::string initial;  // What USE CATALOG selects.
-  std::map<std::string, Database> by_name;
-};
-
-// The catalogs of a session, in memory. The Get functions throw an error that suggests the nearest name.
+// One named catalog of a session. Lookups are lazy: a statement asks only for the tables that it names, once each, and
+// for a list only to show it or to suggest a name. So a call may ask a server, and throw Error.
+//
+// The caller checks what exists. A function that takes a database requires that it does, but for the two that say so.
 class Catalog {
  public:
-  Catalog();
+  virtual ~Catalog() = default;
 
-  DatabaseName current;
-  std::map<std::string, Databases> catalogs;
-  Functions functions;
+  virtual NamespaceInfo Info() const = 0;
+  virtual void SetInfo(NamespaceInfo info) = 0;
+  // What USE CATALOG selects.
+  virtual std::string DefaultDatabase() const = 0;
 
-  DatabaseName QualifyDatabase(const ast::Path& path) const;
-  static ObjectName Qualify(const ast::Path& path, const DatabaseName& home);
+  virtual std::vector<std::string> ListDatabases() const = 0;
+  // Nothing if there is no such database.
+  virtual std::optional<NamespaceInfo> FindDatabase(const std::string& database) const = 0;
+  // Creates the database, or changes what it says about itself.
+  virtual void PutDatabase(const std::string& database, NamespaceInfo info) = 0;
+  // With all that it holds.
+  virtual void DropDatabase(const std::string& database) = 0;
 
-  Databases& GetCatalog(const std::string& name, SourceSpan where);
-  const Database* FindDatabase(const DatabaseName& name) const;
-  const Database& GetDatabase(const DatabaseName& name, SourceSpan where) const;
-  Database& GetDatabase(const DatabaseName& name, SourceSpan where);
-  EntryPtr Find(const ObjectName& name) const;
-  EntryPtr Get(const ast::Path& path, const DatabaseName& home) const;
-  EntryPtr Get(const ast::Path& path) const { return Get(path, current); }
-
-  // Adds the entry, or replaces the one of its name.
-  void Put(CatalogEntry entry, SourceSpan where);
+  // Tables and views share one namespace, and the first list has both.
+  virtual std::vector<std::string> ListTables(const std::string& database) const = 0;
+  virtual std::vector<std::string> ListViews(const std::string& database) const = 0;
+  // Null if there is none.
+  virtual std::shared_ptr<const CatalogTable> FindTable(const std::string& database, const std::string& name) const = 0;
+  // Creates the table or view, or replaces the one of its name.
+  virtual void PutTable(const std::string& database, const std::string& name, CatalogTable table) = 0;
+  // Requires that the old name is taken and the new one is not.
+  virtual void RenameTable(const std::string& database, const std::string& name, const std::string& new_name) = 0;
+  virtual void DropTable(const std::string& database, const std::string& name) = 0;
 };
-
-// Sets the options, of which the last of a name counts.
-void AddOptions(const std::vector<ast::Option>& options, OptionMap& to);
 
 }  // namespace millrace::planner

@@ -3,6 +3,7 @@
 #include "core/settings/settings.h"
 #include "planner/diagnostics.h"
 #include "planner/parser/grammar.h"
+#include "planner/parser/parser.h"
 
 namespace millrace::planner {
 namespace {
@@ -43,8 +44,10 @@ std::vector<ast::Option> ParseOptions(TokenCursor& in) {
 
 ast::StoredExpr ParseStoredExpr(TokenCursor& in) {
   const size_t first = in.position();
+  const SourceSpan start = in.Peek().span;
   ast::ExprPtr expr = ParseExpr(in);
-  return {std::move(expr), in.NormalizedSql(first)};
+  return {std::move(expr), in.NormalizedSql(first),
+          std::string(in.sql().substr(start.begin, in.SpanFrom(start).end - start.begin))};
 }
 
 bool AtConstraint(const TokenCursor& in) { return in.At("CONSTRAINT") || in.At("PRIMARY KEY") || in.At("UNIQUE ("); }
@@ -270,6 +273,13 @@ ast::Statement ParseAlter(TokenCursor& in) {
   }
   alter.action = ParseAlterAction(in, alter);
   return {std::move(alter)};
+}
+
+ast::StoredExpr ParseStoredExpr(std::string_view sql) {
+  TokenCursor in(sql, {0, static_cast<uint32_t>(sql.size())});
+  ast::StoredExpr stored = ParseStoredExpr(in);
+  if (in.Peek().kind != Token::Kind::kEnd) in.Fail("the end of the expression");
+  return stored;
 }
 
 }  // namespace millrace::planner

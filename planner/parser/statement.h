@@ -2,6 +2,7 @@
 
 #include <variant>
 
+#include "planner/catalog/catalog.h"
 #include "planner/parser/ast.h"
 #include "planner/sql_session.h"
 
@@ -12,10 +13,11 @@ namespace millrace::planner::ast {
 struct StoredExpr {
   ExprPtr expr;
   std::string sql;
+  std::string as_written;
 };
 
 struct ColumnDefinition {
-  enum class Kind : uint8_t { kPhysical, kComputed, kMetadata };
+  using Kind = CatalogColumn::Kind;
 
   Kind kind = Kind::kPhysical;
   Name name;

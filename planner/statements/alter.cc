@@ -17,26 +17,32 @@ void ChangeOptions(const ast::Alter& alter, std::string_view fixed_key, OptionMa
   AddOptions(alter.options, options);
 }
 
-void AlterNamespace(const ast::Alter& alter, Catalog& catalog) {
-  const SourceSpan where = alter.name.span();
-  NamespaceInfo& info = alter.kind == ast::ObjectKind::kCatalog
-                            ? catalog.GetCatalog(alter.name.ToString(), where).info
-                            : catalog.GetDatabase(catalog.QualifyDatabase(alter.name), where).info;
+NamespaceInfo Altered(NamespaceInfo info, const ast::Alter& alter) {
   if (alter.action == Action::kSetComment) {
     info.comment = alter.names[0].text;
   } else {
     ChangeOptions(alter, "type", info.options);
   }
+  return info;
 }
 
-void RenameEntry(const ast::Alter& alter, CatalogEntry entry, Catalog& catalog) {
+void AlterNamespace(const ast::Alter& alter, CatalogManager& catalog) {
+  if (alter.kind == ast::ObjectKind::kCatalog) {
+    Catalog& altered = catalog.GetCatalog(alter.name.ToString(), alter.name.span());
+    altered.SetInfo(Altered(altered.Info(), alter));
+    return;
+  }
+  const DatabaseName name = catalog.QualifyDatabase(alter.name);
+  Catalog& owner = catalog.RequireDatabase(name, alter.name.span());
+  owner.PutDatabase(name.database, Altered(owner.FindDatabase(name.database).value(), alter));
+}
+
+void RenameEntry(const ast::Alter& alter, const CatalogEntry& entry, CatalogManager& catalog) {
   const SourceSpan where = alter.new_name.span();
-  const ObjectName name = Catalog::Qualify(alter.new_name, entry.name.parent);
+  const ObjectName name = CatalogManager::Qualify(alter.new_name, entry.name.parent);
   if (name.parent != entry.name.parent) Reject(where, "RENAME cannot move a table to another database");
   if (catalog.Find(name)) Reject(where, fmt::format("the name '{}' is taken", name.name));
-  catalog.GetDatabase(name.parent, where).permanent.erase(entry.name.name);
-  entry.name = name;
-  catalog.Put(std::move(entry), where);
+  catalog.Rename(entry, name.name, where);
 }
 
 // ADD needs a part to be absent, and MODIFY and DROP need it to be there.
@@ -107,18 +113,18 @@ void ChangeTable(const ast::Alter& alter, CatalogEntry& table) {
 
 }  // namespace
 
-void Alter(const ast::Alter& alter, Catalog& catalog, StatementContext& context) {
+void Alter(const ast::Alter& alter, CatalogManager& catalog, StatementContext& context) {
   if (alter.kind == ast::ObjectKind::kCatalog || alter.kind == ast::ObjectKind::kDatabase) {
     return AlterNamespace(alter, catalog);
   }
   const SourceSpan where = alter.name.span();
-  if (alter.if_exists && !catalog.Find(Catalog::Qualify(alter.name, catalog.current))) return;
+  if (alter.if_exists && !catalog.Find(CatalogManager::Qualify(alter.name, catalog.current))) return;
   CatalogEntry entry = *catalog.Get(alter.name);
   if (entry.temporary || entry.IsView() != (alter.kind == ast::ObjectKind::kView)) {
     Reject(where, fmt::format("'{}' is a {}{}, which this statement cannot alter", entry.name.Brief(),
                               entry.temporary ? "temporary " : "", entry.KindName()));
   }
-  if (alter.action == Action::kRename) return RenameEntry(alter, std::move(entry), catalog);
+  if (alter.action == Action::kRename) return RenameEntry(alter, entry, catalog);
   ChangeTable(alter, entry);
   Relocating(where, "after this change", [&] { ValidateTable(entry, context); });
   catalog.Put(std::move(entry), where);

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "planner/binder/binder.h"
+#include "planner/catalog/memory_catalog.h"
 #include "planner/diagnostics.h"
 #include "planner/statements/statements.h"
 
@@ -19,8 +20,8 @@ const std::string& CatalogName(const ast::Path& path) {
          "drop it first, or add IF NOT EXISTS");
 }
 
-void CreateCatalog(const ast::CreateNamespace& create, const NamespaceInfo& info, Catalog& catalog) {
-  if (catalog.catalogs.contains(CatalogName(create.name))) {
+void CreateCatalog(const ast::CreateNamespace& create, const NamespaceInfo& info, CatalogManager& catalog) {
+  if (catalog.FindCatalog(CatalogName(create.name)) != nullptr) {
     if (create.if_not_exists) return;
     RejectTaken("catalog", create.name);
   }
@@ -31,35 +32,34 @@ void CreateCatalog(const ast::CreateNamespace& create, const NamespaceInfo& info
     RefuseUnsupported(create.name.span(), fmt::format("a catalog of type '{}'", Sample(type->second)), hint);
   }
   const auto initial = info.options.find("default-database");
-  Databases& databases = catalog.catalogs[CatalogName(create.name)];
-  databases = {.info = info, .initial = initial == info.options.end() ? "default" : initial->second};
-  databases.by_name[databases.initial];
+  catalog.SetCatalog(CatalogName(create.name), std::make_shared<MemoryCatalog>(
+                                                   info, initial == info.options.end() ? "default" : initial->second));
 }
 
-void DropCatalog(const ast::Drop& drop, Catalog& catalog) {
+void DropCatalog(const ast::Drop& drop, CatalogManager& catalog) {
   const std::string& name = CatalogName(drop.name);
-  if (drop.if_exists && !catalog.catalogs.contains(name)) return;
+  if (drop.if_exists && catalog.FindCatalog(name) == nullptr) return;
   catalog.GetCatalog(name, drop.name.span());
   if (name == catalog.current.catalog) Reject(drop.name.span(), "the catalog is in use", "USE another first");
-  catalog.catalogs.erase(name);
+  catalog.SetCatalog(name, nullptr);
 }
 
-void DropDatabase(const ast::Drop& drop, Catalog& catalog) {
+void DropDatabase(const ast::Drop& drop, CatalogManager& catalog) {
   const SourceSpan where = drop.name.span();
   const DatabaseName name = catalog.QualifyDatabase(drop.name);
-  if (drop.if_exists && catalog.FindDatabase(name) == nullptr) return;
-  const Database& database = catalog.GetDatabase(name, where);
+  if (drop.if_exists && !catalog.HasDatabase(name)) return;
+  const Catalog& owner = catalog.RequireDatabase(name, where);
   if (name == catalog.current)
     Reject(where, fmt::format("the database '{}' is in use", name.database), "USE another first");
-  if (!drop.cascade && !database.permanent.empty()) {
+  if (!drop.cascade && !owner.ListTables(name.database).empty()) {
     Reject(where, fmt::format("the database '{}' is not empty", name.database), "add CASCADE to drop its tables too");
   }
-  catalog.GetCatalog(name.catalog, where).by_name.erase(name.database);
+  catalog.DropDatabase(name, where);
 }
 
-void DropEntry(const ast::Drop& drop, Catalog& catalog) {
+void DropEntry(const ast::Drop& drop, CatalogManager& catalog) {
   const SourceSpan where = drop.name.span();
-  if (drop.if_exists && !catalog.Find(Catalog::Qualify(drop.name, catalog.current))) return;
+  if (drop.if_exists && !catalog.Find(CatalogManager::Qualify(drop.name, catalog.current))) return;
   const EntryPtr entry = catalog.Get(drop.name);
   if (entry->IsView() != (drop.kind == ObjectKind::kView) || entry->temporary != drop.temporary) {
     const bool hides = entry->temporary && !drop.temporary && entry->IsView() == (drop.kind == ObjectKind::kView);
@@ -69,37 +69,37 @@ void DropEntry(const ast::Drop& drop, Catalog& catalog) {
                        entry->KindName()),
            fmt::format("use DROP {}{}", entry->temporary ? "TEMPORARY " : "", entry->IsView() ? "VIEW" : "TABLE"));
   }
-  catalog.GetDatabase(entry->name.parent, where).Entries(entry->temporary).erase(entry->name.name);
+  catalog.Drop(*entry, where);
 }
 
 }  // namespace
 
-bool ShouldCreate(const Creation& creation, Catalog& catalog) {
+bool ShouldCreate(const Creation& creation, CatalogManager& catalog) {
   const SourceSpan where = creation.name.span();
-  const ObjectName name = Catalog::Qualify(creation.name, catalog.current);
-  const auto& entries = catalog.GetDatabase(name.parent, where).Entries(creation.temporary);
-  const auto found = entries.find(name.name);
-  if (found == entries.end()) {
+  const ObjectName name = CatalogManager::Qualify(creation.name, catalog.current);
+  catalog.RequireDatabase(name.parent, where);
+  const EntryPtr found = catalog.Find(name, creation.temporary);
+  if (!found) {
     if (!creation.must_exist) return true;
     Reject(where,
            fmt::format("there is no permanent {} '{}' to replace", creation.is_view ? "view" : "table", name.name),
            "use CREATE OR REPLACE");
   }
   if (creation.if_not_exists) return false;
-  if (!creation.replace || found->second->IsView() != creation.is_view) {
-    RejectTaken(found->second->KindName(), creation.name);
+  if (!creation.replace || found->IsView() != creation.is_view) {
+    RejectTaken(found->KindName(), creation.name);
   }
   return true;
 }
 
-void CreateTable(const ast::CreateTable& create, Catalog& catalog, StatementContext& context) {
+void CreateTable(const ast::CreateTable& create, CatalogManager& catalog, StatementContext& context) {
   CatalogEntry table = DefineTable(create, {}, context);
   if (ShouldCreate({create.name, false, create.temporary, create.if_not_exists}, catalog)) {
     catalog.Put(std::move(table), create.name.span());
   }
 }
 
-void CreateView(const ast::CreateView& create, Catalog& catalog, StatementContext& context) {
+void CreateView(const ast::CreateView& create, CatalogManager& catalog, StatementContext& context) {
   context.reads_tables = false;
   Relation rows = BindQuery(*create.query, Environment(context), QueryUse::kTable);
   Rename(rows, std::nullopt, create.columns);
@@ -107,7 +107,7 @@ void CreateView(const ast::CreateView& create, Catalog& catalog, StatementContex
                     catalog)) {
     return;
   }
-  CatalogEntry view{.name = Catalog::Qualify(create.name, catalog.current),
+  CatalogEntry view{.name = CatalogManager::Qualify(create.name, catalog.current),
                     .temporary = create.temporary,
                     .comment = create.comment,
                     .query = create.query,
@@ -121,31 +121,34 @@ void CreateView(const ast::CreateView& create, Catalog& catalog, StatementContex
   catalog.Put(std::move(view), create.name.span());
 }
 
-void CreateNamespace(const ast::CreateNamespace& create, Catalog& catalog) {
+void CreateNamespace(const ast::CreateNamespace& create, CatalogManager& catalog) {
   NamespaceInfo info{.comment = create.comment};
   AddOptions(create.options, info.options);
   if (create.kind == ObjectKind::kCatalog) return CreateCatalog(create, info, catalog);
   const DatabaseName name = catalog.QualifyDatabase(create.name);
-  auto& databases = catalog.GetCatalog(name.catalog, create.name.span()).by_name;
-  if (!databases.try_emplace(name.database, Database{.info = info}).second && !create.if_not_exists) {
+  Catalog& owner = catalog.GetCatalog(name.catalog, create.name.span());
+  if (!owner.FindDatabase(name.database)) {
+    owner.PutDatabase(name.database, info);
+  } else if (!create.if_not_exists) {
     RejectTaken("database", create.name);
   }
 }
 
-void Drop(const ast::Drop& drop, Catalog& catalog) {
+void Drop(const ast::Drop& drop, CatalogManager& catalog) {
   if (drop.kind == ObjectKind::kCatalog) return DropCatalog(drop, catalog);
   if (drop.kind == ObjectKind::kDatabase) return DropDatabase(drop, catalog);
   DropEntry(drop, catalog);
 }
 
-void Use(const ast::Use& use, Catalog& catalog) {
+void Use(const ast::Use& use, CatalogManager& catalog) {
   if (use.kind == ObjectKind::kCatalog) {
     const std::string& name = CatalogName(use.name);
-    if (name != catalog.current.catalog) catalog.current = {name, catalog.GetCatalog(name, use.name.span()).initial};
+    if (name != catalog.current.catalog)
+      catalog.current = {name, catalog.GetCatalog(name, use.name.span()).DefaultDatabase()};
     return;
   }
   const DatabaseName name = catalog.QualifyDatabase(use.name);
-  catalog.GetDatabase(name, use.name.span());
+  catalog.RequireDatabase(name, use.name.span());
   catalog.current = name;
 }
 

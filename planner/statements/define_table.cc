@@ -177,7 +177,7 @@ void ValidateTable(CatalogEntry& table, StatementContext& context) {
 
 CatalogEntry DefineTable(const ast::CreateTable& create, std::span<const Field> query_columns,
                          StatementContext& context) {
-  CatalogEntry table{.name = Catalog::Qualify(create.name, context.catalog.current),
+  CatalogEntry table{.name = CatalogManager::Qualify(create.name, context.catalog.current),
                      .temporary = create.temporary,
                      .comment = create.comment,
                      .schema = create.schema,

@@ -45,7 +45,7 @@ PlannedStatement PlanInserts(const ast::Inserts& inserts, StatementContext& cont
   return Finish(std::move(plan), Kind::kInsert, "insert-into_" + names, context, explain);
 }
 
-PlannedStatement PlanCreateTableAs(const ast::CreateTable& create, Catalog& catalog, StatementContext& context,
+PlannedStatement PlanCreateTableAs(const ast::CreateTable& create, CatalogManager& catalog, StatementContext& context,
                                    bool explain) {
   const bool creates = ShouldCreate(
       {create.name, false, create.temporary, create.if_not_exists, create.replace, create.must_exist}, catalog);

@@ -61,23 +61,6 @@ PlannedStatement ListNamesAs(std::string heading, const std::vector<std::string>
   return listing.Finish();
 }
 
-template <typename Map>
-std::vector<std::string> NamesIn(const Map& map) {
-  std::vector<std::string> names;
-  for (const auto& entry : map) names.push_back(entry.first);
-  return names;
-}
-
-std::vector<std::string> EntryNames(const Database& database, bool views_only) {
-  std::vector<std::string> names;
-  for (const auto* entries : {&database.permanent, &database.temporary}) {
-    for (const auto& [name, entry] : *entries) {
-      if (!views_only || entry->IsView()) names.push_back(name);
-    }
-  }
-  return names;
-}
-
 Cell KeyOf(const ast::Schema& schema, const std::string& column) {
   if (!schema.primary_key || !HasName(schema.primary_key->columns, column)) return std::nullopt;
   std::string names;
@@ -136,7 +119,7 @@ PlannedStatement DescribeFunction(const ast::Show& show, const Functions& functi
   return listing.Finish();
 }
 
-PlannedStatement ShowCreateEntry(const ast::Show& show, const Catalog& catalog) {
+PlannedStatement ShowCreateEntry(const ast::Show& show, const CatalogManager& catalog) {
   const EntryPtr entry = catalog.Get(show.name);
   if (entry->IsView() != (show.what == What::kCreateView)) {
     Reject(show.name.span(), fmt::format("'{}' is a {}", entry->name.Brief(), entry->KindName()),
@@ -159,24 +142,26 @@ PlannedStatement ShowSettings(const Settings& settings) {
   return listing.Finish();
 }
 
-PlannedStatement Show(const ast::Show& show, Catalog& catalog, StatementContext& context) {
+PlannedStatement Show(const ast::Show& show, CatalogManager& catalog, StatementContext& context) {
   const bool named = !show.name.parts.empty();
   const SourceSpan where = named ? show.name.span() : SourceSpan();
-  const auto databases = [&]() -> const Databases& {
+  const auto shown_catalog = [&]() -> const Catalog& {
     return catalog.GetCatalog(named ? show.name.ToString() : catalog.current.catalog, where);
   };
-  const auto database = [&]() -> const Database& {
-    return catalog.GetDatabase(catalog.QualifyDatabase(show.name), where);
+  const auto database = [&] {
+    DatabaseName name = catalog.QualifyDatabase(show.name);
+    catalog.RequireDatabase(name, where);
+    return name;
   };
   switch (show.what) {
     case What::kCatalogs:
-      return ListNamesAs("catalog name", NamesIn(catalog.catalogs), show);
+      return ListNamesAs("catalog name", catalog.ListCatalogs(), show);
     case What::kDatabases:
-      return ListNamesAs("database name", NamesIn(databases().by_name), show);
+      return ListNamesAs("database name", shown_catalog().ListDatabases(), show);
     case What::kTables:
-      return ListNamesAs("table name", EntryNames(database(), false), show);
+      return ListNamesAs("table name", catalog.ListEntries(database()), show);
     case What::kViews:
-      return ListNamesAs("view name", EntryNames(database(), true), show);
+      return ListNamesAs("view name", catalog.ListEntries(database(), /*views_only=*/true), show);
     case What::kColumns:
       return DescribeColumns(show, context);
     case What::kFunctions:
@@ -202,9 +187,9 @@ PlannedStatement Show(const ast::Show& show, Catalog& catalog, StatementContext&
     case What::kCreateView:
       return ShowCreateEntry(show, catalog);
     case What::kCreateCatalog:
-      return TextResult(ShowCreateCatalog(show.name.ToString(), databases().info));
+      return TextResult(ShowCreateCatalog(show.name.ToString(), shown_catalog().Info()));
     case What::kCatalogDetails:
-      return DescribeCatalog(show, databases().info);
+      return DescribeCatalog(show, shown_catalog().Info());
     case What::kFunctionDetails:
       return Locating(where, [&] { return DescribeFunction(show, catalog.functions); });
     case What::kModels:

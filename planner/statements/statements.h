@@ -9,7 +9,7 @@ namespace millrace::planner {
 // jobs.cc. With `explain`, each gives the plan as text and changes nothing.
 PlannedStatement PlanQuery(const ast::Query& query, StatementContext& context, bool explain);
 PlannedStatement PlanInserts(const ast::Inserts& inserts, StatementContext& context, bool explain);
-PlannedStatement PlanCreateTableAs(const ast::CreateTable& create, Catalog& catalog, StatementContext& context,
+PlannedStatement PlanCreateTableAs(const ast::CreateTable& create, CatalogManager& catalog, StatementContext& context,
                                    bool explain);
 
 // define_table.cc
@@ -29,18 +29,18 @@ struct Creation {
   bool replace = false;
   bool must_exist = false;
 };
-bool ShouldCreate(const Creation& creation, Catalog& catalog);
-void CreateTable(const ast::CreateTable& create, Catalog& catalog, StatementContext& context);
-void CreateView(const ast::CreateView& create, Catalog& catalog, StatementContext& context);
-void CreateNamespace(const ast::CreateNamespace& create, Catalog& catalog);
-void Drop(const ast::Drop& drop, Catalog& catalog);
-void Use(const ast::Use& use, Catalog& catalog);
+bool ShouldCreate(const Creation& creation, CatalogManager& catalog);
+void CreateTable(const ast::CreateTable& create, CatalogManager& catalog, StatementContext& context);
+void CreateView(const ast::CreateView& create, CatalogManager& catalog, StatementContext& context);
+void CreateNamespace(const ast::CreateNamespace& create, CatalogManager& catalog);
+void Drop(const ast::Drop& drop, CatalogManager& catalog);
+void Use(const ast::Use& use, CatalogManager& catalog);
 
 // alter.cc
-void Alter(const ast::Alter& alter, Catalog& catalog, StatementContext& context);
+void Alter(const ast::Alter& alter, CatalogManager& catalog, StatementContext& context);
 
 // show.cc
-PlannedStatement Show(const ast::Show& show, Catalog& catalog, StatementContext& context);
+PlannedStatement Show(const ast::Show& show, CatalogManager& catalog, StatementContext& context);
 PlannedStatement ShowSettings(const Settings& settings);
 PlannedStatement TextResult(std::string_view text);
 
