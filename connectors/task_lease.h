@@ -21,18 +21,4 @@ class TaskLease {
   std::function<bool()> is_held_;
 };
 
-// The growing pauses between the tries of one call.
-class Backoff {
- public:
-  Backoff(TaskLease lease, Millis limit) : lease_(std::move(lease)), deadline_(SteadyMillis() + limit) {}
-
-  // Returns false, at once, if the time is up or the lease has lapsed.
-  bool Wait();
-
- private:
-  TaskLease lease_;
-  Millis deadline_;
-  Millis pause_ = 50;
-};
-
 }  // namespace millrace

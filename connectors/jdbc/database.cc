@@ -5,6 +5,7 @@
 #include "connectors/jdbc/postgres/postgres.h"
 #include "core/error.h"
 #include "core/log.h"
+#include "io/retry.h"
 
 namespace millrace::connectors::jdbc {
 namespace {
@@ -30,29 +31,31 @@ void CheckAccess(const JdbcTable& table, const Access& access) try {
 }
 
 Database& Reconnecting::Get() {
-  for (std::optional<Backoff> backoff; database_ == nullptr;) {
-    try {
-      database_ = DialectOf(table_.url).connect(table_, access_, lease_);
-    } catch (const Error& error) {
-      if (!backoff) backoff.emplace(lease_, table_.reconnect_time);
-      if (error.fault() != Fault::kTransient || !backoff->Wait()) throw;
-    }
+  if (database_ == nullptr) {
+    Retry({.limit = table_.reconnect_time, .goes_on = [&] { return lease_.IsHeld(); }},
+          [&] { database_ = DialectOf(table_.url).connect(table_, access_, lease_); });
   }
   return *database_;
 }
 
 void Reconnecting::Run(int64_t retries, const std::function<void(Database&)>& work) {
-  for (;; --retries) {
+  // Get has waited for as long as it may, so its failure is the last.
+  bool has_connected = false;
+  const RetryPolicy policy{.most_retries = retries,
+                           .goes_on = [&] { return has_connected && lease_.IsHeld(); },
+                           .on_retry = [](const Error& error) { log::Warning("{}; connecting again", error.what()); }};
+  Retry(policy, [&] {
+    has_connected = false;
     Database& database = Get();
+    has_connected = true;
     try {
       lease_.Require();
-      return work(database);
-    } catch (const Error& error) {
+      work(database);
+    } catch (const Error&) {
       database_.reset();
-      if (error.fault() != Fault::kTransient || retries == 0 || !lease_.IsHeld()) throw;
-      log::Warning("{}; connecting again", error.what());
+      throw;
     }
-  }
+  });
 }
 
 }  // namespace millrace::connectors::jdbc

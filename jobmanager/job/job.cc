@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "core/log.h"
+#include "io/retry.h"
 #include "io/storage.h"
 #include "jobmanager/job/job_ending.h"
 #include "jobmanager/job/job_setup.h"
@@ -18,7 +19,7 @@ namespace {
 
 constexpr size_t kRememberedFailures = 16;
 constexpr size_t kRememberedSavepoints = 16;
-constexpr std::chrono::milliseconds kBetweenStorageTries(500);
+constexpr Millis kLongestPauseForStorage = 500;
 constexpr Millis kLongestWaitToCleanUp = 10'000;
 
 TaskIndex IndexOf(const pb::JobGraph& graph, const pb::WorkerMessage::TaskEvent& event) {
@@ -225,7 +226,8 @@ void Job::Act(const JobAction& action) {
 // The job manager has taken over while the job's checkpoint folder was away.
 void Job::RecoverOnceReadable() {
   storage_.Post([this, job = definition_] {
-    for (std::string last_failure; !is_closing_ && !has_outcome_; std::this_thread::sleep_for(kBetweenStorageTries)) {
+    std::string last_failure;
+    const auto recover = [&] {
       try {
         const pb::Manifest newest = TakeOverCheckpoints(job, environment_.term, environment_.files);
         event::Recovered recovered{newest.attempt(), ParallelismAt(newest, job.graph())};
@@ -234,14 +236,20 @@ void Job::RecoverOnceReadable() {
           newest_ = newest;
           Handle({recovered});
         });
-        return;
       } catch (const Error& error) {
-        if (last_failure == error.what()) continue;
-        last_failure = error.what();
+        const bool is_new = std::exchange(last_failure, error.what()) != error.what();
         environment_.locked([&] {
-          if (lifecycle_.AwaitsRecovery()) RecordFailure(error);
+          if (is_new && lifecycle_.AwaitsRecovery()) RecordFailure(error);
         });
+        // Whatever is wrong, a person may put it right, or else cancel the job.
+        throw Error(Fault::kTransient, error.what());
       }
+    };
+    try {
+      Retry({.longest_pause = kLongestPauseForStorage, .goes_on = [&] { return !is_closing_ && !has_outcome_; }},
+            recover);
+    } catch (const Error&) {
+      // The job has ended, or the job manager is closing.
     }
   });
 }
@@ -441,15 +449,17 @@ void Job::StoreOutcome() {
   pb::StoredOutcome outcome = OutcomeOf(definition_, *lifecycle_.outcome(), lifecycle_.failure());
   outcome.set_has_published_all(lifecycle_.HasPublishedAll());
   storage_.Post([this, outcome] {
-    for (; !is_closing_; std::this_thread::sleep_for(kBetweenStorageTries)) {
-      try {
+    const auto warn = [&](const Error& error) {
+      log::Warning("the end of job {} was not stored: {}", outcome.id(), error.what());
+    };
+    if (is_closing_) return;
+    try {
+      Retry({.longest_pause = kLongestPauseForStorage, .goes_on = [&] { return !is_closing_; }, .on_retry = warn}, [&] {
         if (environment_.store != nullptr) StoreEnding(definition_, outcome, *environment_.store, files_);
-        stored_outcome_ = outcome;
-        return;
-      } catch (const Error& error) {
-        log::Warning("the end of job {} was not stored: {}", outcome.id(), error.what());
-        if (error.fault() != Fault::kTransient) return;
-      }
+      });
+      stored_outcome_ = outcome;
+    } catch (const Error& error) {
+      warn(error);
     }
   });
 }
@@ -470,15 +480,15 @@ void Job::CleanUp() {
 
 std::optional<RetainedCheckpoint> Job::CleanUpThroughOutage() {
   const TaskLease is_open([this] { return !is_closing_; });
-  for (Backoff backoff(is_open, kLongestWaitToCleanUp);;) {
-    try {
-      return CleanUpAfter(definition_, *stored_outcome_, environment_.store, files_, is_open);
-    } catch (const Error& error) {
-      if (backoff.Wait()) continue;
-      log::Warning("the next job manager is left to clean up after job {}: {}", definition_.id(), error.what());
-      return RetentionOf(definition_, *stored_outcome_, environment_.store != nullptr);
-    }
+  std::optional<RetainedCheckpoint> retained;
+  try {
+    Retry({.deadline = SteadyMillis() + kLongestWaitToCleanUp, .goes_on = [&] { return is_open.IsHeld(); }},
+          [&] { retained = CleanUpAfter(definition_, *stored_outcome_, environment_.store, files_, is_open); });
+  } catch (const Error& error) {
+    log::Warning("the next job manager is left to clean up after job {}: {}", definition_.id(), error.what());
+    return RetentionOf(definition_, *stored_outcome_, environment_.store != nullptr);
   }
+  return retained;
 }
 
 // A job's end shows only once it is stored and cleaned up after.

@@ -9,6 +9,7 @@
 #include "core/error.h"
 #include "core/log.h"
 #include "core/text/number_text.h"
+#include "io/retry.h"
 #include "io/url.h"
 
 namespace millrace::connectors::avro {
@@ -95,16 +96,18 @@ bool Registry::Answers() {
 }
 
 Registry::Answer Registry::Call(HttpRequest request) {
-  Backoff backoff(options_.lease, options_.retry_time);
-  for (bool is_first = true;; is_first = false) {
-    if (std::optional<Answer> answer = TryCall(request, kCallTimeout)) {
-      if (answer->status != 403) return *std::move(answer);
-      throw Error(Fault::kEnvironment,
-                  fmt::format("the schema registry at {} does not let this user reach {}", url(), request.target));
-    }
-    if (is_first) log::Warning("the schema registry is down, and is tried again: {}", problem_);
-    if (!backoff.Wait()) throw Error(Fault::kTransient, "the schema registry is down: " + problem_);
-  }
+  bool has_warned = false;
+  std::optional<Answer> answer;
+  const RetryPolicy policy{.limit = options_.retry_time, .goes_on = [&] { return options_.lease.IsHeld(); }};
+  Retry(policy, [&] {
+    answer = TryCall(request, kCallTimeout);
+    if (answer) return;
+    if (!std::exchange(has_warned, true)) log::Warning("the schema registry is down, and is tried again: {}", problem_);
+    throw Error(Fault::kTransient, "the schema registry is down: " + problem_);
+  });
+  if (answer->status != 403) return *std::move(answer);
+  throw Error(Fault::kEnvironment,
+              fmt::format("the schema registry at {} does not let this user reach {}", url(), request.target));
 }
 
 const std::string& Registry::Authorization() {

@@ -13,6 +13,7 @@
 #include "core/log.h"
 #include "core/process/work_queue.h"
 #include "core/text/number_text.h"
+#include "io/retry.h"
 
 namespace millrace::connectors::kafka {
 namespace {
@@ -197,13 +198,13 @@ void AwaitPublication(const KafkaTable& table, const ConnectorContext& context, 
   constexpr Millis kLongestWait = 5 * 60'000;
   const OutputLog log = OutputLog::Load(snapshot);
   if (log.pending.empty()) return;
-  Backoff backoff(context.lease, kLongestWait);
-  // A last look follows the last wait, because a job that ends has published just before it stops.
-  for (bool may_wait = true;
-       ReadMarker(table.properties, log, RequestDeadline(Fault::kTransient)) < log.pending.back().end;
-       may_wait = backoff.Wait()) {
-    if (!may_wait) throw Error(Fault::kTransient, "the sink has not published the output of the checkpoint");
-  }
+  // A last look follows the end of the lease, because a job that ends has published just before it stops.
+  bool was_held = true;
+  Retry({.limit = kLongestWait, .goes_on = [&] { return was_held; }}, [&] {
+    was_held = context.lease.IsHeld();
+    if (ReadMarker(table.properties, log, RequestDeadline(Fault::kTransient)) >= log.pending.back().end) return;
+    throw Error(Fault::kTransient, "the sink has not published the output of the checkpoint");
+  });
 }
 
 std::unique_ptr<Delivery> DeliverExactlyOnce(const KafkaTable& table, const ConnectorContext& context) {

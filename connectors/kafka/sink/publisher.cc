@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/log.h"
+#include "io/retry.h"
 
 namespace millrace::connectors::kafka {
 namespace {
@@ -89,16 +90,19 @@ void Publisher::Try(const Record& record) {
 }
 
 void Publisher::WithRetries(const std::function<void()>& work) {
-  for (std::optional<Backoff> backoff;;) {
+  bool may_reconnect = true;
+  const RetryPolicy policy{.limit = kLongestOutage,
+                           .goes_on = [&] { return may_reconnect && context_.lease.IsHeld(); },
+                           .on_retry = [](const Error& error) { log::Warning("{}; trying again", error.what()); }};
+  Retry(policy, [&] {
     try {
       if (!producer_) Connect(RequestDeadline(Fault::kTransient));
-      return work();
-    } catch (const Error& error) {
-      if (!backoff) backoff.emplace(context_.lease, kLongestOutage);
-      if (!Disconnect() || error.fault() != Fault::kTransient || !backoff->Wait()) throw;
-      log::Warning("{}; trying again", error.what());
+      work();
+    } catch (const Error&) {
+      may_reconnect = Disconnect();
+      throw;
     }
-  }
+  });
 }
 
 // Taking the id fences its earlier producers and settles their transactions, so the marker is final when it is read.

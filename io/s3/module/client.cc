@@ -6,18 +6,15 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <random>
-#include <thread>
 
 #include "core/error.h"
 #include "core/log.h"
+#include "io/retry.h"
 
 namespace millrace::s3 {
 namespace {
 
 constexpr std::string_view kScheme = "s3://";
-constexpr Millis kFirstPause = 50;
-constexpr Millis kLongestPause = 2000;
 constexpr Millis kTidyingTimeout = 2000;
 
 // Puts a bucket with a dot in the path, which the SDK does only for https. Lets a store of one's own have a region of
@@ -101,29 +98,20 @@ Client::Client(Options options)
       sdk_(credentials_, std::make_shared<Endpoints>(options_), ConfigurationOf(options_)) {}
 
 // The SDK's own strategies count tries, and s3.retry.timeout is a time.
-void Client::Repeat(const Purpose& purpose, const std::function<std::optional<SdkError>()>& attempt) {
-  const Millis deadline = SteadyMillis() + options_.retry_for;
-  for (Millis pause = kFirstPause;; pause = std::min(2 * pause, kLongestPause)) {
-    try {
-      credentials_->Renew();
-      const RequestTimeout timeout(purpose.timeout);
-      const std::optional<SdkError> error = attempt();
-      if (!error) return;
-      if (const std::optional<Error> failure = Unanswered(*error, server())) throw *failure;
-      const std::string& code = error->GetExceptionName();
-      if (static_cast<int>(error->GetResponseCode()) == purpose.expected_status && code != "NoSuchBucket") return;
-      if (code == "ExpiredToken") credentials_->Forget();
-      throw Refusal(*error);
-    } catch (const Error& error) {
-      if (error.fault() != Fault::kTransient || SteadyMillis() + pause > deadline) {
-        throw error.Within(fmt::format("cannot {} {}", purpose.action, purpose.path));
-      }
-    }
-    // Of random length, so that the tasks that an outage has stopped do not all come back at once.
-    std::random_device random;
-    std::this_thread::sleep_for(
-        std::chrono::milliseconds(std::uniform_int_distribution<Millis>(pause / 2, pause)(random)));
-  }
+void Client::Repeat(const Purpose& purpose, const std::function<std::optional<SdkError>()>& attempt) try {
+  Retry({.deadline = SteadyMillis() + options_.retry_for}, [&] {
+    credentials_->Renew();
+    const RequestTimeout timeout(purpose.timeout);
+    const std::optional<SdkError> error = attempt();
+    if (!error) return;
+    if (const std::optional<Error> failure = Unanswered(*error, server())) throw *failure;
+    const std::string& code = error->GetExceptionName();
+    if (static_cast<int>(error->GetResponseCode()) == purpose.expected_status && code != "NoSuchBucket") return;
+    if (code == "ExpiredToken") credentials_->Forget();
+    throw Refusal(*error);
+  });
+} catch (const Error& error) {
+  throw error.Within(fmt::format("cannot {} {}", purpose.action, purpose.path));
 }
 
 void Client::Try(const std::function<void(const Sdk&)>& send) noexcept try {

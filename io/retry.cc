@@ -1,0 +1,47 @@
+#include "io/retry.h"
+
+#include <algorithm>
+#include <optional>
+#include <random>
+#include <thread>
+
+namespace millrace {
+namespace {
+
+constexpr Millis kFirstPause = 50;
+constexpr Millis kBetweenLooks = 25;
+
+// Returns whether the policy still goes on.
+bool Pause(Millis longest, const RetryPolicy& policy) {
+  std::random_device random;
+  const Millis until = SteadyMillis() + std::uniform_int_distribution<Millis>(longest / 2, longest)(random);
+  while (!policy.goes_on || policy.goes_on()) {
+    const Millis left = until - SteadyMillis();
+    if (left <= 0) return true;
+    std::this_thread::sleep_for(std::chrono::milliseconds(std::min(left, kBetweenLooks)));
+  }
+  return false;
+}
+
+}  // namespace
+
+void Retry(const RetryPolicy& policy, const std::function<void()>& work) {
+  std::optional<Millis> first_failure;
+  Millis pause = std::min(kFirstPause, policy.longest_pause);
+  for (int64_t retries = 0;; ++retries) {
+    try {
+      work();
+      return;
+    } catch (const Error& error) {
+      if (error.fault() != Fault::kTransient || retries >= policy.most_retries) throw;
+      const Millis now = SteadyMillis();
+      if (!first_failure) first_failure = now;
+      const bool is_too_late = now + pause > policy.deadline || now + pause - *first_failure > policy.limit;
+      if (is_too_late || !Pause(pause, policy)) throw;
+      if (policy.on_retry) policy.on_retry(error);
+    }
+    pause = std::min(2 * pause, policy.longest_pause);
+  }
+}
+
+}  // namespace millrace
