@@ -103,7 +103,7 @@ pb::JobGraph PlanOf(const pb::JobGraph& graph) {
     if (pb::SourceSpec source; node.spec().UnpackTo(&source)) {
       source.clear_filters();
       source.clear_limit();
-      kept.mutable_spec()->PackFrom(source);
+      kept.mutable_spec()->set_value(source.SerializeAsString());
     }
   }
   return plan;

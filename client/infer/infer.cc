@@ -164,8 +164,7 @@ void InferFromRegistry(const std::vector<Record>& records, const InferArguments&
                    {"avro-confluent.retry-timeout", "5 s"}};
   for (const auto& [key, value] : arguments.options)
     values[key.starts_with("debezium-") ? key.substr(key.find('-') + 1) : key] = value;
-  values = connectors::WithSecrets(std::move(values));
-  connectors::Options options(values, connectors::Role::kSource);
+  connectors::Options options(values, connectors::Role::kSource, TaskLease());
   const connectors::Format format = connectors::ReadFormat(options, "format", {{"any", Type::Int()}});
   connectors::avro::Registry registry(std::get<connectors::ConfluentOptions>(format.options).registry);
   infer::InferAvro(registry.Fetch(static_cast<int32_t>(id)), "avro-confluent", draft);

@@ -102,7 +102,7 @@ class SocketSource final : public SourceReader {
     messages_.clear();
     TakeMessages(max_rows);
     if (messages_.empty() && !closed_) {
-      Receive(max_wait);
+      ReadSocket(max_wait);
       TakeMessages(max_rows);
     }
     Decoded decoded = decoder_->Decode(messages_);
@@ -130,7 +130,7 @@ class SocketSource final : public SourceReader {
  private:
   bool Finished() const { return closed_ && taken_ == received_.size(); }
 
-  void Receive(Millis max_wait) {
+  void ReadSocket(Millis max_wait) {
     const size_t kept = received_.size() - taken_;
     if (kept > kMaxRecordBytes) {
       throw Error(

@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "connectors/support/stored_format_1.h"
+#include "core/check.h"
 #include "core/error.h"
 #include "io/file.h"
 
@@ -68,7 +69,8 @@ pb::ConnectorSnapshot LoadSnapshot(std::string_view bytes, pb::ConnectorSnapshot
 
 std::string StoreOwnState(const google::protobuf::Message& state) {
   pb::ConnectorSnapshot snapshot;
-  snapshot.mutable_own()->PackFrom(state);
+  const bool is_packed = snapshot.mutable_own()->PackFrom(state);
+  CHECK(is_packed, "a connector's state is too large to be stored");
   return StoreSnapshot(std::move(snapshot));
 }
 

@@ -395,6 +395,29 @@ def test_a_cluster_keeps_all_that_lasts_on_s3(start_cluster, store, brokers):
     assert f"{file} is missing" in cluster.command("submit", "-e", restoring).stderr
 
 
+def test_a_restore_goes_on_in_the_middle_of_an_object(start_cluster, store, tmp_path):
+    cluster, path = start_cluster(store.settings(), workers=1), store.new_folder() + "/numbers.json"
+    store.write(path, b"".join(b'{"n": %d}\n' % n for n in range(40_000)))
+    (tmp_path / "none").mkdir()
+    files = "(n INT) WITH ('connector' = 'filesystem', 'format' = 'csv', 'path' = "
+    ddl = table(path) + f"CREATE TABLE endless {files}'{tmp_path}/none', 'source.monitor-interval' = '1 h');"
+    ddl += f"CREATE TABLE copied {files}'{tmp_path}/out');"
+
+    def run(settings, limit, rows):
+        query = f"INSERT INTO copied (SELECT n FROM t {limit}) UNION ALL SELECT n FROM endless;"
+        job = cluster.submit(settings + ddl + query)
+        wait_for("the rows", lambda: len(copied()) >= rows)
+        saved = cluster.command("jobs", "stop", job).stdout.strip()
+        assert copied() == list(range(rows))
+        return saved
+
+    def copied():
+        return sorted(int(line) for part in tmp_path.glob("out/part-*") for line in part.read_text().split())
+
+    restoring = f"SET 'execution.state-recovery.path' = '{run('', 'LIMIT 30000', 30_000)}';"
+    run(restoring + "SET 'execution.state-recovery.ignore-unclaimed-state' = 'true';", "", 40_000)
+
+
 def test_no_spelling_of_a_path_leads_a_confined_script_to_the_job_store(start_cluster, store):
     home = store.new_folder()
     cluster = start_cluster(store.settings() | {"millrace.security.readable-paths": "s3://tests"}, workers=1, data=home)
