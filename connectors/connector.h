@@ -30,6 +30,7 @@ struct ConnectorContext {
   std::string directory;        // For files that snapshots name. It lasts as long as they do, and may not exist yet.
   TaskLease lease;
   std::function<void(std::string)> on_first_bad_record;  // Takes its place and its fault. May be null.
+  std::function<void(std::string)> send_to_coordinator;  // For the reader of a source that has one.
 };
 
 // A connector's stored state: the snapshots of all its subtasks at one checkpoint, at whatever parallelism it had
@@ -84,6 +85,8 @@ class SourceReader {
   virtual SourceBatch Poll(size_t max_rows, Millis max_wait) = 0;
   // Ends the wait of the Poll under way, or of the next, if the reader can. The only call made from another thread.
   virtual void Wake() {}
+  // Takes a message from the source's coordinator, and is followed by a Poll unless the input has ended or paused.
+  virtual void Receive(const std::string& /*message*/) {}
   // The splits that this subtask reads side by side: none if it has nothing to read. The list only grows.
   virtual std::vector<SplitStatus> Splits() const = 0;
   virtual SplitIdentity IdentityOf(uint32_t /*split*/) const { return {}; }
@@ -110,18 +113,21 @@ class SinkWriter {
   virtual void AdvanceTime(Watermark) {}
   // No more rows follow. A last Snapshot and CheckpointComplete do, even in a job without checkpoints.
   virtual void EndOfInput() {}
+  // Precedes the Snapshot of a savepoint, and that of the job's last checkpoint. The completion of these must publish
+  // every row so far, so no file may stay open across them.
+  virtual void CloseOutput() {}
   // When it returns, every row so far is either delivered or recoverable from the snapshot.
   virtual std::string Snapshot(CheckpointId id) = 0;
   // Publishes the output up to this checkpoint. Stands for all earlier checkpoints too.
   virtual void CheckpointComplete(CheckpointId) {}
   // The newest checkpoint, up to the one that was completed last, of which all output has been published.
   virtual CheckpointId PublishedThrough(CheckpointId complete) { return complete; }
-  // Follows the completion of the job's last checkpoint. If the job was stopped, there has been no EndOfInput.
-  virtual void Conclude() {}
 };
 
 // The job manager calls these once, when a job is submitted, and stores what they return as the state that the job
 // starts from. They fix what "latest" means, and report within ten seconds what is missing or out of reach.
+// A job from a savepoint calls them only where it has no saved state, and for a sink with a committer, whose saved
+// snapshots the new one joins.
 std::string PrepareSource(const TableScan& scan, const ConnectorContext& context);
 std::string PrepareSink(const TableWrite& write, const ConnectorContext& context);
 
@@ -129,8 +135,15 @@ std::string PrepareSink(const TableWrite& write, const ConnectorContext& context
 // published the output that it holds. Returns a snapshot that holds none, and names no file in the job's folder.
 std::string SettleSinkState(const TableWrite& write, const ConnectorContext& context, const std::string& snapshot);
 
+// These two are for a job that is stopped or cancelled, once its tasks have stopped. They take the state in the newest
+// completed checkpoint. The first publishes the output that it holds, so that a restore from it repeats none, and
+// tries for as long as the lease is held. The second does what the source's readers do at CheckpointComplete: a Kafka
+// source commits its offsets to its consumer group.
+void PublishLeftoverOutput(const TableWrite& write, const ConnectorContext& context, ConnectorState state);
+void CommitPosition(const TableScan& scan, const ConnectorContext& context, ConnectorState state);
+
 std::unique_ptr<SourceReader> OpenSource(const TableScan& scan, const ConnectorContext& context, ConnectorState state);
-// Publishes whatever the state holds that a crash left unpublished.
+// A sink without a committer publishes whatever the state holds that a crash left unpublished.
 std::unique_ptr<SinkWriter> OpenSink(const TableWrite& write, const ConnectorContext& context, ConnectorState state);
 
 }  // namespace millrace

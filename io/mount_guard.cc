@@ -45,7 +45,8 @@ void MountGuard::RequirePresent() const {
 
 Error MountGuard::Absence() const {
   return {Fault::kTransient, fmt::format("the folder {} is not there, since {} cannot be found", folder_, mark_),
-          "mount its volume, or put it back; every process of a cluster must see the same checkpoint directory"};
+          "mount its volume, or put it back; every process of a cluster must see it; if the folder was emptied on "
+          "purpose, create that file"};
 }
 
 bool MountGuard::Covers(std::string_view path) const {
@@ -76,6 +77,10 @@ std::vector<FileInfo> MountGuard::List(const std::string& directory) {
 
 std::unique_ptr<FileReader> MountGuard::Open(const std::string& path, uint64_t offset) {
   return Guarded(path, [&] { return files_.Open(path, offset); });
+}
+
+std::string MountGuard::ReadAt(const std::string& path, uint64_t offset, size_t bytes) {
+  return Guarded(path, [&] { return files_.ReadAt(path, offset, bytes); });
 }
 
 std::unique_ptr<FileWriter> MountGuard::Create(const std::string& path) {

@@ -10,36 +10,27 @@
 #include "connectors/formats/scalar_text.h"
 #include "connectors/support/stored_state.h"
 #include "core/data/row_encoding.h"
+#include "io/mount_guard.h"
 
 namespace millrace::connectors {
 namespace {
 
 constexpr size_t kMostOpenFiles = 128;
 
-pb::FileSinkState::Publication ToProto(const Publication& publication) {
-  pb::FileSinkState::Publication stored;
-  stored.mutable_parts()->Assign(publication.parts.begin(), publication.parts.end());
-  stored.mutable_overwritten_folders()->Assign(publication.overwritten.begin(), publication.overwritten.end());
-  stored.mutable_success_files()->Assign(publication.markers.begin(), publication.markers.end());
-  return stored;
-}
-
-Publication FromProto(const pb::FileSinkState::Publication& stored) {
-  return {.parts = {stored.parts().begin(), stored.parts().end()},
-          .overwritten = {stored.overwritten_folders().begin(), stored.overwritten_folders().end()},
-          .markers = {stored.success_files().begin(), stored.success_files().end()}};
-}
-
-// Rows go to hidden drafts. A snapshot lists those that it has closed, and its completion renames them. Of a draft that
+// Rows go to hidden drafts. A snapshot lists those that it has closed, and the committer renames them. Of a draft that
 // stays open it holds the length, and a restore or the end of the job publishes that much.
 class FileSink final : public SinkWriter {
  public:
   FileSink(const FileTable& table, const TableWrite& write, const ConnectorContext& context, ConnectorState state)
-      : table_(table), overwrite_(write.overwrite), files_(*context.files), names_(context) {
+      : table_(table),
+        overwrite_(write.overwrite),
+        mark_(MarkPath(table.path, context)),
+        files_(*context.files, table.path, mark_),
+        names_(context) {
     if (context.subtask.index != 0) return;
-    for (const std::string& snapshot : state)
+    for (const std::string& snapshot : state) {
       Restore(LoadSnapshot(snapshot, pb::ConnectorSnapshot::kFileSink).file_sink());
-    if (context.attempt > 0) RemoveEarlierDrafts(files_, table.path, table.partition_columns.size(), names_, unsealed_);
+    }
     if (overwrite_ && table.partition_columns.empty()) uncommitted_.try_emplace(table.path);
   }
 
@@ -55,6 +46,11 @@ class FileSink final : public SinkWriter {
   void AdvanceTime(Watermark watermark) override { watermark_ = watermark; }
   void EndOfInput() override { input_ended_ = true; }
 
+  void CloseOutput() override {
+    while (!open_.empty()) Close(open_.begin());
+    was_closed_ = true;
+  }
+
   std::string Snapshot(CheckpointId id) override {
     // Old files stay until all of the new ones are written, so that a job that fails replaces nothing.
     const bool publishes = !overwrite_ || input_ended_;
@@ -62,22 +58,19 @@ class FileSink final : public SinkWriter {
     for (auto file = open_.begin(); file != open_.end();) {
       if (const auto current = file++; IsDue(current->second) || !current->second.writer->Sync()) Close(current);
     }
-    if (publishes) pending_[id].Add(std::exchange(unsealed_, {}));
-    CheckpointId covered = publishes ? id : 0;
+    // A job that ends in the middle of overwriting must not wait for its drafts, which only a restore can publish.
+    CheckpointId covered = std::exchange(was_closed_, false) || publishes ? id : 0;
     for (auto& [folder, file] : open_) {
       if (!file.first_checkpoint) file.first_checkpoint = id;
       covered = std::min(covered, *file.first_checkpoint - 1);
     }
     covered_[id] = covered;
-    Publication sealed;
-    for (const auto& [checkpoint, publication] : pending_) sealed.Add(publication);
     pb::ConnectorSnapshot snapshot;
     pb::FileSinkState& state = *snapshot.mutable_file_sink();
-    *state.mutable_sealed() = ToProto(sealed);
+    state.set_mark(mark_);
+    if (publishes) *state.mutable_sealed() = ToProto(std::exchange(unsealed_, {}));
     *state.mutable_unsealed() = ToProto(unsealed_);
-    open_at_snapshot_.clear();
     for (const auto& [folder, file] : open_) {
-      open_at_snapshot_.emplace(file.writer->path(), file.writer->size());
       pb::FileSinkState::OpenFile& stored = *state.add_open_files();
       stored.set_path(file.writer->path());
       stored.set_size(file.writer->size());
@@ -91,23 +84,13 @@ class FileSink final : public SinkWriter {
   }
 
   void CheckpointComplete(CheckpointId id) override {
-    for (auto first = pending_.begin(); first != pending_.end() && first->first <= id; first = pending_.erase(first)) {
-      first->second.Publish(files_, names_);
-    }
-    for (auto first = covered_.begin(); first != covered_.end() && first->first <= id; first = covered_.erase(first)) {
-      published_ = first->second;
+    while (!covered_.empty() && covered_.begin()->first <= id) {
+      published_ = covered_.begin()->second;
+      covered_.erase(covered_.begin());
     }
   }
 
-  CheckpointId PublishedThrough(CheckpointId complete) override { return is_concluded_ ? complete : published_; }
-
-  void Conclude() override {
-    is_concluded_ = true;
-    for (const auto& [path, size] : open_at_snapshot_) {
-      PublishPrefix(files_, path, size, names_);
-      files_.Remove(DraftPath(path));
-    }
-  }
+  CheckpointId PublishedThrough(CheckpointId) override { return published_; }
 
  private:
   struct OpenFile {
@@ -120,13 +103,7 @@ class FileSink final : public SinkWriter {
   using OpenFiles = std::map<std::string, OpenFile>;
 
   void Restore(const pb::FileSinkState& state) {
-    FromProto(state.sealed()).Publish(files_, names_);
     unsealed_.Add(FromProto(state.unsealed()));
-    for (const auto& file : state.open_files()) {
-      PublishPrefix(files_, file.path(), file.size(), names_);
-      // The job that wrote a savepoint may be running still, and will then publish the whole draft over this prefix.
-      if (!file.may_be_in_use()) files_.Remove(DraftPath(file.path()));
-    }
     for (const auto& partition : state.uncommitted()) uncommitted_[partition.folder()] = partition.since_millis();
   }
 
@@ -201,19 +178,18 @@ class FileSink final : public SinkWriter {
 
   const FileTable table_;
   const bool overwrite_;
-  FileSystem& files_;
+  const std::string mark_;
+  MountGuard files_;
   PartNames names_;
-  OpenFiles open_;                                    // By folder.
-  std::map<std::string, uint64_t> open_at_snapshot_;  // The size of each draft, by path.
+  OpenFiles open_;  // By folder.
   uint64_t uses_ = 0;
   Publication unsealed_;  // Not yet tied to a checkpoint.
-  std::map<CheckpointId, Publication> pending_;
   // For each checkpoint that has yet to complete, the last one of which no rows are then left in an open file.
   std::map<CheckpointId, CheckpointId> covered_;
   CheckpointId published_ = 0;
-  bool is_concluded_ = false;
-  std::map<std::string, Millis>
-      uncommitted_;  // Folders that await a commit, each with the time from which its delay counts.
+  bool was_closed_ = false;  // CloseOutput has come since the last snapshot.
+  // Folders that await a commit, each with the time from which its delay counts.
+  std::map<std::string, Millis> uncommitted_;
   Watermark watermark_ = kNoWatermark;
   bool input_ended_ = false;
   EncodedRows keys_;
@@ -228,13 +204,15 @@ std::string Prepare(const FileTable& table, const TableWrite&, const ConnectorCo
   }
   const PartWriter probe(*context.files, fmt::format("{}/{}", table.path, PartNames(context).Next()), table.format);
   pb::ConnectorSnapshot snapshot;
-  snapshot.mutable_file_sink();
+  snapshot.mutable_file_sink()->set_mark(MarkPath(table.path, context));
+  MakeMark(*context.files, snapshot.file_sink().mark());
   return StoreSnapshot(std::move(snapshot));
 }
 
 std::string SettleFiles(const std::string& snapshot) {
   pb::ConnectorSnapshot settled = LoadSnapshot(snapshot, pb::ConnectorSnapshot::kFileSink);
-  for (auto& file : *settled.mutable_file_sink()->mutable_open_files()) file.set_may_be_in_use(true);
+  settled.mutable_file_sink()->clear_sealed();
+  settled.mutable_file_sink()->clear_mark();
   return StoreSnapshot(std::move(settled));
 }
 

@@ -76,7 +76,7 @@ void ReadPartitionCommit(Options& options, FileTable& table) {
 
 FileTable FileTable::Read(const TableDefinition& definition, Options& options) {
   FileTable table;
-  table.path = StoragePath(options.Required("path"));
+  table.path = StoragePath(options.DataPath("path"));
   table.format = ReadFormat(options, "format", SplitColumns(definition, table));
   if (table.format.NeedsFraming()) {
     RefuseValue("format", table.format.name, "its messages have no form in a file: use it with Kafka");
@@ -107,6 +107,8 @@ void FileTable::Describe(SourceTraits& traits) const {
     if (cdc::IsMark(key.name)) traits.metadata.push_back(key);
   }
   traits.watermark_on_event = true;
+  for (const Field& column : partition_fields) traits.filter_columns.push_back(column.name);
+  traits.takes_limit = traits.bounded;
 }
 
 void FileTable::Describe(SinkTraits& traits) const {

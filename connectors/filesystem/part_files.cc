@@ -32,12 +32,21 @@ bool PartNames::IsEarlierDraft(std::string_view name) const {
   return ParseInteger<int64_t>(name.substr(0, name.find('-'))).value_or(attempt_) < attempt_;
 }
 
+std::string MarkPath(const std::string& folder, const ConnectorContext& context) {
+  return fmt::format("{}/.millrace-{}-{}", folder, context.job_id, context.operator_id);
+}
+
+void MakeMark(FileSystem& files, const std::string& mark) {
+  if (mark.starts_with('/')) files.Create(mark)->Close();
+}
+
 std::string DraftPath(std::string_view path) {
   return fmt::format("{}/.{}{}", FolderOf(path), FileName(path), kDraftSuffix);
 }
 
 // It is copied, because a writer that wakes from a pause could add to the draft itself.
 void PublishPrefix(FileSystem& files, const std::string& path, uint64_t size, PartNames& names) {
+  CheckAllowed(path, PathUse::kWrite);  // A savepoint that names it may be of a script's own making.
   const std::string draft = DraftPath(path);
   if (!files.Stat(draft)) return;
   const std::string copy = DraftPath(fmt::format("{}/{}", FolderOf(path), names.Next()));

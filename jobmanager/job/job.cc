@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "core/log.h"
+#include "io/retry.h"
 #include "io/storage.h"
 #include "jobmanager/job/job_ending.h"
 #include "jobmanager/job/job_setup.h"
@@ -18,7 +19,7 @@ namespace {
 
 constexpr size_t kRememberedFailures = 16;
 constexpr size_t kRememberedSavepoints = 16;
-constexpr std::chrono::milliseconds kBetweenStorageTries(500);
+constexpr Millis kLongestPauseForStorage = 500;
 constexpr Millis kLongestWaitToCleanUp = 10'000;
 
 TaskIndex IndexOf(const pb::JobGraph& graph, const pb::WorkerMessage::TaskEvent& event) {
@@ -57,7 +58,11 @@ Job::Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options li
             .name = definition_.graph().name(),
             .submitted = definition_.submitted_millis(),
             .checkpoint_directory = definition_.checkpoint_directory()},
-      newest_(std::move(newest)) {
+      newest_(std::move(newest)),
+      coordinators_({.files = environment_.files,
+                     .locked = environment_.locked,
+                     .send = [this](pb::ManagerMessage::ToReader content) { SendToReader(std::move(content)); },
+                     .fail = [this](const Error& error) { Handle({event::Failed{error}}); }}) {
   if (!info_.checkpoint_directory.empty())
     recovery_point_.emplace(files_, info_.checkpoint_directory, environment_.term);
   RecordStatus();
@@ -65,7 +70,7 @@ Job::Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options li
 }
 
 Job::~Job() {
-  deployed_attempt_ = 0;
+  running_attempt_ = 0;
   is_closing_ = true;
 }
 
@@ -80,7 +85,7 @@ Millis Job::Advance(bool may_take_slots) {
   info_.waiting_for.clear();
   if (lifecycle_.WantsSlots() && may_take_slots) TakeSlots();
   monitor_.Refresh();
-  return lifecycle_.NextDeadline();
+  return std::min(lifecycle_.NextDeadline(), coordinators_.Advance(SteadyMillis()));
 }
 
 void Job::Handle(const std::string& worker, pb::WorkerMessage message) {
@@ -96,6 +101,8 @@ void Job::Handle(const std::string& worker, pb::WorkerMessage message) {
 void Job::HandleTaskEvent(pb::WorkerMessage::TaskEvent& event, uint32_t attempt) {
   const TaskIndex task = IndexOf(definition_.graph(), event);
   if (event.has_started()) Handle({event::TaskStarted{task}, attempt});
+  if (event.has_to_coordinator())
+    coordinators_.Receive(event.stage(), event.subtask(), std::move(*event.mutable_to_coordinator()));
   if (event.has_input_ended()) Handle({event::InputEnded{task}, attempt});
   if (event.has_published_final()) Handle({event::Published{task}, attempt});
   if (event.has_published()) {
@@ -219,7 +226,8 @@ void Job::Act(const JobAction& action) {
 // The job manager has taken over while the job's checkpoint folder was away.
 void Job::RecoverOnceReadable() {
   storage_.Post([this, job = definition_] {
-    for (std::string last_failure; !is_closing_ && !has_outcome_; std::this_thread::sleep_for(kBetweenStorageTries)) {
+    std::string last_failure;
+    const auto recover = [&] {
       try {
         const pb::Manifest newest = TakeOverCheckpoints(job, environment_.term, environment_.files);
         event::Recovered recovered{newest.attempt(), ParallelismAt(newest, job.graph())};
@@ -228,14 +236,20 @@ void Job::RecoverOnceReadable() {
           newest_ = newest;
           Handle({recovered});
         });
-        return;
       } catch (const Error& error) {
-        if (last_failure == error.what()) continue;
-        last_failure = error.what();
+        const bool is_new = std::exchange(last_failure, error.what()) != error.what();
         environment_.locked([&] {
-          if (lifecycle_.AwaitsRecovery()) RecordFailure(error);
+          if (is_new && lifecycle_.AwaitsRecovery()) RecordFailure(error);
         });
+        // Whatever is wrong, a person may put it right, or else cancel the job.
+        throw Error(Fault::kTransient, error.what());
       }
+    };
+    try {
+      Retry({.longest_pause = kLongestPauseForStorage, .goes_on = [&] { return !is_closing_ && !has_outcome_; }},
+            recover);
+    } catch (const Error&) {
+      // The job has ended, or the job manager is closing.
     }
   });
 }
@@ -258,13 +272,18 @@ void Job::TakeSlots() {
 }
 
 void Job::Claim() {
+  running_attempt_ = lifecycle_.attempt();
   InStorage(
-      [this, attempt = lifecycle_.attempt(), known = newest_, parallelism = lifecycle_.parallelism()] {
-        if (!recovery_point_) return known;
-        return recovery_point_->Amend([&](pb::Manifest& manifest) {
+      [this, job = definition_, attempt = lifecycle_.attempt(), known = newest_,
+       parallelism = lifecycle_.parallelism()] {
+        const auto claim = [&](pb::Manifest& manifest) {
           manifest.set_attempt(attempt);
           manifest.mutable_execution()->set_parallelism(parallelism);
-        });
+        };
+        pb::Manifest claimed = recovery_point_ ? recovery_point_->Amend(claim) : known;
+        committers_.emplace(job, attempt, files_, TaskLease([this, attempt] { return running_attempt_ == attempt; }));
+        committers_->Recover(claimed);
+        return claimed;
       },
       [this] { return JobEvent{event::Claimed{newest_.checkpoint_id()}}; });
 }
@@ -272,7 +291,7 @@ void Job::Claim() {
 void Job::Deploy() {
   log::Info("job {} starts attempt {} from checkpoint {}", info_.id, lifecycle_.attempt(), newest_.checkpoint_id());
   info_.restored_checkpoint = newest_.checkpoint_id();
-  deployed_attempt_ = lifecycle_.attempt();
+  if (recovery_point_) DescribeOperators(definition_.graph(), operators_);
   acknowledgements_.clear();
   publication_ = PublicationTracker(CountTasks(definition_.graph()));
   monitor_.Deployed(definition_.graph(), slots_);
@@ -285,6 +304,7 @@ void Job::Deploy() {
   deployment.mutable_slots()->Assign(slots_.begin(), slots_.end());
   deployment.set_checkpoint_directory(definition_.checkpoint_directory());
   Broadcast(message);
+  coordinators_.Start(definition_, lifecycle_.attempt(), newest_);
 }
 
 void Job::Trigger(const JobAction& action) {
@@ -293,11 +313,15 @@ void Job::Trigger(const JobAction& action) {
   pb::ManagerMessage message = NewMessage();
   message.mutable_trigger()->set_id(action.checkpoint);
   message.mutable_trigger()->set_pauses(action.pauses);
-  Broadcast(message);
+  message.mutable_trigger()->set_closes_output(action.closes_output);
+  coordinators_.Snapshot(action.checkpoint, [this, message](SourceCoordinators::Snapshots snapshots) {
+    coordinator_snapshots_ = std::move(snapshots);
+    Broadcast(message);
+  });
 }
 
 void Job::Commit(CheckpointId id) {
-  pb::Manifest manifest;
+  pb::Manifest manifest = operators_;
   manifest.set_job_id(info_.id);
   manifest.set_attempt(lifecycle_.attempt());
   manifest.set_checkpoint_id(id);
@@ -309,10 +333,12 @@ void Job::Commit(CheckpointId id) {
   for (const auto& [task, acknowledgement] : std::exchange(acknowledgements_, {})) {
     manifest.mutable_nodes()->MergeFrom(acknowledgement.nodes());
   }
-  if (recovery_point_) DescribeOperators(definition_.graph(), manifest);
+  for (pb::NodeSnapshot& snapshot : std::exchange(coordinator_snapshots_, {}))
+    *manifest.add_nodes() = std::move(snapshot);
   InStorage(
       [this, manifest] {
         if (recovery_point_) recovery_point_->Commit(manifest);
+        committers_->Commit(manifest);
         return manifest;
       },
       [id] { return JobEvent{event::Committed{id}}; });
@@ -330,7 +356,8 @@ void Job::Complete(const JobAction& action) {
 }
 
 void Job::Stop() {
-  deployed_attempt_ = 0;
+  coordinators_.Stop();
+  running_attempt_ = 0;
   pb::ManagerMessage message = NewMessage();
   message.set_stop(true);
   Broadcast(message);
@@ -361,7 +388,7 @@ void Job::WriteSavepoint() {
     event::SavepointWritten written{number};
     std::string path;
     try {
-      const TaskLease is_running([&] { return deployed_attempt_ == attempt; });
+      const TaskLease is_running([&] { return running_attempt_ == attempt; });
       WithMarkedFolder(files_, request.directory, [&](FileSystem& files) {
         path = ExportSavepoint(job, checkpoint, request.directory, files, is_running);
       });
@@ -422,15 +449,17 @@ void Job::StoreOutcome() {
   pb::StoredOutcome outcome = OutcomeOf(definition_, *lifecycle_.outcome(), lifecycle_.failure());
   outcome.set_has_published_all(lifecycle_.HasPublishedAll());
   storage_.Post([this, outcome] {
-    for (; !is_closing_; std::this_thread::sleep_for(kBetweenStorageTries)) {
-      try {
+    const auto warn = [&](const Error& error) {
+      log::Warning("the end of job {} was not stored: {}", outcome.id(), error.what());
+    };
+    if (is_closing_) return;
+    try {
+      Retry({.longest_pause = kLongestPauseForStorage, .goes_on = [&] { return !is_closing_; }, .on_retry = warn}, [&] {
         if (environment_.store != nullptr) StoreEnding(definition_, outcome, *environment_.store, files_);
-        stored_outcome_ = outcome;
-        return;
-      } catch (const Error& error) {
-        log::Warning("the end of job {} was not stored: {}", outcome.id(), error.what());
-        if (error.fault() != Fault::kTransient) return;
-      }
+      });
+      stored_outcome_ = outcome;
+    } catch (const Error& error) {
+      warn(error);
     }
   });
 }
@@ -451,15 +480,15 @@ void Job::CleanUp() {
 
 std::optional<RetainedCheckpoint> Job::CleanUpThroughOutage() {
   const TaskLease is_open([this] { return !is_closing_; });
-  for (Backoff backoff(is_open, kLongestWaitToCleanUp);;) {
-    try {
-      return CleanUpAfter(definition_, *stored_outcome_, environment_.store, files_, is_open);
-    } catch (const Error& error) {
-      if (backoff.Wait()) continue;
-      log::Warning("the next job manager is left to clean up after job {}: {}", definition_.id(), error.what());
-      return RetentionOf(definition_, *stored_outcome_, environment_.store != nullptr);
-    }
+  std::optional<RetainedCheckpoint> retained;
+  try {
+    Retry({.deadline = SteadyMillis() + kLongestWaitToCleanUp, .goes_on = [&] { return is_open.IsHeld(); }},
+          [&] { retained = CleanUpAfter(definition_, *stored_outcome_, environment_.store, files_, is_open); });
+  } catch (const Error& error) {
+    log::Warning("the next job manager is left to clean up after job {}: {}", definition_.id(), error.what());
+    return RetentionOf(definition_, *stored_outcome_, environment_.store != nullptr);
   }
+  return retained;
 }
 
 // A job's end shows only once it is stored and cleaned up after.
@@ -506,6 +535,13 @@ pb::ManagerMessage Job::NewMessage() const {
   message.set_job_id(info_.id);
   message.set_attempt(lifecycle_.attempt());
   return message;
+}
+
+void Job::SendToReader(pb::ManagerMessage::ToReader content) const {
+  const std::string worker = slots_.at(content.subtask()).worker_id();
+  pb::ManagerMessage message = NewMessage();
+  *message.mutable_to_reader() = std::move(content);
+  environment_.workers.Send(worker, message);
 }
 
 void Job::Broadcast(const pb::ManagerMessage& message) const {

@@ -4,6 +4,7 @@
 
 #include "connectors/connector.h"
 #include "connectors/lookup.h"
+#include "connectors/sink_committer.h"
 #include "connectors/table_proto.h"
 #include "io/storage.h"
 #include "jobmanager/job/savepoints.h"
@@ -79,6 +80,14 @@ ConnectorContext ContextOf(const pb::StoredJob& job, const pb::Node& node, FileS
           .files = &files};
 }
 
+std::vector<std::string> ConnectorStateOf(const pb::Manifest& manifest, const std::string& node_id) {
+  std::vector<std::string> state;
+  for (const pb::NodeSnapshot& snapshot : manifest.nodes()) {
+    if (snapshot.node_id() == node_id && !snapshot.unkeyed().empty()) state.push_back(snapshot.unkeyed());
+  }
+  return state;
+}
+
 std::string SavepointOf(const pb::JobGraph& graph) {
   const std::string path(FromProto(graph.settings()).Text("execution.state-recovery.path"));
   return path.empty() ? path : StoragePath(path);
@@ -93,16 +102,21 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
   manifest.set_completed_millis(job.submitted_millis());
   if (savepoint.empty()) manifest.set_key_groups(ChooseKeyGroups(settings, SlotsNeeded(job.graph())));
   for (const pb::Node& node : job.graph().nodes()) {
-    if (std::ranges::count(manifest.nodes(), node.id(), &pb::NodeSnapshot::node_id) > 0) continue;
+    pb::SinkSpec sink;
+    const bool is_sink = node.spec().UnpackTo(&sink);
+    const bool is_restored = std::ranges::count(manifest.nodes(), node.id(), &pb::NodeSnapshot::node_id) > 0;
+    if (is_restored && !(is_sink && HasCommitter(FromProto(sink)))) continue;
     const ConnectorContext context = ContextOf(job, node, files);
     pb::NodeSnapshot snapshot;
     snapshot.set_node_id(node.id());
+    // A node's input has ended only if all its snapshots say so. That is for the saved ones to decide.
+    snapshot.set_input_ended(is_restored);
     if (pb::SourceSpec source; node.spec().UnpackTo(&source))
       snapshot.set_unkeyed(PrepareSource(FromProto(source), context));
     if (pb::LookupJoinSpec join; node.spec().UnpackTo(&join)) {
       PrepareLookup({FromProto(join.table()), FromProto(join.key_columns())}, context);
     }
-    if (pb::SinkSpec sink; node.spec().UnpackTo(&sink)) snapshot.set_unkeyed(PrepareSink(FromProto(sink), context));
+    if (is_sink) snapshot.set_unkeyed(PrepareSink(FromProto(sink), context));
     if (snapshot.has_unkeyed()) *manifest.add_nodes() = std::move(snapshot);
   }
   return manifest;

@@ -101,7 +101,7 @@ struct JobAction {
     kClaim,     // Read the newest manifest, and write it again as this attempt's. Answer with Claimed or Failed.
     kDeploy,    // To the granted slots.
     kTrigger,   // Have the sources send barriers.
-    kCommit,    // Write the manifest. Answer with Committed or Failed.
+    kCommit,    // Write the manifest, and run the sinks' committers. Answer with Committed or Failed.
     kComplete,  // Tell the tasks, which may now publish.
     kCheckSavepointFolder,  // Answer with SavepointFolderChecked.
     kDrain,                 // Have the sources end as if their input had.
@@ -116,7 +116,8 @@ struct JobAction {
   Kind kind = Kind::kClaim;
   CheckpointId checkpoint = 0;
   bool is_final = false;
-  bool pauses = false;  // Sources are to read nothing after this barrier.
+  bool pauses = false;         // Sources are to read nothing after this barrier.
+  bool closes_output = false;  // Sinks are to keep no file open across it.
   std::optional<Error> error;
 };
 

@@ -9,7 +9,7 @@
 #include "planner/binder/block.h"
 #include "planner/binder/table_arguments.h"
 #include "planner/diagnostics.h"
-#include "planner/plan/changelog_conversion.h"
+#include "planner/plan/changelog/changelog_conversion.h"
 
 namespace millrace::planner {
 namespace {

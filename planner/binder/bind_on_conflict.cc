@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include "planner/diagnostics.h"
-#include "planner/plan/resolve_conflicts.h"
+#include "planner/plan/sink/resolve_conflicts.h"
 
 namespace millrace::planner {
 namespace {

@@ -146,8 +146,6 @@ Relation BindSelect(const ast::Query& query, const Environment& env, QueryUse us
     result.node = OrderAndLimit(result.node, sort_keys, CorrelatedColumns(result), query, env);
   }
   result.scope.resize(block.items.size());
-  result.is_one_aggregated_row =
-      is_aggregated && !select.group_by_span && !select.having && !select.qualify && !query.limit && !query.offset;
   return result;
 }
 

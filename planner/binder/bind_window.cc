@@ -8,7 +8,7 @@
 #include "planner/binder/table_arguments.h"
 #include "planner/binder/window_firing.h"
 #include "planner/diagnostics.h"
-#include "planner/plan/arrival_times.h"
+#include "planner/plan/window/arrival_times.h"
 #include "planner/plan/window/window.h"
 
 namespace millrace::planner {

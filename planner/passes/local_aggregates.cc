@@ -30,6 +30,8 @@ void AddLocalPhase(GroupSpec spec, size_t key_count, OperatorDraft& aggregate, P
 
 void SplitGroupAggregate(GroupSpec spec, OperatorDraft& aggregate, PhysicalPlan& plan) {
   if (spec.emit() == GroupSpec::EACH_ROW || HasDistinctCall(spec)) return;
+  // A retraction from a group that has expired must be ignored, and within a partial result it could not be.
+  if (spec.input_retracts() && spec.ttl_millis() > 0) return;
   AddLocalPhase(spec, spec.keys_size(), aggregate, plan);
   spec.set_phase(GroupSpec::GLOBAL);
   std::iota(spec.mutable_keys()->begin(), spec.mutable_keys()->end(), 0);

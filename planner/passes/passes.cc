@@ -22,6 +22,7 @@ constexpr Pass<Plan> kLogicalPasses[] = {
     {"prune-columns-again", PruneAndTidy},  // Tidying leaves more columns unread.
     {"share-subplans-again", ShareSubplans},
     {"keep-versions", KeepEveryVersion},
+    {"scan-pushdown", PushIntoScans},
     {"change-events", HandleChangeEvents},
     {"check-changelogs", CheckChangelogs},
     {"session-windows", ExpandSessionWindows},
@@ -33,6 +34,7 @@ constexpr Pass<Plan> kLogicalPasses[] = {
 constexpr Pass<PhysicalPlan> kPhysicalPasses[] = {
     {"split-distinct", SplitDistinctAggregates},
     {"local-aggregates", InsertLocalAggregates},
+    {"empty-groups", KeepEmptyGroups},
     {"exchanges", InsertExchanges},
 };
 

@@ -51,6 +51,8 @@ Plan StoreNondeterministicValues(const Plan& plan, const PassContext& context);
 Plan PruneColumns(const Plan& plan, const PassContext& context);
 // A temporal join reads the history of its right side, of which mini-batch would leave each bundle's last row.
 Plan KeepEveryVersion(const Plan& plan, const PassContext& context);
+// Gives each scan the filters and the limit by which its source can read less. Follows the last ShareSubplans.
+Plan PushIntoScans(const Plan& plan, const PassContext& context);
 // Applies change events by their table's primary key, and makes their retractions equal the rows that they take back.
 // No later pass may move a filter or drop a column.
 Plan HandleChangeEvents(const Plan& plan, const PassContext& context);
@@ -68,6 +70,8 @@ PhysicalPlan ChooseOperators(const Plan& plan, const Settings& settings, uint32_
 PhysicalPlan SplitDistinctAggregates(const PhysicalPlan& plan, const PassContext& context);
 // Aggregates in part before an exchange.
 PhysicalPlan InsertLocalAggregates(const PhysicalPlan& plan, const PassContext& context);
+// Has an aggregate without GROUP BY emit the result of no rows, where other rows depend on that.
+PhysicalPlan KeepEmptyGroups(const PhysicalPlan& plan, const PassContext& context);
 // Adds an exchange wherever rows are not in the subtask in which their consumer needs them.
 PhysicalPlan InsertExchanges(const PhysicalPlan& plan, const PassContext& context);
 

@@ -22,7 +22,7 @@ void Inbox::Add(size_t channel, Element element) {
 
 void Inbox::Add(Command command) {
   const std::lock_guard lock(mutex_);
-  commands_.push_back(command);
+  commands_.push_back(std::move(command));
   changed_.notify_one();
 }
 
@@ -39,12 +39,13 @@ Inbox::Channel* Inbox::NextReady() {
     if (channel.is_held || channel.queue.empty()) continue;
     if (channel.queue.front().kind != Element::Kind::kBarrier) return &channel;
     const auto id = static_cast<CheckpointId>(channel.queue.front().value);
+    const bool closes_output = channel.queue.front().closes_output;
     channel.queue.pop_front();
     channel.is_held = true;
     if (++held_ < channels_.size()) continue;
     held_ = 0;
     for (Channel& each : channels_) each.is_held = false;
-    commands_.push_back({.kind = Command::Kind::kCheckpoint, .id = id});
+    commands_.push_back({.kind = Command::Kind::kCheckpoint, .id = id, .closes_output = closes_output});
     break;
   }
   return nullptr;
@@ -63,7 +64,7 @@ std::optional<std::variant<Command, Delivery>> Inbox::Take(Millis max_wait) {
   }
   if (is_closed_) throw TaskStopped();
   if (channel == nullptr) {
-    const Command command = commands_.front();
+    Command command = std::move(commands_.front());
     commands_.pop_front();
     return command;
   }

@@ -5,6 +5,13 @@
 
 namespace millrace::planner {
 
+// Early and late firing. pb::WindowFiring explains the members.
+struct WindowFiring {
+  std::optional<int64_t> early_millis;
+  int64_t late_millis = 0;
+  int64_t lateness_millis = 0;
+};
+
 struct Aggregation {
   ColumnList keys;
   std::vector<AggregateCall> calls;
@@ -12,6 +19,7 @@ struct Aggregation {
   int64_t ttl_millis = 0;
   Origin origin;
   bool is_domain = false;  // It gives the outer values for a correlated subquery, so further groups do no harm.
+  std::optional<WindowFiring> firing;  // Only with the bounds of a window among the keys.
 };
 
 // GROUP BY. Outputs the keys, and then a column for each call. With the bounds of a window among the keys, it emits

@@ -196,9 +196,11 @@ class KeepOldestRows final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorContext& context) {
   if (spec.input_retracts()) return std::make_unique<KeepOldestRows>(spec, context);
   return std::make_unique<KeepFirstRows>(spec, context);
 }
+
+const OperatorRegistration<pb::ResolveConflictsSpec> kResolveConflictsRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -31,7 +31,7 @@ class ArrivalTimes final : public Operator {
         timers_(context.store, context.store.TakeSpec(pb::TABLE_TIMERS)) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
-    AdvanceClock(WallMillis());
+    AdvanceClock(context_.clock.Now());
     const Watermark deadline = LastDeadline(now_);
     EncodeKeys(batch.columns, batch.rows, rows_);
     std::vector<uint32_t> kept;
@@ -108,8 +108,10 @@ class ArrivalTimes final : public Operator {
 
 }  // namespace
 
-std::unique_ptr<Operator> MakeOperator(const pb::ArrivalTimesSpec& spec, const OperatorContext& context) {
+static std::unique_ptr<Operator> MakeOperator(const pb::ArrivalTimesSpec& spec, const OperatorContext& context) {
   return std::make_unique<ArrivalTimes>(spec, context);
 }
+
+const OperatorRegistration<pb::ArrivalTimesSpec> kArrivalTimesRegistration(MakeOperator);
 
 }  // namespace millrace

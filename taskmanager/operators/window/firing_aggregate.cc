@@ -70,7 +70,7 @@ class FiringAggregate final : public WindowAggregate {
 
   void AfterBatch(Output& out) override {
     std::vector<std::string> due_now;
-    const Millis now = WallMillis();
+    const Millis now = context_.clock.Now();
     for (const std::string& pane : std::exchange(changed_panes_, {})) {
       const KeyGroup group = PlaceOf(pane).group;
       const Watermark deadline = clock_.Deadline(TimeOfKey(pane));

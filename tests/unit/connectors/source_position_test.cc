@@ -2,7 +2,9 @@
 
 #include <gmock/gmock.h>
 
+#include "functions/typing.h"
 #include "io/directories.h"
+#include "tests/unit/connectors/coordinated_reader.h"
 #include "tests/unit/connectors/samples.h"
 
 namespace millrace::connectors {
@@ -20,14 +22,14 @@ TableScan ScanOf(OptionMap options, OptionMap edit = {}) {
 
 // Reads up to `most` rows, one at a time, and leaves the position after them in `snapshots`.
 std::vector<int32_t> Read(const TableScan& scan, std::vector<std::string>& snapshots, size_t most = SIZE_MAX) {
-  const std::unique_ptr<SourceReader> reader = OpenSource(scan, {}, snapshots);
+  CoordinatedReader reader(scan, {}, snapshots);
   std::vector<int32_t> numbers;
   for (bool finished = false; !finished && numbers.size() < most;) {
-    const SourceBatch batch = reader->Poll(1, 10);
+    const SourceBatch batch = reader.Poll(1, 10);
     if (batch.changes.rows > 0) numbers.push_back(batch.changes.columns[0]->Get<int32_t>(0));
     finished = batch.finished;
   }
-  snapshots = {reader->Snapshot(1)};
+  snapshots = reader.Snapshot();
   return numbers;
 }
 
@@ -93,6 +95,24 @@ TEST(SourcePosition, FilesAreKnownByPathPatternFormatAndMonitoring) {
       static_cast<char>(path.size()) + path + "\x04\0\0\0\0\0\0\0\0\0\0\x02\x01\0"s};
   EXPECT_EQ(Fit(moved, snapshots), "kept");
   EXPECT_THAT(Fit(ScanOf(files), snapshots), HasSubstr("it is in " + path));
+}
+
+TEST(SourcePosition, AFileThatANarrowerFilterRulesOutGoesOnUnderAWiderOne) {
+  const TemporaryDirectory folder;
+  LocalFileSystem().Create(folder.path() + "/dt=1/a")->Write("11\n12\n");
+  LocalFileSystem().Create(folder.path() + "/dt=2/a")->Write("21\n22\n");
+  const auto scan_where = [&](const char* comparison, int32_t day) {
+    const std::vector<Field> columns{{"n", Type::Int()}, {"dt", Type::Int()}};
+    const OptionMap options{{"connector", "filesystem"}, {"path", folder.path()}, {"format", "csv"}};
+    return TableScan{.table = {.name = "t", .columns = columns, .partition_key = {1}, .options = options},
+                     .columns = columns,
+                     .filters = {MakeCall(comparison, {MakeColumnRef(1, Type::Int()), MakeInt(day)})}};
+  };
+  std::vector<std::string> snapshots = PositionAfter(scan_where("=", 1), 1);
+  EXPECT_EQ(Fit(scan_where("=", 2), snapshots), "kept");
+  EXPECT_THAT(Read(scan_where("=", 2), snapshots), ElementsAre(21, 22));
+  EXPECT_EQ(Fit(scan_where(">", 0), snapshots), "kept");
+  EXPECT_THAT(Read(scan_where(">", 0), snapshots), ElementsAre(12));
 }
 
 TEST(SourcePosition, KafkaOfFormat1KeepsItsPositionUnderAnyStartup) {

@@ -2,8 +2,10 @@
 
 #include "connectors/kafka/sink/output_log.h"
 #include "connectors/kafka/source/kafka_position.h"
+#include "connectors/sink_committer.h"
 #include "connectors/support/stored_state.h"
 #include "io/directories.h"
+#include "tests/unit/connectors/coordinated_reader.h"
 #include "tests/unit/connectors/samples.h"
 
 namespace millrace::connectors {
@@ -29,21 +31,22 @@ class Files : public testing::TestWithParam<const char*> {
   // Each call is a new attempt.
   std::unique_ptr<SinkWriter> OpenWriter(const TableDefinition& table, const std::string& state) {
     ++context_.attempt;
+    OpenCommitter({table}, context_)->Recover({&state, 1});
     return OpenSink({table}, context_, {&state, 1});
   }
 
   // Restores the source before each batch.
-  std::vector<int32_t> Read(const TableDefinition& table, std::string state = "") {
+  std::vector<int32_t> Read(const TableDefinition& table, const std::string& stored = "") {
     const TableScan scan{table, table.columns};
-    if (state.empty()) state = PrepareSource(scan, context_);
+    std::vector<std::string> state{stored.empty() ? PrepareSource(scan, context_) : stored};
     std::vector<int32_t> numbers;
     for (bool finished = false; !finished;) {
-      const std::unique_ptr<SourceReader> reader = OpenSource(scan, context_, {&state, 1});
-      const SourceBatch batch = reader->Poll(3, 0);
+      CoordinatedReader reader(scan, context_, state);
+      const SourceBatch batch = reader.Poll(3, 0);
       for (size_t row = 0; row < batch.changes.rows; ++row)
         numbers.push_back(batch.changes.columns[0]->Get<int32_t>(row));
       finished = batch.finished;
-      state = reader->Snapshot(1);
+      state = reader.Snapshot();
     }
     std::sort(numbers.begin(), numbers.end());
     return numbers;
@@ -63,6 +66,7 @@ TEST_P(Files, ACrashAfterTheManifestPublishesWhatItHoldsAndNoMore) {
   EXPECT_THAT(Read(table), IsEmpty());
   for (int crash = 0; crash < 2; ++crash) sink = OpenWriter(table, checkpoint);
   EXPECT_THAT(Read(table), ElementsAre(0, 1, 2, 3, 4));
+  OpenCommitter({table}, context_)->CleanUp();
   EXPECT_EQ(LocalFileSystem().List(folder_.path()).size(), 1);
 }
 
@@ -87,7 +91,8 @@ TEST_P(Files, ACheckpointIsNotPublishedWhileItsRowsAreInAnOpenFile) {
   const TableDefinition table = Table(GetParam(), {{"sink.rolling-policy.rollover-interval", "1 h"}});
   const auto sink = OpenWriter(table, PrepareSink({table}, context_));
   const auto published_after = [&](CheckpointId id) {
-    sink->Snapshot(id);
+    const std::string snapshot = sink->Snapshot(id);
+    OpenCommitter({table}, context_)->Commit(id, {&snapshot, 1});
     sink->CheckpointComplete(id);
     return sink->PublishedThrough(id);
   };
@@ -97,6 +102,24 @@ TEST_P(Files, ACheckpointIsNotPublishedWhileItsRowsAreInAnOpenFile) {
   EXPECT_EQ(published_after(3), 1);
   sink->EndOfInput();
   EXPECT_EQ(published_after(4), 4);
+}
+
+TEST_P(Files, ADraftWhoseVolumeIsAwayIsNotTakenForPublished) {
+  const std::string volume = folder_.path() + "/volume";
+  for (const char* rollover : {"0 s", "1 h"}) {
+    const TableDefinition table =
+        Table(GetParam(), {{"path", volume}, {"sink.rolling-policy.rollover-interval", rollover}});
+    const auto sink = OpenWriter(table, PrepareSink({table}, context_));
+    sink->Write(Numbers(0, 2));
+    const std::string checkpoint = sink->Snapshot(1);
+    LocalFileSystem().Rename(volume, volume + ".away");
+    EXPECT_THAT(ErrorOf([&] { OpenWriter(table, checkpoint); }), HasSubstr("is not there"));
+    EXPECT_FALSE(LocalFileSystem().Stat(volume));
+    LocalFileSystem().Rename(volume + ".away", volume);
+    OpenWriter(table, checkpoint);
+    EXPECT_THAT(Read(table), ElementsAre(0, 1));
+    LocalFileSystem().Remove(volume);
+  }
 }
 
 INSTANTIATE_TEST_SUITE_P(Formats, Files, testing::Values("csv", "json", "avro"));

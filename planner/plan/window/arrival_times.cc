@@ -1,4 +1,4 @@
-#include "planner/plan/arrival_times.h"
+#include "planner/plan/window/arrival_times.h"
 
 #include "planner/plan/graph_builder.h"
 #include "planner/plan/window/window.h"

@@ -1,4 +1,4 @@
-#include "planner/plan/changelog_conversion.h"
+#include "planner/plan/changelog/changelog_conversion.h"
 
 #include <fmt/format.h>
 

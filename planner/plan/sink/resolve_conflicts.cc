@@ -1,4 +1,4 @@
-#include "planner/plan/resolve_conflicts.h"
+#include "planner/plan/sink/resolve_conflicts.h"
 
 #include <fmt/format.h>
 

@@ -1,0 +1,93 @@
+#include "connectors/filesystem/file_committer.h"
+
+#include <algorithm>
+#include <map>
+
+#include "connectors/filesystem/publication.h"
+#include "connectors/support/stored_state.h"
+#include "io/mount_guard.h"
+
+namespace millrace::connectors {
+namespace {
+
+std::vector<pb::FileSinkState> Load(ConnectorState state) {
+  std::vector<pb::FileSinkState> loaded;
+  for (const std::string& bytes : state)
+    loaded.push_back(LoadSnapshot(bytes, pb::ConnectorSnapshot::kFileSink).file_sink());
+  return loaded;
+}
+
+std::vector<Publication> SealedIn(const std::vector<pb::FileSinkState>& states) {
+  std::vector<Publication> sealed;
+  sealed.reserve(states.size());
+  for (const pb::FileSinkState& state : states) sealed.push_back(FromProto(state.sealed()));
+  return sealed;
+}
+
+class FileCommitter final : public SinkCommitter {
+ public:
+  FileCommitter(const FileTable& table, const ConnectorContext& context)
+      : table_(table),
+        mark_(MarkPath(table.path, context)),
+        unguarded_(*context.files),
+        files_(unguarded_, table.path, mark_),
+        names_(context) {}
+
+  void Commit(CheckpointId, ConnectorState state) override { Publish(SealedIn(Load(state)), files_, names_); }
+
+  void Recover(ConnectorState state) override {
+    std::map<std::string, std::vector<pb::FileSinkState>> by_mark;
+    Publication unsealed;
+    for (pb::FileSinkState& each : Load(state)) {
+      unsealed.Add(FromProto(each.unsealed()));
+      by_mark[each.mark()].push_back(std::move(each));
+    }
+    // A job that an earlier release has stored has no mark yet.
+    if (!by_mark.contains(mark_)) MakeMark(unguarded_, mark_);
+    for (const auto& [mark, states] : by_mark) {
+      // Another job's mark may have gone with its checkpoints, but then its files can be seen to be in place.
+      const bool needs_mark =
+          mark == mark_ || !std::ranges::all_of(states, [&](const auto& each) { return IsInPlace(each); });
+      MountGuard files(unguarded_, needs_mark ? std::string(FolderOf(mark)) : "", mark);
+      PublishAll(states, files);
+    }
+    RemoveEarlierDrafts(files_, table_.path, table_.partition_columns.size(), names_, unsealed);
+  }
+
+  void CleanUp() override {
+    if (files_.is_active()) unguarded_.Remove(mark_);
+  }
+
+ private:
+  bool IsInPlace(const pb::FileSinkState& state) const {
+    const auto exists = [&](const std::string& path) { return unguarded_.Stat(path).has_value(); };
+    return std::ranges::all_of(state.sealed().parts(), exists) &&
+           std::ranges::all_of(state.open_files(), [&](const auto& file) { return exists(file.path()); });
+  }
+
+  // Also the files that were open, as far as the checkpoint holds them.
+  void PublishAll(const std::vector<pb::FileSinkState>& states, FileSystem& files) {
+    Publish(SealedIn(states), files, names_);
+    for (const pb::FileSinkState& state : states) {
+      for (const pb::FileSinkState::OpenFile& file : state.open_files()) {
+        PublishPrefix(files, file.path(), file.size(), names_);
+        // The job that wrote such a savepoint may be running still, and will publish the whole draft over this prefix.
+        if (!file.may_be_in_use()) files.Remove(DraftPath(file.path()));
+      }
+    }
+  }
+
+  const FileTable table_;
+  const std::string mark_;
+  FileSystem& unguarded_;
+  MountGuard files_;
+  PartNames names_;
+};
+
+}  // namespace
+
+std::unique_ptr<SinkCommitter> OpenFileCommitter(const FileTable& table, const ConnectorContext& context) {
+  return std::make_unique<FileCommitter>(table, context);
+}
+
+}  // namespace millrace::connectors

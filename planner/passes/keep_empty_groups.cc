@@ -1,0 +1,46 @@
+// By SQL an aggregate without GROUP BY has one row, even over no input. Flink's streaming aggregate emits nothing until
+// its first row comes, which is harmless on the way to a sink, and which scripts rely on there. But an operator that
+// combines the row with others would go wrong:
+//
+//   SELECT id, (SELECT COUNT(*) FROM refunds) FROM orders     would give NULL, not 0, until the first refund
+//
+// So an aggregate that feeds a join, a union or another aggregate keeps its empty group. The plan's shape stays the
+// same, and with it the meaning of all stored state.
+
+#include "planner/passes/passes.h"
+#include "proto/operators/aggregate.pb.h"
+
+namespace millrace::planner {
+namespace {
+
+using Spec = pb::GroupAggregateSpec;
+
+// For each operator, whether its rows reach one that combines rows.
+std::vector<bool> FindCombined(const PhysicalPlan& plan) {
+  std::vector<bool> is_combined(plan.operators.size());
+  for (size_t id = plan.operators.size(); id-- > 0;) {
+    const OperatorDraft& consumer = plan[id];
+    const bool combines = consumer.inputs.size() > 1 || consumer.SpecAs<Spec>() != nullptr;
+    if (!combines && !is_combined[id]) continue;
+    for (const Edge& input : consumer.inputs) is_combined[input.from] = true;
+  }
+  return is_combined;
+}
+
+}  // namespace
+
+PhysicalPlan KeepEmptyGroups(const PhysicalPlan& plan, const PassContext&) {
+  const std::vector<bool> is_combined = FindCombined(plan);
+  PhysicalPlan result = plan;
+  for (size_t id = 0; id < plan.operators.size(); ++id) {
+    const Spec* aggregate = plan[id].SpecAs<Spec>();
+    if (!is_combined[id] || aggregate == nullptr || !aggregate->keys().empty()) continue;
+    if (aggregate->phase() == Spec::LOCAL || aggregate->emit() == Spec::AT_END) continue;
+    Spec spec = *aggregate;
+    spec.set_keeps_empty_group(true);
+    result.operators[id].SetSpec(spec);
+  }
+  return result;
+}
+
+}  // namespace millrace::planner
