@@ -100,12 +100,18 @@ class Over : public Node {
     draft.state =
         clock_ == Clock::kNone || clock_ == Clock::kAtEnd ? "every row" : "the rows of each partition's frame";
     if (clock_ != Clock::kAtEnd)
-      draft.state += IsInTime() ? ", until time has passed them" : DescribeTtl(window_.ttl_millis);
+      draft.state += IsInTime() ? ", until time has passed them" : DescribeTtl(Ttl());
     return graph.Add(std::move(draft), MakeSpec(update_before));
   }
 
  private:
   static bool IsLead(const OverFunction& function) { return function.kind == Kind::kNeighbour && function.number > 0; }
+
+  // A row that waits for its LEAD has not been emitted, and would be lost if it expired.
+  int64_t Ttl() const {
+    const bool holds_rows_back = clock_ != Clock::kNone && std::ranges::any_of(window_.functions, IsLead);
+    return holds_rows_back ? 0 : window_.ttl_millis;
+  }
 
   bool DependsOnTheEnd() const {
     return std::ranges::any_of(window_.functions, [&](const OverFunction& function) {
@@ -171,7 +177,7 @@ class Over : public Node {
     if (IsInTime()) {
       spec.set_range_millis(window_.range_millis);
     } else {
-      spec.set_ttl_millis(window_.ttl_millis);
+      spec.set_ttl_millis(Ttl());
     }
     spec.set_emit_update_before(update_before);
     return spec;
