@@ -69,7 +69,7 @@ class SubqueryJoiner {
   // Keeps the rows for which the subquery is TRUE, or with `negated` FALSE.
   NodePtr Restrict(NodePtr left, const ExprList& args, bool negated) const {
     left = JoinMatches(negated ? JoinKind::kAnti : JoinKind::kSemi, left, args, Match::kTrue);
-    return negated && MayBeUnknown(left, args) ? JoinMatches(JoinKind::kAnti, left, args, Match::kNotFalse) : left;
+    return negated && MayBeUnknown(args) ? JoinMatches(JoinKind::kAnti, left, args, Match::kNotFalse) : left;
   }
 
   // Adds columns to `left`, and returns the subquery's value.
@@ -80,7 +80,7 @@ class SubqueryJoiner {
       return left->Ref(width + rows().scope[0].index);
     }
     ExprPtr matched = AddFlag(left, args, Match::kTrue);
-    if (!MayBeUnknown(left, args)) return matched;
+    if (!MayBeUnknown(args)) return matched;
     return MakeCall("CASE", {matched, MakeBoolean(true), AddFlag(left, args, Match::kNotFalse),
                              MakeNull(Type::Boolean()), MakeBoolean(false)});
   }
@@ -89,11 +89,9 @@ class SubqueryJoiner {
   const Relation& rows() const { return subquery_.relation; }
   ExprList Operands(const ExprList& args) const { return {args.begin() + subquery_.outer_values, args.end()}; }
 
-  bool MayBeUnknown(const NodePtr& left, const ExprList& args) const {
-    if (subquery_.kind != Kind::kSome) return false;
-    const ExprList operands = WithoutRemovedPadding(Operands(args), left, env_);
-    const ExprList values = WithoutRemovedPadding(ValuesOf(rows(), 0), rows().node, env_);
-    return CompareRows(subquery_.comparison, operands, values)->type.nullable();
+  bool MayBeUnknown(const ExprList& args) const {
+    if (subquery_.kind != Kind::kSome || subquery_.is_never_unknown) return false;
+    return CompareRows(subquery_.comparison, Operands(args), ValuesOf(rows(), 0))->type.nullable();
   }
 
   NodePtr Join(JoinKind kind, NodePtr left, NodePtr right, ExprList conditions) const {
@@ -179,6 +177,12 @@ ExprPtr BindSubquery(const ast::Expr& expr, Block& block, const Clause& clause) 
   }
   Type type = Type::Boolean().NotNull();
   if (expr.kind == Kind::kSome) type = CompareRows(expr.text, operands, ValuesOf(subquery.relation, 0))->type;
+  if (type.nullable() && !block.has_grouping_sets) {
+    const Relation& rows = subquery.relation;
+    const ExprPtr test = CompareRows(expr.text, WithoutRemovedPadding(operands, block.input.node, env),
+                                     WithoutRemovedPadding(ValuesOf(rows, 0), rows.node, env));
+    subquery.is_never_unknown = !test->type.nullable();
+  }
   if (scalar) {
     KeepSingleRow(subquery.relation, env, subquery.origin);
     type = subquery.relation.Ref(0)->type.Nullable();

@@ -65,8 +65,6 @@ void Verify(const Plan& plan, const Plan& before) {
   CHECK(plan.size() == before.size(), "the number of results has changed");
   for (size_t i = 0; i < plan.size(); ++i) {
     CHECK(SameTypes(*plan[i], *before[i]), "the columns of a result have changed");
-    CHECK(plan[i]->properties().AppendOnly() || !before[i]->properties().AppendOnly(),
-          "a result of inserts has gained other changes");
   }
 }
 

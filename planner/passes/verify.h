@@ -7,7 +7,7 @@
 namespace millrace::planner {
 
 // Column references and their types, keys and kinds of change. `before` is the plan that the pass was given, whose
-// results must have the same types, and must not have gained updates or deletes.
+// results must have the same types.
 void Verify(const Plan& plan, const Plan& before);
 
 // The order of operators, the columns that rows are hashed by, and that no exchange reorders the changes of a row.

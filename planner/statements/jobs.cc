@@ -54,8 +54,11 @@ PlannedStatement PlanQuery(const ast::Query& query, StatementContext& context, b
   const Relation rows = BindQuery(query, Environment(context), QueryUse::kResult);
   PlannedStatement planned =
       Finish({MakeCollect(NodeOf(rows), rows.Fields())}, Kind::kQuery, "collect", context, explain);
-  if (!explain) planned.fields = rows.Fields();
-  planned.updates = !explain && !context.batch && !rows.node->properties().AppendOnly();
+  if (explain) return planned;
+  planned.fields = rows.Fields();
+  // A Top-N that a pass has found takes rows back, though the OVER that it was bound as would not.
+  const bool has_changes = !rows.node->properties().AppendOnly() || planned.job->nodes().rbegin()->emits_changes();
+  planned.updates = !context.batch && has_changes;
   return planned;
 }
 

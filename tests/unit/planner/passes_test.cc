@@ -48,6 +48,12 @@ TEST_F(Passes, ALimitOnARankMakesATopN) {
   EXPECT_EQ(Count(After("top-n", joined), "TopN"), 1);
 }
 
+TEST_F(Passes, AQueryThatOnlyTheyMakeATopNIsKnownToUpdate) {
+  EXPECT_TRUE(Run(R"(SELECT n FROM (SELECT item, RANK() OVER (PARTITION BY item ORDER BY ts) AS r FROM bids)
+                     JOIN log ON item = k WHERE r = 1)")
+                  .updates);
+}
+
 TEST_F(Passes, TheMaterializerTheLocalPhaseAndExchangesAreNodesThatTheyInsert) {
   Run(R"(SET 'table.exec.mini-batch.enabled' = 'true'; SET 'table.exec.mini-batch.size' = '9';
          SET 'table.exec.mini-batch.allow-latency' = '1 s')");
@@ -104,7 +110,7 @@ TEST_F(Passes, TheVerifierFindsWrongReferencesTypesAndExchanges) {
   EXPECT_EQ(FaultOf([&] { Verify({numbers}, {numbers}); }), "");
   EXPECT_TRUE(Holds(FaultOf([&] { Verify({misread}, {misread}); }), "'n' is INT, and is read as STRING"));
   EXPECT_TRUE(Holds(FaultOf([&] { Verify({overrun}, {numbers}); }), "a column that its input lacks"));
-  EXPECT_TRUE(Holds(FaultOf([&] { Verify({MakeNormalize(numbers, {0}, 0)}, {numbers}); }), "gained other changes"));
+  EXPECT_TRUE(Holds(FaultOf([&] { Verify({SelectColumns(numbers, {})}, {numbers}); }), "a result have changed"));
   EXPECT_TRUE(Holds(FaultOf([&] { Verify({MakeNormalize(numbers, {1}, 0)}, {numbers}); }), "a key has a column"));
   PhysicalPlan dealt;
   dealt.Add({.kind = "Exchange", .properties = {.deletes = true}, .parallelism = 2});
