@@ -9,6 +9,7 @@
 #include "client/commands/self_description.h"
 #include "core/log.h"
 #include "core/version.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {
@@ -55,8 +56,8 @@ void AddUrl(CLI::App& command, Arguments& arguments) {
     };
     command.add_option_function<std::string>(flag, define, description)->type_name("FILE");
   };
-  add_file("--token-file", "millrace.security.token-file", "Holds the cluster's token, in place of MILLRACE_TOKEN");
-  add_file("--ca-file", "millrace.security.tls.ca", "The authorities to trust for https, in place of MILLRACE_CA_FILE");
+  add_file("--token-file", std::string(setting::kTokenFile.key), "Holds the cluster's token, in place of MILLRACE_TOKEN");
+  add_file("--ca-file", std::string(setting::kTlsAuthorities.key), "The authorities to trust for https, in place of MILLRACE_CA_FILE");
 }
 
 void AddRestoring(CLI::App& command, std::vector<std::string>& definitions) {

@@ -17,7 +17,7 @@ struct WrongUsage {
 
 struct Arguments {
   std::string command;     // Empty if all that was asked for, such as help, has been printed.
-  std::string subcommand;  // Of `jobs`.
+  std::string subcommand;  // The word after `jobs`.
   bool on_cluster = false;
   std::vector<std::string> definitions;  // As they were given. `server.settings` has them read.
   // From the flags that stand for settings, which override -D. CLI11 replaces all of `definitions` when it reads -D.

@@ -7,6 +7,7 @@
 #include "jobmanager/gateway/session.h"
 #include "jobmanager/worker_pool.h"
 #include "taskmanager/worker.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {
@@ -44,7 +45,7 @@ class LocalEngine final : public Engine {
     hello.set_worker_id(worker.id = "local");
     hello.set_slots(kSlots);
     worker.state_directory = directory_ + "/state";
-    worker.memory_bytes = settings.Bytes("millrace.memory.budget");
+    worker.memory_bytes = settings.Get(setting::kMemoryBudget);
     worker_.emplace(std::move(worker),
                     [this](pb::WorkerMessage message) { manager_.HandleMessage(membership_, std::move(message)); });
     to_worker_.emplace("to worker");

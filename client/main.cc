@@ -80,7 +80,11 @@ int Dispatch(const Arguments& arguments) {
   if (name == "jobs") RunJobs(arguments);
   if (name.ends_with("manager")) {
     CatchStopSignals();
-    name == "jobmanager" ? RunJobManager(arguments.server) : RunTaskManager(arguments.server);
+    if (name == "jobmanager") {
+RunJobManager(arguments.server);
+} else {
+RunTaskManager(arguments.server);
+}
   }
   return 0;
 }
@@ -92,7 +96,7 @@ int Dispatch(const Arguments& arguments) {
 extern "C" const char* const malloc_conf = "percpu_arena:percpu,dirty_decay_ms:1000";
 
 int main(int argc, char** argv) {
-  // Both become errors of the write that caused them.
+  // A closed pipe and a file that is too large become errors of the write, and do not end the process.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   try {

@@ -45,7 +45,7 @@ struct SplitRun {
 
 struct SplitStatus {
   bool finished = false;
-  bool held_back = false;  // It is silent because the reader makes it wait, and so is not idle.
+  bool held_back = false;  // The split is silent because the reader has paused it, and so is not idle.
 };
 
 // How a split is known again after a restore, so that it gets its watermark back.
@@ -73,7 +73,7 @@ struct PartitionProgress {
 
 struct SourceProgress {
   std::vector<PartitionProgress> partitions;  // One for each split, if the splits are partitions.
-  std::optional<uint64_t> left;               // Of input that has an end, in any one unit.
+  std::optional<uint64_t> left;               // How much of bounded input is left, in any one unit.
 };
 
 class SourceReader {

@@ -9,7 +9,7 @@ struct TableLookup {
   TableScan scan;
   // Physical columns by name, each with the type of the values that it is compared with.
   std::vector<Field> keys;
-  bool retries_misses = false;  // Then a cache must not remember that a key has no row.
+  bool retries_misses = false;  // If so, a cache must not remember that a key has no row.
 };
 
 struct LookupMatches {

@@ -10,7 +10,7 @@ namespace millrace {
 // with the job manager, which may have started the job elsewhere. Safe from any thread.
 class TaskLease {
  public:
-  TaskLease() = default;  // One that never lapses.
+  TaskLease() = default;  // A lease that never lapses.
   explicit TaskLease(std::function<bool()> is_held) : is_held_(std::move(is_held)) {}
 
   bool IsHeld() const { return !is_held_ || is_held_(); }

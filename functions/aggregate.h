@@ -62,7 +62,7 @@ enum class Retraction : uint8_t {
   kUnsupported,
   kNative,    // Update takes kRetract.
   kLeast,     // The result is the least argument, so the operator keeps the candidates in a sorted table.
-  kGreatest,  // The same, for the greatest.
+  kGreatest,  // As kLeast, but the greatest value is the result.
 };
 
 struct AggregateSignature {

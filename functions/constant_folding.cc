@@ -11,7 +11,7 @@ class Folder {
  public:
   struct Folded {
     ExprPtr expr;
-    bool constant = false;  // It may still not be a literal, if computing it fails.
+    bool constant = false;  // A constant whose computation fails stays an expression.
   };
 
   explicit Folder(const EvalContext& context) : context_(context) {}

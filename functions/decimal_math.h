@@ -17,7 +17,7 @@ Type DecimalRemainderType(const Type& left, const Type& right);
 
 std::optional<Int128> AddDecimals(Decimal left, Decimal right, const Type& type);
 std::optional<Int128> MultiplyLargeDecimals(Decimal left, Decimal right, const Type& type);
-// These two require a divisor other than zero.
+// Division and remainder require a divisor other than zero.
 std::optional<Int128> DivideDecimals(Decimal left, Decimal right, const Type& type);
 std::optional<Int128> DecimalRemainder(Decimal left, Decimal right, const Type& type);
 int CompareDecimals(Decimal left, Decimal right);

@@ -27,7 +27,7 @@ Node::Form FormOf(const Expr& expr) {
 void AttachKernel(Node& node) {
   if (UserFunction::OfCall(node.expr->function)) {
     node.kernel = CallUserFunction;
-    node.varies = true;  // It may keep state, so it is called for every row.
+    node.varies = true;  // A user's function may keep state, so it is called for every row.
     node.state = {OpenUserFunction(node.expr->function)};
     return;
   }
@@ -41,7 +41,7 @@ void AttachKernel(Node& node) {
   node.state.resize(node.args.size() + 1);
 }
 
-// The same for nodes that compute the same thing.
+// Gives equal strings for nodes that compute the same thing.
 std::string Identity(const Node& node) {
   Buffer key;
   key.AppendFixed(node.form);

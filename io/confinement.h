@@ -15,7 +15,7 @@ struct Confinement {
   static constexpr std::string_view kAllOfS3 = "s3://";
 
   std::vector<std::string> readable;
-  std::vector<std::string> writable;  // These can be read too.
+  std::vector<std::string> writable;  // Writable paths can be read too.
   std::vector<std::string> state;     // The operator's folders for checkpoints and savepoints, and for nothing else.
   std::vector<std::string> withheld;  // The process's own data and secrets, even within an allowed folder.
 

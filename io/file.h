@@ -32,7 +32,7 @@ class FileWriter {
   virtual void Write(std::string_view bytes) = 0;
   // Makes the content and the name durable.
   virtual void Close() = 0;
-  // The same for what has been written so far, in a file that will grow. Returns false if the store cannot do that.
+  // Makes what has been written so far durable, and leaves the file open. Returns false if the store cannot do that.
   virtual bool Sync() { return false; }
 };
 

@@ -66,7 +66,7 @@ struct TlsFiles {
   std::string identity;         // A certificate with its key.
   bool identity_is_pkcs12 = false;
   std::string identity_password;
-  std::string server_name;  // That the certificate must bear, if not the host in the URL.
+  std::string server_name;  // The name that the certificate must bear, if not the URL's host.
 };
 
 // Calls one server over a connection that it keeps. Used by one thread.

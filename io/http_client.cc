@@ -78,7 +78,7 @@ HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout) {
                    (tls_.authorities.empty() ? SystemAuthoritiesFile() : tls_.authorities).c_str());
   if (!tls_.authorities_pem.empty()) {
     curl_blob authorities{tls_.authorities_pem.data(), tls_.authorities_pem.size(), CURL_BLOB_COPY};
-    curl_easy_setopt(curl_, CURLOPT_CAINFO_BLOB, &authorities);  // It overrides the file.
+    curl_easy_setopt(curl_, CURLOPT_CAINFO_BLOB, &authorities);  // The blob overrides the CA file.
   }
   if (!tls_.identity.empty()) {
     curl_easy_setopt(curl_, CURLOPT_SSLCERT, tls_.identity.c_str());

@@ -130,7 +130,7 @@ class Connection {
     tcp_.expires_after(kTimeToSendRequest);
     error_code failure = std::get<0>(co_await http::async_read_header(stream, received_, parser, asio::as_tuple));
     if (failure) co_return co_await Refuse(stream, failure);
-    if (!tcp_.socket().is_open()) co_return false;  // It was closed to make room, just as the header came.
+    if (!tcp_.socket().is_open()) co_return false;  // Closed to make room, just as the header came.
 
     HttpRequest request = HeadOf(parser.get());
     const bool wants_body = request.method != "HEAD";
@@ -248,7 +248,7 @@ class HttpServer::Impl {
     }
   }
 
-  // So that connections which send nothing cannot keep others out.
+  // Closes an idle connection, so that connections which send nothing cannot keep others out.
   bool MakeRoom() {
     const auto idlest = std::ranges::min_element(connections_, {}, &Connection::idle_since);
     if (idlest == connections_.end() || (*idlest)->idle_since() == kNever) return false;

@@ -17,6 +17,7 @@
 #include "core/log.h"
 #include "io/file.h"
 #include "io/tls_identity.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {
@@ -49,10 +50,10 @@ std::string ReadToken(const std::string& path, const char* variable) {
 }
 
 // A list that is set but empty must not read as "no limit", so it keeps one item that matches nothing.
-std::vector<std::string> ListOf(const Settings& settings, std::string_view key) {
-  std::vector<std::string> items = absl::StrSplit(std::string(settings.Text(key)), ';', absl::SkipWhitespace());
+std::vector<std::string> ListOf(const Settings& settings, const TextSetting& list) {
+  std::vector<std::string> items = absl::StrSplit(settings.Get(list), ';', absl::SkipWhitespace());
   for (std::string& item : items) absl::StripAsciiWhitespace(&item);
-  if (items.empty() && settings.IsSet(key)) items.emplace_back();
+  if (items.empty() && settings.IsSet(list)) items.emplace_back();
   return items;
 }
 
@@ -72,22 +73,22 @@ bool IsLoopbackAddress(const sockaddr* address) {
 }  // namespace
 
 Security Security::Take(Settings& settings) {
-  const auto text = [&](std::string_view key) { return std::string(settings.Text(key)); };
-  Security security{.allows_anonymous = settings.Bool("millrace.security.allow-anonymous"),
-                    .allowed_hosts = ListOf(settings, "millrace.security.allowed-hosts"),
-                    .certificate = text("millrace.security.tls.certificate"),
-                    .key = text("millrace.security.tls.key"),
-                    .authorities = text("millrace.security.tls.ca"),
-                    .server_name = text("millrace.security.tls.server-name"),
-                    .readable_paths = ListOf(settings, "millrace.security.readable-paths"),
-                    .writable_paths = ListOf(settings, "millrace.security.writable-paths")};
+  const auto text = [&](const TextSetting& wanted) { return std::string(settings.Get(wanted)); };
+  Security security{.allows_anonymous = settings.Get(setting::kAllowAnonymous),
+                    .allowed_hosts = ListOf(settings, setting::kAllowedHosts),
+                    .certificate = text(setting::kTlsCertificate),
+                    .key = text(setting::kTlsKey),
+                    .authorities = text(setting::kTlsAuthorities),
+                    .server_name = text(setting::kTlsServerName),
+                    .readable_paths = ListOf(settings, setting::kReadablePaths),
+                    .writable_paths = ListOf(settings, setting::kWritablePaths)};
   if (security.authorities.empty()) security.authorities = Variable("MILLRACE_CA_FILE");
   if (security.certificate.empty() != security.key.empty()) {
     throw Error(Fault::kEnvironment, "millrace.security.tls.certificate and millrace.security.tls.key go together");
   }
-  const std::string token_file = text("millrace.security.token-file");
-  const std::string rpc_token_file = text("millrace.security.rpc-token-file");
-  const std::string read_token_file = text("millrace.security.read-token-file");
+  const std::string token_file = text(setting::kTokenFile);
+  const std::string rpc_token_file = text(setting::kRpcTokenFile);
+  const std::string read_token_file = text(setting::kReadTokenFile);
   security.token = ReadToken(token_file, "MILLRACE_TOKEN");
   security.read_token = ReadToken(read_token_file, "MILLRACE_READ_TOKEN");
   security.rpc_token = ReadToken(rpc_token_file, "MILLRACE_RPC_TOKEN");

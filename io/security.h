@@ -8,7 +8,7 @@
 
 namespace millrace {
 
-// Of the settings that a process takes at its start, and that no script can see or change.
+// The prefix of the settings that a process takes at its start, and that no script can see or change.
 inline constexpr std::string_view kSecurityPrefix = "millrace.security.";
 
 // How a process proves itself to others, and what it asks of them (docs/security.md).
@@ -37,7 +37,7 @@ struct Security {
 
   std::vector<std::string> readable_paths;
   std::vector<std::string> writable_paths;
-  std::vector<std::string> secret_files;  // Those that the tokens and the key are in.
+  std::vector<std::string> secret_files;  // The files of the tokens and of the TLS key.
 };
 
 // Whether the value of an Authorization header carries the token. The time it takes tells nothing of the token.

@@ -71,7 +71,7 @@ std::string ObjectPath(std::string_view bucket_and_key) {
   const std::string_view bucket = bucket_and_key.substr(0, bucket_and_key.find('/'));
   if (bucket.empty() || bucket.starts_with('.') ||
       bucket.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789.-_") != std::string_view::npos) {
-    // It is not quoted, since some tools put keys there.
+    // The message does not quote the path, since some tools put access keys there.
     throw Error(Fault::kQuery,
                 "an s3:// path must begin with a bucket's name, of small letters, digits, dots and dashes");
   }

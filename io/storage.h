@@ -10,7 +10,7 @@ namespace millrace {
 
 class Settings;
 
-// Of the settings that hold for a whole process. They are never stored with a job.
+// The prefix of the storage settings, which hold for a whole process and are never stored with a job.
 inline constexpr std::string_view kStoragePrefix = "s3.";
 
 // Serves both kinds of path that StoragePath gives.

@@ -24,7 +24,7 @@ struct ParsedUrl {
 
 // Nothing if the text is not a URL with a host.
 std::optional<ParsedUrl> ParseUrl(std::string_view text);
-// The same for HOST or HOST:PORT, with nothing before or after.
+// Parses HOST or HOST:PORT, with nothing before or after.
 std::optional<ParsedUrl> ParseHostAndPort(std::string_view text);
 
 // NAME=VALUE&NAME=VALUE, where a plus stands for a space. Of equal names, the last counts.

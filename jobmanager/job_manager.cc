@@ -16,6 +16,8 @@
 #include "jobmanager/named_jobs.h"
 #include "jobmanager/store/takeover.h"
 #include "proto/convert.h"
+#include "core/settings/job_settings.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {
@@ -31,14 +33,14 @@ constexpr Millis kWaitForReturningWorkers = 1500;
 
 void CheckStatePaths(const pb::JobGraph& graph) {
   const Settings settings = FromProto(graph.settings());
-  for (const auto& [key, use] : {std::pair{"execution.checkpointing.dir", PathUse::kSaveState},
-                                 {"execution.checkpointing.savepoint-dir", PathUse::kSaveState},
-                                 {"execution.state-recovery.path", PathUse::kRestoreState}}) {
-    if (!settings.Text(key).empty()) CheckAllowed(settings.Text(key), use);
+  for (const auto& [path, use] : {std::pair{setting::kCheckpointDirectory, PathUse::kSaveState},
+                                 {setting::kSavepointDirectory, PathUse::kSaveState},
+                                 {setting::kRecoveryPath, PathUse::kRestoreState}}) {
+    if (!settings.Get(path).empty()) CheckAllowed(settings.Get(path), use);
   }
 }
 
-// Of a retained checkpoint.
+// When a retained checkpoint is to be deleted.
 struct Deletion {
   std::string job_id;
   std::string directory;
@@ -164,7 +166,7 @@ class JobManager::Impl {
   void NoticeOtherVolume() const try {
     if (options.data_directory.starts_with('/')) store->RequireTerm();
   } catch (const Error&) {
-    // It has been deposed, which ends the process, or the volume is away, which its jobs report.
+    // This job manager has been deposed, which ends the process, or its volume is away, which its jobs report.
   }
 
   void ScheduleDeletion(const std::string& job_id, const RetainedCheckpoint& retained) {
@@ -234,7 +236,7 @@ class JobManager::Impl {
   }
 
   void DropSilentWorkers(Millis now) {
-    const Millis timeout = options.settings.Millis("heartbeat.timeout");
+    const Millis timeout = options.settings.Get(setting::kHeartbeatTimeout);
     std::vector<std::string> silent;
     for (const auto& [id, member] : workers.members()) {
       if (member.link.hang_up && now - member.last_heard > timeout) silent.push_back(id);
@@ -429,9 +431,9 @@ uint64_t JobManager::AddWorker(pb::Hello hello, WorkerLink link) {
   }
   if (hello.slots() == 0) throw Error(Fault::kEnvironment, "a task manager needs at least one slot");
   pb::ManagerMessage welcome;
-  const Millis timeout = impl_->options.settings.Millis("heartbeat.timeout");
+  const Millis timeout = impl_->options.settings.Get(setting::kHeartbeatTimeout);
   welcome.mutable_welcome()->set_heartbeat_interval_millis(
-      std::min(impl_->options.settings.Millis("heartbeat.interval"), timeout / kLeastHeartbeatsPerTimeout));
+      std::min(impl_->options.settings.Get(setting::kHeartbeatInterval), timeout / kLeastHeartbeatsPerTimeout));
   welcome.mutable_welcome()->set_heartbeat_timeout_millis(timeout);
   const Confinement confinement = CurrentConfinement();
   for (const std::string& path : confinement.readable) welcome.mutable_welcome()->add_readable_paths(path);

@@ -11,12 +11,12 @@
 #include "core/error.h"
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
+#include "core/settings/job_settings.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
 
-constexpr std::string_view kParallelism = "parallelism.default";
-constexpr std::string_view kSavepoint = "execution.state-recovery.path";
 
 // A session also holds the settings of its server and of its client, and some that only matter as a job starts.
 constexpr std::string_view kNotOfRunningJobs[] = {"execution.state-recovery.",
@@ -50,7 +50,7 @@ bool MeanTheSame(const std::string& key, std::string_view a, std::string_view b)
   try {
     return ParseMillisOption(key, a) == ParseMillisOption(key, b);
   } catch (const Error&) {
-    return false;  // They are not durations.
+    return false;  // The values are not durations.
   }
 }
 
@@ -63,21 +63,21 @@ std::vector<std::string> Differences(const Settings& running, uint32_t paralleli
   };
   // A script that never names a parallelism or a savepoint is content with those that the job has got since.
   const auto names_parallelism = [&](const Settings& settings) {
-    return settings.IsSet(kParallelism) &&
-           (!server.IsSet(kParallelism) || settings.Int(kParallelism) != server.Int(kParallelism));
+    return settings.IsSet(setting::kParallelism) &&
+           (!server.IsSet(setting::kParallelism) || settings.Get(setting::kParallelism) != server.Get(setting::kParallelism));
   };
-  if ((names_parallelism(running) || names_parallelism(asked)) && asked.Int(kParallelism) != parallelism) {
-    add(kParallelism, std::to_string(parallelism), asked.Text(kParallelism));
+  if ((names_parallelism(running) || names_parallelism(asked)) && asked.Get(setting::kParallelism) != parallelism) {
+    add(setting::kParallelism.key, std::to_string(parallelism), asked.Text(setting::kParallelism.key));
   }
-  const std::string_view started_from = running.Text(kSavepoint);
-  const std::string_view savepoint = asked.Text(kSavepoint);
+  const std::string_view started_from = running.Get(setting::kRecoveryPath);
+  const std::string_view savepoint = asked.Get(setting::kRecoveryPath);
   if (!savepoint.empty() && (started_from.empty() || StoragePath(started_from) != StoragePath(savepoint))) {
-    add(kSavepoint, started_from, savepoint);
+    add(setting::kRecoveryPath.key, started_from, savepoint);
   }
   OptionMap either = running.entries();
   either.insert(asked.entries().begin(), asked.entries().end());
   for (const auto& [key, value] : either) {
-    if (key == kParallelism || !AffectsRunningJob(key, value)) continue;
+    if (key == setting::kParallelism.key || !AffectsRunningJob(key, value)) continue;
     if (!MeanTheSame(key, running.Text(key), asked.Text(key))) add(key, running.Text(key), asked.Text(key));
   }
   return differences;
@@ -125,7 +125,7 @@ bool ShareASink(const pb::JobGraph& a, const pb::JobGraph& b) {
 }  // namespace
 
 bool NamedJobs::HasName(const pb::JobGraph& graph) {
-  const auto name = graph.settings().find("pipeline.name");
+  const auto name = graph.settings().find(setting::kPipelineName.key);
   return graph.has_scalable() && name != graph.settings().end() && !name->second.empty();
 }
 

@@ -13,7 +13,7 @@
 namespace millrace {
 
 struct WorkerLink {
-  // Neither may wait, or call the job manager back.
+  // These callbacks must not wait, or call the job manager back.
   std::function<void(pb::ManagerMessage)> send;
   std::function<void()> hang_up;  // Null for a worker in this process, which needs no heartbeats.
 };

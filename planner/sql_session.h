@@ -46,7 +46,7 @@ struct PlannedStatement {
   // A savepoint that holds the product's rows fits only this one.
   std::shared_ptr<const pb::JobGraph> job_with_cross_products;
   std::vector<std::string> warnings;
-  bool updates = false;                   // Of a query: whether it gives any change but an insert.
+  bool updates = false;                   // Whether a query gives any change but an insert.
   std::optional<JobCommand> job_command;  // If there is one, it gives the statement's result.
 };
 
@@ -83,7 +83,7 @@ class SqlSession {
 struct ScriptStatement {
   std::string text;
   uint32_t first_line = 1;
-  uint32_t offset = 0;  // Of its first byte in the script.
+  uint32_t offset = 0;  // The offset of the statement's first byte in the script.
 };
 
 // Cuts a script at the semicolons between statements, and keeps a statement set whole. Never fails: text that cannot

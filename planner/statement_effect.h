@@ -6,10 +6,10 @@
 namespace millrace {
 
 enum class StatementEffect : uint8_t {
-  kDefinition,  // It changes only the session's catalog or settings.
+  kDefinition,  // The statement changes only the session's catalog or settings.
   kReport,      // SHOW, DESCRIBE, EXPLAIN.
   kQuery,
-  kJob,  // It starts or stops one.
+  kJob,  // The statement starts or stops a job.
 };
 
 // From the syntax alone. Text that does not parse counts as a definition, since to run it only gives the error.

@@ -62,7 +62,7 @@ class Database {
 
   // Drops all other key groups, without reading them.
   void KeepGroups(uint32_t begin, uint32_t end);
-  // Of its files on the local disk.
+  // The size of the database's files on the local disk.
   uint64_t FileBytes() const;
 
   // Makes a new folder that holds the database as it is now, mostly by hard links.

@@ -7,6 +7,7 @@
 #include "proto/convert.h"
 #include "proto/failure.h"
 #include "proto/operators/table_io.pb.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
@@ -59,7 +60,7 @@ Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOpt
                .send_results = [this](const ChangeBatch& batch, CheckpointId after) { SendResults(batch, after); }} {
   for (const std::string& library : context_.graph().libraries()) functions::SharedLibrary::Load(library);
   shuffle_.emplace(id_, SlotAddresses(deployment, worker.id), worker.network);
-  context_.connector.zone = TimeZone::Named(context_.settings.Text("table.local-time-zone"));
+  context_.connector.zone = TimeZone::Named(context_.settings.Get(setting::kLocalTimeZone));
   context_.connector.memory_bytes = budget.ConnectorBytes(CountLocalReaders(context_, *shuffle_));
   context_.connector.is_restartable = context_.StoresCheckpoints();
   context_.connector.directory =

@@ -18,7 +18,7 @@ struct MemberOptions {
   std::string host;  // At which other task managers reach this one.
   int exchange_port = 0;
   Security security;
-  WorkerOptions worker;  // Its id and network are filled in.
+  WorkerOptions worker;  // The member fills in the worker's id and network.
 };
 
 // A task manager process: a Worker that registers with the job manager, and again whenever it has lost it. It stops

@@ -22,7 +22,7 @@ add_executable(restore_drill conformance/restore_drill.cc)
 target_link_libraries(restore_drill PRIVATE millrace_internals)
 add_dependencies(test_programs restore_drill)
 
-set_property(SOURCE unit/functions/manual_test.cc unit/connectors/stored_snapshots_test.cc
+set_property(SOURCE unit/core/settings_manual_test.cc unit/functions/manual_test.cc unit/connectors/stored_snapshots_test.cc
              PROPERTY COMPILE_DEFINITIONS MILLRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 
 # ./dev names libFuzzer once it has installed clang, which a build of the command alone does without.

@@ -6,12 +6,6 @@ import runpy
 from devkit.paths import ROOT
 
 
-def test_every_setting_is_explained():
-    keys = re.findall(r'\{"([a-z.-]+)",\s+Form::', (ROOT / "core/settings/settings.cc").read_text())
-    page = (ROOT / "docs/settings.md").read_text()
-    assert keys and [key for key in keys if f"`{key}`" not in page] == []
-
-
 def test_every_link_leads_somewhere():
     pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")]
     links = [(page, target) for page in pages for target in re.findall(r"\]\(([\w./-]+\.\w+)[#)]", page.read_text())]

@@ -32,7 +32,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   TableResult Execute(const std::string& sql);
   std::string Explain(std::string_view sql);
 
-  // One that no other object of this session has.
+  // Returns a name that no other object of this session has.
   std::string NewName(std::string_view prefix);
   // Returns the table's full name in SQL.
   std::string CreateUnnamedTable(const TableDescriptor& descriptor);

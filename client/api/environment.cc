@@ -9,6 +9,7 @@
 #include "include/millrace/millrace.h"
 #include "planner/diagnostics.h"
 #include "planner/parser/parser.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::inline v1 {
 namespace {
@@ -64,7 +65,7 @@ void TableEnvironment::Set(std::string_view key, std::string_view value) const {
 }
 
 void TableEnvironment::SetRuntimeMode(RuntimeMode mode) const {
-  Set("execution.runtime-mode", mode == RuntimeMode::kBatch ? "batch" : "streaming");
+  Set(setting::kRuntimeMode.key, mode == RuntimeMode::kBatch ? "batch" : "streaming");
 }
 
 TableResult TableEnvironment::ExecuteSql(std::string_view statement) const {
@@ -111,7 +112,7 @@ Table TableEnvironment::FromValues(const detail::ArrowType& type, detail::ArrayB
       detail::Translating([&] { return functions::ImportColumn(rows, functions::ImportType(type)); });
   Buffer encoded;
   for (size_t row = 0; row < values->size(); ++row) EncodeValue(*values, row, encoded);
-  constexpr size_t kMostBytes = 8 << 20;  // They travel in one statement.
+  constexpr size_t kMostBytes = 8 << 20;  // The rows travel in one statement.
   if (encoded.size() > kMostBytes) {
     throw TableException(
         fmt::format("FromValues takes at most {} MiB of values: FromSource takes any number", kMostBytes >> 20));

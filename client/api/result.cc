@@ -126,7 +126,11 @@ void TableResult::Print(std::ostream& out) const {
     Buffer text;
     const ChangeBatch rows = statement_->NextRows();
     ended = rows.rows == 0;
-    ended ? printer->Finish(text) : printer->Print(rows, text);
+    if (ended) {
+printer->Finish(text);
+} else {
+printer->Print(rows, text);
+}
     if (!(out << text.view() << std::flush)) throw TableException("cannot print the result: the stream has failed");
   }
 }

@@ -55,7 +55,11 @@ bool CheckFiles(const CheckArguments& arguments, const Settings& settings) {
     const auto has = [&](Finding::Severity severity) {
       return std::ranges::count(findings, severity, &Finding::severity) > 0;
     };
-    has(Finding::Severity::kError) ? ++failed : incomplete += has(Finding::Severity::kNote);
+    if (has(Finding::Severity::kError)) {
+++failed;
+} else {
+incomplete += has(Finding::Severity::kNote);
+}
   }
   const size_t count = arguments.files.size();
   WriteOutput(fmt::format("{} of {} {} passed{}\n", count - failed - incomplete, count,

@@ -11,6 +11,7 @@
 #include "jobmanager/gateway/session_table.h"
 #include "jobmanager/rest/access.h"
 #include "jobmanager/rest/router.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {
@@ -21,9 +22,9 @@ HttpServer::Options RestOptions(const ServerArguments& arguments, const Router& 
           .port = arguments.rest_port,
           .certificate = arguments.security.certificate,
           .key = arguments.security.key,
-          .max_body_bytes = static_cast<size_t>(arguments.settings.Bytes("millrace.rest.max-request-size")),
+          .max_body_bytes = static_cast<size_t>(arguments.settings.Get(setting::kRestMaxRequestSize)),
           .max_connections =
-              static_cast<size_t>(std::max<int64_t>(1, arguments.settings.Int("millrace.rest.max-connections"))),
+              static_cast<size_t>(std::max<int64_t>(1, arguments.settings.Get(setting::kRestMaxConnections))),
           .screen = [access](const HttpRequest& request) { return access.Refuse(request); },
           .handler = [&router](const HttpRequest& request) { return router.Handle(request); }};
 }
@@ -48,7 +49,7 @@ void AddProbe(Router& router) {
 }
 
 std::string JobManagerDirectory(const ServerArguments& arguments, bool is_elected) {
-  const std::string_view shared = arguments.settings.Text("high-availability.storageDir");
+  const std::string_view shared = arguments.settings.Get(setting::kHighAvailabilityDirectory);
   if (!shared.empty()) return StoragePath(shared);
   if (!arguments.data_directory.empty()) return StoragePath(arguments.data_directory);
   if (!is_elected) return LocalPath("millrace-data");
@@ -72,7 +73,7 @@ void RunJobManager(const ServerArguments& arguments) {
   arguments.security.CheckTokensDiffer();
   ConfigureStorage(arguments.settings);
   connectors::kafka::ConfigureKerberos(arguments.settings);
-  const bool is_elected = arguments.settings.Text("high-availability.type") == "kubernetes";
+  const bool is_elected = arguments.settings.Get(setting::kHighAvailabilityType) == "kubernetes";
   const std::string directory = JobManagerDirectory(arguments, is_elected);
   ConfineScripts(arguments, directory);
   Shutdown shutdown;
@@ -95,7 +96,7 @@ void RunJobManager(const ServerArguments& arguments) {
                       .on_deposed = shutdown.Reporter()});
   const ControlServer control(manager, arguments.bind, arguments.rpc_port, arguments.security);
   SessionTable sessions(manager, SessionDefaults(arguments.settings), arguments.allows_libraries,
-                        arguments.settings.Bool("millrace.catalog.persistent")
+                        arguments.settings.Get(setting::kPersistentCatalog)
                             ? std::make_unique<SharedCatalog>(manager.files(), directory + "/catalog")
                             : nullptr);
   Router router;

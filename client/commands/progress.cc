@@ -33,7 +33,7 @@ std::string FitToTerminal(const std::string& line) {
 std::string ProgressLine(const JobInfo& job, Millis elapsed) {
   uint64_t rows = 0;
   double rate = 0;
-  std::optional<double> done;  // Of the source that is furthest behind.
+  std::optional<double> done;  // The share of its input that the slowest source has read.
   for (const NodeInfo& node : job.nodes) {
     if (!node.inputs.empty()) continue;
     const SubtaskInfo total = node.Total();

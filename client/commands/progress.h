@@ -15,7 +15,7 @@ class Progress {
   explicit Progress(Engine& engine, std::string job_id = {});
   ~Progress() { Hide(); }
 
-  // It may be called at any rate, and looks at the jobs a few times a second.
+  // Update may be called at any rate. It polls the jobs only a few times a second.
   void Update();
   // Must precede output to the terminal.
   static void Hide();

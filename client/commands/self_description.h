@@ -6,7 +6,7 @@ namespace CLI {
 class App;
 }
 
-// Both are written from the definition of the command line, so that they cannot fall behind it.
+// The bash completion and the man page are generated from the command line's definition, so they cannot fall behind.
 namespace millrace {
 
 std::string ManPage(const CLI::App& app);

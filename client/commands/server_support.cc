@@ -8,6 +8,8 @@
 #include "client/commands/process.h"
 #include "io/confinement.h"
 #include "io/file.h"
+#include "core/settings/job_settings.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace {
 
@@ -44,10 +46,10 @@ void ConfineScripts(const ServerArguments& arguments, const std::string& data_di
   const Security& security = arguments.security;
   Confinement confinement{.readable = security.readable_paths,
                           .writable = security.writable_paths,
-                          .state = {std::string(arguments.settings.Text("execution.checkpointing.dir")),
-                                    std::string(arguments.settings.Text("execution.checkpointing.savepoint-dir"))},
+                          .state = {std::string(arguments.settings.Get(setting::kCheckpointDirectory)),
+                                    std::string(arguments.settings.Get(setting::kSavepointDirectory))},
                           .withheld = security.secret_files};
-  confinement.withheld.emplace_back(arguments.settings.Text("security.kerberos.login.keytab"));
+  confinement.withheld.emplace_back(arguments.settings.Get(setting::kKerberosKeytab));
   // /proc holds every process's environment.
   confinement.withheld.insert(confinement.withheld.end(), {"/proc", "/var/run/secrets/kubernetes.io"});
   for (const char* variable :

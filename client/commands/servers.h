@@ -27,7 +27,7 @@ struct ServerArguments {
 
 // Puts the operator's limits on paths in force. `data_directory` may be empty.
 void ConfineScripts(const ServerArguments& arguments, const std::string& data_directory);
-// The same for a command that runs its user's scripts itself. Without lists, the folders of its state are not withheld.
+// Confines a command that runs its user's scripts itself. Without path lists, scripts may reach its state folders.
 void ConfineOwnScripts(const ServerArguments& arguments);
 
 void RunJobManager(const ServerArguments& arguments);

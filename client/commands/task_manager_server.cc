@@ -6,6 +6,7 @@
 #include "io/directories.h"
 #include "io/storage.h"
 #include "taskmanager/cluster_member.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {
@@ -54,12 +55,12 @@ void RunTaskManager(const ServerArguments& arguments) {
        .security = arguments.security,
        .worker = {.state_directory = directory,
                   .copies_directory = directory + "/copies",
-                  .memory_bytes = static_cast<size_t>(arguments.settings.Bytes("millrace.memory.budget"))}},
+                  .memory_bytes = static_cast<size_t>(arguments.settings.Get(setting::kMemoryBudget))}},
       shutdown.Reporter());
   shutdown.Await();
   shutdown.ThrowIfFailed();
   log::Info("stopping");
-  member.HandOver(arguments.settings.Millis("millrace.handover.timeout"));
+  member.HandOver(arguments.settings.Get(setting::kHandoverTimeout));
 }
 
 }  // namespace millrace

@@ -39,7 +39,7 @@ bool SoundsLikeTime(const std::string& name) {
   return RE2::PartialMatch(name, kWords);
 }
 
-// One with a NULL is no candidate, since that would fail the job.
+// Finds candidates for the watermark. A column that has a NULL is none, since a NULL event time would fail the job.
 void FindTimes(std::span<const Shape::Member> shapes, const std::string& parent, int depth, size_t records,
                std::vector<TimeCandidate>& found) {
   for (const auto& [name, shape] : shapes) {

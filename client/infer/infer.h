@@ -16,7 +16,7 @@ struct InferArguments {
   std::string table;  // Empty to take the name from the file or topic.
   size_t records = 1000;
   std::optional<bool> has_header;
-  OptionMap options;  // Of the table. They are used for the sample too.
+  OptionMap options;  // The table's options, with which the sample is read too.
 };
 
 // `millrace infer`. Gives a CREATE TABLE that has been tried on the sample, with secrets replaced by their names.

@@ -20,7 +20,7 @@ struct Reading {
   std::string delimiter;
   std::vector<Row> rows;
   std::vector<size_t> lines;  // On which each row begins.
-  size_t width = 0;           // That of most rows.
+  size_t width = 0;           // The number of fields that most rows have.
   size_t agreeing = 0;
   bool has_comments = false;
   std::optional<Error> error;

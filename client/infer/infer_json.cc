@@ -60,7 +60,7 @@ size_t AddRows(const Tree& value, int32_t partition, Shape& shape) {
 
 std::vector<Field> FieldsOfSchema(const Tree& schema);
 
-// Of a schema of Kafka Connect's.
+// The SQL type for a Kafka Connect schema.
 Type TypeOfSchema(const Tree& schema) {
   if (const auto* logical = connectors::cdc::ConnectType::Named(schema.TextOf("name"))) {
     const Tree* parameters = schema.Find("parameters");

@@ -52,7 +52,11 @@ void Shape::AddText(std::string_view text) {
   if (text.empty()) return;
   const std::string word = connectors::Lowercase(text);
   if (word == "true" || word == "false") return Join(Kind::kBoolean, text);
-  RE2::FullMatch(word, kNumber) ? AddNumber(text, 0) : AddString(text, 0);
+  if (RE2::FullMatch(word, kNumber)) {
+AddNumber(text, 0);
+} else {
+AddString(text, 0);
+}
 }
 
 void Shape::Join(Kind kind, std::string_view text) {

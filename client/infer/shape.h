@@ -30,7 +30,7 @@ class Shape {
 
   // The narrowest type that a reader takes every value in, with room for those that were not sampled.
   Type type() const;
-  // Of an object, in the order in which they first appeared.
+  // An object's members, in the order in which they first appeared.
   const std::vector<Member>& members() const { return members_; }
   const Timeline& timeline() const { return timeline_; }
   // If every value is a whole number that reads as a time in this century: how many of its units make a second.
@@ -68,7 +68,7 @@ class Shape {
 
   size_t whole_digits_ = 0;
   size_t least_scale_ = SIZE_MAX;
-  size_t most_scale_ = 0;  // Of a time too.
+  size_t most_scale_ = 0;  // The most digits after the point, in a number or a time.
   bool has_trailing_zero_ = false;
   bool has_exponent_ = false;
   bool fits_bigint_ = true;

@@ -104,7 +104,7 @@ class LineEditor::Impl {
     HistEvent event;
     history(history_.get(), &event, H_ENTER, entry.c_str());
     if (history_path_.empty()) return;
-    // It is read again, since another shell may have added to it. One that cannot be written is only not kept.
+    // The history file is read again, since another shell may have added to it. Failing to write it is no error.
     std::error_code ignored;
     std::filesystem::create_directories(std::filesystem::path(history_path_).parent_path(), ignored);
     const HistoryPtr kept = LoadHistory(history_path_);
@@ -136,7 +136,7 @@ class LineEditor::Impl {
     return -1;
   }
 
-  // Its size may change, and after Ctrl-Z it comes back in the mode that the user's shell has left.
+  // The terminal may be resized, and after Ctrl-Z it comes back in the mode that the user's shell has left.
   void FollowTerminal() {
     if (const TerminalSize size = MeasureTerminal(); std::exchange(size_, size) != size) el_resize(editor_);
     if (termios mode{}; tcgetattr(STDIN_FILENO, &mode) != 0 || (mode.c_lflag & ICANON) == 0) return;

@@ -11,7 +11,7 @@ namespace millrace {
 // Reads lines from the terminal, with editing, history and completion.
 class LineEditor {
  public:
-  // Neither may throw.
+  // A hook must not throw.
   struct Hooks {
     // Takes the line and the cursor's byte offset. Gives what may replace the word that ends there.
     std::function<std::vector<std::string>(const std::string&, size_t)> complete;

@@ -146,7 +146,7 @@ class LiveTablePrinter final : public Printer {
 
   ResultHeader header_;
   Row names_;
-  std::vector<size_t> widths_;  // They only grow, so that the table does not jitter.
+  std::vector<size_t> widths_;  // Widths only grow, so that the table does not jitter.
   Rows rows_;
   size_t lines_ = 0;
   bool is_stale_ = false;

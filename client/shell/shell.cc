@@ -15,13 +15,13 @@
 #include "core/version.h"
 #include "planner/parser/parser.h"
 #include "planner/parser/split_script.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
 
 using Kind = PlannedStatement::Kind;
 
-constexpr const char* kResultMode = "sql-client.execution.result-mode";
 constexpr Millis kBetweenHeartbeats = 5000;
 constexpr Millis kTimeForLastCheckpoint = 5000;
 
@@ -64,7 +64,7 @@ class Shell {
       : engine_(engine), options_(options), settings_(options.settings) {}
 
   int Run() {
-    RunStatement({"RESET"}, false);  // It opens the session, so that a cluster out of reach is reported at once.
+    RunStatement({"RESET"}, false);  // Opens the session, so that a cluster out of reach is reported at once.
     for (const std::string& script : options_.init_scripts) RunScript(script, false);
     WriteOutput(fmt::format("Millrace {}, {}. End a statement with a semicolon, or type help.\n", kVersion,
                             is_local() ? "in this process" : "on " + options_.cluster_url));
@@ -146,15 +146,15 @@ class Shell {
   void FollowResultMode(const std::string& sql) {
     const planner::ast::Statement statement = planner::Parse(sql);
     const auto* set = std::get_if<planner::ast::Set>(&statement.body);
-    if (set != nullptr && set->option && set->option->key.text == kResultMode)
-      settings_.Set(kResultMode, set->option->value);
+    if (set != nullptr && set->option && set->option->key.text == setting::kResultMode.key)
+      settings_.Set(setting::kResultMode.key, set->option->value);
     const auto* reset = std::get_if<planner::ast::Reset>(&statement.body);
-    if (reset != nullptr && (!reset->key || reset->key->text == kResultMode)) settings_ = options_.settings;
+    if (reset != nullptr && (!reset->key || reset->key->text == setting::kResultMode.key)) settings_ = options_.settings;
   }
 
   void ShowResult(Statement& statement, ResultPage page) {
     const ResultHeader header = page.header;
-    const bool is_live = header.updates && settings_.Text(kResultMode) == "table";
+    const bool is_live = header.updates && settings_.Get(setting::kResultMode) == "table";
     const std::unique_ptr<Printer> printer =
         is_live ? MakeLiveTablePrinter(header) : MakePrinter(OutputFormat::kTable, header);
     Progress progress(engine_, header.job_id);
@@ -174,7 +174,7 @@ class Shell {
     WriteOutput(text.view());
   }
 
-  // One over bounded input in this process is waited for, as `run` does.
+  // Waits for an INSERT over bounded input that runs in this process, as `run` does.
   void FollowInsert(const ResultHeader& insert) {
     if (is_local()) own_jobs_.push_back(insert.job_id);
     if (!is_local() || !insert.is_bounded) return WriteOutput(fmt::format("Job {} has started.\n", insert.job_id));

@@ -19,7 +19,7 @@ struct FieldRecipe {
   double real_min = 0;
   double real_max = 0;
   Millis max_past = 0;
-  int64_t length = 0;  // Of a string, a binary or a collection.
+  int64_t length = 0;  // The length of a string, a binary or a collection.
   bool varying_length = false;
   double null_rate = 0;
   std::vector<FieldRecipe> children;

@@ -39,7 +39,11 @@ void ValueGenerator::Append(const FieldRecipe& recipe, Column& out) {
   if (type.IsNumeric() || type.IsInterval()) return AppendNumber(Between(recipe.min, recipe.max), out);
   if (type.kind() == TypeKind::kBoolean) return out.Append<uint8_t>(Next() & 1);
   if (out.layout() == Layout::kBytes) return AppendBytes(recipe, out);
-  type.IsNested() ? AppendNested(recipe, out) : AppendTime(recipe, out);
+  if (type.IsNested()) {
+AppendNested(recipe, out);
+} else {
+AppendTime(recipe, out);
+}
 }
 
 void ValueGenerator::AppendSequence(int64_t value, Column& out) {
@@ -90,7 +94,11 @@ void ValueGenerator::AppendNested(const FieldRecipe& recipe, Column& out) {
     const size_t last = keys.size() - 1;
     size_t equal = begin;
     while (equal < last && !SameValue(keys, equal, keys, last)) ++equal;
-    equal < last ? keys.Truncate(last) : Append(recipe.children[1], out.mutable_child(1));
+    if (equal < last) {
+keys.Truncate(last);
+} else {
+Append(recipe.children[1], out.mutable_child(1));
+}
   }
   out.FinishList();
 }

@@ -98,7 +98,7 @@ class FileSink final : public SinkWriter {
     uint64_t last_use = 0;
     Millis opened = SteadyMillis();
     Millis written = 0;
-    std::optional<CheckpointId> first_checkpoint;  // That holds rows of it.
+    std::optional<CheckpointId> first_checkpoint;  // The first checkpoint that covers rows of this file.
   };
   using OpenFiles = std::map<std::string, OpenFile>;
 

@@ -195,7 +195,7 @@ class FileSource final : public SourceReader {
   Projection projection_;
   uint64_t rows_wanted_;
   std::deque<FileSplit> waiting_;
-  std::unique_ptr<FileDecoder> decoder_;  // Of the first file that waits.
+  std::unique_ptr<FileDecoder> decoder_;  // Reads the first file that waits.
   uint64_t files_to_come_ = 0;            // As far as is known, the coordinator has these for this reader.
   uint64_t bytes_to_come_ = 0;
   bool has_asked_ = false;

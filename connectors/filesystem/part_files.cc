@@ -44,7 +44,7 @@ std::string DraftPath(std::string_view path) {
   return fmt::format("{}/.{}{}", FolderOf(path), FileName(path), kDraftSuffix);
 }
 
-// It is copied, because a writer that wakes from a pause could add to the draft itself.
+// The prefix is copied, because a writer that wakes from a pause could add to the draft itself.
 void PublishPrefix(FileSystem& files, const std::string& path, uint64_t size, PartNames& names) {
   CheckAllowed(path, PathUse::kWrite);  // A savepoint that names it may be of a script's own making.
   const std::string draft = DraftPath(path);

@@ -55,7 +55,7 @@ class PartWriter {
   void Write(const ChangeBatch& batch);
   // Makes the draft durable.
   void Close();
-  // The same, but it stays open, and its first size() bytes are a whole file. False if the store cannot do that.
+  // Makes the first size() bytes durable as a whole file, and leaves it open. False if the store cannot do that.
   bool Sync();
 
  private:

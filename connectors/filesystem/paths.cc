@@ -16,7 +16,7 @@ constexpr int kMaxFolderDepth = 32;
 
 void Collect(FileSystem& files, const FileInfo& entry, int depth, const std::function<bool(const std::string&)>& enters,
              std::vector<FileInfo>& found) {
-  CheckAllowed(entry.path, PathUse::kRead);  // It may be a link.
+  CheckAllowed(entry.path, PathUse::kRead);  // The entry may be a link that leads elsewhere.
   if (!entry.is_directory) return found.push_back(entry);
   if (depth > kMaxFolderDepth) {
     throw Error(Fault::kEnvironment, fmt::format("{} lies more than {} folders deep", entry.path, kMaxFolderDepth),

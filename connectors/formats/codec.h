@@ -26,7 +26,7 @@ struct Projection {
 };
 
 struct Rejection {
-  uint32_t message = 0;  // Its position in the batch.
+  uint32_t message = 0;  // The message's position in the batch.
   Error error;           // Names the column and shows a sample. The connector knows the place.
 };
 

@@ -64,7 +64,7 @@ struct RawOptions {
 struct AvroOptions {
   bool json_encoding = false;
   std::string codec;
-  std::shared_ptr<const avro::Schema> schema;  // That of messages, and of the files that are written.
+  std::shared_ptr<const avro::Schema> schema;  // The schema of messages, and of files that are written.
 };
 
 struct RegistryOptions {
@@ -111,7 +111,7 @@ struct CdcOptions {
 
 struct Format {
   std::string name;
-  std::string prefix;           // Of its options, such as "value.json.", for hints.
+  std::string prefix;           // The prefix of its options, such as "value.json.", for hints.
   std::vector<Field> columns;   // What a record holds.
   std::string default_subject;  // In a schema registry.
   std::variant<JsonOptions, CsvOptions, RawOptions, AvroOptions, ConfluentOptions, ProtobufOptions, CdcOptions> options;

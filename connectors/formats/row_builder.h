@@ -66,7 +66,7 @@ class RowBuilder {
   size_t rows_ = 0;
   bool tolerant_;
   bool tolerated_field_ = false;
-  std::vector<size_t> last_data_bytes_;  // Of each column and its children in the last batch, depth first.
+  std::vector<size_t> last_data_bytes_;  // The size of each column and its children in the last batch, depth first.
   size_t last_rows_ = 0;
 };
 

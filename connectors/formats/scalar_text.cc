@@ -30,7 +30,11 @@ std::optional<uint8_t> ParseBoolean(std::string_view text) {
 bool AppendParsedDecimal(std::string_view text, Column& out) {
   const ParsedDecimal parsed = ParseDecimal(text, out.type().precision(), out.type().scale());
   if (parsed.status == ParsedDecimal::Status::kMalformed) return false;
-  parsed.ok() ? out.Append<Int128>(parsed.value) : out.AppendNull();
+  if (parsed.ok()) {
+out.Append<Int128>(parsed.value);
+} else {
+out.AppendNull();
+}
   return true;
 }
 

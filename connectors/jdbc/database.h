@@ -13,8 +13,8 @@ namespace millrace::connectors::jdbc {
 // What a connection is for.
 struct Access {
   Role role = Role::kSource;
-  std::vector<Field> columns;  // Those that are read or written.
-  std::vector<Field> keys;     // Those that are looked up, or the primary key of a sink.
+  std::vector<Field> columns;  // The columns that are read or written.
+  std::vector<Field> keys;     // The columns that are looked up, or a sink's primary key.
   TimeZone zone;               // In which a time without a zone and an instant stand for each other.
 };
 
@@ -23,7 +23,7 @@ struct ScanPosition {
   uint64_t rows = 0;
   std::vector<std::string> last_key;     // In the database's own spelling, if the table has a primary key there.
   std::vector<std::string> key_columns;  // The names of that key's columns.
-  std::optional<uint64_t> digest;        // Of the rows so far, if the scan is ordered and there is no such key.
+  std::optional<uint64_t> digest;        // A hash of the rows so far, if the scan is ordered and has no such key.
 };
 
 struct ScanRequest {

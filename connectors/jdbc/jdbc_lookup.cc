@@ -86,7 +86,7 @@ class JdbcLookup final : public LookupReader {
   jdbc::Reconnecting database_;
   std::optional<LookupCache> cache_;
 
-  // Of the batch in hand.
+  // Scratch space for the current batch.
   EncodedRows keys_;
   absl::flat_hash_map<std::string_view, uint32_t> first_rows_;
   std::vector<Column> found_;

@@ -24,7 +24,7 @@ void ReadUrl(Options& options, JdbcTable& table) {
   const std::optional<std::string> user = options.Text("username");
   const std::optional<std::string> password = options.Text("password");
   if (password && !user) RejectOption("password", "needs a 'username'");
-  if (MentionsSecret(text)) return;  // It is read again, with the secret in place, where it is used.
+  if (MentionsSecret(text)) return;  // The task parses the value again, with the secret in place.
   table.url = JdbcUrl::Parse(text);
   for (const auto& [name, path] : table.url.parameters) {
     const bool names_file = name == "sslcert" || name == "sslkey" || (name == "sslrootcert" && path != "system");

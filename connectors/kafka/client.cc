@@ -139,7 +139,7 @@ struct Client::Reports {
   Credentials credentials;
   bool has_connected = false;
   Millis next_warning = 0;
-  Millis next_check = kNever;  // Of the connection, while it is lost.
+  Millis next_check = kNever;  // When to check a lost connection again.
   std::string last_reason;
   std::optional<Error> failure;
 };
@@ -204,7 +204,11 @@ Client::~Client() {
     rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
     destroyed.set_value();
   });
-  done.wait_for(std::chrono::seconds(1)) == std::future_status::ready ? destroyer.join() : destroyer.detach();
+  if (done.wait_for(std::chrono::seconds(1)) == std::future_status::ready) {
+destroyer.join();
+} else {
+destroyer.detach();
+}
 }
 
 const std::string& Client::brokers() const { return reports_->brokers; }

@@ -217,7 +217,11 @@ KafkaTable KafkaTable::Read(const TableDefinition& definition, Options& options)
   table.properties = KafkaProperties::Read(options);
   ReadFormats(definition, options, table);
   ReadScan(options, table);
-  table.upsert ? ReadBuffering(options, table) : ReadPartitioner(options, table);
+  if (table.upsert) {
+ReadBuffering(options, table);
+} else {
+ReadPartitioner(options, table);
+}
   ReadDelivery(options, table);
   return table;
 }

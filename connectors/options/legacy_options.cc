@@ -40,7 +40,7 @@ std::string Renamed(std::string_view key, std::string_view format) {
   for (const auto& [from, to] : kRenamings) {
     if (from.ends_with('.') ? key.starts_with(from) : key == from) return std::string(to).append(key, from.size());
   }
-  if (key.starts_with("format.fields.")) return "";  // They repeat the columns.
+  if (key.starts_with("format.fields.")) return "";  // These options repeat the columns.
   if (key == "format.avro-schema") return "avro.schema";
   if (key.starts_with("format.")) return std::string(format).append(key, key.find('.'));
   return std::string(key);

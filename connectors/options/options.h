@@ -27,7 +27,7 @@ class Options {
   Options Nested(const OptionMap& values, Role role) const { return {values, role, lease_}; }
 
   Role role() const { return role_; }
-  // Of the task that will use the table, for a format that calls a server.
+  // The lease of the task that will use the table, for a format that calls a server.
   TaskLease lease() const { return lease_.value_or(TaskLease()); }
 
   // Declares that ${secret:NAME} may stand in an option, which is refused in all others. It must precede the reading,

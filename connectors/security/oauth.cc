@@ -100,7 +100,7 @@ HttpResponse Ask(const TokenEndpoint& endpoint, const std::string& server, const
 }  // namespace
 
 void CheckTokenUrl(std::string_view key, const std::string& url) {
-  if (MentionsSecret(url)) return;  // It is checked again where it is used.
+  if (MentionsSecret(url)) return;  // The task checks the URL, with the secret in place.
   if (url.starts_with("file:")) {
     CheckAllowed(LocalPath(url), PathUse::kRead, fmt::format("the file that option '{}' names", key));
   } else if (!RE2::FullMatch(url, HttpUrl())) {

@@ -10,7 +10,7 @@
 namespace millrace::connectors {
 
 struct TokenEndpoint {
-  std::string url;  // Of http or https. Or a file: URL, of a token that another program keeps fresh.
+  std::string url;  // An http or https URL, or the file: URL of a token that another program keeps fresh.
   std::string client_id;
   std::string client_secret;
   std::string scope;

@@ -22,7 +22,7 @@ struct TlsStores {
 
 // Each of these reads the files. It throws kEnvironment for one that is out of a script's reach, or is of no use.
 
-// Otherwise it is PEM.
+// A store that is not PKCS #12 is PEM.
 bool IsPkcs12(const TlsStore& store);
 // The certificates of a PKCS#12 store, as PEM.
 std::string CertificatesIn(const TlsStore& store);

@@ -106,7 +106,13 @@ void Column::AppendRows(const Column& source, RowList rows) {
     for (size_t i = 0; i < children_.size(); ++i) children_[i]->AppendRows(source.child(i), rows);
     size_ += rows.size();
   } else {
-    for (const uint32_t row : rows) row == kNoRow ? AppendNull() : AppendFrom(source, row);
+    for (const uint32_t row : rows) {
+if (row == kNoRow) {
+AppendNull();
+} else {
+AppendFrom(source, row);
+}
+}
   }
   if (!padded && !source.MayHaveNulls()) return;
   for (size_t i = 0; i < rows.size(); ++i) {

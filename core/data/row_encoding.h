@@ -51,7 +51,7 @@ void DecodeKeyColumn(std::span<ByteReader> keys, Column& out, SortOrder order = 
 // The compact encoding, for values that are only stored. It keeps every bit.
 void EncodeValues(std::span<const ColumnPtr> columns, size_t rows, EncodedRows& out);
 void DecodeValueColumn(std::span<ByteReader> rows, Column& out);
-// The same encoding, one value at a time.
+// The value encoding, one value at a time.
 void EncodeValue(const Column& column, size_t row, Buffer& out);
 void DecodeValue(ByteReader& in, Column& out);
 

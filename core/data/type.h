@@ -31,7 +31,7 @@ enum class TypeKind : uint8_t {
   kDate = 13,               // int32_t days since 1970.
   kTime = 14,               // int32_t milliseconds since midnight.
   kTimestamp = 15,          // Since 1970: int64_t microseconds up to precision 6, Int128 nanoseconds above.
-  kTimestampLtz = 16,       // The same, in UTC.
+  kTimestampLtz = 16,       // As kTimestamp, in UTC.
   kIntervalYearMonth = 17,  // int32_t months.
   kIntervalDayTime = 18,    // int64_t milliseconds.
   kArray = 19,              // Offsets into one child.
@@ -114,7 +114,7 @@ class Type {
   bool IsVariant() const { return kind_ == TypeKind::kVariant; }
   bool IsBitmap() const { return kind_ == TypeKind::kBitmap; }
   bool HasLength() const { return IsString() || IsBinary(); }
-  bool HoldsVariant() const;  // It is one, or has one at any depth.
+  bool HoldsVariant() const;  // The type is VARIANT, or contains it at any depth.
   bool HoldsBitmap() const;   // Likewise.
 
   // As Flink prints it: "DECIMAL(5, 2) NOT NULL", "ROW<`x` INT>".

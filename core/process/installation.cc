@@ -12,7 +12,7 @@
 namespace millrace {
 namespace {
 
-// Those of Debian and Arch, Red Hat, SUSE, and the rest.
+// Where Debian and Arch, Red Hat, SUSE and other distributions keep their certificate authorities.
 constexpr const char* kAuthoritiesFiles[] = {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                                              "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
 

@@ -12,7 +12,7 @@ struct ProcessUsage {
   uint32_t threads = 0;
 };
 
-// Of this process. What the system does not tell stays 0.
+// Reads this process's memory and CPU use. A figure that the system does not give stays 0.
 ProcessUsage ReadProcessUsage();
 
 }  // namespace millrace

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/settings/setting_list.h"
 #include "core/settings/settings.h"
 
 namespace millrace {
@@ -29,7 +30,7 @@ constexpr FixedSetting kFixed[] = {
 // The keys under `table.` that change no result. Outside `table.`, Flink 2.2 has only such keys, but for those that are
 // fixed or implemented.
 constexpr std::string_view kHarmless[] = {
-    // They choose among plans and algorithms.
+    // Settings that choose among plans and algorithms.
     "table.exec.async-state.enabled",
     "table.exec.delta-join.cache-enabled",
     "table.exec.delta-join.left.cache-size",
@@ -68,7 +69,7 @@ constexpr std::string_view kHarmless[] = {
     "table.optimizer.source.report-statistics-enabled",
     "table.optimizer.sql2rel.project-merge.enabled",
     "table.optimizer.union-all-as-breakpoint-enabled",
-    // They size buffers and caches.
+    // Settings that size buffers and caches.
     "table.exec.rank.topn-cache-size",
     "table.exec.resource.external-buffer-memory",
     "table.exec.resource.hash-agg.memory",
@@ -79,7 +80,7 @@ constexpr std::string_view kHarmless[] = {
     "table.exec.spill-compression.block-size",
     "table.exec.spill-compression.enabled",
     "table.exec.window-agg.buffer-size-limit",
-    // They allow Flink to emit later, in another order or fewer changes, which lead to the same table.
+    // Settings that let Flink emit later, in another order or fewer changes, which lead to the same table.
     "table.exec.async-lookup.buffer-capacity",
     "table.exec.async-lookup.key-ordered-enabled",
     "table.exec.async-lookup.output-mode",
@@ -87,12 +88,12 @@ constexpr std::string_view kHarmless[] = {
     "table.exec.deduplicate.insert-update-after-sensitive-enabled",
     "table.exec.deduplicate.mini-batch.compact-changes-enabled",
     "table.exec.interval-join.min-cleanup-interval",
-    // They decide only whether Flink rejects a statement. Millrace always resolves non-deterministic updates.
+    // Settings that decide only whether Flink rejects a statement. Millrace always resolves non-deterministic updates.
     "table.dynamic-table-options.enabled",
     "table.exec.sink.require-on-conflict",
     "table.exec.sink.rowtime-inserter",
     "table.optimizer.non-deterministic-update.strategy",
-    // They tune what is refused, or what no connector of Millrace's has in Flink.
+    // Settings of features that Millrace refuses, or that none of its connectors has in Flink.
     "table.catalog-store.file.path",
     "table.exec.async-ml-predict.max-concurrent-operations",
     "table.exec.async-ml-predict.output-mode",
@@ -116,7 +117,7 @@ constexpr std::string_view kHarmless[] = {
     "table.plan.force-recompile",
     "table.plan.restore.catalog-objects",
     "table.rtas-ctas.atomicity-enabled",
-    // They concern Java, names and display.
+    // Settings of Java, names and display.
     "table.catalog-modification.listeners",
     "table.display.max-column-width",
     "table.exec.simplify-operator-name-enabled",
@@ -159,7 +160,7 @@ std::optional<Error> RefusalOfSetting(std::string_view key, std::string_view val
   const bool is_harmless =
       std::ranges::count(kHarmless, key) > 0 ||
       std::ranges::any_of(kHarmlessFamilies, [&](std::string_view family) { return key.starts_with(family); });
-  if (!key.starts_with("table.") || IsImplementedSetting(key) || is_harmless) {
+  if (!key.starts_with("table.") || FindSetting(key) != nullptr || is_harmless) {
     return std::nullopt;
   }
   return Error(Fault::kQuery, fmt::format("the setting '{}' is not known, and might change results", Sample(key)),

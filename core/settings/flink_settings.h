@@ -14,7 +14,4 @@ std::optional<Error> RefusalOfSetting(std::string_view key, std::string_view val
 // Whether the setting is taken only with the value that says what Millrace does anyway.
 bool IsFixedSetting(std::string_view key);
 
-// Whether Millrace implements the setting. Defined in settings.cc, which lists those.
-bool IsImplementedSetting(std::string_view key);
-
 }  // namespace millrace

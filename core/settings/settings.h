@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "core/settings/setting.h"
+
 namespace millrace {
 
 using OptionMap = std::map<std::string, std::string, std::less<>>;
@@ -19,7 +21,7 @@ int64_t ParseBytesOption(std::string_view key, std::string_view text);   // "128
 // Whether the value of an option or setting must stay out of messages, logs, plans and pages.
 bool IsSecretKey(std::string_view key);
 
-// What SET and -D control. core/settings/settings.cc lists the keys, with their defaults and their older names.
+// What SET and -D control. setting.h says where each setting is declared, and settings.cc has their older names.
 class Settings {
  public:
   // Throws Error if the value is not valid for the key. Returns a warning if the key has no effect here.
@@ -29,13 +31,27 @@ class Settings {
   // What has been set, under today's names.
   const OptionMap& entries() const { return entries_; }
   bool IsSet(std::string_view key) const { return entries_.contains(key); }
+  bool IsSet(const SettingDeclaration& setting) const { return IsSet(setting.key); }
 
-  // The value or the default of a listed key. A choice comes back in the letter case of the list.
+  // The value or the default of a listed key, as text. A choice comes back in the letter case of its declaration.
   std::string_view Text(std::string_view key) const;
-  bool Bool(std::string_view key) const { return ParseBoolOption(key, Text(key)); }
-  int64_t Int(std::string_view key) const { return ParseIntOption(key, Text(key)); }
-  int64_t Millis(std::string_view key) const { return ParseMillisOption(key, Text(key)); }
-  int64_t Bytes(std::string_view key) const { return ParseBytesOption(key, Text(key)); }
+
+  // The value or the default, by the setting's form: a bool, a number, milliseconds, bytes, or else text.
+  template <SettingForm kForm>
+  auto Get(const Setting<kForm>& setting) const {
+    const std::string_view text = Text(setting.key);
+    if constexpr (kForm == SettingForm::kBool) {
+      return ParseBoolOption(setting.key, text);
+    } else if constexpr (kForm == SettingForm::kInt || kForm == SettingForm::kParallelism) {
+      return ParseIntOption(setting.key, text);
+    } else if constexpr (kForm == SettingForm::kDuration) {
+      return ParseMillisOption(setting.key, text);
+    } else if constexpr (kForm == SettingForm::kSize) {
+      return ParseBytesOption(setting.key, text);
+    } else {
+      return text;
+    }
+  }
 
  private:
   OptionMap entries_;

@@ -15,7 +15,7 @@ inline constexpr int64_t kSecondsPerDay = 86'400;
 inline constexpr int64_t kMillisPerDay = 86'400'000;
 inline constexpr int64_t kNanosPerSecond = 1'000'000'000;
 
-// Both round toward minus infinity, and require a positive divisor.
+// FloorDiv and FloorMod round toward minus infinity, and require a positive divisor.
 constexpr int64_t FloorDiv(int64_t value, int64_t divisor) { return value / divisor - (value % divisor < 0); }
 constexpr int64_t FloorMod(int64_t value, int64_t divisor) {
   return value % divisor + (value % divisor < 0 ? divisor : 0);
@@ -73,7 +73,11 @@ inline Timestamp GetTimestamp(const Column& column, size_t row) {
                                            : Timestamp::FromNanos(column.Get<Int128>(row));
 }
 inline void AppendTimestamp(Timestamp value, Column& out) {
-  out.layout() == Layout::kInt64 ? out.Append<int64_t>(value.ToMicros()) : out.Append<Int128>(value.ToNanos());
+  if (out.layout() == Layout::kInt64) {
+out.Append<int64_t>(value.ToMicros());
+} else {
+out.Append<Int128>(value.ToNanos());
+}
 }
 
 // Each of these reads a value from the front of `text` and removes it. On failure `text` is left unspecified. They
@@ -83,7 +87,7 @@ std::optional<Timestamp> ConsumeTime(std::string_view& text);       // HH:mm[:ss
 std::optional<Timestamp> ConsumeTimestamp(std::string_view& text);  // A date, a space or a 'T', and a time.
 std::optional<int32_t> ConsumeUtcOffset(std::string_view& text);    // Z, +HH, +HHmm or +HH:mm, as seconds.
 
-// The same for a whole text.
+// Each of these parsers takes a whole text.
 std::optional<int32_t> ParseDate(std::string_view text);
 std::optional<int32_t> ParseTime(std::string_view text);  // As milliseconds since midnight.
 std::optional<Timestamp> ParseTimestamp(std::string_view text);

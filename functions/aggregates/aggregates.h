@@ -9,7 +9,7 @@
 namespace millrace::functions {
 
 struct Aggregate {
-  std::string_view usage;  // Its first word is the name.
+  std::string_view usage;  // The first word of the usage is the function's name.
   std::string_view description;
   // The result type for a group that has a row, or nothing if the arguments do not fit.
   std::optional<Type> (*result)(std::span<const Type> args);

@@ -19,7 +19,11 @@ struct EndValue : OfSequence {
   void Add(Value value) { sequence.Add(Encoded(value)); }
   void Retract(Value value) { sequence.Retract(Encoded(value)); }
   void Result(const AggregateTypes&, Column& out) const {
-    sequence.empty() ? out.AppendNull() : AppendEncoded(kLast ? sequence.back() : sequence.front(), out);
+    if (sequence.empty()) {
+out.AppendNull();
+} else {
+AppendEncoded(kLast ? sequence.back() : sequence.front(), out);
+}
   }
 };
 

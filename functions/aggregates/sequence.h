@@ -24,7 +24,7 @@ class Sequence {
   void Merge(const Sequence& other);
 
   bool empty() const { return items_.empty(); }
-  // Each is read with ReadSized.
+  // Read each item with ReadSized.
   ByteReader items() const { return ByteReader(items_); }
   std::string_view front() const { return items().ReadSized(); }
   std::string_view back() const { return ByteReader(std::string_view(items_).substr(last_)).ReadSized(); }

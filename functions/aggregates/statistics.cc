@@ -46,7 +46,11 @@ void AppendSpread(const Moments<double>& moments, int64_t divisor, bool rooted, 
   const double deviations = moments.squares - moments.sum * moments.sum / static_cast<double>(moments.count);
   const double variance = std::max(deviations, 0.0) / static_cast<double>(divisor);
   const double result = rooted ? std::sqrt(variance) : variance;
-  out.layout() == Layout::kFloat ? out.Append<float>(static_cast<float>(result)) : out.Append<double>(result);
+  if (out.layout() == Layout::kFloat) {
+out.Append<float>(static_cast<float>(result));
+} else {
+out.Append<double>(result);
+}
 }
 
 std::optional<Int128> DecimalVariance(const Moments<Int128>& moments, int64_t divisor, const AggregateTypes& types) {
@@ -81,7 +85,11 @@ template <typename Total, bool kOfSample, bool kRooted>
 struct Spread : Moments<Total> {
   void Result(const AggregateTypes& types, Column& out) const {
     const int64_t divisor = this->count - kOfSample;
-    divisor <= 0 || this->overflowed ? out.AppendNull() : AppendSpread(*this, divisor, kRooted, types, out);
+    if (divisor <= 0 || this->overflowed) {
+out.AppendNull();
+} else {
+AppendSpread(*this, divisor, kRooted, types, out);
+}
   }
 };
 

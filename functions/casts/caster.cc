@@ -22,7 +22,13 @@ template <typename Append>
 ColumnPtr MapRows(const Column& values, const Type& to, Append append) {
   Column out(to);
   out.Reserve(values.size());
-  for (size_t row = 0; row < values.size(); ++row) values.IsNull(row) ? out.AppendNull() : append(row, out);
+  for (size_t row = 0; row < values.size(); ++row) {
+if (values.IsNull(row)) {
+out.AppendNull();
+} else {
+append(row, out);
+}
+}
   return Share(std::move(out));
 }
 
@@ -151,7 +157,11 @@ CastResult CastNested(const ColumnPtr& values, const Type& from, const Type& to,
       out.mutable_child(i).AppendRange(*children[i], is_list ? offsets[row] : row,
                                        is_list ? offsets[row + 1] : row + 1);
     }
-    is_list ? out.FinishList() : out.FinishRow();
+    if (is_list) {
+out.FinishList();
+} else {
+out.FinishRow();
+}
   });
   return result;
 }

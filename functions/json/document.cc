@@ -54,7 +54,7 @@ class NodeBuilder {
 
   bool on_document_begin(Code&) { return true; }
   bool on_document_end(Code&) { return true; }
-  // These do not come, since the text is given whole and may have no comments.
+  // The parser never calls these handlers, since it gets the whole text and comments are off.
   bool on_number_part(Text, Code&) { return true; }
   bool on_comment_part(Text, Code&) { return true; }
   bool on_comment(Text, Code&) { return true; }
@@ -157,7 +157,8 @@ const JsonNode* JsonDocument::Parse(std::string_view text) {
   Code failure;
   const size_t taken = parser_->events.write_some(/*more=*/false, text.data(), text.size(), failure);
   if (failure) return nullptr;
-  rest_ = text.substr(text.find_last_not_of(" \t\r\n", taken - 1) + 1);  // It also takes the spaces after the value.
+  // The parser also takes the spaces after the value.
+  rest_ = text.substr(text.find_last_not_of(" \t\r\n", taken - 1) + 1);
   const JsonNode& root = parser_->events.handler().root();
   if (root.kind >= Kind::kString || rest_.empty()) return &root;
   // A number must end at a space, and a word wherever a name would.

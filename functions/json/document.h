@@ -13,7 +13,7 @@ struct JsonNode {
 
   Kind kind = Kind::kNull;
   uint32_t extent = 1;    // This node and all below it.
-  uint32_t size = 0;      // Its elements or members.
+  uint32_t size = 0;      // The number of elements or members.
   std::string_view text;  // A string without its escapes, or another scalar as it was written.
   std::string_view key;   // If it is a member.
 

@@ -18,7 +18,7 @@ struct JsonStep {
   Kind kind = Kind::kAll;
   bool descends = false;  // After `..`, it applies at every level.
   std::string name;
-  std::vector<int64_t> positions;  // Of a slice: its start and its end. Negative ones count from the end.
+  std::vector<int64_t> positions;  // A slice has its start and its end here. Negative positions count from the end.
   std::vector<JsonFilter> filter;  // One, for kFilter.
 
   bool PicksOne() const {

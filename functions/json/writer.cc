@@ -153,12 +153,20 @@ void AppendJson(const JsonNode& node, NumberWriter append_number, Buffer& out) {
   } else if (node.kind == JsonNode::Kind::kString) {
     AppendJsonString(node.text, out);
   } else {
-    node.kind == JsonNode::Kind::kNumber ? append_number(node.text, out) : out.Append(node.text);
+    if (node.kind == JsonNode::Kind::kNumber) {
+append_number(node.text, out);
+} else {
+out.Append(node.text);
+}
   }
 }
 
 void AppendJsonContent(const JsonNode& node, Buffer& out) {
-  node.kind == JsonNode::Kind::kString ? out.Append(node.text) : AppendJson(node, out);
+  if (node.kind == JsonNode::Kind::kString) {
+out.Append(node.text);
+} else {
+AppendJson(node, out);
+}
 }
 
 void AppendJson(Value value, Buffer& out) {
@@ -169,7 +177,11 @@ void AppendJson(Value value, Buffer& out) {
   if (type.kind() == TypeKind::kBoolean) return out.Append(value.As<uint8_t>() != 0 ? "true" : "false");
   if (type.IsInteger()) return AppendText(value, {TimeZone()}, out);
   if (type.IsNumeric()) return AppendFraction(value, out);
-  type.IsNested() ? AppendNested(value, out) : AppendQuoted(value, out);
+  if (type.IsNested()) {
+AppendNested(value, out);
+} else {
+AppendQuoted(value, out);
+}
 }
 
 ExprPtr AsJsonText(const ExprPtr& value) {

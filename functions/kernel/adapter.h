@@ -145,7 +145,11 @@ class Adapter<Function> {
       Function(args...);
       if constexpr (kWritesBytes) out.FinishBytes();
     } else if constexpr (kWritesBytes) {
-      Function(args...) ? out.FinishBytes() : out.Truncate(out.size());  // The loop fills the gap with NULL.
+      if (Function(args...)) {
+out.FinishBytes();
+} else {
+out.Truncate(out.size());
+}  // The loop fills the gap with NULL.
     } else {
       AppendResult(Function(args...), out);
     }

@@ -97,7 +97,11 @@ class Reader {
 template <typename T>
 void AppendResult(const T& value, Column& out) {
   if constexpr (kIsOptional<T>) {
-    value ? AppendResult(*value, out) : out.AppendNull();
+    if (value) {
+AppendResult(*value, out);
+} else {
+out.AppendNull();
+}
   } else if constexpr (kIsOneOf<T, Timestamp, Instant>) {
     AppendTimestamp(value, out);
   } else if constexpr (std::is_same_v<T, Bytes>) {

@@ -31,7 +31,7 @@ class PatternCache {
   std::unique_ptr<Entries> entries_;
 };
 
-// The same for a pattern that two arguments make together. Only the latest is kept.
+// Caches a pattern that two arguments make together. Only the latest is kept.
 template <typename P>
 class LastPattern {
  public:

@@ -20,7 +20,7 @@ class SortedValues {
   // Equal values keep their order.
   void Sort();
 
-  // These require Sort.
+  // Sort must have been called before these accessors.
   std::span<const Entry> entries() const { return entries_; }
   // The position of the first value that equals this one, or SIZE_MAX.
   size_t FirstPosition(Value value) const;

@@ -46,7 +46,7 @@ struct Value {
   T As() const {
     return column->Get<T>(row);
   }
-  // Of a ROW.
+  // A field of a ROW value.
   Value field(size_t index) const { return {&column->child(index), row, &type->child(index)}; }
   void AppendTo(Column& out) const { out.AppendFrom(*column, row); }
 };

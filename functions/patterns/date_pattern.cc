@@ -162,7 +162,11 @@ DatePattern::DatePattern(std::string_view pattern, DateDialect dialect) : dialec
   for (size_t i = 0; i < pattern.size(); ++i) {
     const char c = pattern[i];
     if (c == '\'') {
-      pattern.substr(i).starts_with("''") ? AddText(pattern[++i]) : void(quoted = !quoted);
+      if (pattern.substr(i).starts_with("''")) {
+AddText(pattern[++i]);
+} else {
+quoted = !quoted;
+}
     } else if (!quoted && IsLetter(c)) {
       const size_t end = std::min(pattern.find_first_not_of(c, i), pattern.size());
       AddLetters(pattern, c, static_cast<int>(end - i));
@@ -205,7 +209,11 @@ void DatePattern::Format(Timestamp instant, const TimeZone& zone, Buffer& out) c
     last_text_.Clear();
     FieldWriter writer(instant, local, zone, dialect_, last_text_);
     for (const Element& element : elements_) {
-      element.letter == 0 ? last_text_.Append(element.text) : writer.Write(element.letter, element.count);
+      if (element.letter == 0) {
+last_text_.Append(element.text);
+} else {
+writer.Write(element.letter, element.count);
+}
     }
     if (resolution_ > 0) last_start_ = local.seconds - FloorMod(local.seconds, resolution_);
   }

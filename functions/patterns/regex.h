@@ -24,7 +24,7 @@ class Regex {
   // The match after the latest, in the same text.
   bool FindNext(std::string_view text) const;
 
-  // Of the latest match, in bytes.
+  // The bounds of the latest match, in bytes.
   size_t begin() const { return offsets_[0]; }
   size_t end() const { return offsets_[1]; }
   std::optional<std::string_view> Group(std::string_view text, size_t index) const;

@@ -24,7 +24,7 @@ T Divide(T left, T right) noexcept(std::is_floating_point_v<T>) {
   return static_cast<T>(left / right);
 }
 
-// It has the divisor's type, which is wide enough.
+// A remainder has the divisor's type, which is wide enough.
 template <typename T>
 T Remainder(int64_t left, T right) {
   if (right == 0) ThrowDivisionByZero();

@@ -129,7 +129,11 @@ class ArrayWriter {
 
   void Finish() {
     if (as_text_) out_.mutable_data().Append(']');
-    as_text_ ? out_.FinishBytes() : out_.FinishList();
+    if (as_text_) {
+out_.FinishBytes();
+} else {
+out_.FinishList();
+}
   }
 
  private:
@@ -177,7 +181,11 @@ void Query(std::string_view text, const JsonPath& path, std::optional<Value> /*t
   const Keyword behaviour = outcome == Outcome::kEmpty ? on_empty : on_error;
   if (behaviour == "ERROR") ThrowNotFound("JSON_QUERY", text, path);
   if (behaviour == "NULL") return out.AppendNull();
-  behaviour == "EMPTY OBJECT" ? out.AppendBytes("{}") : ArrayWriter(out).Finish();
+  if (behaviour == "EMPTY OBJECT") {
+out.AppendBytes("{}");
+} else {
+ArrayWriter(out).Finish();
+}
 }
 
 ExprPtr BindQuery(const Function& function, Args args) {

@@ -24,7 +24,7 @@ class Segment {
     ++characters_;
   }
 
-  // These give the end of the match.
+  // The matching methods return the end of the match.
   size_t MatchAt(std::string_view text, size_t position) const {
     for (size_t i = 0; i < pieces_.size(); ++i) {
       if (i > 0) {
@@ -53,7 +53,7 @@ class Segment {
   }
 
  private:
-  std::vector<std::string> pieces_{""};  // One wildcard stands between each and the next.
+  std::vector<std::string> pieces_{""};  // One `_` stands between each piece and the next.
   size_t characters_ = 0;
 };
 
@@ -73,7 +73,11 @@ class LikePattern {
       } else if (character == "%") {
         segments_.emplace_back();
       } else {
-        character == "_" ? segments_.back().AddWildcard() : segments_.back().AddText(character);
+        if (character == "_") {
+segments_.back().AddWildcard();
+} else {
+segments_.back().AddText(character);
+}
       }
     }
   }

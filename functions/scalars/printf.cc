@@ -193,7 +193,11 @@ class Converter {
     if (std::isnan(real)) {
       text_.Append("NaN");
     } else {
-      std::isinf(real) ? digits_.Append("Infinity") : AppendReal(specifier, Digits::Of(std::fabs(real)), digits_);
+      if (std::isinf(real)) {
+digits_.Append("Infinity");
+} else {
+AppendReal(specifier, Digits::Of(std::fabs(real)), digits_);
+}
       AssembleNumber(specifier, std::signbit(real), specifier.Has('0') && std::isfinite(real));
     }
     return true;
@@ -224,7 +228,11 @@ bool Print(const Format& format, std::span<const Operand> args, size_t row, cons
     }
     const auto padding = static_cast<int64_t>(specifier.width - utf8::CountCodePoints(text));
     if (!specifier.Has('-')) AppendRepeated(' ', padding, out);
-    specifier.capitals ? AppendUpperCase(text, out) : out.Append(text);
+    if (specifier.capitals) {
+AppendUpperCase(text, out);
+} else {
+out.Append(text);
+}
     if (specifier.Has('-')) AppendRepeated(' ', padding, out);
   }
   out.Append(format.text_after);

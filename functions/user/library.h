@@ -11,7 +11,7 @@ namespace millrace::functions {
 // library that was built again is another one. None is ever unloaded.
 class SharedLibrary {
  public:
-  // It has to fit into one request to a job manager.
+  // A library has to fit into one request to a job manager.
   static constexpr size_t kMaxBytes = 8 << 20;
   static void CheckSize(uint64_t bytes);
 

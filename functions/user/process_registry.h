@@ -15,7 +15,7 @@ namespace millrace::functions {
 class ProgramSource {
  public:
   struct Rows {
-    ColumnPtr rows;  // Of a ROW type.
+    ColumnPtr rows;  // One column of a ROW type.
     bool finished = false;
   };
 
@@ -32,7 +32,7 @@ class UserFunction;
 // An entry lasts for as long as its owner keeps the object. All of these are safe from any thread.
 void Register(const std::string& key, const std::shared_ptr<const UserFunction>& function);
 void Register(const std::string& key, const std::shared_ptr<const SourceFactory>& source);
-// Both throw kEnvironment for a key that this process lacks.
+// The lookups throw kEnvironment for a key that this process lacks.
 std::shared_ptr<const UserFunction> GetUserFunction(std::string_view key);
 std::shared_ptr<const SourceFactory> GetSource(std::string_view key);
 

@@ -73,7 +73,7 @@ class Cell {
     return value;
   }
 
-  // Of a string or a list.
+  // The length of a string or a list.
   int64_t size() const { return Fixed<int32_t>(1) - Fixed<int32_t>(); }
   std::string_view Text() const { return {Buffer(2) + Fixed<int32_t>(), static_cast<size_t>(size())}; }
   Cell Element(int64_t index) const { return {*array_->children[0], Fixed<int32_t>() + index}; }

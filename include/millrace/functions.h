@@ -229,7 +229,7 @@ class Function {
     return *this;
   }
 
-  // It lasts for as long as any copy of this object.
+  // The descriptor lasts for as long as any copy of this object.
   const MillraceFunction& abi() const { return parts_->abi; }
 
  private:

@@ -59,7 +59,7 @@ class TableEnvironment {
   void Set(std::string_view key, std::string_view value) const;
   void SetRuntimeMode(RuntimeMode mode) const;
 
-  // One statement. It returns once a job has started, and does not wait for its end.
+  // Runs one statement. Returns once a job has started, and does not wait for its end.
   TableResult ExecuteSql(std::string_view statement) const;
   Table SqlQuery(std::string_view query) const;
   std::string ExplainSql(std::string_view statement) const;

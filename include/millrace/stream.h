@@ -29,7 +29,11 @@ void AppendText(const T& value, std::string& out) {
   } else if constexpr (std::is_integral_v<T>) {
     out += std::to_string(value);
   } else if constexpr (kIs<T, std::optional>) {
-    value ? AppendText(*value, out) : AppendText(std::string_view("null"), out);
+    if (value) {
+AppendText(*value, out);
+} else {
+AppendText(std::string_view("null"), out);
+}
   } else if constexpr (kIs<T, Change>) {
     AppendText(value.value, out += ToString(value.kind));
   } else if constexpr (Container<T> || std::is_floating_point_v<T> || IsDecimal<T> ||
@@ -173,7 +177,7 @@ class DataStream {
     return Apply<T>("Filter", detail::Filtering<T>(std::move(keep)));
   }
 
-  // Its columns are a struct's fields, or else f0, f1 and so on.
+  // The table's columns are a struct's fields, or else f0, f1 and so on.
   const Table& ToTable() const { return table_; }
 
   // Each call gives a run of its own, which is refused if the table updates.

@@ -66,7 +66,7 @@ class Table {
   std::string from_;
   std::string condition_;
   std::string sql_;
-  std::string alias_;  // Of all that `from_` holds.
+  std::string alias_;  // The name under which all that `from_` holds is known.
   bool is_join_ = false;
   bool is_sorted_ = false;
 };

@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "io/url_parser.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace::s3 {
 namespace {
@@ -43,7 +44,7 @@ bool IsAddress(std::string_view endpoint) {
 }
 
 Credentials ReadKeys(const Settings& settings) {
-  const Credentials set{std::string(settings.Text("s3.access-key")), std::string(settings.Text("s3.secret-key"))};
+  const Credentials set{std::string(settings.Get(setting::kS3AccessKey)), std::string(settings.Get(setting::kS3SecretKey))};
   if (set.access_key.empty() != set.secret_key.empty()) {
     throw Error(Fault::kQuery, "s3.access-key and s3.secret-key must be set together");
   }
@@ -56,16 +57,16 @@ Credentials ReadKeys(const Settings& settings) {
 Options Options::From(const Settings& settings) {
   Options options;
   options.region =
-      FirstOf({settings.Text("s3.endpoint.region"), Variable("AWS_REGION"), Variable("AWS_DEFAULT_REGION")});
+      FirstOf({settings.Get(setting::kS3Region), Variable("AWS_REGION"), Variable("AWS_DEFAULT_REGION")});
   const std::string any_service = Variable("AWS_ENDPOINT_URL");
-  options.endpoint = AsEndpoint(FirstOf({settings.Text("s3.endpoint"), Variable("AWS_ENDPOINT_URL_S3"), any_service}));
-  options.is_path_style = settings.Bool("s3.path.style.access") || IsAddress(options.endpoint);
-  const int64_t part_bytes = settings.Bytes("s3.upload.min.part.size");
+  options.endpoint = AsEndpoint(FirstOf({settings.Get(setting::kS3Endpoint), Variable("AWS_ENDPOINT_URL_S3"), any_service}));
+  options.is_path_style = settings.Get(setting::kS3PathStyleAccess) || IsAddress(options.endpoint);
+  const int64_t part_bytes = settings.Get(setting::kS3PartSize);
   if (part_bytes < kSmallestPart || part_bytes > kLargestPart) {
     throw Error(Fault::kQuery, "s3.upload.min.part.size must be from 5 mb to 1 gb");
   }
   options.part_bytes = part_bytes;
-  options.retry_for = settings.Millis("s3.retry.timeout");
+  options.retry_for = settings.Get(setting::kS3RetryTimeout);
   options.keys = ReadKeys(settings);
   options.web_identity = {.token_file = Variable("AWS_WEB_IDENTITY_TOKEN_FILE"),
                           .role_arn = Variable("AWS_ROLE_ARN"),

@@ -19,7 +19,7 @@ struct WebIdentity {
   std::string token_file;
   std::string role_arn;
   std::string session_name;
-  std::string endpoint;  // Of STS.
+  std::string endpoint;  // The address of STS.
 };
 
 struct Options {

@@ -5,13 +5,10 @@
 #include "core/ids.h"
 #include "core/log.h"
 #include "core/process/work_queue.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {
-
-Millis Timing(const Settings& settings, const std::string& name) {
-  return settings.Millis("high-availability.kubernetes.leader-election." + name);
-}
 
 // An identity is ADDRESS_RANDOM.
 std::string AddressOf(const std::string& identity) { return identity.substr(0, identity.rfind('_')); }
@@ -19,9 +16,9 @@ std::string AddressOf(const std::string& identity) { return identity.substr(0, i
 }  // namespace
 
 Election::Election(const Settings& settings, std::function<void(const Error&)> on_lost)
-    : duration_(Timing(settings, "lease-duration")),
-      renew_deadline_(Timing(settings, "renew-deadline")),
-      retry_period_(Timing(settings, "retry-period")),
+    : duration_(settings.Get(setting::kLeaseDuration)),
+      renew_deadline_(settings.Get(setting::kLeaseRenewDeadline)),
+      retry_period_(settings.Get(setting::kLeaseRetryPeriod)),
       on_lost_(std::move(on_lost)),
       api_(settings, renew_deadline_ / 2) {
   if (retry_period_ <= 0 || retry_period_ >= renew_deadline_ || renew_deadline_ > duration_) {

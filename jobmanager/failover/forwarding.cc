@@ -10,7 +10,7 @@ constexpr Millis kCallTimeout = 10'000;
 // Two standbys whose news is old must not pass a request back and forth.
 constexpr const char* kForwardedMark = "x-millrace-forwarded";
 
-// They concern one connection, and each end sets its own.
+// Hop-by-hop headers concern one connection, and each end sets its own.
 void DropFraming(HttpHeaders& headers) {
   std::erase_if(headers, [](const auto& header) {
     const std::string& name = header.first;

@@ -8,6 +8,7 @@
 #include "io/file.h"
 #include "io/url.h"
 #include "jobmanager/rest/json.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {
@@ -49,11 +50,11 @@ LeaseApi::Record RecordOf(const std::string& body) try {
 }  // namespace
 
 LeaseApi::LeaseApi(const Settings& settings, Millis call_timeout)
-    : account_directory_(settings.Text("millrace.kubernetes.service-account-dir")),
-      name_(settings.Text("kubernetes.cluster-id")),
+    : account_directory_(settings.Get(setting::kServiceAccountDirectory)),
+      name_(settings.Get(setting::kKubernetesClusterId)),
       call_timeout_(call_timeout),
       http_(ServerUrl(), {.authorities = account_directory_ + "/ca.crt"}) {
-  const std::string chosen(settings.Text("kubernetes.namespace"));
+  const std::string chosen(settings.Get(setting::kKubernetesNamespace));
   collection_ = fmt::format("/apis/coordination.k8s.io/v1/namespaces/{}/leases",
                             PercentEncoded(chosen.empty() ? ReadLine(account_directory_ + "/namespace") : chosen));
 }

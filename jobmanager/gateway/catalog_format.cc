@@ -98,7 +98,7 @@ CatalogEntry Load(const pb::StoredCatalog::Entry& stored, const std::string& dat
   for (size_t i = 0; i < columns.size(); ++i) entry.schema.columns.at(i).type = columns[i].type;
   return entry;
 } catch (...) {
-  // Its place is in the stored text, which no statement shows.
+  // The error's position is dropped: it lies in the stored text, which no statement shows.
   throw Error(Fault::kEnvironment,
               fmt::format("the stored form of '{}' cannot be read: {}", Sample(stored.name()), CurrentError().what()));
 }

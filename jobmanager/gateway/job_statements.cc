@@ -6,6 +6,7 @@
 
 #include "core/time/datetime.h"
 #include "jobmanager/restore/state_fate.h"
+#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {
@@ -73,7 +74,7 @@ PlannedStatement RunJobCommand(const JobCommand& command, const Settings& settin
     return {};
   }
 
-  const std::string directory(settings.Text("execution.checkpointing.savepoint-dir"));
+  const std::string directory(settings.Get(setting::kSavepointDirectory));
   const std::string request = manager.StartSavepoint(job.id, {directory, true, command.with_drain});
   std::optional<std::string> path;
   while (!path && is_wanted()) path = Require(manager, job.id, kCancellationCheck).SavepointPath(request);

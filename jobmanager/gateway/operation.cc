@@ -7,6 +7,8 @@
 #include "jobmanager/gateway/job_statements.h"
 #include "jobmanager/job/result_buffer.h"
 #include "proto/job_graph.pb.h"
+#include "core/settings/job_settings.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
@@ -67,7 +69,7 @@ void Operation::Run(const std::function<Plan()>& plan, const std::function<TextR
 void Operation::Start(Plan plan) {
   auto& [planned, settings] = plan;
   ChooseJobForSavepoint(planned, manager_);
-  const bool is_dry_run = settings.Bool("millrace.dry-run");
+  const bool is_dry_run = settings.Get(setting::kDryRun);
   if (is_dry_run && planned.job) planned = DryRun(planned, manager_);
   if (is_dry_run && planned.job_command && planned.job_command->kind == JobCommand::Kind::kStop) planned = {};
   if (planned.job_command) {
@@ -75,8 +77,8 @@ void Operation::Start(Plan plan) {
   }
   header_ = {.kind = planned.kind,
              .fields = std::move(planned.fields),
-             .time_zone = TimeZone::Named(settings.Text("table.local-time-zone")).name(),
-             .is_streaming = planned.kind == Kind::kQuery && settings.Text("execution.runtime-mode") == "streaming",
+             .time_zone = TimeZone::Named(settings.Get(setting::kLocalTimeZone)).name(),
+             .is_streaming = planned.kind == Kind::kQuery && settings.Get(setting::kRuntimeMode) == "streaming",
              .warnings = std::move(planned.warnings),
              .updates = planned.updates};
   fixed_rows_ = std::move(planned.rows);
@@ -92,7 +94,7 @@ void Operation::Start(Plan plan) {
     header_.fields = {{planned.job ? "job id" : "result", Type::String()}};
     fixed_rows_ = OneString(planned.job ? header_.job_id : "OK");
   }
-  if (planned.kind == Kind::kInsert && settings.Bool("table.dml-sync")) AwaitJob(header_.job_id);
+  if (planned.kind == Kind::kInsert && settings.Get(setting::kDmlSync)) AwaitJob(header_.job_id);
 }
 
 void Operation::AwaitJob(const std::string& job_id) {

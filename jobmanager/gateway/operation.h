@@ -33,7 +33,7 @@ class Operation {
 
   struct Plan {
     PlannedStatement statement;
-    Settings settings;  // Those that hold for it.
+    Settings settings;  // The settings that hold for the statement.
   };
 
   // `queries` may be null. With a `time_limit` above 0, Expire ends the statement, or its query, after that long.

@@ -4,6 +4,7 @@
 
 #include "jobmanager/gateway/shared_catalog.h"
 #include "planner/completion.h"
+#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {
@@ -33,7 +34,11 @@ class Overridden {
   ~Overridden() {
     for (const auto& [key, value] : during_.entries()) {
       if (!settings_.IsSet(key) || settings_.Text(key) != value) continue;
-      before_.IsSet(key) ? void(settings_.Set(key, before_.Text(key))) : settings_.Reset(key);
+      if (before_.IsSet(key)) {
+settings_.Set(key, before_.Text(key));
+} else {
+settings_.Reset(key);
+}
     }
   }
 
@@ -91,7 +96,7 @@ Operation::Plan Session::Plan(const StatementRequest& request) {
   std::optional<Overridden> overridden;
   if (!request.overrides.empty()) overridden.emplace(sql_.settings(), request.overrides);
   // A dry run works on its own copy of the shared catalog.
-  const bool was_dry_run = std::exchange(is_dry_run_, sql_.settings().Bool("millrace.dry-run"));
+  const bool was_dry_run = std::exchange(is_dry_run_, sql_.settings().Get(setting::kDryRun));
   if (environment_.catalog != nullptr && is_dry_run_ && !was_dry_run) environment_.catalog->Refresh(sql_);
   PlannedStatement planned = environment_.catalog != nullptr && !is_dry_run_
                                  ? environment_.catalog->Execute(sql_, request.sql, request.first_line)

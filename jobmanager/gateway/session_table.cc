@@ -2,13 +2,15 @@
 
 #include <fmt/format.h>
 
+#include "core/settings/process_settings.h"
+
 namespace millrace {
 
 SessionTable::SessionTable(JobManager& manager, Settings settings, bool allows_libraries,
                            std::unique_ptr<SharedCatalog> catalog)
     : settings_(std::move(settings)),
       catalog_(std::move(catalog)),
-      queries_(settings_.Int("millrace.gateway.max-queries")),
+      queries_(settings_.Get(setting::kMaxQueries)),
       environment_{manager, allows_libraries, catalog_.get(), &queries_},
       sweeper_([this] { Sweep(); }) {}
 
@@ -25,7 +27,7 @@ std::string SessionTable::Open(const OptionMap& properties) {
   Settings settings = settings_;
   for (const auto& [key, value] : properties) settings.Set(key, value);
   const std::lock_guard lock(mutex_);
-  if (static_cast<int64_t>(sessions_.size()) >= settings_.Int("sql-gateway.session.max-num")) {
+  if (static_cast<int64_t>(sessions_.size()) >= settings_.Get(setting::kMaxSessions)) {
     throw Error(Fault::kTransient, fmt::format("the job manager has {} sessions already", sessions_.size()),
                 "close some, or raise sql-gateway.session.max-num");
   }
@@ -51,7 +53,7 @@ void SessionTable::Close(const std::string& handle) {
 
 void SessionTable::Sweep() {
   NameThisThread("session sweeper");
-  const Millis timeout = settings_.Millis("sql-gateway.session.idle-timeout");
+  const Millis timeout = settings_.Get(setting::kSessionIdleTimeout);
   std::unique_lock lock(mutex_);
   while (!closing_.wait_for(lock, std::chrono::seconds(1), [&] { return is_closing_; })) {
     std::vector<std::string> idle;
@@ -62,7 +64,7 @@ void SessionTable::Sweep() {
     }
     lock.unlock();
     for (const auto& session : std::exchange(all, {}))
-      session->ExpireOperations(settings_.Millis("millrace.gateway.fetch-timeout"));
+      session->ExpireOperations(settings_.Get(setting::kFetchTimeout));
     for (const std::string& handle : idle) Close(handle);
     lock.lock();
   }

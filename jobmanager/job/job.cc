@@ -13,6 +13,7 @@
 #include "jobmanager/store/takeover.h"
 #include "proto/convert.h"
 #include "proto/failure.h"
+#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {
@@ -135,7 +136,7 @@ void Job::GiveResultCredit() {
 
 std::string Job::StartSavepoint(SavepointRequest request) {
   if (const std::optional<Error> refusal = lifecycle_.SavepointRefusal()) throw Error(*refusal);
-  const std::string chosen(FromProto(definition_.graph().settings()).Text("execution.checkpointing.savepoint-dir"));
+  const std::string chosen(FromProto(definition_.graph().settings()).Get(setting::kSavepointDirectory));
   if (request.directory.empty()) request.directory = chosen.empty() ? environment_.savepoint_directory : chosen;
   if (request.directory.empty()) {
     throw Error(Fault::kQuery, "no folder is named for the savepoint", "SET 'execution.checkpointing.savepoint-dir'");

@@ -55,7 +55,7 @@ class Job {
   const JobInfo& info() const { return info_; }
   uint32_t wanted_parallelism() const { return lifecycle_.wanted_parallelism(); }
   bool is_ending() const { return lifecycle_.IsEnding(); }
-  // It has ended and been cleaned up, and may be destroyed, though not under the lock.
+  // Whether the job has ended and been cleaned up. It may then be destroyed, though not under the lock.
   bool is_done() const { return HasEnded(info_.status); }
 
  private:

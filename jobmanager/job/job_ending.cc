@@ -12,6 +12,7 @@
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
 #include "state/checkpoints/checkpoint_files.h"
+#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {
@@ -159,16 +160,15 @@ void StoreEnding(const pb::StoredJob& job, const pb::StoredOutcome& outcome, con
 
 std::optional<RetainedCheckpoint> RetentionOf(const pb::StoredJob& job, const pb::StoredOutcome& outcome,
                                               bool is_stored) {
-  constexpr std::string_view kFlinkSetting = "execution.checkpointing.externalized-checkpoint-retention";
   const JobStatus status = JobStatusNamed(outcome.status());
   const RetainedCheckpoint for_good{job.checkpoint_directory()};
   if (for_good.directory.empty() || status == JobStatus::kFinished) return std::nullopt;
   if (status == JobStatus::kFailed) return IsQuery(job.graph()) ? std::nullopt : std::optional(for_good);
 
   const Settings settings = FromProto(job.graph().settings());
-  if (settings.Text(kFlinkSetting) == "RETAIN_ON_CANCELLATION") return for_good;
-  const Millis duration = settings.Millis("millrace.checkpoint.retention-after-cancel");
-  if (settings.IsSet(kFlinkSetting) || !is_stored || duration == 0) return std::nullopt;
+  if (settings.Get(setting::kCheckpointRetention) == "RETAIN_ON_CANCELLATION") return for_good;
+  const Millis duration = settings.Get(setting::kRetentionAfterCancel);
+  if (settings.IsSet(setting::kCheckpointRetention) || !is_stored || duration == 0) return std::nullopt;
   if (duration >= kNever - outcome.ended_millis()) return for_good;
   return RetainedCheckpoint{job.checkpoint_directory(), outcome.ended_millis() + duration};
 }

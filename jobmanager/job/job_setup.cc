@@ -11,6 +11,8 @@
 #include "jobmanager/restore/saved_operators.h"
 #include "proto/convert.h"
 #include "proto/operators/lookup_join.pb.h"
+#include "core/settings/job_settings.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
@@ -19,9 +21,9 @@ namespace {
 constexpr int64_t kMostRestartsInARowOfCommand = 3;
 
 uint32_t ChooseKeyGroups(const Settings& settings, uint32_t parallelism) {
-  const auto groups = static_cast<uint32_t>(settings.Int("pipeline.max-parallelism"));
+  const auto groups = static_cast<uint32_t>(settings.Get(setting::kMaxParallelism));
   if (parallelism <= groups) return groups;
-  if (!settings.IsSet("pipeline.max-parallelism")) return std::bit_ceil(parallelism);
+  if (!settings.IsSet(setting::kMaxParallelism)) return std::bit_ceil(parallelism);
   throw Error(Fault::kQuery, fmt::format("the job's parallelism of {} is above pipeline.max-parallelism, which is {}",
                                          parallelism, groups));
 }
@@ -45,7 +47,7 @@ size_t CountTasks(const pb::JobGraph& graph) {
   return tasks;
 }
 
-uint32_t ParallelismOf(const pb::JobGraph& graph) { return FromProto(graph.settings()).Int("parallelism.default"); }
+uint32_t ParallelismOf(const pb::JobGraph& graph) { return FromProto(graph.settings()).Get(setting::kParallelism); }
 
 uint32_t ParallelismAt(const pb::Manifest& manifest, const pb::JobGraph& graph) {
   return manifest.execution().parallelism() > 0 ? manifest.execution().parallelism() : ParallelismOf(graph);
@@ -53,7 +55,7 @@ uint32_t ParallelismAt(const pb::Manifest& manifest, const pb::JobGraph& graph) 
 
 void SetParallelism(pb::JobGraph& graph, uint32_t parallelism) {
   if (parallelism == ParallelismOf(graph)) return;
-  (*graph.mutable_settings())["parallelism.default"] = std::to_string(parallelism);
+  (*graph.mutable_settings())[std::string(setting::kParallelism.key)] = std::to_string(parallelism);
   *graph.mutable_nodes() = graph.scalable().nodes();
   *graph.mutable_stages() = graph.scalable().stages();
   for (pb::Stage& stage : *graph.mutable_stages()) {
@@ -65,10 +67,10 @@ std::string ChooseCheckpointDirectory(const pb::StoredJob& job, bool is_cluster,
   const pb::JobGraph& graph = job.graph();
   const Settings settings = FromProto(graph.settings());
   const bool is_asked_for =
-      settings.IsSet("execution.checkpointing.interval") && settings.Millis("execution.checkpointing.interval") > 0;
+      settings.IsSet(setting::kCheckpointInterval) && settings.Get(setting::kCheckpointInterval) > 0;
   const bool is_needed = (is_cluster && !IsQuery(graph)) || (graph.publishes_at_checkpoints() && !graph.bounded());
-  if (!is_asked_for && !is_needed && settings.Text("execution.state-recovery.path").empty()) return {};
-  const std::string_view chosen = settings.Text("execution.checkpointing.dir");
+  if (!is_asked_for && !is_needed && settings.Get(setting::kRecoveryPath).empty()) return {};
+  const std::string_view chosen = settings.Get(setting::kCheckpointDirectory);
   return fmt::format("{}/{}", chosen.empty() ? data_directory + "/checkpoints" : StoragePath(chosen), job.id());
 }
 
@@ -76,7 +78,7 @@ ConnectorContext ContextOf(const pb::StoredJob& job, const pb::Node& node, FileS
   return {.job_id = job.id(),
           .operator_id = node.id(),
           .subtask = {0, job.graph().stages(static_cast<int>(node.stage())).parallelism()},
-          .zone = TimeZone::Named(FromProto(job.graph().settings()).Text("table.local-time-zone")),
+          .zone = TimeZone::Named(FromProto(job.graph().settings()).Get(setting::kLocalTimeZone)),
           .files = &files};
 }
 
@@ -89,7 +91,7 @@ std::vector<std::string> ConnectorStateOf(const pb::Manifest& manifest, const st
 }
 
 std::string SavepointOf(const pb::JobGraph& graph) {
-  const std::string path(FromProto(graph.settings()).Text("execution.state-recovery.path"));
+  const std::string path(FromProto(graph.settings()).Get(setting::kRecoveryPath));
   return path.empty() ? path : StoragePath(path);
 }
 
@@ -127,11 +129,11 @@ JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_a
   JobLifecycle::Options options{.stores_checkpoints = !job.checkpoint_directory().empty(),
                                 .parallelism = ParallelismOf(job.graph()),
                                 .last_attempt = last_attempt};
-  if (last_attempt == 0) options.slot_deadline = now + settings.Millis("slot.request.timeout");
-  options.checkpoints.timeout = settings.Millis("execution.checkpointing.timeout");
+  if (last_attempt == 0) options.slot_deadline = now + settings.Get(setting::kSlotRequestTimeout);
+  options.checkpoints.timeout = settings.Get(setting::kCheckpointTimeout);
   if (!options.stores_checkpoints) return options;
-  options.checkpoints.interval = settings.Millis("execution.checkpointing.interval");
-  options.checkpoints.min_pause = settings.Millis("execution.checkpointing.min-pause");
+  options.checkpoints.interval = settings.Get(setting::kCheckpointInterval);
+  options.checkpoints.min_pause = settings.Get(setting::kCheckpointMinPause);
   options.restarts = RestartPolicy(settings, is_cluster ? INT64_MAX : kMostRestartsInARowOfCommand);
   return options;
 }

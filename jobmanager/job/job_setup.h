@@ -17,7 +17,7 @@ std::string SavepointOf(const pb::JobGraph& graph);
 uint32_t SlotsNeeded(const pb::JobGraph& graph);
 size_t CountTasks(const pb::JobGraph& graph);
 
-// That of the stages which have none of their own.
+// The parallelism of the stages that have none of their own.
 uint32_t ParallelismOf(const pb::JobGraph& graph);
 // The one that the job had when it wrote the manifest.
 uint32_t ParallelismAt(const pb::Manifest& manifest, const pb::JobGraph& graph);

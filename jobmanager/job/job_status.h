@@ -97,7 +97,7 @@ struct JobInfo {
   std::vector<SavepointInfo> savepoints;  // The latest few, oldest first.
   std::vector<NodeInfo> nodes;
 
-  // These are the monitor's, as `nodes` is.
+  // The monitor fills in the members below, and `nodes`.
   bool is_bounded = false;
   Millis status_since = 0;
   uint64_t restarts = 0;

@@ -28,7 +28,7 @@ class CheckpointCoordinator {
 
   CheckpointCoordinator(CheckpointPolicy policy, size_t tasks, CheckpointId restored, Millis now);
 
-  // Both make the next checkpoint begin as soon as the one under way is complete. None follows the final one.
+  // A request makes the next checkpoint begin as soon as the one under way is complete. None follows the final one.
   void RequestSoon() { is_wanted_ = true; }
   void RequestFinal() { is_final_wanted_ = true; }
 

@@ -108,7 +108,8 @@ struct JobAction {
     kWriteSavepoint,        // Copy the newest checkpoint. Answer with SavepointWritten.
     kStop,                  // Every worker answers with WorkerStopped.
     kReleaseSlots,
-    kReportSavepoint,  // It is complete, or has failed with `error`. The job's end reports one that stops the job.
+    // The savepoint is complete, or has failed with `error`. One that stops the job is reported at its end.
+    kReportSavepoint,
     kStoreOutcome,
     kCleanUp,  // The last action.
   };
@@ -149,14 +150,14 @@ class JobLifecycle {
 
   bool AwaitsRecovery() const { return phase_ == Phase::kRecovering; }
   bool WantsSlots() const { return phase_ == Phase::kWaitingForSlots; }
-  // That of the current attempt, and that of the next.
+  // The parallelism of the current attempt, and of the next.
   uint32_t parallelism() const { return parallelism_; }
   uint32_t wanted_parallelism() const { return wanted_parallelism_; }
   // Whether the current attempt is about to make way for one in other slots.
   bool IsMoving() const;
   // Why the job cannot take a savepoint now, if it cannot.
   std::optional<Error> SavepointRefusal() const;
-  // That of the savepoint under way, or else of the last one.
+  // The number of the savepoint under way, or else of the last one.
   SavepointNumber savepoint_number() const { return savepoint_number_; }
   // Whether the job's end is decided, or a savepoint that stops it is under way.
   bool IsEnding() const { return outcome_ || (savepoint_ && savepoint_->stops); }
@@ -242,7 +243,7 @@ class JobLifecycle {
   Millis stop_deadline_ = kNever;
   Millis cancel_deadline_ = kNever;
 
-  // Of the current attempt.
+  // The state of the current attempt.
   size_t tasks_ = 0;
   bool has_leaving_worker_ = false;
   bool moves_after_checkpoint_ = false;  // The sources have paused for the one under way.
@@ -253,7 +254,7 @@ class JobLifecycle {
   CheckpointId restored_ = 0;
   std::optional<CheckpointCoordinator> checkpoints_;
 
-  // Of the current call.
+  // The time and the actions of the current call.
   Millis now_ = 0;
   std::vector<JobAction> actions_;
 };

@@ -2,24 +2,26 @@
 
 #include <algorithm>
 
+#include "core/settings/job_settings.h"
+
 namespace millrace {
 
 RestartPolicy::RestartPolicy(const Settings& settings, int64_t max_failures_in_a_row) {
-  const std::string_view type = settings.Text("restart-strategy.type");
+  const std::string_view type = settings.Get(setting::kRestartStrategy);
   if (type.starts_with("exponential")) {
-    first_delay_ = settings.Millis("restart-strategy.exponential-delay.initial-backoff");
-    longest_delay_ = settings.Millis("restart-strategy.exponential-delay.max-backoff");
-    calm_after_ = settings.Millis("restart-strategy.exponential-delay.reset-backoff-threshold");
-    max_failures_ = settings.Int("restart-strategy.exponential-delay.attempts-before-reset-backoff");
+    first_delay_ = settings.Get(setting::kInitialBackoff);
+    longest_delay_ = settings.Get(setting::kMaxBackoff);
+    calm_after_ = settings.Get(setting::kResetBackoffThreshold);
+    max_failures_ = settings.Get(setting::kAttemptsBeforeResetBackoff);
   } else if (type.starts_with("fixed")) {
-    first_delay_ = longest_delay_ = settings.Millis("restart-strategy.fixed-delay.delay");
-    max_failures_ = settings.Int("restart-strategy.fixed-delay.attempts");
+    first_delay_ = longest_delay_ = settings.Get(setting::kFixedDelay);
+    max_failures_ = settings.Get(setting::kFixedDelayAttempts);
   } else if (type.starts_with("failure")) {
-    first_delay_ = longest_delay_ = settings.Millis("restart-strategy.failure-rate.delay");
-    rate_window_ = settings.Millis("restart-strategy.failure-rate.failure-rate-interval");
-    max_failures_ = settings.Int("restart-strategy.failure-rate.max-failures-per-interval");
+    first_delay_ = longest_delay_ = settings.Get(setting::kFailureRateDelay);
+    rate_window_ = settings.Get(setting::kFailureRateInterval);
+    max_failures_ = settings.Get(setting::kMaxFailuresPerInterval);
   }
-  if (!settings.IsSet("restart-strategy.type")) max_failures_in_a_row_ = max_failures_in_a_row;
+  if (!settings.IsSet(setting::kRestartStrategy)) max_failures_in_a_row_ = max_failures_in_a_row;
 }
 
 std::optional<Millis> RestartPolicy::OnFailure(Millis now) {

@@ -25,7 +25,7 @@ class RestartPolicy {
   Millis longest_delay_ = 0;
   int64_t max_failures_ = 0;
   int64_t max_failures_in_a_row_ = INT64_MAX;
-  Millis calm_after_ = kNever;  // So long without a failure, and earlier ones are forgotten.
+  Millis calm_after_ = kNever;  // After this long without a failure, earlier ones are forgotten.
   Millis rate_window_ = kNever;
 
   Millis next_delay_ = 0;

@@ -29,7 +29,7 @@ class History {
 
  private:
   pb::NodeMetrics latest_;
-  std::deque<pb::NodeMetrics> earlier_;  // Their splits are merged into one.
+  std::deque<pb::NodeMetrics> earlier_;  // In these readings the splits are merged into one.
   std::optional<Millis> last_drop_;
 };
 

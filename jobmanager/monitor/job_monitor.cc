@@ -5,6 +5,7 @@
 #include "jobmanager/monitor/diagnosis.h"
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {
@@ -50,7 +51,7 @@ JobMonitor::JobMonitor(JobInfo& info, const pb::JobGraph& graph) : info_(info) {
 JobMonitor::~JobMonitor() = default;
 
 void JobMonitor::Reset(const pb::JobGraph& graph) {
-  evidence_ = std::make_unique<Evidence>(graph, FromProto(graph.settings()).Millis("millrace.diagnosis.delay"));
+  evidence_ = std::make_unique<Evidence>(graph, FromProto(graph.settings()).Get(setting::kDiagnosisDelay));
   info_.nodes.clear();
   for (const pb::Node& node : graph.nodes()) {
     const uint32_t parallelism = graph.stages(static_cast<int>(node.stage())).parallelism();

@@ -72,7 +72,7 @@ void AddCluster(Exposition& out, const std::vector<WorkerInfo>& workers, const s
   for (const WorkerInfo& worker : workers) {
     slots += worker.slots;
     free_slots += worker.free_slots;
-    if (worker.usage.threads == 0) continue;  // Its first heartbeat is yet to come.
+    if (worker.usage.threads == 0) continue;  // The worker has sent no heartbeat yet.
     AddProcess(out, "millrace_taskmanager_", WorkerLabels(worker.id), worker.usage);
     out.Add("millrace_taskmanager_memory_budget_bytes", "Memory that it keeps within.", WorkerLabels(worker.id),
             worker.budget_bytes);

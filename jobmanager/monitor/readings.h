@@ -36,7 +36,7 @@ struct SubtaskInfo {
   std::optional<Watermark> input_watermark;
   std::optional<Watermark> output_watermark;
 
-  // Of a source.
+  // Readings that only a source has.
   std::optional<uint64_t> pending_records;
   std::optional<Millis> silent_for;
   uint64_t input_size = 0;  // In any unit. 0 if it has no end, or cannot tell.
@@ -50,7 +50,7 @@ struct NodeInfo {
     std::string exchange;  // LOCAL, FORWARD, HASH, REBALANCE or BROADCAST.
   };
 
-  // Of all subtasks: the sums of amounts, the greatest shares of time and the least watermarks.
+  // Combines all subtasks: the sums of amounts, the greatest shares of time and the least watermarks.
   SubtaskInfo Total() const;
 
   std::string id;

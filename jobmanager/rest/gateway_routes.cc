@@ -10,6 +10,7 @@
 #include "jobmanager/rest/router.h"
 #include "jobmanager/rest/wire.h"
 #include "planner/statement_effect.h"
+#include "core/settings/query_settings.h"
 
 // Flink's SQL Gateway.
 namespace millrace {
@@ -84,7 +85,7 @@ StatementRequest StatementIn(const RestCall& call) {
 
 // Returns the id of the job that the statement has started, if any.
 std::string RunToStart(Session& session, StatementRequest request) {
-  request.overrides["table.dml-sync"] = "false";
+  request.overrides[std::string(setting::kDmlSync.key)] = "false";
   const Session::Started started = Admitted([&] { return session.Execute(std::move(request)); });
   const absl::Cleanup close = [&] { session.Close(started.handle); };
   ResultPage page;

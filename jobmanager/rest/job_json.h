@@ -7,7 +7,7 @@
 // The parts of a job that several routes give.
 namespace millrace {
 
-// Of the call's first value. Throws RestRefusal if there is no such job.
+// The job that the call's first path value names. Throws RestRefusal if there is none.
 JobInfo JobOf(JobManager& manager, const RestCall& call);
 
 // Part of AddJobRoutes.

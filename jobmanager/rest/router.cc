@@ -27,7 +27,7 @@ bool Matches(const std::vector<std::string>& pattern, const std::vector<std::str
 
 }  // namespace
 
-// It does not name itself, and never keeps a connection.
+// Flink's Java client rejects JSON members that it does not know. It sends no User-Agent, and "Connection: close".
 HttpResponse FittedToCaller(HttpResponse response, const HttpRequest& request) {
   const bool is_flink =
       HeaderOf(request.headers, "user-agent").empty() && HeaderOf(request.headers, "connection") == "close";

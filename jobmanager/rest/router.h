@@ -58,7 +58,7 @@ class Router {
 class JobManager;
 class SessionTable;
 
-// Both must outlive the router.
+// The sessions and the job manager must outlive the router.
 void AddGatewayRoutes(Router& router, SessionTable& sessions);
 void AddJobRoutes(Router& router, JobManager& manager);
 void AddConsoleRoutes(Router& router);

@@ -9,6 +9,7 @@
 #include "jobmanager/restore/version_1.h"
 #include "proto/operators/basic.pb.h"
 #include "state/schema/version_1_tables.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
@@ -23,7 +24,7 @@ std::string PartOf(const pb::TableDescription& table, const std::vector<std::str
 }
 
 std::string ComputedOtherwise(const std::string& column, const RestoreContext& context) {
-  const std::string& zone = context.graph.settings().at("table.local-time-zone");
+  const std::string& zone = context.graph.settings().at(setting::kLocalTimeZone.key);
   if (zone == context.saved_time_zone) return column + " is computed in another way";
   return fmt::format("{} is computed in another way, or depends on table.local-time-zone, which was {} and is {}",
                      column, context.saved_time_zone, zone);

@@ -4,6 +4,7 @@
 
 #include "jobmanager/restore/upstream.h"
 #include "proto/operators/basic.pb.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace {
 
@@ -34,7 +35,7 @@ std::vector<SavedOperator> ReadSavedOperators(const pb::Manifest& manifest) {
 
 void DescribeOperators(const pb::JobGraph& graph, pb::Manifest& manifest) {
   manifest.clear_operators();
-  manifest.set_time_zone(graph.settings().at("table.local-time-zone"));
+  manifest.set_time_zone(graph.settings().at(setting::kLocalTimeZone.key));
   const std::vector<std::vector<int>> stateful_inputs = FindStatefulInputs(graph);
   for (int index = 0; index < graph.nodes_size(); ++index) {
     const pb::Node& node = graph.nodes(index);

@@ -6,6 +6,7 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "core/settings/job_settings.h"
 
 namespace millrace {
 
@@ -17,8 +18,8 @@ std::string_view NameOf(Kind kind) {
 }
 
 RestoreConsent::RestoreConsent(const Settings& settings)
-    : drops_state(settings.Bool("execution.state-recovery.ignore-unclaimed-state")),
-      trusts_edits(settings.Bool("millrace.state-recovery.trust-edits")) {}
+    : drops_state(settings.Get(setting::kDropState)),
+      trusts_edits(settings.Get(setting::kTrustEdits)) {}
 
 void RequireConsent(std::span<const StateFate> fates, RestoreConsent consent) {
   std::string losses;

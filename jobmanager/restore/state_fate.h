@@ -15,7 +15,7 @@ struct StateFate {
     kKept,
     kStartsEmpty,
     kDropped,
-    kMadeWrong,  // It is kept, or is a sink's, but no longer agrees with what comes before it in the job.
+    kMadeWrong,  // Kept state, or a sink's output, that no longer agrees with the operators before it.
   };
 
   Kind kind = Kind::kKept;

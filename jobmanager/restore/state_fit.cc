@@ -32,7 +32,7 @@ constexpr std::string_view kWrittenRows = "the rows that it has written";
 // What the restore means for the consumers of a node.
 struct History {
   bool is_resumed = false;        // Some source goes on from a saved position, so earlier rows will not come again.
-  bool retracts_earlier = false;  // It may retract rows that it sent before the savepoint.
+  bool retracts_earlier = false;  // The node may retract rows that it sent before the savepoint.
   std::string restarted;          // The label of a source that has no saved position.
   std::string incomplete;         // The label of an operator that lacks some state of earlier rows.
 };
@@ -267,7 +267,7 @@ class GraphFit {
   const OperatorMatches matches_;
   const std::vector<std::vector<int>> stateful_inputs_ = FindStatefulInputs(graph_);
   std::map<std::string, std::vector<pb::NodeSnapshot>> snapshots_;  // By saved id.
-  std::vector<History> histories_;                                  // Of the nodes so far.
+  std::vector<History> histories_;                                  // One for each node that has been visited.
   std::vector<StateFate> fates_;
 };
 

@@ -6,6 +6,7 @@
 #include "planner/state/describe_graph.h"
 #include "state/checkpoints/numbered_files.h"
 #include "state/checkpoints/record_file.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
@@ -19,7 +20,7 @@ constexpr std::string_view kOutcomeSuffix = ".outcome";
 
 // A graph of version 1 does not describe its state. Its nodes keep their ids, under which their checkpoints are filed.
 void UpgradeVersion1Graph(pb::JobGraph& graph) {
-  const std::string& time_zone = graph.settings().at("table.local-time-zone");
+  const std::string& time_zone = graph.settings().at(setting::kLocalTimeZone.key);
   planner::DescribeState(graph, time_zone);
   if (graph.has_scalable()) planner::DescribeState(*graph.mutable_scalable(), time_zone);
 }

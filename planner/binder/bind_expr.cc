@@ -6,6 +6,7 @@
 #include "planner/binder/binder.h"
 #include "planner/binder/nested_fields.h"
 #include "planner/diagnostics.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -168,7 +169,7 @@ class ExprBinder {
   ExprPtr BindCast(const ast::Expr& cast) {
     const ExprPtr value = Bind(*cast.args[0]);
     if (cast.text == "TRY_CAST") return MakeTryCast(value, cast.type);
-    const bool legacy = block_.env.statement->settings.Text("table.exec.legacy-cast-behaviour") == "ENABLED";
+    const bool legacy = block_.env.statement->settings.Get(setting::kLegacyCastBehaviour) == "ENABLED";
     ExprPtr result = legacy ? MakeLegacyCast(value, cast.type, cast.span) : MakeCast(value, cast.type);
     // A cast makes an ordinary value of a time attribute, even a cast to its own type. The condition of a join sees
     // the attributes of its sides as lost.

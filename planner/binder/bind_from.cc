@@ -5,6 +5,7 @@
 #include "planner/binder/bind_window.h"
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -37,7 +38,7 @@ NodePtr BindView(const CatalogEntry& view, SourceSpan where, const Environment& 
 bool IsInStar(const ast::ColumnDefinition& column, const Settings& settings) {
   const std::string_view exclusion =
       column.metadata_key ? "EXCLUDE_ALIASED_VIRTUAL_METADATA_COLUMNS" : "EXCLUDE_DEFAULT_VIRTUAL_METADATA_COLUMNS";
-  const std::string strategies = absl::AsciiStrToUpper(std::string(settings.Text("table.column-expansion-strategy")));
+  const std::string strategies = absl::AsciiStrToUpper(std::string(settings.Get(setting::kColumnExpansionStrategy)));
   return !column.is_virtual || strategies.find(exclusion) == std::string::npos;
 }
 

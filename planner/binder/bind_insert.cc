@@ -8,6 +8,7 @@
 #include "planner/catalog/schema.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/sink/sink.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -28,8 +29,8 @@ Type WithoutLengths(const Type& type, std::string_view nesting) {
 // A value of a column's own type is not cast, though its source may have given a longer one.
 ExprPtr EnforceLength(const ExprPtr& value, const std::string& column, const Settings& settings) {
   const Type& type = value->type;
-  const std::string_view enforcer = settings.Text("table.exec.sink.type-length-enforcer");
-  const Type unbounded = WithoutLengths(type, settings.Text("table.exec.sink.nested-constraint-enforcer"));
+  const std::string_view enforcer = settings.Get(setting::kTypeLengthEnforcer);
+  const Type unbounded = WithoutLengths(type, settings.Get(setting::kNestedConstraintEnforcer));
   if (enforcer == "IGNORE" || unbounded == type) return value;
   if (enforcer == "TRIM_PAD") return MakeCast(MakeCast(value, unbounded), type);
   // Nested lengths are checked together with nested NULLs, by the sink.

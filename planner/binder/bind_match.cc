@@ -189,7 +189,11 @@ class MatchBinder {
     Spec::Reference reference;
     const ExprPtr bound = BindOverRow(value, reference);
     reference.set_column(AddInput(bound));
-    from_first ? reference.set_from_first(offset) : reference.set_from_last(offset);
+    if (from_first) {
+reference.set_from_first(offset);
+} else {
+reference.set_from_last(offset);
+}
     return Refer(reference, bound->type.Nullable());
   }
 

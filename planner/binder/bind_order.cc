@@ -4,6 +4,7 @@
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/order/top_n.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 
@@ -43,7 +44,7 @@ NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ColumnList& p
         {keys[i], {.descending = query.order_by[i].descending, .nulls_last = query.order_by[i].nulls_last}});
   }
   RowRange range{query.offset, query.limit};
-  const int64_t default_limit = env.statement->settings.Int("table.exec.sort.default-limit");
+  const int64_t default_limit = env.statement->settings.Get(setting::kSortDefaultLimit);
   if (env.batch() && !query.limit && query.offset == 0 && default_limit > 0) range.limit = default_limit;
   if (partition.empty() && order.empty() && input->properties().AppendOnly()) return MakeLimit(std::move(input), range);
   if (partition.empty() && env.batch()) return MakeSort(std::move(input), std::move(order), range);

@@ -8,6 +8,7 @@
 #include "planner/binder/block.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/order/over.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -147,7 +148,7 @@ class WindowCollector {
     const ast::Window written = Complete(*call.over, block_.select->windows);
     auto arg = marker.args.begin();
     OverWindow window{.order = {.batch = env_.batch()},
-                      .mini_batch = env_.statement->settings.Bool("table.exec.mini-batch.enabled"),
+                      .mini_batch = env_.statement->settings.Get(setting::kMiniBatchEnabled),
                       .ttl_millis = env_.StateTtl(),
                       .origin = env_.OriginOf(call.span, call.text + " with OVER")};
     while (window.order.partition.size() < written.partition_by.size())
@@ -275,7 +276,7 @@ class WindowCollector {
   const Environment& env_;
   ColumnAppender columns_;
   std::vector<OverWindow> windows_;
-  std::map<uint32_t, std::pair<size_t, size_t>> places_;  // Of each marker: its window, and its function in that.
+  std::map<uint32_t, std::pair<size_t, size_t>> places_;  // For each marker: its window, and its function in that.
   std::set<std::string> identities_;
 };
 

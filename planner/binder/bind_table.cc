@@ -8,6 +8,7 @@
 #include "planner/catalog/schema.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/scan.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -55,7 +56,7 @@ std::vector<Projection> StoredColumns(const ast::Schema& schema, const SourceTra
 
 bool NeedsNormalizing(const TableDefinition& table, const SourceTraits& traits, const Settings& settings) {
   if (traits.changes != ChangelogMode::kRetract) return traits.changes == ChangelogMode::kUpsert;
-  if (!settings.Bool("table.exec.source.cdc-events-duplicate")) return false;
+  if (!settings.Get(setting::kCdcEventsDuplicate)) return false;
   if (!table.primary_key.empty()) return true;
   throw Error(Fault::kQuery,
               fmt::format("'table.exec.source.cdc-events-duplicate' needs a key for the table '{}'", table.name),

@@ -17,7 +17,7 @@ struct GroupWindow {
   std::string kept_open_by;  // The clause after which rows may come at any time, so that no window closes. Or empty.
 };
 
-// The same in GROUP BY. Adds the window's three columns to the block's input, and lets its expressions call
+// Binds a window in GROUP BY. Adds the window's three columns to the block's input, and lets its expressions call
 // TUMBLE_START and the like. Sessions are kept for each value of `partition`.
 GroupWindow BindGroupWindow(const ast::Expr& call, const ColumnList& partition, Block& block);
 

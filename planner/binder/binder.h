@@ -11,7 +11,7 @@ namespace millrace::planner {
 
 // What the reader of a query's rows makes of them.
 enum class QueryUse : uint8_t {
-  kResult,  // Of the statement. Anywhere else an ORDER BY without a limit has no effect.
+  kResult,  // The statement's result. Anywhere else an ORDER BY without a limit has no effect.
   kTable,
   kScalar,  // As a value, so that a row of NULL is as good as no row.
 };

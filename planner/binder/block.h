@@ -34,7 +34,7 @@ class OuterQuery {
   // A marker for the column that the first `parts` of the path name, or nothing.
   ExprPtr Find(const ast::Path& path, size_t& parts);
   const std::vector<Value>& values() const { return values_; }
-  const Origin& origin() const { return origin_; }  // Of the subquery.
+  const Origin& origin() const { return origin_; }  // Where the subquery stands.
 
  private:
   const Relation& relation_;
@@ -98,7 +98,7 @@ ExprPtr BindCondition(const ast::Expr& expr, Block& block, const Clause& clause)
 ExprList BindArguments(const ast::Expr& call, Block& block, const Clause& clause);
 // The value of an expression that reads no column, as a literal. `what` names it in errors.
 ExprPtr BindConstant(const ast::Expr& expr, const Environment& env, std::string_view what);
-// The same for a whole number.
+// Binds a constant that must be a whole number.
 int64_t BindCount(const ast::Expr& expr, const Environment& env, std::string_view what, int64_t least);
 // Compares two lists of values as SQL compares rows.
 ExprPtr CompareRows(std::string_view comparison, const ExprList& left, const ExprList& right);

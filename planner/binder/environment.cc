@@ -6,14 +6,15 @@
 
 #include "planner/diagnostics.h"
 #include "planner/parser/token_cursor.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 
 StatementContext::StatementContext(const CatalogManager& catalog, const Settings& settings)
     : catalog(catalog),
       settings(settings),
-      batch(settings.Text("execution.runtime-mode") == "batch"),
-      eval{.zone = TimeZone::Named(settings.Text("table.local-time-zone")),
+      batch(settings.Get(setting::kRuntimeMode) == "batch"),
+      eval{.zone = TimeZone::Named(settings.Get(setting::kLocalTimeZone)),
            .query_start = batch ? std::optional(WallMillis()) : std::nullopt} {}
 
 void StatementContext::Warn(const std::vector<std::string>& more) {
@@ -22,7 +23,7 @@ void StatementContext::Warn(const std::vector<std::string>& more) {
   }
 }
 
-int64_t Environment::StateTtl() const { return batch() ? 0 : statement->settings.Millis("table.exec.state.ttl"); }
+int64_t Environment::StateTtl() const { return batch() ? 0 : statement->settings.Get(setting::kStateTtl); }
 
 Origin Environment::OriginOf(SourceSpan where, std::string clause) const {
   if (stored == nullptr) return {where, std::move(clause)};

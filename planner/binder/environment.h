@@ -25,7 +25,7 @@ struct StatementContext {
   bool reads_tables = true;
   std::optional<ast::Name> explain_after;  // The pass after which EXPLAIN shows the plan.
   std::vector<std::string> warnings;
-  std::map<const CatalogEntry*, NodePtr> views;  // Those that are bound, so that each is bound once.
+  std::map<const CatalogEntry*, NodePtr> views;  // The views bound so far, so that each is bound once.
   uint32_t depth = 0;
 };
 

@@ -19,7 +19,7 @@ class Grouping {
   void Aggregate(ExprList& values, QueryUse use);
 
  private:
-  using Sets = std::vector<ColumnList>;  // Of positions in `keys_`.
+  using Sets = std::vector<ColumnList>;  // Each set lists positions in `keys_`.
 
   void AddWindow(const ast::Expr& call);
   uint32_t AddKey(const ast::Expr& key);
@@ -32,7 +32,7 @@ class Grouping {
   Block& block_;
   Origin origin_;
   ExprList keys_;          // As the select list would write them.
-  ExprList key_operands_;  // The same, or columns that hold them already.
+  ExprList key_operands_;  // The keys, or columns that hold them already.
   Sets sets_;
   std::optional<GroupWindow> window_;
   // What the groups have, once they are made.

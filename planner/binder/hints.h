@@ -10,7 +10,7 @@ namespace millrace::planner {
 
 // Rejects a hint with wrong options, and warns of one that is unknown or stands where it does not apply.
 void CheckHints(const ast::Select& select, const Environment& env);
-// The same warnings for the hints after a table's name.
+// Warns of unknown hints after a table's name.
 void CheckTableHints(std::span<const ast::Hint> hints, const Environment& env);
 
 // The time for which an operator keeps the rows of `table`: that of a STATE_TTL hint, or else the session's.

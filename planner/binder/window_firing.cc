@@ -5,30 +5,26 @@
 #include <algorithm>
 
 #include "planner/diagnostics.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
 
-constexpr std::string_view kEarly = "table.exec.emit.early-fire.enabled";
-constexpr std::string_view kEarlyDelay = "table.exec.emit.early-fire.delay";
-constexpr std::string_view kLate = "table.exec.emit.late-fire.enabled";
-constexpr std::string_view kLateDelay = "table.exec.emit.late-fire.delay";
-constexpr std::string_view kLateness = "table.exec.emit.allow-lateness";
 
 // Longer than any job runs, and short enough to add to any time.
 constexpr int64_t kLongestDuration = INT64_MAX / 4;
 
 bool Fires(const Environment& env) {
   const Settings& settings = env.statement->settings;
-  return !env.batch() && env.statement->reads_tables && (settings.Bool(kEarly) || settings.Bool(kLate));
+  return !env.batch() && env.statement->reads_tables && (settings.Get(setting::kEarlyFireEnabled) || settings.Get(setting::kLateFireEnabled));
 }
 
-int64_t RequiredDelay(const Settings& settings, std::string_view key, SourceSpan where) {
-  if (settings.Text(key).empty()) {
-    Reject(where, fmt::format("this window needs the setting '{}'", key),
+int64_t RequiredDelay(const Settings& settings, const DurationSetting& delay, SourceSpan where) {
+  if (settings.Text(delay.key).empty()) {
+    Reject(where, fmt::format("this window needs the setting '{}'", delay.key),
            "give the time between firings, or 0 to fire as rows come");
   }
-  return std::min(settings.Millis(key), kLongestDuration);
+  return std::min(settings.Get(delay), kLongestDuration);
 }
 
 }  // namespace
@@ -39,15 +35,15 @@ std::optional<WindowFiring> BindWindowFiring(const Windowing& windowing, bool by
   const Settings& settings = env.statement->settings;
   const SourceSpan where = windowing.origin.where;
   if (windowing.window.kind == Window::Kind::kSession) {
-    Reject(where, "a session window has no early or late firing", fmt::format("RESET '{}' and '{}'", kEarly, kLate));
+    Reject(where, "a session window has no early or late firing", fmt::format("RESET '{}' and '{}'", setting::kEarlyFireEnabled.key, setting::kLateFireEnabled.key));
   }
   WindowFiring firing;
-  if (settings.Bool(kEarly)) firing.early_millis = RequiredDelay(settings, kEarlyDelay, where);
-  if (settings.Bool(kLate) && !by_processing_time) {
-    firing.late_millis = RequiredDelay(settings, kLateDelay, where);
-    const int64_t lateness = settings.Text(kLateness).empty() ? env.StateTtl() : settings.Millis(kLateness);
+  if (settings.Get(setting::kEarlyFireEnabled)) firing.early_millis = RequiredDelay(settings, setting::kEarlyFireDelay, where);
+  if (settings.Get(setting::kLateFireEnabled) && !by_processing_time) {
+    firing.late_millis = RequiredDelay(settings, setting::kLateFireDelay, where);
+    const int64_t lateness = settings.Text(setting::kAllowLateness.key).empty() ? env.StateTtl() : settings.Get(setting::kAllowLateness);
     if (lateness <= 0) {
-      Reject(where, fmt::format("late firing needs the setting '{}' to be above zero", kLateness),
+      Reject(where, fmt::format("late firing needs the setting '{}' to be above zero", setting::kAllowLateness.key),
              "give how long a window takes rows after the watermark has passed it");
     }
     firing.lateness_millis = std::min(lateness, kLongestDuration);
@@ -59,7 +55,7 @@ std::optional<WindowFiring> BindWindowFiring(const Windowing& windowing, bool by
 void RejectWindowFiring(SourceSpan where, const Environment& env) {
   if (!Fires(env)) return;
   Reject(where, "an aggregate over a window table function has no early or late firing",
-         fmt::format("write GROUP BY TUMBLE(...) or HOP(...), or RESET '{}' and '{}'", kEarly, kLate));
+         fmt::format("write GROUP BY TUMBLE(...) or HOP(...), or RESET '{}' and '{}'", setting::kEarlyFireEnabled.key, setting::kLateFireEnabled.key));
 }
 
 }  // namespace millrace::planner

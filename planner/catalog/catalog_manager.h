@@ -17,7 +17,7 @@ class CatalogManager {
   // What DDL statements change, but for what lies inside a catalog. A copy shares the catalogs.
   struct Contents {
     std::map<std::string, std::shared_ptr<Catalog>> catalogs;
-    std::map<ObjectName, EntryPtr> temporary;  // These hide the permanent ones.
+    std::map<ObjectName, EntryPtr> temporary;  // Temporary objects hide permanent ones.
   };
 
   CatalogManager();

@@ -17,7 +17,7 @@ struct CatalogEntry {
   std::vector<ast::Name> partition_keys;
   OptionMap options;
 
-  ast::QueryPtr query;  // Of a view.
+  ast::QueryPtr query;  // A view's query.
   std::string sql;
   DatabaseName home;  // Where the query's plain names are looked up.
 

@@ -46,7 +46,7 @@ class Functions {
   };
   Summary Describe(const std::string& name) const;
 
-  // Those of the functions that were looked up since the last call.
+  // The libraries of the functions that were looked up since the last call.
   std::set<const functions::SharedLibrary*> TakeLibrariesUsed() { return std::exchange(libraries_used_, {}); }
 
  private:

@@ -16,7 +16,7 @@ struct ObjectName {
   std::string name;
 
   std::string ToString() const;  // All three parts.
-  std::string ToSql() const;     // The same, in backticks.
+  std::string ToSql() const;     // The whole name, in backticks.
   // Without the parts that are the default ones.
   std::string Brief() const;
 

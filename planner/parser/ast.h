@@ -76,7 +76,7 @@ struct Expr {
     kString,         // `text`.
     kBinary,         // `text` holds the bytes.
     kBoolean,        // `text` is TRUE or FALSE.
-    kNull,           // Of `type`.
+    kNull,           // A NULL of `type`.
     kDateTime,       // `text` as a value of the kind of `type`.
     kInterval,       // `text` is the count of months or milliseconds that `type` calls for.
     kCall,           // `text` and `args`, spelled as functions/typing.h says. AND, OR and || take any number.
@@ -151,7 +151,7 @@ struct TableRef {
   };
 
   Kind kind = Kind::kNamed;
-  SourceSpan span;  // Of the keywords, for a join or a match.
+  SourceSpan span;  // For a join or a match, the span of its keywords.
   std::optional<Name> alias;
   std::vector<Name> column_aliases;
 
@@ -208,7 +208,7 @@ struct Query {
   };
 
   Kind kind = Kind::kSelect;
-  SourceSpan span;  // Of the first operator, for kSet.
+  SourceSpan span;  // For kSet, the span of the first operator.
   std::vector<CommonTable> with;
   Select select;
   std::vector<ExprPtr> rows;
@@ -216,7 +216,7 @@ struct Query {
   SetOperator set_operator = SetOperator::kUnion;
   bool all = false;
 
-  SourceSpan order_span;  // Of ORDER BY, or else of the clause that limits.
+  SourceSpan order_span;  // The span of ORDER BY, or else of the clause that limits.
   std::vector<OrderItem> order_by;
   uint64_t offset = 0;
   std::optional<uint64_t> limit;

@@ -20,7 +20,7 @@ Script Split(std::string_view script) {
   bool quits = false;
   uint32_t line = 1;
   uint32_t counted = 0;
-  std::optional<uint32_t> begin;  // Of the statement that is open.
+  std::optional<uint32_t> begin;  // Where the open statement begins.
   std::string previous;           // The keyword of its last token.
   size_t tokens = 0;
   bool in_statement_set = false;

@@ -72,7 +72,7 @@ class TokenCursor {
   size_t at_ = 0;
   std::vector<std::string_view> tried_;  // The phrases that were looked for at this position.
   uint32_t depth_ = 0;
-  uint32_t height_ = 0;  // Of the tallest finished child of the innermost level.
+  uint32_t height_ = 0;  // The height of the innermost level's tallest finished child.
 };
 
 bool IsOneOf(std::string_view word, std::initializer_list<std::string_view> words);

@@ -12,6 +12,7 @@
 #include "planner/plan/join/join.h"
 #include "planner/plan/scan.h"
 #include "planner/plan/sink/sink.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -19,7 +20,6 @@ namespace {
 namespace cdc = connectors::cdc;
 using Mode = EventHandling::Mode;
 
-constexpr std::string_view kSetting = "table.exec.source.cdc-events-duplicate";
 
 // A node that reads a scan, directly or through Calcs.
 struct Reader {
@@ -75,11 +75,11 @@ class EventTable {
  public:
   EventTable(const NodePtr& scan, ScanParts parts, const Settings& settings) : scan_(scan), parts_(std::move(parts)) {
     const bool has_key = !table().primary_key.empty();
-    applies_ = has_key && (settings.Bool(kSetting) || !settings.IsSet(kSetting));
+    applies_ = has_key && (settings.Get(setting::kCdcEventsDuplicate) || !settings.IsSet(setting::kCdcEventsDuplicate));
     base_ = {.keys_are_unique = has_key,
              .has_metadata = ReadsVaryingMetadata(Demand::Everything(scan->width())),
-             .is_asked_for = settings.Bool(kSetting),
-             .ttl_millis = settings.Millis("table.exec.state.ttl")};
+             .is_asked_for = settings.Get(setting::kCdcEventsDuplicate),
+             .ttl_millis = settings.Get(setting::kStateTtl)};
   }
 
   void AddReader(const Reader& reader) { readers_.push_back(reader); }
@@ -246,7 +246,7 @@ Plan HandleChangeEvents(const Plan& plan, const PassContext& context) {
     if (const auto table = tables.find(&original); table != tables.end()) return table->second.for_rows();
     if (original.inputs().empty() || node != BelowCalcs(node)) return node;
     // Under the setting, the binder has put a Normalize of upserts here, so that the plan was optimized around it.
-    if (settings.Bool(kSetting))
+    if (settings.Get(setting::kCdcEventsDuplicate))
       return tables.contains(BelowCalcs(original.inputs().back()).get()) ? node->input() : node;
     std::vector<NodePtr> inputs(node->inputs().begin(), node->inputs().end());
     for (size_t i = 0; i < inputs.size(); ++i) {

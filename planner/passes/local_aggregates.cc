@@ -7,6 +7,7 @@
 #include "planner/passes/passes.h"
 #include "proto/operators/aggregate.pb.h"
 #include "proto/operators/window.pb.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -61,7 +62,7 @@ void SplitWindowAggregate(pb::WindowAggregateSpec spec, OperatorDraft& aggregate
 }  // namespace
 
 PhysicalPlan InsertLocalAggregates(const PhysicalPlan& plan, const PassContext& context) {
-  if (context.settings.Text("table.optimizer.agg-phase-strategy") == "ONE_PHASE") return plan;
+  if (context.settings.Get(setting::kAggPhaseStrategy) == "ONE_PHASE") return plan;
   return Transform(plan, [](OperatorDraft& draft, PhysicalPlan& result) {
     if (!draft.merges_partials || result.IsInPlace(draft.inputs[0], draft.parallelism)) return;
     if (const auto* group = draft.SpecAs<GroupSpec>()) {

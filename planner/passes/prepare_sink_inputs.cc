@@ -2,6 +2,7 @@
 #include "planner/plan/sink/sink.h"
 #include "planner/plan/sink/sink_inputs.h"
 #include "proto/operators/basic.pb.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -9,7 +10,7 @@ namespace {
 // Types do not tell which columns to check, since a source may give NULL for one that is declared NOT NULL.
 pb::NotNullSpec ConstraintsOf(const SinkNeeds& sink, const Settings& settings) {
   const TableDefinition& table = sink.table;
-  const std::string_view nesting = settings.Text("table.exec.sink.nested-constraint-enforcer");
+  const std::string_view nesting = settings.Get(setting::kNestedConstraintEnforcer);
   pb::NotNullSpec spec;
   for (uint32_t i = 0; i < table.columns.size(); ++i) {
     if (nesting != "IGNORE" && table.columns[i].type.IsNested()) spec.add_nested_columns(i);
@@ -17,11 +18,11 @@ pb::NotNullSpec ConstraintsOf(const SinkNeeds& sink, const Settings& settings) {
   }
   spec.set_table(table.name);
   spec.set_checks_collections(nesting == "ROWS_AND_COLLECTIONS");
-  spec.set_checks_lengths(settings.Text("table.exec.sink.type-length-enforcer") == "ERROR");
+  spec.set_checks_lengths(settings.Get(setting::kTypeLengthEnforcer) == "ERROR");
   if (sink.traits.accepts == ChangelogMode::kUpsert && !sink.materializes) {
     spec.mutable_delete_key()->Assign(table.primary_key.begin(), table.primary_key.end());
   }
-  spec.set_drop(settings.Text("table.exec.sink.not-null-enforcer") == "DROP");
+  spec.set_drop(settings.Get(setting::kNotNullEnforcer) == "DROP");
   return spec;
 }
 
@@ -37,7 +38,7 @@ NodePtr PrepareInputOf(const Node& sink, const Settings& settings) {
   return MakeMaterialize(input, sink.columns(),
                          {.key = needs.table.primary_key,
                           .emits_retractions = needs.traits.accepts == ChangelogMode::kRetract,
-                          .ttl_millis = settings.Millis("table.exec.state.ttl"),
+                          .ttl_millis = settings.Get(setting::kStateTtl),
                           .parallelism = needs.traits.parallelism});
 }
 

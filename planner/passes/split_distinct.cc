@@ -3,6 +3,7 @@
 #include "planner/passes/passes.h"
 #include "proto/convert.h"
 #include "proto/operators/aggregate.pb.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -39,7 +40,7 @@ OperatorId Mark(PhysicalPlan& plan, OperatorId from, const ColumnList& args, pb:
 }  // namespace
 
 PhysicalPlan SplitDistinctAggregates(const PhysicalPlan& plan, const PassContext& context) {
-  if (!context.settings.Bool("table.optimizer.distinct-agg.split.enabled")) return plan;
+  if (!context.settings.Get(setting::kSplitDistinct)) return plan;
   return Transform(plan, [](OperatorDraft& draft, PhysicalPlan& result) {
     const auto* whole = draft.SpecAs<pb::GroupAggregateSpec>();
     // The marks of one value reach its group by different ways, so a retraction could overtake the row that it undoes.

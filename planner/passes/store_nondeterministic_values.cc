@@ -8,6 +8,7 @@
 #include "planner/plan/basic/basic_nodes.h"
 #include "planner/plan/basic/calc.h"
 #include "planner/plan/sink/sink.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -70,7 +71,7 @@ std::map<const Node*, Demand> FindMatchedColumns(const Plan& plan) {
 }
 
 Plan StoreNondeterministicValues(const Plan& plan, const PassContext& context) {
-  const int64_t ttl_millis = context.settings.Millis("table.exec.state.ttl");
+  const int64_t ttl_millis = context.settings.Get(setting::kStateTtl);
   std::map<const Node*, Demand> matched = FindMatchedColumns(plan);
   return Transform(plan, [&](const Node& original, const NodePtr& node) {
     const auto* calc = dynamic_cast<const Calc*>(node.get());

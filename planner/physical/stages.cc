@@ -10,6 +10,7 @@
 #include "planner/state/describe_graph.h"
 #include "proto/convert.h"
 #include "proto/job_graph.pb.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -84,14 +85,14 @@ StagedPlan CutAtExchanges(const PhysicalPlan& plan) {
 std::shared_ptr<pb::JobGraph> BuildJobGraph(const PhysicalPlan& plan, const Settings& settings,
                                             std::string_view default_name) {
   const auto [graph, operators] = CutAtExchanges(plan);
-  const std::string_view name = settings.Text("pipeline.name");
+  const std::string_view name = settings.Get(setting::kPipelineName);
   graph->set_name(std::string(name.empty() ? default_name : name));
   graph->set_bounded(plan.bounded);
   graph->set_publishes_at_checkpoints(plan.publishes_at_checkpoints);
   auto& stored_settings = *graph->mutable_settings();
   for (const auto& [key, value] : settings.entries()) stored_settings[key] = value;
-  const std::string time_zone(TimeZone::Named(settings.Text("table.local-time-zone")).name());
-  stored_settings["table.local-time-zone"] = time_zone;
+  const std::string time_zone(TimeZone::Named(settings.Get(setting::kLocalTimeZone)).name());
+  stored_settings[std::string(setting::kLocalTimeZone.key)] = time_zone;
   DescribeState(*graph, time_zone);
   AssignOperatorIds(*graph);
   AssignVersion1Ids(operators, *graph);

@@ -6,6 +6,7 @@
 #include "functions/typing.h"
 #include "planner/plan/graph_builder.h"
 #include "proto/convert.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -78,7 +79,7 @@ class Scan : public Node {
       if (!graph.reads_watermarks()) *watermark.mutable_row_time() = ToProto(*JustBefore(time_.row_time));
       watermark.set_on_event(traits_.watermark_on_event);
       watermark.set_idle_timeout_millis(
-          traits_.idle_timeout_millis.value_or(graph.settings().Millis("table.exec.source.idle-timeout")));
+          traits_.idle_timeout_millis.value_or(graph.settings().Get(setting::kSourceIdleTimeout)));
       draft.detail += " WATERMARK " + ToSql(time_.watermark, columns_);
     }
     if (!traits_.bounded) graph.NoteUnboundedSource();

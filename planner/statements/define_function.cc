@@ -99,7 +99,7 @@ std::optional<std::string> ReadLibraryOf(std::string_view sql, uint32_t first_li
     return std::nullopt;  // The session that runs it will say what is wrong.
   }
   try {
-    // One that is not here may be on the job manager.
+    // A library that is not on this machine may be on the job manager.
     if (!path || !LocalFileSystem().Stat(LocalPath(path->text))) return std::nullopt;
     return planner::ReadLibrary(path->text);
   } catch (const Error& error) {

@@ -7,13 +7,15 @@
 #include "planner/plan/sink/sink.h"
 #include "planner/statements/statements.h"
 #include "proto/job_graph.pb.h"
+#include "core/settings/job_settings.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
 
 using Kind = PlannedStatement::Kind;
 
-uint32_t ParallelismOf(const Settings& settings) { return settings.Int("parallelism.default"); }
+uint32_t ParallelismOf(const Settings& settings) { return settings.Get(setting::kParallelism); }
 
 std::string Explain(const Plan& plan, const StatementContext& context) {
   const PassContext passes{context.settings, context.eval};
@@ -40,7 +42,7 @@ PlannedStatement Finish(const Plan& plan, Kind kind, std::string_view name, cons
   if (explain) return TextResult(Explain(plan, context));
   PassContext passes{context.settings, context.eval};
   PlannedStatement planned{.kind = kind, .job = BuildJob(plan, kind, name, passes)};
-  if (context.settings.Text("execution.state-recovery.path").empty()) return planned;
+  if (context.settings.Get(setting::kRecoveryPath).empty()) return planned;
   passes.removes_cross_products = false;
   const std::shared_ptr<const pb::JobGraph> other = BuildJob(plan, kind, name, passes);
   if (!google::protobuf::util::MessageDifferencer::Equals(*other, *planned.job))

@@ -19,7 +19,7 @@ std::optional<pb::Manifest> ManifestLog::ReadNewest() {
       ReadRecord(*storage_, manifests_.PathOf(newest_), kManifestFormat, manifest);
       return manifest;
     } catch (const Error&) {
-      // Its writer may have gone on to the next, and deleted it.
+      // The manifest's writer may have gone on to the next one, and deleted this.
       const uint64_t tried = std::exchange(newest_, manifests_.Newest());
       if (newest_ == tried) throw;
     }

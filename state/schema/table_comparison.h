@@ -30,7 +30,7 @@ struct TableChange {
   std::string obstacle;  // Why the stored rows cannot be kept. If there is none, the rest applies.
   ColumnMap map;
   std::vector<std::string> kept;
-  std::vector<std::string> added;  // But for optional columns.
+  std::vector<std::string> added;  // The names of new columns, except for optional ones.
   std::vector<std::string> dropped;
 };
 

@@ -24,7 +24,7 @@ class SortedTable final : public Table {
 
   // The key must be one that the operator's input is hashed by.
   Partition& Find(std::string_view partition_key);
-  // For any other key, such as one for each key group. A key must always come with the same group.
+  // Takes a key that the input is not hashed by, such as one for each key group. A key's group must never change.
   Partition& Find(std::string_view partition_key, KeyGroup group);
 
   // The view lasts until the next call on this table.

@@ -30,7 +30,7 @@ class Partitioner {
   std::vector<uint32_t> key_columns_;
   KeyGroups key_groups_;
   std::optional<uint32_t> broadcast_mark_;
-  std::vector<uint16_t> owners_;  // Of each key group.
+  std::vector<uint16_t> owners_;  // The subtask that owns each key group.
   size_t turn_ = 0;
   EncodedRows keys_;
   std::vector<std::vector<uint32_t>> rows_for_;

@@ -23,7 +23,7 @@ class Published {
   std::atomic<Number> value_;
 };
 
-// Of one subtask of one node, written by its task's thread. proto/metrics.proto explains them.
+// The counters of one subtask of one node, written by its task's thread. proto/metrics.proto explains them.
 struct NodeCounters {
   void CountJoinPairs(uint64_t candidates, uint64_t matches) {
     join_candidates += candidates;

@@ -67,7 +67,7 @@ using ResultSender = std::function<void(const ChangeBatch&, CheckpointId)>;
 // All that it refers to outlives the operator.
 struct OperatorContext {
   std::vector<std::vector<Type>> inputs;          // For each port.
-  std::vector<std::vector<Field>> input_columns;  // The same with their names.
+  std::vector<std::vector<Field>> input_columns;  // The inputs' types with their names.
   std::vector<Field> output;
   KeyedStore& store;
   const EvalContext& eval;  // Its watermark is the operator's, and a restored one from the start.

@@ -22,7 +22,7 @@ struct AttemptContext {
   pb::Deployment deployment;
   Settings settings;
   KeyGroups key_groups;
-  ConnectorContext connector;  // But for the operator and the subtask.
+  ConnectorContext connector;  // Each node fills in its operator id and its subtask.
   std::string state_directory;
   CheckpointFiles checkpoint_files;
 

@@ -35,7 +35,7 @@ class InputMeter {
     std::vector<uint32_t> keys;
     bool wants_sample = false;
     uint32_t sampled = 0;
-    std::map<std::string, uint32_t> counts;  // Of the sample under way, by encoded key.
+    std::map<std::string, uint32_t> counts;  // Rows by encoded key, in the sample under way.
     Published<uint64_t> rows;
     pb::NodeMetrics::Port sample;  // Under the mutex.
   };

@@ -19,7 +19,7 @@ struct TimeOrigin {
   bool hears_all = false;  // Each subtask of the node hears from every subtask of those sources.
 };
 
-// That of each node.
+// The origin of each node's time, in the order of the graph.
 std::vector<TimeOrigin> TimeOriginsOf(const pb::JobGraph& graph);
 
 // Merges the watermarks of an operator's channels.
@@ -44,7 +44,7 @@ class InputWatermarks {
  private:
   struct Group {
     std::optional<std::set<uint32_t>> sources;  // Absent if it hears only some of their subtasks.
-    std::vector<WatermarkMerger> relays;        // Each has the channels that together tell the whole story.
+    std::vector<WatermarkMerger> relays;        // A relay is a set of channels that covers all the sources' subtasks.
   };
   struct ChannelRoute {
     size_t group;

@@ -45,7 +45,7 @@ class RunningNode {
  protected:
   // True a few times a second, for what is too costly to measure at every batch.
   bool IsTimeToMeasure(Millis now);
-  // Of every subtask, in the checkpoint that the attempt starts from.
+  // This node's snapshots from every subtask, in the checkpoint that the attempt starts from.
   std::vector<const pb::NodeSnapshot*> RestoredSnapshots() const;
   std::vector<std::string> RestoredUnkeyed() const;
   pb::NodeSnapshot EmptySnapshot() const;

@@ -4,6 +4,7 @@
 #include "proto/convert.h"
 #include "taskmanager/operators/stored_rows.h"
 #include "taskmanager/task/stored_watermarks.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
@@ -62,7 +63,7 @@ void SourceNode::Open() {
   if (pb::SourceSpec spec; node_.spec().UnpackTo(&spec)) {
     reader = OpenSource(FromProto(spec), connector_, state);
     if (spec.has_watermark()) {
-      watermarks_.emplace(spec.watermark(), attempt_.settings.Millis("pipeline.auto-watermark-interval"), eval_,
+      watermarks_.emplace(spec.watermark(), attempt_.settings.Get(setting::kAutoWatermarkInterval), eval_,
                           output_);
       watermark_rule_ = WatermarkRuleOf(spec, connector_.zone);
       watermarks_->Restore(LoadWatermarks(*reader, watermark_rule_, state));

@@ -40,7 +40,11 @@ void SourceWatermarks::Forward(const SourceBatch& batch, const SourceReader& rea
     const std::span<const SplitRun> runs = batch.runs.empty() ? std::span(&whole, 1) : batch.runs;
     for (const SplitRun& run : runs) last_heard_.at(run.split) = waited_;
     if (announced_ != kNoWatermark || splits_.IsIdle()) out_.SetTime(announced_, false);
-    on_event_ ? ForwardEachEvent(batch.changes, runs) : ForwardWhole(batch.changes, runs);
+    if (on_event_) {
+ForwardEachEvent(batch.changes, runs);
+} else {
+ForwardWhole(batch.changes, runs);
+}
   }
   for (size_t split = 0; split < splits.size(); ++split) {
     if (splits[split].held_back) last_heard_[split] = waited_;

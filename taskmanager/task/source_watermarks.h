@@ -24,7 +24,7 @@ class SourceWatermarks {
   // Emits the batch, which may be empty, and any watermark that is due. The reader has just returned it.
   void Forward(const SourceBatch& batch, const SourceReader& reader, Millis now);
 
-  // That of each split.
+  // The watermark of each split.
   std::vector<Watermark> OfSplits() const;
   const WatermarkMerger& splits() const { return splits_; }
 

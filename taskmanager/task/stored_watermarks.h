@@ -19,7 +19,7 @@ std::string WatermarkRuleOf(const pb::SourceSpec& spec, const TimeZone& zone);
 void StoreWatermarks(const SourceReader& reader, const std::string& rule, std::span<const Watermark> watermarks,
                      std::string& snapshot);
 
-// One for each split of the reader, which was opened from the state. Those of another rule are left out.
+// Gives each split its stored watermark, unless another WATERMARK rule made it. The reader was opened from the state.
 std::vector<Watermark> LoadWatermarks(const SourceReader& reader, const std::string& rule, ConnectorState state);
 
 }  // namespace millrace

@@ -30,7 +30,7 @@ class WatermarkMerger {
            std::any_of(inputs_.begin(), inputs_.end(), [](const Input& input) { return input.is_idle; });
   }
 
-  // It falls back when an idle input returns. As in Flink, once all are idle it is the greatest that one had reached.
+  // The result falls back when an idle input returns. As in Flink, once all are idle it is the greatest of them.
   Watermark Merged() const {
     Watermark least_active = kFinalWatermark;
     Watermark greatest_idle = kNoWatermark;

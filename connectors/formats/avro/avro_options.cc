@@ -20,8 +20,11 @@ std::shared_ptr<const avro::Schema> ReadSchema(Options& options, const std::stri
   if (!text) return nullptr;
   try {
     auto schema = std::make_shared<const avro::Schema>(avro::Schema::Parse(*text));
-    options.role() == Role::kSource ? ResolveForReading(*schema, nullptr, columns)
-                                    : ResolveForWriting(*schema, columns);
+    if (options.role() == Role::kSource) {
+ResolveForReading(*schema, nullptr, columns);
+} else {
+ResolveForWriting(*schema, columns);
+}
     return schema;
   } catch (const Error& error) {
     throw BadOption(key, Error(Fault::kQuery, fmt::format("option '{}': {}", key, error.what())));
@@ -100,7 +103,7 @@ void ReadUrls(const std::string& key, const std::string& text, RegistryOptions& 
     } else if (!MentionsSecret(url)) {
       RejectOption(key, "is not a valid URL", "write it as http://HOST:PORT or https://USER:PASSWORD@HOST:PORT");
     } else if (const size_t at = url.rfind('@'); at != std::string::npos) {
-      url.erase(0, at + 1);  // It is only shown, and is read again with the secret in place.
+      url.erase(0, at + 1);  // This URL is only shown. It is parsed again with the secret in place.
     }
     while (url.ends_with('/')) url.pop_back();
     registry.urls.push_back(std::move(url));

@@ -62,7 +62,11 @@ void AppendTime(const Step& step, int64_t ticks, Column& out) {
   const bool fits = step.action == Action::kTime ? time.seconds >= 0 && time.seconds < kSecondsPerDay
                                                  : std::abs(time.seconds) < kFarthestSecond;
   if (!fits) Input::Fail("a time is out of range");
-  step.action == Action::kTime ? out.Append<int32_t>(time.milli_of_day()) : AppendTimestamp(time, out);
+  if (step.action == Action::kTime) {
+out.Append<int32_t>(time.milli_of_day());
+} else {
+AppendTimestamp(time, out);
+}
 }
 
 void ReadCollection(const Step& step, Input& in, Column& out) {
@@ -73,14 +77,22 @@ void ReadCollection(const Step& step, Input& in, Column& out) {
       Read(step.steps[0], in, items);
     }
   }
-  step.action == Action::kMap ? FinishMap(out) : out.FinishList();
+  if (step.action == Action::kMap) {
+FinishMap(out);
+} else {
+out.FinishList();
+}
 }
 
 template <typename ColumnAt>
 void ReadFields(const Step& record, Input& in, ColumnAt column_at) {
   for (const Step& field : record.steps) {
     try {
-      field.column == Step::kNoColumn ? in.Skip(*field.node) : Read(field, in, column_at(field.column));
+      if (field.column == Step::kNoColumn) {
+in.Skip(*field.node);
+} else {
+Read(field, in, column_at(field.column));
+}
     } catch (Malformed& malformed) {
       if (malformed.path.empty()) malformed.path = field.path;
       throw;

@@ -9,7 +9,7 @@ namespace millrace::connectors::avro {
 // Reads the record at the front of the input as the next row. Throws Malformed.
 void ReadRecord(const Step& record, Input& in, RowBuilder& out);
 
-// The same for bytes that hold one record and nothing else. Throws kData.
+// Reads bytes that hold one record and nothing else. Throws kData.
 void ReadMessage(const Step& record, std::string_view message, RowBuilder& out);
 
 Error NotAvro(const Malformed& malformed, std::string_view bytes);

@@ -123,8 +123,11 @@ void WriteValue(const Step& given, const Column& column, size_t row, Buffer& out
       return WriteTimestamp(step, GetTimestamp(column, row), out);
     case Action::kRecord:
       for (const Step& field : step.steps) {
-        field.column == Step::kNoColumn ? out.Append(field.fallback)
-                                        : WriteValue(field, column.child(field.column), row, out);
+        if (field.column == Step::kNoColumn) {
+out.Append(field.fallback);
+} else {
+WriteValue(field, column.child(field.column), row, out);
+}
       }
       return;
     case Action::kArray:

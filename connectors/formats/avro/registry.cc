@@ -148,7 +148,7 @@ std::optional<Registry::Answer> Registry::TryCall(HttpRequest request, Millis ti
       continue;
     }
     if (response.status == 401 && reuses_token) {
-      renew_at_ = expires_at_ = 0;  // It may have been revoked. The next try gets a new one.
+      renew_at_ = expires_at_ = 0;  // The token may have been revoked. The next try gets a new one.
       problem_ = fmt::format("{} no longer takes the token", url());
       return std::nullopt;
     }

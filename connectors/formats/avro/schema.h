@@ -53,11 +53,11 @@ struct Node {
   Kind kind = Kind::kNull;
   std::string name;  // The full name of a named type, and else that of the kind.
   Logical logical = Logical::kNone;
-  int64_t ticks_per_second = 1000;            // Of a time or a timestamp.
+  int64_t ticks_per_second = 1000;            // The unit of a time or a timestamp.
   const cdc::ConnectType* connect = nullptr;  // What `connect.name` says, if `logicalType` says nothing.
   int32_t precision = 0;
   int32_t scale = 0;
-  size_t size = 0;  // Of a fixed.
+  size_t size = 0;  // The size of an Avro `fixed`.
   std::vector<Member> members;
   std::vector<std::string> symbols;
   std::optional<std::string> fallback_symbol;

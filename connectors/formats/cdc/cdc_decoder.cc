@@ -54,7 +54,7 @@ class CdcDecoder final : public Decoder {
     for (const Field& key : projection.metadata) {
       if (!cdc::IsMark(key.name)) ReadField(cdc::MetadataSource(options.dialect, key));
     }
-    // These come last, so that each is read in the form that metadata needs.
+    // The origin's fields come last, so that each is read in the form that metadata needs.
     if (has_key_) {
       for (const Field& field : cdc::OriginFields(options.dialect, options.avro.has_value())) {
         origin_fields_.push_back(ReadField(field));
@@ -379,7 +379,7 @@ class CdcDecoder final : public Decoder {
   std::vector<Field> fields_;
   bool has_key_ = false;
   Type key_type_;
-  std::vector<uint32_t> key_;  // Those of its columns that events hold. The others come from a message's key.
+  std::vector<uint32_t> key_;  // The key's columns that events hold. The others come from a message's key.
   std::vector<uint32_t> origin_fields_;
   std::optional<cdc::RowContents> row_contents_;
   std::optional<cdc::DebeziumValues> values_;
@@ -388,7 +388,7 @@ class CdcDecoder final : public Decoder {
   std::unique_ptr<Decoder> names_decoder_;
   std::unique_ptr<Decoder> changed_decoder_;
 
-  // Of the batch in hand.
+  // Scratch space for the current batch.
   std::vector<Message> kept_;
   std::vector<ColumnPtr> events_;
   std::vector<Change> changes_;

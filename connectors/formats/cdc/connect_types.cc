@@ -12,7 +12,7 @@ using enum ConnectType::Form;
 
 constexpr int64_t kMicros = 1'000'000;
 constexpr int64_t kNanos = 1'000'000'000;
-// Of a column for numbers that each have a scale of their own.
+// The scale of a column for Debezium's VariableScaleDecimal.
 constexpr int kVariableScale = 18;
 
 constexpr ConnectType kTypes[] = {
@@ -70,7 +70,11 @@ void AppendUnscaled(std::string_view bytes, int scale, Column& out) {
   const std::optional<Int128> value = FitsPrecision(unscaled, Type::kMaxDecimalPrecision)
                                           ? RescaleDecimal(unscaled, scale, out.type().precision(), out.type().scale())
                                           : std::nullopt;
-  value ? out.Append<Int128>(*value) : out.AppendNull();
+  if (value) {
+out.Append<Int128>(*value);
+} else {
+out.AppendNull();
+}
 }
 
 bool AppendZoned(std::string_view text, Column& out) {

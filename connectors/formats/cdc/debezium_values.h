@@ -36,7 +36,7 @@ class DebeziumValues {
  private:
   // What the schema says of a column, or of a part of one.
   struct Encoding {
-    std::string name;  // Of the nearest field.
+    std::string name;  // The name of the nearest enclosing field.
     const ConnectType* type = nullptr;
     std::optional<int32_t> scale;
     std::vector<Encoding> children;

@@ -42,7 +42,11 @@ ColumnPtr ReadSourceProperty(const Field& key, const Column& source) {
   Column times(key.type);
   for (size_t event = 0; event < texts->size(); ++event) {
     const std::optional<int64_t> millis = ParseInteger<int64_t>(texts->GetBytes(event));
-    millis ? AppendTimestamp(Timestamp::FromMillis(*millis), times) : times.AppendNull();
+    if (millis) {
+AppendTimestamp(Timestamp::FromMillis(*millis), times);
+} else {
+times.AppendNull();
+}
   }
   return Share(std::move(times));
 }

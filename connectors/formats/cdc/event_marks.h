@@ -12,7 +12,7 @@ inline constexpr std::string_view kKeyMark = "$key";
 // A BOOLEAN, of the dialects that truncate. A truncate is a -D for which it is true, with NULL in every physical
 // column.
 inline constexpr std::string_view kTruncateMark = "$truncates";
-// Of the same dialects, the BYTES of a LogPosition.
+// In dialects that truncate, the column with the BYTES of a LogPosition.
 inline constexpr std::string_view kPositionMark = "$position";
 // A BIGINT. For a create or a delete that names no database as its origin, and so was written by a job, it is a hash of
 // the whole row. For any other event it is NULL. Its values are stored.

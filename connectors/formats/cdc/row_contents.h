@@ -15,7 +15,7 @@ class RowContents {
 
   // Takes the messages of the next calls of Of.
   void Read(std::span<const Message> messages);
-  // Of a row in the old or the new image of an event of a message. Absent if that cannot be read.
+  // The digest of a row in an event's old or new image. Absent if the image cannot be read.
   std::optional<uint64_t> Of(uint32_t message, uint32_t event, bool is_old, uint32_t row) const;
 
  private:

@@ -57,7 +57,7 @@ class CsvDecoder final : public Decoder {
     return TrimBlanks(record).empty() && record.find(options_.delimiter) == std::string_view::npos;
   }
 
-  // That is how a table of one column writes the empty string, or NULL.
+  // A table of one column writes the empty string, or NULL, as a blank line.
   bool BlankLinesAreValues() const {
     return declared_.size() == 1 && (declared_[0].type.IsString() || options_.null_literal == "");
   }
@@ -73,8 +73,11 @@ class CsvDecoder final : public Decoder {
       if (positions_[i] >= fields.size()) continue;
       const Field& column = declared_[positions_[i]];
       const std::string_view text = fields[positions_[i]];
-      column.type.IsNested() ? ReadNested(text, column, builder_.column(i))
-                             : ReadScalar(text, column.name, builder_.column(i));
+      if (column.type.IsNested()) {
+ReadNested(text, column, builder_.column(i));
+} else {
+ReadScalar(text, column.name, builder_.column(i));
+}
     }
     builder_.FinishRow();
   }
@@ -131,7 +134,11 @@ class CsvDecoder final : public Decoder {
     for (size_t i = 0; i < out.child_count(); ++i) {
       const uint32_t place = *FindField(column.type.children(), out.type().children()[i].name);
       Column& child = out.mutable_child(i);
-      place < elements_.size() ? ReadScalar(elements_[place], column.name, child) : child.AppendNull();
+      if (place < elements_.size()) {
+ReadScalar(elements_[place], column.name, child);
+} else {
+child.AppendNull();
+}
     }
     out.FinishRow();
   }
@@ -182,7 +189,7 @@ class CsvDecoder final : public Decoder {
   const CsvOptions options_;
   const std::string prefix_;
   const std::vector<Field> declared_;
-  std::vector<uint32_t> positions_;  // Of each wanted column among the declared ones.
+  std::vector<uint32_t> positions_;  // The position of each wanted column among the declared ones.
   CsvSyntax syntax_;
   RowBuilder builder_;
   std::vector<std::string_view> elements_;

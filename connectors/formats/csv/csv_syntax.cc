@@ -56,7 +56,7 @@ size_t CsvSyntax::Scan(std::string_view text) const {
 const std::vector<std::string_view>& CsvSyntax::Split(std::string_view text) {
   fields_.clear();
   unescaped_.Clear();
-  unescaped_.Reserve(text.size());  // So that it does not move under earlier fields.
+  unescaped_.Reserve(text.size());  // Earlier fields point into the buffer, so it must not move.
   for (size_t at = 0;; at += delimiter_.size()) {
     if (trim_spaces_) at = SkipSpaces(text, at);
     const bool quoted = at < text.size() && text[at] == quote_;

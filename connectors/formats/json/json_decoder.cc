@@ -206,7 +206,11 @@ class JsonDecoder final : public Decoder {
     }
     if (kind == TypeKind::kBigInt && AppendInteger<int64_t>(token, out)) return;
     if (kind == TypeKind::kInt && AppendInteger<int32_t>(token, out)) return;
-    token.front() == '{' || token.front() == '[' ? ReadNested(value, token, node, out) : ReadBare(token, node, out);
+    if (token.front() == '{' || token.front() == '[') {
+ReadNested(value, token, node, out);
+} else {
+ReadBare(token, node, out);
+}
   }
 
   void ReadBare(std::string_view token, const Node& node, Column& out) {
@@ -334,7 +338,11 @@ class JsonDecoder final : public Decoder {
     CheckBareToken(token);
     const double fraction =
         token.find_first_of(".eE") == std::string_view::npos ? NAN : ParseDouble(token).value_or(NAN);
-    std::isfinite(fraction) ? AppendDouble(fraction, out) : out.Append(token);
+    if (std::isfinite(fraction)) {
+AppendDouble(fraction, out);
+} else {
+out.Append(token);
+}
   }
 
   // Both results last until the next call of either.

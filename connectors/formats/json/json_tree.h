@@ -27,7 +27,7 @@ struct Tree {
 
   Kind kind = Kind::kNull;
   std::string key;   // If it is the member of an object.
-  std::string text;  // Of anything but an array or an object. A string has no quotes or escapes.
+  std::string text;  // A scalar's text. A string has no quotes or escapes.
   std::vector<Tree> items;
 };
 

@@ -41,7 +41,7 @@ class ObjectShape {
   void Find(std::string_view name, uint32_t& place);
 
   int32_t FieldAt(uint32_t place) const { return keys_[place].field; }
-  // Of a key that was predicted, with both of its quotes.
+  // The length of a predicted key, with both of its quotes.
   uint32_t QuotedLengthAt(uint32_t place) const { return keys_[place].quoted_length; }
 
  private:
@@ -50,7 +50,7 @@ class ObjectShape {
     int32_t field = kUnwanted;
     uint32_t next = kStart;
     uint32_t quoted_length = 0;
-    uint64_t masks[2] = {};              // Of the bytes that the text has, among the first sixteen.
+    uint64_t masks[2] = {};              // Selects the bytes that the text has, among the first sixteen.
     char text[kLongestPredicted] = {1};  // The name and its closing quote.
   };
 

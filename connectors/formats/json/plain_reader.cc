@@ -198,7 +198,13 @@ const char* PlainReader::ReadOther(const char* at, ReadNode& node, Column& out) 
       values.AppendNull();
       return item + 4;
     });
-    if (at != nullptr) is_map ? FinishMap(out) : out.FinishList();
+    if (at != nullptr) {
+if (is_map) {
+FinishMap(out);
+} else {
+out.FinishList();
+}
+}
     return at;
   }
   const bool is_quoted = *at == '"';

@@ -8,7 +8,7 @@ namespace {
 
 using arrow::util::Codec;
 
-// Those of the formats' own tools. Arrow's defaults differ.
+// The default levels of the formats' own tools. Arrow's defaults differ.
 constexpr int kDeflateLevel = 6;
 constexpr int kZstandardLevel = 3;
 

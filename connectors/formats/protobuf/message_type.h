@@ -16,7 +16,7 @@ namespace gpb = google::protobuf;
 // The field that a column, or a part of one, stands for.
 struct Binding {
   const gpb::FieldDescriptor* field = nullptr;
-  Type type;  // Of one value: for a repeated field that is not a map, that of an element.
+  Type type;  // For a repeated field that is not a map, the type of an element.
   std::string path;
   std::vector<Binding> children;  // The fields of a row, or the key and the value of a map.
 };

@@ -73,7 +73,11 @@ class MessageDecoder final : public Decoder {
         ReadValue({entry, binding.children[side].field}, binding.children[side], out.mutable_child(side));
       }
     }
-    field->is_map() && out.child(0).layout() == Layout::kBytes ? FinishMap(out) : out.FinishList();
+    if (field->is_map() && out.child(0).layout() == Layout::kBytes) {
+FinishMap(out);
+} else {
+out.FinishList();
+}
   }
 
   void ReadValue(Value value, const Binding& binding, Column& out) {

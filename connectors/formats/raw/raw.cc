@@ -16,14 +16,22 @@ class RawCodec {
  protected:
   RawCodec(const RawOptions& options, const Format& format) : column_(format.columns[0]), options_(options) {
     if (!options.charset.empty()) charset_.emplace(options.charset);
-    charset_ ? charset_->Encode(options.line_delimiter, delimiter_) : delimiter_.Append(options.line_delimiter);
+    if (charset_) {
+charset_->Encode(options.line_delimiter, delimiter_);
+} else {
+delimiter_.Append(options.line_delimiter);
+}
     if (column_.type.layout() != Layout::kBytes) {
       width_ = VisitFixedWidth(column_.type.layout(), [](auto value) { return sizeof(value); });
     }
   }
 
   void CopyNumber(const char* from, char* to) const {
-    options_.big_endian ? std::reverse_copy(from, from + width_, to) : std::copy_n(from, width_, to);
+    if (options_.big_endian) {
+std::reverse_copy(from, from + width_, to);
+} else {
+std::copy_n(from, width_, to);
+}
   }
 
   const Field column_;
@@ -58,7 +66,11 @@ class RawDecoder final : public Decoder, RawCodec {
   void ReadValue(std::string_view bytes, Column& out) {
     if (column_.type.IsBinary()) return out.AppendBytes(bytes);
     if (column_.type.IsString()) {
-      charset_ ? charset_->Decode(bytes, out.mutable_data()) : utf8::AppendRepaired(bytes, out.mutable_data());
+      if (charset_) {
+charset_->Decode(bytes, out.mutable_data());
+} else {
+utf8::AppendRepaired(bytes, out.mutable_data());
+}
       return out.FinishBytes();
     }
     if (bytes.size() != width_) {

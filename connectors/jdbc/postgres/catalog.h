@@ -9,11 +9,11 @@ struct StoredColumn {
   std::string name;
   std::string quoted;
   std::string type;        // Below any domain and without a length, because a cast to either would cut a value short.
-  std::string exact_type;  // The same with its length or precision, to which a stored value is rounded.
-  std::string value_type;  // That of its values or of its elements, below any domain.
+  std::string exact_type;  // The type with its length or precision, to which a stored value is rounded.
+  std::string value_type;  // The base type of its values or elements, below any domain.
   char category = 0;       // pg_type.typcategory of the value type.
   bool is_array = false;
-  std::string type_schema;  // That of the value type.
+  std::string type_schema;  // The schema that holds the value type.
   std::string collation;    // Empty unless it takes different texts for equal.
 };
 

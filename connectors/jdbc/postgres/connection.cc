@@ -37,7 +37,7 @@ const OptionMap& KnownParameters() {
   return kNames;
 }
 
-// These of the JDBC driver choose another server or database than the URL names.
+// The JDBC driver's parameters that choose another server or database than the URL names.
 constexpr std::string_view kRefusedParameters[] = {"PGDBNAME", "PGHOST",      "PGPORT",  "dbname",       "host",
                                                    "port",     "replication", "service", "socketFactory"};
 

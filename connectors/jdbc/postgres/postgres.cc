@@ -296,7 +296,7 @@ class Postgres final : public Database {
   const StoredTable table_;
   Columns columns_;
   Columns keys_;
-  // Of the scan that is under way.
+  // The state of the scan that is under way.
   std::vector<std::string> key_columns_;
   bool keeps_digest_ = false;
   Buffer text_;

@@ -16,7 +16,7 @@ struct Jaas {
   std::string Text(std::string_view name) const;
   bool IsTrue(std::string_view name) const;
 
-  std::string module;  // Its SimpleName.
+  std::string module;  // The login module's class, without its package.
   OptionMap options;
 };
 

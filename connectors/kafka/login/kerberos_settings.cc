@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/error.h"
+#include "core/settings/process_settings.h"
 
 namespace millrace::connectors::kafka {
 namespace {
@@ -15,16 +16,16 @@ std::optional<KerberosLogin> process_login = KerberosLogin();
 }  // namespace
 
 void ConfigureKerberos(const Settings& settings) {
-  const KerberosLogin login{.principal = std::string(settings.Text("security.kerberos.login.principal")),
-                            .keytab = std::string(settings.Text("security.kerberos.login.keytab"))};
+  const KerberosLogin login{.principal = std::string(settings.Get(setting::kKerberosPrincipal)),
+                            .keytab = std::string(settings.Get(setting::kKerberosKeytab))};
   if (!login.keytab.empty() && login.principal.empty()) {
     throw Error(Fault::kQuery, "security.kerberos.login.keytab needs security.kerberos.login.principal");
   }
   // Without the variable, the library would also read a file in the folder that it was built for.
-  const std::string configuration(settings.Text("security.kerberos.krb5-conf.path"));
+  const std::string configuration(settings.Get(setting::kKerberosConfiguration));
   setenv("KRB5_CONFIG", configuration.empty() ? "/etc/krb5.conf" : configuration.c_str(), !configuration.empty());
 
-  const bool has_login = !login.keytab.empty() || settings.Bool("security.kerberos.login.use-ticket-cache");
+  const bool has_login = !login.keytab.empty() || settings.Get(setting::kKerberosUseTicketCache);
   const std::lock_guard lock(login_mutex);
   process_login = has_login ? std::optional(login) : std::nullopt;
 }

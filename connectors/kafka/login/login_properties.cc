@@ -63,7 +63,7 @@ class LoginReader {
     }
     // MSK takes the same signature by either mechanism, on the same port.
     properties_.client["sasl.mechanism"] = mechanism == "AWS_MSK_IAM" ? "OAUTHBEARER" : mechanism;
-    if (MentionsSecret(Text(kJaas))) return;  // It is read again where it is used.
+    if (MentionsSecret(Text(kJaas))) return;  // The task parses it again, with the secret in place.
     jaas_ = Jaas::Parse(Text(kJaas));
 
     if (has_password) {
@@ -117,7 +117,7 @@ class LoginReader {
   KerberosLogin ReadKerberos() {
     const std::string service = TextOr(kServiceName, "serviceName");
     properties_.client["sasl.kerberos.service.name"] = service.empty() ? "kafka" : service;
-    properties_.client["sasl.kerberos.min.time.before.relogin"] = "0";  // Or the library runs kinit in a shell.
+    properties_.client["sasl.kerberos.min.time.before.relogin"] = "0";  // Otherwise librdkafka runs kinit in a shell.
     if (Text(kJaas).empty()) return {.is_of_process = true};
     if (jaas_.module != "Krb5LoginModule") {
       RejectOption(Key(kJaas), "must name Krb5LoginModule while the mechanism is GSSAPI, which is the default",

@@ -149,7 +149,7 @@ class ExactlyOnceDelivery final : public Delivery {
   RecordScreen screen_;
   std::optional<SegmentWriter> writer_;
   uint64_t appended_ = 0;                  // The records in closed segments.
-  std::map<CheckpointId, uint64_t> ends_;  // Of the log, at each checkpoint that has yet to be published.
+  std::map<CheckpointId, uint64_t> ends_;  // The log's end at each checkpoint that has yet to be published.
   bool input_ended_ = false;
   std::thread thread_;  // Starts with the first record.
 

@@ -24,7 +24,7 @@ struct OutputLog {
   std::string marker_topic;  // The marker is the group's offset in partition 0 of this topic.
   std::string folder;
   uint32_t subtask = 0;
-  std::vector<Segment> pending;  // Those that are not known to be published, in order.
+  std::vector<Segment> pending;  // The segments that are not known to be published, in order.
 
   std::string PathOf(const Segment& segment) const { return folder + "/" + std::to_string(segment.begin); }
   std::string Store() const;

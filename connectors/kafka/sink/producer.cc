@@ -26,7 +26,7 @@ OptionMap ProducerDefaults(const KafkaProperties& properties, size_t memory_byte
   const bool idempotent = AllowsIdempotence(properties.client);
   settings.insert({{"partitioner", "murmur2_random"},
                    {"enable.idempotence", idempotent ? "true" : "false"},
-                   {"max.in.flight.requests.per.connection", idempotent ? "5" : "1"},  // So that retries keep order.
+                   {"max.in.flight.requests.per.connection", idempotent ? "5" : "1"},  // Retries must keep the order.
                    {"delivery.report.only.error", "true"},
                    {"delivery.timeout.ms", "120000"},
                    {"message.max.bytes", "1048576"},

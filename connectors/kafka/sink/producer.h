@@ -15,7 +15,7 @@ struct Destination {
   static Destination Of(const KafkaTable& table) { return {table.properties, table.topics, table.partitioner}; }
 
   KafkaProperties properties;
-  std::vector<std::string> topics;  // Those that are known beforehand.
+  std::vector<std::string> topics;  // The topics that are known beforehand.
   KafkaTable::Partitioner partitioner = KafkaTable::Partitioner::kDefault;
 };
 
@@ -36,7 +36,7 @@ class Producer {
   const TopicRules& RulesOf(const std::string& topic) const { return topics_.at(topic).rules; }
   // The size of the largest record that this producer and the topic may take, if it compresses well.
   size_t LargestRecord(const std::string& topic) const;
-  // The same for one that does not compress at all.
+  // The largest record that the topic takes even if it does not compress at all.
   size_t LargestUncompressedRecord(const std::string& topic) const;
 
   // Whether the producer's batches are small enough for a topic that it may not have met yet. If they are not, Send

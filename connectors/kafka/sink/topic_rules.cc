@@ -17,7 +17,7 @@ TopicRules TopicRules::Of(const OptionMap& configuration) {
                    .largest_batch = limit("max.message.bytes"),
                    .needs_keys = text("cleanup.policy").find("compact") != std::string::npos};
   if (text("message.timestamp.type") == "LogAppendTime") return rules;
-  const Millis either_way = limit("message.timestamp.difference.max.ms");  // Of Kafka 3.
+  const Millis either_way = limit("message.timestamp.difference.max.ms");  // Kafka 3's one limit.
   rules.most_ahead = std::min(either_way, limit("message.timestamp.after.max.ms"));
   rules.most_behind = std::min(either_way, limit("message.timestamp.before.max.ms"));
   return rules;

@@ -18,7 +18,7 @@ struct TopicRules {
   bool are_known = false;
   int64_t largest_batch = INT64_MAX;  // In bytes, after compression.
   bool needs_keys = false;
-  Millis most_ahead = kNever;  // Of the broker's clock, for a timestamp.
+  Millis most_ahead = kNever;  // How far a timestamp may be ahead of the broker's clock.
   Millis most_behind = kNever;
 };
 

@@ -176,7 +176,7 @@ class TopicFitter {
   const KafkaTable& table_;
   const RequestDeadline deadline_{Fault::kEnvironment};
   std::unique_ptr<Client> client_;
-  pb::ConnectorSnapshot saved_;  // Those of all subtasks in one.
+  pb::ConnectorSnapshot saved_;  // The snapshots of all subtasks, merged.
   std::vector<Split> splits_;
   std::map<std::string, std::string> dropped_;  // The reason, by topic.
   std::set<std::string> dropped_partitions_;

@@ -287,7 +287,7 @@ class Source final : public SourceReader {
         throw consumer_->client().Failure(
             event.err, event.rkt != nullptr ? "read " + PartitionOf(event).ToString() : std::string("read"));
       case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
-        return;  // It matters only to commits, which report it themselves.
+        return;  // Only commits are affected, and they report the error themselves.
       default:
         log::Warning("reading from Kafka at {}: {}", table_.properties.brokers, reason);
     }
@@ -335,7 +335,7 @@ class Source final : public SourceReader {
   Millis next_discovery_ = kNever;
   std::map<CheckpointId, std::vector<Split>> uncommitted_;
 
-  // Of the batch in hand. The runs count messages, not yet rows.
+  // Scratch space for the current batch. The runs count messages, not yet rows.
   std::vector<const rd_kafka_message_t*> accepted_;
   std::vector<SplitRun> runs_;
   const rd_kafka_topic_t* last_topic_ = nullptr;

@@ -20,8 +20,8 @@ struct Split {
   Partition partition;
   int64_t next = RD_KAFKA_OFFSET_BEGINNING;  // The offset after the last message that was handed on.
   int64_t stop = kNoStop;                    // The first offset that is not read.
-  std::string topic_id;                      // Of the topic that these offsets are in. Empty if it is not known.
-  int32_t leader_epoch = kNoEpoch;           // Of the last message that was handed on.
+  std::string topic_id;                      // The id of the topic that these offsets are in. Empty if unknown.
+  int32_t leader_epoch = kNoEpoch;           // The epoch of the last message that was handed on.
 
   bool finished() const { return next >= stop; }
 };
@@ -40,7 +40,7 @@ std::vector<Partition> FindPartitions(Client& client, const KafkaTable& table, c
 
 // Turns the startup and bounded modes into offsets.
 std::vector<Split> ResolveSplits(Client& client, const KafkaTable& table, const RequestDeadline& deadline);
-// The same for the bounded mode alone, which the table must have.
+// Resolves only where each partition stops. Requires a table with a bounded mode.
 std::map<Partition, int64_t> ResolveStops(Client& client, const KafkaTable& table, const RequestDeadline& deadline);
 
 // Every subtask works out the same owner for a partition, from the state that the attempt began with. The partitions

@@ -39,10 +39,18 @@ void AppendHeaders(const rd_kafka_message_t& message, Column& out) {
   ForEachHeader(message, [&](std::string_view name, Message value) {
     utf8::AppendRepaired(name, entries.mutable_child(0).mutable_data());
     entries.mutable_child(0).FinishBytes();
-    IsAbsent(value) ? entries.mutable_child(1).AppendNull() : entries.mutable_child(1).AppendBytes(value);
+    if (IsAbsent(value)) {
+entries.mutable_child(1).AppendNull();
+} else {
+entries.mutable_child(1).AppendBytes(value);
+}
     if (!as_map) entries.FinishRow();
   });
-  as_map ? FinishMap(out) : out.FinishList();
+  if (as_map) {
+FinishMap(out);
+} else {
+out.FinishList();
+}
 }
 
 void AppendTimestampType(const rd_kafka_message_t& message, Column& out) {

@@ -72,7 +72,7 @@ class Client {
     return result;
   }
 
-  // One short try, for tidying up.
+  // Sends a request once and briefly, for tidying up.
   void Try(const std::function<void(const Sdk&)>& send) noexcept;
 
   const Options& options() const { return options_; }

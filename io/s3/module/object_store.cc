@@ -27,7 +27,7 @@ constexpr uint64_t kLargestCopy = uint64_t{5} << 30;
 enum class Listing {
   kOneLevel,
   kAllLevels,
-  kAnyOne,  // Of the objects at any level.
+  kAnyOne,  // Any one of the objects at any level.
 };
 
 class ObjectStore final : public FileSystem {
@@ -61,7 +61,7 @@ class ObjectStore final : public FileSystem {
   std::unique_ptr<FileWriter> Create(const std::string& path) override { return CreateObject(client_, path); }
 
   bool CreateIfAbsent(const std::string& path, std::string_view content) override {
-    // It may be taken by an earlier try whose answer was lost.
+    // The name may have been taken by an earlier try whose answer was lost.
     if (!PutIfAbsent(path, content)) return Holds(path, content);
     if (!refuses_to_replace_ && PutIfAbsent(path, content)) {
       throw Error(Fault::kEnvironment,

@@ -45,7 +45,7 @@ void StartAwsSdk() {
     Aws::SDKOptions options;
     options.ioOptions = {.clientBootstrap_create_fn = MakeEventLoop, .tlsConnectionOptions_create_fn = MakeTlsOptions};
     options.httpOptions.httpClientFactory_create_fn = s3::MakeTransport;
-    // So that a key is sent as it is signed, and as it was listed.
+    // With RFC 3986's encoding a key is sent as it is signed, and as it was listed.
     options.httpOptions.compliantRfc3986Encoding = true;
     options.httpOptions.preservePathSeparators = true;
     Aws::InitAPI(options);

@@ -17,7 +17,7 @@ namespace {
 namespace http = Aws::Http;
 
 constexpr long kConnectTimeoutMillis = 5000;
-constexpr unsigned kMostConnections = 1024;  // They are opened as needed. Past this, a request would wait for another.
+constexpr unsigned kMostConnections = 1024;  // Connections are opened as needed. Past this, a request waits.
 
 thread_local Millis current_timeout = 0;
 
@@ -82,7 +82,7 @@ void Configure(Aws::Client::ClientConfiguration& configuration, const std::strin
   if (!region.empty()) configuration.region = region;
   configuration.retryStrategy = std::make_shared<Aws::Client::DefaultRetryStrategy>(/*maxRetries=*/0);
   configuration.connectTimeoutMs = kConnectTimeoutMillis;
-  configuration.requestTimeoutMs = 0;  // Of silence. RequestTimeout takes its place.
+  configuration.requestTimeoutMs = 0;  // The SDK's limit on silence. RequestTimeout takes its place.
   configuration.maxConnections = kMostConnections;
   configuration.allowSystemProxy = !IsOnLoopback(endpoint);
   configuration.followRedirects = Aws::Client::FollowRedirectsPolicy::NEVER;

@@ -7,6 +7,7 @@
 #include "jobmanager/monitor/diagnosis.h"
 #include "jobmanager/monitor/wording.h"
 #include "proto/convert.h"
+#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {
@@ -52,7 +53,7 @@ void ReportSlowCheckpoint(Examination& examination) {
   const Settings settings = FromProto(examination.evidence.graph.settings());
   const Millis taken = examination.now - pending.triggered;
   const Millis usual = job.last_checkpoint ? job.last_checkpoint->duration : 0;
-  if (taken < std::max({examination.evidence.delay, settings.Millis("execution.checkpointing.interval"), 3 * usual}))
+  if (taken < std::max({examination.evidence.delay, settings.Get(setting::kCheckpointInterval), 3 * usual}))
     return;
 
   // Barriers pass the stages in order, so the first that is missing holds up the others. Its last node is the one
@@ -69,7 +70,7 @@ void ReportSlowCheckpoint(Examination& examination) {
                   late ? examination.NameOf(*late) : "its manifest to be written to " + job.checkpoint_directory),
       fmt::format("a stalled sink, backpressure or slow storage can cause this; the job restarts once "
                   "'execution.checkpointing.timeout' ({}) has passed",
-                  settings.Text("execution.checkpointing.timeout")));
+                  settings.Get(setting::kCheckpointTimeout)));
 }
 
 }  // namespace

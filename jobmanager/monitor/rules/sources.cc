@@ -9,13 +9,14 @@
 #include "jobmanager/monitor/wording.h"
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
+#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {
 
 constexpr double kMostlyIdle = 0.5;
 
-// Of all the partitions of a source.
+// The unread records in all the partitions of a source.
 struct Backlog {
   std::string TopicsText() const {
     return fmt::format("topic{} {}", topics.size() > 1 ? "s" : "", Sample(fmt::to_string(fmt::join(topics, ", "))));
@@ -38,7 +39,7 @@ Backlog BacklogOf(const std::vector<History>& subtasks) {
 
 bool IsRestored(const Examination& examination) {
   return examination.job.restored_checkpoint > 0 ||
-         !FromProto(examination.evidence.graph.settings()).Text("execution.state-recovery.path").empty();
+         !FromProto(examination.evidence.graph.settings()).Get(setting::kRecoveryPath).empty();
 }
 
 void ReportLateStart(Examination& examination, uint32_t node, const pb::Table& table, const std::string& topics,

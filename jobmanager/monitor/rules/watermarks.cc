@@ -33,7 +33,7 @@ bool EmitsOnlyAtWatermarks(const pb::Node& node) {
 // A split whose watermark counts towards that of an operator.
 struct Contributor {
   Watermark watermark() const { return split->has_watermark() ? split->watermark() : kNoWatermark; }
-  // It is a partition whose end is not known, so its silence does not show that it has no rows.
+  // Whether the split is a partition whose end is not known. Its silence then does not show that it has no rows.
   bool IsUnanswered() const { return !split->topic().empty() && !split->has_pending_records(); }
 
   uint32_t source = 0;
@@ -112,7 +112,7 @@ bool ReportSilentSplit(Examination& examination, std::vector<Contributor> contri
   return true;
 }
 
-// It has had rows for a while and emitted none, and its watermark has stood still meanwhile.
+// Whether the node has had rows for a while and emitted none, while its watermark has stood still.
 bool IsStarved(const Examination& examination, uint32_t node) {
   const Millis delay = examination.evidence.delay;
   if (examination.Sum(node, RowsIn, delay) == 0 || examination.Sum(node, &pb::NodeMetrics::rows_out) > 0) return false;

@@ -9,6 +9,7 @@
 #include "planner/plan/window/window.h"
 #include "proto/convert.h"
 #include "proto/operators/aggregate.pb.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -109,9 +110,9 @@ class Aggregate : public Node {
       spec.set_emit(Spec::AT_END);
       spec.set_bundle_rows(kBatchBundleRows);
       spec.set_bundle_millis(kBatchBundleMillis);
-    } else if (settings.Bool("table.exec.mini-batch.enabled")) {
-      const int64_t rows = settings.Int("table.exec.mini-batch.size");
-      const int64_t millis = settings.Millis("table.exec.mini-batch.allow-latency");
+    } else if (settings.Get(setting::kMiniBatchEnabled)) {
+      const int64_t rows = settings.Get(setting::kMiniBatchSize);
+      const int64_t millis = settings.Get(setting::kMiniBatchLatency);
       if (rows <= 0 || millis <= 0) {
         throw Error(Fault::kQuery, "mini-batch is enabled without a size and a latency above zero",
                     "SET 'table.exec.mini-batch.size' = '5000' and 'table.exec.mini-batch.allow-latency' = '1 s'");

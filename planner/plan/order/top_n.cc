@@ -4,6 +4,7 @@
 
 #include "planner/plan/expr_tools.h"
 #include "proto/operators/ordered.pb.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -113,11 +114,11 @@ class TopN : public Node {
       spec.set_window_is_local(window_->window.local);
     } else {
       spec.set_ttl_millis(ranking_.ttl_millis);
-      if (ranking_.may_bundle && settings.Bool("table.exec.mini-batch.enabled") &&
-          settings.Millis("table.exec.mini-batch.allow-latency") > 0) {
+      if (ranking_.may_bundle && settings.Get(setting::kMiniBatchEnabled) &&
+          settings.Get(setting::kMiniBatchLatency) > 0) {
         spec.set_emit(Spec::EACH_BUNDLE);
-        spec.set_bundle_rows(std::max<int64_t>(settings.Int("table.exec.mini-batch.size"), 0));
-        spec.set_bundle_millis(settings.Millis("table.exec.mini-batch.allow-latency"));
+        spec.set_bundle_rows(std::max<int64_t>(settings.Get(setting::kMiniBatchSize), 0));
+        spec.set_bundle_millis(settings.Get(setting::kMiniBatchLatency));
       }
     }
     return spec;

@@ -9,6 +9,7 @@
 #include "planner/plan/graph_builder.h"
 #include "planner/plan/sink/whole_row_node.h"
 #include "proto/operators/basic.pb.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
@@ -107,7 +108,7 @@ class Sink : public WholeRowNode {
   }
 
   bool ShufflesByKey(const GraphBuilder& graph, OperatorId from, uint32_t parallelism) const {
-    const std::string_view shuffle = graph.settings().Text("table.exec.sink.keyed-shuffle");
+    const std::string_view shuffle = graph.settings().Get(setting::kSinkKeyedShuffle);
     if (key().empty()) return false;
     if (shuffle == "FORCE" || graph[from].parallelism != parallelism) return true;
     return shuffle == "AUTO" && !properties_.AppendOnly() && graph[from].properties.UpsertKeyWithin(key()) == nullptr;
@@ -122,7 +123,7 @@ class Sink : public WholeRowNode {
 
 NodePtr MakeSink(NodePtr input, TableWrite write, SinkTraits traits, const Settings& settings) {
   return std::make_shared<Sink>(std::move(input), std::move(write), std::move(traits),
-                                std::string(settings.Text("table.exec.sink.upsert-materialize")));
+                                std::string(settings.Get(setting::kUpsertMaterialize)));
 }
 
 bool IsSink(const Node& node) { return dynamic_cast<const Sink*>(&node) != nullptr; }

@@ -199,7 +199,7 @@ class EachBundleAggregate final : public GroupAggregate {
   BundleBounds bounds_;
   const KeyedStore& store_;
   size_t bytes_ = 0;
-  std::vector<Column> results_;  // Of each touched group, before the bundle.
+  std::vector<Column> results_;  // Each touched group's result before the bundle.
   std::vector<uint32_t> before_;
 };
 

@@ -34,7 +34,7 @@ class JoinSide {
   // Visits the stored rows for each chosen key in turn. Soon after the visitor has run out of room it calls `drain`
   // with the row of the batch that it has reached. Only that may call AddMatches.
   void Probe(const EncodedRows& keys, RowList rows, Visitor visit, absl::FunctionRef<void(uint32_t)> drain);
-  // These require a counted side. Scan goes on while the visitor returns true.
+  // Has, Scan and ScanAll require a counted side. Scan goes on while the visitor returns true.
   bool Has(std::string_view key, std::string_view row);
   void Scan(std::string_view key, absl::FunctionRef<bool(const Row&)> visit);
   void ScanAll(absl::FunctionRef<void(const Row&)> visit);

@@ -74,7 +74,7 @@ class Match final : public OrderedOperator {
     MatchRun run;
     uint32_t result = 0;
     bool has_room = true;
-    bool is_first = false;  // Of the trials of one run, which are in the order of their variables.
+    bool is_first = false;  // First among the trials of its run, which are in the order of their variables.
   };
 
   void Consume(const ChangeBatch& batch, Output& out) override {

@@ -20,7 +20,7 @@ class OrderedOperator : public Operator {
  protected:
   OrderedOperator(const pb::RowOrder& order, const OperatorContext& context);
 
-  // It must keep no handle into a table afterwards.
+  // Takes rows that are in order. The subclass must keep no handle into a table afterwards.
   virtual void Consume(const ChangeBatch& batch, Output& out) = 0;
   // By event time: every row up to the watermark has been consumed.
   virtual void Settle(Watermark, Output&) {}

@@ -13,7 +13,7 @@ namespace {
 
 using Spec = pb::OverSpec;
 
-// Of a row in the log. The bounds of a RANGE compare with orders as bytes.
+// The parts of a row in the log. The bounds of a RANGE compare with orders as bytes.
 enum Part : uint8_t { kOrder, kStart, kEnd, kArguments, kWhole };
 
 uint64_t Shifted(uint64_t position, int64_t distance, uint64_t limit) {

@@ -20,7 +20,7 @@ struct FrameState {
   uint64_t emitted = 0;
   uint64_t frame_begin = 0;  // The accumulators hold the rows from here up to frame_end.
   uint64_t frame_end = 0;
-  uint64_t rank = 0;  // Of the last row that was emitted.
+  uint64_t rank = 0;  // The rank of the last row that was emitted.
   uint64_t dense_rank = 0;
 
   // For the operator.

@@ -95,7 +95,11 @@ class OrderedOver final : public OrderedOperator {
   void ForgetQuiet(int64_t now, Output& out) {
     for (auto due = timers_->TakeDue(now); !due.empty(); due = timers_->TakeDue(now)) {
       for (const Frames::Partition& partition : frames_.Probe(KeysOf(due))) {
-        partition.state().last_time + retention_ <= now ? frames_.Forget(partition, out) : SetTimer(partition);
+        if (partition.state().last_time + retention_ <= now) {
+frames_.Forget(partition, out);
+} else {
+SetTimer(partition);
+}
       }
       frames_.Emit(out);
     }

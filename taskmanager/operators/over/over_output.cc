@@ -78,7 +78,8 @@ void OverOutput::Emit(Output& out) {
   std::vector<Column> running = calls_.MakeResults();
   if (!steps_.empty()) {
     ChangeBatch arguments = DecodeArguments(step_arguments_);
-    arguments.kinds.assign(steps_.size(), RowKind::kUpdateAfter);  // Or the calls would not look for resets.
+    // Calls look for resets only in a batch that has kinds.
+    arguments.kinds.assign(steps_.size(), RowKind::kUpdateAfter);
     calls_.Update(arguments, groups_, steps_, rows_.size() > 0 ? running : std::span<Column>());
   }
   if (rows_.size() > 0) {

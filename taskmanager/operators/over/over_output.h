@@ -29,7 +29,7 @@ class OverOutput {
   void AddStep(Entry& accumulators, Step step, std::string_view arguments, Output& out);
   // Before AddRow, once for each LAG and LEAD in order. With no such row, it takes the current row's arguments.
   void AddNeighbour(std::string_view arguments, bool exists);
-  // Its aggregates are those after the last step.
+  // Adds an output row, whose aggregates are the results after the last step.
   void AddRow(std::string_view row, const RowPlace& place, Output& out);
   void Emit(Output& out);
 

@@ -234,7 +234,7 @@ class TopN final : public Operator {
   std::optional<TimeQueue> window_ends_;
   BundleBounds bounds_;
 
-  std::vector<Touched> touched_;  // Those past the count are kept for their memory.
+  std::vector<Touched> touched_;  // Elements past touched_count_ are kept only for their capacity.
   uint32_t touched_count_ = 0;
   EncodedRows keys_;
   EncodedRows orders_;

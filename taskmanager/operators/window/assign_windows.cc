@@ -33,9 +33,17 @@ class AssignWindows final : public Operator {
       if (time >= step_end_ || time < step_end_ - window_.step()) {
         step_end_ = time - FloorMod(time - window_.offset(), window_.step()) + window_.step();
       }
-      one_each ? columns_.Add(step_end_ - window_.size(), step_end_) : AddEach(batch, row, out);
+      if (one_each) {
+columns_.Add(step_end_ - window_.size(), step_end_);
+} else {
+AddEach(batch, row, out);
+}
     }
-    one_each ? Emit(batch, out) : EmitRows(batch, out);
+    if (one_each) {
+Emit(batch, out);
+} else {
+EmitRows(batch, out);
+}
   }
 
   Watermark AdvanceTime(Watermark watermark, Output&) override {
@@ -57,7 +65,11 @@ class AssignWindows final : public Operator {
       return nullptr;
     }
     const Column& times = *batch.columns[spec_.time()];
-    spec_.skips_null_time() ? ReadMillis(times, readings_) : ReadEventTimes(times, readings_);
+    if (spec_.skips_null_time()) {
+ReadMillis(times, readings_);
+} else {
+ReadEventTimes(times, readings_);
+}
     for (size_t row = 0; !clock_.IsUtc() && row < batch.rows; ++row) readings_[row] = clock_.Reading(readings_[row]);
     return &times;
   }
@@ -67,7 +79,7 @@ class AssignWindows final : public Operator {
     const int64_t size = window_.size();
     const int64_t step = window_.step();
     const bool cumulates = window_.kind() == pb::Window::CUMULATE;
-    // It is the starts of hopping windows that are aligned.
+    // Hopping windows are aligned by their starts, not by their ends.
     const int64_t last_start = cumulates ? time - FloorMod(time - window_.offset(), size) : step_end_ - step;
     const int64_t last_end = last_start + size;
     for (int64_t end = last_end - FloorDiv(last_end - time - 1, step) * step; end <= last_end; end += step) {

@@ -15,7 +15,7 @@ struct Lane {
   uint32_t shard_count() const { return shape.sharded_by.empty() ? 1 : 64; }
 
   const LaneShape shape;
-  std::vector<Type> types;  // Of the columns.
+  std::vector<Type> types;  // The columns' types.
   PartialGroups buffer;     // What has come and is not stored yet.
   PartialGroups closed;     // What is to be emitted.
   PartialGroups compacted;  // What is being stored anew.

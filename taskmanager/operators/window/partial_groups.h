@@ -32,7 +32,7 @@ class PartialGroups {
   bool IsFull() const { return in_order_.size() + item_keys_.size() >= kBatchRows; }
 
   void Save(absl::FunctionRef<void(std::string_view tag, std::string_view item)> visit);
-  // Items that an earlier query saved, with today's calls.
+  // Rewrites items that were saved before an edit, so that they have the edited query's calls.
   std::string MigrateItems(const ColumnMap& map, std::string_view items) const;
 
  private:

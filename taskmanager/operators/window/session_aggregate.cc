@@ -13,7 +13,7 @@ namespace {
 struct Session {
   int64_t start;
   int64_t end;
-  Watermark timer;  // It is not moved as the session grows, but set again when it fires.
+  Watermark timer;  // The timer stays as the session grows, and is set again when it fires.
 };
 
 struct OpenSessions {
@@ -93,7 +93,11 @@ class SessionAggregate final : public WindowAggregate {
         }
       }
       sessions.erase(sessions.begin(), sessions.begin() + static_cast<ptrdiff_t>(closed));
-      sessions.empty() ? sessions_.Erase(*entry) : sessions_.Put(*entry);
+      if (sessions.empty()) {
+sessions_.Erase(*entry);
+} else {
+sessions_.Put(*entry);
+}
     }
   }
 

@@ -35,7 +35,7 @@ class WindowAggregate : public Operator {
                      std::vector<uint32_t>& admitted) = 0;
   // The rows that were admitted are in the buffer.
   virtual void AfterBatch(Output&) {}
-  // Items of so many bytes have been stored.
+  // Called after `bytes` of items have been stored in a part.
   virtual void Stored(const Part& part, int64_t time, size_t bytes) = 0;
   virtual void Fire(std::span<const TimeQueue::Item> timers, Watermark watermark, Output& out) = 0;
 
@@ -48,7 +48,7 @@ class WindowAggregate : public Operator {
   void Discard(KeyedPartition place, Bounds times);
   // Merges the items within `times` into one set at the last of them, and returns its size.
   size_t Compact(const Part& part, Bounds times);
-  // The same for each part of a partition in which they take more than a few stored rows.
+  // Compacts each part of a partition whose items take more than a few stored rows.
   void CompactScattered(KeyedPartition place, Bounds times);
   // The buffer must be stored before the watermark reaches this.
   void NoteDeadline(Watermark deadline) { buffer_deadline_ = std::min(buffer_deadline_, deadline); }
@@ -80,7 +80,7 @@ class WindowAggregate : public Operator {
   Watermark buffer_deadline_ = kFinalWatermark;
   WindowResults results_;
 
-  const int64_t* row_counts_ = nullptr;  // Of a batch of partial results.
+  const int64_t* row_counts_ = nullptr;  // The row counts in a batch of partial results.
   std::vector<int64_t> times_;
   std::vector<uint32_t> admitted_;
   EncodedRows partition_keys_;

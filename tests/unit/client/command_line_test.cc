@@ -10,6 +10,8 @@
 
 #include "core/log.h"
 #include "io/directories.h"
+#include "core/settings/job_settings.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
@@ -32,15 +34,15 @@ struct Command {
 #define GIVES(member, value) [](const Arguments& arguments) { return arguments.member == (value); }
 
 std::vector<Command> Commands(const std::string& token_file) {
-  const Flag define{{"-D", "parallelism.default=7"}, GIVES(server.settings.Int("parallelism.default"), 7)};
+  const Flag define{{"-D", "parallelism.default=7"}, GIVES(server.settings.Get(setting::kParallelism), 7)};
   const Flag output{{"--output", "csv"}, GIVES(output, "csv")};
   const Flag execute{{"--execute", "SELECT 1"}, GIVES(statements, Words{"SELECT 1"})};
   const Flag savepoint{{"--from-savepoint", "saved"},
-                       GIVES(server.settings.Text("execution.state-recovery.path"), "saved")};
+                       GIVES(server.settings.Get(setting::kRecoveryPath), "saved")};
   const Flag drop{{"--drop-state"},
-                  GIVES(server.settings.Bool("execution.state-recovery.ignore-unclaimed-state"), true)};
-  const Flag trust{{"--trust-edits"}, GIVES(server.settings.Bool("millrace.state-recovery.trust-edits"), true)};
-  const Flag dry_run{{"--dry-run"}, GIVES(server.settings.Bool("millrace.dry-run"), true)};
+                  GIVES(server.settings.Get(setting::kDropState), true)};
+  const Flag trust{{"--trust-edits"}, GIVES(server.settings.Get(setting::kTrustEdits), true)};
+  const Flag dry_run{{"--dry-run"}, GIVES(server.settings.Get(setting::kDryRun), true)};
   const Flag data{{"--data-dir", "data"}, GIVES(server.data_directory, "data")};
   const Flag url{{"--jobmanager", "http://leader.invalid"}, GIVES(url, "http://leader.invalid")};
   const Flag token{{"--token-file", token_file}, GIVES(server.security.token, kToken)};
@@ -157,8 +159,8 @@ TEST_F(CommandLine, ThePairsLeaveOutNoFlagThatHelpLists) {
 
 TEST_F(CommandLine, AFlagOverridesItsSettingInEitherOrder) {
   const Words setting{"-Dmillrace.dry-run=false"};
-  EXPECT_TRUE(Parse({{"run", "--dry-run"}, setting}).server.settings.Bool("millrace.dry-run"));
-  EXPECT_TRUE(Parse({{"run"}, setting, {"--dry-run"}}).server.settings.Bool("millrace.dry-run"));
+  EXPECT_TRUE(Parse({{"run", "--dry-run"}, setting}).server.settings.Get(setting::kDryRun));
+  EXPECT_TRUE(Parse({{"run"}, setting, {"--dry-run"}}).server.settings.Get(setting::kDryRun));
 }
 
 }  // namespace

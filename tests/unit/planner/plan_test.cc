@@ -1,5 +1,6 @@
 #include "proto/job_graph.pb.h"
 #include "tests/unit/planner/planning.h"
+#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
@@ -93,7 +94,7 @@ TEST_F(Plans, ReturnToTheFirstSettingsOnReset) {
   SqlSession session(first);
   session.Execute("SET 'parallelism.default' = '5'");
   session.Execute("RESET 'table.exec.resource.default-parallelism'");
-  EXPECT_EQ(session.settings().Int("parallelism.default"), 3);
+  EXPECT_EQ(session.settings().Get(setting::kParallelism), 3);
 }
 
 }  // namespace
