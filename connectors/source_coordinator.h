@@ -23,8 +23,8 @@ class SourceCoordinator {
 
   // Takes what a reader has given to ConnectorContext::send_to_coordinator.
   virtual void Receive(uint32_t subtask, const std::string& message) = 0;
-  // Follows every other call. Returns the reading of SteadyMillis by which it wants the next.
-  virtual Millis Tick(Millis /*now*/) { return kNever; }
+  // Follows every other call. Returns the time by which it wants the next.
+  virtual SteadyTime Tick(SteadyTime /*now*/) { return SteadyTime::Never(); }
   // It joins the readers' snapshots in the source's ConnectorState, which the coordinator and each reader get whole.
   virtual std::string Snapshot(CheckpointId id) = 0;
 };

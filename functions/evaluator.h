@@ -17,7 +17,7 @@ struct EvalContext {
   TimeZone zone;
   Watermark watermark = kNoWatermark;
   // For FoldConstants in batch mode, where CURRENT_TIMESTAMP and its kin are the time at which the query started.
-  std::optional<Millis> query_start;
+  std::optional<WallTime> query_start;
 };
 
 // Computes expressions a column at a time. Used by one thread. A part that several of the expressions share is

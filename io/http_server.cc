@@ -109,14 +109,14 @@ class Connection {
     co_await Send(tcp_, MessageOf(Refusal(503, "the server has too many connections"), false));
   }
 
-  // kNever while it works on a request that has passed the screen.
-  Millis idle_since() const { return idle_since_; }
+  // Never, while the connection works on a request that has passed the screen.
+  SteadyTime idle_since() const { return idle_since_; }
   void Close() { tcp_.close(); }
 
  private:
   template <typename Stream>
   awaitable<void> ServeRequests(Stream& stream) {
-    while (co_await ServeRequest(stream)) idle_since_ = SteadyMillis();
+    while (co_await ServeRequest(stream)) idle_since_ = SteadyTime::Now();
     idle_since_ = 0;
     tcp_.expires_after(kLinger);
   }
@@ -138,7 +138,7 @@ class Connection {
       co_await Send(stream, MessageOf(*std::move(refusal), false, wants_body));
       co_return false;
     }
-    idle_since_ = kNever;
+    idle_since_ = SteadyTime::Never();
     if (HeaderOf(request.headers, "expect") == "100-continue")
       co_await asio::async_write(stream, asio::buffer(kContinue));
     failure = std::get<0>(co_await http::async_read(stream, received_, parser, asio::as_tuple));
@@ -190,7 +190,7 @@ class Connection {
   const HttpServer::Options& options_;
   // What the parser leaves here is a header, or the line before a chunk, that is not complete.
   beast::flat_buffer received_{kMaxHeaderBytes};
-  Millis idle_since_ = SteadyMillis();
+  SteadyTime idle_since_ = SteadyTime::Now();
 };
 
 }  // namespace
@@ -251,7 +251,7 @@ class HttpServer::Impl {
   // Closes an idle connection, so that connections which send nothing cannot keep others out.
   bool MakeRoom() {
     const auto idlest = std::ranges::min_element(connections_, {}, &Connection::idle_since);
-    if (idlest == connections_.end() || (*idlest)->idle_since() == kNever) return false;
+    if (idlest == connections_.end() || (*idlest)->idle_since() == SteadyTime::Never()) return false;
     (*idlest)->Close();
     connections_.erase(idlest);
     return true;

@@ -14,9 +14,9 @@ constexpr Millis kBetweenLooks = 25;
 // Returns whether the policy still goes on.
 bool Pause(Millis longest, const RetryPolicy& policy) {
   std::random_device random;
-  const Millis until = SteadyMillis() + std::uniform_int_distribution<Millis>(longest / 2, longest)(random);
+  const SteadyTime until = SteadyTime::Now() + std::uniform_int_distribution<Millis>(longest / 2, longest)(random);
   while (!policy.goes_on || policy.goes_on()) {
-    const Millis left = until - SteadyMillis();
+    const Millis left = until - SteadyTime::Now();
     if (left <= 0) return true;
     std::this_thread::sleep_for(std::chrono::milliseconds(std::min(left, kBetweenLooks)));
   }
@@ -26,7 +26,7 @@ bool Pause(Millis longest, const RetryPolicy& policy) {
 }  // namespace
 
 void Retry(const RetryPolicy& policy, const std::function<void()>& work) {
-  std::optional<Millis> first_failure;
+  std::optional<SteadyTime> first_failure;
   Millis pause = std::min(kFirstPause, policy.longest_pause);
   for (int64_t retries = 0;; ++retries) {
     try {
@@ -34,7 +34,7 @@ void Retry(const RetryPolicy& policy, const std::function<void()>& work) {
       return;
     } catch (const Error& error) {
       if (error.fault() != Fault::kTransient || retries >= policy.most_retries) throw;
-      const Millis now = SteadyMillis();
+      const SteadyTime now = SteadyTime::Now();
       if (!first_failure) first_failure = now;
       const bool is_too_late = now + pause > policy.deadline || now + pause - *first_failure > policy.limit;
       if (is_too_late || !Pause(pause, policy)) throw;

@@ -11,7 +11,7 @@ namespace millrace {
 // When Retry gives up. By default it never does.
 struct RetryPolicy {
   Millis limit = kNever;     // Counted from the first failure.
-  Millis deadline = kNever;  // A reading of SteadyMillis.
+  SteadyTime deadline = SteadyTime::Never();
   int64_t most_retries = INT64_MAX;
   Millis longest_pause = 2000;
   std::function<bool()> goes_on;               // Also asked during a pause, which it can end. May be null.

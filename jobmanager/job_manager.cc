@@ -85,7 +85,7 @@ class JobManager::Impl {
       named.Add(job.id(), job.graph(), {});
       if (newest) SetParallelism(*job.mutable_graph(), ParallelismAt(*newest, job.graph()));
       Add(std::move(job), newest, nullptr);
-      slots_open_at = SteadyMillis() + kWaitForReturningWorkers;
+      slots_open_at = SteadyTime::Now() + kWaitForReturningWorkers;
     }
     for (const pb::StoredOutcome& outcome : inheritance.outcomes) ended.push_back(InfoOf(outcome));
     for (const auto& [id, retained] : inheritance.retained) {
@@ -99,10 +99,10 @@ class JobManager::Impl {
   // Without a manifest, the job waits until it can read one.
   void Add(pb::StoredJob job, const std::optional<pb::Manifest>& newest, std::shared_ptr<ResultBuffer> results) {
     JobLifecycle::Options lifecycle =
-        LifecycleOptions(job, newest ? newest->attempt() : 0, options.is_cluster, SteadyMillis());
+        LifecycleOptions(job, newest ? newest->attempt() : 0, options.is_cluster, SteadyTime::Now());
     if (!newest) {
       lifecycle.awaits_recovery = true;
-      lifecycle.slot_deadline = kNever;
+      lifecycle.slot_deadline = SteadyTime::Never();
     }
     Job::Environment environment{workers,
                                  files(),
@@ -142,9 +142,9 @@ class JobManager::Impl {
   void KeepTime() {
     NameThisThread("job manager");
     for (std::unique_lock lock(mutex); !is_closing;) {
-      const Millis now = SteadyMillis();
+      const SteadyTime now = SteadyTime::Now();
       DropSilentWorkers(now);
-      Millis next = now < slots_open_at ? slots_open_at : now + kLongestSleep;
+      SteadyTime next = now < slots_open_at ? slots_open_at : now + kLongestSleep;
       for (const auto& job : jobs) next = std::min(next, job->Advance(now >= slots_open_at));
       for (auto& [id, member] : workers.members()) Advise(member);
       if (!RetireOneJob(lock)) changed.wait_for(lock, std::chrono::milliseconds(next - now));
@@ -176,14 +176,14 @@ class JobManager::Impl {
   // Takes the lock.
   void DeleteExpiredCheckpoints() {
     std::unique_lock lock(mutex);
-    while (!is_closing && !deletions.empty() && deletions.begin()->first <= WallMillis()) {
+    while (!is_closing && !deletions.empty() && deletions.begin()->first <= WallTime::Now()) {
       const Deletion deletion = deletions.extract(deletions.begin()).mapped();
       lock.unlock();
       const bool is_deleted = Delete(deletion);
       lock.lock();
       const auto info = std::ranges::find(ended, deletion.job_id, &JobInfo::id);
       if (is_deleted && info != ended.end()) info->retained_checkpoint.reset();
-      if (!is_deleted) deletions.emplace(WallMillis() + kBetweenTriesToDelete, deletion);
+      if (!is_deleted) deletions.emplace(WallTime::Now() + kBetweenTriesToDelete, deletion);
     }
   }
 
@@ -235,7 +235,7 @@ class JobManager::Impl {
     return true;
   }
 
-  void DropSilentWorkers(Millis now) {
+  void DropSilentWorkers(SteadyTime now) {
     const Millis timeout = options.settings.Get(setting::kHeartbeatTimeout);
     std::vector<std::string> silent;
     for (const auto& [id, member] : workers.members()) {
@@ -296,11 +296,11 @@ class JobManager::Impl {
   bool is_closing = false;
   WorkerPool workers;
   uint64_t last_membership = 0;
-  Millis slots_open_at = 0;
+  SteadyTime slots_open_at;
   std::list<std::unique_ptr<Job>> jobs;
   std::list<JobInfo> ended;
   NamedJobs named{options.settings};
-  std::multimap<Millis, Deletion> deletions;  // By the time at which they are due.
+  std::multimap<WallTime, Deletion> deletions;  // By the time at which they are due.
   std::thread clock;
   std::thread storage_watcher;
 };
@@ -323,7 +323,7 @@ JobManager::Submitted JobManager::Submit(const pb::JobGraph& graph, const Submit
   const JobManagerOptions& options = impl_->options;
   pb::StoredJob job;
   job.set_id(RandomId());
-  job.set_submitted_millis(WallMillis());
+  job.set_submitted_millis(WallTime::Now().millis());
   *job.mutable_graph() = graph;
   for (const auto& [key, value] : graph.settings()) {
     if (key.starts_with(kStoragePrefix)) job.mutable_graph()->mutable_settings()->erase(key);
@@ -415,7 +415,7 @@ std::vector<WorkerInfo> JobManager::ListWorkers() {
                        member.hello.exchange_address(),
                        member.hello.slots(),
                        member.FreeSlots(),
-                       SteadyMillis() - member.last_heard,
+                       SteadyTime::Now() - member.last_heard,
                        {member.process.resident_bytes(), member.process.cpu_millis(), member.process.threads()},
                        member.process.budget_bytes()});
   }
@@ -443,7 +443,7 @@ uint64_t JobManager::AddWorker(pb::Hello hello, WorkerLink link) {
     log::Info("task manager {} has joined with {} slots", hello.worker_id(), hello.slots());
     hello.set_membership(++impl_->last_membership);
     link.send(welcome);
-    impl_->workers.members()[hello.worker_id()] = {hello, std::move(link), 0, SteadyMillis()};
+    impl_->workers.members()[hello.worker_id()] = {hello, std::move(link), 0, SteadyTime::Now()};
   });
   return hello.membership();
 }
@@ -452,7 +452,7 @@ void JobManager::HandleMessage(uint64_t membership, pb::WorkerMessage message) {
   impl_->Change([&] {
     WorkerPool::Member* member = impl_->FindMember(membership);
     if (member == nullptr) return;
-    member->last_heard = SteadyMillis();
+    member->last_heard = SteadyTime::Now();
     if (message.has_heartbeat()) {
       member->process = message.process();
       pb::ManagerMessage answer;

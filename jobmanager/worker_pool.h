@@ -25,7 +25,7 @@ class WorkerPool {
     pb::Hello hello;
     WorkerLink link;
     uint32_t used_slots = 0;
-    Millis last_heard = 0;
+    SteadyTime last_heard;
     bool is_leaving = false;
     std::optional<std::vector<std::string>> told_to_keep;  // The jobs whose local copies it may have.
 

@@ -56,7 +56,7 @@ class PartitionPrefix final : public rocksdb::SliceTransform {
 
 class ExpiryFilter final : public rocksdb::CompactionFilter {
  public:
-  ExpiryFilter(std::map<TableId, Millis> ttls, Millis now) : ttls_(std::move(ttls)), now_(now) {}
+  ExpiryFilter(std::map<TableId, Millis> ttls, WallTime now) : ttls_(std::move(ttls)), now_(now) {}
 
   const char* Name() const override { return "millrace.Expiry"; }
   bool Filter(int, const rocksdb::Slice& key, const rocksdb::Slice& value, std::string*, bool*) const override {
@@ -66,7 +66,7 @@ class ExpiryFilter final : public rocksdb::CompactionFilter {
 
  private:
   std::map<TableId, Millis> ttls_;
-  Millis now_;
+  WallTime now_;
 };
 
 class ExpiryFilters final : public rocksdb::CompactionFilterFactory {

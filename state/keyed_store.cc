@@ -173,7 +173,7 @@ size_t KeyedStore::cached_bytes() const {
 
 uint64_t KeyedStore::disk_bytes() const { return database_ ? database_->FileBytes() : 0; }
 
-bool KeyedStore::Tick(Millis wall_clock) {
+bool KeyedStore::Tick(WallTime wall_clock) {
   if (database_) database_->ReleaseCursor();
   for (const auto& [id, table] : tables_) {
     table->now_ = wall_clock;
@@ -185,7 +185,7 @@ bool KeyedStore::Tick(Millis wall_clock) {
 void KeyedStore::Shrink() {
   const size_t before = cached_bytes();
   const bool is_over = account_.IsOverAt(before);
-  next_sweep_ = kNever;
+  next_sweep_ = WallTime::Never();
   for (const auto& [id, table] : tables_) {
     table->EndHandles();
     table->DropDead();

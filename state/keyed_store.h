@@ -38,7 +38,7 @@ class KeyedStore {
 
   // Called between batches. If it returns true, the operator must let go of what it holds in its tables, and Shrink
   // must follow.
-  [[nodiscard]] bool Tick(Millis wall_clock);
+  [[nodiscard]] bool Tick(WallTime wall_clock);
   void Shrink();
   bool IsOverBudget() { return has_tables() && account_.IsOverAt(cached_bytes()); }
 
@@ -87,7 +87,7 @@ class KeyedStore {
   bool changed_since_snapshot_ = false;
   uint32_t generation_ = 0;
   uint64_t sequence_ = 0;
-  Millis next_sweep_ = kNever;
+  WallTime next_sweep_ = WallTime::Never();
 };
 
 }  // namespace millrace

@@ -29,7 +29,7 @@ struct Connection {
   grpc::ClientContext context;
   std::unique_ptr<grpc::ClientReaderWriter<pb::WorkerMessage, pb::ManagerMessage>> stream;
   std::atomic<Millis> silence_allowed = kLongestWaitForWelcome;
-  std::atomic<Millis> last_heard = SteadyMillis();
+  std::atomic<SteadyTime> last_heard = SteadyTime::Now();
   bool is_open = false;  // For the outbox's thread.
 };
 
@@ -67,7 +67,7 @@ class ClusterMember::Impl {
     hello_.set_worker_id(hello_.exchange_address() + "-" + RandomId().substr(0, 6));
     options.worker.id = hello_.worker_id();
     options.worker.network = network_.get();
-    options.worker.lease = TaskLease([this] { return SteadyMillis() < lease_end_; });
+    options.worker.lease = TaskLease([this] { return SteadyTime::Now() < lease_end_; });
     worker_.emplace(std::move(options.worker), [this](pb::WorkerMessage message) { Send(std::move(message)); });
     log::Info("task manager {} has {} slots", hello_.worker_id(), options.slots);
     reader_ = std::thread([this] { StayAttached(); });
@@ -149,7 +149,7 @@ class ClusterMember::Impl {
     });
     bool was_welcomed = false;
     for (pb::ManagerMessage message; connection->stream->Read(&message);) {
-      connection->last_heard = SteadyMillis();
+      connection->last_heard = SteadyTime::Now();
       lease_end_ = connection->last_heard + connection->silence_allowed;
       if (message.has_welcome()) {
         log::Info("registered with the job manager at {}", jobmanager_);
@@ -181,7 +181,7 @@ class ClusterMember::Impl {
     NameThisThread("heartbeat");
     while (Pause(heartbeat_interval_)) {
       const auto connection = Current();
-      if (connection && SteadyMillis() - connection->last_heard > connection->silence_allowed) {
+      if (connection && SteadyTime::Now() - connection->last_heard > connection->silence_allowed) {
         connection->context.TryCancel();
       }
       pb::WorkerMessage heartbeat;
@@ -198,7 +198,7 @@ class ClusterMember::Impl {
   const std::function<void(const Error&)> on_refused_;
   pb::Hello hello_;
   std::atomic<Millis> heartbeat_interval_ = kReconnectDelay;
-  std::atomic<Millis> lease_end_ = 0;
+  std::atomic<SteadyTime> lease_end_;
 
   std::mutex mutex_;
   std::condition_variable changed_;

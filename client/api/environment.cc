@@ -25,12 +25,12 @@ class UserSource final : public functions::ProgramSource {
   Rows Poll(size_t max_rows) override try {
     constexpr Millis kLongestDelay = 2;
     detail::ArrayBuilder rows(arrow_type_);
-    const Millis deadline = SteadyMillis() + kLongestDelay;
+    const SteadyTime deadline = SteadyTime::Now() + kLongestDelay;
     bool more = true;
     for (int64_t before = -1; more && rows.size() > before && rows.size() < static_cast<int64_t>(max_rows);) {
       before = rows.size();
       more = source_->Poll(rows);
-      if (SteadyMillis() >= deadline) break;
+      if (SteadyTime::Now() >= deadline) break;
     }
     return {functions::ImportColumn(rows, type_), !more};
   } catch (...) {

@@ -7,12 +7,12 @@ namespace {
 JobInfo Ask(detail::Connection& connection, const std::string& id) {
   constexpr Millis kLongestOutage = 60'000;
   std::optional<JobInfo> job;
-  for (const Millis deadline = SteadyMillis() + kLongestOutage; !job;) {
+  for (const SteadyTime deadline = SteadyTime::Now() + kLongestOutage; !job;) {
     connection.WithEngine([&](Engine& engine) {
       try {
         job = engine.AwaitJob(id);
       } catch (const Error& error) {
-        if (error.fault() != Fault::kTransient || SteadyMillis() > deadline) throw;
+        if (error.fault() != Fault::kTransient || SteadyTime::Now() > deadline) throw;
       }
     });
   }

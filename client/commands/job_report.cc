@@ -57,7 +57,7 @@ std::string DescribeNode(const NodeInfo& node) {
 
 }  // namespace
 
-std::string TimeText(Millis time) {
+std::string TimeText(WallTime time) {
   return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixMillis(time), absl::LocalTimeZone());
 }
 

@@ -7,7 +7,7 @@
 namespace millrace {
 
 // In the local time zone.
-std::string TimeText(Millis time);
+std::string TimeText(WallTime time);
 
 // What `jobs show` prints.
 std::string JobReport(const JobInfo& job);

@@ -65,17 +65,17 @@ Progress::Progress(Engine& engine, std::string job_id)
     : engine_(engine),
       job_id_(std::move(job_id)),
       is_terminal_(CanRedrawLines()),
-      next_update_(SteadyMillis() + kUpdateInterval) {}
+      next_update_(SteadyTime::Now() + kUpdateInterval) {}
 
 void Progress::Update() {
-  if (SteadyMillis() < next_update_) return;
-  next_update_ = SteadyMillis() + kUpdateInterval;
+  if (SteadyTime::Now() < next_update_) return;
+  next_update_ = SteadyTime::Now() + kUpdateInterval;
   std::string line;
   for (JobInfo& job : engine_.ListJobs()) {
     if (HasEnded(job.status) || (!job_id_.empty() && job.id != job_id_)) continue;
     if (job.nodes.empty()) job = engine_.AwaitJob(job.id);  // A cluster's list has no details.
     Explain(job);
-    const Millis elapsed = WallMillis() - job.submitted;
+    const Millis elapsed = WallTime::Now() - job.submitted;
     if (job.is_bounded && elapsed >= kLongJob) line = ProgressLine(job, elapsed);
   }
   if (is_terminal_) log::ShowStatusLine(FitToTerminal(line));

@@ -26,7 +26,7 @@ class Progress {
   Engine& engine_;
   const std::string job_id_;
   const bool is_terminal_;
-  Millis next_update_;
+  SteadyTime next_update_;
   std::set<std::string> explained_;
 };
 

@@ -25,11 +25,11 @@ void WarnOfDroppedRows(const JobInfo& job) {
 }
 
 JobInfo AwaitThroughOutage(Engine& engine, const std::string& id) {
-  for (const Millis deadline = SteadyMillis() + kLongestOutage;;) {
+  for (const SteadyTime deadline = SteadyTime::Now() + kLongestOutage;;) {
     try {
       return engine.AwaitJob(id);
     } catch (const Error& error) {
-      if (error.fault() != Fault::kTransient || SteadyMillis() > deadline || StopSignal() != 0) throw;
+      if (error.fault() != Fault::kTransient || SteadyTime::Now() > deadline || StopSignal() != 0) throw;
     }
   }
 }

@@ -94,7 +94,8 @@ void Shape::AddString(std::string_view text, int32_t partition) {
     AddTime((time->seconds - *offset) * 1000, partition);
     return Join(is_local ? Kind::kTimestamp : Kind::kInstant, text);
   }
-  if (rest = text; ConsumeDate(rest) && rest.empty()) return Join(Kind::kDate, text);
+  rest = text;
+if (ConsumeDate(rest) && rest.empty()) return Join(Kind::kDate, text);
   rest = text;
   // "12:30" may as well be a score or a duration.
   const bool is_time = std::ranges::count(text, ':') == 2 && ConsumeTime(rest) && rest.empty();

@@ -92,12 +92,12 @@ class LiveTablePrinter final : public Printer {
       rows_.Apply(changes.kind(i), std::move(row));
     }
     is_stale_ |= changes.rows > 0;
-    if (!is_stale_ || SteadyMillis() < next_frame_) return;
+    if (!is_stale_ || SteadyTime::Now() < next_frame_) return;
     const TerminalSize size = MeasureTerminal();
     Draw(std::max(size.rows, kLinesBesideRows + 1) - kLinesBesideRows, size.columns - 1, "; Ctrl-C stops the query",
          out);
     is_stale_ = false;
-    next_frame_ = SteadyMillis() + kBetweenFrames;
+    next_frame_ = SteadyTime::Now() + kBetweenFrames;
   }
 
   void Finish(Buffer& out) override {
@@ -150,7 +150,7 @@ class LiveTablePrinter final : public Printer {
   Rows rows_;
   size_t lines_ = 0;
   bool is_stale_ = false;
-  Millis next_frame_ = 0;
+  SteadyTime next_frame_;
 };
 
 }  // namespace

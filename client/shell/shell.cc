@@ -117,9 +117,9 @@ class Shell {
   }
 
   void KeepAlive() {
-    if (SteadyMillis() < next_heartbeat_) return;
+    if (SteadyTime::Now() < next_heartbeat_) return;
     engine_.KeepAlive();
-    next_heartbeat_ = SteadyMillis() + kBetweenHeartbeats;
+    next_heartbeat_ = SteadyTime::Now() + kBetweenHeartbeats;
   }
 
   void RunScript(const std::string& script, bool confirms) {
@@ -210,7 +210,7 @@ class Shell {
   Settings settings_;    // Only for the result mode.
   std::string pending_;  // The lines of a statement that has not ended.
   std::vector<std::string> own_jobs_;
-  Millis next_heartbeat_ = 0;
+  SteadyTime next_heartbeat_;
 };
 
 }  // namespace

@@ -114,7 +114,7 @@ class DatagenSource final : public SourceReader {
   // How many rows the rate allows now. Time spent under backpressure earns at most a second's worth.
   size_t TakeAllowance(size_t wanted, Millis max_wait) {
     const auto earn = [this] {
-      const Millis now = SteadyMillis();
+      const SteadyTime now = SteadyTime::Now();
       const double earned = static_cast<double>(now - std::exchange(earned_until_, now)) * rows_per_milli_;
       allowance_ = std::min(allowance_ + earned, 1 + 1000 * rows_per_milli_);
     };
@@ -139,7 +139,7 @@ class DatagenSource final : public SourceReader {
   std::vector<Lane> lanes_;
   const double rows_per_milli_;
   double allowance_ = 1;
-  Millis earned_until_ = SteadyMillis();
+  SteadyTime earned_until_ = SteadyTime::Now();
   size_t rows_that_fit_ = 16;  // In about a megabyte, judged by the last batch.
 };
 

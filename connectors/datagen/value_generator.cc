@@ -19,7 +19,7 @@ void AppendNumber(Number value, Column& out) {
 }  // namespace
 
 void ValueGenerator::Fill(const FieldRecipe& recipe, uint64_t first, uint64_t step, size_t count, Column& out) {
-  now_ = WallMillis();
+  now_ = WallTime::Now().millis();
   utc_offset_ = (zone_.ToLocal(now_ / 1000) - now_ / 1000) * 1000;
   const uint64_t column_seed = seed_ ^ HashBytes(recipe.name);
   for (row_ = first; count > 0; --count, row_ += step) {

@@ -88,11 +88,11 @@ class FileCoordinator final : public SourceCoordinator {
     Answer(subtask);
   }
 
-  Millis Tick(Millis now) override {
-    if (!table_.monitor_interval) return kNever;
+  SteadyTime Tick(SteadyTime now) override {
+    if (!table_.monitor_interval) return SteadyTime::Never();
     if (now >= next_listing_) {
       Discover();
-      next_listing_ = SteadyMillis() + *table_.monitor_interval;
+      next_listing_ = SteadyTime::Now() + *table_.monitor_interval;
     }
     return next_listing_;
   }
@@ -159,7 +159,7 @@ class FileCoordinator final : public SourceCoordinator {
   std::vector<std::string> pruned_folders_;
   std::unordered_set<std::string> seen_;  // Only while the folder is monitored.
   uint64_t next_order_ = 0;
-  Millis next_listing_ = 0;
+  SteadyTime next_listing_;
 };
 
 }  // namespace

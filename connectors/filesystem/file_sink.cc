@@ -96,8 +96,8 @@ class FileSink final : public SinkWriter {
   struct OpenFile {
     std::unique_ptr<PartWriter> writer;
     uint64_t last_use = 0;
-    Millis opened = SteadyMillis();
-    Millis written = 0;
+    SteadyTime opened = SteadyTime::Now();
+    SteadyTime written;
     std::optional<CheckpointId> first_checkpoint;  // The first checkpoint that covers rows of this file.
   };
   using OpenFiles = std::map<std::string, OpenFile>;
@@ -142,17 +142,17 @@ class FileSink final : public SinkWriter {
       auto writer = std::make_unique<PartWriter>(files_, fmt::format("{}/{}", folder, names_.Next()), table_.format);
       file = open_.emplace(folder, OpenFile{std::move(writer)}).first;
       if (overwrite_ || table_.success_file) {
-        uncommitted_.try_emplace(folder, table_.partition_time ? table_.partition_time->Of(folder) : WallMillis());
+        uncommitted_.try_emplace(folder, table_.partition_time ? table_.partition_time->Of(folder) : WallTime::Now().millis());
       }
     }
     file->second.last_use = ++uses_;
-    file->second.written = SteadyMillis();
+    file->second.written = SteadyTime::Now();
     file->second.writer->Write(content);
     if (file->second.writer->size() >= table_.roll_bytes) Close(file);
   }
 
   bool IsDue(const OpenFile& file) const {
-    const Millis now = SteadyMillis();
+    const SteadyTime now = SteadyTime::Now();
     return input_ended_ || overwrite_ || now - file.opened >= table_.roll_age ||
            now - file.written >= table_.roll_silence;
   }
@@ -164,7 +164,7 @@ class FileSink final : public SinkWriter {
   }
 
   void CommitDuePartitions() {
-    const Millis now = WallMillis();
+    const WallTime now = WallTime::Now();
     std::erase_if(uncommitted_, [&](const auto& partition) {
       const auto& [folder, since] = partition;
       const Millis due = since + table_.commit_delay;

@@ -93,7 +93,8 @@ void PartWriter::Close() {
 bool PartWriter::Sync() {
   encoder_->Flush(buffer_);
   Flush();
-  return was_synced_ = draft_->Sync();
+  was_synced_ = draft_->Sync();
+return was_synced_;
 }
 
 void PartWriter::Flush() {

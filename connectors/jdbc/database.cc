@@ -23,8 +23,8 @@ const Dialect& DialectOf(const JdbcUrl& url) {
 }
 
 void CheckAccess(const JdbcTable& table, const Access& access) try {
-  const Millis deadline = SteadyMillis() + 8000;
-  DialectOf(table.url).connect(table, access, TaskLease([deadline] { return SteadyMillis() < deadline; }));
+  const SteadyTime deadline = SteadyTime::Now() + 8000;
+  DialectOf(table.url).connect(table, access, TaskLease([deadline] { return SteadyTime::Now() < deadline; }));
 } catch (const Error& error) {
   if (error.fault() != Fault::kTransient) throw;
   throw Error(Fault::kEnvironment, error.what(), error.details().hint);

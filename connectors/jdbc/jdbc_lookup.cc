@@ -25,7 +25,7 @@ class JdbcLookup final : public LookupReader {
   }
 
   LookupMatches Find(const ChangeBatch& keys) override {
-    const Millis now = SteadyMillis();
+    const SteadyTime now = SteadyTime::Now();
     EncodeKeys(keys.columns, keys.rows, keys_);
     found_ = MakeColumns(types_);
     found_rows_ = 0;
@@ -63,7 +63,7 @@ class JdbcLookup final : public LookupReader {
     return {found_rows_ - rows.count, found_rows_};
   }
 
-  void Fetch(const ChangeBatch& keys, RowList missing, Millis now, LookupMatches& matches) {
+  void Fetch(const ChangeBatch& keys, RowList missing, SteadyTime now, LookupMatches& matches) {
     LookupMatches fetched;
     database_.Run(retries_, [&](jdbc::Database& database) { fetched = database.Find(keys.Gather(missing)); });
     for (size_t i = 0; i < found_.size(); ++i) found_[i].AppendRange(*fetched.found.columns[i], 0, fetched.found.rows);

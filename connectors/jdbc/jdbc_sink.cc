@@ -27,7 +27,7 @@ class JdbcSink final : public SinkWriter {
   }
 
   void Write(const ChangeBatch& batch) override {
-    if (buffered_.empty() && table_.flush_interval > 0) due_ = SteadyMillis() + table_.flush_interval;
+    if (buffered_.empty() && table_.flush_interval > 0) due_ = SteadyTime::Now() + table_.flush_interval;
     buffered_.push_back(batch);
     rows_ += static_cast<int64_t>(batch.rows);
     bytes_ += batch.ByteSize();
@@ -47,7 +47,7 @@ class JdbcSink final : public SinkWriter {
   }
 
  private:
-  bool IsDue() const { return (table_.flush_rows > 0 && rows_ >= table_.flush_rows) || SteadyMillis() >= due_; }
+  bool IsDue() const { return (table_.flush_rows > 0 && rows_ >= table_.flush_rows) || SteadyTime::Now() >= due_; }
   bool IsWriting() const {
     return writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
   }
@@ -69,7 +69,7 @@ class JdbcSink final : public SinkWriter {
     });
     rows_ = 0;
     bytes_ = 0;
-    due_ = kNever;
+    due_ = SteadyTime::Never();
   }
 
   // Writes the last change of each key. In the order of the keys, writers cannot deadlock.
@@ -104,7 +104,7 @@ class JdbcSink final : public SinkWriter {
   std::vector<ChangeBatch> buffered_;
   int64_t rows_ = 0;
   size_t bytes_ = 0;
-  Millis due_ = kNever;
+  SteadyTime due_ = SteadyTime::Never();
   EncodedRows encoded_;
   std::future<void> writing_;  // Last, so that it ends before what it uses is destroyed.
 };

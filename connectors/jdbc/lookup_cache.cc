@@ -2,7 +2,7 @@
 
 namespace millrace::connectors {
 
-const LookupCache::Rows* LookupCache::Find(std::string_view key, Millis now) {
+const LookupCache::Rows* LookupCache::Find(std::string_view key, SteadyTime now) {
   const auto place = places_.find(key);
   if (place == places_.end()) return nullptr;
   const auto entry = place->second;
@@ -16,7 +16,7 @@ const LookupCache::Rows* LookupCache::Find(std::string_view key, Millis now) {
   return &entry->rows;
 }
 
-void LookupCache::Add(std::string_view key, Rows rows, Millis now) {
+void LookupCache::Add(std::string_view key, Rows rows, SteadyTime now) {
   if (rows.count == 0 && !options_.keeps_misses) return;
   const Entry& entry = entries_.emplace_front(Entry{std::string(key), std::move(rows), now, now});
   places_.emplace(entry.key, entries_.begin());

@@ -18,16 +18,16 @@ class LookupCache {
   LookupCache(LookupCacheOptions options, size_t most_bytes) : options_(options), most_bytes_(most_bytes) {}
 
   // Null if the key is not held, or has expired. The rows last until the next call.
-  const Rows* Find(std::string_view key, Millis now);
+  const Rows* Find(std::string_view key, SteadyTime now);
   // Requires that the key is not held.
-  void Add(std::string_view key, Rows rows, Millis now);
+  void Add(std::string_view key, Rows rows, SteadyTime now);
 
  private:
   struct Entry {
     std::string key;
     Rows rows;
-    Millis written = 0;
-    Millis used = 0;
+    SteadyTime written;
+    SteadyTime used;
 
     int64_t weight() const { return std::max<int64_t>(rows.count, 1); }
     size_t bytes() const { return key.size() + rows.bytes.size() + 2 * sizeof(Entry); }

@@ -98,10 +98,10 @@ struct Client::Reports {
     } else if (code != RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
       self.last_reason = reason;
     } else if (self.has_connected) {
-      self.next_check = std::min(self.next_check, SteadyMillis());
-      if (SteadyMillis() < self.next_warning) return;
+      self.next_check = std::min(self.next_check, SteadyTime::Now());
+      if (SteadyTime::Now() < self.next_warning) return;
       log::Warning("lost the connection to Kafka at {}, and trying again: {}", self.brokers, self.last_reason);
-      self.next_warning = SteadyMillis() + kBetweenOutageWarnings;
+      self.next_warning = SteadyTime::Now() + kBetweenOutageWarnings;
     }
   }
 
@@ -138,8 +138,8 @@ struct Client::Reports {
   std::string brokers;
   Credentials credentials;
   bool has_connected = false;
-  Millis next_warning = 0;
-  Millis next_check = kNever;  // When to check a lost connection again.
+  SteadyTime next_warning;
+  SteadyTime next_check = SteadyTime::Never();  // When to check a lost connection again.
   std::string last_reason;
   std::optional<Error> failure;
 };
@@ -153,7 +153,7 @@ bool IsPassing(rd_kafka_resp_err_t code) {
 
 std::string Partition::ToString() const { return fmt::format("topic {}, partition {}", topic, index); }
 
-int RequestDeadline::Left() const { return static_cast<int>(std::max<Millis>(time - SteadyMillis(), 1)); }
+int RequestDeadline::Left() const { return static_cast<int>(std::max<Millis>(time - SteadyTime::Now(), 1)); }
 
 Client::Client(rd_kafka_type_t type, const KafkaProperties& properties, OptionMap defaults)
     : reports_(std::make_shared<Reports>(properties)) {
@@ -213,16 +213,16 @@ destroyer.detach();
 
 const std::string& Client::brokers() const { return reports_->brokers; }
 
-bool Client::is_cut_off() const { return reports_->next_check != kNever; }
+bool Client::is_cut_off() const { return reports_->next_check != SteadyTime::Never(); }
 
 void Client::CheckConnection() {
   constexpr int kLongestWait = 500;
   constexpr Millis kBetweenChecks = 2000;
-  if (!is_cut_off() || SteadyMillis() < reports_->next_check) return;
+  if (!is_cut_off() || SteadyTime::Now() < reports_->next_check) return;
   const rd_kafka_metadata_t* answer = nullptr;
   const bool is_back = rd_kafka_metadata(handle_, 0, nullptr, &answer, kLongestWait) == RD_KAFKA_RESP_ERR_NO_ERROR;
   if (is_back) rd_kafka_metadata_destroy(answer);
-  reports_->next_check = is_back ? kNever : SteadyMillis() + kBetweenChecks;
+  reports_->next_check = is_back ? SteadyTime::Never() : SteadyTime::Now() + kBetweenChecks;
 }
 
 void Client::Serve(Millis max_wait) {
@@ -248,7 +248,7 @@ std::vector<TopicInfo> Client::Describe(rd_kafka_topic_t* topic, const RequestDe
                         RD_KAFKA_RESP_ERR_NO_ERROR;
        wait = std::min(2 * wait, 4000)) {
     Serve(std::min(20, deadline.Left()));
-    if (SteadyMillis() >= deadline.time) throw Unreachable(deadline.fault);
+    if (SteadyTime::Now() >= deadline.time) throw Unreachable(deadline.fault);
   }
   const std::unique_ptr<const rd_kafka_metadata_t, Destroyer<rd_kafka_metadata_destroy>> metadata(answer);
   Serve();
@@ -281,7 +281,7 @@ std::vector<int64_t> Client::AskOffsets(decltype(rd_kafka_committed)* request, s
       offsets.push_back(answer->offset);
     }
     if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return offsets;
-    if (!IsPassing(code) || SteadyMillis() >= deadline.time) throw Failure(code, action, deadline.fault);
+    if (!IsPassing(code) || SteadyTime::Now() >= deadline.time) throw Failure(code, action, deadline.fault);
     Serve(kRetryPause);
   }
 }

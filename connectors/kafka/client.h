@@ -41,12 +41,12 @@ struct TopicInfo {
 // How long a series of requests may take together, and whose fault it is if the brokers do not answer in that time:
 // the environment's when a job is submitted, and a passing one once it has run.
 struct RequestDeadline {
-  explicit RequestDeadline(Fault unanswered, Millis limit = 8000) : fault(unanswered), time(SteadyMillis() + limit) {}
+  explicit RequestDeadline(Fault unanswered, Millis limit = 8000) : fault(unanswered), time(SteadyTime::Now() + limit) {}
 
   int Left() const;
 
   Fault fault;
-  Millis time;  // On the steady clock.
+  SteadyTime time;
 };
 
 // Whether it is an answer that a cluster gives for a moment, while it elects a leader or loads a group.

@@ -59,8 +59,8 @@ BearerToken CheckedToken(std::string value, std::optional<Millis> lifetime, std:
     throw Error(Fault::kEnvironment, fmt::format("{} gave no valid access token", source),
                 "check the URL of the token endpoint");
   }
-  const Millis expires_at = ExpiryClaimOf(value).value_or(WallMillis() + lifetime.value_or(kUnstatedLifetime));
-  if (expires_at <= WallMillis()) {
+  const WallTime expires_at = ExpiryClaimOf(value).value_or(WallTime::Now() + lifetime.value_or(kUnstatedLifetime));
+  if (expires_at <= WallTime::Now()) {
     throw Error(Fault::kEnvironment, fmt::format("{} gave an access token that has expired", source),
                 "check this machine's clock");
   }

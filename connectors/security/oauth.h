@@ -22,7 +22,7 @@ struct TokenEndpoint {
 
 struct BearerToken {
   std::string value;
-  Millis expires_at = 0;  // By the wall clock.
+  WallTime expires_at;
 };
 
 // Throws unless the value of the option can be a TokenEndpoint's URL.

@@ -13,8 +13,10 @@ Millis Read(clockid_t clock) {
 
 }  // namespace
 
-Millis WallMillis() { return Read(CLOCK_REALTIME); }
+template <>
+WallTime WallTime::Now() { return WallTime(Read(CLOCK_REALTIME)); }
 
-Millis SteadyMillis() { return Read(CLOCK_MONOTONIC); }
+template <>
+SteadyTime SteadyTime::Now() { return SteadyTime(Read(CLOCK_MONOTONIC)); }
 
 }  // namespace millrace

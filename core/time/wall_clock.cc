@@ -4,7 +4,7 @@ namespace millrace {
 
 const WallClock& SystemClock() {
   struct Machine final : WallClock {
-    Millis Now() const override { return WallMillis(); }
+    WallTime Now() const override { return WallTime::Now(); }
   };
   static const Machine clock;
   return clock;

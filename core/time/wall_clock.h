@@ -8,7 +8,7 @@ namespace millrace {
 // they move by hand. Safe from any thread.
 class WallClock {
  public:
-  virtual Millis Now() const = 0;
+  virtual WallTime Now() const = 0;
 
  protected:
   ~WallClock() = default;

@@ -22,7 +22,8 @@ class Bag {
       entry = counts_.emplace_hint(entry, item, 0);
       bytes_ += kEntryBytes + item.size();
     }
-    if ((entry->second += count) != 0) return;
+    entry->second += count;
+if (entry->second != 0) return;
     bytes_ -= kEntryBytes + item.size();
     counts_.erase(entry);
   }

@@ -113,7 +113,8 @@ class Histogram {
   void Add(double value, int64_t count) {
     const auto entry = counts_.try_emplace(value, 0).first;
     total_ += count;
-    if ((entry->second += count) == 0) counts_.erase(entry);
+    entry->second += count;
+if (entry->second == 0) counts_.erase(entry);
   }
   void Merge(const Histogram& other) {
     for (const auto& [value, count] : other.counts_) Add(value, count);
@@ -155,7 +156,8 @@ class Histogram {
   double AtRank(double rank) const {
     int64_t passed = 0;
     for (const auto& [value, count] : counts_) {
-      if (static_cast<double>(passed += count) >= rank) return value;
+      passed += count;
+if (static_cast<double>(passed) >= rank) return value;
     }
     return counts_.rbegin()->first;
   }

@@ -94,7 +94,10 @@ class Parser {
     if (IsNumeric(element)) return ReadNumber(index);
     if (Holds("zVOXxZ", element.letter)) return ReadZone(element);
     if (element.letter == 'G') return Consume("AD", legacy_);
-    if (element.letter == 'a') return (fields_.half_day = ConsumeName(kHalfDays, 1)).has_value();
+    if (element.letter == 'a') {
+fields_.half_day = ConsumeName(kHalfDays, 1);
+return fields_.half_day.has_value();
+}
     if (Holds("Eec", element.letter)) return (fields_.weekday = ConsumeName(kDayNames, element.count)).has_value();
     const std::optional<size_t> month =
         Holds("ML", element.letter) ? ConsumeName(kMonthNames, element.count) : std::nullopt;
@@ -128,7 +131,7 @@ class Parser {
   int64_t FullYear(int64_t year, int count, size_t digits) const {
     if (!legacy_) return count == 2 ? 2000 + year : year;
     if (count > 2 || digits != 2 || year < 0) return year;
-    const int64_t earliest = CivilFromDays(Timestamp::FromMillis(WallMillis()).days()).year - 80;
+    const int64_t earliest = CivilFromDays(Timestamp::FromMillis(WallTime::Now().millis()).days()).year - 80;
     return earliest + FloorMod(year - earliest, 100);
   }
 
@@ -175,7 +178,8 @@ class Parser {
       rest.remove_prefix(end);
       return true;
     }
-    return (fields_.offset = ConsumeUtcOffset(rest)).has_value();
+    fields_.offset = ConsumeUtcOffset(rest);
+return fields_.offset.has_value();
   }
 
   bool IsBounded() const { return std::abs(fields_.year) < 1'000'000 && std::abs(fields_.month) < 1'000'000; }

@@ -9,14 +9,14 @@ namespace millrace::functions {
 namespace {
 
 // One reading serves the whole batch.
-ColumnPtr ConstantAt(Millis millis, const Type& type) {
+ColumnPtr ConstantAt(WallTime time, const Type& type) {
   Column out(type);
-  AppendTimestamp(Timestamp::FromMillis(millis), out);
+  AppendTimestamp(Timestamp::FromMillis(time.millis()), out);
   return Share(std::move(out));
 }
 
-ColumnPtr RowTime(const Call& call) { return ConstantAt(WallMillis(), call.type); }
-ColumnPtr QueryTime(const Call& call) { return ConstantAt(call.context.query_start.value_or(WallMillis()), call.type); }
+ColumnPtr RowTime(const Call& call) { return ConstantAt(WallTime::Now(), call.type); }
+ColumnPtr QueryTime(const Call& call) { return ConstantAt(call.context.query_start.value_or(WallTime::Now()), call.type); }
 
 ColumnPtr CurrentWatermark(const Call& call) {
   if (call.context.watermark == kNoWatermark) return ConstantNull(call.type);

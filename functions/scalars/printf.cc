@@ -55,7 +55,12 @@ struct Format {
       const std::optional<int32_t> position = TakePosition(text);
       valid = ParseRest(text, specifier) && position != 0 && (previous || !specifier.Has('<'));
       if (!valid || !specifier.TakesArgument()) continue;
-      previous = specifier.argument = specifier.Has('<') ? *previous : position ? *position - 1 : next_argument++;
+if (specifier.Has('<')) {
+specifier.argument = *previous;
+} else {
+specifier.argument = position ? *position - 1 : next_argument++;
+}
+previous = specifier.argument;
     }
     text_after = text;
   }
@@ -78,7 +83,8 @@ struct Format {
     specifier.width = TakeNumber(text).value_or(0);
     if (text.starts_with('.')) {
       text.remove_prefix(1);
-      if (!(specifier.precision = TakeNumber(text))) return false;
+      specifier.precision = TakeNumber(text);
+if (!specifier.precision) return false;
     }
     if (text.empty()) return false;
     constexpr size_t kWidest = 1 << 20;

@@ -35,7 +35,8 @@ AppendText(*value, out);
 AppendText(std::string_view("null"), out);
 }
   } else if constexpr (kIs<T, Change>) {
-    AppendText(value.value, out += ToString(value.kind));
+out += ToString(value.kind);
+AppendText(value.value, out);
   } else if constexpr (Container<T> || std::is_floating_point_v<T> || IsDecimal<T> ||
                        OneOf<T, LocalDate, LocalDateTime, Instant>) {
     const ArrowType type = TypeOf<T>();
@@ -47,7 +48,10 @@ AppendText(std::string_view("null"), out);
     text << value;
     out += text.str();
   } else {
-    ForEachField(value, [&](size_t index, const auto& field) { AppendText(field, out += index == 0 ? '(' : ','); });
+    ForEachField(value, [&](size_t index, const auto& field) {
+out += index == 0 ? '(' : ',';
+AppendText(field, out);
+});
     out += ')';
   }
 }

@@ -68,7 +68,7 @@ std::string Election::OtherLeader() {
 
 bool Election::TryToWin(const std::string& address) {
   const LeaseApi::Record lease = api_.Read();
-  const Millis now = SteadyMillis();
+  const SteadyTime now = SteadyTime::Now();
   if (std::exchange(seen_, lease).version != lease.version) seen_since_ = now;
   // A holder at this process's own address has died, or the port would not have been free.
   const std::string holder = AddressOf(lease.holder);
@@ -90,7 +90,7 @@ void Election::KeepRenewing() try {
   std::string failure = "this process was held up";
   std::unique_lock lock(mutex_);
   while (!closing_.wait_for(lock, std::chrono::milliseconds(retry_period_), [&] { return is_closing_; })) {
-    if (SteadyMillis() - seen_since_ > renew_deadline_) {
+    if (SteadyTime::Now() - seen_since_ > renew_deadline_) {
       throw Error(Fault::kTransient,
                   fmt::format("the Lease was not renewed within {} ms: {}", renew_deadline_, failure));
     }
@@ -108,7 +108,7 @@ void Election::KeepRenewing() try {
 }
 
 void Election::Renew() {
-  const Millis began = SteadyMillis();
+  const SteadyTime began = SteadyTime::Now();
   if (std::optional<LeaseApi::Record> written = api_.Write(seen_, identity_, duration_)) {
     seen_ = *std::move(written);
     seen_since_ = began;

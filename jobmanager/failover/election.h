@@ -38,7 +38,7 @@ class Election {
   LeaseApi api_;
   std::string identity_;
   LeaseApi::Record seen_;
-  Millis seen_since_ = 0;  // For the leader, when it began to write that.
+  SteadyTime seen_since_;  // For the leader, when it began to write that.
 
   std::mutex mutex_;
   std::condition_variable closing_;

@@ -34,7 +34,7 @@ std::string ReadLine(const std::string& path) {
 }
 
 std::string TimeNow() {
-  const Millis now = WallMillis();
+  const WallTime now = WallTime::Now();
   return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}000Z", fmt::gmtime(now / 1000), now % 1000);
 }
 

@@ -29,7 +29,7 @@ PlannedStatement TableOfJobs(std::span<const JobInfo> jobs) {
     columns[0].AppendBytes(job.id);
     columns[1].AppendBytes(job.name);
     columns[2].AppendBytes(NameOf(job.status));
-    AppendTimestamp(Timestamp::FromMillis(job.submitted), columns[3]);
+    AppendTimestamp(Timestamp::FromMillis(job.submitted.millis()), columns[3]);
   }
   table.rows = TakeBatch(columns, jobs.size());
   return table;

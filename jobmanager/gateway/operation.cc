@@ -37,7 +37,7 @@ Operation::Operation(JobManager& manager, Submitter submitter, QueryLimit* queri
     : manager_(manager),
       submitter_(std::move(submitter)),
       queries_(queries),
-      deadline_(time_limit > 0 ? SteadyMillis() + time_limit : kNever) {}
+      deadline_(time_limit > 0 ? SteadyTime::Now() + time_limit : SteadyTime::Never()) {}
 
 void Operation::Run(const std::function<Plan()>& plan, const std::function<TextRange(SourceSpan)>& locate) {
   std::optional<Error> error;
@@ -57,7 +57,7 @@ void Operation::Run(const std::function<Plan()>& plan, const std::function<TextR
   } else {
     status_ = Status::kFinished;
     holds_query_ = results_ != nullptr;
-    last_fetched_ = SteadyMillis();
+    last_fetched_ = SteadyTime::Now();
   }
   if (!holds_query_) {
     results_.reset();
@@ -108,7 +108,7 @@ void Operation::AwaitJob(const std::string& job_id) {
 void Operation::Cancel() { Abandon(Status::kCanceled, {Fault::kQuery, "the statement has been cancelled"}); }
 
 void Operation::Expire(Millis fetch_timeout) {
-  const Millis now = SteadyMillis();
+  const SteadyTime now = SteadyTime::Now();
   std::unique_lock lock(mutex_);
   if (status_ != Status::kRunning && !holds_query_) return;
   const bool is_unread = holds_query_ && fetch_timeout > 0 && now - last_fetched_ > fetch_timeout;
@@ -156,7 +156,7 @@ ResultPage Operation::Fetch(uint64_t number, Millis max_wait) {
     changed_.wait_for(lock, std::chrono::milliseconds(max_wait), [&] { return status_ != Status::kRunning; });
     if (status_ == Status::kRunning) return {};
     if (error_) throw Error(*error_);
-    last_fetched_ = SteadyMillis();
+    last_fetched_ = SteadyTime::Now();
   }
   if (number == next_number_) {
     last_page_ = NextPage(max_wait);

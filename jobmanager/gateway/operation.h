@@ -63,14 +63,14 @@ class Operation {
   JobManager& manager_;
   const Submitter submitter_;
   QueryLimit* const queries_;
-  const Millis deadline_;
+  const SteadyTime deadline_;
 
   mutable std::mutex mutex_;
   std::condition_variable changed_;
   Status status_ = Status::kRunning;
   std::optional<Error> error_;
   std::optional<TextRange> error_range_;
-  Millis last_fetched_ = 0;
+  SteadyTime last_fetched_;
   bool holds_query_ = false;
   ResultHeader header_;  // Only Run writes it, before the status is kFinished.
 

@@ -32,7 +32,7 @@ std::string SessionTable::Open(const OptionMap& properties) {
                 "close some, or raise sql-gateway.session.max-num");
   }
   const std::string handle = RandomUuid();
-  sessions_[handle] = {std::make_shared<Session>(environment_, std::move(settings)), SteadyMillis()};
+  sessions_[handle] = {std::make_shared<Session>(environment_, std::move(settings)), SteadyTime::Now()};
   return handle;
 }
 
@@ -40,7 +40,7 @@ std::shared_ptr<Session> SessionTable::Find(const std::string& handle) {
   const std::lock_guard lock(mutex_);
   const auto slot = sessions_.find(handle);
   if (slot == sessions_.end()) return nullptr;
-  slot->second.last_used = SteadyMillis();
+  slot->second.last_used = SteadyTime::Now();
   return slot->second.session;
 }
 
@@ -59,7 +59,7 @@ void SessionTable::Sweep() {
     std::vector<std::string> idle;
     std::vector<std::shared_ptr<Session>> all;
     for (const auto& [handle, slot] : sessions_) {
-      if (timeout > 0 && SteadyMillis() - slot.last_used > timeout) idle.push_back(handle);
+      if (timeout > 0 && SteadyTime::Now() - slot.last_used > timeout) idle.push_back(handle);
       all.push_back(slot.session);
     }
     lock.unlock();

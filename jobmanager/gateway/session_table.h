@@ -28,7 +28,7 @@ class SessionTable {
  private:
   struct Slot {
     std::shared_ptr<Session> session;
-    Millis last_used = 0;
+    SteadyTime last_used;
   };
 
   void Sweep();

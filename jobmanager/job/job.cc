@@ -57,7 +57,7 @@ Job::Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options li
       lifecycle_(std::move(lifecycle)),
       info_{.id = definition_.id(),
             .name = definition_.graph().name(),
-            .submitted = definition_.submitted_millis(),
+            .submitted = WallTime(definition_.submitted_millis()),
             .checkpoint_directory = definition_.checkpoint_directory()},
       newest_(std::move(newest)),
       coordinators_({.files = environment_.files,
@@ -76,17 +76,17 @@ Job::~Job() {
 }
 
 void Job::Handle(const JobEvent& event) {
-  const std::vector<JobAction> actions = lifecycle_.Handle(event, SteadyMillis());
+  const std::vector<JobAction> actions = lifecycle_.Handle(event, SteadyTime::Now());
   RecordStatus();
   for (const JobAction& action : actions) Act(action);
 }
 
-Millis Job::Advance(bool may_take_slots) {
+SteadyTime Job::Advance(bool may_take_slots) {
   Handle({event::TimePassed{}});
   info_.waiting_for.clear();
   if (lifecycle_.WantsSlots() && may_take_slots) TakeSlots();
   monitor_.Refresh();
-  return std::min(lifecycle_.NextDeadline(), coordinators_.Advance(SteadyMillis()));
+  return std::min(lifecycle_.NextDeadline(), coordinators_.Advance(SteadyTime::Now()));
 }
 
 void Job::Handle(const std::string& worker, pb::WorkerMessage message) {
@@ -309,7 +309,7 @@ void Job::Deploy() {
 }
 
 void Job::Trigger(const JobAction& action) {
-  triggered_at_ = SteadyMillis();
+  triggered_at_ = SteadyTime::Now();
   monitor_.Triggered(action.checkpoint);
   pb::ManagerMessage message = NewMessage();
   message.mutable_trigger()->set_id(action.checkpoint);
@@ -326,7 +326,7 @@ void Job::Commit(CheckpointId id) {
   manifest.set_job_id(info_.id);
   manifest.set_attempt(lifecycle_.attempt());
   manifest.set_checkpoint_id(id);
-  manifest.set_completed_millis(WallMillis());
+  manifest.set_completed_millis(WallTime::Now().millis());
   manifest.set_key_groups(newest_.key_groups());
   *manifest.mutable_execution() = newest_.execution();
   manifest.mutable_execution()->clear_slot_disks();
@@ -471,7 +471,7 @@ void Job::CleanUp() {
     environment_.locked([&] {
       log::Info("job {} is {}", info_.id, NameOf(outcome));
       monitor_.SetStatus(outcome);
-      info_.ended = WallMillis();
+      info_.ended = WallTime::Now();
       info_.retained_checkpoint = retained;
       if (savepoint_) ReportSavepoint(std::nullopt);
       if (results_) results_->Finish(outcome == JobStatus::kFailed ? lifecycle_.failure() : std::nullopt);
@@ -483,7 +483,7 @@ std::optional<RetainedCheckpoint> Job::CleanUpThroughOutage() {
   const TaskLease is_open([this] { return !is_closing_; });
   std::optional<RetainedCheckpoint> retained;
   try {
-    Retry({.deadline = SteadyMillis() + kLongestWaitToCleanUp, .goes_on = [&] { return is_open.IsHeld(); }},
+    Retry({.deadline = SteadyTime::Now() + kLongestWaitToCleanUp, .goes_on = [&] { return is_open.IsHeld(); }},
           [&] { retained = CleanUpAfter(definition_, *stored_outcome_, environment_.store, files_, is_open); });
   } catch (const Error& error) {
     log::Warning("the next job manager is left to clean up after job {}: {}", definition_.id(), error.what());
@@ -502,7 +502,7 @@ void Job::RecordStatus() {
 
 void Job::RecordFailure(const Error& error) {
   if (info_.failures.size() == kRememberedFailures) info_.failures.erase(info_.failures.begin());
-  info_.failures.push_back({WallMillis(), error});
+  info_.failures.push_back({WallTime::Now(), error});
   monitor_.Failed(error, /*restarts=*/!lifecycle_.outcome());
   if (lifecycle_.outcome()) {
     log::Info("job {} has failed: {}", info_.id, Describe(error));
@@ -518,7 +518,7 @@ void Job::RecordCheckpoint(const pb::Manifest& manifest) {
   }
   const size_t manifest_bytes = manifest.ByteSizeLong();
   JobInfo::CheckpointInfo checkpoint{manifest.checkpoint_id(), manifest.completed_millis(),
-                                     SteadyMillis() - triggered_at_, manifest_bytes, manifest_bytes};
+                                     SteadyTime::Now() - triggered_at_, manifest_bytes, manifest_bytes};
   for (const pb::NodeSnapshot& node : manifest.nodes()) {
     for (const pb::StoredFile& file : node.keyed().files()) {
       if (!file.has_upload()) continue;

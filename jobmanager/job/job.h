@@ -41,7 +41,7 @@ class Job {
   void Handle(const JobEvent& event);
   void Handle(const std::string& worker, pb::WorkerMessage message);
   // Takes slots if it wants them and there are enough, and acts on deadlines. Returns the next deadline.
-  Millis Advance(bool may_take_slots);
+  SteadyTime Advance(bool may_take_slots);
   void GiveResultCredit();
   // Returns the request's id. Throws if the job cannot take a savepoint now.
   std::string StartSavepoint(SavepointRequest request);
@@ -102,7 +102,7 @@ class Job {
   std::map<TaskIndex, pb::WorkerMessage::TaskEvent::Acknowledgement> acknowledgements_;
   SourceCoordinators::Snapshots coordinator_snapshots_;  // Of the checkpoint under way.
   PublicationTracker publication_;
-  Millis triggered_at_ = 0;
+  SteadyTime triggered_at_;
 
   struct Savepoint {
     SavepointRequest request;

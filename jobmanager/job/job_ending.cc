@@ -21,7 +21,7 @@ constexpr Millis kLongestPublication = 60'000;
 
 // The sources have told their consumer groups that all before the checkpoint is done, so its output must not be lost.
 void PublishOutput(const pb::StoredJob& job, const pb::Manifest& newest, FileSystem& files, const TaskLease& lease) {
-  const Millis deadline = SteadyMillis() + kLongestPublication;
+  const SteadyTime deadline = SteadyTime::Now() + kLongestPublication;
   for (const pb::Node& node : job.graph().nodes()) {
     pb::SinkSpec sink;
     if (!node.spec().UnpackTo(&sink)) continue;
@@ -31,7 +31,7 @@ void PublishOutput(const pb::StoredJob& job, const pb::Manifest& newest, FileSys
     ConnectorContext context = ContextOf(job, node, files);
     context.attempt = newest.attempt() + 1;
     context.subtask = {0, 1};
-    context.lease = TaskLease([&] { return lease.IsHeld() && SteadyMillis() < deadline; });
+    context.lease = TaskLease([&] { return lease.IsHeld() && SteadyTime::Now() < deadline; });
     PublishLeftoverOutput(FromProto(sink), context, state);
   }
 }
@@ -102,7 +102,7 @@ std::optional<RetainedCheckpoint> CleanUpCheckpoints(const pb::StoredJob& job, c
     pb::StoredRetention retention;
     retention.set_job_id(job.id());
     retention.set_checkpoint_directory(directory);
-    retention.set_expires_millis(*retained->expires);
+    retention.set_expires_millis(retained->expires->millis());
     store->AddRetention(std::move(retention));
   }
   if (const std::optional<pb::Manifest> newest = ManifestLog(files, directory).ReadNewest()) {
@@ -127,7 +127,7 @@ pb::StoredOutcome OutcomeOf(const pb::StoredJob& job, JobStatus status, const st
   outcome.set_id(job.id());
   outcome.set_name(job.graph().name());
   outcome.set_submitted_millis(job.submitted_millis());
-  outcome.set_ended_millis(WallMillis());
+  outcome.set_ended_millis(WallTime::Now().millis());
   outcome.set_status(std::string(NameOf(status)));
   if (status == JobStatus::kFailed) {
     outcome.set_fault(static_cast<uint32_t>(failure->fault()));

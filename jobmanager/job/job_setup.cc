@@ -124,7 +124,7 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
   return manifest;
 }
 
-JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster, Millis now) {
+JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster, SteadyTime now) {
   const Settings settings = FromProto(job.graph().settings());
   JobLifecycle::Options options{.stores_checkpoints = !job.checkpoint_directory().empty(),
                                 .parallelism = ParallelismOf(job.graph()),

@@ -48,20 +48,20 @@ struct SavepointRequest {
 // The last checkpoint of a job that has ended, from which another job can start.
 struct RetainedCheckpoint {
   std::string directory;
-  std::optional<Millis> expires;  // When the job manager deletes it. Without that, it is for the user to delete.
+  std::optional<WallTime> expires;  // When the job manager deletes it. Without that, it is for the user to delete.
 };
 
 // What a job manager tells of a job. Counts of rows are since the current attempt began.
 struct JobInfo {
   struct CheckpointInfo {
     CheckpointId id = 0;
-    Millis completed = 0;
+    WallTime completed;
     Millis duration = 0;
     uint64_t bytes = 0;
     uint64_t uploaded_bytes = 0;
   };
   struct Failure {
-    Millis time = 0;
+    WallTime time;
     Error error;
   };
 
@@ -84,8 +84,8 @@ struct JobInfo {
   std::string id;
   std::string name;
   JobStatus status = JobStatus::kCreated;
-  Millis submitted = 0;
-  Millis ended = 0;
+  WallTime submitted;
+  WallTime ended;
   uint32_t attempt = 0;
   std::string waiting_for;        // In words, if the job cannot run yet.
   std::vector<Failure> failures;  // The latest few, oldest first.
@@ -99,7 +99,7 @@ struct JobInfo {
 
   // The monitor fills in the members below, and `nodes`.
   bool is_bounded = false;
-  Millis status_since = 0;
+  WallTime status_since;
   uint64_t restarts = 0;
   uint64_t failed_checkpoints = 0;
   std::vector<CheckpointAttempt> checkpoint_history;  // The latest few, oldest first.

@@ -66,7 +66,7 @@ void SourceCoordinators::Start(const pb::StoredJob& job, uint32_t attempt, const
 void SourceCoordinators::Stop() {
   if (attempt_ == nullptr) return;
   attempt_->is_current = false;
-  next_tick_ = kNever;
+  next_tick_ = SteadyTime::Never();
   // Closing a connection takes time.
   thread_->Post([stopped = std::exchange(attempt_, nullptr)] { stopped->sources.clear(); });
 }
@@ -95,9 +95,9 @@ void SourceCoordinators::Snapshot(CheckpointId id, std::function<void(Snapshots)
   });
 }
 
-Millis SourceCoordinators::Advance(Millis now) {
+SteadyTime SourceCoordinators::Advance(SteadyTime now) {
   if (now >= next_tick_) {
-    next_tick_ = kNever;
+    next_tick_ = SteadyTime::Never();
     Post([](Attempt&) {});
   }
   return next_tick_;
@@ -108,9 +108,9 @@ void SourceCoordinators::Post(std::function<void(Attempt&)> work) {
     if (!attempt->is_current) return;
     try {
       work(*attempt);
-      Millis next = kNever;
+      SteadyTime next = SteadyTime::Never();
       for (const auto& [stage, source] : attempt->sources) {
-        source.Call([&](SourceCoordinator& coordinator) { next = std::min(next, coordinator.Tick(SteadyMillis())); });
+        source.Call([&](SourceCoordinator& coordinator) { next = std::min(next, coordinator.Tick(SteadyTime::Now())); });
       }
       IfCurrent(*attempt, [&] { next_tick_ = next; });
     } catch (...) {

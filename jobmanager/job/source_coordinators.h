@@ -40,7 +40,7 @@ class SourceCoordinators {
   // Calls `then` under the lock, before any coordinator can send another message, unless the attempt stops first.
   void Snapshot(CheckpointId id, std::function<void(Snapshots)> then);
   // Lets the coordinators do what is due. Returns when that is next.
-  Millis Advance(Millis now);
+  SteadyTime Advance(SteadyTime now);
 
  private:
   struct Attempt;
@@ -51,7 +51,7 @@ class SourceCoordinators {
 
   const Host host_;
   std::shared_ptr<Attempt> attempt_;  // Null unless one is running, and has a source with a coordinator.
-  Millis next_tick_ = kNever;
+  SteadyTime next_tick_ = SteadyTime::Never();
   std::optional<WorkQueue> thread_;
 };
 

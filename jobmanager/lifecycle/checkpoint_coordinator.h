@@ -26,22 +26,22 @@ class CheckpointCoordinator {
     bool is_final = false;
   };
 
-  CheckpointCoordinator(CheckpointPolicy policy, size_t tasks, CheckpointId restored, Millis now);
+  CheckpointCoordinator(CheckpointPolicy policy, size_t tasks, CheckpointId restored, SteadyTime now);
 
   // A request makes the next checkpoint begin as soon as the one under way is complete. None follows the final one.
   void RequestSoon() { is_wanted_ = true; }
   void RequestFinal() { is_final_wanted_ = true; }
 
   // The checkpoint to trigger now, if one is due.
-  std::optional<Checkpoint> Begin(Millis now);
+  std::optional<Checkpoint> Begin(SteadyTime now);
   // Returns true once for each checkpoint, when its last task has acknowledged it.
   bool Acknowledge(TaskIndex task, CheckpointId id);
   // Returns the checkpoint under way, if it is the one that has been committed.
-  std::optional<Checkpoint> Complete(CheckpointId id, Millis now);
+  std::optional<Checkpoint> Complete(CheckpointId id, SteadyTime now);
 
-  bool HasTimedOut(Millis now) const { return pending_ && now >= began_ + policy_.timeout; }
+  bool HasTimedOut(SteadyTime now) const { return pending_ && now >= began_ + policy_.timeout; }
   // When Begin or HasTimedOut may next have news.
-  Millis NextDeadline() const;
+  SteadyTime NextDeadline() const;
 
  private:
   CheckpointPolicy policy_;
@@ -49,8 +49,8 @@ class CheckpointCoordinator {
   CheckpointId last_id_;
   std::optional<Checkpoint> pending_;
   std::set<TaskIndex> acknowledged_;
-  Millis began_;
-  Millis completed_;
+  SteadyTime began_;
+  SteadyTime completed_;
   bool is_wanted_ = false;
   bool is_final_wanted_ = false;
   bool is_over_ = false;

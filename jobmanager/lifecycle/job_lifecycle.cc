@@ -21,7 +21,7 @@ JobLifecycle::JobLifecycle(Options options)
       parallelism_(options_.parallelism),
       wanted_parallelism_(options_.parallelism) {}
 
-std::vector<JobAction> JobLifecycle::Handle(const JobEvent& event, Millis now) {
+std::vector<JobAction> JobLifecycle::Handle(const JobEvent& event, SteadyTime now) {
   now_ = now;
   if (event.attempt.value_or(attempt_) == attempt_) std::visit([this](const auto& what) { On(what); }, event.what);
   Advance();
@@ -45,7 +45,7 @@ void JobLifecycle::On(const event::SlotsGranted& granted) {
   if (phase_ != Phase::kWaitingForSlots) return;
   phase_ = Phase::kClaiming;
   ++attempt_;
-  options_.slot_deadline = kNever;
+  options_.slot_deadline = SteadyTime::Never();
   tasks_ = granted.tasks;
   parallelism_ = wanted_parallelism_;
   workers_ = granted.workers;
@@ -88,7 +88,7 @@ void JobLifecycle::On(const event::Committed& committed) {
   if (IsSavepointAt(Step::kCheckpointing)) {
     savepoint_->step = Step::kWriting;
     actions_.push_back({Act::kWriteSavepoint, checkpoint->id});
-  } else if (moves_after_checkpoint_ && cancel_deadline_ == kNever) {
+  } else if (moves_after_checkpoint_ && cancel_deadline_ == SteadyTime::Never()) {
     RestartAtOnce();
   }
 }
@@ -96,7 +96,7 @@ void JobLifecycle::On(const event::Committed& committed) {
 void JobLifecycle::On(const event::Published& published) {
   if (phase_ != Phase::kRunning) return;
   published_.insert(published.task);
-  if (HasPublishedAll()) End(cancel_deadline_ == kNever ? JobStatus::kFinished : JobStatus::kCanceled);
+  if (HasPublishedAll()) End(cancel_deadline_ == SteadyTime::Never() ? JobStatus::kFinished : JobStatus::kCanceled);
 }
 
 void JobLifecycle::On(const event::Failed& failed) {
@@ -167,7 +167,7 @@ void JobLifecycle::On(const event::SavepointWritten& written) {
   }
   const bool has_paused_sources = savepoint_->stops && !savepoint_->is_final;
   ReportSavepoint(written.error);
-  if (has_paused_sources && phase_ == Phase::kRunning && cancel_deadline_ == kNever) RestartAtOnce();
+  if (has_paused_sources && phase_ == Phase::kRunning && cancel_deadline_ == SteadyTime::Never()) RestartAtOnce();
 }
 
 void JobLifecycle::On(const event::Cancel& cancel) {
@@ -218,7 +218,7 @@ void JobLifecycle::AdvanceCheckpoints() {
     return;
   }
   if (IsSavepointAt(Step::kWriting)) return;
-  if (ended_.size() == tasks_ || cancel_deadline_ != kNever) checkpoints_->RequestFinal();
+  if (ended_.size() == tasks_ || cancel_deadline_ != SteadyTime::Never()) checkpoints_->RequestFinal();
   if (WantsToMove()) checkpoints_->RequestSoon();
   if (const auto checkpoint = checkpoints_->Begin(now_)) Trigger(*checkpoint);
 }
@@ -269,7 +269,7 @@ void JobLifecycle::RestartAtOnce() {
 }
 
 void JobLifecycle::Fail(Error error) {
-  const bool may_restart = error.fault() == Fault::kTransient && cancel_deadline_ == kNever;
+  const bool may_restart = error.fault() == Fault::kTransient && cancel_deadline_ == SteadyTime::Never();
   const std::optional<Millis> delay = may_restart ? options_.restarts.OnFailure(now_) : std::nullopt;
   failure_ = std::move(error);
   ++failure_count_;
@@ -301,18 +301,18 @@ void JobLifecycle::StopAttempt() {
   }
 }
 
-Millis JobLifecycle::NextDeadline() const {
+SteadyTime JobLifecycle::NextDeadline() const {
   if (phase_ == Phase::kWaitingForSlots) return options_.slot_deadline;
   if (phase_ == Phase::kStopping) return stop_deadline_;
-  if (IsSavepointAt(Step::kWriting)) return phase_ == Phase::kRunning ? cancel_deadline_ : kNever;
+  if (IsSavepointAt(Step::kWriting)) return phase_ == Phase::kRunning ? cancel_deadline_ : SteadyTime::Never();
   if (phase_ == Phase::kRunning) return std::min(checkpoints_->NextDeadline(), cancel_deadline_);
-  return phase_ == Phase::kBackingOff ? restart_at_ : kNever;
+  return phase_ == Phase::kBackingOff ? restart_at_ : SteadyTime::Never();
 }
 
 JobStatus JobLifecycle::status() const {
   if (phase_ == Phase::kEnded) return *outcome_;
   if (outcome_ == JobStatus::kFailed) return JobStatus::kFailing;
-  if (outcome_ == JobStatus::kCanceled || cancel_deadline_ != kNever) return JobStatus::kCancelling;
+  if (outcome_ == JobStatus::kCanceled || cancel_deadline_ != SteadyTime::Never()) return JobStatus::kCancelling;
   if (outcome_ || phase_ == Phase::kRunning) return JobStatus::kRunning;
   return has_been_stopped_ || options_.last_attempt > 0 || options_.awaits_recovery ? JobStatus::kRestarting
                                                                                     : JobStatus::kCreated;

@@ -141,12 +141,12 @@ class JobLifecycle {
     uint32_t parallelism = 1;
     bool awaits_recovery = false;   // The job starts only after the event Recovered.
     uint32_t last_attempt = 0;      // As stored.
-    Millis slot_deadline = kNever;  // For the first attempt. Later ones wait for as long as it takes.
+    SteadyTime slot_deadline = SteadyTime::Never();  // For the first attempt. Later ones wait for as long as it takes.
   };
 
   explicit JobLifecycle(Options options);
 
-  [[nodiscard]] std::vector<JobAction> Handle(const JobEvent& event, Millis now);
+  [[nodiscard]] std::vector<JobAction> Handle(const JobEvent& event, SteadyTime now);
 
   bool AwaitsRecovery() const { return phase_ == Phase::kRecovering; }
   bool WantsSlots() const { return phase_ == Phase::kWaitingForSlots; }
@@ -164,7 +164,7 @@ class JobLifecycle {
   // Whether every task has confirmed that the output of a final checkpoint is published.
   bool HasPublishedAll() const { return tasks_ > 0 && published_.size() == tasks_; }
   // When TimePassed is next due.
-  Millis NextDeadline() const;
+  SteadyTime NextDeadline() const;
 
   JobStatus status() const;
   // The status in which the job ends, once that is decided.
@@ -239,9 +239,9 @@ class JobLifecycle {
   std::optional<Error> failure_;
   uint64_t failure_count_ = 0;
   bool has_been_stopped_ = false;
-  Millis restart_at_ = 0;
-  Millis stop_deadline_ = kNever;
-  Millis cancel_deadline_ = kNever;
+  SteadyTime restart_at_;
+  SteadyTime stop_deadline_ = SteadyTime::Never();
+  SteadyTime cancel_deadline_ = SteadyTime::Never();
 
   // The state of the current attempt.
   size_t tasks_ = 0;
@@ -255,7 +255,7 @@ class JobLifecycle {
   std::optional<CheckpointCoordinator> checkpoints_;
 
   // The time and the actions of the current call.
-  Millis now_ = 0;
+  SteadyTime now_;
   std::vector<JobAction> actions_;
 };
 

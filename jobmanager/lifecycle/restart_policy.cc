@@ -24,7 +24,7 @@ RestartPolicy::RestartPolicy(const Settings& settings, int64_t max_failures_in_a
   if (!settings.IsSet(setting::kRestartStrategy)) max_failures_in_a_row_ = max_failures_in_a_row;
 }
 
-std::optional<Millis> RestartPolicy::OnFailure(Millis now) {
+std::optional<Millis> RestartPolicy::OnFailure(SteadyTime now) {
   if (recent_.empty() || now - recent_.back() >= calm_after_) {
     failures_ = 0;
     next_delay_ = first_delay_;

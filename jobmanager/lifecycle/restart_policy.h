@@ -17,7 +17,7 @@ class RestartPolicy {
   RestartPolicy(const Settings& settings, int64_t max_failures_in_a_row);
 
   // The delay before the next attempt, or nothing if there is to be none.
-  std::optional<Millis> OnFailure(Millis now);
+  std::optional<Millis> OnFailure(SteadyTime now);
   void OnCheckpoint() { failures_in_a_row_ = 0; }
 
  private:
@@ -31,7 +31,7 @@ class RestartPolicy {
   Millis next_delay_ = 0;
   int64_t failures_ = 0;
   int64_t failures_in_a_row_ = 0;
-  std::deque<Millis> recent_;
+  std::deque<SteadyTime> recent_;
 };
 
 }  // namespace millrace

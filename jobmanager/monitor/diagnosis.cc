@@ -4,7 +4,7 @@
 
 namespace millrace {
 
-std::vector<Diagnosis> Diagnose(const JobInfo& job, const Evidence& evidence, Millis now) {
+std::vector<Diagnosis> Diagnose(const JobInfo& job, const Evidence& evidence, WallTime now) {
   Examination examination{job, evidence, now};
   if (!HasEnded(job.status)) ExamineLifecycle(examination);
   if (job.status == JobStatus::kRunning) {

@@ -10,9 +10,8 @@
 
 namespace millrace {
 
-// Why a job is quiet or slow, the most fundamental reason first. Nothing for a healthy job. It reads no clock: `now`
-// is a reading of WallMillis.
-std::vector<Diagnosis> Diagnose(const JobInfo& job, const Evidence& evidence, Millis now);
+// Why a job is quiet or slow, the most fundamental reason first. Nothing for a healthy job. It reads no clock.
+std::vector<Diagnosis> Diagnose(const JobInfo& job, const Evidence& evidence, WallTime now);
 
 // Shares of a task's time.
 struct TaskTime {
@@ -40,7 +39,7 @@ struct Examination {
 
   const JobInfo& job;
   const Evidence& evidence;
-  Millis now = 0;
+  WallTime now;
   std::vector<Diagnosis> found;
 };
 

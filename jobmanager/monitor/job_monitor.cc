@@ -44,7 +44,7 @@ void ClearRates(std::vector<NodeInfo>& nodes) {
 
 JobMonitor::JobMonitor(JobInfo& info, const pb::JobGraph& graph) : info_(info) {
   info_.is_bounded = graph.bounded();
-  info_.status_since = WallMillis();
+  info_.status_since = WallTime::Now();
   Reset(graph);
 }
 
@@ -62,7 +62,7 @@ void JobMonitor::Reset(const pb::JobGraph& graph) {
 
 void JobMonitor::SetStatus(JobStatus status) {
   if (std::exchange(info_.status, status) == status) return;
-  info_.status_since = WallMillis();
+  info_.status_since = WallTime::Now();
   next_refresh_ = 0;
   if (!HasEnded(status)) return;
   // A checkpoint that is still under way has been given up, but nothing was wrong with it.
@@ -93,14 +93,14 @@ void JobMonitor::Failed(const Error& error, bool restarts) {
   CheckpointAttempt* pending = PendingCheckpoint();
   if (pending == nullptr) return;
   pending->status = CheckpointAttempt::Status::kFailed;
-  pending->duration = WallMillis() - pending->triggered;
+  pending->duration = WallTime::Now() - pending->triggered;
   pending->failure = error.what();
   ++info_.failed_checkpoints;
 }
 
 void JobMonitor::Triggered(CheckpointId id) {
   if (info_.checkpoint_directory.empty()) return;
-  Remember(info_.checkpoint_history, kRememberedCheckpoints, {.id = id, .triggered = WallMillis()});
+  Remember(info_.checkpoint_history, kRememberedCheckpoints, {.id = id, .triggered = WallTime::Now()});
   evidence_->unacknowledged.clear();
   for (const pb::Stage& stage : evidence_->graph.stages()) evidence_->unacknowledged.push_back(stage.parallelism());
 }
@@ -126,15 +126,15 @@ CheckpointAttempt* JobMonitor::PendingCheckpoint() {
 }
 
 void JobMonitor::Refresh() {
-  if (SteadyMillis() < next_refresh_) return;
-  next_refresh_ = SteadyMillis() + kRefreshInterval;
+  if (SteadyTime::Now() < next_refresh_) return;
+  next_refresh_ = SteadyTime::Now() + kRefreshInterval;
   if (info_.status != JobStatus::kRunning) ClearRates(info_.nodes);
-  const Millis now = WallMillis();
+  const WallTime now = WallTime::Now();
   info_.diagnoses = Diagnose(info_, *evidence_, now);
   ExtendTrend(now);
 }
 
-void JobMonitor::ExtendTrend(Millis now) {
+void JobMonitor::ExtendTrend(WallTime now) {
   if (HasEnded(info_.status) || (!info_.trend.empty() && std::abs(now - info_.trend.back().time) < kTrendStep)) return;
   TrendPoint point{.time = now};
   for (const NodeInfo& node : info_.nodes) {

@@ -32,11 +32,11 @@ class JobMonitor {
  private:
   void Reset(const pb::JobGraph& graph);
   CheckpointAttempt* PendingCheckpoint();
-  void ExtendTrend(Millis now);
+  void ExtendTrend(WallTime now);
 
   JobInfo& info_;
   std::unique_ptr<Evidence> evidence_;
-  Millis next_refresh_ = 0;
+  SteadyTime next_refresh_;
 };
 
 }  // namespace millrace

@@ -8,7 +8,7 @@ namespace {
 using Value = std::optional<double>;
 
 Value TimeIn(const JobInfo& job, JobStatus status) {
-  return job.status == status ? WallMillis() - job.status_since : 0;
+  return job.status == status ? WallTime::Now() - job.status_since : 0;
 }
 
 template <auto kMember>
@@ -48,7 +48,7 @@ Value EventTime(std::optional<Watermark> watermark) {
 
 Value WatermarkLag(const OperatorReadings& readings) {
   const Value watermark = EventTime(readings.subtask.output_watermark);
-  return watermark && readings.node.inputs.empty() ? Value(static_cast<double>(WallMillis()) - *watermark) : Value();
+  return watermark && readings.node.inputs.empty() ? Value(static_cast<double>(WallTime::Now().millis()) - *watermark) : Value();
 }
 
 Value GreatestLag(const OperatorReadings& readings) {

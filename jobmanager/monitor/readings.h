@@ -66,7 +66,7 @@ struct CheckpointAttempt {
 
   CheckpointId id = 0;
   Status status = Status::kInProgress;
-  Millis triggered = 0;
+  WallTime triggered;
   Millis duration = 0;  // Once it is over.
   uint64_t bytes = 0;
   uint64_t uploaded_bytes = 0;
@@ -75,7 +75,7 @@ struct CheckpointAttempt {
 
 // The whole job at one moment.
 struct TrendPoint {
-  Millis time = 0;
+  WallTime time;
   double rows_in_per_second = 0;   // From its sources.
   double rows_out_per_second = 0;  // To its sinks.
   std::optional<uint64_t> pending_records;

@@ -119,20 +119,20 @@ Json PlanToJson(const JobInfo& job) {
 
 Json CheckpointToJson(const JobInfo& job, const CheckpointAttempt& checkpoint) {
   const Millis duration =
-      checkpoint.status == Status::kInProgress ? WallMillis() - checkpoint.triggered : checkpoint.duration;
+      checkpoint.status == Status::kInProgress ? WallTime::Now() - checkpoint.triggered : checkpoint.duration;
   Json json{{"id", checkpoint.id},
             {"status", kCheckpointStatuses[static_cast<size_t>(checkpoint.status)]},
             {"is_savepoint", false},
             {"checkpoint_type", "CHECKPOINT"},
-            {"trigger_timestamp", checkpoint.triggered},
+            {"trigger_timestamp", checkpoint.triggered.millis()},
             {"end_to_end_duration", duration},
             {"state_size", checkpoint.bytes},
             {"checkpointed_size", checkpoint.uploaded_bytes}};
   if (checkpoint.status == Status::kCompleted)
     json.update(
-        {{"latest_ack_timestamp", checkpoint.triggered + duration}, {"external_path", job.checkpoint_directory}});
+        {{"latest_ack_timestamp", (checkpoint.triggered + duration).millis()}, {"external_path", job.checkpoint_directory}});
   if (checkpoint.status == Status::kFailed)
-    json.update({{"failure_timestamp", checkpoint.triggered + duration}, {"failure_message", checkpoint.failure}});
+    json.update({{"failure_timestamp", (checkpoint.triggered + duration).millis()}, {"failure_message", checkpoint.failure}});
   return json;
 }
 
@@ -166,7 +166,7 @@ void ReadCheckpoints(const Json& checkpoints, JobInfo& job) {
 }
 
 Json TrendPointToJson(const TrendPoint& point) {
-  return {{"timestamp", point.time},
+  return {{"timestamp", point.time.millis()},
           {"read-records-per-second", point.rows_in_per_second},
           {"write-records-per-second", point.rows_out_per_second},
           {"pending-records", OrNull(point.pending_records)}};

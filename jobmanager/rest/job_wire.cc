@@ -17,10 +17,10 @@ Json Summary(const JobInfo& job) {
   return {{"jid", job.id},
           {"name", job.name},
           {"state", NameOf(job.status)},
-          {"start-time", job.submitted},
-          {"end-time", HasEnded(job.status) ? job.ended : -1},
-          {"duration", (HasEnded(job.status) ? job.ended : WallMillis()) - job.submitted},
-          {"last-modification", std::max(job.status_since, job.ended)}};
+          {"start-time", job.submitted.millis()},
+          {"end-time", HasEnded(job.status) ? job.ended.millis() : -1},
+          {"duration", (HasEnded(job.status) ? job.ended : WallTime::Now()) - job.submitted},
+          {"last-modification", std::max(job.status_since, job.ended).millis()}};
 }
 
 JobInfo SummaryOf(const Json& json) {
@@ -30,7 +30,8 @@ JobInfo SummaryOf(const Json& json) {
 
 Json RetainedCheckpointToJson(const JobInfo& job) {
   if (!job.retained_checkpoint) return nullptr;
-  return {{"location", job.retained_checkpoint->directory}, {"expires", OrNull(job.retained_checkpoint->expires)}};
+  const auto& [directory, expires] = *job.retained_checkpoint;
+  return {{"location", directory}, {"expires", expires ? Json(expires->millis()) : Json()}};
 }
 
 Json DiagnosesToJson(const JobInfo& job) {
@@ -58,10 +59,10 @@ std::string JobToJson(const JobInfo& job) {
   json["vertices"] = Json::array();
   for (const NodeInfo& node : job.nodes) json["vertices"].push_back(VertexToJson(job, node));
   json["plan"] = PlanToJson(job);
-  json["now"] = WallMillis();
+  json["now"] = WallTime::Now().millis();
   Json failures = Json::array();
   for (const JobInfo::Failure& failure : job.failures) {
-    failures.push_back({{"timestamp", failure.time}, {"error", Details(failure.error)}});
+    failures.push_back({{"timestamp", failure.time.millis()}, {"error", Details(failure.error)}});
   }
   Json savepoints = Json::array();
   for (const auto& [request_id, path, error] : job.savepoints) {
@@ -89,7 +90,7 @@ JobInfo JobFromJson(std::string_view body) {
   job.checkpoint_directory = more.at("checkpoint-directory");
   if (const Json retained = more.value("retained-checkpoint", Json()); !retained.is_null()) {
     job.retained_checkpoint = RetainedCheckpoint{retained.at("location")};
-    if (!retained.at("expires").is_null()) job.retained_checkpoint->expires = retained.at("expires").get<Millis>();
+    if (!retained.at("expires").is_null()) job.retained_checkpoint->expires = WallTime(retained.at("expires").get<int64_t>());
   }
   for (const Json& failure : more.at("failures"))
     job.failures.push_back({failure.at("timestamp"), ErrorOf(failure.at("error"))});
@@ -152,7 +153,7 @@ std::string WorkersToJson(const std::vector<WorkerInfo>& workers) {
                     {"path", worker.exchange_address},
                     {"slotsNumber", worker.slots},
                     {"freeSlots", worker.free_slots},
-                    {"timeSinceLastHeartbeat", WallMillis() - worker.silent_for},  // An instant, as in Flink.
+                    {"timeSinceLastHeartbeat", (WallTime::Now() - worker.silent_for).millis()},  // An instant, as in Flink.
                     {"millrace",
                      {{"resident-bytes", worker.usage.resident_bytes},
                       {"budget-bytes", worker.budget_bytes},

@@ -102,7 +102,7 @@ Json Backpressure(const JobInfo& job, const RestCall& call) {
   }
   return {{"status", "ok"},
           {"backpressureLevel", BackpressureLevel(worst)},
-          {"end-timestamp", WallMillis()},
+          {"end-timestamp", WallTime::Now().millis()},
           {"subtasks", subtasks}};
 }
 

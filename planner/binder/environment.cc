@@ -15,7 +15,7 @@ StatementContext::StatementContext(const CatalogManager& catalog, const Settings
       settings(settings),
       batch(settings.Get(setting::kRuntimeMode) == "batch"),
       eval{.zone = TimeZone::Named(settings.Get(setting::kLocalTimeZone)),
-           .query_start = batch ? std::optional(WallMillis()) : std::nullopt} {}
+           .query_start = batch ? std::optional(WallTime::Now()) : std::nullopt} {}
 
 void StatementContext::Warn(const std::vector<std::string>& more) {
   for (const std::string& warning : more) {

@@ -54,7 +54,7 @@ using RowTaker = absl::FunctionRef<void(KeyGroup, const StoredKey&, const Stored
 // Deletes each row of the table, and hands it over unless it has expired.
 void TakeRows(Database& database, KeyGroupRange range, const pb::TableDescription& stored, RowTaker take) {
   PendingWrites writes(database);
-  const Millis now = database.clock().Now();
+  const WallTime now = database.clock().Now();
   for (uint32_t group = range.begin; group < range.end; ++group) {
     Buffer prefix;
     AppendTablePrefix(group, stored.id(), prefix);
@@ -80,7 +80,7 @@ void MigrateTable(Database& database, KeyGroupRange range, const pb::TableDescri
   const bool has_other_columns = !change.map.IsIdentity();
   const TableId id = wanted.description.id();
   const bool has_ttl = wanted.description.ttl_millis() > 0;
-  const Millis now = database.clock().Now();
+  const WallTime now = database.clock().Now();
   const Migration& migration = wanted.migration;
   TakeRows(database, range, stored, [&](KeyGroup group, auto& old_key, auto& old_value, PendingWrites& writes) {
     std::string sort_key(old_key.sort);
@@ -94,7 +94,8 @@ void MigrateTable(Database& database, KeyGroupRange range, const pb::TableDescri
     }
     Buffer value;
     // A row that had no TTL begins to age now.
-    value.AppendVarint(!has_ttl ? 0 : old_value.written > 0 ? old_value.written : now);
+    const WallTime written = old_value.written != WallTime() ? old_value.written : now;
+    value.AppendVarint(has_ttl ? written.millis() : 0);
     value.Append(bytes);
     writes.Write(std::move(key), std::string(value.view()));
   });

@@ -54,7 +54,7 @@ class alignas(16) Entry {
   friend class LogTable;
 
   uint32_t key_size_ = 0;
-  Millis written_ = 0;
+  WallTime written_;
   uint32_t value_size_ = 0;
   uint32_t heap_bytes_ = 0;
   uint32_t last_used_ = 0;

@@ -106,7 +106,7 @@ void EntryTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
     AppendPartitionPrefix(group, id(), entry->key(), key);
     if (entry->exists_) {
       value.Clear();
-      value.AppendVarint(entry->written_);
+      value.AppendVarint(entry->written_.millis());
       codec_.Save(entry->value(), value);
       run.Put(key.view(), value.view());
       stored_.Add(group, entry->key());

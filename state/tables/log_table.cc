@@ -32,7 +32,7 @@ struct LogTable::Chunk {
   size_t Footprint() const { return sizeof(Chunk) + size + size / 8; }
 
   Chunk* earlier = nullptr;
-  Millis written = 0;
+  WallTime written;
   uint32_t size = 0;
   bool is_saved = false;
 };
@@ -45,7 +45,7 @@ struct LogTable::Log {
   Log(const Log&) = delete;
   ~Log() { DropFrom(newest); }
 
-  void Add(std::string_view records, Millis written, bool is_saved) {
+  void Add(std::string_view records, WallTime written, bool is_saved) {
     void* memory = ::operator new(sizeof(Chunk) + records.size());
     newest = new (memory) Chunk{newest, written, static_cast<uint32_t>(records.size()), is_saved};
     records.copy(reinterpret_cast<char*>(newest + 1), records.size());
@@ -212,7 +212,7 @@ void LogTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
     ListChunks(log, true);
     for (size_t i = 0; i < listed_.size(); ++i) {
       Chunk& chunk = *listed_[i];
-      if (value.size() == 0) value.AppendVarint(chunk.written);
+      if (value.size() == 0) value.AppendVarint(chunk.written.millis());
       value.Append(chunk.view());
       chunk.is_saved = true;
       if (i + 1 < listed_.size() && listed_[i + 1]->written == chunk.written && value.size() < kChunkBytes) continue;

@@ -17,7 +17,7 @@ constexpr size_t kPartitionOverhead = 160;
 
 struct CachedRow {
   std::string value;
-  Millis written = 0;
+  WallTime written;
   bool exists = true;
   bool is_changed = false;
   bool may_be_stored = false;
@@ -268,7 +268,7 @@ void SortedTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
       key.Resize(prefix_size);
       key.Append(sort_key);
       value.Clear();
-      value.AppendVarint(row.written);
+      value.AppendVarint(row.written.millis());
       value.Append(row.value);
       if (row.exists) {
         run.Put(key.view(), value.view());

@@ -52,18 +52,18 @@ struct StoredKey {
 };
 
 struct StoredValue {
-  Millis written = 0;
+  WallTime written;
   std::string_view bytes;
 
   static StoredValue Parse(std::string_view value) {
     ByteReader in(value);
-    const auto written = static_cast<Millis>(in.ReadVarint());
+    const WallTime written(static_cast<int64_t>(in.ReadVarint()));
     return {written, in.rest()};
   }
 };
 
-inline bool HasExpired(Millis written, Millis ttl, Millis now) {
-  return ttl > 0 && written > 0 && written + ttl <= now;
+inline bool HasExpired(WallTime written, Millis ttl, WallTime now) {
+  return ttl > 0 && written != WallTime() && written + ttl <= now;
 }
 
 }  // namespace millrace

@@ -25,8 +25,8 @@ class Table {
   KeyedStore& store() const { return store_; }
   TableId id() const { return id_; }
   Millis ttl() const { return ttl_; }
-  bool IsExpired(Millis written) const { return HasExpired(written, ttl_, now_); }
-  Millis WriteTime() const { return ttl_ > 0 ? now_ : 0; }
+  bool IsExpired(WallTime written) const { return HasExpired(written, ttl_, now_); }
+  WallTime WriteTime() const { return ttl_ > 0 ? now_ : WallTime(); }
   // Advances between batches, so that the cache can tell what was used least recently.
   uint32_t epoch() const { return epoch_; }
 
@@ -67,7 +67,7 @@ class Table {
   TableSpec spec_;
   Millis ttl_;
   TableId id_ = 0;
-  Millis now_;
+  WallTime now_;
   uint32_t epoch_ = 0;
   uint32_t first_live_epoch_ = 0;  // Handles from earlier epochs are dead.
 };

@@ -109,7 +109,8 @@ size_t Shuffle::OpenReceiver(ChannelId id, std::vector<Type> types, Inbox& inbox
   Channel& channel = Open(id);
   channel.types = std::move(types);
   channel.inbox = &inbox;
-  return channel.place_in_inbox = inbox.AddChannel([&channel](size_t bytes) { channel.ReturnCredit(bytes); });
+  channel.place_in_inbox = inbox.AddChannel([&channel](size_t bytes) { channel.ReturnCredit(bytes); });
+return channel.place_in_inbox;
 }
 
 ChannelSender& Shuffle::OpenSender(ChannelId id) { return Open(id); }

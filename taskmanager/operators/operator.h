@@ -39,9 +39,9 @@ class Operator {
 
   // Event time has reached the watermark on every input. Returns the watermark to pass on.
   virtual Watermark AdvanceTime(Watermark watermark, Output&) { return watermark; }
-  // The reading of OperatorContext::clock at which the operator wants WakeUp. Asked between batches.
-  virtual Millis NextWakeUp() const { return kNever; }
-  virtual void WakeUp(Millis, Output&) {}
+  // The time by its context's clock at which the operator wants WakeUp. Asked between batches.
+  virtual WallTime NextWakeUp() const { return WallTime::Never(); }
+  virtual void WakeUp(WallTime, Output&) {}
   // For an operator that makes watermarks of the wall clock. Asked after WakeUp.
   virtual Watermark OwnWatermark() const { return kNoWatermark; }
   // The task is about to wait for input, or has long been busy.

@@ -75,7 +75,7 @@ void OperatorNode::Accept(size_t input, const Element& element) {
       operator_->Process(ports_[input], element.batch, output_);
       if (!has_late_rows_ && counters_.late_rows.get() > 0) LogFirstLateRow();
       // An operator before this one may emit any number of batches before the task's next tick.
-      if (store_->IsOverBudget()) Tick(WallMillis());
+      if (store_->IsOverBudget()) Tick(WallTime::Now());
       break;
     case Element::Kind::kWatermark:
       watermarks_.Advance(input, element.value);
@@ -105,7 +105,8 @@ void OperatorNode::MergeTime() {
   // A restored watermark is passed on once the inputs have caught up with it.
   const Watermark merged = watermarks_.Merged();
   if (merged > reached_ && merged >= eval_.watermark) {
-    reached_ = eval_.watermark = merged;
+    reached_ = merged;
+    eval_.watermark = merged;
     counters_.input_watermark.Set(merged);
     passed_on_ = operator_->AdvanceTime(merged, output_);
   }
@@ -121,7 +122,7 @@ void OperatorNode::EndInput() {
   output_.SendEnd();
 }
 
-Millis OperatorNode::Tick(Millis now) {
+WallTime OperatorNode::Tick(WallTime now) {
   if (store_->Tick(now)) {
     operator_->Flush(output_);
     store_->Shrink();
@@ -131,7 +132,7 @@ Millis OperatorNode::Tick(Millis now) {
     meter_.WantSamples();
     counters_.disk_state_bytes.Set(store_->disk_bytes());
   }
-  if (has_ended()) return kNever;
+  if (has_ended()) return WallTime::Never();
   if (operator_->NextWakeUp() <= now) {
     operator_->WakeUp(now, output_);
     output_.SetTime(operator_->OwnWatermark(), watermarks_.IsIdle());

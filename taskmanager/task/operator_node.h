@@ -23,7 +23,7 @@ class OperatorNode final : public RunningNode, public NodeInput {
   void Open() override;
   void Close() override;
   bool has_ended() const override { return ended_inputs_ == ports_.size(); }
-  Millis Tick(Millis now) override;
+  WallTime Tick(WallTime now) override;
   void Idle() override { operator_->Idle(); }
   void Flush() override { operator_->Flush(output_); }
   PendingSnapshot Snapshot(CheckpointId id) override;

@@ -17,7 +17,7 @@ pb::NodeMetrics RunningNode::Metrics() const {
   pb::NodeMetrics metrics;
   metrics.set_node(index_);
   metrics.set_subtask(connector_.subtask.index);
-  metrics.set_running_millis(SteadyMillis() - created_);
+  metrics.set_running_millis(SteadyTime::Now() - created_);
   metrics.set_busy_micros(counters_.time.busy.Micros());
   metrics.set_backpressured_micros(counters_.time.backpressured.Micros());
   metrics.set_rows_out(counters_.rows_out.get());
@@ -34,7 +34,7 @@ pb::NodeMetrics RunningNode::Metrics() const {
   return metrics;
 }
 
-bool RunningNode::IsTimeToMeasure(Millis now) {
+bool RunningNode::IsTimeToMeasure(WallTime now) {
   constexpr Millis kInterval = 250;
   if (std::abs(now - last_measured_) < kInterval) return false;
   last_measured_ = now;

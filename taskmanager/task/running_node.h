@@ -30,8 +30,8 @@ class RunningNode {
   virtual void Close() = 0;
   virtual bool has_ended() const = 0;
 
-  // Between batches. Returns the reading of WallMillis at which it wants the next call.
-  virtual Millis Tick(Millis) { return kNever; }
+  // Between batches. Returns the time at which it wants the next call.
+  virtual WallTime Tick(WallTime) { return WallTime::Never(); }
   virtual void Idle() {}
 
   // Each goes to all of a task's nodes, inputs first, before the next does.
@@ -44,7 +44,7 @@ class RunningNode {
 
  protected:
   // True a few times a second, for what is too costly to measure at every batch.
-  bool IsTimeToMeasure(Millis now);
+  bool IsTimeToMeasure(WallTime now);
   // This node's snapshots from every subtask, in the checkpoint that the attempt starts from.
   std::vector<const pb::NodeSnapshot*> RestoredSnapshots() const;
   std::vector<std::string> RestoredUnkeyed() const;
@@ -59,8 +59,8 @@ class RunningNode {
   NodeOutput output_{counters_};
 
  private:
-  const Millis created_ = SteadyMillis();
-  Millis last_measured_ = 0;
+  const SteadyTime created_ = SteadyTime::Now();
+  WallTime last_measured_;
 };
 
 }  // namespace millrace

@@ -29,7 +29,7 @@ void SourceMeter::Publish(const SourceReader& reader, const WatermarkMerger* wat
   const std::vector<SplitStatus> statuses = reader.Splits();
   const SourceProgress progress = reader.Progress();
   splits_.resize(std::max(splits_.size(), statuses.size()));
-  const Millis now = SteadyMillis();
+  const SteadyTime now = SteadyTime::Now();
   const std::lock_guard lock(mutex_);
   published_.clear_splits();
   for (size_t i = 0; i < statuses.size(); ++i) {

@@ -25,7 +25,7 @@ class SourceMeter {
   struct Split {
     uint64_t rows = 0;
     uint64_t published_rows = 0;
-    Millis last_heard = SteadyMillis();
+    SteadyTime last_heard = SteadyTime::Now();
   };
 
   std::vector<Split> splits_;

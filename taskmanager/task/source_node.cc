@@ -88,9 +88,9 @@ void SourceNode::Wake() {
   if (reader_) reader_->Wake();
 }
 
-Millis SourceNode::Tick(Millis now) {
+WallTime SourceNode::Tick(WallTime now) {
   if (IsTimeToMeasure(now)) meter_.Publish(*reader_, watermarks_ ? &watermarks_->splits() : nullptr);
-  return kNever;
+  return WallTime::Never();
 }
 
 // A poll that may wait follows one that found nothing, so it counts as idle time.
@@ -105,13 +105,13 @@ bool SourceNode::Read(Millis max_wait) {
     End();
     return true;
   }
-  const SourceBatch batch = Poll(std::min(max_wait, LongestWait(SteadyMillis() - last_row_time_)));
-  if (batch.changes.rows > 0) last_row_time_ = SteadyMillis();
+  const SourceBatch batch = Poll(std::min(max_wait, LongestWait(SteadyTime::Now() - last_row_time_)));
+  if (batch.changes.rows > 0) last_row_time_ = SteadyTime::Now();
   const Working working = Work();
   counters_.bad_records += batch.bad_records;
   meter_.Count(batch);
   if (watermarks_) {
-    watermarks_->Forward(batch, *reader_, SteadyMillis());
+    watermarks_->Forward(batch, *reader_, SteadyTime::Now());
     reader_->KeepInStep(watermarks_->OfSplits());
   } else {
     output_.Emit(batch.changes);

@@ -30,7 +30,7 @@ class SourceNode final : public RunningNode {
   void Open() override;
   void Close() override { ReplaceReader(nullptr); }
   bool has_ended() const override { return has_ended_; }
-  Millis Tick(Millis now) override;
+  WallTime Tick(WallTime now) override;
   PendingSnapshot Snapshot(CheckpointId id) override;
 
  private:
@@ -44,7 +44,7 @@ class SourceNode final : public RunningNode {
   std::optional<SourceWatermarks> watermarks_;
   std::string watermark_rule_;
   bool has_ended_ = false;
-  Millis last_row_time_ = SteadyMillis();
+  SteadyTime last_row_time_ = SteadyTime::Now();
   bool is_drained_ = false;
 };
 

@@ -28,7 +28,7 @@ void SourceWatermarks::Restore(std::span<const Watermark> watermarks) {
   if (!watermarks.empty()) announced_ = splits_.Merged();
 }
 
-void SourceWatermarks::Forward(const SourceBatch& batch, const SourceReader& reader, Millis now) {
+void SourceWatermarks::Forward(const SourceBatch& batch, const SourceReader& reader, SteadyTime now) {
   const std::vector<SplitStatus> splits = reader.Splits();
   // Idleness is measured in the time spent reading, so that backpressure does not make a split look idle.
   waited_ += now - last_forwarded_;
@@ -56,7 +56,7 @@ ForwardWhole(batch.changes, runs);
     Announce();
     next_announcement_ = now + interval_;
   }
-  last_forwarded_ = SteadyMillis();
+  last_forwarded_ = SteadyTime::Now();
 }
 
 // A partition whose rows wait behind those of others is silent, but not idle. Nor is one of which nothing is known.

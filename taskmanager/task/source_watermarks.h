@@ -22,7 +22,7 @@ class SourceWatermarks {
   void Restore(std::span<const Watermark> watermarks);
 
   // Emits the batch, which may be empty, and any watermark that is due. The reader has just returned it.
-  void Forward(const SourceBatch& batch, const SourceReader& reader, Millis now);
+  void Forward(const SourceBatch& batch, const SourceReader& reader, SteadyTime now);
 
   // The watermark of each split.
   std::vector<Watermark> OfSplits() const;
@@ -40,10 +40,10 @@ class SourceWatermarks {
   Millis interval_;
   NodeOutput& out_;
   WatermarkMerger splits_;
-  std::vector<Millis> last_heard_;
+  std::vector<SteadyTime> last_heard_;
   Millis waited_ = 0;
-  Millis last_forwarded_ = SteadyMillis();
-  Millis next_announcement_ = 0;
+  SteadyTime last_forwarded_ = SteadyTime::Now();
+  SteadyTime next_announcement_;
   Watermark announced_ = kNoWatermark;
 };
 

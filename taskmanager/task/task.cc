@@ -149,16 +149,16 @@ void Task::Run() {
 }
 
 void Task::Loop() {
-  Millis last_pause = SteadyMillis();
+  SteadyTime last_pause = SteadyTime::Now();
   for (bool has_ended = false, is_busy = true;;) {
-    const Millis now = WallMillis();
-    Millis wake_up = now + kLongestWait;
+    const WallTime now = WallTime::Now();
+    WallTime wake_up = now + kLongestWait;
     ForEachNode([&](RunningNode& node) { wake_up = std::min(wake_up, node.Tick(now)); });
     if (published_ < completed_) ReportPublication();
     if (published_ < completed_) wake_up = std::min(wake_up, now + kBetweenLooksAtPublication);
-    if (!is_busy || SteadyMillis() - last_pause >= kLongestWithoutPause) {
+    if (!is_busy || SteadyTime::Now() - last_pause >= kLongestWithoutPause) {
       ForEachNode(&RunningNode::Idle);
-      last_pause = SteadyMillis();
+      last_pause = SteadyTime::Now();
     }
     is_busy = Work(is_busy ? 0 : std::max<Millis>(wake_up - now, 0));
     if (has_ended) continue;

@@ -44,13 +44,13 @@ class FramedDecoder final : public Decoder {
     std::optional<Schema> schema;
     Step record;
     std::optional<Error> failure;
-    Millis forget_at = kNever;
+    SteadyTime forget_at = SteadyTime::Never();
   };
 
   void Switch(int32_t id) {
     last_ = nullptr;
     auto known = writers_.find(id);
-    if (known == writers_.end() || (known->second.failure && SteadyMillis() >= known->second.forget_at)) {
+    if (known == writers_.end() || (known->second.failure && SteadyTime::Now() >= known->second.forget_at)) {
       if (writers_.size() >= kMostSchemas) writers_.clear();
       Writer loaded = Load(id);
       writers_.erase(id);
@@ -69,7 +69,7 @@ class FramedDecoder final : public Decoder {
     } catch (const Error& error) {
       if (error.fault() != Fault::kData) throw;
       writer.failure = writer.schema ? error.Within(fmt::format("schema {}", id)) : error;
-      if (!writer.schema) writer.forget_at = SteadyMillis() + kMissingFor;
+      if (!writer.schema) writer.forget_at = SteadyTime::Now() + kMissingFor;
     }
     return writer;
   }

@@ -81,7 +81,8 @@ class ContainerDecoder final : public FileDecoder {
   FileRows Read(size_t max_rows) override {
     FileRows rows;
     for (size_t taken = 0, bytes = 0; taken < max_rows && bytes < kBatchBytes && rows.bad.empty(); ++taken) {
-      if (within_block_ == block_records_ && (rows.finished = !LoadBlock())) break;
+      if (within_block_ == block_records_) rows.finished = !LoadBlock();
+      if (rows.finished) break;
       if (within_block_ == block_records_) continue;
       const std::string_view rest = in_.rest();
       ReadOne(rest, rows);

@@ -111,21 +111,21 @@ Registry::Answer Registry::Call(HttpRequest request) {
 }
 
 const std::string& Registry::Authorization() {
-  if (!options_.token_endpoint || WallMillis() < renew_at_) return authorization_;
+  if (!options_.token_endpoint || WallTime::Now() < renew_at_) return authorization_;
   try {
     const BearerToken token = FetchToken(*options_.token_endpoint);
     authorization_ = "Bearer " + token.value;
     expires_at_ = token.expires_at;
   } catch (const Error& error) {
-    if (WallMillis() >= expires_at_) throw;
+    if (WallTime::Now() >= expires_at_) throw;
     log::Warning("cannot renew the login to the schema registry: {}", error.what());
   }
-  renew_at_ = std::midpoint(WallMillis(), expires_at_);
+  renew_at_ = expires_at_ - (expires_at_ - WallTime::Now()) / 2;
   return authorization_;
 }
 
 std::optional<Registry::Answer> Registry::TryCall(HttpRequest request, Millis timeout) {
-  const bool reuses_token = WallMillis() < renew_at_;
+  const bool reuses_token = WallTime::Now() < renew_at_;
   try {
     if (const std::string& value = Authorization(); !value.empty())
       request.headers.emplace_back("Authorization", value);
@@ -148,7 +148,9 @@ std::optional<Registry::Answer> Registry::TryCall(HttpRequest request, Millis ti
       continue;
     }
     if (response.status == 401 && reuses_token) {
-      renew_at_ = expires_at_ = 0;  // The token may have been revoked. The next try gets a new one.
+      // The token may have been revoked. The next try gets a new one.
+renew_at_ = {};
+expires_at_ = {};
       problem_ = fmt::format("{} no longer takes the token", url());
       return std::nullopt;
     }

@@ -43,8 +43,8 @@ class Registry {
   size_t current_ = 0;
   std::string problem_;
   std::string authorization_;
-  Millis renew_at_ = 0;  // By the wall clock, as is the next.
-  Millis expires_at_ = 0;
+  WallTime renew_at_;
+  WallTime expires_at_;
 };
 
 }  // namespace millrace::connectors::avro

@@ -83,14 +83,15 @@ template <typename ReadItem>
 [[gnu::always_inline]] inline const char* ReadItems(const char* at, char closing, ReadItem read_item) {
   at = SkipSpaces(at + 1);
   if (*at == closing) return at + 1;
-  while ((at = read_item(at)) != nullptr) {
+  while (true) {
+at = read_item(at);
+if (at == nullptr) return nullptr;
     if (*at != ',') {
       at = SkipSpaces(at);
       if (*at != ',') return *at == closing ? at + 1 : nullptr;
     }
     at = SkipSpaces(at + 1);
   }
-  return nullptr;
 }
 
 }  // namespace
@@ -139,7 +140,8 @@ const char* PlainReader::ReadUnusualString(const char* begin, const char* at, st
       return ReadInteger<int32_t>(at, out);
     case TypeKind::kVarchar: {
       std::string_view text;
-      if ((at = ReadString(at, text)) != nullptr) out.AppendBytes(text);
+at = ReadString(at, text);
+if (at != nullptr) out.AppendBytes(text);
       return at;
     }
     case TypeKind::kRow:
@@ -162,10 +164,12 @@ const char* PlainReader::ReadObject(const char* at, ReadNode& node, Column* pare
     if (*item == '"' && node.shape.Predict(item + 1, place)) [[likely]] {
       item += node.shape.QuotedLengthAt(place);
     } else {
-      if ((item = ReadString(item, text)) == nullptr) return nullptr;
+      item = ReadString(item, text);
+if (item == nullptr) return nullptr;
       node.shape.Find(text, place);
     }
-    if ((item = Pass(item, ':')) == nullptr) return nullptr;
+item = Pass(item, ':');
+if (item == nullptr) return nullptr;
     const int32_t index = node.shape.FieldAt(place);
     if (index == ObjectShape::kUnwanted) return *item == '"' ? ReadString(item, text) : Skip(item, 0);
     Column& out = parent != nullptr ? parent->mutable_child(index) : builder_.lagging_column(index);
@@ -191,7 +195,9 @@ const char* PlainReader::ReadOther(const char* at, ReadNode& node, Column& out) 
     Column& values = out.mutable_child(is_map);
     at = ReadItems(at, is_map ? '}' : ']', [&](const char* item) -> const char* {
       if (is_map) {
-        if ((item = ReadString(item, text)) == nullptr || (item = Pass(item, ':')) == nullptr) return nullptr;
+        item = ReadString(item, text);
+if (item != nullptr) item = Pass(item, ':');
+if (item == nullptr) return nullptr;
         out.mutable_child(0).AppendBytes(text);
       }
       if (!IsNull(item)) return ReadValue(item, node.children.back(), values);
@@ -254,8 +260,11 @@ const char* PlainReader::Skip(const char* at, int depth) {
   if (depth > kMaxSkippedDepth) return nullptr;
   const bool is_object = *at == '{';
   return ReadItems(at, is_object ? '}' : ']', [&](const char* item) -> const char* {
-    if (is_object && ((item = ReadString(item, text)) == nullptr || (item = Pass(item, ':')) == nullptr))
-      return nullptr;
+if (is_object) {
+item = ReadString(item, text);
+if (item != nullptr) item = Pass(item, ':');
+if (item == nullptr) return nullptr;
+}
     return Skip(item, depth + 1);
   });
 }

@@ -36,7 +36,7 @@ void TicketCache::Refresh() {
   const std::lock_guard lock(mutex_);
   if (login_.keytab.empty()) {
     CheckOwner();
-  } else if (WallMillis() >= renew_at_) {
+  } else if (WallTime::Now() >= renew_at_) {
     LogInWithKeytab();
   }
 }
@@ -65,7 +65,7 @@ void TicketCache::LogInWithKeytab() {
   krb5_creds ticket{};
   Check(krb5_get_init_creds_keytab(context, &ticket, principal, keytab, 0, nullptr, options));
   const Millis lifetime = Millis{1000} * (static_cast<uint32_t>(ticket.times.endtime) - ticket.times.authtime);
-  renew_at_ = WallMillis() + lifetime / 2;
+  renew_at_ = WallTime::Now() + lifetime / 2;
   krb5_free_cred_contents(context, &ticket);
 }
 

@@ -33,7 +33,7 @@ class TicketCache {
   std::unique_ptr<std::remove_pointer_t<krb5_context>, decltype(&krb5_free_context)> context_;
   krb5_ccache cache_ = nullptr;
   std::string name_;
-  Millis renew_at_ = 0;  // By the wall clock.
+  WallTime renew_at_;
 };
 
 }  // namespace millrace::connectors::kafka

@@ -41,15 +41,15 @@ class Sink final : public SinkWriter {
     const std::span<const Record> records = encoder_.Encode(batch);
     if (most_buffered_ == 0) return delivery_->Send(records);
     for (const Record& record : records) {
-      if (buffer_.size() == 0) buffer_due_ = SteadyMillis() + buffered_time_;
+      if (buffer_.size() == 0) buffer_due_ = SteadyTime::Now() + buffered_time_;
       buffer_.Add(record);
       if (buffer_.size() >= most_buffered_) SendBuffered();
     }
-    if (SteadyMillis() >= buffer_due_) SendBuffered();
+    if (SteadyTime::Now() >= buffer_due_) SendBuffered();
   }
 
   void Idle() override {
-    if (SteadyMillis() >= buffer_due_) SendBuffered();
+    if (SteadyTime::Now() >= buffer_due_) SendBuffered();
     delivery_->Idle();
   }
 
@@ -70,7 +70,7 @@ class Sink final : public SinkWriter {
   void SendBuffered() {
     if (buffer_.size() > 0) delivery_->Send(buffer_.Records());
     buffer_.Clear();
-    buffer_due_ = kNever;
+    buffer_due_ = SteadyTime::Never();
   }
 
   const size_t most_buffered_;
@@ -78,7 +78,7 @@ class Sink final : public SinkWriter {
   RecordEncoder encoder_;
   std::unique_ptr<Delivery> delivery_;
   UpsertBuffer buffer_;
-  Millis buffer_due_ = kNever;
+  SteadyTime buffer_due_ = SteadyTime::Never();
 };
 
 }  // namespace

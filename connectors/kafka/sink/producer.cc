@@ -193,12 +193,13 @@ void Producer::Flush() {
 const Producer::Topic& Producer::FindTopic(std::string_view name, const RequestDeadline& deadline) {
   const std::string topic(name);
   TopicPtr handle(rd_kafka_topic_new(client_->get(), topic.c_str(), nullptr));
-  TopicInfo info;
-  while ((info = client_->DescribeTopic(topic, deadline)).error != RD_KAFKA_RESP_ERR_NO_ERROR || info.partitions == 0) {
+  TopicInfo info = client_->DescribeTopic(topic, deadline);
+  while (info.error != RD_KAFKA_RESP_ERR_NO_ERROR || info.partitions == 0) {
     const bool unknown = info.error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
     const bool coming = unknown || info.error == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
     if (coming && deadline.Left() > 1000) {
       client_->Serve(20);
+info = client_->DescribeTopic(topic, deadline);
     } else if (unknown) {
       throw Error(Fault::kEnvironment,
                   fmt::format("topic {} does not exist in Kafka at {}, and its brokers did not create it", topic,
@@ -210,7 +211,9 @@ const Producer::Topic& Producer::FindTopic(std::string_view name, const RequestD
   }
   const RequestDeadline briefly(deadline.fault, std::min(deadline.Left(), 2000));
   const TopicRules rules = TopicRules::Of(client_->AskTopicConfiguration(topic, briefly));
-  return topics_[topic] = {std::move(handle), info.partitions, rules};
+  Topic& found = topics_[topic];
+found = {std::move(handle), info.partitions, rules};
+return found;
 }
 
 int32_t Producer::PartitionIn(const Topic& topic) {

@@ -155,7 +155,7 @@ bool Publisher::AddUnsuitedTopics(std::span<const Record> records) {
 
 void Publisher::PublishRest(const Segment& segment) {
   SegmentReader reader(*context_.files, log_, segment);
-  Millis commit_at = 0;
+  SteadyTime commit_at;
   for (uint64_t next = segment.begin; next < segment.end;) {
     const std::span<const Record> records = reader.Next();
     const uint64_t published = std::clamp(*marker_, next, next + records.size()) - next;
@@ -169,10 +169,10 @@ void Publisher::PublishRest(const Segment& segment) {
     }
     if (!in_transaction_) {
       Begin();
-      commit_at = SteadyMillis() + kTransactionLength;
+      commit_at = SteadyTime::Now() + kTransactionLength;
     }
     producer_->Send(records.subspan(published));
-    if (next == segment.end || SteadyMillis() >= commit_at) Commit(next);
+    if (next == segment.end || SteadyTime::Now() >= commit_at) Commit(next);
   }
 }
 
@@ -202,7 +202,7 @@ void Publisher::Call(std::string_view action, const RequestDeadline& deadline,
     context_.lease.Require();
     const ErrorPtr error(call(kCallSlice));
     if (error == nullptr) return;
-    if (rd_kafka_error_is_retriable(error.get()) == 0 || SteadyMillis() >= deadline.time) {
+    if (rd_kafka_error_is_retriable(error.get()) == 0 || SteadyTime::Now() >= deadline.time) {
       throw producer_->client().Failure(rd_kafka_error_code(error.get()), action, deadline.fault);
     }
     producer_->client().Serve(20);

@@ -15,7 +15,7 @@ RecordScreen::RecordScreen(const KafkaTable& table, ConnectorContext context)
       trial_id_(fmt::format("{}-trial-{}", table.transactional_id_prefix, RandomId().substr(0, 16))) {}
 
 void RecordScreen::Check(std::span<const Record> records) {
-  const Millis now = WallMillis();
+  const WallTime now = WallTime::Now();
   std::string_view name;
   Topic* topic = nullptr;
   for (const Record& record : records) {
@@ -35,13 +35,15 @@ RecordScreen::Topic& RecordScreen::Find(std::string_view name) {
   Destination one = destination_;
   one.topics = {topic};
   const Producer probe(one, context_, RequestDeadline(Fault::kTransient));
-  return topics_[topic] = {.rules = probe.RulesOf(topic),
+  Topic& found = topics_[topic];
+found = {.rules = probe.RulesOf(topic),
                            .largest_record = probe.LargestRecord(topic),
                            .largest_certain = probe.LargestUncompressedRecord(topic)};
+return found;
 }
 
 // A trial that fails ends the task, so the topic may be noted as having passed it.
-bool RecordScreen::NeedsTrial(const Record& record, Millis now, Topic& topic) {
+bool RecordScreen::NeedsTrial(const Record& record, WallTime now, Topic& topic) {
   const bool may_be_too_large = record.size() > topic.largest_certain;
   if (topic.rules.are_known) return may_be_too_large;
   const bool is_first_without_key = IsAbsent(record.key) && !std::exchange(topic.has_taken_no_key, true);

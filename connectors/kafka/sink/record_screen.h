@@ -28,7 +28,7 @@ class RecordScreen {
   };
 
   Topic& Find(std::string_view name);
-  static bool NeedsTrial(const Record& record, Millis now, Topic& topic);
+  static bool NeedsTrial(const Record& record, WallTime now, Topic& topic);
   void Try(const Record& record);
 
   const Destination destination_;

@@ -23,7 +23,7 @@ TopicRules TopicRules::Of(const OptionMap& configuration) {
   return rules;
 }
 
-void TopicRules::Check(const Record& record, Millis now) const {
+void TopicRules::Check(const Record& record, WallTime now) const {
   if (needs_keys && IsAbsent(record.key)) {
     throw Error(Fault::kData,
                 fmt::format("topic {} is compacted, and takes no message without a key: {}", record.topic,
@@ -31,7 +31,7 @@ void TopicRules::Check(const Record& record, Millis now) const {
                 "give the table 'key.format' and 'key.fields', and no row a NULL key");
   }
   if (record.timestamp == 0) return;
-  const Millis ahead = record.timestamp - now;
+  const Millis ahead = WallTime(record.timestamp) - now;
   if (ahead <= most_ahead && -ahead <= most_behind) return;
   throw Error(
       Fault::kData,

@@ -13,7 +13,7 @@ struct TopicRules {
   static TopicRules Of(const OptionMap& configuration);
 
   // Throws kData if the record's key or timestamp breaks a rule.
-  void Check(const Record& record, Millis now) const;
+  void Check(const Record& record, WallTime now) const;
 
   bool are_known = false;
   int64_t largest_batch = INT64_MAX;  // In bytes, after compression.

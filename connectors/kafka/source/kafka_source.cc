@@ -50,7 +50,7 @@ class Source final : public SourceReader {
 
   SourceBatch Poll(size_t max_rows, Millis max_wait) override {
     if (Finished()) return {.changes = EmptyBatch(scan_), .finished = true};
-    if (SteadyMillis() >= next_discovery_) Discover();
+    if (SteadyTime::Now() >= next_discovery_) Discover();
     WatchIds();
     accepted_.clear();
     runs_.clear();
@@ -104,8 +104,8 @@ class Source final : public SourceReader {
 
   void KeepInStep(std::span<const Watermark> watermarks) override {
     if (Finished()) return;
-    if (!accepted_.empty()) last_arrival_ = SteadyMillis();
-    const bool is_flowing = !accepted_.empty() || SteadyMillis() - last_arrival_ < kLongestHold;
+    if (!accepted_.empty()) last_arrival_ = SteadyTime::Now();
+    const bool is_flowing = !accepted_.empty() || SteadyTime::Now() - last_arrival_ < kLongestHold;
     const auto has_backlog = [&](uint32_t split) { return is_flowing && consumer_->HasBacklog(splits_[split]); };
     for (const uint32_t split : pacer_.Update(watermarks, has_backlog)) {
       if (splits_[split].finished()) continue;
@@ -163,7 +163,7 @@ class Source final : public SourceReader {
       if (assignment_.Owns(partition) && !positions_.contains(partition)) AddSplit({partition});
     }
     consumer_->Start(std::span(splits_).subspan(known));
-    next_discovery_ = table_.discovery_interval > 0 ? SteadyMillis() + table_.discovery_interval : kNever;
+    next_discovery_ = table_.discovery_interval > 0 ? SteadyTime::Now() + table_.discovery_interval : SteadyTime::Never();
   }
 
   void Discover() {
@@ -181,7 +181,7 @@ class Source final : public SourceReader {
   // ids are asked for now and then, without waiting.
   void WatchIds() {
     if (!id_request_) {
-      if (!has_unchecked_messages_ || SteadyMillis() < next_id_check_) return;
+      if (!has_unchecked_messages_ || SteadyTime::Now() < next_id_check_) return;
       id_request_.emplace(consumer_->client(), TopicsOf(splits_), RequestDeadline(Fault::kTransient));
       has_unchecked_messages_ = false;
     }
@@ -194,7 +194,7 @@ class Source final : public SourceReader {
       has_unchecked_messages_ = true;
     }
     id_request_.reset();
-    next_id_check_ = SteadyMillis() + kBetweenIdChecks;
+    next_id_check_ = SteadyTime::Now() + kBetweenIdChecks;
     if (!ids) return;
     for (const uint32_t position : CompareIds(*ids)) {
       if (pacer_.IsHeld(position)) continue;
@@ -326,13 +326,13 @@ class Source final : public SourceReader {
   std::optional<Consumer> consumer_;  // Absent if there never was anything to read.
   std::optional<TopicIdRequest> id_request_;
   bool has_unchecked_messages_ = false;
-  Millis next_id_check_ = 0;
+  SteadyTime next_id_check_;
   std::vector<Split> splits_;
   std::map<Partition, uint32_t> positions_;
   size_t unfinished_ = 0;
   Pacer pacer_{kLeadBytes};
-  Millis last_arrival_ = 0;
-  Millis next_discovery_ = kNever;
+  SteadyTime last_arrival_;
+  SteadyTime next_discovery_ = SteadyTime::Never();
   std::map<CheckpointId, std::vector<Split>> uncommitted_;
 
   // Scratch space for the current batch. The runs count messages, not yet rows.

@@ -26,14 +26,14 @@ Error MissingTopic(Client& client, const std::string& topic, const RequestDeadli
 
 TopicInfo AwaitTopic(Client& client, const std::string& topic, const RequestDeadline& deadline) {
   // A topic that has only just been created may not be known to every broker.
-  const Millis missing_after = SteadyMillis() + 500;
+  const SteadyTime missing_after = SteadyTime::Now() + 500;
   while (true) {
     const TopicInfo info = client.DescribeTopic(topic, deadline);
     if (info.error == RD_KAFKA_RESP_ERR_NO_ERROR) return info;
-    if (info.error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && SteadyMillis() >= missing_after) {
+    if (info.error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART && SteadyTime::Now() >= missing_after) {
       throw MissingTopic(client, topic, deadline);
     }
-    if (!IsPassing(info.error) || SteadyMillis() >= deadline.time) {
+    if (!IsPassing(info.error) || SteadyTime::Now() >= deadline.time) {
       throw client.Failure(info.error, fmt::format("read topic {}", topic), deadline.fault);
     }
     client.Serve(kRetryPause);

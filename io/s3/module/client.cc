@@ -99,7 +99,7 @@ Client::Client(Options options)
 
 // The SDK's own strategies count tries, and s3.retry.timeout is a time.
 void Client::Repeat(const Purpose& purpose, const std::function<std::optional<SdkError>()>& attempt) try {
-  Retry({.deadline = SteadyMillis() + options_.retry_for}, [&] {
+  Retry({.deadline = SteadyTime::Now() + options_.retry_for}, [&] {
     credentials_->Renew();
     const RequestTimeout timeout(purpose.timeout);
     const std::optional<SdkError> error = attempt();

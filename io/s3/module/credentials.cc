@@ -77,15 +77,16 @@ AWSCredentials CredentialSource::GetAWSCredentials() {
 
 void CredentialSource::Forget() {
   const std::lock_guard lock(mutex_);
-  renew_at_ = expires_ = 0;
+  renew_at_ = {};
+expires_ = {};
 }
 
 void CredentialSource::RenewWebIdentity() {
-  const Millis now = WallMillis();
+  const WallTime now = WallTime::Now();
   if (now < renew_at_) return;
   try {
     current_ = AssumeRole(options_.web_identity, options_.region);
-    expires_ = current_.GetExpiration().Millis();
+    expires_ = WallTime(current_.GetExpiration().Millis());
   } catch (const Error& error) {
     if (now >= expires_) throw;
     log::Warning("the credentials for S3 were not renewed: {}", error.what());

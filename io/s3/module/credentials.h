@@ -29,8 +29,8 @@ class CredentialSource final : public Aws::Auth::AWSCredentialsProvider {
   const Options options_;
   std::mutex mutex_;
   Aws::Auth::AWSCredentials current_;
-  Millis expires_ = 0;  // Readings of WallMillis, for the web identity.
-  Millis renew_at_ = 0;
+  WallTime expires_;  // When the web identity's keys expire.
+  WallTime renew_at_;
 };
 
 }  // namespace millrace::s3

@@ -36,7 +36,7 @@ bool ReportFailedCheckpoints(Examination& examination) {
 
 void ReportRestarts(Examination& examination) {
   const JobInfo& job = examination.job;
-  const Millis last_progress = job.last_checkpoint ? job.last_checkpoint->completed : 0;
+  const WallTime last_progress = job.last_checkpoint ? job.last_checkpoint->completed : WallTime();
   const auto failures = std::ranges::count_if(
       job.failures, [&](const JobInfo::Failure& failure) { return failure.time >= last_progress; });
   if (failures < (job.status == JobStatus::kRestarting ? 1 : 2)) return;
@@ -70,7 +70,7 @@ void ReportSlowCheckpoint(Examination& examination) {
                   late ? examination.NameOf(*late) : "its manifest to be written to " + job.checkpoint_directory),
       fmt::format("a stalled sink, backpressure or slow storage can cause this; the job restarts once "
                   "'execution.checkpointing.timeout' ({}) has passed",
-                  settings.Get(setting::kCheckpointTimeout)));
+                  settings.Text(setting::kCheckpointTimeout.key)));
 }
 
 }  // namespace

@@ -29,17 +29,17 @@ class BundleBounds {
   // To be called by every flush.
   void Restart() {
     rows_ = 0;
-    deadline_ = kNever;
+    deadline_ = WallTime::Never();
   }
   uint64_t rows() const { return rows_; }
-  Millis deadline() const { return deadline_; }
+  WallTime deadline() const { return deadline_; }
 
  private:
   const WallClock& clock_;
   uint64_t max_rows_;
   Millis max_wait_;
   uint64_t rows_ = 0;
-  Millis deadline_ = kNever;
+  WallTime deadline_ = WallTime::Never();
 };
 
 }  // namespace millrace

@@ -24,11 +24,11 @@ class GroupAggregate : public Operator {
         changes_({.emit_update_before = spec.emit_update_before(),
                   .emit_unchanged = spec.ttl_millis() > 0 && !spec.calls().empty()}) {}
 
-  Millis NextWakeUp() const override { return may_owe_empty_group_ ? 0 : kNever; }
+  WallTime NextWakeUp() const override { return may_owe_empty_group_ ? WallTime() : WallTime::Never(); }
 
   // Emits the result of no rows, such as a count of 0, unless the group has been emitted. Its entry says so from then
   // on, also after a restore.
-  void WakeUp(Millis, Output& out) override {
+  void WakeUp(WallTime, Output& out) override {
     if (!std::exchange(may_owe_empty_group_, false)) return;
     Probe({.rows = 1});
     if (!entries_[0]->exists()) {
@@ -180,8 +180,8 @@ class EachBundleAggregate final : public GroupAggregate {
     Flush(out);
     return watermark;
   }
-  Millis NextWakeUp() const override { return std::min(bounds_.deadline(), GroupAggregate::NextWakeUp()); }
-  void WakeUp(Millis now, Output& out) override {
+  WallTime NextWakeUp() const override { return std::min(bounds_.deadline(), GroupAggregate::NextWakeUp()); }
+  void WakeUp(WallTime now, Output& out) override {
     Flush(out);
     GroupAggregate::WakeUp(now, out);
   }

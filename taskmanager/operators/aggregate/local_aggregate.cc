@@ -47,8 +47,8 @@ class LocalAggregate final : public Operator {
     Flush(out);
     return watermark;
   }
-  Millis NextWakeUp() const override { return bounds_.deadline(); }
-  void WakeUp(Millis, Output& out) override { Flush(out); }
+  WallTime NextWakeUp() const override { return bounds_.deadline(); }
+  void WakeUp(WallTime, Output& out) override { Flush(out); }
 
  private:
   void Add(const ChangeBatch& batch) {

@@ -321,7 +321,7 @@ class ApplyEvents final : public Operator {
     const LogPosition truncate = ParsePosition(PositionOf(batch, event));
     NoteTruncate(truncate);
     ChangeEmitter emitter(batch, width_, stored_, stored_fields_, out);
-    for (std::vector<EncodedRows> found; !(found = FindTruncated(truncate)).empty();) {
+    for (auto found = FindTruncated(truncate); !found.empty(); found = FindTruncated(truncate)) {
       for (const EncodedRows& keys : found) {
         rows_.Probe(keys, entries_);
         for (Entry* entry : entries_) {

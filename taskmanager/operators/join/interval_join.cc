@@ -65,7 +65,7 @@ class IntervalJoin final : public Operator {
     if (ByEventTime()) {
       ReadEventTimes(*batch.columns[own.time], times_);
     } else {
-      now_ = std::max(now_, context_.clock.Now());
+      now_ = std::max(now_, context_.clock.Now().millis());
       times_.assign(batch.rows, now_);
     }
     EncodeKeys(batch.Select(own.keys), batch.rows, keys_);
@@ -94,11 +94,11 @@ class IntervalJoin final : public Operator {
     return watermark - std::max<int64_t>({sides_[0].upper, sides_[1].upper, 0}) - 1;
   }
 
-  Millis NextWakeUp() const override {
-    return ByEventTime() ? kNever
-                         : std::max<Millis>(0, std::min(sides_[0].timers.earliest(), sides_[1].timers.earliest()));
+  WallTime NextWakeUp() const override {
+    if (ByEventTime()) return WallTime::Never();
+    return WallTime(std::max<int64_t>(0, std::min(sides_[0].timers.earliest(), sides_[1].timers.earliest())));
   }
-  void WakeUp(Millis now, Output& out) override { Expire(std::max(now_, now), out); }
+  void WakeUp(WallTime now, Output& out) override { Expire(std::max(now_, now.millis()), out); }
 
  private:
   struct Candidate {

@@ -52,9 +52,9 @@ class RetryingLookup final : public LookupReader {
 
  private:
   void Pause() const {
-    const Millis end = SteadyMillis() + pause_;
+    const SteadyTime end = SteadyTime::Now() + pause_;
     lease_.Require();
-    for (Millis now = SteadyMillis(); now < end; now = SteadyMillis()) {
+    for (SteadyTime now = SteadyTime::Now(); now < end; now = SteadyTime::Now()) {
       std::this_thread::sleep_for(std::chrono::milliseconds(std::min(end - now, kLeaseCheckInterval)));
       lease_.Require();
     }

@@ -63,10 +63,10 @@ class Match final : public OrderedOperator {
     }
   }
 
-  Millis NextWakeUp() const override {
-    return timers_ && clock_ == pb::RowOrder::ARRIVAL ? timers_->earliest() : kNever;
+  WallTime NextWakeUp() const override {
+    return timers_ && clock_ == pb::RowOrder::ARRIVAL ? WallTime(timers_->earliest()) : WallTime::Never();
   }
-  void WakeUp(Millis now, Output& out) override { Settle(now, out); }
+  void WakeUp(WallTime now, Output& out) override { Settle(now.millis(), out); }
 
  private:
   // A run with the new row given to one variable, and where to find whether the row suits it.

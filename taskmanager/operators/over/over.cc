@@ -18,10 +18,10 @@ class OrderedOver final : public OrderedOperator {
     if (spec.range_millis() > 0) timers_.emplace(context.store, context.store.TakeSpec(pb::TABLE_TIMERS));
   }
 
-  Millis NextWakeUp() const override {
-    return timers_ && clock_ == pb::RowOrder::ARRIVAL ? timers_->earliest() : kNever;
+  WallTime NextWakeUp() const override {
+    return timers_ && clock_ == pb::RowOrder::ARRIVAL ? WallTime(timers_->earliest()) : WallTime::Never();
   }
-  void WakeUp(Millis now, Output& out) override { ForgetQuiet(now, out); }
+  void WakeUp(WallTime now, Output& out) override { ForgetQuiet(now.millis(), out); }
 
  private:
   void Consume(const ChangeBatch& batch, Output& out) override {

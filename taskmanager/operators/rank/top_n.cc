@@ -74,8 +74,8 @@ class TopN final : public Operator {
     return watermark;
   }
 
-  Millis NextWakeUp() const override { return bounds_.deadline(); }
-  void WakeUp(Millis, Output& out) override { Flush(out); }
+  WallTime NextWakeUp() const override { return bounds_.deadline(); }
+  void WakeUp(WallTime, Output& out) override { Flush(out); }
 
   void EndOfInput(Output& out) override {
     if (spec_.emit() == Spec::AT_END) leaders_.Scan([&](std::span<Entry* const> all) { EmitFinal(all, out); });

@@ -64,8 +64,8 @@ class ArrivalTimes final : public Operator {
     return watermark == kFinalWatermark ? watermark : kNoWatermark;
   }
   Watermark OwnWatermark() const override { return now_ - 1; }
-  Millis NextWakeUp() const override { return next_tick_; }
-  void WakeUp(Millis now, Output&) override {
+  WallTime NextWakeUp() const override { return WallTime(next_tick_); }
+  void WakeUp(WallTime now, Output&) override {
     AdvanceClock(now);
     next_tick_ = now - now % tick_ + tick_;
   }
@@ -79,7 +79,7 @@ class ArrivalTimes final : public Operator {
   }
 
   // Forgets the rows whose windows have all closed.
-  void AdvanceClock(Millis now) {
+  void AdvanceClock(WallTime now) {
     now_ = std::max(now_, now);
     while (timers_.earliest() < now_) {
       for (const TimeQueue::Item& timer : timers_.TakeDue(now_ - 1)) {
@@ -102,8 +102,8 @@ class ArrivalTimes final : public Operator {
   SortedTable arrivals_;  // For each row, when each of its copies came.
   TimeQueue timers_;
   EncodedRows rows_;
-  Millis now_ = 0;  // Never goes back, though the wall clock may.
-  Millis next_tick_ = 0;
+  int64_t now_ = 0;  // Never goes back, though the wall clock may.
+  int64_t next_tick_ = 0;
 };
 
 }  // namespace

@@ -50,9 +50,9 @@ EmitRows(batch, out);
     return spec_.has_time() || watermark == kFinalWatermark ? watermark : kNoWatermark;
   }
   Watermark OwnWatermark() const override { return spec_.has_time() ? kNoWatermark : now_ - 1; }
-  Millis NextWakeUp() const override { return spec_.has_time() ? kNever : next_tick_; }
-  void WakeUp(Millis now, Output&) override {
-    now_ = std::max(now_, now);
+  WallTime NextWakeUp() const override { return spec_.has_time() ? WallTime::Never() : WallTime(next_tick_); }
+  void WakeUp(WallTime now, Output&) override {
+    now_ = std::max(now_, now.millis());
     next_tick_ = now - now % tick_ + tick_;
   }
 
@@ -60,7 +60,7 @@ EmitRows(batch, out);
   // Fills `readings_`, and returns the column of event times if there is one.
   const Column* ReadTimes(const ChangeBatch& batch) {
     if (!spec_.has_time()) {
-      now_ = std::max(now_, wall_clock_.Now());
+      now_ = std::max(now_, wall_clock_.Now().millis());
       readings_.assign(batch.rows, clock_.Reading(now_));
       return nullptr;
     }
@@ -109,8 +109,8 @@ ReadEventTimes(times, readings_);
   int64_t step_end_ = INT64_MIN;
 
   const Millis tick_;
-  Millis now_ = 0;  // Never goes back, though the wall clock may.
-  Millis next_tick_ = 0;
+  int64_t now_ = 0;  // Never goes back, though the wall clock may.
+  int64_t next_tick_ = 0;
 };
 
 }  // namespace

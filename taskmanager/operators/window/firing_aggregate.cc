@@ -38,8 +38,8 @@ class FiringAggregate final : public WindowAggregate {
         shown_(context.store, context.store.TakeSpec(pb::TABLE_ROWS)),
         delays_(context.store, context.store.TakeSpec(pb::TABLE_TIMERS)) {}
 
-  Millis NextWakeUp() const override { return delays_.earliest(); }
-  void WakeUp(Millis now, Output& out) override {
+  WallTime NextWakeUp() const override { return WallTime(delays_.earliest()); }
+  void WakeUp(WallTime now, Output& out) override {
     Flush(out);
     RowEmitter emitter(types_, out);
     while (delays_.earliest() <= now) {
@@ -70,7 +70,7 @@ class FiringAggregate final : public WindowAggregate {
 
   void AfterBatch(Output& out) override {
     std::vector<std::string> due_now;
-    const Millis now = context_.clock.Now();
+    const int64_t now = context_.clock.Now().millis();
     for (const std::string& pane : std::exchange(changed_panes_, {})) {
       const KeyGroup group = PlaceOf(pane).group;
       const Watermark deadline = clock_.Deadline(TimeOfKey(pane));

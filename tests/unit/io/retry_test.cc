@@ -21,7 +21,7 @@ TEST(Retry, GivesUpAsThePolicySays) {
   EXPECT_EQ(Tries({}, Fault::kEnvironment), 1);
   EXPECT_EQ(Tries({.most_retries = 3}), 4);
   EXPECT_EQ(Tries({.limit = 0}), 1);
-  EXPECT_EQ(Tries({.deadline = SteadyMillis()}), 1);
+  EXPECT_EQ(Tries({.deadline = SteadyTime::Now()}), 1);
   int retries = 0;
   EXPECT_EQ(Tries({.goes_on = [&] { return retries < 2; }, .on_retry = [&](const Error&) { ++retries; }}), 3);
 }

@@ -117,7 +117,7 @@ class Simulation {
   bool OneIn(uint32_t chances) { return random_() % chances == 0; }
   bool Misfortune(uint32_t chances) { return now_ < kEndOfChaos && OneIn(chances); }
 
-  void Send(decltype(JobEvent::what) what, Millis not_before = 0) {
+  void Send(decltype(JobEvent::what) what, SteadyTime not_before = 0) {
     do {
       const Millis delay = random_() % (Misfortune(200) ? 3000 : 30);
       queue_.emplace(std::max(now_, not_before) + delay, JobEvent{what, job_.attempt()});
@@ -316,7 +316,7 @@ class Simulation {
   std::mt19937 random_;
   Coverage& coverage_;
   JobLifecycle job_;
-  Millis now_ = 0;
+  SteadyTime now_;
   std::multimap<Millis, JobEvent> queue_;
   Attempt attempt_;
   std::optional<Savepoint> savepoint_;

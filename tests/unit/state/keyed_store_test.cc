@@ -48,7 +48,7 @@ class State {
   }
 
   // Returns whether any store had to shrink.
-  bool Tick(Millis now) {
+  bool Tick(WallTime now) {
     bool shrank = false;
     for (Part& part : subtasks_) {
       if (!part.store->Tick(now)) continue;
@@ -166,7 +166,8 @@ TEST(KeyedStore, AgreesWithAMapThroughEvictionsRestoresAndRescales) {
     const std::string sort_key = std::to_string(random() % 12);
     const std::string value(random() % 4 * 60, static_cast<char>('a' + random() % 26));
     ASSERT_EQ(state.Get(key), model.entries[key]) << "step " << step;
-    state.Set(key, model.entries[key] = value);
+    model.entries[key] = value;
+state.Set(key, value);
 
     Rows& rows = model.sorted[key];
     if (value.empty()) {
@@ -228,7 +229,7 @@ TEST(KeyedStore, UploadsOnlyWhatIsNew) {
 
 TEST(KeyedStore, ForgetsWhatWasNotWrittenWithinItsTtl) {
   State state(64 << 20, 60'000);
-  const Millis start = WallMillis();
+  const WallTime start = WallTime::Now();
   state.Tick(start);
   state.Set("old", "x");
   state.Set("key", "old", "x");

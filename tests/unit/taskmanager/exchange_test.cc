@@ -55,8 +55,10 @@ TEST(IntakeRate, GivesASlowTaskLittleCreditAndAFastOneMuch) {
   IntakeRate::Clock::time_point now;
   const auto work = [&](size_t bytes_per_second) {
     for (int tenth = 0; tenth < 100; ++tenth) {
-      rate.StartWork(bytes_per_second / 10, now += std::chrono::hours(1));
-      rate.StopWork(now += std::chrono::milliseconds(100));
+      now += std::chrono::hours(1);
+rate.StartWork(bytes_per_second / 10, now);
+      now += std::chrono::milliseconds(100);
+rate.StopWork(now);
     }
   };
   work(100 << 20);

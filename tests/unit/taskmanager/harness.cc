@@ -23,9 +23,9 @@ namespace millrace {
 namespace {
 
 struct TestClock final : WallClock {
-  Millis Now() const override { return now; }
+  WallTime Now() const override { return now; }
 
-  std::atomic<Millis> now = 3'600'000;
+  std::atomic<WallTime> now = WallTime(3'600'000);
 };
 
 // A node of the job graph. That of a source or of the result has no operator.
@@ -238,7 +238,7 @@ std::string Harness::AdvanceWatermark(int64_t millis) {
 }
 
 std::string Harness::AdvanceClock(int64_t millis) {
-  return job_->Step([&] { job_->clock.now += millis; });
+  return job_->Step([&] { job_->clock.now = job_->clock.Now() + millis; });
 }
 
 std::string Harness::CheckpointAndRestore() {
