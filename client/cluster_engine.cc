@@ -53,7 +53,8 @@ class RestClient {
   // Waits out a change of leader, for a call that does no harm twice and needs no session of the old one.
   HttpResponse CallLeader(const HttpRequest& request) {
     const bool is_about_jobs = request.target.starts_with("/jobs") && request.method != "POST";
-    const SteadyTime deadline = SteadyTime::Now() + (is_about_jobs || request.target == "/v2/sessions" ? kLongestFailover : 0);
+    const SteadyTime deadline =
+        SteadyTime::Now() + (is_about_jobs || request.target == "/v2/sessions" ? kLongestFailover : 0);
     for (;; std::this_thread::sleep_for(kPollInterval)) {
       try {
         HttpResponse response = http_.Call(request, kCallTimeout);

@@ -8,8 +8,8 @@
 #include "client/commands/process.h"
 #include "client/commands/self_description.h"
 #include "core/log.h"
-#include "core/version.h"
 #include "core/settings/process_settings.h"
+#include "core/version.h"
 
 namespace millrace {
 namespace {
@@ -56,8 +56,10 @@ void AddUrl(CLI::App& command, Arguments& arguments) {
     };
     command.add_option_function<std::string>(flag, define, description)->type_name("FILE");
   };
-  add_file("--token-file", std::string(setting::kTokenFile.key), "Holds the cluster's token, in place of MILLRACE_TOKEN");
-  add_file("--ca-file", std::string(setting::kTlsAuthorities.key), "The authorities to trust for https, in place of MILLRACE_CA_FILE");
+  add_file("--token-file", std::string(setting::kTokenFile.key),
+           "Holds the cluster's token, in place of MILLRACE_TOKEN");
+  add_file("--ca-file", std::string(setting::kTlsAuthorities.key),
+           "The authorities to trust for https, in place of MILLRACE_CA_FILE");
 }
 
 void AddRestoring(CLI::App& command, std::vector<std::string>& definitions) {

@@ -2,12 +2,12 @@
 
 #include "client/engine.h"
 #include "connectors/kafka/login/kerberos_settings.h"
+#include "core/settings/process_settings.h"
 #include "core/version.h"
 #include "io/directories.h"
 #include "jobmanager/gateway/session.h"
 #include "jobmanager/worker_pool.h"
 #include "taskmanager/worker.h"
-#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {

@@ -81,10 +81,10 @@ int Dispatch(const Arguments& arguments) {
   if (name.ends_with("manager")) {
     CatchStopSignals();
     if (name == "jobmanager") {
-RunJobManager(arguments.server);
-} else {
-RunTaskManager(arguments.server);
-}
+      RunJobManager(arguments.server);
+    } else {
+      RunTaskManager(arguments.server);
+    }
   }
   return 0;
 }

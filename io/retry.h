@@ -10,7 +10,7 @@ namespace millrace {
 
 // When Retry gives up. By default it never does.
 struct RetryPolicy {
-  Millis limit = kNever;     // Counted from the first failure.
+  Millis limit = kNever;  // Counted from the first failure.
   SteadyTime deadline = SteadyTime::Never();
   int64_t most_retries = INT64_MAX;
   Millis longest_pause = 2000;

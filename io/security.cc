@@ -15,9 +15,9 @@
 
 #include "core/error.h"
 #include "core/log.h"
+#include "core/settings/process_settings.h"
 #include "io/file.h"
 #include "io/tls_identity.h"
-#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {

@@ -7,6 +7,8 @@
 #include <map>
 
 #include "core/log.h"
+#include "core/settings/job_settings.h"
+#include "core/settings/process_settings.h"
 #include "core/version.h"
 #include "io/confinement.h"
 #include "jobmanager/job/job.h"
@@ -16,8 +18,6 @@
 #include "jobmanager/named_jobs.h"
 #include "jobmanager/store/takeover.h"
 #include "proto/convert.h"
-#include "core/settings/job_settings.h"
-#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {
@@ -34,8 +34,8 @@ constexpr Millis kWaitForReturningWorkers = 1500;
 void CheckStatePaths(const pb::JobGraph& graph) {
   const Settings settings = FromProto(graph.settings());
   for (const auto& [path, use] : {std::pair{setting::kCheckpointDirectory, PathUse::kSaveState},
-                                 {setting::kSavepointDirectory, PathUse::kSaveState},
-                                 {setting::kRecoveryPath, PathUse::kRestoreState}}) {
+                                  {setting::kSavepointDirectory, PathUse::kSaveState},
+                                  {setting::kRecoveryPath, PathUse::kRestoreState}}) {
     if (!settings.Get(path).empty()) CheckAllowed(settings.Get(path), use);
   }
 }

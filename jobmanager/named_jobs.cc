@@ -9,14 +9,13 @@
 #include <set>
 
 #include "core/error.h"
-#include "proto/convert.h"
-#include "proto/operators/table_io.pb.h"
 #include "core/settings/job_settings.h"
 #include "core/settings/query_settings.h"
+#include "proto/convert.h"
+#include "proto/operators/table_io.pb.h"
 
 namespace millrace {
 namespace {
-
 
 // A session also holds the settings of its server and of its client, and some that only matter as a job starts.
 constexpr std::string_view kNotOfRunningJobs[] = {"execution.state-recovery.",
@@ -64,7 +63,8 @@ std::vector<std::string> Differences(const Settings& running, uint32_t paralleli
   // A script that never names a parallelism or a savepoint is content with those that the job has got since.
   const auto names_parallelism = [&](const Settings& settings) {
     return settings.IsSet(setting::kParallelism) &&
-           (!server.IsSet(setting::kParallelism) || settings.Get(setting::kParallelism) != server.Get(setting::kParallelism));
+           (!server.IsSet(setting::kParallelism) ||
+            settings.Get(setting::kParallelism) != server.Get(setting::kParallelism));
   };
   if ((names_parallelism(running) || names_parallelism(asked)) && asked.Get(setting::kParallelism) != parallelism) {
     add(setting::kParallelism.key, std::to_string(parallelism), asked.Text(setting::kParallelism.key));

@@ -3,11 +3,11 @@
 #include <fmt/format.h>
 
 #include "core/log.h"
+#include "core/settings/query_settings.h"
 #include "functions/user/library.h"
 #include "proto/convert.h"
 #include "proto/failure.h"
 #include "proto/operators/table_io.pb.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {

@@ -3,13 +3,13 @@
 #include "client/api/connection.h"
 #include "client/api/sql_text.h"
 #include "core/data/row_encoding.h"
+#include "core/settings/query_settings.h"
 #include "functions/base64.h"
 #include "functions/user/arrow_bridge.h"
 #include "functions/user/process_registry.h"
 #include "include/millrace/millrace.h"
 #include "planner/diagnostics.h"
 #include "planner/parser/parser.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::inline v1 {
 namespace {

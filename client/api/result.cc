@@ -127,10 +127,10 @@ void TableResult::Print(std::ostream& out) const {
     const ChangeBatch rows = statement_->NextRows();
     ended = rows.rows == 0;
     if (ended) {
-printer->Finish(text);
-} else {
-printer->Print(rows, text);
-}
+      printer->Finish(text);
+    } else {
+      printer->Print(rows, text);
+    }
     if (!(out << text.view() << std::flush)) throw TableException("cannot print the result: the stream has failed");
   }
 }

@@ -56,10 +56,10 @@ bool CheckFiles(const CheckArguments& arguments, const Settings& settings) {
       return std::ranges::count(findings, severity, &Finding::severity) > 0;
     };
     if (has(Finding::Severity::kError)) {
-++failed;
-} else {
-incomplete += has(Finding::Severity::kNote);
-}
+      ++failed;
+    } else {
+      incomplete += has(Finding::Severity::kNote);
+    }
   }
   const size_t count = arguments.files.size();
   WriteOutput(fmt::format("{} of {} {} passed{}\n", count - failed - incomplete, count,

@@ -2,6 +2,7 @@
 #include "client/commands/server_support.h"
 #include "connectors/kafka/login/kerberos_settings.h"
 #include "core/log.h"
+#include "core/settings/process_settings.h"
 #include "io/directories.h"
 #include "io/storage.h"
 #include "io/url.h"
@@ -11,7 +12,6 @@
 #include "jobmanager/gateway/session_table.h"
 #include "jobmanager/rest/access.h"
 #include "jobmanager/rest/router.h"
-#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {

@@ -6,10 +6,10 @@
 #include <thread>
 
 #include "client/commands/process.h"
-#include "io/confinement.h"
-#include "io/file.h"
 #include "core/settings/job_settings.h"
 #include "core/settings/process_settings.h"
+#include "io/confinement.h"
+#include "io/file.h"
 
 namespace millrace {
 

@@ -3,10 +3,10 @@
 #include "client/commands/server_support.h"
 #include "connectors/kafka/login/kerberos_settings.h"
 #include "core/log.h"
+#include "core/settings/process_settings.h"
 #include "io/directories.h"
 #include "io/storage.h"
 #include "taskmanager/cluster_member.h"
-#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {

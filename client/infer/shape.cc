@@ -53,10 +53,10 @@ void Shape::AddText(std::string_view text) {
   const std::string word = connectors::Lowercase(text);
   if (word == "true" || word == "false") return Join(Kind::kBoolean, text);
   if (RE2::FullMatch(word, kNumber)) {
-AddNumber(text, 0);
-} else {
-AddString(text, 0);
-}
+    AddNumber(text, 0);
+  } else {
+    AddString(text, 0);
+  }
 }
 
 void Shape::Join(Kind kind, std::string_view text) {
@@ -95,7 +95,7 @@ void Shape::AddString(std::string_view text, int32_t partition) {
     return Join(is_local ? Kind::kTimestamp : Kind::kInstant, text);
   }
   rest = text;
-if (ConsumeDate(rest) && rest.empty()) return Join(Kind::kDate, text);
+  if (ConsumeDate(rest) && rest.empty()) return Join(Kind::kDate, text);
   rest = text;
   // "12:30" may as well be a score or a duration.
   const bool is_time = std::ranges::count(text, ':') == 2 && ConsumeTime(rest) && rest.empty();

@@ -12,10 +12,10 @@
 #include "client/shell/live_table.h"
 #include "client/shell/terminal.h"
 #include "core/log.h"
+#include "core/settings/query_settings.h"
 #include "core/version.h"
 #include "planner/parser/parser.h"
 #include "planner/parser/split_script.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
@@ -149,7 +149,8 @@ class Shell {
     if (set != nullptr && set->option && set->option->key.text == setting::kResultMode.key)
       settings_.Set(setting::kResultMode.key, set->option->value);
     const auto* reset = std::get_if<planner::ast::Reset>(&statement.body);
-    if (reset != nullptr && (!reset->key || reset->key->text == setting::kResultMode.key)) settings_ = options_.settings;
+    if (reset != nullptr && (!reset->key || reset->key->text == setting::kResultMode.key))
+      settings_ = options_.settings;
   }
 
   void ShowResult(Statement& statement, ResultPage page) {

@@ -40,10 +40,10 @@ void ValueGenerator::Append(const FieldRecipe& recipe, Column& out) {
   if (type.kind() == TypeKind::kBoolean) return out.Append<uint8_t>(Next() & 1);
   if (out.layout() == Layout::kBytes) return AppendBytes(recipe, out);
   if (type.IsNested()) {
-AppendNested(recipe, out);
-} else {
-AppendTime(recipe, out);
-}
+    AppendNested(recipe, out);
+  } else {
+    AppendTime(recipe, out);
+  }
 }
 
 void ValueGenerator::AppendSequence(int64_t value, Column& out) {
@@ -95,10 +95,10 @@ void ValueGenerator::AppendNested(const FieldRecipe& recipe, Column& out) {
     size_t equal = begin;
     while (equal < last && !SameValue(keys, equal, keys, last)) ++equal;
     if (equal < last) {
-keys.Truncate(last);
-} else {
-Append(recipe.children[1], out.mutable_child(1));
-}
+      keys.Truncate(last);
+    } else {
+      Append(recipe.children[1], out.mutable_child(1));
+    }
   }
   out.FinishList();
 }

@@ -142,7 +142,8 @@ class FileSink final : public SinkWriter {
       auto writer = std::make_unique<PartWriter>(files_, fmt::format("{}/{}", folder, names_.Next()), table_.format);
       file = open_.emplace(folder, OpenFile{std::move(writer)}).first;
       if (overwrite_ || table_.success_file) {
-        uncommitted_.try_emplace(folder, table_.partition_time ? table_.partition_time->Of(folder) : WallTime::Now().millis());
+        uncommitted_.try_emplace(folder,
+                                 table_.partition_time ? table_.partition_time->Of(folder) : WallTime::Now().millis());
       }
     }
     file->second.last_use = ++uses_;

@@ -94,7 +94,7 @@ bool PartWriter::Sync() {
   encoder_->Flush(buffer_);
   Flush();
   was_synced_ = draft_->Sync();
-return was_synced_;
+  return was_synced_;
 }
 
 void PartWriter::Flush() {

@@ -31,10 +31,10 @@ bool AppendParsedDecimal(std::string_view text, Column& out) {
   const ParsedDecimal parsed = ParseDecimal(text, out.type().precision(), out.type().scale());
   if (parsed.status == ParsedDecimal::Status::kMalformed) return false;
   if (parsed.ok()) {
-out.Append<Int128>(parsed.value);
-} else {
-out.AppendNull();
-}
+    out.Append<Int128>(parsed.value);
+  } else {
+    out.AppendNull();
+  }
   return true;
 }
 

@@ -205,10 +205,10 @@ Client::~Client() {
     destroyed.set_value();
   });
   if (done.wait_for(std::chrono::seconds(1)) == std::future_status::ready) {
-destroyer.join();
-} else {
-destroyer.detach();
-}
+    destroyer.join();
+  } else {
+    destroyer.detach();
+  }
 }
 
 const std::string& Client::brokers() const { return reports_->brokers; }

@@ -41,7 +41,8 @@ struct TopicInfo {
 // How long a series of requests may take together, and whose fault it is if the brokers do not answer in that time:
 // the environment's when a job is submitted, and a passing one once it has run.
 struct RequestDeadline {
-  explicit RequestDeadline(Fault unanswered, Millis limit = 8000) : fault(unanswered), time(SteadyTime::Now() + limit) {}
+  explicit RequestDeadline(Fault unanswered, Millis limit = 8000)
+      : fault(unanswered), time(SteadyTime::Now() + limit) {}
 
   int Left() const;
 

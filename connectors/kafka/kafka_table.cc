@@ -218,10 +218,10 @@ KafkaTable KafkaTable::Read(const TableDefinition& definition, Options& options)
   ReadFormats(definition, options, table);
   ReadScan(options, table);
   if (table.upsert) {
-ReadBuffering(options, table);
-} else {
-ReadPartitioner(options, table);
-}
+    ReadBuffering(options, table);
+  } else {
+    ReadPartitioner(options, table);
+  }
   ReadDelivery(options, table);
   return table;
 }

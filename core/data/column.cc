@@ -107,12 +107,12 @@ void Column::AppendRows(const Column& source, RowList rows) {
     size_ += rows.size();
   } else {
     for (const uint32_t row : rows) {
-if (row == kNoRow) {
-AppendNull();
-} else {
-AppendFrom(source, row);
-}
-}
+      if (row == kNoRow) {
+        AppendNull();
+      } else {
+        AppendFrom(source, row);
+      }
+    }
   }
   if (!padded && !source.MayHaveNulls()) return;
   for (size_t i = 0; i < rows.size(); ++i) {

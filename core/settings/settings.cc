@@ -43,7 +43,8 @@ std::string_view CurrentName(std::string_view key) {
 }
 
 std::string Choose(const ListedSetting& setting, std::string_view value) {
-  const std::vector<std::string> choices = absl::StrSplit(fmt::format("{},{}", setting.choices, setting.other_spellings), ',', absl::SkipEmpty());
+  const std::vector<std::string> choices =
+      absl::StrSplit(fmt::format("{},{}", setting.choices, setting.other_spellings), ',', absl::SkipEmpty());
   for (const std::string& choice : choices) {
     if (absl::AsciiStrToLower(choice) == absl::AsciiStrToLower(std::string(value))) return choice;
   }

@@ -14,9 +14,13 @@ Millis Read(clockid_t clock) {
 }  // namespace
 
 template <>
-WallTime WallTime::Now() { return WallTime(Read(CLOCK_REALTIME)); }
+WallTime WallTime::Now() {
+  return WallTime(Read(CLOCK_REALTIME));
+}
 
 template <>
-SteadyTime SteadyTime::Now() { return SteadyTime(Read(CLOCK_MONOTONIC)); }
+SteadyTime SteadyTime::Now() {
+  return SteadyTime(Read(CLOCK_MONOTONIC));
+}
 
 }  // namespace millrace

@@ -74,10 +74,10 @@ inline Timestamp GetTimestamp(const Column& column, size_t row) {
 }
 inline void AppendTimestamp(Timestamp value, Column& out) {
   if (out.layout() == Layout::kInt64) {
-out.Append<int64_t>(value.ToMicros());
-} else {
-out.Append<Int128>(value.ToNanos());
-}
+    out.Append<int64_t>(value.ToMicros());
+  } else {
+    out.Append<Int128>(value.ToNanos());
+  }
 }
 
 // Each of these reads a value from the front of `text` and removes it. On failure `text` is left unspecified. They

@@ -23,7 +23,7 @@ class Bag {
       bytes_ += kEntryBytes + item.size();
     }
     entry->second += count;
-if (entry->second != 0) return;
+    if (entry->second != 0) return;
     bytes_ -= kEntryBytes + item.size();
     counts_.erase(entry);
   }

@@ -20,10 +20,10 @@ struct EndValue : OfSequence {
   void Retract(Value value) { sequence.Retract(Encoded(value)); }
   void Result(const AggregateTypes&, Column& out) const {
     if (sequence.empty()) {
-out.AppendNull();
-} else {
-AppendEncoded(kLast ? sequence.back() : sequence.front(), out);
-}
+      out.AppendNull();
+    } else {
+      AppendEncoded(kLast ? sequence.back() : sequence.front(), out);
+    }
   }
 };
 

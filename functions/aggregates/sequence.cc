@@ -41,11 +41,13 @@ void Sequence::Add(std::string_view item) {
   AppendSized(item, items_);
 }
 
-void Sequence::Retract(std::string_view item) { if (RemoveFirst(item, items_)) {
-FindLast();
-} else {
-AppendSized(item, owed_);
-} }
+void Sequence::Retract(std::string_view item) {
+  if (RemoveFirst(item, items_)) {
+    FindLast();
+  } else {
+    AppendSized(item, owed_);
+  }
+}
 
 void Sequence::Merge(const Sequence& other) {
   for (ByteReader in(other.owed_); !in.AtEnd();) Retract(in.ReadSized());

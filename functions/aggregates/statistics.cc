@@ -47,10 +47,10 @@ void AppendSpread(const Moments<double>& moments, int64_t divisor, bool rooted, 
   const double variance = std::max(deviations, 0.0) / static_cast<double>(divisor);
   const double result = rooted ? std::sqrt(variance) : variance;
   if (out.layout() == Layout::kFloat) {
-out.Append<float>(static_cast<float>(result));
-} else {
-out.Append<double>(result);
-}
+    out.Append<float>(static_cast<float>(result));
+  } else {
+    out.Append<double>(result);
+  }
 }
 
 std::optional<Int128> DecimalVariance(const Moments<Int128>& moments, int64_t divisor, const AggregateTypes& types) {
@@ -86,10 +86,10 @@ struct Spread : Moments<Total> {
   void Result(const AggregateTypes& types, Column& out) const {
     const int64_t divisor = this->count - kOfSample;
     if (divisor <= 0 || this->overflowed) {
-out.AppendNull();
-} else {
-AppendSpread(*this, divisor, kRooted, types, out);
-}
+      out.AppendNull();
+    } else {
+      AppendSpread(*this, divisor, kRooted, types, out);
+    }
   }
 };
 
@@ -114,7 +114,7 @@ class Histogram {
     const auto entry = counts_.try_emplace(value, 0).first;
     total_ += count;
     entry->second += count;
-if (entry->second == 0) counts_.erase(entry);
+    if (entry->second == 0) counts_.erase(entry);
   }
   void Merge(const Histogram& other) {
     for (const auto& [value, count] : other.counts_) Add(value, count);
@@ -157,7 +157,7 @@ if (entry->second == 0) counts_.erase(entry);
     int64_t passed = 0;
     for (const auto& [value, count] : counts_) {
       passed += count;
-if (static_cast<double>(passed) >= rank) return value;
+      if (static_cast<double>(passed) >= rank) return value;
     }
     return counts_.rbegin()->first;
   }

@@ -23,12 +23,12 @@ ColumnPtr MapRows(const Column& values, const Type& to, Append append) {
   Column out(to);
   out.Reserve(values.size());
   for (size_t row = 0; row < values.size(); ++row) {
-if (values.IsNull(row)) {
-out.AppendNull();
-} else {
-append(row, out);
-}
-}
+    if (values.IsNull(row)) {
+      out.AppendNull();
+    } else {
+      append(row, out);
+    }
+  }
   return Share(std::move(out));
 }
 
@@ -158,10 +158,10 @@ CastResult CastNested(const ColumnPtr& values, const Type& from, const Type& to,
                                        is_list ? offsets[row + 1] : row + 1);
     }
     if (is_list) {
-out.FinishList();
-} else {
-out.FinishRow();
-}
+      out.FinishList();
+    } else {
+      out.FinishRow();
+    }
   });
   return result;
 }

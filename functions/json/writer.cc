@@ -154,19 +154,19 @@ void AppendJson(const JsonNode& node, NumberWriter append_number, Buffer& out) {
     AppendJsonString(node.text, out);
   } else {
     if (node.kind == JsonNode::Kind::kNumber) {
-append_number(node.text, out);
-} else {
-out.Append(node.text);
-}
+      append_number(node.text, out);
+    } else {
+      out.Append(node.text);
+    }
   }
 }
 
 void AppendJsonContent(const JsonNode& node, Buffer& out) {
   if (node.kind == JsonNode::Kind::kString) {
-out.Append(node.text);
-} else {
-AppendJson(node, out);
-}
+    out.Append(node.text);
+  } else {
+    AppendJson(node, out);
+  }
 }
 
 void AppendJson(Value value, Buffer& out) {
@@ -178,10 +178,10 @@ void AppendJson(Value value, Buffer& out) {
   if (type.IsInteger()) return AppendText(value, {TimeZone()}, out);
   if (type.IsNumeric()) return AppendFraction(value, out);
   if (type.IsNested()) {
-AppendNested(value, out);
-} else {
-AppendQuoted(value, out);
-}
+    AppendNested(value, out);
+  } else {
+    AppendQuoted(value, out);
+  }
 }
 
 ExprPtr AsJsonText(const ExprPtr& value) {

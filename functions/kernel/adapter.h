@@ -146,10 +146,10 @@ class Adapter<Function> {
       if constexpr (kWritesBytes) out.FinishBytes();
     } else if constexpr (kWritesBytes) {
       if (Function(args...)) {
-out.FinishBytes();
-} else {
-out.Truncate(out.size());
-}  // The loop fills the gap with NULL.
+        out.FinishBytes();
+      } else {
+        out.Truncate(out.size());
+      }  // The loop fills the gap with NULL.
     } else {
       AppendResult(Function(args...), out);
     }

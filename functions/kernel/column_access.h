@@ -98,10 +98,10 @@ template <typename T>
 void AppendResult(const T& value, Column& out) {
   if constexpr (kIsOptional<T>) {
     if (value) {
-AppendResult(*value, out);
-} else {
-out.AppendNull();
-}
+      AppendResult(*value, out);
+    } else {
+      out.AppendNull();
+    }
   } else if constexpr (kIsOneOf<T, Timestamp, Instant>) {
     AppendTimestamp(value, out);
   } else if constexpr (std::is_same_v<T, Bytes>) {

@@ -95,9 +95,9 @@ class Parser {
     if (Holds("zVOXxZ", element.letter)) return ReadZone(element);
     if (element.letter == 'G') return Consume("AD", legacy_);
     if (element.letter == 'a') {
-fields_.half_day = ConsumeName(kHalfDays, 1);
-return fields_.half_day.has_value();
-}
+      fields_.half_day = ConsumeName(kHalfDays, 1);
+      return fields_.half_day.has_value();
+    }
     if (Holds("Eec", element.letter)) return (fields_.weekday = ConsumeName(kDayNames, element.count)).has_value();
     const std::optional<size_t> month =
         Holds("ML", element.letter) ? ConsumeName(kMonthNames, element.count) : std::nullopt;
@@ -179,7 +179,7 @@ return fields_.half_day.has_value();
       return true;
     }
     fields_.offset = ConsumeUtcOffset(rest);
-return fields_.offset.has_value();
+    return fields_.offset.has_value();
   }
 
   bool IsBounded() const { return std::abs(fields_.year) < 1'000'000 && std::abs(fields_.month) < 1'000'000; }

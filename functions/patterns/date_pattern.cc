@@ -163,10 +163,10 @@ DatePattern::DatePattern(std::string_view pattern, DateDialect dialect) : dialec
     const char c = pattern[i];
     if (c == '\'') {
       if (pattern.substr(i).starts_with("''")) {
-AddText(pattern[++i]);
-} else {
-quoted = !quoted;
-}
+        AddText(pattern[++i]);
+      } else {
+        quoted = !quoted;
+      }
     } else if (!quoted && IsLetter(c)) {
       const size_t end = std::min(pattern.find_first_not_of(c, i), pattern.size());
       AddLetters(pattern, c, static_cast<int>(end - i));
@@ -210,10 +210,10 @@ void DatePattern::Format(Timestamp instant, const TimeZone& zone, Buffer& out) c
     FieldWriter writer(instant, local, zone, dialect_, last_text_);
     for (const Element& element : elements_) {
       if (element.letter == 0) {
-last_text_.Append(element.text);
-} else {
-writer.Write(element.letter, element.count);
-}
+        last_text_.Append(element.text);
+      } else {
+        writer.Write(element.letter, element.count);
+      }
     }
     if (resolution_ > 0) last_start_ = local.seconds - FloorMod(local.seconds, resolution_);
   }

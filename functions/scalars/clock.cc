@@ -16,7 +16,9 @@ ColumnPtr ConstantAt(WallTime time, const Type& type) {
 }
 
 ColumnPtr RowTime(const Call& call) { return ConstantAt(WallTime::Now(), call.type); }
-ColumnPtr QueryTime(const Call& call) { return ConstantAt(call.context.query_start.value_or(WallTime::Now()), call.type); }
+ColumnPtr QueryTime(const Call& call) {
+  return ConstantAt(call.context.query_start.value_or(WallTime::Now()), call.type);
+}
 
 ColumnPtr CurrentWatermark(const Call& call) {
   if (call.context.watermark == kNoWatermark) return ConstantNull(call.type);

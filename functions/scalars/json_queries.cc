@@ -130,10 +130,10 @@ class ArrayWriter {
   void Finish() {
     if (as_text_) out_.mutable_data().Append(']');
     if (as_text_) {
-out_.FinishBytes();
-} else {
-out_.FinishList();
-}
+      out_.FinishBytes();
+    } else {
+      out_.FinishList();
+    }
   }
 
  private:
@@ -182,10 +182,10 @@ void Query(std::string_view text, const JsonPath& path, std::optional<Value> /*t
   if (behaviour == "ERROR") ThrowNotFound("JSON_QUERY", text, path);
   if (behaviour == "NULL") return out.AppendNull();
   if (behaviour == "EMPTY OBJECT") {
-out.AppendBytes("{}");
-} else {
-ArrayWriter(out).Finish();
-}
+    out.AppendBytes("{}");
+  } else {
+    ArrayWriter(out).Finish();
+  }
 }
 
 ExprPtr BindQuery(const Function& function, Args args) {

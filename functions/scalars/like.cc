@@ -74,10 +74,10 @@ class LikePattern {
         segments_.emplace_back();
       } else {
         if (character == "_") {
-segments_.back().AddWildcard();
-} else {
-segments_.back().AddText(character);
-}
+          segments_.back().AddWildcard();
+        } else {
+          segments_.back().AddText(character);
+        }
       }
     }
   }

@@ -55,12 +55,12 @@ struct Format {
       const std::optional<int32_t> position = TakePosition(text);
       valid = ParseRest(text, specifier) && position != 0 && (previous || !specifier.Has('<'));
       if (!valid || !specifier.TakesArgument()) continue;
-if (specifier.Has('<')) {
-specifier.argument = *previous;
-} else {
-specifier.argument = position ? *position - 1 : next_argument++;
-}
-previous = specifier.argument;
+      if (specifier.Has('<')) {
+        specifier.argument = *previous;
+      } else {
+        specifier.argument = position ? *position - 1 : next_argument++;
+      }
+      previous = specifier.argument;
     }
     text_after = text;
   }
@@ -84,7 +84,7 @@ previous = specifier.argument;
     if (text.starts_with('.')) {
       text.remove_prefix(1);
       specifier.precision = TakeNumber(text);
-if (!specifier.precision) return false;
+      if (!specifier.precision) return false;
     }
     if (text.empty()) return false;
     constexpr size_t kWidest = 1 << 20;
@@ -200,10 +200,10 @@ class Converter {
       text_.Append("NaN");
     } else {
       if (std::isinf(real)) {
-digits_.Append("Infinity");
-} else {
-AppendReal(specifier, Digits::Of(std::fabs(real)), digits_);
-}
+        digits_.Append("Infinity");
+      } else {
+        AppendReal(specifier, Digits::Of(std::fabs(real)), digits_);
+      }
       AssembleNumber(specifier, std::signbit(real), specifier.Has('0') && std::isfinite(real));
     }
     return true;
@@ -235,10 +235,10 @@ bool Print(const Format& format, std::span<const Operand> args, size_t row, cons
     const auto padding = static_cast<int64_t>(specifier.width - utf8::CountCodePoints(text));
     if (!specifier.Has('-')) AppendRepeated(' ', padding, out);
     if (specifier.capitals) {
-AppendUpperCase(text, out);
-} else {
-out.Append(text);
-}
+      AppendUpperCase(text, out);
+    } else {
+      out.Append(text);
+    }
     if (specifier.Has('-')) AppendRepeated(' ', padding, out);
   }
   out.Append(format.text_after);

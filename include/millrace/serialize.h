@@ -43,10 +43,10 @@ template <typename T>
 void Load(std::string_view& in, T& value) {
   if constexpr (kIs<T, std::optional>) {
     if (Take(in, 1)[0] != 0) {
-Load(in, value.emplace());
-} else {
-value.reset();
-}
+      Load(in, value.emplace());
+    } else {
+      value.reset();
+    }
   } else if constexpr (Record<T>) {
     ForEachField(value, [&](size_t, auto& field) { Load(in, field); });
   } else if constexpr (OneOf<T, std::string> || Container<T>) {

@@ -30,13 +30,13 @@ void AppendText(const T& value, std::string& out) {
     out += std::to_string(value);
   } else if constexpr (kIs<T, std::optional>) {
     if (value) {
-AppendText(*value, out);
-} else {
-AppendText(std::string_view("null"), out);
-}
+      AppendText(*value, out);
+    } else {
+      AppendText(std::string_view("null"), out);
+    }
   } else if constexpr (kIs<T, Change>) {
-out += ToString(value.kind);
-AppendText(value.value, out);
+    out += ToString(value.kind);
+    AppendText(value.value, out);
   } else if constexpr (Container<T> || std::is_floating_point_v<T> || IsDecimal<T> ||
                        OneOf<T, LocalDate, LocalDateTime, Instant>) {
     const ArrowType type = TypeOf<T>();
@@ -49,9 +49,9 @@ AppendText(value.value, out);
     out += text.str();
   } else {
     ForEachField(value, [&](size_t index, const auto& field) {
-out += index == 0 ? '(' : ',';
-AppendText(field, out);
-});
+      out += index == 0 ? '(' : ',';
+      AppendText(field, out);
+    });
     out += ')';
   }
 }

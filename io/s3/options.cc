@@ -4,8 +4,8 @@
 #include <initializer_list>
 
 #include "core/error.h"
-#include "io/url_parser.h"
 #include "core/settings/process_settings.h"
+#include "io/url_parser.h"
 
 namespace millrace::s3 {
 namespace {
@@ -44,7 +44,8 @@ bool IsAddress(std::string_view endpoint) {
 }
 
 Credentials ReadKeys(const Settings& settings) {
-  const Credentials set{std::string(settings.Get(setting::kS3AccessKey)), std::string(settings.Get(setting::kS3SecretKey))};
+  const Credentials set{std::string(settings.Get(setting::kS3AccessKey)),
+                        std::string(settings.Get(setting::kS3SecretKey))};
   if (set.access_key.empty() != set.secret_key.empty()) {
     throw Error(Fault::kQuery, "s3.access-key and s3.secret-key must be set together");
   }
@@ -56,10 +57,10 @@ Credentials ReadKeys(const Settings& settings) {
 
 Options Options::From(const Settings& settings) {
   Options options;
-  options.region =
-      FirstOf({settings.Get(setting::kS3Region), Variable("AWS_REGION"), Variable("AWS_DEFAULT_REGION")});
+  options.region = FirstOf({settings.Get(setting::kS3Region), Variable("AWS_REGION"), Variable("AWS_DEFAULT_REGION")});
   const std::string any_service = Variable("AWS_ENDPOINT_URL");
-  options.endpoint = AsEndpoint(FirstOf({settings.Get(setting::kS3Endpoint), Variable("AWS_ENDPOINT_URL_S3"), any_service}));
+  options.endpoint =
+      AsEndpoint(FirstOf({settings.Get(setting::kS3Endpoint), Variable("AWS_ENDPOINT_URL_S3"), any_service}));
   options.is_path_style = settings.Get(setting::kS3PathStyleAccess) || IsAddress(options.endpoint);
   const int64_t part_bytes = settings.Get(setting::kS3PartSize);
   if (part_bytes < kSmallestPart || part_bytes > kLargestPart) {

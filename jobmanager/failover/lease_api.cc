@@ -5,10 +5,10 @@
 #include <cstdlib>
 
 #include "core/error.h"
+#include "core/settings/process_settings.h"
 #include "io/file.h"
 #include "io/url.h"
 #include "jobmanager/rest/json.h"
-#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {

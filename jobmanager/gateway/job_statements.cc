@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "core/settings/job_settings.h"
 #include "core/time/datetime.h"
 #include "jobmanager/restore/state_fate.h"
-#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {

@@ -38,11 +38,11 @@ void AppendNested(const Column& values, size_t row, const Type& type, std::span<
     if (i > begin) out.Append(',');
     if (!is_array) {
       const std::string_view key = is_row ? type.children()[i].name : children[0]->GetBytes(i);
-      if (!is_row&& key.starts_with('"')) {
-out.Append(key);
-} else {
-AppendAsValidJson(key, out);
-}
+      if (!is_row && key.starts_with('"')) {
+        out.Append(key);
+      } else {
+        AppendAsValidJson(key, out);
+      }
       out.Append(':');
     }
     out.Append(is_row ? children[i]->GetBytes(row) : children.back()->GetBytes(i));

@@ -3,12 +3,12 @@
 #include <fmt/format.h>
 
 #include "core/log.h"
+#include "core/settings/job_settings.h"
+#include "core/settings/query_settings.h"
 #include "core/time/time_zone.h"
 #include "jobmanager/gateway/job_statements.h"
 #include "jobmanager/job/result_buffer.h"
 #include "proto/job_graph.pb.h"
-#include "core/settings/job_settings.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {

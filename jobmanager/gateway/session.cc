@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "core/settings/job_settings.h"
 #include "jobmanager/gateway/shared_catalog.h"
 #include "planner/completion.h"
-#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {
@@ -35,10 +35,10 @@ class Overridden {
     for (const auto& [key, value] : during_.entries()) {
       if (!settings_.IsSet(key) || settings_.Text(key) != value) continue;
       if (before_.IsSet(key)) {
-settings_.Set(key, before_.Text(key));
-} else {
-settings_.Reset(key);
-}
+        settings_.Set(key, before_.Text(key));
+      } else {
+        settings_.Reset(key);
+      }
     }
   }
 

@@ -63,8 +63,7 @@ void SessionTable::Sweep() {
       all.push_back(slot.session);
     }
     lock.unlock();
-    for (const auto& session : std::exchange(all, {}))
-      session->ExpireOperations(settings_.Get(setting::kFetchTimeout));
+    for (const auto& session : std::exchange(all, {})) session->ExpireOperations(settings_.Get(setting::kFetchTimeout));
     for (const std::string& handle : idle) Close(handle);
     lock.lock();
   }

@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include "core/log.h"
+#include "core/settings/job_settings.h"
 #include "io/retry.h"
 #include "io/storage.h"
 #include "jobmanager/job/job_ending.h"
@@ -13,7 +14,6 @@
 #include "jobmanager/store/takeover.h"
 #include "proto/convert.h"
 #include "proto/failure.h"
-#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {

@@ -7,12 +7,12 @@
 #include "connectors/connector.h"
 #include "connectors/table_proto.h"
 #include "core/log.h"
+#include "core/settings/job_settings.h"
 #include "jobmanager/job/job_setup.h"
 #include "jobmanager/job/sink_committers.h"
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
 #include "state/checkpoints/checkpoint_files.h"
-#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {

@@ -6,13 +6,13 @@
 #include "connectors/lookup.h"
 #include "connectors/sink_committer.h"
 #include "connectors/table_proto.h"
+#include "core/settings/job_settings.h"
+#include "core/settings/query_settings.h"
 #include "io/storage.h"
 #include "jobmanager/job/savepoints.h"
 #include "jobmanager/restore/saved_operators.h"
 #include "proto/convert.h"
 #include "proto/operators/lookup_join.pb.h"
-#include "core/settings/job_settings.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
@@ -124,7 +124,8 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
   return manifest;
 }
 
-JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster, SteadyTime now) {
+JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster,
+                                       SteadyTime now) {
   const Settings settings = FromProto(job.graph().settings());
   JobLifecycle::Options options{.stores_checkpoints = !job.checkpoint_directory().empty(),
                                 .parallelism = ParallelismOf(job.graph()),

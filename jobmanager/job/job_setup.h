@@ -38,6 +38,7 @@ std::vector<std::string> ConnectorStateOf(const pb::Manifest& manifest, const st
 // and may take seconds.
 pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files);
 
-JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster, SteadyTime now);
+JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster,
+                                       SteadyTime now);
 
 }  // namespace millrace

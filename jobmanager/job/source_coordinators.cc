@@ -110,7 +110,8 @@ void SourceCoordinators::Post(std::function<void(Attempt&)> work) {
       work(*attempt);
       SteadyTime next = SteadyTime::Never();
       for (const auto& [stage, source] : attempt->sources) {
-        source.Call([&](SourceCoordinator& coordinator) { next = std::min(next, coordinator.Tick(SteadyTime::Now())); });
+        source.Call(
+            [&](SourceCoordinator& coordinator) { next = std::min(next, coordinator.Tick(SteadyTime::Now())); });
       }
       IfCurrent(*attempt, [&] { next_tick_ = next; });
     } catch (...) {

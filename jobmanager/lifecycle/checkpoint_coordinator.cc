@@ -5,7 +5,8 @@
 
 namespace millrace {
 
-CheckpointCoordinator::CheckpointCoordinator(CheckpointPolicy policy, size_t tasks, CheckpointId restored, SteadyTime now)
+CheckpointCoordinator::CheckpointCoordinator(CheckpointPolicy policy, size_t tasks, CheckpointId restored,
+                                             SteadyTime now)
     : policy_(policy), tasks_(tasks), last_id_(restored), began_(now), completed_(now) {}
 
 std::optional<CheckpointCoordinator::Checkpoint> CheckpointCoordinator::Begin(SteadyTime now) {
@@ -31,7 +32,8 @@ SteadyTime CheckpointCoordinator::NextDeadline() const {
   if (pending_) return began_ + policy_.timeout;
   if (is_over_) return SteadyTime::Never();
   if (is_wanted_ || is_final_wanted_) return completed_;
-  return policy_.interval > 0 ? std::max(began_ + policy_.interval, completed_ + policy_.min_pause) : SteadyTime::Never();
+  return policy_.interval > 0 ? std::max(began_ + policy_.interval, completed_ + policy_.min_pause)
+                              : SteadyTime::Never();
 }
 
 }  // namespace millrace

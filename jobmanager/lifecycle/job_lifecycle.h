@@ -139,8 +139,8 @@ class JobLifecycle {
     RestartPolicy restarts;
     bool stores_checkpoints = true;
     uint32_t parallelism = 1;
-    bool awaits_recovery = false;   // The job starts only after the event Recovered.
-    uint32_t last_attempt = 0;      // As stored.
+    bool awaits_recovery = false;                    // The job starts only after the event Recovered.
+    uint32_t last_attempt = 0;                       // As stored.
     SteadyTime slot_deadline = SteadyTime::Never();  // For the first attempt. Later ones wait for as long as it takes.
   };
 

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/settings/process_settings.h"
 #include "jobmanager/monitor/diagnosis.h"
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
-#include "core/settings/process_settings.h"
 
 namespace millrace {
 namespace {

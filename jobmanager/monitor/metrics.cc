@@ -48,7 +48,8 @@ Value EventTime(std::optional<Watermark> watermark) {
 
 Value WatermarkLag(const OperatorReadings& readings) {
   const Value watermark = EventTime(readings.subtask.output_watermark);
-  return watermark && readings.node.inputs.empty() ? Value(static_cast<double>(WallTime::Now().millis()) - *watermark) : Value();
+  return watermark && readings.node.inputs.empty() ? Value(static_cast<double>(WallTime::Now().millis()) - *watermark)
+                                                   : Value();
 }
 
 Value GreatestLag(const OperatorReadings& readings) {

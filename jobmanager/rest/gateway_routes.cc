@@ -2,6 +2,7 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
+#include "core/settings/query_settings.h"
 #include "core/version.h"
 #include "functions/base64.h"
 #include "io/confinement.h"
@@ -10,7 +11,6 @@
 #include "jobmanager/rest/router.h"
 #include "jobmanager/rest/wire.h"
 #include "planner/statement_effect.h"
-#include "core/settings/query_settings.h"
 
 // Flink's SQL Gateway.
 namespace millrace {

@@ -129,10 +129,11 @@ Json CheckpointToJson(const JobInfo& job, const CheckpointAttempt& checkpoint) {
             {"state_size", checkpoint.bytes},
             {"checkpointed_size", checkpoint.uploaded_bytes}};
   if (checkpoint.status == Status::kCompleted)
-    json.update(
-        {{"latest_ack_timestamp", (checkpoint.triggered + duration).millis()}, {"external_path", job.checkpoint_directory}});
+    json.update({{"latest_ack_timestamp", (checkpoint.triggered + duration).millis()},
+                 {"external_path", job.checkpoint_directory}});
   if (checkpoint.status == Status::kFailed)
-    json.update({{"failure_timestamp", (checkpoint.triggered + duration).millis()}, {"failure_message", checkpoint.failure}});
+    json.update(
+        {{"failure_timestamp", (checkpoint.triggered + duration).millis()}, {"failure_message", checkpoint.failure}});
   return json;
 }
 

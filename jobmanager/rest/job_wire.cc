@@ -90,7 +90,8 @@ JobInfo JobFromJson(std::string_view body) {
   job.checkpoint_directory = more.at("checkpoint-directory");
   if (const Json retained = more.value("retained-checkpoint", Json()); !retained.is_null()) {
     job.retained_checkpoint = RetainedCheckpoint{retained.at("location")};
-    if (!retained.at("expires").is_null()) job.retained_checkpoint->expires = WallTime(retained.at("expires").get<int64_t>());
+    if (!retained.at("expires").is_null())
+      job.retained_checkpoint->expires = WallTime(retained.at("expires").get<int64_t>());
   }
   for (const Json& failure : more.at("failures"))
     job.failures.push_back({failure.at("timestamp"), ErrorOf(failure.at("error"))});
@@ -149,16 +150,17 @@ std::string ExceptionsToJson(const JobInfo& job) {
 std::string WorkersToJson(const std::vector<WorkerInfo>& workers) {
   Json list = Json::array();
   for (const WorkerInfo& worker : workers) {
-    list.push_back({{"id", worker.id},
-                    {"path", worker.exchange_address},
-                    {"slotsNumber", worker.slots},
-                    {"freeSlots", worker.free_slots},
-                    {"timeSinceLastHeartbeat", (WallTime::Now() - worker.silent_for).millis()},  // An instant, as in Flink.
-                    {"millrace",
-                     {{"resident-bytes", worker.usage.resident_bytes},
-                      {"budget-bytes", worker.budget_bytes},
-                      {"cpu-millis", worker.usage.cpu_time},
-                      {"threads", worker.usage.threads}}}});
+    list.push_back(
+        {{"id", worker.id},
+         {"path", worker.exchange_address},
+         {"slotsNumber", worker.slots},
+         {"freeSlots", worker.free_slots},
+         {"timeSinceLastHeartbeat", (WallTime::Now() - worker.silent_for).millis()},  // An instant, as in Flink.
+         {"millrace",
+          {{"resident-bytes", worker.usage.resident_bytes},
+           {"budget-bytes", worker.budget_bytes},
+           {"cpu-millis", worker.usage.cpu_time},
+           {"threads", worker.usage.threads}}}});
   }
   return Dump({{"taskmanagers", list}});
 }

@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
+#include "core/settings/query_settings.h"
 #include "jobmanager/restore/upstream.h"
 #include "jobmanager/restore/version_1.h"
 #include "proto/operators/basic.pb.h"
 #include "state/schema/version_1_tables.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {

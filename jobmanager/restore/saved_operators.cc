@@ -2,9 +2,9 @@
 
 #include <map>
 
+#include "core/settings/query_settings.h"
 #include "jobmanager/restore/upstream.h"
 #include "proto/operators/basic.pb.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace {
 

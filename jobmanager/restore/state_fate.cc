@@ -18,8 +18,7 @@ std::string_view NameOf(Kind kind) {
 }
 
 RestoreConsent::RestoreConsent(const Settings& settings)
-    : drops_state(settings.Get(setting::kDropState)),
-      trusts_edits(settings.Get(setting::kTrustEdits)) {}
+    : drops_state(settings.Get(setting::kDropState)), trusts_edits(settings.Get(setting::kTrustEdits)) {}
 
 void RequireConsent(std::span<const StateFate> fates, RestoreConsent consent) {
   std::string losses;

@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "core/ids.h"
+#include "core/settings/query_settings.h"
 #include "planner/state/describe_graph.h"
 #include "state/checkpoints/numbered_files.h"
 #include "state/checkpoints/record_file.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {

@@ -1,12 +1,12 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
+#include "core/settings/query_settings.h"
 #include "functions/typing.h"
 #include "planner/binder/bind_window.h"
 #include "planner/binder/binder.h"
 #include "planner/binder/nested_fields.h"
 #include "planner/diagnostics.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

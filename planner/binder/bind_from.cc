@@ -1,11 +1,11 @@
 #include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
+#include "core/settings/query_settings.h"
 #include "planner/binder/bind_changelog.h"
 #include "planner/binder/bind_window.h"
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

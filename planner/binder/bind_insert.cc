@@ -2,13 +2,13 @@
 
 #include <algorithm>
 
+#include "core/settings/query_settings.h"
 #include "functions/typing.h"
 #include "planner/binder/bind_on_conflict.h"
 #include "planner/binder/binder.h"
 #include "planner/catalog/schema.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/sink/sink.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

@@ -190,10 +190,10 @@ class MatchBinder {
     const ExprPtr bound = BindOverRow(value, reference);
     reference.set_column(AddInput(bound));
     if (from_first) {
-reference.set_from_first(offset);
-} else {
-reference.set_from_last(offset);
-}
+      reference.set_from_first(offset);
+    } else {
+      reference.set_from_last(offset);
+    }
     return Refer(reference, bound->type.Nullable());
   }
 

@@ -1,10 +1,10 @@
 #include <fmt/format.h>
 
+#include "core/settings/query_settings.h"
 #include "core/text/number_text.h"
 #include "planner/binder/binder.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/order/top_n.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 

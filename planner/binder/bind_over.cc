@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
+#include "core/settings/query_settings.h"
 #include "functions/typing.h"
 #include "planner/binder/block.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/order/over.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

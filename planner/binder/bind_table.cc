@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "connectors/formats/cdc/event_marks.h"
+#include "core/settings/query_settings.h"
 #include "functions/typing.h"
 #include "planner/binder/binder.h"
 #include "planner/catalog/schema.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/scan.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

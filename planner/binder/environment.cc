@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "core/settings/query_settings.h"
 #include "planner/diagnostics.h"
 #include "planner/parser/token_cursor.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 

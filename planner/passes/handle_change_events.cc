@@ -6,20 +6,19 @@
 
 #include "connectors/formats/cdc/event_marks.h"
 #include "connectors/support/fields.h"
+#include "core/settings/query_settings.h"
 #include "planner/passes/passes.h"
 #include "planner/plan/basic/calc.h"
 #include "planner/plan/changelog/change_events.h"
 #include "planner/plan/join/join.h"
 #include "planner/plan/scan.h"
 #include "planner/plan/sink/sink.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {
 
 namespace cdc = connectors::cdc;
 using Mode = EventHandling::Mode;
-
 
 // A node that reads a scan, directly or through Calcs.
 struct Reader {

@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/settings/query_settings.h"
 #include "planner/passes/passes.h"
 #include "proto/operators/aggregate.pb.h"
 #include "proto/operators/window.pb.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

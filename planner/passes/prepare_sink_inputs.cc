@@ -1,8 +1,8 @@
+#include "core/settings/query_settings.h"
 #include "planner/passes/passes.h"
 #include "planner/plan/sink/sink.h"
 #include "planner/plan/sink/sink_inputs.h"
 #include "proto/operators/basic.pb.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "core/settings/query_settings.h"
 #include "planner/passes/passes.h"
 #include "proto/convert.h"
 #include "proto/operators/aggregate.pb.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

@@ -2,13 +2,13 @@
 
 #include <map>
 
+#include "core/settings/query_settings.h"
 #include "functions/typing.h"
 #include "planner/diagnostics.h"
 #include "planner/passes/passes.h"
 #include "planner/plan/basic/basic_nodes.h"
 #include "planner/plan/basic/calc.h"
 #include "planner/plan/sink/sink.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

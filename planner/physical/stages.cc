@@ -5,12 +5,12 @@
 #include <algorithm>
 
 #include "core/check.h"
+#include "core/settings/query_settings.h"
 #include "core/time/time_zone.h"
 #include "planner/diagnostics.h"
 #include "planner/state/describe_graph.h"
 #include "proto/convert.h"
 #include "proto/job_graph.pb.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

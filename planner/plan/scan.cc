@@ -3,10 +3,10 @@
 #include <fmt/format.h>
 
 #include "connectors/table_proto.h"
+#include "core/settings/query_settings.h"
 #include "functions/typing.h"
 #include "planner/plan/graph_builder.h"
 #include "proto/convert.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

@@ -1,5 +1,7 @@
 #include <google/protobuf/util/message_differencer.h>
 
+#include "core/settings/job_settings.h"
+#include "core/settings/query_settings.h"
 #include "planner/binder/binder.h"
 #include "planner/passes/optimizer.h"
 #include "planner/physical/explain.h"
@@ -7,8 +9,6 @@
 #include "planner/plan/sink/sink.h"
 #include "planner/statements/statements.h"
 #include "proto/job_graph.pb.h"
-#include "core/settings/job_settings.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

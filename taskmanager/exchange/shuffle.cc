@@ -110,7 +110,7 @@ size_t Shuffle::OpenReceiver(ChannelId id, std::vector<Type> types, Inbox& inbox
   channel.types = std::move(types);
   channel.inbox = &inbox;
   channel.place_in_inbox = inbox.AddChannel([&channel](size_t bytes) { channel.ReturnCredit(bytes); });
-return channel.place_in_inbox;
+  return channel.place_in_inbox;
 }
 
 ChannelSender& Shuffle::OpenSender(ChannelId id) { return Open(id); }

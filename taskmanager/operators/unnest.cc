@@ -23,11 +23,11 @@ class Unnest final : public Operator {
         for (; copies > 0; --copies) {
           rows_.push_back(row);
           elements_.push_back(element);
-          if (element == kNoRow&& pads_) {
-positions_.AppendNull();
-} else {
-positions_.Append<int32_t>(++position);
-}
+          if (element == kNoRow && pads_) {
+            positions_.AppendNull();
+          } else {
+            positions_.Append<int32_t>(++position);
+          }
           if (rows_.size() == kBatchRows) Emit(kept, source, out);
         }
       };

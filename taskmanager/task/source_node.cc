@@ -1,10 +1,10 @@
 #include "taskmanager/task/source_node.h"
 
 #include "connectors/table_proto.h"
+#include "core/settings/query_settings.h"
 #include "proto/convert.h"
 #include "taskmanager/operators/stored_rows.h"
 #include "taskmanager/task/stored_watermarks.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {
@@ -63,8 +63,7 @@ void SourceNode::Open() {
   if (pb::SourceSpec spec; node_.spec().UnpackTo(&spec)) {
     reader = OpenSource(FromProto(spec), connector_, state);
     if (spec.has_watermark()) {
-      watermarks_.emplace(spec.watermark(), attempt_.settings.Get(setting::kAutoWatermarkInterval), eval_,
-                          output_);
+      watermarks_.emplace(spec.watermark(), attempt_.settings.Get(setting::kAutoWatermarkInterval), eval_, output_);
       watermark_rule_ = WatermarkRuleOf(spec, connector_.zone);
       watermarks_->Restore(LoadWatermarks(*reader, watermark_rule_, state));
     }

@@ -41,10 +41,10 @@ void SourceWatermarks::Forward(const SourceBatch& batch, const SourceReader& rea
     for (const SplitRun& run : runs) last_heard_.at(run.split) = waited_;
     if (announced_ != kNoWatermark || splits_.IsIdle()) out_.SetTime(announced_, false);
     if (on_event_) {
-ForwardEachEvent(batch.changes, runs);
-} else {
-ForwardWhole(batch.changes, runs);
-}
+      ForwardEachEvent(batch.changes, runs);
+    } else {
+      ForwardWhole(batch.changes, runs);
+    }
   }
   for (size_t split = 0; split < splits.size(); ++split) {
     if (splits[split].held_back) last_heard_[split] = waited_;

@@ -1,4 +1,5 @@
-// libFuzzer's entry point. MILLRACE_FUZZ names the target: sql, csv, json, json-readers or avro. Any input may be refused, but only with an Error that does not blame Millrace itself.
+// libFuzzer's entry point. MILLRACE_FUZZ names the target: sql, csv, json, json-readers or avro. Any input may be
+// refused, but only with an Error that does not blame Millrace itself.
 
 #include <sys/mman.h>
 
@@ -83,7 +84,8 @@ void CompareJsonReaders(std::string_view input) {
   const connectors::Decoded fast = MakeDecoder(format, projection)->Decode(MessagesOf(input));
   std::get<connectors::JsonOptions>(format.options).tries_plain_reader = false;
   const connectors::Decoded general = MakeDecoder(format, projection)->Decode(MessagesOf(input));
-  Require(fast.ends == general.ends && fast.BadRecords() == general.BadRecords(), "the readers take different messages");
+  Require(fast.ends == general.ends && fast.BadRecords() == general.BadRecords(),
+          "the readers take different messages");
   for (size_t column = 0; column < projection.columns.size(); ++column) {
     for (size_t row = 0; row < fast.changes.rows; ++row) {
       Require(SameValue(*fast.changes.columns[column], row, *general.changes.columns[column], row),

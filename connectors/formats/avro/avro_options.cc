@@ -21,10 +21,10 @@ std::shared_ptr<const avro::Schema> ReadSchema(Options& options, const std::stri
   try {
     auto schema = std::make_shared<const avro::Schema>(avro::Schema::Parse(*text));
     if (options.role() == Role::kSource) {
-ResolveForReading(*schema, nullptr, columns);
-} else {
-ResolveForWriting(*schema, columns);
-}
+      ResolveForReading(*schema, nullptr, columns);
+    } else {
+      ResolveForWriting(*schema, columns);
+    }
     return schema;
   } catch (const Error& error) {
     throw BadOption(key, Error(Fault::kQuery, fmt::format("option '{}': {}", key, error.what())));

@@ -63,10 +63,10 @@ void AppendTime(const Step& step, int64_t ticks, Column& out) {
                                                  : std::abs(time.seconds) < kFarthestSecond;
   if (!fits) Input::Fail("a time is out of range");
   if (step.action == Action::kTime) {
-out.Append<int32_t>(time.milli_of_day());
-} else {
-AppendTimestamp(time, out);
-}
+    out.Append<int32_t>(time.milli_of_day());
+  } else {
+    AppendTimestamp(time, out);
+  }
 }
 
 void ReadCollection(const Step& step, Input& in, Column& out) {
@@ -78,10 +78,10 @@ void ReadCollection(const Step& step, Input& in, Column& out) {
     }
   }
   if (step.action == Action::kMap) {
-FinishMap(out);
-} else {
-out.FinishList();
-}
+    FinishMap(out);
+  } else {
+    out.FinishList();
+  }
 }
 
 template <typename ColumnAt>
@@ -89,10 +89,10 @@ void ReadFields(const Step& record, Input& in, ColumnAt column_at) {
   for (const Step& field : record.steps) {
     try {
       if (field.column == Step::kNoColumn) {
-in.Skip(*field.node);
-} else {
-Read(field, in, column_at(field.column));
-}
+        in.Skip(*field.node);
+      } else {
+        Read(field, in, column_at(field.column));
+      }
     } catch (Malformed& malformed) {
       if (malformed.path.empty()) malformed.path = field.path;
       throw;

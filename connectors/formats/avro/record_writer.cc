@@ -124,10 +124,10 @@ void WriteValue(const Step& given, const Column& column, size_t row, Buffer& out
     case Action::kRecord:
       for (const Step& field : step.steps) {
         if (field.column == Step::kNoColumn) {
-out.Append(field.fallback);
-} else {
-WriteValue(field, column.child(field.column), row, out);
-}
+          out.Append(field.fallback);
+        } else {
+          WriteValue(field, column.child(field.column), row, out);
+        }
       }
       return;
     case Action::kArray:

@@ -149,8 +149,8 @@ std::optional<Registry::Answer> Registry::TryCall(HttpRequest request, Millis ti
     }
     if (response.status == 401 && reuses_token) {
       // The token may have been revoked. The next try gets a new one.
-renew_at_ = {};
-expires_at_ = {};
+      renew_at_ = {};
+      expires_at_ = {};
       problem_ = fmt::format("{} no longer takes the token", url());
       return std::nullopt;
     }

@@ -71,10 +71,10 @@ void AppendUnscaled(std::string_view bytes, int scale, Column& out) {
                                           ? RescaleDecimal(unscaled, scale, out.type().precision(), out.type().scale())
                                           : std::nullopt;
   if (value) {
-out.Append<Int128>(*value);
-} else {
-out.AppendNull();
-}
+    out.Append<Int128>(*value);
+  } else {
+    out.AppendNull();
+  }
 }
 
 bool AppendZoned(std::string_view text, Column& out) {

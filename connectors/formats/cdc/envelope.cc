@@ -43,10 +43,10 @@ ColumnPtr ReadSourceProperty(const Field& key, const Column& source) {
   for (size_t event = 0; event < texts->size(); ++event) {
     const std::optional<int64_t> millis = ParseInteger<int64_t>(texts->GetBytes(event));
     if (millis) {
-AppendTimestamp(Timestamp::FromMillis(*millis), times);
-} else {
-times.AppendNull();
-}
+      AppendTimestamp(Timestamp::FromMillis(*millis), times);
+    } else {
+      times.AppendNull();
+    }
   }
   return Share(std::move(times));
 }

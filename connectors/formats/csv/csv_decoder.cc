@@ -74,10 +74,10 @@ class CsvDecoder final : public Decoder {
       const Field& column = declared_[positions_[i]];
       const std::string_view text = fields[positions_[i]];
       if (column.type.IsNested()) {
-ReadNested(text, column, builder_.column(i));
-} else {
-ReadScalar(text, column.name, builder_.column(i));
-}
+        ReadNested(text, column, builder_.column(i));
+      } else {
+        ReadScalar(text, column.name, builder_.column(i));
+      }
     }
     builder_.FinishRow();
   }
@@ -135,10 +135,10 @@ ReadScalar(text, column.name, builder_.column(i));
       const uint32_t place = *FindField(column.type.children(), out.type().children()[i].name);
       Column& child = out.mutable_child(i);
       if (place < elements_.size()) {
-ReadScalar(elements_[place], column.name, child);
-} else {
-child.AppendNull();
-}
+        ReadScalar(elements_[place], column.name, child);
+      } else {
+        child.AppendNull();
+      }
     }
     out.FinishRow();
   }

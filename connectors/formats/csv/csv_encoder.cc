@@ -53,10 +53,10 @@ class CsvEncoder final : public Encoder {
   void AddElement(const Column& column, size_t row, const Type& type, bool first) {
     if (!first) text_.Append(options_.element_delimiter);
     if (column.IsNull(row)) {
-text_.Append(null_text_);
-} else {
-AppendText(column, row, type, style_, text_);
-}
+      text_.Append(null_text_);
+    } else {
+      AppendText(column, row, type, style_, text_);
+    }
   }
 
   void WriteString(std::string_view text, Buffer& out) const {

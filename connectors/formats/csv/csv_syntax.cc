@@ -100,8 +100,8 @@ size_t CsvSyntax::FindPlainEnd(std::string_view text, size_t at, bool& escaped) 
 size_t CsvSyntax::FindClosingQuote(std::string_view text, size_t at, bool& escaped) const {
   const char marks[] = {*quote_, escape_.value_or(*quote_)};
   while (true) {
-at = escape_ ? text.find_first_of(marks, at, 2) : text.find(*quote_, at);
-if (at == kNone) return kNone;
+    at = escape_ ? text.find_first_of(marks, at, 2) : text.find(*quote_, at);
+    if (at == kNone) return kNone;
     if (text[at] == quote_ && (at + 1 == text.size() || text[at + 1] != quote_)) return at;
     escaped = true;
     at += 2;

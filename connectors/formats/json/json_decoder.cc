@@ -207,10 +207,10 @@ class JsonDecoder final : public Decoder {
     if (kind == TypeKind::kBigInt && AppendInteger<int64_t>(token, out)) return;
     if (kind == TypeKind::kInt && AppendInteger<int32_t>(token, out)) return;
     if (token.front() == '{' || token.front() == '[') {
-ReadNested(value, token, node, out);
-} else {
-ReadBare(token, node, out);
-}
+      ReadNested(value, token, node, out);
+    } else {
+      ReadBare(token, node, out);
+    }
   }
 
   void ReadBare(std::string_view token, const Node& node, Column& out) {
@@ -339,10 +339,10 @@ ReadBare(token, node, out);
     const double fraction =
         token.find_first_of(".eE") == std::string_view::npos ? NAN : ParseDouble(token).value_or(NAN);
     if (std::isfinite(fraction)) {
-AppendDouble(fraction, out);
-} else {
-out.Append(token);
-}
+      AppendDouble(fraction, out);
+    } else {
+      out.Append(token);
+    }
   }
 
   // Both results last until the next call of either.

@@ -84,8 +84,8 @@ template <typename ReadItem>
   at = SkipSpaces(at + 1);
   if (*at == closing) return at + 1;
   while (true) {
-at = read_item(at);
-if (at == nullptr) return nullptr;
+    at = read_item(at);
+    if (at == nullptr) return nullptr;
     if (*at != ',') {
       at = SkipSpaces(at);
       if (*at != ',') return *at == closing ? at + 1 : nullptr;
@@ -140,8 +140,8 @@ const char* PlainReader::ReadUnusualString(const char* begin, const char* at, st
       return ReadInteger<int32_t>(at, out);
     case TypeKind::kVarchar: {
       std::string_view text;
-at = ReadString(at, text);
-if (at != nullptr) out.AppendBytes(text);
+      at = ReadString(at, text);
+      if (at != nullptr) out.AppendBytes(text);
       return at;
     }
     case TypeKind::kRow:
@@ -165,11 +165,11 @@ const char* PlainReader::ReadObject(const char* at, ReadNode& node, Column* pare
       item += node.shape.QuotedLengthAt(place);
     } else {
       item = ReadString(item, text);
-if (item == nullptr) return nullptr;
+      if (item == nullptr) return nullptr;
       node.shape.Find(text, place);
     }
-item = Pass(item, ':');
-if (item == nullptr) return nullptr;
+    item = Pass(item, ':');
+    if (item == nullptr) return nullptr;
     const int32_t index = node.shape.FieldAt(place);
     if (index == ObjectShape::kUnwanted) return *item == '"' ? ReadString(item, text) : Skip(item, 0);
     Column& out = parent != nullptr ? parent->mutable_child(index) : builder_.lagging_column(index);
@@ -196,8 +196,8 @@ const char* PlainReader::ReadOther(const char* at, ReadNode& node, Column& out) 
     at = ReadItems(at, is_map ? '}' : ']', [&](const char* item) -> const char* {
       if (is_map) {
         item = ReadString(item, text);
-if (item != nullptr) item = Pass(item, ':');
-if (item == nullptr) return nullptr;
+        if (item != nullptr) item = Pass(item, ':');
+        if (item == nullptr) return nullptr;
         out.mutable_child(0).AppendBytes(text);
       }
       if (!IsNull(item)) return ReadValue(item, node.children.back(), values);
@@ -205,12 +205,12 @@ if (item == nullptr) return nullptr;
       return item + 4;
     });
     if (at != nullptr) {
-if (is_map) {
-FinishMap(out);
-} else {
-out.FinishList();
-}
-}
+      if (is_map) {
+        FinishMap(out);
+      } else {
+        out.FinishList();
+      }
+    }
     return at;
   }
   const bool is_quoted = *at == '"';
@@ -260,11 +260,11 @@ const char* PlainReader::Skip(const char* at, int depth) {
   if (depth > kMaxSkippedDepth) return nullptr;
   const bool is_object = *at == '{';
   return ReadItems(at, is_object ? '}' : ']', [&](const char* item) -> const char* {
-if (is_object) {
-item = ReadString(item, text);
-if (item != nullptr) item = Pass(item, ':');
-if (item == nullptr) return nullptr;
-}
+    if (is_object) {
+      item = ReadString(item, text);
+      if (item != nullptr) item = Pass(item, ':');
+      if (item == nullptr) return nullptr;
+    }
     return Skip(item, depth + 1);
   });
 }

@@ -183,10 +183,10 @@ std::vector<Binding> BindFields(const gpb::Descriptor& message, std::span<const 
 MessageType::MessageType(const std::string& path, const std::string& name) {
   Loader loader(pool_);
   if (path.ends_with(".proto")) {
-loader.LoadSource(path);
-} else {
-loader.LoadSet(path);
-}
+    loader.LoadSource(path);
+  } else {
+    loader.LoadSet(path);
+  }
   descriptor_ = FindMessage(loader.files, name);
   if (descriptor_ == nullptr) throw Error(Fault::kQuery, fmt::format("{} has no message {}", path, Sample(name)));
   prototype_ = factory_.GetPrototype(descriptor_);

@@ -74,10 +74,10 @@ class MessageDecoder final : public Decoder {
       }
     }
     if (field->is_map() && out.child(0).layout() == Layout::kBytes) {
-FinishMap(out);
-} else {
-out.FinishList();
-}
+      FinishMap(out);
+    } else {
+      out.FinishList();
+    }
   }
 
   void ReadValue(Value value, const Binding& binding, Column& out) {

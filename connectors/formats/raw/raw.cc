@@ -17,10 +17,10 @@ class RawCodec {
   RawCodec(const RawOptions& options, const Format& format) : column_(format.columns[0]), options_(options) {
     if (!options.charset.empty()) charset_.emplace(options.charset);
     if (charset_) {
-charset_->Encode(options.line_delimiter, delimiter_);
-} else {
-delimiter_.Append(options.line_delimiter);
-}
+      charset_->Encode(options.line_delimiter, delimiter_);
+    } else {
+      delimiter_.Append(options.line_delimiter);
+    }
     if (column_.type.layout() != Layout::kBytes) {
       width_ = VisitFixedWidth(column_.type.layout(), [](auto value) { return sizeof(value); });
     }
@@ -28,10 +28,10 @@ delimiter_.Append(options.line_delimiter);
 
   void CopyNumber(const char* from, char* to) const {
     if (options_.big_endian) {
-std::reverse_copy(from, from + width_, to);
-} else {
-std::copy_n(from, width_, to);
-}
+      std::reverse_copy(from, from + width_, to);
+    } else {
+      std::copy_n(from, width_, to);
+    }
   }
 
   const Field column_;
@@ -67,10 +67,10 @@ class RawDecoder final : public Decoder, RawCodec {
     if (column_.type.IsBinary()) return out.AppendBytes(bytes);
     if (column_.type.IsString()) {
       if (charset_) {
-charset_->Decode(bytes, out.mutable_data());
-} else {
-utf8::AppendRepaired(bytes, out.mutable_data());
-}
+        charset_->Decode(bytes, out.mutable_data());
+      } else {
+        utf8::AppendRepaired(bytes, out.mutable_data());
+      }
       return out.FinishBytes();
     }
     if (bytes.size() != width_) {

@@ -22,8 +22,9 @@ void SetToken(rd_kafka_t* handle, const BearerToken& token, const OptionMap& ext
     names_and_values.insert(names_and_values.end(), {name.c_str(), value.c_str()});
   char problem[512];
   // The principal is only for the library's debugging output. The broker takes it from the token.
-  if (rd_kafka_oauthbearer_set_token(handle, token.value.c_str(), token.expires_at.millis(), "millrace", names_and_values.data(),
-                                     names_and_values.size(), problem, sizeof(problem)) != RD_KAFKA_RESP_ERR_NO_ERROR) {
+  if (rd_kafka_oauthbearer_set_token(handle, token.value.c_str(), token.expires_at.millis(), "millrace",
+                                     names_and_values.data(), names_and_values.size(), problem,
+                                     sizeof(problem)) != RD_KAFKA_RESP_ERR_NO_ERROR) {
     throw Error(Fault::kEnvironment, fmt::format("cannot log in to Kafka with the token: {}", problem));
   }
 }

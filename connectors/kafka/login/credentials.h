@@ -39,7 +39,7 @@ class Credentials {
   void SetFailure(std::optional<Error> failure);
 
   const Login login_;
-  WallTime grace_until_;                  // Until then, any failure to renew the token may pass.
+  WallTime grace_until_;                    // Until then, any failure to renew the token may pass.
   std::optional<BearerToken> first_token_;  // Until the library asks for it.
   std::unique_ptr<TicketCache> tickets_;
 

@@ -76,7 +76,8 @@ BearerToken Sign(const AWSCredentials& credentials, const std::string& region) {
   Aws::Http::Standard::StandardHttpRequest request(url, Aws::Http::HttpMethod::HTTP_GET);
   WallTime expires_at = WallTime::Now() + Millis{1000} * kLifetimeSeconds;
   // A profile's permanent keys come with an expiration of 0.
-  if (const WallTime end(credentials.GetExpiration().Millis()); end > WallTime()) expires_at = std::min(expires_at, end);
+  if (const WallTime end(credentials.GetExpiration().Millis()); end > WallTime())
+    expires_at = std::min(expires_at, end);
   const Aws::Client::AWSAuthV4Signer signer(
       std::make_shared<Aws::Auth::SimpleAWSCredentialsProvider>(credentials), "kafka-cluster", region,
       Aws::Client::AWSAuthV4Signer::PayloadSigningPolicy::RequestDependent, /*urlEscapePath=*/false);

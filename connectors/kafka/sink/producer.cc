@@ -199,7 +199,7 @@ const Producer::Topic& Producer::FindTopic(std::string_view name, const RequestD
     const bool coming = unknown || info.error == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
     if (coming && deadline.Left() > 1000) {
       client_->Serve(20);
-info = client_->DescribeTopic(topic, deadline);
+      info = client_->DescribeTopic(topic, deadline);
     } else if (unknown) {
       throw Error(Fault::kEnvironment,
                   fmt::format("topic {} does not exist in Kafka at {}, and its brokers did not create it", topic,
@@ -212,8 +212,8 @@ info = client_->DescribeTopic(topic, deadline);
   const RequestDeadline briefly(deadline.fault, std::min(deadline.Left(), 2000));
   const TopicRules rules = TopicRules::Of(client_->AskTopicConfiguration(topic, briefly));
   Topic& found = topics_[topic];
-found = {std::move(handle), info.partitions, rules};
-return found;
+  found = {std::move(handle), info.partitions, rules};
+  return found;
 }
 
 int32_t Producer::PartitionIn(const Topic& topic) {

@@ -36,10 +36,10 @@ RecordScreen::Topic& RecordScreen::Find(std::string_view name) {
   one.topics = {topic};
   const Producer probe(one, context_, RequestDeadline(Fault::kTransient));
   Topic& found = topics_[topic];
-found = {.rules = probe.RulesOf(topic),
-                           .largest_record = probe.LargestRecord(topic),
-                           .largest_certain = probe.LargestUncompressedRecord(topic)};
-return found;
+  found = {.rules = probe.RulesOf(topic),
+           .largest_record = probe.LargestRecord(topic),
+           .largest_certain = probe.LargestUncompressedRecord(topic)};
+  return found;
 }
 
 // A trial that fails ends the task, so the topic may be noted as having passed it.

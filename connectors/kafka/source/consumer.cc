@@ -62,7 +62,8 @@ Consumer::Consumer(const KafkaTable& table, size_t memory_bytes)
 
 Consumer::~Consumer() {
   Release();
-  for (const SteadyTime deadline = SteadyTime::Now() + kLastCommitWait; commits_in_flight_ > 0 && SteadyTime::Now() < deadline;) {
+  for (const SteadyTime deadline = SteadyTime::Now() + kLastCommitWait;
+       commits_in_flight_ > 0 && SteadyTime::Now() < deadline;) {
     rd_kafka_queue_poll_callback(commit_results_.get(), 20);
   }
 }
@@ -89,7 +90,8 @@ void Consumer::Validate(std::vector<Split> splits) {
       const rd_kafka_resp_err_t code =
           rd_kafka_topic_partition_list_find(list.get(), split.partition.topic.c_str(), split.partition.index)->err;
       if (code == RD_KAFKA_RESP_ERR_NO_ERROR) return true;
-      if (SteadyTime::Now() >= deadline.time) throw client_.Failure(code, "start reading " + split.partition.ToString());
+      if (SteadyTime::Now() >= deadline.time)
+        throw client_.Failure(code, "start reading " + split.partition.ToString());
       return false;
     });
     if (!splits.empty()) client_.Serve(1);

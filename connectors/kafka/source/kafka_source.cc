@@ -163,7 +163,8 @@ class Source final : public SourceReader {
       if (assignment_.Owns(partition) && !positions_.contains(partition)) AddSplit({partition});
     }
     consumer_->Start(std::span(splits_).subspan(known));
-    next_discovery_ = table_.discovery_interval > 0 ? SteadyTime::Now() + table_.discovery_interval : SteadyTime::Never();
+    next_discovery_ =
+        table_.discovery_interval > 0 ? SteadyTime::Now() + table_.discovery_interval : SteadyTime::Never();
   }
 
   void Discover() {

@@ -40,17 +40,17 @@ void AppendHeaders(const rd_kafka_message_t& message, Column& out) {
     utf8::AppendRepaired(name, entries.mutable_child(0).mutable_data());
     entries.mutable_child(0).FinishBytes();
     if (IsAbsent(value)) {
-entries.mutable_child(1).AppendNull();
-} else {
-entries.mutable_child(1).AppendBytes(value);
-}
+      entries.mutable_child(1).AppendNull();
+    } else {
+      entries.mutable_child(1).AppendBytes(value);
+    }
     if (!as_map) entries.FinishRow();
   });
   if (as_map) {
-FinishMap(out);
-} else {
-out.FinishList();
-}
+    FinishMap(out);
+  } else {
+    out.FinishList();
+  }
 }
 
 void AppendTimestampType(const rd_kafka_message_t& message, Column& out) {

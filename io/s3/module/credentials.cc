@@ -78,7 +78,7 @@ AWSCredentials CredentialSource::GetAWSCredentials() {
 void CredentialSource::Forget() {
   const std::lock_guard lock(mutex_);
   renew_at_ = {};
-expires_ = {};
+  expires_ = {};
 }
 
 void CredentialSource::RenewWebIdentity() {

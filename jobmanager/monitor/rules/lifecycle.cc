@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "core/settings/job_settings.h"
 #include "jobmanager/monitor/diagnosis.h"
 #include "jobmanager/monitor/wording.h"
 #include "proto/convert.h"
-#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {
@@ -53,8 +53,7 @@ void ReportSlowCheckpoint(Examination& examination) {
   const Settings settings = FromProto(examination.evidence.graph.settings());
   const Millis taken = examination.now - pending.triggered;
   const Millis usual = job.last_checkpoint ? job.last_checkpoint->duration : 0;
-  if (taken < std::max({examination.evidence.delay, settings.Get(setting::kCheckpointInterval), 3 * usual}))
-    return;
+  if (taken < std::max({examination.evidence.delay, settings.Get(setting::kCheckpointInterval), 3 * usual})) return;
 
   // Barriers pass the stages in order, so the first that is missing holds up the others. Its last node is the one
   // that waits for a sink or for the next stage.

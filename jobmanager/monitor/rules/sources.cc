@@ -5,11 +5,11 @@
 
 #include <algorithm>
 
+#include "core/settings/job_settings.h"
 #include "jobmanager/monitor/diagnosis.h"
 #include "jobmanager/monitor/wording.h"
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
-#include "core/settings/job_settings.h"
 
 namespace millrace {
 namespace {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "core/settings/query_settings.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/graph_builder.h"
 #include "planner/plan/window/window.h"
 #include "proto/convert.h"
 #include "proto/operators/aggregate.pb.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

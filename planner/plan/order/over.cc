@@ -99,8 +99,7 @@ class Over : public Node {
     OperatorDraft draft = window_.order.Draft(*this, "Over", detail, graph, inputs[0], update_before);
     draft.state =
         clock_ == Clock::kNone || clock_ == Clock::kAtEnd ? "every row" : "the rows of each partition's frame";
-    if (clock_ != Clock::kAtEnd)
-      draft.state += IsInTime() ? ", until time has passed them" : DescribeTtl(Ttl());
+    if (clock_ != Clock::kAtEnd) draft.state += IsInTime() ? ", until time has passed them" : DescribeTtl(Ttl());
     return graph.Add(std::move(draft), MakeSpec(update_before));
   }
 

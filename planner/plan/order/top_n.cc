@@ -2,9 +2,9 @@
 
 #include <fmt/format.h>
 
+#include "core/settings/query_settings.h"
 #include "planner/plan/expr_tools.h"
 #include "proto/operators/ordered.pb.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

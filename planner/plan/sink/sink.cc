@@ -5,11 +5,11 @@
 #include <algorithm>
 
 #include "connectors/table_proto.h"
+#include "core/settings/query_settings.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/graph_builder.h"
 #include "planner/plan/sink/whole_row_node.h"
 #include "proto/operators/basic.pb.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace::planner {
 namespace {

@@ -96,10 +96,10 @@ class OrderedOver final : public OrderedOperator {
     for (auto due = timers_->TakeDue(now); !due.empty(); due = timers_->TakeDue(now)) {
       for (const Frames::Partition& partition : frames_.Probe(KeysOf(due))) {
         if (partition.state().last_time + retention_ <= now) {
-frames_.Forget(partition, out);
-} else {
-SetTimer(partition);
-}
+          frames_.Forget(partition, out);
+        } else {
+          SetTimer(partition);
+        }
       }
       frames_.Emit(out);
     }

@@ -34,16 +34,16 @@ class AssignWindows final : public Operator {
         step_end_ = time - FloorMod(time - window_.offset(), window_.step()) + window_.step();
       }
       if (one_each) {
-columns_.Add(step_end_ - window_.size(), step_end_);
-} else {
-AddEach(batch, row, out);
-}
+        columns_.Add(step_end_ - window_.size(), step_end_);
+      } else {
+        AddEach(batch, row, out);
+      }
     }
     if (one_each) {
-Emit(batch, out);
-} else {
-EmitRows(batch, out);
-}
+      Emit(batch, out);
+    } else {
+      EmitRows(batch, out);
+    }
   }
 
   Watermark AdvanceTime(Watermark watermark, Output&) override {
@@ -66,10 +66,10 @@ EmitRows(batch, out);
     }
     const Column& times = *batch.columns[spec_.time()];
     if (spec_.skips_null_time()) {
-ReadMillis(times, readings_);
-} else {
-ReadEventTimes(times, readings_);
-}
+      ReadMillis(times, readings_);
+    } else {
+      ReadEventTimes(times, readings_);
+    }
     for (size_t row = 0; !clock_.IsUtc() && row < batch.rows; ++row) readings_[row] = clock_.Reading(readings_[row]);
     return &times;
   }

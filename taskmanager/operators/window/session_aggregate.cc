@@ -94,10 +94,10 @@ class SessionAggregate final : public WindowAggregate {
       }
       sessions.erase(sessions.begin(), sessions.begin() + static_cast<ptrdiff_t>(closed));
       if (sessions.empty()) {
-sessions_.Erase(*entry);
-} else {
-sessions_.Put(*entry);
-}
+        sessions_.Erase(*entry);
+      } else {
+        sessions_.Put(*entry);
+      }
     }
   }
 

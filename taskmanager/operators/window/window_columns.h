@@ -14,9 +14,9 @@ class WindowColumns {
 
   void Add(int64_t start, int64_t end) {
     if (end != last_end_) {
- last_end_ = end;
- last_deadline_ = clock_.Deadline(end);
-}
+      last_end_ = end;
+      last_deadline_ = clock_.Deadline(end);
+    }
     starts_.Append<int64_t>(start * 1000);
     ends_.Append<int64_t>(end * 1000);
     times_.Append<int64_t>(last_deadline_ * 1000);

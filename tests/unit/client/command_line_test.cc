@@ -9,9 +9,9 @@
 #include <set>
 
 #include "core/log.h"
-#include "io/directories.h"
 #include "core/settings/job_settings.h"
 #include "core/settings/query_settings.h"
+#include "io/directories.h"
 
 namespace millrace {
 namespace {
@@ -37,10 +37,8 @@ std::vector<Command> Commands(const std::string& token_file) {
   const Flag define{{"-D", "parallelism.default=7"}, GIVES(server.settings.Get(setting::kParallelism), 7)};
   const Flag output{{"--output", "csv"}, GIVES(output, "csv")};
   const Flag execute{{"--execute", "SELECT 1"}, GIVES(statements, Words{"SELECT 1"})};
-  const Flag savepoint{{"--from-savepoint", "saved"},
-                       GIVES(server.settings.Get(setting::kRecoveryPath), "saved")};
-  const Flag drop{{"--drop-state"},
-                  GIVES(server.settings.Get(setting::kDropState), true)};
+  const Flag savepoint{{"--from-savepoint", "saved"}, GIVES(server.settings.Get(setting::kRecoveryPath), "saved")};
+  const Flag drop{{"--drop-state"}, GIVES(server.settings.Get(setting::kDropState), true)};
   const Flag trust{{"--trust-edits"}, GIVES(server.settings.Get(setting::kTrustEdits), true)};
   const Flag dry_run{{"--dry-run"}, GIVES(server.settings.Get(setting::kDryRun), true)};
   const Flag data{{"--data-dir", "data"}, GIVES(server.data_directory, "data")};

@@ -14,12 +14,12 @@ namespace millrace {
 inline ColumnPtr ColumnOf(const Type& type, const std::vector<const char*>& texts) {
   Column strings(Type::String());
   for (const char* text : texts) {
-if (text == nullptr) {
-strings.AppendNull();
-} else {
-strings.AppendBytes(text);
-}
-}
+    if (text == nullptr) {
+      strings.AppendNull();
+    } else {
+      strings.AppendBytes(text);
+    }
+  }
   const ExprPtr cast = MakeCast(MakeColumnRef(0, Type::String()), type);
   const EvalContext context;
   return Evaluator({&cast, 1}, context).Evaluate({{Share(std::move(strings))}, texts.size()})[0];

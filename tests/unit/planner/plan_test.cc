@@ -1,6 +1,6 @@
+#include "core/settings/query_settings.h"
 #include "proto/job_graph.pb.h"
 #include "tests/unit/planner/planning.h"
-#include "core/settings/query_settings.h"
 
 namespace millrace {
 namespace {

@@ -167,7 +167,7 @@ TEST(KeyedStore, AgreesWithAMapThroughEvictionsRestoresAndRescales) {
     const std::string value(random() % 4 * 60, static_cast<char>('a' + random() % 26));
     ASSERT_EQ(state.Get(key), model.entries[key]) << "step " << step;
     model.entries[key] = value;
-state.Set(key, value);
+    state.Set(key, value);
 
     Rows& rows = model.sorted[key];
     if (value.empty()) {

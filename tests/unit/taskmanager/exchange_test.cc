@@ -56,9 +56,9 @@ TEST(IntakeRate, GivesASlowTaskLittleCreditAndAFastOneMuch) {
   const auto work = [&](size_t bytes_per_second) {
     for (int tenth = 0; tenth < 100; ++tenth) {
       now += std::chrono::hours(1);
-rate.StartWork(bytes_per_second / 10, now);
+      rate.StartWork(bytes_per_second / 10, now);
       now += std::chrono::milliseconds(100);
-rate.StopWork(now);
+      rate.StopWork(now);
     }
   };
   work(100 << 20);
