@@ -117,7 +117,7 @@ class Connection {
   template <typename Stream>
   awaitable<void> ServeRequests(Stream& stream) {
     while (co_await ServeRequest(stream)) idle_since_ = SteadyTime::Now();
-    idle_since_ = 0;
+    idle_since_ = {};
     tcp_.expires_after(kLinger);
   }
 

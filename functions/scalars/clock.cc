@@ -9,15 +9,15 @@ namespace millrace::functions {
 namespace {
 
 // One reading serves the whole batch.
-ColumnPtr ConstantAt(WallTime time, const Type& type) {
+ColumnPtr ConstantAt(int64_t epoch_millis, const Type& type) {
   Column out(type);
-  AppendTimestamp(Timestamp::FromMillis(time.millis()), out);
+  AppendTimestamp(Timestamp::FromMillis(epoch_millis), out);
   return Share(std::move(out));
 }
 
-ColumnPtr RowTime(const Call& call) { return ConstantAt(WallTime::Now(), call.type); }
+ColumnPtr RowTime(const Call& call) { return ConstantAt(WallTime::Now().millis(), call.type); }
 ColumnPtr QueryTime(const Call& call) {
-  return ConstantAt(call.context.query_start.value_or(WallTime::Now()), call.type);
+  return ConstantAt(call.context.query_start.value_or(WallTime::Now()).millis(), call.type);
 }
 
 ColumnPtr CurrentWatermark(const Call& call) {
