@@ -6,12 +6,20 @@
 #include "core/error_codes.h"
 #include "planner/catalog/catalog.h"
 #include "planner/parser/lexer.h"
+#include "planner/parser/parser.h"
 #include "planner/parser/token_cursor.h"
 
 namespace millrace::planner {
 namespace {
 
 std::vector<Token> TokensOf(std::string_view sql) { return Tokenize(sql, {0, static_cast<uint32_t>(sql.size())}); }
+
+bool Parses(std::string_view sql) try {
+  Parse(sql);
+  return true;
+} catch (const Error&) {
+  return false;
+}
 
 bool IsName(const Token& token) { return token.kind == Token::Kind::kWord || token.kind == Token::Kind::kQuotedName; }
 
@@ -69,8 +77,8 @@ std::optional<std::string> FailedDefinitions::CauseOf(const Error& error, std::s
   if (const std::optional<std::string> catalog = FindRefusedCatalog(error, sql)) {
     return fmt::format("the catalog {} could not be defined", Sample(*catalog));
   }
-  // What Millrace lacks, it would lack all the same.
-  if (details.fault == Fault::kUnsupported) return std::nullopt;
+  // These faults would be there whatever the table's columns.
+  if (details.fault == Fault::kUnsupported || !Parses(sql)) return std::nullopt;
   for (const Token& token : TokensOf(sql)) {
     if (IsName(token) && unaltered_.contains(token.text))
       return fmt::format("{} could not be altered", Sample(token.text));

@@ -98,7 +98,8 @@ def test_what_follows_from_a_wrong_option_or_a_failed_change_is_only_noted(check
         CREATE FUNCTION f AS 'a.F' LANGUAGE JAVA;
         DROP FUNCTION f;
         CREATE VIEW v AS SELECT nothing;
-        DROP VIEW v"""
+        DROP VIEW v;
+        SELECT FROM u"""
     )
     assert status == 1
     assert_matches(
@@ -111,6 +112,7 @@ def test_what_follows_from_a_wrong_option_or_a_failed_change_is_only_noted(check
         "9 note .* f could not be defined",
         "10 error",
         "11 note .* v could not be defined",
+        "12 error",
     )
 
 
