@@ -18,6 +18,10 @@ namespace {
 
 using Consumers = std::map<const Node*, std::vector<const Node*>>;
 
+// Each projection that a condition is taken through can multiply its size.
+constexpr int kMostCalcs = 3;
+constexpr size_t kDeepestFilter = 100;
+
 // A source may evaluate it in the job manager, which runs no user's code.
 bool SourceCanEvaluate(const Expr& condition, const ScanParts& parts) {
   const auto is_beyond_source = [&](const Expr& part) {
@@ -29,23 +33,33 @@ bool SourceCanEvaluate(const Expr& condition, const ScanParts& parts) {
   return IsDeterministic(condition) && !ColumnsRead(condition).empty() && !AnyPart(condition, is_beyond_source);
 }
 
-ExprList FiltersOf(const std::vector<const Node*>& consumers, const ScanParts& parts) {
-  std::vector<ExprList> alternatives;
-  for (const Node* consumer : consumers) {
+// Conditions over the scan's columns that every row must meet which the consumers of `node` keep. `values` are the
+// columns of `node` in terms of the scan's, or null where the source could not compute one.
+ExprList FiltersAbove(const Node& node, const ExprList& values, const ScanParts& parts, Consumers& consumers,
+                      int calcs) {
+  const auto over_scan = [&](const ExprPtr& expr) -> ExprPtr {
+    for (const uint32_t column : ColumnsRead(*expr)) {
+      if (!values[column] || Depth(*expr) + Depth(*values[column]) > kDeepestFilter) return nullptr;
+    }
+    const ExprPtr substituted = Substitute(expr, values);
+    return SourceCanEvaluate(*substituted, parts) ? substituted : nullptr;
+  };
+  if (calcs == kMostCalcs) return {};
+  ExprList alternatives;
+  for (const Node* consumer : consumers[&node]) {
     const auto* calc = dynamic_cast<const Calc*>(consumer);
     if (calc == nullptr) return {};
-    ExprList conditions = Conjuncts(calc->condition());
-    std::erase_if(conditions, [&](const ExprPtr& condition) {
-      return !SourceCanEvaluate(*condition, parts) || Depth(*condition) + 2 >= kMaxExprDepth;
-    });
+    ExprList outputs;
+    for (const Projection& projection : calc->projections()) outputs.push_back(over_scan(projection.value));
+    ExprList conditions = FiltersAbove(*calc, outputs, parts, consumers, calcs + 1);
+    for (const ExprPtr& condition : Conjuncts(calc->condition())) {
+      if (const ExprPtr pushed = over_scan(condition)) conditions.push_back(pushed);
+    }
     if (conditions.empty()) return {};
-    alternatives.push_back(std::move(conditions));
+    alternatives.push_back(Conjunction(std::move(conditions)));
   }
   if (alternatives.empty()) return {};
-  if (alternatives.size() == 1) return alternatives[0];
-  ExprList operands;
-  for (ExprList& conditions : alternatives) operands.push_back(Conjunction(std::move(conditions)));
-  return {MakeCall("OR", std::move(operands))};
+  return Conjuncts(alternatives.size() == 1 ? alternatives[0] : MakeCall("OR", std::move(alternatives)));
 }
 
 std::optional<uint64_t> LimitOf(const Node& scan, Consumers& consumers) {
@@ -69,7 +83,10 @@ Plan PushIntoScans(const Plan& plan) {
     std::optional<ScanParts> parts = PartsOfScan(*node);
     // A change may move a row into what a filter keeps, so an operator that applies changes by key needs them all.
     if (!parts || parts->traits.changes != ChangelogMode::kAppend) return node;
-    parts->scan.filters = FiltersOf(consumers[&original], *parts);
+    ExprList columns;
+    for (uint32_t column = 0; column < node->width(); ++column) columns.push_back(node->Ref(column));
+    if (!parts->traits.filter_columns.empty())
+      parts->scan.filters = FiltersAbove(original, columns, *parts, consumers, 0);
     if (parts->traits.takes_limit) parts->scan.limit = LimitOf(original, consumers);
     if (parts->scan.filters.empty() && !parts->scan.limit) return node;
     return MakeScan(std::move(parts->scan), std::move(parts->traits), std::move(parts->time), parts->where);

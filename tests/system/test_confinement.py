@@ -85,12 +85,18 @@ def test_a_protobuf_schema_imports_only_what_may_be_read(root):
         assert done.returncode == (0 if folder == "out" else 1), done.stderr
 
 
+TOPIC = "'connector' = 'kafka', 'topic' = 't', 'properties.bootstrap.servers' = '127.0.0.1:1', "
+REGISTRY = "'value.format' = 'avro-confluent', 'value.avro-confluent.url' = 'http://127.0.0.1:1', "
+
+
 @pytest.mark.parametrize(
     "options",
     [
-        "'connector' = 'kafka', 'properties.ssl.key.location' = 'FILE'",
-        "'connector' = 'kafka', 'value.avro-confluent.ssl.keystore.location' = 'FILE'",
-        "'connector' = 'kafka', 'protobuf.schema-file' = 'FILE'",
+        TOPIC + "'format' = 'csv', 'properties.ssl.key.location' = 'FILE'",
+        TOPIC + "'format' = 'csv', 'properties.ssl.truststore.location' = 'FILE'",
+        TOPIC + REGISTRY + "'value.avro-confluent.ssl.keystore.location' = 'FILE'",
+        TOPIC + REGISTRY + "'value.avro-confluent.properties' = 'schema.registry.ssl.keystore.location:FILE'",
+        TOPIC + "'format' = 'protobuf', 'protobuf.message-class-name' = 'M', 'protobuf.schema-file' = 'FILE'",
         "'connector' = 'jdbc', 'url' = 'jdbc:postgresql://localhost/db?sslkey=FILE'",
     ],
 )

@@ -133,7 +133,8 @@ def test_a_job_outlasts_the_volume_of_its_task_manager(start_cluster, orders):
 @pytest.mark.parametrize("rollover", ["0 s", "1 s"], ids=["closed at checkpoints", "open across checkpoints"])
 @pytest.mark.parametrize("is_restored", [False, True], ids=["new job", "from a savepoint"])
 def test_a_file_sink_waits_for_its_volume_and_loses_no_row(start_cluster, volume, tmp_path, rollover, is_restored):
-    cluster, given, out = start_cluster(PERSISTENT), tmp_path / "given", volume.path / "out"
+    cluster = start_cluster({"restart-strategy.exponential-delay.max-backoff": "200 ms"})
+    given, out = tmp_path / "given", volume.path / "out"
     given.mkdir()
     script = (
         "SET 'parallelism.default' = '2';"
