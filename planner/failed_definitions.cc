@@ -4,7 +4,7 @@
 #include <fmt/format.h>
 
 #include "core/error_codes.h"
-#include "planner/catalog/catalog.h"
+#include "planner/catalog/catalog_manager.h"
 #include "planner/parser/lexer.h"
 #include "planner/parser/parser.h"
 #include "planner/parser/token_cursor.h"
@@ -62,7 +62,7 @@ void FailedDefinitions::Add(std::string_view sql) {
     if (renames) unaltered_.insert(tokens[LastPartOf(tokens, at + 3)].text);
   } else if (!is_catalog) {
     undefined_[absl::AsciiStrToLower(name)] = name;
-  } else if (!session_.catalog().catalogs.contains(name)) {
+  } else if (session_.catalog().FindCatalog(name) == nullptr) {
     session_.Execute(fmt::format("CREATE CATALOG {} WITH ('type' = 'generic_in_memory')", QuoteIdentifier(name)));
     refused_catalogs_.insert(name);
   }

@@ -81,7 +81,7 @@ size_t MemoryBudget::OperatorBufferBytes() const {
 void MemoryBudget::CorrectShare(size_t cached_bytes) {
   const size_t least = total_ / 100 * kLeastStateCachePercent;
   const SteadyTime now = SteadyTime::Now();
-  if (cached_bytes <= least || now < next_correction_) return;
+  if (cached_bytes <= least || now < next_correction_.load()) return;
   next_correction_ = now + kCorrectionInterval;
   const size_t aim = total_ / 100 * kResidentPercent;
   size_t resident = ReadProcessUsage().resident_bytes;

@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <memory>
 
+#include "core/time/clock.h"
+
 namespace rocksdb {
 class Cache;
 }
@@ -47,7 +49,7 @@ class MemoryBudget {
 
   size_t total_;
   std::atomic<size_t> cache_share_;
-  std::atomic<int64_t> next_correction_ = 0;
+  std::atomic<SteadyTime> next_correction_;
   std::shared_ptr<rocksdb::Cache> block_cache_;
   std::atomic<size_t> cached_bytes_ = 0;
   std::atomic<size_t> accounts_ = 0;

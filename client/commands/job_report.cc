@@ -58,7 +58,7 @@ std::string DescribeNode(const NodeInfo& node) {
 }  // namespace
 
 std::string TimeText(WallTime time) {
-  return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixMillis(time), absl::LocalTimeZone());
+  return absl::FormatTime("%Y-%m-%d %H:%M:%S", absl::FromUnixMillis(time.millis()), absl::LocalTimeZone());
 }
 
 std::string RetentionText(const RetainedCheckpoint& retained) {

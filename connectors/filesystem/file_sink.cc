@@ -168,8 +168,8 @@ class FileSink final : public SinkWriter {
     const WallTime now = WallTime::Now();
     std::erase_if(uncommitted_, [&](const auto& partition) {
       const auto& [folder, since] = partition;
-      const Millis due = since + table_.commit_delay;
-      if (!input_ended_ && (table_.partition_time ? watermark_ <= due : now < due)) return false;
+      const int64_t due = since + table_.commit_delay;
+      if (!input_ended_ && (table_.partition_time ? watermark_ <= due : now < WallTime(due))) return false;
       if (const auto file = open_.find(folder); file != open_.end()) Close(file);
       if (overwrite_) unsealed_.overwritten.push_back(folder);
       if (table_.success_file) unsealed_.markers.push_back(fmt::format("{}/{}", folder, *table_.success_file));

@@ -46,11 +46,12 @@ std::optional<Millis> SecondsIn(const Json& object, const char* name) {
 }
 
 // Nothing unless the token is a JSON Web Token that says when it expires.
-std::optional<Millis> ExpiryClaimOf(const std::string& token) {
+std::optional<WallTime> ExpiryClaimOf(const std::string& token) {
   const std::vector<std::string> parts = absl::StrSplit(token, '.');
   std::string claims;
   if (parts.size() != 3 || !absl::WebSafeBase64Unescape(parts[1], &claims)) return std::nullopt;
-  return SecondsIn(Json::parse(claims, nullptr, /*allow_exceptions=*/false), "exp");
+  const std::optional<Millis> since_1970 = SecondsIn(Json::parse(claims, nullptr, /*allow_exceptions=*/false), "exp");
+  return since_1970 ? std::optional(WallTime(*since_1970)) : std::nullopt;
 }
 
 BearerToken CheckedToken(std::string value, std::optional<Millis> lifetime, std::string_view source) {

@@ -34,7 +34,7 @@ std::string ReadLine(const std::string& path) {
 }
 
 std::string TimeNow() {
-  const WallTime now = WallTime::Now();
+  const int64_t now = WallTime::Now().millis();
   return fmt::format("{:%Y-%m-%dT%H:%M:%S}.{:03}000Z", fmt::gmtime(now / 1000), now % 1000);
 }
 

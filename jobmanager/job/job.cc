@@ -517,7 +517,7 @@ void Job::RecordCheckpoint(const pb::Manifest& manifest) {
     for (const pb::StoredFile& file : node.keyed().files()) known.insert(file.upload());
   }
   const size_t manifest_bytes = manifest.ByteSizeLong();
-  JobInfo::CheckpointInfo checkpoint{manifest.checkpoint_id(), manifest.completed_millis(),
+  JobInfo::CheckpointInfo checkpoint{manifest.checkpoint_id(), WallTime(manifest.completed_millis()),
                                      SteadyTime::Now() - triggered_at_, manifest_bytes, manifest_bytes};
   for (const pb::NodeSnapshot& node : manifest.nodes()) {
     for (const pb::StoredFile& file : node.keyed().files()) {

@@ -114,8 +114,7 @@ std::optional<RetainedCheckpoint> CleanUpCheckpoints(const pb::StoredJob& job, c
 }  // namespace
 
 JobInfo InfoOf(const pb::StoredOutcome& outcome) {
-  JobInfo info{outcome.id(), outcome.name(), JobStatusNamed(outcome.status()), outcome.submitted_millis(),
-               outcome.ended_millis()};
+  JobInfo info{outcome.id(), outcome.name(), JobStatusNamed(outcome.status()), WallTime(outcome.submitted_millis()), WallTime(outcome.ended_millis())};
   if (info.status == JobStatus::kFailed) {
     info.failures.push_back({info.ended, {static_cast<Fault>(outcome.fault()), outcome.message(), outcome.hint()}});
   }
@@ -169,8 +168,9 @@ std::optional<RetainedCheckpoint> RetentionOf(const pb::StoredJob& job, const pb
   if (settings.Get(setting::kCheckpointRetention) == "RETAIN_ON_CANCELLATION") return for_good;
   const Millis duration = settings.Get(setting::kRetentionAfterCancel);
   if (settings.IsSet(setting::kCheckpointRetention) || !is_stored || duration == 0) return std::nullopt;
-  if (duration >= kNever - outcome.ended_millis()) return for_good;
-  return RetainedCheckpoint{job.checkpoint_directory(), outcome.ended_millis() + duration};
+  const WallTime expires = WallTime(outcome.ended_millis()) + duration;
+  if (expires == WallTime::Never()) return for_good;
+  return RetainedCheckpoint{job.checkpoint_directory(), expires};
 }
 
 std::optional<RetainedCheckpoint> CleanUpAfter(const pb::StoredJob& job, const pb::StoredOutcome& outcome,

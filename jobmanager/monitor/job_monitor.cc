@@ -63,7 +63,7 @@ void JobMonitor::Reset(const pb::JobGraph& graph) {
 void JobMonitor::SetStatus(JobStatus status) {
   if (std::exchange(info_.status, status) == status) return;
   info_.status_since = WallTime::Now();
-  next_refresh_ = 0;
+  next_refresh_ = {};
   if (!HasEnded(status)) return;
   // A checkpoint that is still under way has been given up, but nothing was wrong with it.
   if (PendingCheckpoint() != nullptr) info_.checkpoint_history.pop_back();

@@ -11,6 +11,10 @@ Value TimeIn(const JobInfo& job, JobStatus status) {
   return job.status == status ? WallTime::Now() - job.status_since : 0;
 }
 
+Value WhenLastCheckpointCompleted(const JobInfo& job) {
+  return job.last_checkpoint ? Value(job.last_checkpoint->completed.millis()) : std::nullopt;
+}
+
 template <auto kMember>
 Value OfLastCheckpoint(const JobInfo& job) {
   return job.last_checkpoint ? Value((*job.last_checkpoint).*kMember) : std::nullopt;
@@ -81,7 +85,7 @@ constexpr Metric<JobInfo> kJobMetrics[] = {
     {"lastCheckpointFullSize", "Bytes that the last checkpoint holds.", OfLastCheckpoint<&Checkpoint::bytes>},
     {"lastCompletedCheckpointId", "The last checkpoint's number.", OfLastCheckpoint<&Checkpoint::id>},
     {"lastCheckpointCompletedTimestamp", "When the last checkpoint completed, in milliseconds since 1970.",
-     OfLastCheckpoint<&Checkpoint::completed>},
+     WhenLastCheckpointCompleted},
 };
 
 constexpr Metric<SubtaskInfo> kTaskMetrics[] = {

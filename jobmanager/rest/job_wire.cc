@@ -24,8 +24,8 @@ Json Summary(const JobInfo& job) {
 }
 
 JobInfo SummaryOf(const Json& json) {
-  return {json.at("jid"), json.at("name"), JobStatusNamed(json.at("state").get<std::string>()), json.at("start-time"),
-          json.at("end-time")};
+  return {json.at("jid"), json.at("name"), JobStatusNamed(json.at("state").get<std::string>()), WallTime(json.at("start-time").get<int64_t>()),
+          WallTime(json.at("end-time").get<int64_t>())};
 }
 
 Json RetainedCheckpointToJson(const JobInfo& job) {
@@ -94,7 +94,7 @@ JobInfo JobFromJson(std::string_view body) {
       job.retained_checkpoint->expires = WallTime(retained.at("expires").get<int64_t>());
   }
   for (const Json& failure : more.at("failures"))
-    job.failures.push_back({failure.at("timestamp"), ErrorOf(failure.at("error"))});
+    job.failures.push_back({WallTime(failure.at("timestamp").get<int64_t>()), ErrorOf(failure.at("error"))});
   for (const Json& savepoint : more.at("savepoints")) {
     job.savepoints.push_back({savepoint.at("request-id"), savepoint.at("location")});
     if (!savepoint.at("error").is_null()) job.savepoints.back().error = ErrorOf(savepoint.at("error"));
@@ -142,7 +142,7 @@ std::string ExceptionsToJson(const JobInfo& job) {
   Json entries = Json::array();
   for (auto failure = job.failures.rbegin(); failure != job.failures.rend(); ++failure) {
     entries.push_back(
-        {{"exceptionName", "Error"}, {"stacktrace", Describe(failure->error)}, {"timestamp", failure->time}});
+        {{"exceptionName", "Error"}, {"stacktrace", Describe(failure->error)}, {"timestamp", failure->time.millis()}});
   }
   return Dump({{"exceptionHistory", {{"entries", entries}, {"truncated", false}}}});
 }

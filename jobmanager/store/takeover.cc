@@ -86,7 +86,7 @@ Inheritance TakeOver(const JobStore& store, const std::string& data_directory, F
   Inheritance inheritance{.outcomes = std::move(content.outcomes)};
   std::set<std::string> spared;
   for (const pb::StoredRetention& retention : content.retentions) {
-    inheritance.retained[retention.job_id()] = {retention.checkpoint_directory(), retention.expires_millis()};
+    inheritance.retained[retention.job_id()] = {retention.checkpoint_directory(), WallTime(retention.expires_millis())};
     spared.insert(retention.job_id());
   }
   for (const pb::StoredJob& job : content.jobs) {

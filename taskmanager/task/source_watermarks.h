@@ -40,7 +40,7 @@ class SourceWatermarks {
   Millis interval_;
   NodeOutput& out_;
   WatermarkMerger splits_;
-  std::vector<SteadyTime> last_heard_;
+  std::vector<Millis> last_heard_;  // For each split, the value of waited_ when it was last heard from.
   Millis waited_ = 0;
   SteadyTime last_forwarded_ = SteadyTime::Now();
   SteadyTime next_announcement_;

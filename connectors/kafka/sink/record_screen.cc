@@ -48,7 +48,7 @@ bool RecordScreen::NeedsTrial(const Record& record, WallTime now, Topic& topic) 
   if (topic.rules.are_known) return may_be_too_large;
   const bool is_first_without_key = IsAbsent(record.key) && !std::exchange(topic.has_taken_no_key, true);
   const bool is_first_in_future =
-      record.timestamp - now > kMostAheadByDefault && !std::exchange(topic.has_taken_the_future, true);
+      WallTime(record.timestamp) - now > kMostAheadByDefault && !std::exchange(topic.has_taken_the_future, true);
   return may_be_too_large || is_first_without_key || is_first_in_future;
 }
 

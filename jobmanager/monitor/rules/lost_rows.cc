@@ -20,7 +20,7 @@ constexpr Millis kFarFuture = 24 * 3'600'000;
 
 void ReportLateRows(Examination& examination, uint32_t node, const SubtaskInfo& total) {
   const Watermark watermark = total.input_watermark.value_or(kFinalWatermark);
-  const bool is_in_future = watermark != kFinalWatermark && watermark > examination.now + kFarFuture;
+  const bool is_in_future = watermark != kFinalWatermark && WallTime(watermark) > examination.now + kFarFuture;
   examination.Report("late-rows", node,
                      fmt::format("{} has dropped {} that came behind the watermark{}", examination.NameOf(node),
                                  CountText(total.late_rows, "late row"),

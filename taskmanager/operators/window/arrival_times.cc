@@ -67,7 +67,7 @@ class ArrivalTimes final : public Operator {
   WallTime NextWakeUp() const override { return WallTime(next_tick_); }
   void WakeUp(WallTime now, Output&) override {
     AdvanceClock(now);
-    next_tick_ = now - now % tick_ + tick_;
+    next_tick_ = now.millis() - now.millis() % tick_ + tick_;
   }
 
  private:
@@ -80,7 +80,7 @@ class ArrivalTimes final : public Operator {
 
   // Forgets the rows whose windows have all closed.
   void AdvanceClock(WallTime now) {
-    now_ = std::max(now_, now);
+    now_ = std::max(now_, now.millis());
     while (timers_.earliest() < now_) {
       for (const TimeQueue::Item& timer : timers_.TakeDue(now_ - 1)) {
         SortedTable::Partition& copies = arrivals_.Find(timer.key);

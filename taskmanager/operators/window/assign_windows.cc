@@ -53,7 +53,7 @@ class AssignWindows final : public Operator {
   WallTime NextWakeUp() const override { return spec_.has_time() ? WallTime::Never() : WallTime(next_tick_); }
   void WakeUp(WallTime now, Output&) override {
     now_ = std::max(now_, now.millis());
-    next_tick_ = now - now % tick_ + tick_;
+    next_tick_ = now.millis() - now.millis() % tick_ + tick_;
   }
 
  private:

@@ -42,8 +42,8 @@ class FiringAggregate final : public WindowAggregate {
   void WakeUp(WallTime now, Output& out) override {
     Flush(out);
     RowEmitter emitter(types_, out);
-    while (delays_.earliest() <= now) {
-      for (const TimeQueue::Item& timer : delays_.TakeDue(now)) Show(timer.key, emitter);
+    while (delays_.earliest() <= now.millis()) {
+      for (const TimeQueue::Item& timer : delays_.TakeDue(now.millis())) Show(timer.key, emitter);
     }
     emitter.Finish();
   }

@@ -119,14 +119,14 @@ TEST(JdbcUrl, HasServersADatabaseAndParameters) {
 
 TEST(LookupCache, DropsWhatIsOldOrWasUsedLeastRecently) {
   LookupCache cache({.most_rows = 3, .after_write = 100, .after_access = 60}, 1 << 20);
-  cache.Add("a", {2, "rows"}, 0);
-  cache.Add("missing", {}, 0);
-  EXPECT_EQ(cache.Find("a", 50)->bytes, "rows");
-  cache.Add("b", {1, "row"}, 50);
-  EXPECT_EQ(cache.Find("missing", 50), nullptr);
-  EXPECT_NE(cache.Find("a", 99), nullptr);
-  EXPECT_EQ(cache.Find("a", 100), nullptr);
-  EXPECT_EQ(cache.Find("b", 110), nullptr);
+  cache.Add("a", {2, "rows"}, SteadyTime(0));
+  cache.Add("missing", {}, SteadyTime(0));
+  EXPECT_EQ(cache.Find("a", SteadyTime(50))->bytes, "rows");
+  cache.Add("b", {1, "row"}, SteadyTime(50));
+  EXPECT_EQ(cache.Find("missing", SteadyTime(50)), nullptr);
+  EXPECT_NE(cache.Find("a", SteadyTime(99)), nullptr);
+  EXPECT_EQ(cache.Find("a", SteadyTime(100)), nullptr);
+  EXPECT_EQ(cache.Find("b", SteadyTime(110)), nullptr);
 }
 
 TEST(Pacer, HoldsAPartitionBackOnlyForOneWithABacklog) {

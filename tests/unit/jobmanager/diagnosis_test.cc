@@ -17,7 +17,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 
-constexpr Millis kNow = 1'700'000'000'000;
+constexpr WallTime kNow(1'700'000'000'000);
 constexpr Millis kDelay = 10'000;
 
 // Diagnoses a job of one node. `describe` fills in that node's report for each second.

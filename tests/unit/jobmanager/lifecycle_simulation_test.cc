@@ -34,12 +34,12 @@ class Simulation {
         job_({.checkpoints = {.interval = 100, .min_pause = 20, .timeout = 1000},
               .restarts = RestartPolicy(RestartSettings(), INT64_MAX),
               .awaits_recovery = seed % 10 == 0}) {
-    if (OneIn(4)) queue_.emplace(random_() % kEndOfChaos, JobEvent{event::Cancel{OneIn(2) ? 0 : 300}});
+    if (OneIn(4)) queue_.emplace(TimeInChaos(), JobEvent{event::Cancel{OneIn(2) ? 0 : 300}});
     is_cancelled_ = !queue_.empty();
     for (int faults = 0; faults < 6; ++faults) {
-      queue_.emplace(random_() % kEndOfChaos, JobEvent{event::WorkerLost{OneIn(2) ? "a" : "b"}});
+      queue_.emplace(TimeInChaos(), JobEvent{event::WorkerLost{OneIn(2) ? "a" : "b"}});
       // Requests come in bursts, so that they meet each other.
-      const Millis burst = random_() % kEndOfChaos;
+      const SteadyTime burst = TimeInChaos();
       const auto request = [&](decltype(JobEvent::what) what) {
         queue_.emplace(burst + random_() % 150, JobEvent{what});
       };
@@ -64,7 +64,7 @@ class Simulation {
         now_ = std::max(now_, next.key());
         Deliver(next.mapped());
       } else {
-        EXPECT_NE(job_.NextDeadline(), kNever) << "the job is stuck";
+        EXPECT_NE(job_.NextDeadline(), SteadyTime::Never()) << "the job is stuck";
         now_ = std::max(now_, job_.NextDeadline());
         Deliver({event::TimePassed{}});
       }
@@ -115,9 +115,10 @@ class Simulation {
 
   bool HasSavedToStop() const { return savepoint_ && savepoint_->stops && savepoint_->is_written; }
   bool OneIn(uint32_t chances) { return random_() % chances == 0; }
-  bool Misfortune(uint32_t chances) { return now_ < kEndOfChaos && OneIn(chances); }
+  SteadyTime TimeInChaos() { return SteadyTime(random_() % kEndOfChaos); }
+  bool Misfortune(uint32_t chances) { return now_ < SteadyTime(kEndOfChaos) && OneIn(chances); }
 
-  void Send(decltype(JobEvent::what) what, SteadyTime not_before = 0) {
+  void Send(decltype(JobEvent::what) what, SteadyTime not_before = {}) {
     do {
       const Millis delay = random_() % (Misfortune(200) ? 3000 : 30);
       queue_.emplace(std::max(now_, not_before) + delay, JobEvent{what, job_.attempt()});
@@ -196,7 +197,7 @@ class Simulation {
       case Act::kDeploy:
         for (TaskIndex task = 0; task < kTasks; ++task) {
           Send(event::TaskStarted{task});
-          Send(event::InputEnded{task}, kEndOfInput + task * 150);
+          Send(event::InputEnded{task}, SteadyTime(kEndOfInput + task * 150));
         }
         return;
       case Act::kTrigger:
@@ -317,7 +318,7 @@ class Simulation {
   Coverage& coverage_;
   JobLifecycle job_;
   SteadyTime now_;
-  std::multimap<Millis, JobEvent> queue_;
+  std::multimap<SteadyTime, JobEvent> queue_;
   Attempt attempt_;
   std::optional<Savepoint> savepoint_;
   uint32_t wanted_parallelism_ = 1;
@@ -349,17 +350,17 @@ TEST(JobLifecycle, KeepsItsPromisesInEverySimulatedOrder) {
 
 TEST(RestartPolicy, BacksOffUpToItsLimitAndForgetsAfterCalm) {
   RestartPolicy policy(RestartSettings(), INT64_MAX);
-  for (const Millis delay : {50, 75, 112, 168, 252, 378, 400, 400}) EXPECT_EQ(policy.OnFailure(1000), delay);
-  EXPECT_EQ(policy.OnFailure(1000 + 3'600'000), 50);
+  for (const Millis delay : {50, 75, 112, 168, 252, 378, 400, 400}) EXPECT_EQ(policy.OnFailure(SteadyTime(1000)), delay);
+  EXPECT_EQ(policy.OnFailure(SteadyTime(1000 + 3'600'000)), 50);
 }
 
 TEST(RestartPolicy, GivesUpAboveTheFailureRate) {
   Settings settings;
   settings.Set("restart-strategy.type", "failure-rate");
   RestartPolicy policy(settings, INT64_MAX);
-  EXPECT_TRUE(policy.OnFailure(0));
-  EXPECT_TRUE(policy.OnFailure(61'000));
-  EXPECT_FALSE(policy.OnFailure(62'000));
+  EXPECT_TRUE(policy.OnFailure(SteadyTime(0)));
+  EXPECT_TRUE(policy.OnFailure(SteadyTime(61'000)));
+  EXPECT_FALSE(policy.OnFailure(SteadyTime(62'000)));
 }
 
 }  // namespace

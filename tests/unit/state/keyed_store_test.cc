@@ -187,7 +187,7 @@ TEST(KeyedStore, AgreesWithAMapThroughEvictionsRestoresAndRescales) {
       ASSERT_EQ(state.Records(log), model.logs[log]) << "step " << step;
     }
 
-    if (step % 200 == 0) shrinks += state.Tick(step);
+    if (step % 200 == 0) shrinks += state.Tick(WallTime(step));
     if (step % 1500 == 0) {
       state.Checkpoint();
       checkpointed = model;
@@ -205,7 +205,7 @@ TEST(KeyedStore, FindsEveryStoredKeyWhileItsFilterIsLearntAndOutgrown) {
   State state(1 << 20);
   for (int key = 0; key < kKeys; ++key) {
     state.Set(std::to_string(key), "x");
-    if (key % 10'000 == 9'999) state.Tick(key);
+    if (key % 10'000 == 9'999) state.Tick(WallTime(key));
   }
   for (int key = 0; key < kKeys; key += 7) ASSERT_EQ(state.Get(std::to_string(key)), "x") << key;
 }
