@@ -114,7 +114,8 @@ std::optional<RetainedCheckpoint> CleanUpCheckpoints(const pb::StoredJob& job, c
 }  // namespace
 
 JobInfo InfoOf(const pb::StoredOutcome& outcome) {
-  JobInfo info{outcome.id(), outcome.name(), JobStatusNamed(outcome.status()), WallTime(outcome.submitted_millis()), WallTime(outcome.ended_millis())};
+  JobInfo info{outcome.id(), outcome.name(), JobStatusNamed(outcome.status()), WallTime(outcome.submitted_millis()),
+               WallTime(outcome.ended_millis())};
   if (info.status == JobStatus::kFailed) {
     info.failures.push_back({info.ended, {static_cast<Fault>(outcome.fault()), outcome.message(), outcome.hint()}});
   }

@@ -161,8 +161,8 @@ void ReadCheckpoints(const Json& checkpoints, JobInfo& job) {
   const Json& latest = checkpoints.at("latest");
   if (const Json& restored = latest.at("restored"); !restored.is_null()) job.restored_checkpoint = restored.at("id");
   if (const Json& last = latest.at("completed"); !last.is_null()) {
-    job.last_checkpoint = {last.at("id"), WallTime(last.at("latest_ack_timestamp").get<int64_t>()), last.at("end_to_end_duration"),
-                           last.at("state_size"), last.at("checkpointed_size")};
+    job.last_checkpoint = {last.at("id"), WallTime(last.at("latest_ack_timestamp").get<int64_t>()),
+                           last.at("end_to_end_duration"), last.at("state_size"), last.at("checkpointed_size")};
   }
 }
 

@@ -24,8 +24,8 @@ Json Summary(const JobInfo& job) {
 }
 
 JobInfo SummaryOf(const Json& json) {
-  return {json.at("jid"), json.at("name"), JobStatusNamed(json.at("state").get<std::string>()), WallTime(json.at("start-time").get<int64_t>()),
-          WallTime(json.at("end-time").get<int64_t>())};
+  return {json.at("jid"), json.at("name"), JobStatusNamed(json.at("state").get<std::string>()),
+          WallTime(json.at("start-time").get<int64_t>()), WallTime(json.at("end-time").get<int64_t>())};
 }
 
 Json RetainedCheckpointToJson(const JobInfo& job) {

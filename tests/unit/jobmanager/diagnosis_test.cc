@@ -63,7 +63,7 @@ TEST(Diagnosis, DroppedRowsAreForgottenAfterTenMinutes) {
 TEST(Diagnosis, LateRowsAreBlamedOnATimeInTheFuture) {
   const std::vector<Diagnosis> found = After(1, [](int64_t, pb::NodeMetrics& report) {
     report.set_late_rows(1);
-    report.set_input_watermark(2 * kNow);
+    report.set_input_watermark(2 * kNow.millis());
   });
   EXPECT_THAT(found, ElementsAre(testing::Field(&Diagnosis::hint, HasSubstr("in the future"))));
 }
@@ -88,7 +88,7 @@ std::vector<Diagnosis> OfSilentPartition(bool is_its_end_known) {
     split.set_topic("clicks");
     split.set_partition(partition);
     split.set_silent_millis(2 * kDelay);
-    if (partition == 0) split.set_watermark(kNow);
+    if (partition == 0) split.set_watermark(kNow.millis());
     if (partition == 0 || is_its_end_known) split.set_pending_records(0);
   }
   evidence.nodes[0][0].Add(report, kDelay);

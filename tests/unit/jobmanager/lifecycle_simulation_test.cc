@@ -350,7 +350,8 @@ TEST(JobLifecycle, KeepsItsPromisesInEverySimulatedOrder) {
 
 TEST(RestartPolicy, BacksOffUpToItsLimitAndForgetsAfterCalm) {
   RestartPolicy policy(RestartSettings(), INT64_MAX);
-  for (const Millis delay : {50, 75, 112, 168, 252, 378, 400, 400}) EXPECT_EQ(policy.OnFailure(SteadyTime(1000)), delay);
+  for (const Millis delay : {50, 75, 112, 168, 252, 378, 400, 400})
+    EXPECT_EQ(policy.OnFailure(SteadyTime(1000)), delay);
   EXPECT_EQ(policy.OnFailure(SteadyTime(1000 + 3'600'000)), 50);
 }
 
