@@ -7,6 +7,7 @@
 #include <map>
 
 #include "core/log.h"
+#include "core/process/work_queue.h"
 #include "core/settings/job_settings.h"
 #include "core/settings/process_settings.h"
 #include "core/version.h"
@@ -216,7 +217,7 @@ class JobManager::Impl {
   bool RetireOneJob(std::unique_lock<std::mutex>& lock) {
     const auto done = std::find_if(jobs.begin(), jobs.end(), [](const auto& job) { return job->is_done(); });
     if (done == jobs.end()) return false;
-    std::unique_ptr<Job> job = std::move(*done);
+    std::shared_ptr<Job> job = std::move(*done);
     jobs.erase(done);
     named.Remove(job->info().id);
     changed.notify_all();
@@ -225,7 +226,8 @@ class JobManager::Impl {
     std::vector<std::string> forgotten;
     for (; ended.size() > kRememberedJobs; ended.pop_front()) forgotten.push_back(ended.front().id);
     lock.unlock();
-    job.reset();
+    // Destroying a job waits for its coordinators, which may be in a slow call to a store.
+    retirements.Post([job = std::move(job)]() mutable { job.reset(); });
     try {
       for (size_t i = 0; store && i < forgotten.size(); ++i) store->ForgetOutcome(forgotten[i]);
     } catch (const Error& error) {
@@ -301,6 +303,7 @@ class JobManager::Impl {
   std::list<JobInfo> ended;
   NamedJobs named{options.settings};
   std::multimap<WallTime, Deletion> deletions;  // By the time at which they are due.
+  WorkQueue retirements{"retired jobs"};        // Destroyed before all that a job uses.
   std::thread clock;
   std::thread storage_watcher;
 };

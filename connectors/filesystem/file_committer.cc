@@ -4,18 +4,10 @@
 #include <map>
 
 #include "connectors/filesystem/publication.h"
-#include "connectors/support/stored_state.h"
 #include "io/mount_guard.h"
 
 namespace millrace::connectors {
 namespace {
-
-std::vector<pb::FileSinkState> Load(ConnectorState state) {
-  std::vector<pb::FileSinkState> loaded;
-  for (const std::string& bytes : state)
-    loaded.push_back(LoadSnapshot(bytes, pb::ConnectorSnapshot::kFileSink).file_sink());
-  return loaded;
-}
 
 std::vector<Publication> SealedIn(const std::vector<pb::FileSinkState>& states) {
   std::vector<Publication> sealed;
@@ -33,12 +25,18 @@ class FileCommitter final : public SinkCommitter {
         files_(unguarded_, table.path, mark_),
         names_(context) {}
 
-  void Commit(CheckpointId, ConnectorState state) override { Publish(SealedIn(Load(state)), files_, names_); }
+  void Commit(CheckpointId, ConnectorState state) override {
+    // Other sinks may keep the job going, and the writers of an overwrite then repeat their last snapshots.
+    if (has_published_all_) return;
+    const std::vector<pb::FileSinkState> states = LoadFileSinkStates(state);
+    Publish(SealedIn(states), files_, names_);
+    has_published_all_ = std::ranges::all_of(states, &pb::FileSinkState::has_ended);
+  }
 
   void Recover(ConnectorState state) override {
     std::map<std::string, std::vector<pb::FileSinkState>> by_mark;
     Publication unsealed;
-    for (pb::FileSinkState& each : Load(state)) {
+    for (pb::FileSinkState& each : LoadFileSinkStates(state)) {
       unsealed.Add(FromProto(each.unsealed()));
       by_mark[each.mark()].push_back(std::move(each));
     }
@@ -82,6 +80,7 @@ class FileCommitter final : public SinkCommitter {
   FileSystem& unguarded_;
   MountGuard files_;
   PartNames names_;
+  bool has_published_all_ = false;
 };
 
 }  // namespace

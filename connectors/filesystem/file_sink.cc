@@ -10,6 +10,7 @@
 #include "connectors/formats/scalar_text.h"
 #include "connectors/support/stored_state.h"
 #include "core/data/row_encoding.h"
+#include "io/confinement.h"
 #include "io/mount_guard.h"
 
 namespace millrace::connectors {
@@ -28,9 +29,7 @@ class FileSink final : public SinkWriter {
         files_(*context.files, table.path, mark_),
         names_(context) {
     if (context.subtask.index != 0) return;
-    for (const std::string& snapshot : state) {
-      Restore(LoadSnapshot(snapshot, pb::ConnectorSnapshot::kFileSink).file_sink());
-    }
+    for (const pb::FileSinkState& each : LoadFileSinkStates(state)) Restore(each);
     if (overwrite_ && table.partition_columns.empty()) uncommitted_.try_emplace(table.path);
   }
 
@@ -52,7 +51,6 @@ class FileSink final : public SinkWriter {
   }
 
   std::string Snapshot(CheckpointId id) override {
-    // Old files stay until all of the new ones are written, so that a job that fails replaces nothing.
     const bool publishes = !overwrite_ || input_ended_;
     if (publishes) CommitDuePartitions();
     for (auto file = open_.begin(); file != open_.end();) {
@@ -68,7 +66,9 @@ class FileSink final : public SinkWriter {
     pb::ConnectorSnapshot snapshot;
     pb::FileSinkState& state = *snapshot.mutable_file_sink();
     state.set_mark(mark_);
-    if (publishes) *state.mutable_sealed() = ToProto(std::exchange(unsealed_, {}));
+    state.set_has_ended(input_ended_);
+    // Old files stay until every subtask has written its new ones, since the job may yet fail, or be reading them.
+    if (!overwrite_) *state.mutable_sealed() = ToProto(std::exchange(unsealed_, {}));
     *state.mutable_unsealed() = ToProto(unsealed_);
     for (const auto& [folder, file] : open_) {
       pb::FileSinkState::OpenFile& stored = *state.add_open_files();
@@ -103,8 +103,18 @@ class FileSink final : public SinkWriter {
   using OpenFiles = std::map<std::string, OpenFile>;
 
   void Restore(const pb::FileSinkState& state) {
+    for (const std::string& path : state.unsealed().parts()) RequireUnpublishedPart(path);
     unsealed_.Add(FromProto(state.unsealed()));
     for (const auto& partition : state.uncommitted()) uncommitted_[partition.folder()] = partition.since_millis();
+  }
+
+  // The job that wrote a savepoint may have gone on to publish the part.
+  void RequireUnpublishedPart(const std::string& path) {
+    CheckAllowed(path, PathUse::kWrite);
+    if (files_.Stat(DraftPath(path)) || files_.Stat(path)) return;
+    throw Error(Fault::kEnvironment,
+                fmt::format("{} holds output that has not been published, and is gone", DraftPath(path)),
+                "put the folder back as it was, or run the INSERT OVERWRITE from its beginning");
   }
 
   std::vector<std::vector<uint32_t>> GroupByPartition(const ChangeBatch& batch) {
@@ -184,7 +194,7 @@ class FileSink final : public SinkWriter {
   PartNames names_;
   OpenFiles open_;  // By folder.
   uint64_t uses_ = 0;
-  Publication unsealed_;  // Not yet tied to a checkpoint.
+  Publication unsealed_;  // Not yet tied to a checkpoint. When overwriting, all that has been closed.
   // For each checkpoint that has yet to complete, the last one of which no rows are then left in an open file.
   std::map<CheckpointId, CheckpointId> covered_;
   CheckpointId published_ = 0;
@@ -206,6 +216,7 @@ std::string Prepare(const FileTable& table, const TableWrite&, const ConnectorCo
   const PartWriter probe(*context.files, fmt::format("{}/{}", table.path, PartNames(context).Next()), table.format);
   pb::ConnectorSnapshot snapshot;
   snapshot.mutable_file_sink()->set_mark(MarkPath(table.path, context));
+  snapshot.mutable_file_sink()->set_has_ended(true);  // The saved snapshots beside this one, if any, decide that.
   MakeMark(*context.files, snapshot.file_sink().mark());
   return StoreSnapshot(std::move(snapshot));
 }

@@ -1,5 +1,7 @@
 #include "connectors/filesystem/partition_filter.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
 #include "connectors/filesystem/paths.h"
@@ -13,10 +15,25 @@ void AddColumnsRead(const Expr& expr, std::vector<uint32_t>& columns) {
   for (const ExprPtr& arg : expr.args) AddColumnsRead(*arg, columns);
 }
 
+// Pruning goes by the upper folder of dt=2/dt=1/ without having seen the lower, so the two must agree.
+void RequireOneValue(const FileTable& table, const Field& column, std::string_view path, const std::string& text) {
+  if (!path.starts_with(table.path)) return;
+  path.remove_prefix(table.path.size());
+  for (size_t end = path.find('/', 1); end != std::string_view::npos; end = path.find('/', end + 1)) {
+    const std::optional<std::string> upper = FindPartitionText(path.substr(0, end + 1), column.name);
+    if (!upper || *upper == text) continue;
+    throw Error(Fault::kData,
+                fmt::format("its folders give column {} both '{}' and '{}'", QuoteIdentifier(column.name),
+                            Sample(*upper), Sample(text)),
+                "move the file into the folder of one partition");
+  }
+}
+
 }  // namespace
 
 Column PartitionValue(const FileTable& table, const Field& column, std::string_view path) {
   const std::string text = FindPartitionText(path, column.name).value_or(table.default_partition);
+  RequireOneValue(table, column, path, text);
   Column value(column.type);
   if (text == table.default_partition) {
     value.AppendNull();

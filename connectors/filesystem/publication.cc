@@ -4,6 +4,7 @@
 #include <set>
 
 #include "connectors/filesystem/paths.h"
+#include "connectors/support/stored_state.h"
 #include "core/log.h"
 #include "core/process/parallel.h"
 #include "io/confinement.h"
@@ -46,6 +47,20 @@ Publication FromProto(const pb::FileSinkState::Publication& stored) {
   return {.parts = {stored.parts().begin(), stored.parts().end()},
           .overwritten = {stored.overwritten_folders().begin(), stored.overwritten_folders().end()},
           .markers = {stored.success_files().begin(), stored.success_files().end()}};
+}
+
+std::vector<pb::FileSinkState> LoadFileSinkStates(ConnectorState state) {
+  std::vector<pb::FileSinkState> states;
+  for (const std::string& bytes : state) {
+    states.push_back(LoadSnapshot(bytes, pb::ConnectorSnapshot::kFileSink).file_sink());
+  }
+  if (!std::ranges::all_of(states, &pb::FileSinkState::has_ended)) return states;
+  for (pb::FileSinkState& each : states) {
+    // A snapshot has lost its mark only after its checkpoint was published.
+    if (!each.mark().empty()) each.mutable_sealed()->MergeFrom(each.unsealed());
+    each.clear_unsealed();
+  }
+  return states;
 }
 
 void Publish(std::span<const Publication> publications, FileSystem& files, const PartNames& names) {

@@ -21,6 +21,9 @@ struct Publication {
 pb::FileSinkState::Publication ToProto(const Publication& publication);
 Publication FromProto(const pb::FileSinkState::Publication& stored);
 
+// A sink's snapshots. If all of its writers have ended, what they have left unsealed is sealed in the result.
+std::vector<pb::FileSinkState> LoadFileSinkStates(ConnectorState state);
+
 // Takes one publication for each subtask. No old file is removed, and no success file written, until the parts of all
 // of them are in place.
 void Publish(std::span<const Publication> publications, FileSystem& files, const PartNames& names);

@@ -8,6 +8,7 @@
 #include "connectors/support/fields.h"
 #include "core/error.h"
 #include "core/text/number_text.h"
+#include "io/confinement.h"
 #include "io/url.h"
 #include "io/url_parser.h"
 
@@ -16,6 +17,13 @@ namespace {
 
 [[noreturn]] void RejectUrl() {
   RejectOption("url", "is not a JDBC URL", "write it as jdbc:postgresql://HOST:PORT/DATABASE");
+}
+
+// CheckFileToRead would put off a path that looks like a secret's name, as any may once its %XX are decoded.
+void CheckFileInUrl(const std::string& path) try {
+  CheckAllowed(path, PathUse::kRead, "the file that option 'url' names");
+} catch (const Error& error) {
+  throw BadOption("url", error);
 }
 
 void ReadUrl(Options& options, JdbcTable& table) {
@@ -28,7 +36,7 @@ void ReadUrl(Options& options, JdbcTable& table) {
   table.url = JdbcUrl::Parse(text);
   for (const auto& [name, path] : table.url.parameters) {
     const bool names_file = name == "sslcert" || name == "sslkey" || (name == "sslrootcert" && path != "system");
-    if (names_file) CheckFileToRead("url", path);
+    if (names_file && !path.empty()) CheckFileInUrl(path);
   }
   if (user) table.url.parameters["user"] = *user;
   if (password) table.url.parameters["password"] = *password;

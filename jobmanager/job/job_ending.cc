@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <map>
 
 #include "connectors/connector.h"
+#include "connectors/sink_committer.h"
 #include "connectors/table_proto.h"
 #include "core/log.h"
 #include "core/settings/job_settings.h"
@@ -65,10 +67,25 @@ bool PublishOrRetain(const pb::StoredJob& job, const JobStore* store, FileSystem
   return true;
 }
 
-void CleanUpSinks(const pb::StoredJob& job, FileSystem& files, const TaskLease& lease) try {
-  SinkCommitters(job, /*attempt=*/0, files, lease).CleanUp();
-} catch (const Error& error) {
-  log::Warning("the sinks of job {} were not cleaned up after: {}", job.id(), error.what());
+// Notes in a retained checkpoint that its committers have published it, as a savepoint does. A restore then needs
+// nothing of what they have made, so the output may be moved.
+void SettleCommitters(const pb::StoredJob& job, const JobStore* store, FileSystem& files, const TaskLease& lease) {
+  std::map<std::string, TableWrite> writes;  // By node.
+  for (const pb::Node& node : job.graph().nodes()) {
+    pb::SinkSpec sink;
+    if (node.spec().UnpackTo(&sink) && HasCommitter(FromProto(sink))) writes.emplace(node.id(), FromProto(sink));
+  }
+  if (writes.empty()) return;
+  const auto settle = [&](pb::Manifest& manifest) {
+    for (pb::NodeSnapshot& snapshot : *manifest.mutable_nodes()) {
+      const auto write = writes.find(snapshot.node_id());
+      if (write == writes.end() || snapshot.unkeyed().empty()) continue;
+      const pb::Node& node = *std::ranges::find(job.graph().nodes(), snapshot.node_id(), &pb::Node::id);
+      snapshot.set_unkeyed(SettleSinkState(write->second, ContextOf(job, node, files), snapshot.unkeyed()));
+    }
+  };
+  RecoveryPoint(files, job.checkpoint_directory(), store != nullptr ? store->term() : Term()).Amend(settle);
+  CleanUpSinks(job, files, lease);
 }
 
 // A job is drained for a savepoint, whose writing marks the checkpoint as disposable.
@@ -87,12 +104,11 @@ bool AwaitsSavepoint(const std::string& directory, FileSystem& files) try {
 std::optional<RetainedCheckpoint> CleanUpCheckpoints(const pb::StoredJob& job, const pb::StoredOutcome& outcome,
                                                      const JobStore* store, FileSystem& files, const TaskLease& lease) {
   const std::string& directory = job.checkpoint_directory();
-  const bool may_hold_output = job.graph().publishes_at_checkpoints() && !outcome.has_published_all() &&
-                               JobStatusNamed(outcome.status()) != JobStatus::kFailed;
+  const bool has_failed = JobStatusNamed(outcome.status()) == JobStatus::kFailed;
+  const bool may_hold_output = job.graph().publishes_at_checkpoints() && !outcome.has_published_all() && !has_failed;
+  const bool holds_output = may_hold_output && PublishOrRetain(job, store, files, lease);
   std::optional<RetainedCheckpoint> retained = RetentionOf(job, outcome, store != nullptr);
-  if ((may_hold_output && PublishOrRetain(job, store, files, lease)) || AwaitsSavepoint(directory, files)) {
-    retained = {directory};
-  }
+  if (holds_output || AwaitsSavepoint(directory, files)) retained = {directory};
   if (!retained) {
     files.Remove(directory);
     CleanUpSinks(job, files, lease);
@@ -105,6 +121,7 @@ std::optional<RetainedCheckpoint> CleanUpCheckpoints(const pb::StoredJob& job, c
     retention.set_expires_millis(retained->expires->millis());
     store->AddRetention(std::move(retention));
   }
+  if (!has_failed && !holds_output) SettleCommitters(job, store, files, lease);
   if (const std::optional<pb::Manifest> newest = ManifestLog(files, directory).ReadNewest()) {
     CheckpointFiles(files, directory, newest->attempt()).RemoveUnnamed(*newest);
   }

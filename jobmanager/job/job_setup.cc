@@ -1,5 +1,6 @@
 #include "jobmanager/job/job_setup.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include "connectors/connector.h"
@@ -10,6 +11,7 @@
 #include "core/settings/query_settings.h"
 #include "io/storage.h"
 #include "jobmanager/job/savepoints.h"
+#include "jobmanager/job/sink_committers.h"
 #include "jobmanager/restore/saved_operators.h"
 #include "proto/convert.h"
 #include "proto/operators/lookup_join.pb.h"
@@ -103,6 +105,10 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
   DescribeOperators(job.graph(), manifest);
   manifest.set_completed_millis(job.submitted_millis());
   if (savepoint.empty()) manifest.set_key_groups(ChooseKeyGroups(settings, SlotsNeeded(job.graph())));
+  bool has_prepared_sink = false;
+  absl::Cleanup unprepare = [&] {
+    if (has_prepared_sink) CleanUpSinks(job, files);
+  };
   for (const pb::Node& node : job.graph().nodes()) {
     pb::SinkSpec sink;
     const bool is_sink = node.spec().UnpackTo(&sink);
@@ -118,9 +124,13 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
     if (pb::LookupJoinSpec join; node.spec().UnpackTo(&join)) {
       PrepareLookup({FromProto(join.table()), FromProto(join.key_columns())}, context);
     }
-    if (is_sink) snapshot.set_unkeyed(PrepareSink(FromProto(sink), context));
+    if (is_sink) {
+      snapshot.set_unkeyed(PrepareSink(FromProto(sink), context));
+      has_prepared_sink = true;
+    }
     if (snapshot.has_unkeyed()) *manifest.add_nodes() = std::move(snapshot);
   }
+  std::move(unprepare).Cancel();
   return manifest;
 }
 

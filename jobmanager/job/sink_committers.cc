@@ -2,6 +2,7 @@
 
 #include "connectors/description.h"
 #include "connectors/table_proto.h"
+#include "core/log.h"
 #include "jobmanager/job/job_setup.h"
 
 namespace millrace {
@@ -41,6 +42,12 @@ void SinkCommitters::ForEach(const std::function<void(const Sink&)>& call) const
       throw connectors::AboutTable(sink.table, error);
     }
   }
+}
+
+void CleanUpSinks(const pb::StoredJob& job, FileSystem& files, const TaskLease& lease) try {
+  SinkCommitters(job, /*attempt=*/0, files, lease).CleanUp();
+} catch (const Error& error) {
+  log::Warning("the sinks of job {} were not cleaned up after: {}", job.id(), error.what());
 }
 
 }  // namespace millrace

@@ -32,4 +32,7 @@ class SinkCommitters {
   std::vector<Sink> sinks_;
 };
 
+// Removes what the job's sinks have made for it alone. A failure is only logged.
+void CleanUpSinks(const pb::StoredJob& job, FileSystem& files, const TaskLease& lease = {});
+
 }  // namespace millrace

@@ -98,6 +98,7 @@ REGISTRY = "'value.format' = 'avro-confluent', 'value.avro-confluent.url' = 'htt
         TOPIC + REGISTRY + "'value.avro-confluent.properties' = 'schema.registry.ssl.keystore.location:FILE'",
         TOPIC + "'format' = 'protobuf', 'protobuf.message-class-name' = 'M', 'protobuf.schema-file' = 'FILE'",
         "'connector' = 'jdbc', 'url' = 'jdbc:postgresql://localhost/db?sslkey=FILE'",
+        "'connector' = 'jdbc', 'url' = 'jdbc:postgresql://localhost/db?sslkey=FILE%24%7Bsecret:a%7D'",
     ],
 )
 def test_files_that_options_name_are_confined_too(root, options):

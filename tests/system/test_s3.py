@@ -179,6 +179,33 @@ def test_every_request_may_fail_once(store, serve, mishap):
     assert [json.loads(line)["n"] for line in store.read(written).splitlines()] == list(range(1, 12_001))
 
 
+def test_a_cancelled_job_whose_listing_hangs_holds_up_no_other(serve, start_cluster):
+    hangs, is_hanging, is_over = threading.Event(), threading.Event(), threading.Event()
+    content = b"<Name>bucket</Name><Contents><Key>in/_SUCCESS</Key><Size>0</Size></Contents>"
+    listing = b"<ListBucketResult>" + content + b"</ListBucketResult>"
+
+    def answer(request, body):
+        if hangs.is_set():
+            is_hanging.set()
+            is_over.wait()
+        return (200, {}, listing) if "list-type" in request.path else (404, {}, b"")
+
+    cluster = start_cluster({"s3.endpoint": serve(answer), "s3.access-key": "a", "s3.secret-key": "b"})
+    copy = "CREATE TABLE nowhere (n INT) WITH ('connector' = 'blackhole'); INSERT INTO nowhere SELECT n FROM "
+    watched = table("s3://bucket/in").replace("'json'", "'json', 'source.monitor-interval' = '20 ms'")
+    job = cluster.submit(watched + copy + "t")
+    cluster.wait_for_checkpoint(job)
+    try:
+        hangs.set()
+        wait_for("a listing", is_hanging.is_set)
+        cluster.call("PATCH", f"/jobs/{job}")
+        cluster.wait_for_state(job, "CANCELED")
+        other = cluster.submit(numbers(1) + copy + "numbers")
+        wait_for("the other job", lambda: cluster.job(other)["state"] == "FINISHED", timeout=15)
+    finally:
+        is_over.set()
+
+
 def test_a_store_that_overwrites_is_refused(store, serve):
     def answer(request, body):
         reply = relay(store, request, body)

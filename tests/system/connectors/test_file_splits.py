@@ -64,6 +64,13 @@ def test_a_pruned_folder_is_not_listed_and_a_bad_name_is_not_pruned(days, tmp_pa
     assert "'three'" in failure(days + "SELECT n FROM t WHERE dt = 3")
 
 
+def test_a_file_whose_folders_disagree_has_no_value_that_pruning_would_contradict(days, tmp_path):
+    add(tmp_path / "t/dt=3/hr=9/dt=3/a", [40])
+    assert sorted(rows(days + "SELECT n FROM t WHERE dt = 3")) == [(39,), (40,)]
+    add(tmp_path / "t/dt=3/hr=9/dt=1/a", [41])
+    assert "dt=3/hr=9/dt=1/a: its folders give column" in failure(days + "SELECT * FROM t WHERE dt <> 2")
+
+
 def test_a_limit_ends_the_reading(tmp_path):
     add(tmp_path / "t/a", [1, 2, 3, 4, "bad"])
     ddl = table("t", "n INT", file_options(tmp_path / "t", "csv"))

@@ -122,6 +122,57 @@ TEST_P(Files, ADraftWhoseVolumeIsAwayIsNotTakenForPublished) {
   }
 }
 
+// Older savepoints hold drafts that their job went on writing to.
+TEST_F(Files, ADraftThatMayBeInUseStaysForItsJobToPublish) {
+  const std::string draft = folder_.path() + "/.a.inprogress";
+  WriteFile(draft, "1\n2\n");
+  pb::ConnectorSnapshot saved;
+  pb::FileSinkState::OpenFile& file = *saved.mutable_file_sink()->add_open_files();
+  file.set_path(folder_.path() + "/a");
+  file.set_size(2);
+  file.set_may_be_in_use(true);
+  OpenWriter(Table("csv"), StoreSnapshot(saved));
+  EXPECT_THAT(Read(Table("csv")), ElementsAre(1));
+  LocalFileSystem().Rename(draft, file.path());
+  OpenWriter(Table("csv"), StoreSnapshot(saved));
+  EXPECT_THAT(Read(Table("csv")), ElementsAre(1, 2));
+}
+
+TEST_F(Files, AnOverwriteWaitsForItsLastWriterThroughARestart) {
+  const TableWrite write{.table = Table("csv"), .overwrite = true};
+  WriteFile(folder_.path() + "/old", "9\n");
+  std::vector<std::string> state{PrepareSink(write, context_)};
+  std::unique_ptr<SinkWriter> writers[2];
+  const auto restart = [&] {
+    ++context_.attempt;
+    OpenCommitter(write, context_)->Recover(state);
+    for (uint32_t index = 0; index < 2; ++index) {
+      ConnectorContext context = context_;
+      context.subtask = {index, 2};
+      writers[index] = OpenSink(write, context, state);
+    }
+  };
+  restart();
+  writers[0]->Write(Numbers(0, 1));
+  writers[0]->EndOfInput();
+  writers[1]->Write(Numbers(1, 2));
+  state = {writers[0]->Snapshot(1), writers[1]->Snapshot(1)};
+  OpenCommitter(write, context_)->Commit(1, state);
+  restart();
+  EXPECT_THAT(Read(write.table), ElementsAre(9));
+
+  for (const auto& writer : writers) writer->EndOfInput();
+  state = {writers[0]->Snapshot(2), writers[1]->Snapshot(2)};
+  restart();
+  EXPECT_THAT(Read(write.table), ElementsAre(0, 1));
+
+  // A savepoint of what has been published overwrites nothing again.
+  WriteFile(folder_.path() + "/later", "5\n");
+  for (std::string& snapshot : state) snapshot = SettleSinkState(write, context_, snapshot);
+  restart();
+  EXPECT_THAT(Read(write.table), ElementsAre(0, 1, 5));
+}
+
 INSTANTIATE_TEST_SUITE_P(Formats, Files, testing::Values("csv", "json", "avro"));
 
 // The stored formats at version 1. These bytes must stay readable.

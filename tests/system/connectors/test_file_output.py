@@ -1,0 +1,77 @@
+"""The file sink's committer: when OVERWRITE replaces files, and what becomes of a job's mark."""
+
+import shutil
+
+import pytest
+
+from devkit.processes import wait_for
+from devkit.tables import failure, file_options, rows, table
+
+BATCH = "SET 'execution.runtime-mode' = 'batch';"
+COUNTER = {"connector": "datagen", "rows-per-second": 100, "fields.n.kind": "sequence", "fields.n.start": 1}
+NUMBERS = table("numbers", "n INT", COUNTER, {"fields.n.end": 1_000_000})
+
+
+def published(folder):
+    return sorted(int(line) for path in folder.glob("part-*") for line in path.read_text().split())
+
+
+def restoring(path):
+    return f"SET 'execution.state-recovery.path' = '{path}';"
+
+
+def test_a_table_is_overwritten_only_once_every_subtask_has_ended(tmp_path):
+    folder = tmp_path / "t"
+    folder.mkdir()
+    # The first subtask is done at once, while the second is still far from opening the file 3.
+    for name, text in enumerate(["1\n", "0\n" * 3_000_000, "2\n", "3\n"]):
+        (folder / str(name)).write_text(text)
+    script = (
+        f"{BATCH} SET 'parallelism.default' = '2'; SET 'execution.checkpointing.interval' = '10 ms';"
+        + table("t", "n INT", file_options(folder, "csv"))
+        + "INSERT OVERWRITE t SELECT n * 10 FROM t WHERE n > 0; SELECT * FROM t"
+    )
+    assert sorted(rows(script)) == [(10,), (20,), (30,)]
+
+
+def test_an_overwrite_whose_drafts_are_gone_is_not_resumed(cluster, tmp_path):
+    out = tmp_path / "out"
+    script = BATCH + NUMBERS + table("t", "n INT", file_options(out, "csv")) + "INSERT OVERWRITE t TABLE numbers;"
+    job = cluster.submit(script)
+    wait_for("a draft", lambda: list(out.glob(".part-*")))
+    saved = cluster.command("jobs", "stop", job).stdout.strip()
+    shutil.rmtree(out)
+    failures = cluster.wait_for_state(cluster.submit(restoring(saved) + script), "FAILED")["millrace"]["failures"]
+    assert "has not been published, and is gone" in str(failures)
+
+
+@pytest.mark.parametrize("ending", ["stop", "cancel"])
+def test_the_output_of_a_job_that_has_ended_may_be_moved_before_a_restore(cluster, tmp_path, ending):
+    out, archive = tmp_path / "out", tmp_path / "archive"
+    sink = table("t", "n INT", file_options(out, "csv"), {"sink.rolling-policy.rollover-interval": "1 h"})
+    script = NUMBERS + sink + "INSERT INTO t TABLE numbers;"
+
+    def run(script):
+        job = cluster.submit(script)
+        wait_for("a draft", lambda: list(out.glob(".part-*")))
+        cluster.wait_for_checkpoint(job)
+        said = cluster.command("jobs", ending, job).stdout.strip()
+        assert not list(out.glob(".millrace-*"))
+        return said if ending == "stop" else cluster.job(job)["millrace"]["retained-checkpoint"]["location"]
+
+    saved = run(script)
+    out.rename(archive)
+    run(restoring(saved) + script)
+    both = published(archive) + published(out)
+    assert published(archive) and published(out) and both == list(range(1, len(both) + 1))
+
+
+def test_a_job_that_is_refused_leaves_no_mark(tmp_path):
+    (tmp_path / "file").touch()
+    script = (
+        table("good", "n INT", file_options(tmp_path / "good", "csv"))
+        + table("bad", "n INT", file_options(tmp_path / "file", "csv"))
+        + "EXECUTE STATEMENT SET BEGIN INSERT INTO good VALUES (1); INSERT INTO bad VALUES (2); END;"
+    )
+    assert "is a file" in failure(script)
+    assert not list(tmp_path.glob("good/.*"))
