@@ -20,18 +20,30 @@ def restoring(path):
     return f"SET 'execution.state-recovery.path' = '{path}';"
 
 
-def test_a_table_is_overwritten_only_once_every_subtask_has_ended(tmp_path):
+@pytest.fixture
+def uneven(tmp_path):
+    """The table `t`. Its first reader is done at once, while the second is still far from opening the last file."""
     folder = tmp_path / "t"
     folder.mkdir()
-    # The first subtask is done at once, while the second is still far from opening the file 3.
     for name, text in enumerate(["1\n", "0\n" * 3_000_000, "2\n", "3\n"]):
         (folder / str(name)).write_text(text)
-    script = (
-        f"{BATCH} SET 'parallelism.default' = '2'; SET 'execution.checkpointing.interval' = '10 ms';"
-        + table("t", "n INT", file_options(folder, "csv"))
-        + "INSERT OVERWRITE t SELECT n * 10 FROM t WHERE n > 0; SELECT * FROM t"
-    )
+    settings = f"{BATCH} SET 'parallelism.default' = '2'; SET 'execution.checkpointing.interval' = '10 ms';"
+    return settings + table("t", "n INT", file_options(folder, "csv"))
+
+
+def test_a_table_is_overwritten_only_once_every_subtask_has_ended(uneven):
+    script = uneven + "INSERT OVERWRITE t SELECT n * 10 FROM t WHERE n > 0; SELECT * FROM t"
     assert sorted(rows(script)) == [(10,), (20,), (30,)]
+
+
+def test_a_table_is_overwritten_only_once_the_other_inserts_of_its_job_have_ended(uneven, tmp_path):
+    script = (
+        uneven
+        + table("backup", "n INT", file_options(tmp_path / "backup", "csv"))
+        + """EXECUTE STATEMENT SET BEGIN
+            INSERT INTO backup SELECT n FROM t WHERE n > 0; INSERT OVERWRITE t VALUES (9); END; SELECT * FROM t"""
+    )
+    assert rows(script) == [(9,)] and published(tmp_path / "backup") == [1, 2, 3]
 
 
 def test_an_overwrite_whose_drafts_are_gone_is_not_resumed(cluster, tmp_path):
