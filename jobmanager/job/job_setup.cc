@@ -1,5 +1,6 @@
 #include "jobmanager/job/job_setup.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include "connectors/connector.h"
@@ -10,6 +11,7 @@
 #include "core/settings/query_settings.h"
 #include "io/storage.h"
 #include "jobmanager/job/savepoints.h"
+#include "jobmanager/job/sink_committers.h"
 #include "jobmanager/restore/saved_operators.h"
 #include "proto/convert.h"
 #include "proto/operators/lookup_join.pb.h"
@@ -26,6 +28,20 @@ uint32_t ChooseKeyGroups(const Settings& settings, uint32_t parallelism) {
   if (!settings.IsSet(setting::kMaxParallelism)) return std::bit_ceil(parallelism);
   throw Error(Fault::kQuery, fmt::format("the job's parallelism of {} is above pipeline.max-parallelism, which is {}",
                                          parallelism, groups));
+}
+
+// A checkpoint would publish an INSERT OVERWRITE that has ended, while the job's other INSERTs may yet fail, or be
+// reading the files that it removes.
+bool OverwritesBesideOtherSinks(const pb::JobGraph& graph) {
+  int sinks = 0;
+  bool overwrites = false;
+  for (const pb::Node& node : graph.nodes()) {
+    pb::SinkSpec sink;
+    if (!node.spec().UnpackTo(&sink)) continue;
+    ++sinks;
+    overwrites |= sink.overwrite();
+  }
+  return overwrites && sinks > 1;
 }
 
 }  // namespace
@@ -103,6 +119,10 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
   DescribeOperators(job.graph(), manifest);
   manifest.set_completed_millis(job.submitted_millis());
   if (savepoint.empty()) manifest.set_key_groups(ChooseKeyGroups(settings, SlotsNeeded(job.graph())));
+  bool has_prepared_sink = false;
+  absl::Cleanup unprepare = [&] {
+    if (has_prepared_sink) CleanUpSinks(job, files);
+  };
   for (const pb::Node& node : job.graph().nodes()) {
     pb::SinkSpec sink;
     const bool is_sink = node.spec().UnpackTo(&sink);
@@ -118,9 +138,13 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
     if (pb::LookupJoinSpec join; node.spec().UnpackTo(&join)) {
       PrepareLookup({FromProto(join.table()), FromProto(join.key_columns())}, context);
     }
-    if (is_sink) snapshot.set_unkeyed(PrepareSink(FromProto(sink), context));
+    if (is_sink) {
+      snapshot.set_unkeyed(PrepareSink(FromProto(sink), context));
+      has_prepared_sink = true;
+    }
     if (snapshot.has_unkeyed()) *manifest.add_nodes() = std::move(snapshot);
   }
+  std::move(unprepare).Cancel();
   return manifest;
 }
 
@@ -133,7 +157,8 @@ JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_a
   if (last_attempt == 0) options.slot_deadline = now + settings.Get(setting::kSlotRequestTimeout);
   options.checkpoints.timeout = settings.Get(setting::kCheckpointTimeout);
   if (!options.stores_checkpoints) return options;
-  options.checkpoints.interval = settings.Get(setting::kCheckpointInterval);
+  options.checkpoints.interval =
+      OverwritesBesideOtherSinks(job.graph()) ? 0 : settings.Get(setting::kCheckpointInterval);
   options.checkpoints.min_pause = settings.Get(setting::kCheckpointMinPause);
   options.restarts = RestartPolicy(settings, is_cluster ? INT64_MAX : kMostRestartsInARowOfCommand);
   return options;
