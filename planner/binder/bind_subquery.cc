@@ -6,7 +6,6 @@
 #include "planner/binder/decorrelate.h"
 #include "planner/binder/grouping.h"
 #include "planner/diagnostics.h"
-#include "planner/passes/passes.h"
 #include "planner/passes/where_rules.h"
 #include "planner/plan/basic/where.h"
 
@@ -37,25 +36,27 @@ ExprList ValuesOf(const Relation& relation, size_t shift) {
   return values;
 }
 
+// A filter may remove the padding of an outer join. A job's plan relies on that: NOT IN needs no second join to look
+// for NULLs. But in the schema of a view or a new table, a column of the padded side stays nullable, as in SQL.
+NodePtr OutcomeOverJoins(const NodePtr& joins, const ExprList& conditions, const Environment& env) {
+  NodePtr outcome = FilterJoins(joins, conditions);
+  if (env.statement->reads_tables) return outcome;
+  std::vector<Projection> columns = PassThrough(*outcome);
+  for (uint32_t i = 0; i < columns.size(); ++i) columns[i].value = joins->Ref(i);
+  return Project(std::move(outcome), std::move(columns));
+}
+
 // The conditions stay where they are written, for the passes to move.
-NodePtr MakeWhere(const NodePtr& input, const ExprList& conditions, const EvalContext& context) {
+NodePtr MakeWhere(const NodePtr& input, const ExprList& conditions, const Environment& env) {
   if (conditions.empty()) return input;
   const ExprPtr all = Conjunction(conditions);
-  if (IsJoin(*input)) return std::make_shared<Where>(input, all, *FilterJoins(input, conditions));
+  if (IsJoin(*input)) return std::make_shared<Where>(input, all, *OutcomeOverJoins(input, conditions, env));
   if (std::ranges::any_of(conditions, [&](const ExprPtr& condition) { return ReadsOnlyRank(*input, *condition); })) {
-    return std::make_shared<Where>(input, all, *FilterRanks(input, conditions, context));
+    return std::make_shared<Where>(input, all, *FilterRanks(input, conditions, env.statement->eval));
   }
   ExprList deterministic = conditions;
   const ExprList others = Extract(deterministic, [](const ExprPtr& condition) { return !IsDeterministic(*condition); });
   return Filter(Filter(input, Conjunction(std::move(deterministic))), Conjunction(others));
-}
-
-// The values over the node, with NOT NULL on the columns whose padding a WHERE removes.
-ExprList WithoutRemovedPadding(ExprList values, const NodePtr& node, const Environment& env) {
-  const NodePtr placed = PlaceJoinConditions({node}, {env.statement->settings, env.statement->eval})[0];
-  const Rewired rewired{placed, FirstColumns(placed->width())};
-  for (ExprPtr& value : values) value = rewired.Map(value);
-  return values;
 }
 
 // Joins one subquery to a node. `args` are those of its marker, over that node.
@@ -90,7 +91,7 @@ class SubqueryJoiner {
   ExprList Operands(const ExprList& args) const { return {args.begin() + subquery_.outer_values, args.end()}; }
 
   bool MayBeUnknown(const ExprList& args) const {
-    if (subquery_.kind != Kind::kSome || subquery_.is_never_unknown) return false;
+    if (subquery_.kind != Kind::kSome) return false;
     return CompareRows(subquery_.comparison, Operands(args), ValuesOf(rows(), 0))->type.nullable();
   }
 
@@ -176,12 +177,6 @@ ExprPtr BindSubquery(const ast::Expr& expr, Block& block, const Clause& clause) 
   }
   Type type = Type::Boolean().NotNull();
   if (expr.kind == Kind::kSome) type = CompareRows(expr.text, operands, ValuesOf(subquery.relation, 0))->type;
-  if (type.nullable() && !block.has_grouping_sets) {
-    const Relation& rows = subquery.relation;
-    const ExprPtr test = CompareRows(expr.text, WithoutRemovedPadding(operands, block.input.node, env),
-                                     WithoutRemovedPadding(ValuesOf(rows, 0), rows.node, env));
-    subquery.is_never_unknown = !test->type.nullable();
-  }
   if (scalar) {
     KeepSingleRow(subquery.relation, env, subquery.origin);
     type = subquery.relation.Ref(0)->type.Nullable();
@@ -216,7 +211,7 @@ void ApplyCondition(Block& block, const ExprPtr& condition) {
   for (ExprPtr& correlated : Extract(plain, [](const ExprPtr& part) { return HasMarker(*part, kOuterMarker); })) {
     block.input.correlation.push_back(std::move(correlated));
   }
-  block.input.node = MakeWhere(block.input.node, std::move(plain), block.env.statement->eval);
+  block.input.node = MakeWhere(block.input.node, std::move(plain), block.env);
   Extract(with_subqueries, [&](const ExprPtr& conjunct) { return TryRestrict(block, *conjunct); });
   ResolveSubqueries(block, with_subqueries);
   block.input.node = Filter(block.input.node, Conjunction(std::move(with_subqueries)));

@@ -55,7 +55,6 @@ struct BoundSubquery {
   std::string comparison;  // For kSome.
   Relation relation;
   size_t outer_values = 0;
-  bool is_never_unknown = false;  // For kSome: its operands can be NULL by their types, but a WHERE has removed those.
   Origin origin;
 };
 

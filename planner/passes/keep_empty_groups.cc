@@ -6,7 +6,12 @@
 //
 // So an aggregate that feeds a join, a union or another aggregate keeps its empty group. The plan's shape stays the
 // same, and with it the meaning of all stored state.
+//
+// Every job begins with no input, so the empty row is left out where it would fail the job before its first row:
+//
+//   SELECT id, price / (SELECT COUNT(*) FROM orders) FROM orders
 
+#include "planner/passes/empty_row.h"
 #include "planner/passes/passes.h"
 #include "proto/operators/aggregate.pb.h"
 
@@ -29,16 +34,17 @@ std::vector<bool> FindCombined(const PhysicalPlan& plan) {
 
 }  // namespace
 
-PhysicalPlan KeepEmptyGroups(const PhysicalPlan& plan, const PassContext&) {
+PhysicalPlan KeepEmptyGroups(const PhysicalPlan& plan, const PassContext& context) {
   const std::vector<bool> is_combined = FindCombined(plan);
   PhysicalPlan result = plan;
   for (size_t id = 0; id < plan.operators.size(); ++id) {
     const Spec* aggregate = plan[id].SpecAs<Spec>();
     if (!is_combined[id] || aggregate == nullptr || !aggregate->keys().empty()) continue;
-    if (aggregate->phase() == Spec::LOCAL || aggregate->emit() == Spec::AT_END) continue;
+    if (aggregate->emit() == Spec::AT_END || EmptyRowWouldFail(plan, id, context.eval)) continue;
     Spec spec = *aggregate;
     spec.set_keeps_empty_group(true);
     result.operators[id].SetSpec(spec);
+    result.operators[id].state = "the accumulators of its one group, which is emitted even if it is empty";
   }
   return result;
 }

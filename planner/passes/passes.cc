@@ -32,9 +32,9 @@ constexpr Pass<Plan> kLogicalPasses[] = {
 // ChooseOperators comes between the two lists.
 
 constexpr Pass<PhysicalPlan> kPhysicalPasses[] = {
+    {"empty-groups", KeepEmptyGroups},
     {"split-distinct", SplitDistinctAggregates},
     {"local-aggregates", InsertLocalAggregates},
-    {"empty-groups", KeepEmptyGroups},
     {"exchanges", InsertExchanges},
 };
 

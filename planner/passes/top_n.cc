@@ -5,12 +5,17 @@
 #include "planner/plan/order/top_n.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
 #include "functions/typing.h"
 #include "planner/passes/passes.h"
 #include "planner/passes/where_rules.h"
 #include "planner/plan/basic/where.h"
+#include "planner/plan/join/join.h"
+#include "planner/plan/join/join_parts.h"
 #include "planner/plan/order/over.h"
+#include "planner/plan/window/window.h"
 
 namespace millrace::planner {
 namespace {
@@ -113,15 +118,39 @@ NodePtr LimitRankBelowProjections(const NodePtr& node, ExprList conditions) {
   return Project(input, std::move(projections));
 }
 
+// The nodes below one that the binder has chosen because its input only inserts: a LIMIT, windows of processing time,
+// or a join that is bounded in time and whose watermarks are read. Each would need another plan for retractions.
+std::set<const Node*> FindReliedOnToInsert(const Plan& plan) {
+  std::set<const Node*> relied_on;
+  std::set<const Node*> with_read_watermarks;
+  const std::vector<NodePtr> order = TopologicalOrder(plan);
+  for (const NodePtr& node : std::views::reverse(order)) {
+    Demand demand = Demand::Everything(node->width());
+    demand.watermarks = with_read_watermarks.contains(node.get());
+    const std::vector<Demand> needs = node->Needs(demand);
+    const Windowing* windowing = WindowingOf(*node);
+    const std::optional<JoinParts> join = PartsOfJoin(*node);
+    const bool relies = relied_on.contains(node.get()) || RowsReadByLimit(*node) ||
+                        (windowing != nullptr && windowing->time == kNoColumn) ||
+                        (join && join->timing && demand.watermarks);
+    for (size_t i = 0; i < needs.size(); ++i) {
+      if (needs[i].watermarks) with_read_watermarks.insert(node->input(i).get());
+      if (relies && node->input(i)->properties().AppendOnly()) relied_on.insert(node->input(i).get());
+    }
+  }
+  return relied_on;
+}
+
 // Limits each rank that has a filter as its only consumer.
 Plan LimitFilteredRanks(const Plan& plan) {
   const std::map<const Node*, size_t> consumers = CountConsumers(plan);
+  const std::set<const Node*> relied_on_to_insert = FindReliedOnToInsert(plan);
   return Transform(plan, [&](const Node& original, const NodePtr& node) -> NodePtr {
     const auto* calc = dynamic_cast<const Calc*>(node.get());
     if (calc == nullptr || consumers.at(original.input().get()) > 1) return node;
     ExprList conditions = Conjuncts(calc->condition());
     const NodePtr limited = LimitRank(*calc->input(), conditions);
-    if (!limited) return node;
+    if (!limited || (relied_on_to_insert.contains(&original) && !limited->properties().AppendOnly())) return node;
     return std::make_shared<Calc>(limited, Conjunction(std::move(conditions)), calc->projections());
   });
 }

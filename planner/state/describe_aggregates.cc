@@ -104,11 +104,13 @@ static void Describe(const pb::GroupAggregateSpec& spec, StateBuilder& state) {
   const StateColumns accumulators = spec.phase() == pb::GroupAggregateSpec::GLOBAL
                                         ? AccumulatorsOfPartials(spec.calls(), state.input(), keys.size())
                                         : DescribeCalls(spec.calls(), spec.input_retracts(), spec.ttl_millis(), state);
+  // Consumers rely on the one row of a kept group, which would be inserted a second time if the group expired.
+  const int64_t group_ttl_millis = spec.keeps_empty_group() ? 0 : spec.ttl_millis();
   state.AddTable({.role = pb::TABLE_GROUPS,
                   .name = "groups",
                   .columns = accumulators,
                   .column_changes = ChangesOver(spec.input_retracts()),
-                  .ttl_millis = spec.ttl_millis()});
+                  .ttl_millis = group_ttl_millis});
   state.BeginRows();
   AddResults(accumulators, state);
 }

@@ -50,6 +50,13 @@ PlannedStatement Finish(const Plan& plan, Kind kind, std::string_view name, cons
   return planned;
 }
 
+// The columns that a view of the query would have. The copy of the context keeps those views apart from the job's.
+std::vector<Field> SchemaOf(const ast::Query& query, StatementContext context) {
+  context.reads_tables = false;
+  context.views.clear();
+  return BindQuery(query, Environment(context), QueryUse::kResult).Fields();
+}
+
 }  // namespace
 
 PlannedStatement PlanQuery(const ast::Query& query, StatementContext& context, bool explain) {
@@ -83,7 +90,8 @@ PlannedStatement PlanCreateTableAs(const ast::CreateTable& create, CatalogManage
   const Environment env(context);
   const Relation rows = BindQuery(*create.query, env, QueryUse::kResult);
   // As in Flink, IF NOT EXISTS keeps a table that is there, and the query's rows go into it.
-  CatalogEntry table = creates ? DefineTable(create, rows.Fields(), context) : *catalog.Get(create.name);
+  CatalogEntry table =
+      creates ? DefineTable(create, SchemaOf(*create.query, context), context) : *catalog.Get(create.name);
   ast::Insert insert{.table = create.name, .query = create.query};
   for (const ScopeColumn& column : creates ? rows.scope : std::vector<ScopeColumn>()) {
     insert.columns.push_back({column.name, create.name.span()});

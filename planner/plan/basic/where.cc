@@ -7,10 +7,7 @@ namespace millrace::planner {
 Where::Where(const NodePtr& input, ExprPtr condition, const Node& outcome)
     : Calc(input, std::move(condition), PassThrough(*input)) {
   CHECK(outcome.width() == width(), "a filter keeps the columns of its input");
-  for (size_t i = 0; i < width(); ++i) {
-    columns_[i] = outcome.columns()[i];
-    columns_[i].type = input->columns()[i].type;
-  }
+  columns_ = outcome.columns();
   properties_ = outcome.properties();
 }
 

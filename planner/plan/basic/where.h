@@ -7,8 +7,8 @@ namespace millrace::planner {
 // A filter as it is written over joins or over a rank. The first passes dissolve it into those.
 //
 // Such a filter changes what later clauses may rely on: a join that it bounds in time keeps its time attributes, and a
-// rank that it limits has a key. So it has the time attributes and properties of `outcome`, which is what the passes
-// will make of it. Its types are those that SQL gives it, which are its input's.
+// rank that it limits has a key. So it has the columns and properties of `outcome`, which is what the passes will make
+// of it.
 class Where : public Calc {
  public:
   Where(const NodePtr& input, ExprPtr condition, const Node& outcome);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "planner/plan/graph_builder.h"
+#include "planner/plan/require_inserts.h"
 #include "proto/operators/changelog.pb.h"
 
 namespace millrace::planner {
@@ -102,6 +103,7 @@ class FromChangelog : public Node {
   }
 
   bool NeedsUpdateBefore(bool) const override { return false; }
+  void CheckInputChanges() const override { RequireInserts(*input(), "FROM_CHANGELOG"); }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
     auto spec = SpecWithCodes<pb::FromChangelogSpec>(codes_);

@@ -1,6 +1,7 @@
 #include "planner/plan/order/match.h"
 
 #include "planner/plan/basic/calc.h"
+#include "planner/plan/require_inserts.h"
 #include "proto/operators/ordered.pb.h"
 
 namespace millrace::planner {
@@ -28,6 +29,8 @@ class Match : public Node {
   }
 
   bool NeedsUpdateBefore(bool) const override { return false; }
+
+  void CheckInputChanges() const override { RequireInserts(*input(), "MATCH_RECOGNIZE"); }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
     pb::MatchSpec spec = *spec_;

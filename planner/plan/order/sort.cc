@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 
 #include "planner/plan/order/row_order.h"
+#include "planner/plan/require_inserts.h"
 #include "proto/operators/basic.pb.h"
 #include "proto/operators/ordered.pb.h"
 
@@ -32,6 +33,10 @@ class Sort : public Node {
   }
 
   bool NeedsUpdateBefore(bool) const override { return true; }
+
+  void CheckInputChanges() const override {
+    if (!order_.batch) RequireInserts(*input(), order_.keys.empty() ? "LIMIT without ORDER BY" : "a sort by time");
+  }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {
     const bool sorts = !order_.keys.empty();

@@ -48,7 +48,9 @@ class ResolveConflicts : public Node {
         fmt::format("by ({}): DO {}", ListNames(columns_, rule_.keys), rule_.fails ? "ERROR" : "NOTHING");
     OperatorDraft draft = DraftOf(*this, "OnConflict", detail, update_before);
     draft.state = (InputRetracts() ? "the live rows of each key" : "each key") + DescribeTtl(rule_.ttl_millis);
-    draft.parallelism = graph.ParallelismFor(rule_.keys);
+    // Without an identity, a +U is known as the update of a row only by following its -U, which an exchange would part.
+    const bool pairs_updates = !rule_.fails && rule_.identity.empty() && input()->properties().updates;
+    draft.parallelism = pairs_updates ? 1 : graph.ParallelismFor(rule_.keys);
     draft.inputs = {{.from = inputs[0], .keys = rule_.keys}};
     draft.hashed_by = rule_.keys;
     return graph.Add(std::move(draft), spec);

@@ -98,10 +98,11 @@ class KeepOldestRows final : public Operator {
     for (size_t row = 0; row < batch.rows; ++row) {
       const auto [shown, is_new] = shown_before.try_emplace(keys_[row]);
       if (is_new) shown->second = Oldest(keys_[row]);
-      if (!IsRetraction(batch.kind(row))) {
-        Add(batch.kind(row), row);
-      } else if (!Retract(batch.kind(row), row) && spec_.ttl_millis() > 0 && !shown->second) {
-        shown->second = values_[row];  // It has expired here, and the sink still has it.
+      const RowKind kind = ChangesKey(batch, row) ? AsDeleteOrInsert(batch.kind(row)) : batch.kind(row);
+      if (!IsRetraction(kind)) {
+        Add(kind, row);
+      } else if (!Retract(kind, row) && spec_.ttl_millis() > 0) {
+        shown->second = values_[row];  // It has expired here, and the sink may still show it.
       }
     }
     RowEmitter emitter(context_.inputs[0], out);
@@ -119,6 +120,20 @@ class KeepOldestRows final : public Operator {
   void EndOfInput(Output&) override { FailOnConflict(); }
 
  private:
+  static RowKind AsDeleteOrInsert(RowKind kind) { return IsRetraction(kind) ? RowKind::kDelete : RowKind::kInsert; }
+
+  // Whether the row is half of an update that moves a row with no identity to another key, where it is the youngest.
+  bool ChangesKey(const ChangeBatch& batch, size_t row) const {
+    if (!spec_.identity().empty()) return false;
+    if (batch.kind(row) == RowKind::kUpdateBefore && row + 1 < batch.rows) {
+      return batch.kind(row + 1) == RowKind::kUpdateAfter && keys_[row + 1] != keys_[row];
+    }
+    if (batch.kind(row) == RowKind::kUpdateAfter && row > 0) {
+      return batch.kind(row - 1) == RowKind::kUpdateBefore && keys_[row - 1] != keys_[row];
+    }
+    return false;
+  }
+
   std::optional<std::string> Oldest(std::string_view key) {
     std::optional<SortedTable::Row> oldest = by_age_.First(by_age_.Find(key), "");
     return oldest ? std::optional(std::move(oldest->value)) : std::nullopt;

@@ -95,6 +95,33 @@ TEST_F(Passes, NotInLooksForNoNullsWhereAFilterHasRemovedThePadding) {
   EXPECT_EQ(Count(Explain(query + " WHERE b.n > 1)"), "Join ANTI"), 1);
 }
 
+TEST_F(Passes, NotInLooksForNoNullsInAValueComputedAfterThePaddingIsRemoved) {
+  Run("CREATE TABLE ids (id INT NOT NULL, n INT) WITH ('connector' = 'datagen')");
+  const std::string rows = " FROM log LEFT JOIN ids b ON k = b.n WHERE b.n > 1";
+  for (const std::string& values : {"SELECT b.id + 1" + rows, "SELECT MAX(b.id)" + rows + " GROUP BY k"}) {
+    EXPECT_EQ(Count(Explain("SELECT id FROM ids WHERE id NOT IN (" + values + ")"), "Join ANTI"), 1) << values;
+  }
+}
+
+TEST_F(Passes, ATopNThatIsFoundLateGivesNoRetractionsToWhatNeedsInserts) {
+  Run(R"(CREATE VIEW ranked AS SELECT *, ROW_NUMBER() OVER (PARTITION BY item ORDER BY ts) AS r FROM bids;
+         CREATE VIEW firsts AS SELECT *, PROCTIME() AS pt FROM (SELECT * FROM ranked WHERE item > 0) WHERE r <= 2;
+         CREATE VIEW pairs AS SELECT a.item, a.ts FROM firsts a JOIN bids b
+           ON a.item = b.item AND a.ts BETWEEN b.ts AND b.ts + INTERVAL '1' SECOND;)");
+  EXPECT_EQ(Count(Explain("SELECT item FROM firsts"), "TopN"), 1);
+  for (const char* query :
+       {"SELECT item FROM firsts LIMIT 3", "SELECT COUNT(*) FROM firsts GROUP BY TUMBLE(pt, INTERVAL '1' SECOND)",
+        "SELECT COUNT(*) FROM pairs GROUP BY TUMBLE(ts, INTERVAL '1' SECOND)"}) {
+    EXPECT_EQ(Count(Explain(query), "TopN"), 0) << query;
+  }
+  for (const char* query :
+       {"SELECT item, ts FROM firsts ORDER BY ts",
+        "SELECT * FROM firsts MATCH_RECOGNIZE (ORDER BY ts MEASURES A.item AS a PATTERN (A) DEFINE A AS TRUE)",
+        "SELECT item FROM FROM_CHANGELOG(input => TABLE firsts, op => DESCRIPTOR(bidder))"}) {
+    EXPECT_TRUE(Holds(ErrorOf(query), "takes only inserts")) << query;
+  }
+}
+
 std::string FaultOf(const std::function<void()>& verify) try {
   verify();
   return {};

@@ -126,5 +126,71 @@ TEST(MiniBatchAggregate, ARetractionFromAnExpiredGroupLeavesNoDebt) {
   }
 }
 
+// The union's other input stays empty.
+std::string InUnion(const std::string& aggregate) {
+  return kBids + kOffers + Appends("others", "n BIGINT") + aggregate + " UNION ALL SELECT n FROM others";
+}
+
+TEST_P(Aggregates, AnEmptyGroupIsEmittedOnceAndComesBackWithoutRows) {
+  Harness job = Job(InUnion("SELECT COUNT(*) FROM offers"));
+  EXPECT_EQ(job.Start(), "+I[0]");
+  EXPECT_EQ(job.CheckpointAndRestore(), "");
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 5]"), "-U[0] +U[1]");
+  EXPECT_EQ(job.Feed("offers", "-D[lamp, 5]"), "-U[1] +U[0]");
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 5]"), "-U[0] +U[1]");
+}
+
+TEST_P(Aggregates, AnEmptyGroupHasNoMaximum) {
+  Harness job = Job(InUnion("SELECT MAX(price) FROM offers"));
+  EXPECT_EQ(job.Start(), "+I[null]");
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 5] -D[lamp, 5]"), "-U[null] +U[5] -U[5] +U[null]");
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 3]"), "-U[null] +U[3]");
+}
+
+TEST_P(Aggregates, AKeptGroupDoesNotExpire) {
+  Harness job = Job(Ttl() + InUnion("SELECT COUNT(*) FROM bids"));
+  EXPECT_EQ(job.Start(), "+I[0]");
+  EXPECT_EQ(job.AdvanceClock(1200), "");
+  EXPECT_EQ(job.Feed("bids", "+I[lamp, 5]"), "-U[0] +U[1]");
+  job.AdvanceClock(1200);
+  EXPECT_EQ(job.CheckpointAndRestore(), "");
+}
+
+TEST_P(Aggregates, SplitDistinctValuesHaveAnEmptyGroup) {
+  Harness job = Job(Set("table.optimizer.distinct-agg.split.enabled", "true") + Set("parallelism.default", "2") +
+                    InUnion("SELECT COUNT(DISTINCT price) FROM bids"));
+  ASSERT_TRUE(job.HasOperator("MarkDistinct"));
+  EXPECT_EQ(job.Start(), "+I[0]");
+  EXPECT_EQ(job.Feed("bids", "+I[lamp, 5] +I[vase, 5]"), "-U[0] +U[1]");
+}
+
+TEST_P(Aggregates, AnEmptyGroupIsLeftOutOnlyWhereItWouldFailTheJob) {
+  EXPECT_EQ(Job(kBids + "SELECT COUNT(*) FROM bids").Start(), "");
+  EXPECT_EQ(Job(InUnion("SELECT 100 * COUNT(price) / COUNT(*) FROM bids")).Start(), "");
+  EXPECT_EQ(Job(InUnion("SELECT MOD(7, COUNT(*)) FROM bids")).Start(), "");
+  EXPECT_EQ(Job(InUnion("SELECT 100 / NULLIF(COUNT(*), 0) FROM bids")).Start(), "+I[null]");
+  EXPECT_EQ(Job(InUnion("SELECT 100 / (COUNT(*) + 1) FROM bids")).Start(), "+I[100]");
+  EXPECT_EQ(Job(InUnion("SELECT SUM(price) / COUNT(*) FROM bids")).Start(), "+I[null]");
+}
+
+TEST_P(Aggregates, ARowIsDividedByACountOnlyOnceThatHasRows) {
+  Harness job = Job(kBids + kOffers + "SELECT price / (SELECT COUNT(*) FROM offers) FROM bids");
+  EXPECT_EQ(job.Feed("bids", "+I[lamp, 6]"), "+I[null]");
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 5]"), "-D[null] +I[6]");
+  Harness guarded =
+      Job(kBids + kOffers + "SELECT IF(n = 0, -1, price / n) FROM bids, (SELECT COUNT(*) AS n FROM offers)");
+  EXPECT_EQ(guarded.Feed("bids", "+I[lamp, 6]"), "+I[-1]");
+}
+
+TEST(MiniBatchAggregate, TwoPhasesKeepAnEmptyGroup) {
+  Harness job(MiniBatch() + Set("parallelism.default", "2") + InUnion("SELECT SUM(price) FROM offers"));
+  ASSERT_TRUE(job.HasOperator("LocalAggregate"));
+  EXPECT_EQ(job.Start(), "+I[null]");
+  job.Feed("offers", "+I[lamp, 5]");
+  EXPECT_EQ(job.CheckpointAndRestore(), "-U[null] +U[5]");
+  job.Feed("offers", "-D[lamp, 5]");
+  EXPECT_EQ(job.CheckpointAndRestore(), "-U[5] +U[null]");
+}
+
 }  // namespace
 }  // namespace millrace

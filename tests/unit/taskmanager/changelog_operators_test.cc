@@ -46,5 +46,60 @@ TEST_P(Changelogs, TheMaterializerDeletesAnExpiredRowUnlessANewerOneIsShown) {
   EXPECT_EQ(job.Feed("offers", "-D[lamp, 5] -D[vase, 1]"), "-D[lamp, 5]");
 }
 
+std::string OnConflict(const std::string& offers, const std::string& action) {
+  return offers + kPrices + "INSERT INTO prices SELECT * FROM offers ON CONFLICT DO " + action;
+}
+
+const std::string kNewOffers = Appends("offers", "item STRING, price INT");
+const std::string kChangingOffers = Changes("offers", "item STRING, price INT");
+
+TEST_P(Changelogs, DoNothingKeepsTheFirstInsertUntilItExpires) {
+  Harness job = Job(Ttl() + OnConflict(kNewOffers, "NOTHING"));
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 5] +I[lamp, 6]"), "+I[lamp, 5]");
+  job.AdvanceClock(600);
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 7]"), "");
+  job.AdvanceClock(600);
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 8]"), "+I[lamp, 8]");
+}
+
+TEST_P(Changelogs, DoNothingShowsTheOldestRowAndAnUpdateKeepsItsAge) {
+  Harness job = Job(OnConflict(kChangingOffers, "NOTHING"));
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 1] +I[lamp, 3]"), "+I[lamp, 1]");
+  EXPECT_EQ(job.Feed("offers", "-U[lamp, 1] +U[lamp, 2]"), "+U[lamp, 2]");
+  EXPECT_EQ(job.Feed("offers", "-D[lamp, 2]"), "+U[lamp, 3]");
+  EXPECT_EQ(job.Feed("offers", "-D[lamp, 3]"), "-D[lamp, 3]");
+}
+
+TEST_P(Changelogs, ARowThatMovesToAKeyDoesNotTakeThePlaceOfOneThatLeftIt) {
+  Harness job = Job(OnConflict(kChangingOffers, "NOTHING"));
+  job.Feed("offers", "+I[lamp, 1] +I[lamp, 2] +I[rug, 3]");
+  EXPECT_EQ(job.Feed("offers", "-U[lamp, 1] +U[vase, 1]"), "+U[lamp, 2] +I[vase, 1]");
+  EXPECT_EQ(job.Feed("offers", "-U[rug, 3] +U[lamp, 3]"), "-D[rug, 3]");
+}
+
+TEST_P(Changelogs, DoNothingReplacesOrDeletesAShownRowThatHasExpired) {
+  Harness job = Job(Ttl() + OnConflict(kChangingOffers, "NOTHING"));
+  job.Feed("offers", "+I[lamp, 1] +I[vase, 1]");
+  job.AdvanceClock(600);
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 2]"), "");
+  job.AdvanceClock(600);
+  EXPECT_EQ(job.Feed("offers", "-D[lamp, 1] -D[vase, 1]"), "+U[lamp, 2] -D[vase, 1]");
+}
+
+TEST_P(Changelogs, DoErrorTakesARepeatAndFailsOnAnotherRow) {
+  Harness job = Job(OnConflict(kNewOffers, "ERROR"));
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 5] +I[lamp, 5]"), "+I[lamp, 5]");
+  EXPECT_ANY_THROW(job.Feed("offers", "+I[lamp, 6]"));
+}
+
+TEST(OnConflict, DoErrorJudgesUpdatesAtACheckpoint) {
+  Harness job(OnConflict(kChangingOffers, "ERROR"));
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 5] +I[lamp, 6]"), "+I[lamp, 5]");
+  EXPECT_EQ(job.Feed("offers", "-D[lamp, 5]"), "+U[lamp, 6]");
+  EXPECT_EQ(job.CheckpointAndRestore(), "");
+  job.Feed("offers", "+I[lamp, 7]");
+  EXPECT_ANY_THROW(job.CheckpointAndRestore());
+}
+
 }  // namespace
 }  // namespace millrace

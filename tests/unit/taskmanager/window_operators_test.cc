@@ -59,5 +59,81 @@ TEST_P(Windows, AWindowOfProcessingTimeClosesByTheClock) {
   EXPECT_EQ(job.AdvanceClock(1), "+I[3600000, 3610000, 3, 2]");
 }
 
+std::string Fires(const std::string& when, const std::string& delay) {
+  const std::string prefix = "table.exec.emit." + when + "-fire.";
+  return Set(prefix + "enabled", "true") + Set(prefix + "delay", delay) + Set("table.exec.emit.allow-lateness", "5 s");
+}
+
+std::string GroupSums(const std::string& bids) {
+  return Ttl() + bids + "SELECT item, SUM(price) FROM bids GROUP BY item, TUMBLE(ts, INTERVAL '10' SECOND)";
+}
+
+const std::string kTimedBids = Appends("bids", "item STRING, price INT" + kEventTime);
+
+TEST_P(Windows, EarlyFiringEmitsWhatHasChangedAfterItsDelay) {
+  Harness job = Job(Fires("early", "2 s") + GroupSums(kTimedBids));
+  EXPECT_EQ(job.Feed("bids", "+I[lamp, 3, 0]"), "");
+  EXPECT_EQ(job.AdvanceClock(1999), "");
+  EXPECT_EQ(job.AdvanceClock(1), "+I[lamp, 3]");
+  EXPECT_EQ(job.AdvanceClock(60'000), "");
+  job.Feed("bids", "+I[lamp, 4, 1]");
+  EXPECT_EQ(job.AdvanceWatermark(9999), "-U[lamp, 3] +U[lamp, 7]");
+  EXPECT_EQ(job.AdvanceClock(60'000), "");
+  EXPECT_EQ(job.EndInput(), "");
+}
+
+TEST_P(Windows, LateFiringTakesRowsUntilTheLatenessHasPassed) {
+  Harness job = Job(Fires("late", "0") + GroupSums(kTimedBids));
+  job.Feed("bids", "+I[lamp, 3, 0]");
+  EXPECT_EQ(job.AdvanceWatermark(9999), "+I[lamp, 3]");
+  job.AdvanceClock(60'000);
+  EXPECT_EQ(job.AdvanceWatermark(14'998), "");
+  EXPECT_EQ(job.Feed("bids", "+I[lamp, 4, 1]"), "-U[lamp, 3] +U[lamp, 7]");
+  EXPECT_EQ(job.AdvanceWatermark(14'999), "");
+  EXPECT_EQ(job.Feed("bids", "+I[lamp, 8, 1]"), "");
+  EXPECT_EQ(job.LateRows(), 1U);
+}
+
+TEST_P(Windows, ALateRowThatWaitsForItsDelayIsEmittedBeforeItsWindowIsDropped) {
+  Harness job = Job(Fires("late", "1 min") + GroupSums(kTimedBids));
+  job.AdvanceWatermark(9999);
+  EXPECT_EQ(job.Feed("bids", "+I[lamp, 4, 1]"), "");
+  EXPECT_EQ(job.AdvanceWatermark(14'999), "+I[lamp, 4]");
+  EXPECT_EQ(job.AdvanceClock(60'000), "");
+}
+
+TEST_P(Windows, AResultThatHasFiredIsDeletedWithItsLastRow) {
+  Harness job = Job(Fires("early", "0") + GroupSums(Changes("bids", "item STRING, price INT" + kEventTime)));
+  EXPECT_EQ(job.Feed("bids", "+I[lamp, 3, 0]"), "+I[lamp, 3]");
+  EXPECT_EQ(job.Feed("bids", "-D[lamp, 3, 0]"), "-D[lamp, 3]");
+  EXPECT_EQ(job.EndInput(), "");
+}
+
+std::string SumsOfChanges(const std::string& window) {
+  return Ttl() + Changes("offers", "item STRING, price INT, pt AS PROCTIME()") +
+         "SELECT SUM(price) FROM offers GROUP BY " + window;
+}
+
+TEST_P(Windows, ARetractionReachesTheWindowOfProcessingTimeOfItsRow) {
+  Harness job = Job(SumsOfChanges("TUMBLE(pt, INTERVAL '10' SECOND)"));
+  ASSERT_TRUE(job.HasOperator("ArrivalTimes"));
+  job.Feed("offers", "+I[lamp, 1] +I[vase, 2]");
+  job.AdvanceClock(5000);
+  job.Feed("offers", "-U[lamp, 1] +U[lamp, 4]");
+  EXPECT_EQ(job.AdvanceClock(5000), "+I[6]");
+  job.Feed("offers", "-U[lamp, 4] +U[lamp, 8] -D[vase, 2]");
+  EXPECT_EQ(job.AdvanceClock(10'000), "+I[8]");
+  EXPECT_EQ(job.LateRows(), 0U);
+}
+
+TEST_P(Windows, ARetractionLeavesTheHoppingWindowsOfProcessingTimeThatAreOpen) {
+  Harness job = Job(SumsOfChanges("HOP(pt, INTERVAL '10' SECOND, INTERVAL '20' SECOND)"));
+  job.Feed("offers", "+I[lamp, 1] +I[vase, 2]");
+  EXPECT_EQ(job.AdvanceClock(10'000), "+I[3]");
+  job.Feed("offers", "-D[lamp, 1]");
+  EXPECT_EQ(job.AdvanceClock(10'000), "+I[2]");
+  EXPECT_EQ(job.EndInput(), "");
+}
+
 }  // namespace
 }  // namespace millrace
