@@ -68,7 +68,9 @@ void AddRestoring(CLI::App& command, std::vector<std::string>& definitions) {
           "-s,--from-savepoint",
           [&](const std::string& path) { definitions.push_back("execution.state-recovery.path=" + path); },
           "Start from this savepoint or retained checkpoint")
-      ->type_name("PATH");
+      ->type_name("PATH")
+      // As in -s "$(millrace jobs stop JOB)" when that has failed. The job would start afresh, and repeat its output.
+      ->check([](const std::string& path) { return std::string(path.empty() ? "the path is empty" : ""); });
   command.add_flag_callback(
       "-n,--drop-state", [&] { definitions.emplace_back("execution.state-recovery.ignore-unclaimed-state=true"); },
       "Drop the saved state that does not fit the job, and start its new state empty");

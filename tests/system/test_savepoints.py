@@ -139,3 +139,8 @@ def test_a_checkpoint_links_the_workers_files_and_a_savepoint_shares_none(cluste
     working = {file.stat().st_ino for file in cluster.folder.glob("taskmanager-*/state/*/*/db/*.sst")}
     assert working & {file.stat().st_ino for file in cluster.data.glob(f"checkpoints/{job}/files/*.sst")}
     assert {file.stat().st_nlink for file in saved.glob("files/*")} == {1}
+
+
+def test_an_empty_savepoint_path_does_not_start_the_job_afresh():
+    done = millrace("run", "--from-savepoint", "", "-e", "SELECT 1")
+    assert (done.returncode, done.stdout) == (2, "") and "--from-savepoint: the path is empty" in done.stderr
