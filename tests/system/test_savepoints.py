@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from devkit import kafka
+from devkit.cluster import millrace
 from devkit.orders import Orders
 from devkit.processes import wait_for
 
