@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <optional>
-#include <random>
 #include <thread>
+
+#include "core/ids.h"
 
 namespace millrace {
 namespace {
@@ -13,8 +14,8 @@ constexpr Millis kBetweenLooks = 25;
 
 // Returns whether the policy still goes on.
 bool Pause(Millis longest, const RetryPolicy& policy) {
-  std::random_device random;
-  const SteadyTime until = SteadyTime::Now() + std::uniform_int_distribution<Millis>(longest / 2, longest)(random);
+  const auto jitter = static_cast<Millis>(HashBytes(RandomId()) % (longest / 2 + 1));
+  const SteadyTime until = SteadyTime::Now() + (longest - jitter);
   while (!policy.goes_on || policy.goes_on()) {
     const Millis left = until - SteadyTime::Now();
     if (left <= 0) return true;
