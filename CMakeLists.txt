@@ -3,6 +3,7 @@ project(Millrace VERSION 0.2.0 LANGUAGES CXX)
 
 option(MILLRACE_WERROR "Treat warnings as errors" OFF)
 option(MILLRACE_DEBUG "Build without optimisation, and with the debug checks" OFF)
+option(MILLRACE_FUZZ_COVERAGE "Count the branches taken, which guides libFuzzer" OFF)
 set(MILLRACE_SANITIZE "" CACHE STRING "The sanitizers to build with: address,undefined or thread")
 
 include(cmake/Toolchain.cmake)

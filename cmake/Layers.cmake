@@ -17,6 +17,22 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cc CONTENT "")
 millrace_header_set(headers_basic "${MILLRACE_ENGINE_FLAGS}")
 millrace_header_set(headers_protobuf "${MILLRACE_ENGINE_FLAGS}" ${protobuf_headers})
 
+# millrace_unity_build(TARGET) compiles the target's files of each folder as one unit. Small files instantiate the same
+# templates again and again, so this cuts a cold build to less than half. It means that the names in a folder's
+# anonymous namespaces must all differ.
+function(millrace_unity_build target)
+  # Relative paths let checkouts in different folders share their objects.
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP UNITY_BUILD_RELOCATABLE ON)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source ${sources})
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(RELATIVE_PATH folder BASE_DIRECTORY ${PROJECT_SOURCE_DIR})
+    string(MAKE_C_IDENTIFIER ${folder} group)
+    set_property(SOURCE ${source} TARGET_DIRECTORY ${target} PROPERTY UNITY_GROUP ${group})
+  endforeach()
+endfunction()
+
 # The whole engine is one shared library, which the command, the tests and users' programs all link.
 add_library(Millrace SHARED)
 add_library(Millrace::Millrace ALIAS Millrace)
@@ -43,6 +59,7 @@ function(millrace_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.cc)
   list(FILTER sources EXCLUDE REGEX "^main\\.cc$|(^|/)module/")
   add_library(millrace_${name} OBJECT ${sources})
+  millrace_unity_build(millrace_${name})
   target_include_directories(millrace_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_compile_options(millrace_${name} PRIVATE ${MILLRACE_ENGINE_FLAGS})
   target_link_libraries(millrace_${name} PUBLIC ${LINK_PUBLIC} PRIVATE protobuf::libprotobuf ${LINK_PRIVATE})
@@ -69,5 +86,6 @@ function(millrace_module name folder)
     set_property(GLOBAL APPEND PROPERTY MILLRACE_MODULE_FILES lib/millrace/${name}.so)
   endif()
   target_sources(module_${name} PRIVATE ${sources})
+  millrace_unity_build(module_${name})
   target_link_libraries(module_${name} PRIVATE millrace_internals ${ARGN})
 endfunction()

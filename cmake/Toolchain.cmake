@@ -16,6 +16,8 @@ add_compile_options(-ffp-contract=off)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # GCC reports this inside std::optional, in correct code.
   add_compile_options(-Wno-maybe-uninitialized)
+  # In a unity build GCC takes each source file for a header, in which an anonymous namespace would be a mistake.
+  add_compile_options(-Wno-subobject-linkage)
 endif()
 if(MILLRACE_WERROR)
   add_compile_options(-Werror)
@@ -24,19 +26,21 @@ endif()
 # The engine is a shared library. Nothing replaces its functions, so it calls and inlines them as a program would.
 set(MILLRACE_ENGINE_FLAGS -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden)
 # -g1 gives function names and line tables, which stack traces and profiles need. Packages hold them in a separate file.
-if(MILLRACE_DEBUG OR MILLRACE_SANITIZE)
+if(MILLRACE_DEBUG)
   list(APPEND MILLRACE_ENGINE_FLAGS -O0 -g1)
-  add_compile_definitions(MILLRACE_DEBUG_CHECKS)
 else()
   list(APPEND MILLRACE_ENGINE_FLAGS -O2 -g1)
+endif()
+if(MILLRACE_DEBUG OR MILLRACE_SANITIZE)
+  add_compile_definitions(MILLRACE_DEBUG_CHECKS)
 endif()
 if(MILLRACE_SANITIZE)
   add_compile_options(-fsanitize=${MILLRACE_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${MILLRACE_SANITIZE})
-  if(MILLRACE_SANITIZE MATCHES address)
-    # Coverage for libFuzzer. Tracing comparisons too would slow every test several times over.
-    add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table)
-  endif()
+endif()
+if(MILLRACE_FUZZ_COVERAGE)
+  # Tracing comparisons too would slow each input several times over.
+  add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table)
 endif()
 # Abseil's containers change their layout with NDEBUG, so it must match the packaged libraries.
 add_compile_definitions(NDEBUG)

@@ -32,7 +32,6 @@ constexpr const char* kKeywords =
     "WITH";
 
 bool IsWordByte(char c) { return absl::ascii_isalnum(c) || c == '_' || (c & 0x80) != 0; }
-bool IsName(const Token& token) { return token.kind == Token::Kind::kWord || token.kind == Token::Kind::kQuotedName; }
 bool LeadsToTable(const Token& token) {
   return IsOneOf(token.keyword, {"FROM", "JOIN", "INTO", "OVERWRITE", "TABLE", "VIEW", "DESCRIBE"});
 }

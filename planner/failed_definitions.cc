@@ -21,8 +21,6 @@ bool Parses(std::string_view sql) try {
   return false;
 }
 
-bool IsName(const Token& token) { return token.kind == Token::Kind::kWord || token.kind == Token::Kind::kQuotedName; }
-
 // The place of the last part of the dotted name that begins at `at`.
 size_t LastPartOf(const std::vector<Token>& tokens, size_t at) {
   while (at + 2 < tokens.size() && tokens[at + 1].keyword == ".") at += 2;

@@ -8,6 +8,7 @@ foreach(layer core io functions state connectors planner taskmanager jobmanager 
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS unit/${layer}/*.cc)
   if(sources)
     add_executable(${layer}_tests ${sources})
+    millrace_unity_build(${layer}_tests)
     target_link_libraries(${layer}_tests PRIVATE millrace_internals GTest::gmock_main)
     target_precompile_headers(${layer}_tests REUSE_FROM headers_tests)
     add_dependencies(test_programs ${layer}_tests)

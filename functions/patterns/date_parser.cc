@@ -1,5 +1,7 @@
 #include "functions/patterns/date_parser.h"
 
+#include <absl/strings/match.h>
+
 #include <algorithm>
 
 #include "core/data/decimal.h"
@@ -12,10 +14,9 @@ namespace {
 
 using Element = DatePattern::Element;
 
-bool Holds(std::string_view letters, char letter) { return letters.find(letter) != std::string_view::npos; }
-
 bool IsNumeric(const Element& element) {
-  return Holds("yuYdDgwWFHkKhmsSAnN", element.letter) || (Holds("MLQqec", element.letter) && element.count <= 2);
+  return absl::StrContains("yuYdDgwWFHkKhmsSAnN", element.letter) ||
+         (absl::StrContains("MLQqec", element.letter) && element.count <= 2);
 }
 
 // What has been read so far.
@@ -92,15 +93,16 @@ class Parser {
     if (element.letter == 0) return Consume(element.text);
     while (legacy_ && (Consume(" ") || Consume("\t"))) continue;
     if (IsNumeric(element)) return ReadNumber(index);
-    if (Holds("zVOXxZ", element.letter)) return ReadZone(element);
+    if (absl::StrContains("zVOXxZ", element.letter)) return ReadZone(element);
     if (element.letter == 'G') return Consume("AD", legacy_);
     if (element.letter == 'a') {
       fields_.half_day = ConsumeName(kHalfDays, 1);
       return fields_.half_day.has_value();
     }
-    if (Holds("Eec", element.letter)) return (fields_.weekday = ConsumeName(kDayNames, element.count)).has_value();
+    if (absl::StrContains("Eec", element.letter))
+      return (fields_.weekday = ConsumeName(kDayNames, element.count)).has_value();
     const std::optional<size_t> month =
-        Holds("ML", element.letter) ? ConsumeName(kMonthNames, element.count) : std::nullopt;
+        absl::StrContains("ML", element.letter) ? ConsumeName(kMonthNames, element.count) : std::nullopt;
     fields_.month = static_cast<int64_t>(month.value_or(0)) + 1;
     return month.has_value();
   }
@@ -114,7 +116,7 @@ class Parser {
     for (size_t i = index + 1; i < elements_.size() && IsNumeric(elements_[i]); ++i) reserved += elements_[i].count;
     if (legacy_) return reserved > 0 ? std::min(count, available) : available;
     if (available < count) return 0;
-    const bool fixed = element.letter == 'S' || count == 2 || (count == 4 && Holds("yuY", element.letter));
+    const bool fixed = element.letter == 'S' || count == 2 || (count == 4 && absl::StrContains("yuY", element.letter));
     return fixed ? count : std::max(count, available - std::min(reserved, available));
   }
 
@@ -162,7 +164,7 @@ class Parser {
         {"EST", -5}, {"EDT", -4}, {"CST", -6}, {"CDT", -5}, {"MST", -7}, {"MDT", -6}, {"PST", -8}, {"PDT", -7},
         {"BST", 1},  {"CEST", 2}, {"CET", 1},  {"EEST", 3}, {"EET", 2},  {"JST", 9},  {"KST", 9}};
     std::string_view& rest = fields_.rest;
-    const bool takes_names = Holds("zVO", element.letter) || (legacy_ && element.letter == 'Z');
+    const bool takes_names = absl::StrContains("zVO", element.letter) || (legacy_ && element.letter == 'Z');
     if (takes_names && (Consume("GMT") || Consume("UTC")) && !rest.starts_with('+') && !rest.starts_with('-')) {
       fields_.offset = 0;
       return true;

@@ -1,5 +1,6 @@
 #include "functions/patterns/date_pattern.h"
 
+#include <absl/strings/match.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -13,7 +14,6 @@ namespace millrace::functions {
 namespace {
 
 bool IsLetter(char c) { return (c | 0x20) >= 'a' && (c | 0x20) <= 'z'; }
-bool Holds(std::string_view letters, char letter) { return letters.find(letter) != std::string_view::npos; }
 
 [[noreturn]] void RejectPattern(std::string_view pattern, std::string_view why) {
   throw Error(Fault::kData, fmt::format("invalid date pattern '{}': {}", Sample(pattern), why),
@@ -22,13 +22,13 @@ bool Holds(std::string_view letters, char letter) { return letters.find(letter) 
 
 // How many times DateTimeFormatter lets a letter stand in a row, or 0 for an unknown letter.
 int LongestRun(char letter) {
-  if (Holds("aFW", letter)) return 1;
-  if (Holds("dhHkKmswV", letter)) return 2;
+  if (absl::StrContains("aFW", letter)) return 1;
+  if (absl::StrContains("dhHkKmswV", letter)) return 2;
   if (letter == 'D') return 3;
-  if (Holds("zvO", letter)) return 4;
-  if (Holds("GMLQqEecXxZB", letter)) return 5;
+  if (absl::StrContains("zvO", letter)) return 4;
+  if (absl::StrContains("GMLQqEecXxZB", letter)) return 5;
   if (letter == 'S') return 9;
-  return Holds("yuYAnNgp", letter) ? 19 : 0;
+  return absl::StrContains("yuYAnNgp", letter) ? 19 : 0;
 }
 
 class FieldWriter {
@@ -42,9 +42,9 @@ class FieldWriter {
         out_(out) {}
 
   void Write(char letter, int count) {
-    if (Holds("GyuYMLQq", letter)) return WriteYearOrMonth(letter, count);
-    if (Holds("dDgEecwWF", letter)) return WriteDay(letter, count);
-    if (Holds("zVOXxZ", letter)) return WriteZone(letter, count);
+    if (absl::StrContains("GyuYMLQq", letter)) return WriteYearOrMonth(letter, count);
+    if (absl::StrContains("dDgEecwWF", letter)) return WriteDay(letter, count);
+    if (absl::StrContains("zVOXxZ", letter)) return WriteZone(letter, count);
     if (letter == 'a') return out_.Append(local_.second_of_day() < 12 * 3600 ? "AM" : "PM");
     if (IsLetter(letter)) Number(ClockField(letter, count), count);
   }
@@ -171,9 +171,9 @@ DatePattern::DatePattern(std::string_view pattern, DateDialect dialect) : dialec
       const size_t end = std::min(pattern.find_first_not_of(c, i), pattern.size());
       AddLetters(pattern, c, static_cast<int>(end - i));
       i = end - 1;
-    } else if (!quoted && modern && Holds("{}#", c)) {
+    } else if (!quoted && modern && absl::StrContains("{}#", c)) {
       RejectPattern(pattern, fmt::format("{} is reserved", c));
-    } else if (!quoted && modern && Holds("[]", c)) {
+    } else if (!quoted && modern && absl::StrContains("[]", c)) {
       elements_.push_back({c, 1});
     } else {
       AddText(c);
@@ -189,17 +189,19 @@ void DatePattern::AddText(char c) {
 
 void DatePattern::AddLetters(std::string_view pattern, char letter, int count) {
   const bool modern = dialect_ == DateDialect::kDateTimeFormatter;
-  const int longest = modern ? LongestRun(letter) : letter == 'X' ? 3 : Holds("GyYMLwWDdFEuaHkKhmsSzZ", letter) * 100;
+  const int longest = modern          ? LongestRun(letter)
+                      : letter == 'X' ? 3
+                                      : absl::StrContains("GyYMLwWDdFEuaHkKhmsSzZ", letter) * 100;
   if (longest == 0) RejectPattern(pattern, fmt::format("unknown letter {}", letter));
   if (count > longest) RejectPattern(pattern, fmt::format("too many of the letter {}", letter));
-  if (Holds("Bpv", letter) || (letter == 'z' && count >= 4)) {
+  if (absl::StrContains("Bpv", letter) || (letter == 'z' && count >= 4)) {
     throw Error(Fault::kUnsupported, fmt::format("{} in a date pattern is not supported", std::string(count, letter)));
   }
   elements_.push_back({letter, count});
-  const int64_t seconds = Holds("SAnNzVOXxZ", letter) ? 0
-                          : letter == 's'             ? 1
-                          : Holds("aHkKhm", letter)   ? 60
-                                                      : resolution_;
+  const int64_t seconds = absl::StrContains("SAnNzVOXxZ", letter) ? 0
+                          : letter == 's'                         ? 1
+                          : absl::StrContains("aHkKhm", letter)   ? 60
+                                                                  : resolution_;
   resolution_ = std::min(resolution_, seconds);
 }
 

@@ -16,7 +16,7 @@ int32_t FindElement(const Elements& array, const MaybeValue& value) {
   }
   return 0;
 }
-bool Contains(Elements array, MaybeValue value) { return FindElement(array, value) != 0; }
+bool ArrayContains(Elements array, MaybeValue value) { return FindElement(array, value) != 0; }
 int32_t Position(Elements array, Value value) { return FindElement(array, value); }
 
 template <bool kInFront>
@@ -27,7 +27,7 @@ void Extend(Elements array, MaybeValue value, Column& out) {
   out.FinishList();
 }
 
-void Concat(Variadic<Elements> arrays, Column& out) {
+void ArrayConcat(Variadic<Elements> arrays, Column& out) {
   for (size_t i = 0; i < arrays.size(); ++i) arrays[i].AppendTo(out.mutable_child(0));
   out.FinishList();
 }
@@ -39,7 +39,7 @@ void Remove(Elements array, MaybeValue value, Column& out) {
   out.FinishList();
 }
 
-void Reverse(Elements array, Column& out) {
+void ArrayReverse(Elements array, Column& out) {
   for (size_t i = array.size(); i-- > 0;) array[i].AppendTo(out.mutable_child(0));
   out.FinishList();
 }
@@ -76,7 +76,7 @@ void Distinct(Elements array, const Call& call, Column& out) {
   out.FinishList();
 }
 
-void Union(Elements left, Elements right, const Call& call, Column& out) {
+void ArrayUnion(Elements left, Elements right, const Call& call, Column& out) {
   const SortedValues& sorted = Sorted({left, right}, call);
   AppendNew(left, 0, sorted, out);
   AppendNew(right, left.size(), sorted, out);
@@ -119,7 +119,7 @@ ExprPtr BindSort(const Function& function, Args args) {
 }
 
 template <int kSign>
-MaybeValue Extreme(Elements array) {
+MaybeValue ArrayExtreme(Elements array) {
   MaybeValue best;
   for (size_t i = 0; i < array.size(); ++i) {
     if (!array[i].IsNull() && (!best || CompareValues(array[i], *best) * kSign > 0)) best = array[i];
@@ -168,7 +168,7 @@ void RegisterArrays(Registry& r) {
   const ResultRule same = FirstArgumentType;
   r.Add("ARRAY_CONTAINS(array, value)", "Whether an element equals the value, which may be NULL.")
       .BindWith(BindWithElement)
-      .Scalar<&Contains>();
+      .Scalar<&ArrayContains>();
   r.Add("ARRAY_POSITION(array, value)", "Where the value first stands, or 0.")
       .BindWith(BindWithElement)
       .Scalar<&Position>();
@@ -181,20 +181,20 @@ void RegisterArrays(Registry& r) {
       .Scalar<&Extend<true>>(same)
       .NullableAsArguments();
   r.Add("ARRAY_REMOVE(array, value)", "Without the value.").BindWith(BindWithElement).Scalar<&Remove>(same);
-  r.Add("ARRAY_CONCAT(array, ...)", "The arrays joined.").BindWith(BindArrays).Scalar<&Concat>(same);
+  r.Add("ARRAY_CONCAT(array, ...)", "The arrays joined.").BindWith(BindArrays).Scalar<&ArrayConcat>(same);
   r.Add("ARRAY_DISTINCT(array)", "Each element once.").Scalar<&Distinct>(same);
-  r.Add("ARRAY_UNION(a, b)", "The elements of either, once each.").BindWith(BindArrays).Scalar<&Union>(same);
+  r.Add("ARRAY_UNION(a, b)", "The elements of either, once each.").BindWith(BindArrays).Scalar<&ArrayUnion>(same);
   r.Add("ARRAY_INTERSECT(a, b)", "The elements of both, once each.").BindWith(BindArrays).Scalar<&Intersect>(same);
   r.Add("ARRAY_EXCEPT(a, b)", "The elements of `a` alone, once each.").BindWith(BindArrays).Scalar<&Except>(same);
-  r.Add("ARRAY_REVERSE(array)", "The elements from last to first.").Scalar<&Reverse>(same);
+  r.Add("ARRAY_REVERSE(array)", "The elements from last to first.").Scalar<&ArrayReverse>(same);
   r.Add("ARRAY_SLICE(array, start[, end])", "From `start` to `end`, both included. Negative ones count from the end.")
       .Scalar<&SliceFrom>(same)
       .Scalar<&Slice>(same);
   r.Add("ARRAY_SORT(array[, ascending[, nulls_first]])", "The elements in order. By default NULL is the least.")
       .BindWith(BindSort)
       .Scalar<&Sort>(same);
-  r.Add("ARRAY_MIN(array)", "The least element that is not NULL.").Scalar<&Extreme<-1>>(ElementType);
-  r.Add("ARRAY_MAX(array)", "The greatest element.").Scalar<&Extreme<1>>(ElementType);
+  r.Add("ARRAY_MIN(array)", "The least element that is not NULL.").Scalar<&ArrayExtreme<-1>>(ElementType);
+  r.Add("ARRAY_MAX(array)", "The greatest element.").Scalar<&ArrayExtreme<1>>(ElementType);
   r.Add("ARRAY_JOIN(array, separator[, for_null])", "The strings joined. NULL is left out unless it has a stand-in.")
       .BindWith(BindJoin)
       .Scalar<&Join>()

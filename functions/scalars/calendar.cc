@@ -81,7 +81,7 @@ Duration DurationSince(Timestamp to, Timestamp from, Duration /*type*/) {
 }
 Duration DurationSinceInstant(Instant to, Instant from, Duration type) { return DurationSince(to, from, type); }
 
-ExprPtr BindRounding(const Function& function, Args args) {
+ExprPtr BindTimeRounding(const Function& function, Args args) {
   UnitOf(function, args, 1, true);
   return function.Resolve(std::move(args));
 }
@@ -141,7 +141,7 @@ Type LastArgumentType(const Args& args) { return args.back()->type; }
 
 template <bool kUp>
 void AddRounding(Function& function) {
-  function.BindWith(BindRounding)
+  function.BindWith(BindTimeRounding)
       .Scalar<&Round<kUp>>(FirstArgumentType)
       .template Scalar<&RoundInstant<kUp>>(FirstArgumentType)
       .template Scalar<&RoundDate<kUp>>()

@@ -82,9 +82,9 @@ bool AppendScalar(const JsonNode& node, Column& out) {
   return AppendIfPresent(ParseDouble(node.text), out);
 }
 
-void ValueAt(std::string_view text, const JsonPath& path, std::optional<Value> /*type*/, Keyword on_empty,
-             std::optional<Value> if_empty, Keyword on_error, std::optional<Value> if_error, const Call& call,
-             Column& out) {
+void JsonValueAt(std::string_view text, const JsonPath& path, std::optional<Value> /*type*/, Keyword on_empty,
+                 std::optional<Value> if_empty, Keyword on_error, std::optional<Value> if_error, const Call& call,
+                 Column& out) {
   auto& lookup = call.State<Lookup>();
   Outcome outcome = lookup.Run(text, path);
   if (outcome == Outcome::kFound) {
@@ -216,7 +216,7 @@ void RegisterJsonQueries(Registry& r) {
       .Scalar<&Exists>();
   r.Add("JSON_VALUE(json, path [RETURNING type] [behaviour ON EMPTY] [behaviour ON ERROR])", "The scalar at the path.")
       .BindWith(BindValueAt)
-      .Scalar<&ValueAt>(ReturningType)
+      .Scalar<&JsonValueAt>(ReturningType)
       .AlwaysNullable();
   r.Add("JSON_QUERY(json, path [RETURNING type] [wrapper] [behaviour ON EMPTY] [behaviour ON ERROR])",
         "The object or array at the path, as text or as an ARRAY<STRING>.")

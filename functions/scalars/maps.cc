@@ -40,7 +40,7 @@ void FromArrays(Elements keys, Elements values, Column& out) {
   out.FinishList();
 }
 
-void Union(Variadic<Entries> maps, const Call& call, Column& out) {
+void MapUnion(Variadic<Entries> maps, const Call& call, Column& out) {
   auto& keys = call.State<SortedValues>();
   auto& values = call.State<std::vector<Value>>(1);
   keys.Clear();
@@ -75,7 +75,7 @@ void RegisterMaps(Registry& r) {
       .Scalar<&FromArrays>([](const Args& args) { return Type::Map(args[0]->type.child(0), args[1]->type.child(0)); });
   r.Add("MAP_UNION(map, ...)", "The entries of all. The last of equal keys wins.")
       .BindWith(BindUnion)
-      .Scalar<&Union>(FirstArgumentType);
+      .Scalar<&MapUnion>(FirstArgumentType);
 }
 
 }  // namespace millrace::functions

@@ -10,12 +10,12 @@ namespace {
 
 using Text = std::optional<std::string_view>;
 
-bool Contains(std::string_view text, const Regex& regex) { return regex.valid() && regex.Find(text); }
+bool ContainsMatch(std::string_view text, const Regex& regex) { return regex.valid() && regex.Find(text); }
 
 Text ExtractGroup(std::string_view text, const Regex& regex, int64_t group) {
   return regex.valid() && regex.HasGroup(group) && regex.Find(text) ? regex.Group(text, group) : std::nullopt;
 }
-Text Extract(std::string_view text, const Regex& regex) { return ExtractGroup(text, regex, 0); }
+Text ExtractMatch(std::string_view text, const Regex& regex) { return ExtractGroup(text, regex, 0); }
 
 void ExtractGroups(std::string_view text, const Regex& regex, int64_t group, Column& out) {
   if (!regex.valid() || !regex.HasGroup(group)) return out.AppendNull();
@@ -96,12 +96,12 @@ void RegisterRegularExpressions(Registry& r) {
   const auto add = [&](std::string_view usage, std::string_view description) -> Function& {
     return r.Add(usage, description).BindWith(BindWithPattern<Regex, 1>);
   };
-  add("REGEXP(text, regex)", "Whether any part of the text matches. The syntax is Java's.").Scalar<&Contains>();
+  add("REGEXP(text, regex)", "Whether any part of the text matches. The syntax is Java's.").Scalar<&ContainsMatch>();
   add("REGEXP_COUNT(text, regex)", "The number of matches.").Scalar<&CountMatches>();
   add("REGEXP_INSTR(text, regex)", "Where the first match starts, or 0.").Scalar<&PositionOfMatch>();
-  add("REGEXP_SUBSTR(text, regex)", "The first match, or NULL.").Scalar<&Extract>();
+  add("REGEXP_SUBSTR(text, regex)", "The first match, or NULL.").Scalar<&ExtractMatch>();
   add("REGEXP_EXTRACT(text, regex[, group])", "A group of the first match, by default all of it.")
-      .Scalar<&Extract>()
+      .Scalar<&ExtractMatch>()
       .Scalar<&ExtractGroup>();
   add("REGEXP_EXTRACT_ALL(text, regex[, group])", "A group of each match, by default the first.")
       .Scalar<&ExtractFirstGroups>(StringArrayType)

@@ -9,8 +9,6 @@
 namespace millrace::functions {
 namespace {
 
-constexpr size_t kNotFound = std::string_view::npos;
-
 int32_t CharLength(std::string_view text) noexcept { return static_cast<int32_t>(utf8::CountCodePoints(text)); }
 
 std::string_view Left(std::string_view text, int64_t count) { return utf8::Prefix(text, std::max<int64_t>(count, 0)); }
@@ -60,7 +58,7 @@ Type VaryingType(const Args& args) { return Type::Varchar(args[0]->type.length()
 int32_t LocateFrom(std::string_view part, std::string_view text, int32_t start) {
   if (part.empty()) return 1;
   const size_t found = text.find(part, Left(text, int64_t{start} - 1).size());
-  return found == kNotFound ? 0 : CharLength(text.substr(0, found)) + 1;
+  return found == std::string_view::npos ? 0 : CharLength(text.substr(0, found)) + 1;
 }
 int32_t Locate(std::string_view part, std::string_view text) { return LocateFrom(part, text, 1); }
 int32_t Instr(std::string_view text, std::string_view part) { return Locate(part, text); }
@@ -71,10 +69,10 @@ int32_t InstrNth(std::string_view text, std::string_view part, int32_t start, in
   if (start == 0 || part.empty()) return start != 0;
   const std::string_view range = start > 0 ? text : Left(text, int64_t{CharLength(text)} + start + 1);
   size_t at = start > 0 ? range.find(part, Left(text, start - 1).size()) : range.rfind(part);
-  while (--occurrence > 0 && at != kNotFound) {
-    at = start > 0 ? range.find(part, at + 1) : at == 0 ? kNotFound : range.rfind(part, at - 1);
+  while (--occurrence > 0 && at != std::string_view::npos) {
+    at = start > 0 ? range.find(part, at + 1) : at == 0 ? std::string_view::npos : range.rfind(part, at - 1);
   }
-  return at == kNotFound ? 0 : CharLength(text.substr(0, at)) + 1;
+  return at == std::string_view::npos ? 0 : CharLength(text.substr(0, at)) + 1;
 }
 int32_t InstrFrom(std::string_view text, std::string_view part, int32_t start) {
   return InstrNth(text, part, start, 1);
@@ -97,7 +95,7 @@ void Replace(std::string_view text, std::string_view from, std::string_view to, 
     for (out.Append(to); !text.empty(); text = Skip(text, 1), out.Append(to)) out.Append(Left(text, 1));
     return;
   }
-  for (size_t at; (at = text.find(from)) != kNotFound; text.remove_prefix(at + from.size())) {
+  for (size_t at; (at = text.find(from)) != std::string_view::npos; text.remove_prefix(at + from.size())) {
     CheckResultSize(out.size() + to.size(), "REPLACE");
     out.Append(text.substr(0, at));
     out.Append(to);
@@ -145,8 +143,8 @@ void Reverse(std::string_view text, Buffer& out) {
 
 template <bool kStart, bool kEnd>
 std::string_view Trim(std::string_view text, std::string_view characters) {
-  while (kStart && !text.empty() && characters.find(Left(text, 1)) != kNotFound) text = Skip(text, 1);
-  while (kEnd && !text.empty() && characters.find(LastCharacter(text)) != kNotFound) {
+  while (kStart && !text.empty() && characters.find(Left(text, 1)) != std::string_view::npos) text = Skip(text, 1);
+  while (kEnd && !text.empty() && characters.find(LastCharacter(text)) != std::string_view::npos) {
     text.remove_suffix(LastCharacter(text).size());
   }
   return text;
@@ -170,7 +168,8 @@ void Translate(std::string_view text, std::optional<std::string_view> from, std:
   for (; !text.empty(); text = Skip(text, 1)) {
     const std::string_view character = Left(text, 1);
     const size_t found = from.value_or("").find(character);
-    out.Append(found == kNotFound ? character : Left(Skip(to.value_or(""), CharLength(from->substr(0, found))), 1));
+    out.Append(found == std::string_view::npos ? character
+                                               : Left(Skip(to.value_or(""), CharLength(from->substr(0, found))), 1));
   }
 }
 
@@ -201,7 +200,7 @@ std::optional<std::string_view> SplitIndex(std::string_view text, std::string_vi
   };
   for (; index > 0; --index) {
     const size_t at = next();
-    if (at == kNotFound) return std::nullopt;
+    if (at == std::string_view::npos) return std::nullopt;
     text.remove_prefix(at + std::max<size_t>(separator.size(), 1));
   }
   return text.substr(0, next());
@@ -219,7 +218,7 @@ void Split(std::string_view text, std::string_view separator, Column& out) {
   if (separator.empty()) {
     for (; !text.empty(); text = Skip(text, 1)) parts.AppendBytes(Left(text, 1));
   } else if (!text.empty()) {
-    for (size_t at; (at = text.find(separator)) != kNotFound; text.remove_prefix(at + separator.size())) {
+    for (size_t at; (at = text.find(separator)) != std::string_view::npos; text.remove_prefix(at + separator.size())) {
       parts.AppendBytes(text.substr(0, at));
     }
     parts.AppendBytes(text);

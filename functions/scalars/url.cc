@@ -7,7 +7,6 @@ namespace millrace::functions {
 namespace {
 
 using Part = std::optional<std::string_view>;
-constexpr size_t kNotFound = std::string_view::npos;
 
 struct Url {
   std::string_view protocol;
@@ -22,7 +21,7 @@ struct Url {
 
 // Cuts the text at a separator, and returns what follows that.
 Part CutAt(std::string_view& text, size_t separator) {
-  if (separator == kNotFound) return std::nullopt;
+  if (separator == std::string_view::npos) return std::nullopt;
   const std::string_view rest = text.substr(separator + 1);
   text = text.substr(0, separator);
   return rest;
@@ -32,10 +31,10 @@ bool ParseAuthority(std::string_view authority, Url& url) {
   url.authority = authority;
   const size_t at = authority.find('@');
   if (at != authority.rfind('@')) return true;
-  if (at != kNotFound) url.user_info = authority.substr(0, at);
+  if (at != std::string_view::npos) url.user_info = authority.substr(0, at);
   url.host = authority.substr(at + 1);
   const size_t address_end = url.host.starts_with('[') ? url.host.find(']') : 0;
-  if (address_end == kNotFound) return false;
+  if (address_end == std::string_view::npos) return false;
   const std::string_view port = CutAt(url.host, url.host.find(':', address_end)).value_or("");
   return port.empty() || ParseInteger<int32_t>(port).value_or(-2) >= -1;
 }

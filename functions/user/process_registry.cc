@@ -9,10 +9,10 @@ namespace millrace::functions {
 namespace {
 
 template <typename T>
-class Entries {
+class ProcessRegistry {
  public:
-  static Entries& OfProcess() {
-    static auto* const entries = new Entries();
+  static ProcessRegistry& OfProcess() {
+    static auto* const entries = new ProcessRegistry();
     return *entries;
   }
 
@@ -39,17 +39,17 @@ class Entries {
 }  // namespace
 
 void Register(const std::string& key, const std::shared_ptr<const UserFunction>& function) {
-  Entries<UserFunction>::OfProcess().Add(key, function);
+  ProcessRegistry<UserFunction>::OfProcess().Add(key, function);
 }
 void Register(const std::string& key, const std::shared_ptr<const SourceFactory>& source) {
-  Entries<SourceFactory>::OfProcess().Add(key, source);
+  ProcessRegistry<SourceFactory>::OfProcess().Add(key, source);
 }
 
 std::shared_ptr<const UserFunction> GetUserFunction(std::string_view key) {
-  return Entries<UserFunction>::OfProcess().Get(key, "function");
+  return ProcessRegistry<UserFunction>::OfProcess().Get(key, "function");
 }
 std::shared_ptr<const SourceFactory> GetSource(std::string_view key) {
-  return Entries<SourceFactory>::OfProcess().Get(key, "source");
+  return ProcessRegistry<SourceFactory>::OfProcess().Get(key, "source");
 }
 
 }  // namespace millrace::functions

@@ -11,8 +11,6 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kCancellationCheck = 100;
-
 JobInfo Require(JobManager& manager, const std::string& id, Millis max_wait = 0) {
   if (auto job = manager.FindJob(id, max_wait)) return *std::move(job);
   throw Error(Fault::kQuery, fmt::format("there is no job '{}'", Sample(id)), "SHOW JOBS lists the ids");

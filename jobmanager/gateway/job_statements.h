@@ -7,6 +7,9 @@
 
 namespace millrace {
 
+// How long a statement waits for a job before it asks again whether it was cancelled.
+inline constexpr Millis kCancellationCheck = 100;
+
 // As Flink's SHOW JOBS gives it.
 PlannedStatement TableOfJobs(std::span<const JobInfo> jobs);
 

@@ -15,7 +15,6 @@ namespace {
 
 using Kind = PlannedStatement::Kind;
 
-constexpr Millis kCancellationCheck = 100;
 constexpr size_t kPageBytes = 1 << 20;
 
 ChangeBatch OneString(std::string_view text) {

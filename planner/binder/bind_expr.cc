@@ -11,7 +11,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::Expr::Kind;
+using ExprKind = ast::Expr::Kind;
 
 // BETWEEN, NULLIF and others repeat an operand, so that nesting them doubles the work for each level.
 constexpr size_t kMaxExprParts = 2'000'000;
@@ -67,28 +67,28 @@ class ExprBinder {
  private:
   ExprPtr BindByKind(const ast::Expr& expr) {
     switch (expr.kind) {
-      case Kind::kName:
+      case ExprKind::kName:
         return BindName(expr.path);
-      case Kind::kCall:
+      case ExprKind::kCall:
         return BindCall(expr);
-      case Kind::kCast:
+      case ExprKind::kCast:
         return BindCast(expr);
-      case Kind::kField:
+      case ExprKind::kField:
         return AccessField(Bind(*expr.args[0]), expr.path.parts[0]);
-      case Kind::kBetween:
+      case ExprKind::kBetween:
         return BindBetween(expr);
-      case Kind::kSimpleCase:
+      case ExprKind::kSimpleCase:
         return BindSimpleCase(expr);
-      case Kind::kSome:
+      case ExprKind::kSome:
         return expr.query ? BindSubquery(expr, block_, clause_) : BindSomeOfList(expr);
-      case Kind::kSubquery:
-      case Kind::kExists:
+      case ExprKind::kSubquery:
+      case ExprKind::kExists:
         return BindSubquery(expr, block_, clause_);
-      case Kind::kStar:
+      case ExprKind::kStar:
         Reject(expr.span, "a star can stand only as an item of the select list, or in COUNT(*)");
-      case Kind::kNamedArgument:
+      case ExprKind::kNamedArgument:
         RefuseUnsupported(expr.span, "a named argument of this function", "give the arguments in their order");
-      case Kind::kTableArgument:
+      case ExprKind::kTableArgument:
         Reject(expr.span, "a table is an argument only of a table function, in FROM");
       default:
         return BindLiteral(expr);
@@ -115,7 +115,7 @@ class ExprBinder {
   ExprPtr BindKeyword(const ast::Name& name) {
     const std::string upper = absl::AsciiStrToUpper(name.text);
     if (upper != "PI" && upper != "CURRENT_DATABASE") return nullptr;
-    return BindCall({.kind = Kind::kCall, .span = name.span, .text = upper});
+    return BindCall({.kind = ExprKind::kCall, .span = name.span, .text = upper});
   }
 
   // Only a field that lies right in a column hides a keyword.
@@ -235,7 +235,7 @@ ExprPtr BindCondition(const ast::Expr& expr, Block& block, const Clause& clause)
 ExprList BindArguments(const ast::Expr& call, Block& block, const Clause& clause) {
   ExprList args;
   for (const ast::ExprPtr& arg : call.args) {
-    const bool counts_rows = call.text == "COUNT" && arg->kind == Kind::kStar && arg->path.parts.empty();
+    const bool counts_rows = call.text == "COUNT" && arg->kind == ExprKind::kStar && arg->path.parts.empty();
     if (!counts_rows) args.push_back(BindExpr(*arg, block, clause));
   }
   return args;

@@ -10,7 +10,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::TableRef::Kind;
+using TableRefKind = ast::TableRef::Kind;
 
 NodePtr BindView(const CatalogEntry& view, SourceSpan where, const Environment& env) {
   NodePtr& node = env.statement->views[&view];
@@ -73,15 +73,15 @@ Relation BindNamed(const ast::TableRef& table, const Environment& env) {
 
 Relation BindUnaliased(const ast::TableRef& table, const Environment& env, std::span<const ast::Hint> hints) {
   switch (table.kind) {
-    case Kind::kNamed:
+    case TableRefKind::kNamed:
       return BindNamed(table, env);
-    case Kind::kQuery:
+    case TableRefKind::kQuery:
       return BindQuery(*table.query, env, QueryUse::kTable);
-    case Kind::kFunction:
+    case TableRefKind::kFunction:
       if (IsWindowCall(*table.call)) return BindWindowFunction(*table.call, env);
       if (IsChangelogCall(*table.call)) return BindChangelogFunction(*table.call, env);
       return BindTableFunction(table, {OneEmptyRow()}, false, env);
-    case Kind::kJoin:
+    case TableRefKind::kJoin:
       return BindJoin(table, env, hints);
     default:
       return BindMatchRecognize(table, env);

@@ -13,9 +13,11 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::ColumnDefinition::Kind;
+using ColumnKind = ast::ColumnDefinition::Kind;
 
-bool IsWritten(const ast::ColumnDefinition& column) { return column.kind != Kind::kComputed && !column.is_virtual; }
+bool IsWritten(const ast::ColumnDefinition& column) {
+  return column.kind != ColumnKind::kComputed && !column.is_virtual;
+}
 
 // The type without the lengths that a sink enforces. `nesting` is table.exec.sink.nested-constraint-enforcer.
 Type WithoutLengths(const Type& type, std::string_view nesting) {
@@ -132,12 +134,12 @@ NodePtr BindInsert(const ast::Insert& insert, const CatalogEntry& table, const R
 
   const ExprList values = BindColumnValues(insert, table, rows, env);
   std::vector<Projection> projections;
-  for (const Kind kind : {Kind::kPhysical, Kind::kMetadata}) {
+  for (const ColumnKind kind : {ColumnKind::kPhysical, ColumnKind::kMetadata}) {
     for (size_t i = 0; i < values.size(); ++i) {
       const ast::ColumnDefinition& column = table.schema.columns[i];
       if (column.kind != kind || column.is_virtual) continue;
       projections.push_back({EnforceLength(values[i], column.name.text, env.statement->settings), column.name.text});
-      if (kind == Kind::kPhysical) continue;
+      if (kind == ColumnKind::kPhysical) continue;
       write.metadata.push_back(FindMetadata(column, traits.metadata, "written"));
       projections.back().value = MakeCast(values[i], write.metadata.back().type);
     }

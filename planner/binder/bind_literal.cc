@@ -13,7 +13,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::Expr::Kind;
+using ExprKind = ast::Expr::Kind;
 
 template <typename T>
 ExprPtr LiteralOf(Type type, T value) {
@@ -89,17 +89,17 @@ ExprPtr MakeBigInt(int64_t value) { return LiteralOf(Type::BigInt(), value); }
 
 ExprPtr BindLiteral(const ast::Expr& literal) {
   switch (literal.kind) {
-    case Kind::kNumber:
+    case ExprKind::kNumber:
       return BindNumber(literal);
-    case Kind::kString:
+    case ExprKind::kString:
       return MakeString(literal.text);
-    case Kind::kBinary:
+    case ExprKind::kBinary:
       return LiteralOf<std::string_view>(Type::Binary(static_cast<int32_t>(literal.text.size())), literal.text);
-    case Kind::kBoolean:
+    case ExprKind::kBoolean:
       return MakeBoolean(literal.text == "TRUE");
-    case Kind::kDateTime:
+    case ExprKind::kDateTime:
       return BindDateTime(literal);
-    case Kind::kInterval: {
+    case ExprKind::kInterval: {
       const int64_t length = ParseInteger<int64_t>(literal.text).value();
       if (literal.type.kind() == TypeKind::kIntervalDayTime) return LiteralOf(literal.type, length);
       return LiteralOf(literal.type, static_cast<int32_t>(length));

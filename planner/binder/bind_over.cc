@@ -13,14 +13,14 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = OverFunction::Kind;
+using OverKind = OverFunction::Kind;
 using Edge = ast::FrameBound::Kind;
 
-Kind KindOf(std::string_view name) {
+OverKind KindOf(std::string_view name) {
   constexpr std::string_view kRankings[] = {"ROW_NUMBER", "RANK", "DENSE_RANK", "PERCENT_RANK", "CUME_DIST", "NTILE"};
   const auto* ranking = std::ranges::find(kRankings, name);
-  if (ranking != std::end(kRankings)) return static_cast<Kind>(ranking - kRankings + 1);
-  return name == "LAG" || name == "LEAD" ? Kind::kNeighbour : Kind::kAggregate;
+  if (ranking != std::end(kRankings)) return static_cast<OverKind>(ranking - kRankings + 1);
+  return name == "LAG" || name == "LEAD" ? OverKind::kNeighbour : OverKind::kAggregate;
 }
 
 // A window may build on one that the WINDOW clause defines before it.
@@ -114,9 +114,9 @@ void TypeAggregate(const ast::Expr& call, const ast::Window& window, ExprList op
 }
 
 TypedCall TypeCall(const ast::Expr& call, const ast::Window& window, const ExprList& operands, const Environment& env) {
-  const Kind kind = KindOf(call.text);
+  const OverKind kind = KindOf(call.text);
   TypedCall typed{{kind, {.function = call.text, .where = env.OriginOf(call.span, "").where}}};
-  if (kind == Kind::kAggregate) {
+  if (kind == OverKind::kAggregate) {
     TypeAggregate(call, window, operands, env, typed);
     return typed;
   }
@@ -124,15 +124,15 @@ TypedCall TypeCall(const ast::Expr& call, const ast::Window& window, const ExprL
   if (call.ignore_nulls)
     RefuseUnsupported(call.span, call.text + " with IGNORE NULLS",
                       "Flink ignores the clause, so leave it out for the same result");
-  if (kind == Kind::kNeighbour) {
+  if (kind == OverKind::kNeighbour) {
     TypeNeighbour(call, operands, env, typed);
     return typed;
   }
-  if (operands.size() != (kind == Kind::kNtile)) {
-    Reject(call.span, call.text + (kind == Kind::kNtile ? " takes the number of tiles" : " takes no argument"));
+  if (operands.size() != (kind == OverKind::kNtile)) {
+    Reject(call.span, call.text + (kind == OverKind::kNtile ? " takes the number of tiles" : " takes no argument"));
   }
-  if (kind == Kind::kNtile) typed.function.number = BindCount(*call.args[0], env, "the number of tiles", 1);
-  const bool is_share = kind == Kind::kPercentRank || kind == Kind::kCumeDist;
+  if (kind == OverKind::kNtile) typed.function.number = BindCount(*call.args[0], env, "the number of tiles", 1);
+  const bool is_share = kind == OverKind::kPercentRank || kind == OverKind::kCumeDist;
   typed.function.call.result = (is_share ? Type::Double() : Type::BigInt()).NotNull();
   return typed;
 }
@@ -164,7 +164,7 @@ class WindowCollector {
     auto [function, args] = TypeCall(call, written, {arg, marker.args.end() - (call.filter != nullptr)}, env_);
     for (const ExprPtr& value : args) function.call.args.push_back(columns_.Add(value));
     if (call.filter) function.call.filter = columns_.Add(marker.args.back());
-    if (function.kind == Kind::kAggregate) BindFrame(written, first_key, window);
+    if (function.kind == OverKind::kAggregate) BindFrame(written, first_key, window);
     places_[marker.index] = Place(std::move(window), std::move(function));
   }
 
@@ -247,7 +247,7 @@ class WindowCollector {
 
   // Functions share an operator where they can. Only an aggregate has a frame.
   std::pair<size_t, size_t> Place(OverWindow window, OverFunction function) {
-    const auto is_aggregate = [](const OverFunction& each) { return each.kind == Kind::kAggregate; };
+    const auto is_aggregate = [](const OverFunction& each) { return each.kind == OverKind::kAggregate; };
     auto home = std::ranges::find_if(windows_, [&](const OverWindow& other) {
       const bool same_frame = other.start == window.start && other.end == window.end;
       return other.order.Fingerprint() == window.order.Fingerprint() &&

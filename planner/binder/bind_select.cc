@@ -10,7 +10,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::Expr::Kind;
+using ExprKind = ast::Expr::Kind;
 
 constexpr Clause kSelectList{.name = "the select list", .aggregates = true, .over = true};
 constexpr Clause kHaving{.name = "HAVING", .aggregates = true, .aliases = Clause::Aliases::kAfterColumns};
@@ -26,7 +26,7 @@ void ExpandStar(const ast::Expr& star, Block& block) {
   }
   if (!columns.empty()) return;
   if (star.path.parts.empty()) Reject(star.span, "the star stands for no column", "add a FROM clause with columns");
-  const ExprPtr row = BindExpr({.kind = Kind::kName, .span = star.span, .path = star.path}, block, kSelectList);
+  const ExprPtr row = BindExpr({.kind = ExprKind::kName, .span = star.span, .path = star.path}, block, kSelectList);
   if (row->type.kind() != TypeKind::kRow) {
     Reject(star.span, fmt::format("'{}' is neither a table nor a ROW", star.path.ToString()));
   }
@@ -44,12 +44,12 @@ bool ReadsTime(const Expr& value, const Node& input) {
 void BindItems(const ast::Select& select, Block& block) {
   for (size_t i = 0; i < select.items.size(); ++i) {
     const auto& [value, alias] = select.items[i];
-    if (value->kind == Kind::kStar) {
+    if (value->kind == ExprKind::kStar) {
       ExpandStar(*value, block);
       continue;
     }
     std::string name = fmt::format("EXPR${}", block.items.size());
-    if (value->kind != Kind::kField && !value->path.parts.empty()) name = value->path.parts.back().text;
+    if (value->kind != ExprKind::kField && !value->path.parts.empty()) name = value->path.parts.back().text;
     Projection item{BindExpr(*value, block, kSelectList), alias ? alias->text : name};
     if (item.value->kind == Expr::Kind::kCall && ReadsTime(*item.value, *block.input.node)) {
       item.time_lost = block.env.OriginOf(value->span, "the expression");

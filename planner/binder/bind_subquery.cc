@@ -12,7 +12,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::Expr::Kind;
+using ExprKind = ast::Expr::Kind;
 
 // Leaves at most one row for each outer row, or fails the job.
 void KeepSingleRow(Relation& relation, const Environment& env, const Origin& origin) {
@@ -75,7 +75,7 @@ class SubqueryJoiner {
 
   // Adds columns to `left`, and returns the subquery's value.
   ExprPtr AddValue(NodePtr& left, const ExprList& args) const {
-    if (subquery_.kind == Kind::kSubquery) {
+    if (subquery_.kind == ExprKind::kSubquery) {
       const size_t width = left->width();
       left = Join(JoinKind::kLeft, left, rows().node, JoinConditionsOf(rows(), args, width));
       return left->Ref(width + rows().scope[0].index);
@@ -91,7 +91,7 @@ class SubqueryJoiner {
   ExprList Operands(const ExprList& args) const { return {args.begin() + subquery_.outer_values, args.end()}; }
 
   bool MayBeUnknown(const ExprList& args) const {
-    if (subquery_.kind != Kind::kSome) return false;
+    if (subquery_.kind != ExprKind::kSome) return false;
     return CompareRows(subquery_.comparison, Operands(args), ValuesOf(rows(), 0))->type.nullable();
   }
 
@@ -144,7 +144,7 @@ class SubqueryJoiner {
 bool TryRestrict(Block& block, const Expr& conjunct) {
   const bool negated = IsCall(conjunct, "NOT");
   const Expr& marker = negated ? *conjunct.args[0] : conjunct;
-  if (!IsCall(marker, kSubqueryMarker) || block.subqueries[marker.index].kind == Kind::kSubquery) return false;
+  if (!IsCall(marker, kSubqueryMarker) || block.subqueries[marker.index].kind == ExprKind::kSubquery) return false;
   ExprList args = marker.args;
   ResolveSubqueries(block, args);
   block.input.node =
@@ -160,23 +160,23 @@ ExprPtr BindSubquery(const ast::Expr& expr, Block& block, const Clause& clause) 
   OuterQuery outer(block.input, block.env.outer, origin);
   Environment env = block.env;
   env.outer = &outer;
-  const bool scalar = expr.kind == Kind::kSubquery;
+  const bool scalar = expr.kind == ExprKind::kSubquery;
   BoundSubquery subquery{.kind = expr.kind,
                          .comparison = expr.text,
                          .relation = BindQuery(*expr.query, env, scalar ? QueryUse::kScalar : QueryUse::kTable),
                          .origin = origin};
   ExprList operands;
-  if (expr.kind == Kind::kSome) {
+  if (expr.kind == ExprKind::kSome) {
     const ExprPtr left = BindExpr(*expr.args[0], block, clause);
     operands = IsCall(*left, "ROW") && subquery.relation.scope.size() > 1 ? left->args : ExprList{left};
   }
   const size_t wanted = scalar ? 1 : operands.size();
-  if (expr.kind != Kind::kExists && subquery.relation.scope.size() != wanted) {
+  if (expr.kind != ExprKind::kExists && subquery.relation.scope.size() != wanted) {
     Reject(expr.span, fmt::format("the subquery must have {} column{}, but has {}", wanted, wanted == 1 ? "" : "s",
                                   subquery.relation.scope.size()));
   }
   Type type = Type::Boolean().NotNull();
-  if (expr.kind == Kind::kSome) type = CompareRows(expr.text, operands, ValuesOf(subquery.relation, 0))->type;
+  if (expr.kind == ExprKind::kSome) type = CompareRows(expr.text, operands, ValuesOf(subquery.relation, 0))->type;
   if (scalar) {
     KeepSingleRow(subquery.relation, env, subquery.origin);
     type = subquery.relation.Ref(0)->type.Nullable();

@@ -13,7 +13,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::ColumnDefinition::Kind;
+using ColumnKind = ast::ColumnDefinition::Kind;
 
 SourceTraits DescribeForReading(const TableDefinition& table, const Environment& env) {
   SourceTraits traits = DescribeSource(table);
@@ -43,8 +43,9 @@ std::vector<Projection> StoredColumns(const ast::Schema& schema, const SourceTra
   std::vector<Projection> stored;
   uint32_t physical = 0;
   for (const ast::ColumnDefinition& column : schema.columns) {
-    if (column.kind == Kind::kPhysical) stored.push_back({MakeColumnRef(physical++, column.type), column.name.text});
-    if (column.kind != Kind::kMetadata) continue;
+    if (column.kind == ColumnKind::kPhysical)
+      stored.push_back({MakeColumnRef(physical++, column.type), column.name.text});
+    if (column.kind != ColumnKind::kMetadata) continue;
     Field field = traits != nullptr ? FindMetadata(column, traits->metadata, "read") : Field{column.key(), column.type};
     const ExprPtr value =
         MakeColumnRef(scan.columns.size() + scan.metadata.size(), field.type.WithNullable(column.type.nullable()));
@@ -70,7 +71,7 @@ NodePtr EmptyTable(std::vector<PlanColumn> columns) { return MakeValues(std::mov
 TableDefinition DefinitionOf(const CatalogEntry& table, std::span<const ast::Hint> hints) {
   TableDefinition definition{.name = table.name.Brief(), .options = table.options};
   for (const ast::ColumnDefinition& column : table.schema.columns) {
-    if (column.kind == Kind::kPhysical) definition.columns.push_back({column.name.text, column.type});
+    if (column.kind == ColumnKind::kPhysical) definition.columns.push_back({column.name.text, column.type});
   }
   const auto positions = [&](const std::vector<ast::Name>& names) {
     ColumnList columns;
@@ -107,7 +108,7 @@ std::vector<Projection> BindColumns(const ast::Schema& schema, const NodePtr& st
   std::vector<Projection> columns;
   uint32_t next = 0;
   for (const ast::ColumnDefinition& column : schema.columns) {
-    ExprPtr value = column.kind == Kind::kComputed
+    ExprPtr value = column.kind == ColumnKind::kComputed
                         ? BindExpr(*column.computed.expr, block, {.name = "a computed column", .subqueries = false})
                         : stored->Ref(next++);
     columns.push_back(ProjectionOf(*stored, std::move(value), column.name.text));

@@ -14,22 +14,22 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = Window::Kind;
+using WindowKind = Window::Kind;
 
 // Bounds must stay within what a timestamp can hold.
 constexpr int64_t kLongestWindow = int64_t{10'000} * 366 * 86'400'000;
 
 struct WindowForm {
   std::string_view name;
-  Kind kind;
+  WindowKind kind;
   std::vector<std::string_view> lengths;  // The parameters after the time column, of which OFFSET may be left out.
 };
 
 const WindowForm* FindForm(std::string_view name) {
-  static const WindowForm kForms[] = {{"TUMBLE", Kind::kTumble, {"SIZE", "OFFSET"}},
-                                      {"HOP", Kind::kHop, {"SLIDE", "SIZE", "OFFSET"}},
-                                      {"CUMULATE", Kind::kCumulate, {"STEP", "SIZE", "OFFSET"}},
-                                      {"SESSION", Kind::kSession, {"GAP"}}};
+  static const WindowForm kForms[] = {{"TUMBLE", WindowKind::kTumble, {"SIZE", "OFFSET"}},
+                                      {"HOP", WindowKind::kHop, {"SLIDE", "SIZE", "OFFSET"}},
+                                      {"CUMULATE", WindowKind::kCumulate, {"STEP", "SIZE", "OFFSET"}},
+                                      {"SESSION", WindowKind::kSession, {"GAP"}}};
   for (const WindowForm& form : kForms) {
     if (form.name == name) return &form;
   }
@@ -64,8 +64,8 @@ Window BindShape(const WindowForm& form, std::span<const ast::Expr* const> lengt
     int64_t& length = name == "OFFSET" ? window.offset : name == "SIZE" || name == "GAP" ? window.size : window.step;
     if (lengths[i] != nullptr) length = BindLength(*lengths[i], name, env);
   }
-  if (form.kind == Kind::kTumble) window.step = window.size;
-  if (form.kind == Kind::kCumulate && window.size % window.step != 0) {
+  if (form.kind == WindowKind::kTumble) window.step = window.size;
+  if (form.kind == WindowKind::kCumulate && window.size % window.step != 0) {
     Reject(lengths[1]->span, "the size of a cumulating window must be a multiple of its step");
   }
   return window;
@@ -76,7 +76,7 @@ Window BindShape(const WindowForm& form, std::span<const ast::Expr* const> lengt
 bool ComesInTime(const PlanColumn& column, const Window& window) {
   const int64_t step = column.EventTimeStep();
   if (step == 0) return false;
-  if (window.kind == Kind::kSession) return step == 1;
+  if (window.kind == WindowKind::kSession) return step == 1;
   return window.size % step == 0 && window.step % step == 0 && window.offset % step == 0;
 }
 
@@ -94,7 +94,7 @@ void UseProcessingTime(WindowedInput& windowed) {
   windowed.by_processing_time = true;
   windowing.time = kNoColumn;
   if (windowed.input->properties().AppendOnly()) return;
-  if (windowing.window.kind == Kind::kSession) {
+  if (windowing.window.kind == WindowKind::kSession) {
     const Origin& cause = windowed.input->properties().cause;
     Reject(cause.where, fmt::format("a session of processing time cannot take back the updates of {}", cause.clause),
            "use event time, or a window of a fixed size");
@@ -118,7 +118,7 @@ WindowedInput WindowsOn(const NodePtr& input, uint32_t time, SourceSpan where, c
   const bool is_group_window = syntax == Syntax::kGroupWindow;
   if (column.time == TimeAttribute::kProcessing || (is_group_window && column.HoldsProcessingTime())) {
     UseProcessingTime(windowed);
-  } else if (is_group_window && column.former.was == TimeAttribute::kEvent && window.kind != Kind::kSession) {
+  } else if (is_group_window && column.former.was == TimeAttribute::kEvent && window.kind != WindowKind::kSession) {
     // Flink closes such windows by the watermark, and so loses the rows that a join happens to emit behind it.
     windowed.windowing.closes = false;
   } else if (env.statement->reads_tables) {  // A view may be defined in one mode and read in the other.
@@ -173,7 +173,7 @@ Relation BindWindowFunction(const ast::Expr& call, const Environment& env) {
   if (!args[1]->IsCall("DESCRIPTOR") || args[1]->args.size() != 1) {
     Reject(args[1]->span, "expected the time column", "write it like DESCRIPTOR(ts)");
   }
-  if (!data.over->order_by.empty() || (form.kind != Kind::kSession && !data.over->partition_by.empty())) {
+  if (!data.over->order_by.empty() || (form.kind != WindowKind::kSession && !data.over->partition_by.empty())) {
     Reject(data.over->span, "of the windows only SESSION takes PARTITION BY, and none takes ORDER BY");
   }
   Block block(env, RelationOf(input));
@@ -194,7 +194,7 @@ Relation BindWindowFunction(const ast::Expr& call, const Environment& env) {
 
 GroupWindow BindGroupWindow(const ast::Expr& call, const ColumnList& partition, Block& block) {
   const WindowForm& form = *FindForm(call.text);
-  if (form.kind == Kind::kCumulate) {
+  if (form.kind == WindowKind::kCumulate) {
     Reject(call.span, "CUMULATE is a table function", "write FROM CUMULATE(TABLE t, DESCRIPTOR(ts), step, size)");
   }
   const std::vector<const ast::Expr*> args = ArgumentsOf(call, form, {"TIME"});
@@ -204,7 +204,7 @@ GroupWindow BindGroupWindow(const ast::Expr& call, const ColumnList& partition, 
   const uint32_t time_column = appender.Add(time);
   const NodePtr input = appender.Finish();
   WindowedInput windowed = WindowsOn(input, time_column, args[0]->span, call, shape, Syntax::kGroupWindow, block.env);
-  if (form.kind == Kind::kSession) windowed.windowing.partition = partition;
+  if (form.kind == WindowKind::kSession) windowed.windowing.partition = partition;
   const NodePtr node = MakeWindows(windowed.input, windowed.windowing);
   block.input.node = node;
 

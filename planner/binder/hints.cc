@@ -10,7 +10,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::TableRef::Kind;
+using TableRefKind = ast::TableRef::Kind;
 
 // All of Flink 2.2's. The first four choose the algorithm of a batch join, and change no result.
 constexpr std::string_view kSelectHints[] = {"BROADCAST",     "NEST_LOOP", "SHUFFLE_HASH",
@@ -23,12 +23,12 @@ constexpr std::string_view kOtherLookupOptions[] = {"table", "async", "output-mo
 
 bool IsNamed(const ast::TableRef& table, const std::string& name) {
   if (table.alias) return table.alias->text == name;
-  return table.kind == Kind::kNamed && (table.path.parts.back().text == name || table.path.ToString() == name);
+  return table.kind == TableRefKind::kNamed && (table.path.parts.back().text == name || table.path.ToString() == name);
 }
 
 bool HasTableNamed(const ast::TableRef& table, const std::string& name) {
   return IsNamed(table, name) ||
-         (table.kind == Kind::kJoin && (HasTableNamed(*table.left, name) || HasTableNamed(*table.right, name)));
+         (table.kind == TableRefKind::kJoin && (HasTableNamed(*table.left, name) || HasTableNamed(*table.right, name)));
 }
 
 void RequireInFrom(const ast::Select& select, const ast::Hint& hint, const std::string& table, SourceSpan where) {

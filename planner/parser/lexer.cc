@@ -13,7 +13,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = Token::Kind;
+using TokenKind = Token::Kind;
 
 constexpr int32_t kNotUtf8 = -1;
 constexpr std::string_view kLongSymbols[] = {"<>", "<=", ">=", "!=", "||", "=>"};
@@ -109,7 +109,7 @@ class Lexer {
     uint32_t length;
   };
 
-  static Token Invalid(std::string problem) { return {.kind = Kind::kInvalid, .text = std::move(problem)}; }
+  static Token Invalid(std::string problem) { return {.kind = TokenKind::kInvalid, .text = std::move(problem)}; }
 
   char Byte(size_t ahead = 0) const { return at_ + ahead < sql_.size() ? sql_[at_ + ahead] : '\0'; }
   bool At(std::string_view text) const { return sql_.substr(at_).starts_with(text); }
@@ -152,10 +152,10 @@ class Lexer {
       at_ = sql_.size();
       return Invalid("this comment is never closed; end it with */");
     }
-    if (At("'")) return ReadQuoted(Kind::kString);
-    if (At("`")) return ReadQuoted(Kind::kQuotedName);
+    if (At("'")) return ReadQuoted(TokenKind::kString);
+    if (At("`")) return ReadQuoted(TokenKind::kQuotedName);
     if (At("\"")) {
-      ReadQuoted(Kind::kString);
+      ReadQuoted(TokenKind::kString);
       return Invalid("double quotes have no meaning in Flink SQL; write a 'string' or a `name`");
     }
     if (At("x'") || At("X'")) return ReadBinary();
@@ -165,7 +165,7 @@ class Lexer {
     return IsWordCharacter(Peek().code) ? ReadWord() : ReadSymbol();
   }
 
-  Token ReadQuoted(Kind kind) {
+  Token ReadQuoted(TokenKind kind) {
     const char quote = sql_[at_++];
     Token token{.kind = kind};
     bool valid = true;
@@ -185,20 +185,20 @@ class Lexer {
 
   Token ReadBinary() {
     ++at_;
-    Token token = ReadQuoted(Kind::kBinary);
-    if (token.kind == Kind::kInvalid) return token;
+    Token token = ReadQuoted(TokenKind::kBinary);
+    if (token.kind == TokenKind::kInvalid) return token;
     std::optional<std::string> bytes = DecodeHex(token.text);
     if (!bytes) return Invalid("a binary literal must hold pairs of hexadecimal digits");
-    return {.kind = Kind::kBinary, .text = std::move(*bytes)};
+    return {.kind = TokenKind::kBinary, .text = std::move(*bytes)};
   }
 
   Token ReadUnicodeString() {
     at_ += 2;
-    Token token = ReadQuoted(Kind::kString);
-    if (token.kind == Kind::kInvalid) return token;
+    Token token = ReadQuoted(TokenKind::kString);
+    if (token.kind == TokenKind::kInvalid) return token;
     std::optional<std::string> text = DecodeUnicode(token.text, ReadEscapeClause());
     if (!text) return Invalid("a Unicode escape must be a character's code in four hexadecimal digits, as in \\00E9");
-    return {.kind = Kind::kString, .text = std::move(*text)};
+    return {.kind = TokenKind::kString, .text = std::move(*text)};
   }
 
   // E'...', in which a backslash means what it does in C.
@@ -220,7 +220,7 @@ class Lexer {
     ++at_;
     std::optional<std::string> decoded = DecodeUnicode(text, '\\');
     if (!decoded) return Invalid("an escape in this string is not the code of a character");
-    return {.kind = Kind::kString, .text = std::move(*decoded)};
+    return {.kind = TokenKind::kString, .text = std::move(*decoded)};
   }
 
   // After a backslash. Gives nothing for a character that stands for itself.
@@ -270,14 +270,14 @@ class Lexer {
       at_ += 1 + sign;
       SkipDigits();
     }
-    return {.kind = Kind::kNumber, .text = std::string(sql_.substr(begin, at_ - begin))};
+    return {.kind = TokenKind::kNumber, .text = std::string(sql_.substr(begin, at_ - begin))};
   }
 
   Token ReadWord() {
     const uint32_t begin = at_;
     for (Character next = Peek(); IsWordCharacter(next.code); next = Peek()) at_ += next.length;
     const std::string word(sql_.substr(begin, at_ - begin));
-    return {.kind = Kind::kWord, .text = word, .keyword = absl::AsciiStrToUpper(word)};
+    return {.kind = TokenKind::kWord, .text = word, .keyword = absl::AsciiStrToUpper(word)};
   }
 
   Token ReadSymbol() {
@@ -291,7 +291,7 @@ class Lexer {
     }
     at_ += symbol.size();
     if (!known) return Invalid(ExplainStray(next.code, symbol));
-    return {.kind = Kind::kSymbol, .text = std::string(symbol), .keyword = std::string(symbol)};
+    return {.kind = TokenKind::kSymbol, .text = std::string(symbol), .keyword = std::string(symbol)};
   }
 
   std::string_view sql_;
@@ -305,9 +305,9 @@ std::vector<Token> Tokenize(std::string_view sql, SourceSpan range) {
   std::vector<Token> tokens;
   do {
     tokens.push_back(lexer.Next());
-  } while (tokens.back().kind != Kind::kEnd && tokens.size() <= kMaxTokens);
-  if (tokens.back().kind == Kind::kEnd) return tokens;
-  tokens.back() = {.kind = Kind::kInvalid,
+  } while (tokens.back().kind != TokenKind::kEnd && tokens.size() <= kMaxTokens);
+  if (tokens.back().kind == TokenKind::kEnd) return tokens;
+  tokens.back() = {.kind = TokenKind::kInvalid,
                    .span = {tokens.back().span.begin, range.end},
                    .text = fmt::format("the statement has more than {} words, values and symbols", kMaxTokens)};
   tokens.push_back({.span = {range.end, range.end}});
@@ -318,7 +318,7 @@ void ForEachToken(std::string_view sql, absl::FunctionRef<bool(Token)> visit) {
   Lexer lexer(sql, {0, static_cast<uint32_t>(sql.size())});
   while (true) {
     Token token = lexer.Next();
-    const bool is_end = token.kind == Kind::kEnd;
+    const bool is_end = token.kind == TokenKind::kEnd;
     if (!visit(std::move(token)) || is_end) return;
   }
 }

@@ -18,6 +18,10 @@ struct Token {
   SourceSpan hints;     // The inside of a /*+ ... */ comment just before the token, if there is one.
 };
 
+inline bool IsName(const Token& token) {
+  return token.kind == Token::Kind::kWord || token.kind == Token::Kind::kQuotedName;
+}
+
 // The tokens of a range of `sql`, ending with kEnd. Never fails: what makes no token becomes kInvalid.
 std::vector<Token> Tokenize(std::string_view sql, SourceSpan range);
 

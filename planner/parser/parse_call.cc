@@ -8,7 +8,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::Expr::Kind;
+using ExprKind = ast::Expr::Kind;
 using Bound = ast::FrameBound::Kind;
 
 std::vector<ast::ExprPtr> ParseOneOrList(TokenCursor& in) {
@@ -18,12 +18,12 @@ std::vector<ast::ExprPtr> ParseOneOrList(TokenCursor& in) {
 
 ast::ExprPtr ParseTableArgument(TokenCursor& in) {
   const SourceSpan start = in.Peek().span;
-  ast::Expr argument{.kind = Kind::kTableArgument};
+  ast::Expr argument{.kind = ExprKind::kTableArgument};
   if (in.At("TABLE (")) {
     in.Take();
     in.Take();
     ast::Query query{.span = start};
-    query.select.items = {{.value = NewExpr({.kind = Kind::kStar, .span = start})}};
+    query.select.items = {{.value = NewExpr({.kind = ExprKind::kStar, .span = start})}};
     query.select.from = ParseFrom(in);
     argument.query = std::make_shared<const ast::Query>(std::move(query));
     in.Expect(")");
@@ -49,7 +49,7 @@ ast::ExprPtr ParseArgument(TokenCursor& in, bool may_be_query) {
 void ParsePlainArguments(TokenCursor& in, ast::Expr& call) {
   if (in.At(")")) return;
   if (in.At("*")) {
-    call.args.push_back(NewExpr({.kind = Kind::kStar, .span = in.Take().span}));
+    call.args.push_back(NewExpr({.kind = ExprKind::kStar, .span = in.Take().span}));
     return;
   }
   call.distinct = in.AcceptAny({"DISTINCT", "ALL"}) == "DISTINCT";
@@ -62,7 +62,7 @@ void ParsePlainArguments(TokenCursor& in, ast::Expr& call) {
     }
     const Token& name = in.Take();
     in.Take();
-    call.args.push_back(NewExpr({.kind = Kind::kNamedArgument,
+    call.args.push_back(NewExpr({.kind = ExprKind::kNamedArgument,
                                  .span = name.span,
                                  .text = absl::AsciiStrToUpper(name.text),
                                  .args = {ParseArgument(in, takes_table)}}));
@@ -91,7 +91,7 @@ void ParseTrim(TokenCursor& in, ast::Expr& call) {
 void ParseArguments(TokenCursor& in, ast::Expr& call) {
   const std::string_view name = call.text;
   if (name == "CAST" || name == "TRY_CAST") {
-    call.kind = Kind::kCast;
+    call.kind = ExprKind::kCast;
     call.args = {ParseExpr(in)};
     in.Expect("AS");
     call.type = ParseType(in);
@@ -155,7 +155,7 @@ ast::Window ParseWindow(TokenCursor& in) {
 
 ast::ExprPtr ParseCall(TokenCursor& in) {
   const SourceSpan start = in.Peek().span;
-  ast::Expr call{.kind = Kind::kCall};
+  ast::Expr call{.kind = ExprKind::kCall};
   do {
     call.text = absl::AsciiStrToUpper(in.Take().text);
   } while (in.Accept("."));

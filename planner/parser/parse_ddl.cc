@@ -9,7 +9,7 @@ namespace millrace::planner {
 namespace {
 
 using ast::ObjectKind;
-using Action = ast::Alter::Action;
+using AlterAction = ast::Alter::Action;
 
 ObjectKind ParseObjectKind(TokenCursor& in, std::string_view verb) {
   const SourceSpan start = in.Peek().span;
@@ -177,16 +177,16 @@ void ParseSchemaChange(TokenCursor& in, ast::Alter& alter) {
   } while (several && in.ExpectAny({",", ")"}) == ",");
 }
 
-Action ParseSchemaDrop(TokenCursor& in, ast::Alter& alter) {
-  if (in.Accept("WATERMARK")) return Action::kDropWatermark;
-  if (in.Accept("DISTRIBUTION")) return Action::kDropDistribution;
-  if (in.Accept("PRIMARY KEY")) return Action::kDropPrimaryKey;
+AlterAction ParseSchemaDrop(TokenCursor& in, ast::Alter& alter) {
+  if (in.Accept("WATERMARK")) return AlterAction::kDropWatermark;
+  if (in.Accept("DISTRIBUTION")) return AlterAction::kDropDistribution;
+  if (in.Accept("PRIMARY KEY")) return AlterAction::kDropPrimaryKey;
   const bool constraint = in.Accept("CONSTRAINT");
   alter.names = in.At("(") ? in.ExpectNameList() : std::vector{in.ExpectName("a name")};
-  return constraint ? Action::kDropPrimaryKey : Action::kDropColumns;
+  return constraint ? AlterAction::kDropPrimaryKey : AlterAction::kDropColumns;
 }
 
-Action ParseAlterAction(TokenCursor& in, ast::Alter& alter) {
+AlterAction ParseAlterAction(TokenCursor& in, ast::Alter& alter) {
   const std::string_view verb = alter.kind == ObjectKind::kTable
                                     ? in.ExpectAny({"SET", "RESET", "RENAME TO", "RENAME", "ADD", "MODIFY", "DROP"})
                                 : alter.kind == ObjectKind::kView ? in.ExpectAny({"RENAME TO", "AS"})
@@ -196,32 +196,32 @@ Action ParseAlterAction(TokenCursor& in, ast::Alter& alter) {
   }
   if (verb == "SET") {
     alter.options = ParseOptions(in);
-    return Action::kSetOptions;
+    return AlterAction::kSetOptions;
   }
   if (verb == "RESET") {
     in.Expect("(");
     do {
       alter.names.push_back(in.ExpectString("an option's name"));
     } while (in.ExpectAny({",", ")"}) == ",");
-    return Action::kResetOptions;
+    return AlterAction::kResetOptions;
   }
   if (verb == "COMMENT") {
     alter.names = {in.ExpectString("a comment")};
-    return Action::kSetComment;
+    return AlterAction::kSetComment;
   }
   if (verb == "RENAME TO") {
     alter.new_name = in.ExpectPath("the new name");
-    return Action::kRename;
+    return AlterAction::kRename;
   }
   if (verb == "RENAME") {
     alter.names = {in.ExpectName("a column name")};
     in.Expect("TO");
     alter.names.push_back(in.ExpectName("the new name"));
-    return Action::kRenameColumn;
+    return AlterAction::kRenameColumn;
   }
   if (verb == "DROP") return ParseSchemaDrop(in, alter);
   ParseSchemaChange(in, alter);
-  return verb == "ADD" ? Action::kAdd : Action::kModify;
+  return verb == "ADD" ? AlterAction::kAdd : AlterAction::kModify;
 }
 
 }  // namespace

@@ -4,7 +4,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::Expr::Kind;
+using ExprKind = ast::Expr::Kind;
 
 constexpr std::pair<std::string_view, std::string_view> kFunctionNames[] = {
     {"CHAR", "CHR"},    {"CURDATE", "CURRENT_DATE"}, {"CURTIME", "LOCALTIME"}, {"DATABASE", "CURRENT_DATABASE"},
@@ -18,7 +18,7 @@ ast::ExprPtr ParseConversion(TokenCursor& in, SourceSpan start) {
   TokenCursor type_name(in.sql(), {name.span.begin + prefix, name.span.end});
   const Type type = type_name.At("VARCHAR") ? Type::String() : ParseType(type_name);
   in.Expect(")");
-  return NewExpr({.kind = Kind::kCast, .span = in.SpanFrom(start), .args = {std::move(value)}, .type = type});
+  return NewExpr({.kind = ExprKind::kCast, .span = in.SpanFrom(start), .args = {std::move(value)}, .type = type});
 }
 
 ast::ExprPtr ParseFunction(TokenCursor& in, SourceSpan start) {
@@ -42,7 +42,7 @@ ast::ExprPtr ParseEscape(TokenCursor& in) {
   } else {
     const std::string text = in.ExpectString("a date or a time").text;
     const Type type = kind == "D" ? Type::Date() : kind == "T" ? Type::Time(0) : Type::Timestamp(6);
-    value = NewExpr({.kind = Kind::kDateTime, .span = in.SpanFrom(start), .text = text, .type = type});
+    value = NewExpr({.kind = ExprKind::kDateTime, .span = in.SpanFrom(start), .text = text, .type = type});
   }
   in.Expect("}");
   return value;

@@ -4,7 +4,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::Expr::Kind;
+using ExprKind = ast::Expr::Kind;
 
 // From the loosest to the tightest.
 enum Precedence : uint8_t { kNone, kOr, kAnd, kNot, kIs, kComparison, kMembership, kSum, kProduct, kSign };
@@ -28,11 +28,11 @@ ast::ExprPtr NegatedIf(bool negated, ast::ExprPtr value) {
 
 ast::ExprPtr ParseCase(TokenCursor& in) {
   const SourceSpan start = in.Take().span;
-  ast::Expr result{.kind = Kind::kCall, .text = "CASE"};
-  if (!in.At("WHEN")) result = {.kind = Kind::kSimpleCase, .args = {ParseExpr(in)}};
+  ast::Expr result{.kind = ExprKind::kCall, .text = "CASE"};
+  if (!in.At("WHEN")) result = {.kind = ExprKind::kSimpleCase, .args = {ParseExpr(in)}};
   in.Expect("WHEN");
   do {
-    result.args.push_back(result.kind == Kind::kCall ? ParseExpr(in) : NewCall("ROW", ParseExprList(in), start));
+    result.args.push_back(result.kind == ExprKind::kCall ? ParseExpr(in) : NewCall("ROW", ParseExprList(in), start));
     in.Expect("THEN");
     result.args.push_back(ParseExpr(in));
   } while (in.Accept("WHEN"));
@@ -42,14 +42,14 @@ ast::ExprPtr ParseCase(TokenCursor& in) {
   return NewExpr(std::move(result));
 }
 
-ast::ExprPtr ParseSubquery(TokenCursor& in, Kind kind, SourceSpan start) {
+ast::ExprPtr ParseSubquery(TokenCursor& in, ExprKind kind, SourceSpan start) {
   ast::QueryPtr query = ParseQueryInParentheses(in);
   return NewExpr({.kind = kind, .span = in.SpanFrom(start), .query = std::move(query)});
 }
 
 ast::ExprPtr ParseParenthesized(TokenCursor& in) {
   const SourceSpan start = in.Peek().span;
-  if (in.AtQuery(1)) return ParseSubquery(in, Kind::kSubquery, start);
+  if (in.AtQuery(1)) return ParseSubquery(in, ExprKind::kSubquery, start);
   in.Take();
   std::vector<ast::ExprPtr> items = ParseExprList(in);
   in.Expect(")");
@@ -83,16 +83,16 @@ ast::ExprPtr ParsePrimary(TokenCursor& in) {
   if (in.At("CASE")) return ParseCase(in);
   if (in.At("{")) return ParseEscape(in);
   if (in.At("ARRAY [") || in.At("MAP [")) return ParseConstructor(in);
-  if (in.At("EXISTS (")) return ParseSubquery(in, Kind::kExists, in.Take().span);
+  if (in.At("EXISTS (")) return ParseSubquery(in, ExprKind::kExists, in.Take().span);
   if (AtCall(in)) return ParseCall(in);
   if (in.At("?")) RefuseUnsupported(start, "a dynamic parameter");
   if (IsOneOf(in.Peek().keyword,
               {"CURRENT_DATE", "CURRENT_TIME", "CURRENT_TIMESTAMP", "LOCALTIME", "LOCALTIMESTAMP"})) {
     const Token& word = in.Take();
-    return NewExpr({.kind = Kind::kCall, .span = start, .text = word.keyword, .path = {{{word.text, start}}}});
+    return NewExpr({.kind = ExprKind::kCall, .span = start, .text = word.keyword, .path = {{{word.text, start}}}});
   }
   ast::Path path = in.ExpectPath("an expression");
-  const Kind kind = in.Accept(". *") ? Kind::kStar : Kind::kName;
+  const ExprKind kind = in.Accept(". *") ? ExprKind::kStar : ExprKind::kName;
   return NewExpr({.kind = kind, .span = in.SpanFrom(start), .path = std::move(path)});
 }
 
@@ -110,7 +110,7 @@ ast::ExprPtr ParsePrefixed(TokenCursor& in, TokenCursor::Level& level) {
       value = NewCall("ITEM", {value, index}, in.SpanFrom(start));
     } else if (in.Accept(".")) {
       ast::Name field = in.ExpectName("a field name");
-      value = NewExpr({.kind = Kind::kField, .span = in.SpanFrom(start), .args = {value}, .path = {{field}}});
+      value = NewExpr({.kind = ExprKind::kField, .span = in.SpanFrom(start), .args = {value}, .path = {{field}}});
     } else {
       return value;
     }
@@ -142,7 +142,7 @@ std::string_view Opposite(std::string_view comparison) {
 ast::ExprPtr ParseSome(TokenCursor& in, const ast::ExprPtr& left, std::string_view comparison) {
   if (in.At("(") && in.AtQuery(1)) {
     ast::QueryPtr query = ParseQueryInParentheses(in);
-    return NewExpr({.kind = Kind::kSome,
+    return NewExpr({.kind = ExprKind::kSome,
                     .span = in.SpanFrom(left->span),
                     .text = std::string(comparison),
                     .args = {left},
@@ -157,14 +157,14 @@ ast::ExprPtr ParseSome(TokenCursor& in, const ast::ExprPtr& left, std::string_vi
     return NewCall("IN", std::move(items), span);
   }
   items = {left, NewCall("ROW", std::move(items), span)};
-  return NewExpr({.kind = Kind::kSome, .span = span, .text = std::string(comparison), .args = std::move(items)});
+  return NewExpr({.kind = ExprKind::kSome, .span = span, .text = std::string(comparison), .args = std::move(items)});
 }
 
 ast::ExprPtr ParseMembership(TokenCursor& in, const ast::ExprPtr& left, std::string_view name) {
   if (name == "IN") return ParseSome(in, left, "=");
-  ast::Expr result{.kind = Kind::kCall, .text = std::string(name), .args = {left}};
+  ast::Expr result{.kind = ExprKind::kCall, .text = std::string(name), .args = {left}};
   if (name == "BETWEEN") {
-    result.kind = Kind::kBetween;
+    result.kind = ExprKind::kBetween;
     result.text = in.AcceptAny({"SYMMETRIC", "ASYMMETRIC"}) == "SYMMETRIC" ? "SYMMETRIC" : "";
     result.args.push_back(ParseOperand(in));
     in.Expect("AND");
@@ -212,11 +212,11 @@ ast::ExprPtr ParseAbove(TokenCursor& in, Precedence floor) {
 ast::ExprPtr NewExpr(ast::Expr expr) { return std::make_shared<const ast::Expr>(std::move(expr)); }
 
 ast::ExprPtr NewCall(std::string_view name, std::vector<ast::ExprPtr> args, SourceSpan span) {
-  return NewExpr({.kind = Kind::kCall, .span = span, .text = std::string(name), .args = std::move(args)});
+  return NewExpr({.kind = ExprKind::kCall, .span = span, .text = std::string(name), .args = std::move(args)});
 }
 
 ast::ExprPtr NewString(std::string_view text, SourceSpan span) {
-  return NewExpr({.kind = Kind::kString, .span = span, .text = std::string(text)});
+  return NewExpr({.kind = ExprKind::kString, .span = span, .text = std::string(text)});
 }
 
 ast::ExprPtr ParseExpr(TokenCursor& in) { return ParseAbove(in, kNone); }

@@ -4,7 +4,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::TableRef::Kind;
+using TableRefKind = ast::TableRef::Kind;
 
 ast::TableRefPtr NewTableRef(ast::TableRef table) { return std::make_shared<const ast::TableRef>(std::move(table)); }
 
@@ -20,7 +20,7 @@ bool AtFunction(const TokenCursor& in) { return in.AtName() && in.Peek(1).keywor
 ast::TableRef ParseTablePrimary(TokenCursor& in) {
   ast::TableRef table{.span = in.Peek().span, .lateral = in.Accept("LATERAL")};
   if (in.At("(") && in.AtQuery(1)) {
-    table.kind = Kind::kQuery;
+    table.kind = TableRefKind::kQuery;
     table.query = ParseQueryInParentheses(in);
   } else if (in.Accept("(")) {
     table = *ParseFrom(in);
@@ -28,7 +28,7 @@ ast::TableRef ParseTablePrimary(TokenCursor& in) {
     return table;
   } else if (const bool wrapped = in.Accept("TABLE ("); wrapped || AtFunction(in)) {
     if (!AtFunction(in)) in.Fail("a table function");
-    table.kind = Kind::kFunction;
+    table.kind = TableRefKind::kFunction;
     table.call = ParseCall(in);
     if (wrapped) in.Expect(")");
     table.with_ordinality = in.Accept("WITH ORDINALITY");
@@ -49,7 +49,7 @@ ast::TableRefPtr ParseTable(TokenCursor& in) {
   ParseTableAlias(in, table);
   if (in.At("MATCH_RECOGNIZE")) {
     ast::TableRefPtr input = NewTableRef(std::move(table));
-    table = {.kind = Kind::kMatch, .span = in.Take().span, .left = std::move(input)};
+    table = {.kind = TableRefKind::kMatch, .span = in.Take().span, .left = std::move(input)};
     table.match = std::make_shared<const ast::MatchRecognize>(ParseMatchRecognize(in));
     ParseTableAlias(in, table);
   }
@@ -88,7 +88,7 @@ void ParseJoinCondition(TokenCursor& in, ast::TableRef& join) {
 ast::TableRefPtr ParseFrom(TokenCursor& in) {
   TokenCursor::Level level(in);
   for (ast::TableRefPtr left = ParseTable(in);; level.Wrap()) {
-    ast::TableRef join{.kind = Kind::kJoin, .span = in.Peek().span, .left = left};
+    ast::TableRef join{.kind = TableRefKind::kJoin, .span = in.Peek().span, .left = left};
     const std::string_view cross = in.AcceptAny({",", "CROSS JOIN", "CROSS APPLY", "OUTER APPLY"});
     if (cross.empty() && !ParseJoinKind(in, join)) return left;
     join.span = in.SpanFrom(join.span);

@@ -6,7 +6,7 @@
 namespace millrace::planner {
 namespace {
 
-using Action = ast::FunctionStatement::Action;
+using FunctionAction = ast::FunctionStatement::Action;
 
 constexpr const char* kLibraryHint = "build the function as a shared library, and write AS 'name' USING LIBRARY 'path'";
 
@@ -39,15 +39,15 @@ std::optional<ast::FunctionStatement> ParseFunctionStatement(TokenCursor& in) {
   for (size_t word = 0; word <= ahead; ++word) in.Take();
 
   using enum ast::FunctionScope;
-  ast::FunctionStatement statement{.action = verb == "CREATE"  ? Action::kCreate
-                                             : verb == "ALTER" ? Action::kAlter
-                                                               : Action::kDrop,
+  ast::FunctionStatement statement{.action = verb == "CREATE"  ? FunctionAction::kCreate
+                                             : verb == "ALTER" ? FunctionAction::kAlter
+                                                               : FunctionAction::kDrop,
                                    .scope = system      ? kTemporarySystem
                                             : temporary ? kTemporary
                                                         : kPermanent};
-  statement.lenient = in.Accept(statement.action == Action::kCreate ? "IF NOT EXISTS" : "IF EXISTS");
+  statement.lenient = in.Accept(statement.action == FunctionAction::kCreate ? "IF NOT EXISTS" : "IF EXISTS");
   statement.name = in.ExpectPath("a name").parts.back();
-  if (statement.action != Action::kDrop) ParseImplementation(in, statement);
+  if (statement.action != FunctionAction::kDrop) ParseImplementation(in, statement);
   return statement;
 }
 

@@ -7,7 +7,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::Expr::Kind;
+using ExprKind = ast::Expr::Kind;
 
 struct IntervalUnit {
   std::string_view name;
@@ -75,7 +75,7 @@ std::optional<int64_t> IntervalLength(std::string_view text, const IntervalUnit*
 }
 
 ast::ExprPtr NewInterval(int64_t length, const IntervalUnit& unit, SourceSpan span) {
-  return NewExpr({.kind = Kind::kInterval,
+  return NewExpr({.kind = ExprKind::kInterval,
                   .span = span,
                   .text = std::to_string(length),
                   .type = unit.in_months ? Type::IntervalYearMonth() : Type::IntervalDayTime()});
@@ -130,7 +130,7 @@ ast::ExprPtr ParseDateTime(TokenCursor& in) {
   }
   const Type type = ParseType(in);
   const std::string text = in.ExpectString("a timestamp").text;
-  return NewExpr({.kind = Kind::kDateTime, .span = in.SpanFrom(start), .text = text, .type = type});
+  return NewExpr({.kind = ExprKind::kDateTime, .span = in.SpanFrom(start), .text = text, .type = type});
 }
 
 ast::ExprPtr ParseDecimal(TokenCursor& in, SourceSpan start) {
@@ -141,7 +141,7 @@ ast::ExprPtr ParseDecimal(TokenCursor& in, SourceSpan start) {
     Reject(in.SpanFrom(start), fmt::format("'{}' is not a number", Sample(text)));
   }
   return NewExpr(
-      {.kind = Kind::kNumber, .span = in.SpanFrom(start), .text = (text[0] == '-' ? "-" : "") + tokens[0].text});
+      {.kind = ExprKind::kNumber, .span = in.SpanFrom(start), .text = (text[0] == '-' ? "-" : "") + tokens[0].text});
 }
 
 // Strings on successive lines are one literal.
@@ -171,7 +171,7 @@ ast::ExprPtr ParseLiteral(TokenCursor& in) {
   if (in.Peek(IsOneOf(token.keyword, {"-", "+"})).kind == Token::Kind::kNumber) {
     std::string text = in.AcceptAny({"-", "+"}) == "-" ? "-" : "";
     text += in.Take().text;
-    return NewExpr({.kind = Kind::kNumber, .span = in.SpanFrom(token.span), .text = text});
+    return NewExpr({.kind = ExprKind::kNumber, .span = in.SpanFrom(token.span), .text = text});
   }
   if (in.At("DECIMAL") && in.Peek(1).kind == Token::Kind::kString && in.Accept("DECIMAL"))
     return ParseDecimal(in, token.span);
@@ -181,10 +181,10 @@ ast::ExprPtr ParseLiteral(TokenCursor& in) {
   }
   if (in.Peek().kind == Token::Kind::kString) return ParseString(in);
   if (token.kind == Token::Kind::kBinary) {
-    return NewExpr({.kind = Kind::kBinary, .span = token.span, .text = in.Take().text});
+    return NewExpr({.kind = ExprKind::kBinary, .span = token.span, .text = in.Take().text});
   }
   if (in.At("TRUE") || in.At("FALSE")) {
-    return NewExpr({.kind = Kind::kBoolean, .span = token.span, .text = in.Take().keyword});
+    return NewExpr({.kind = ExprKind::kBoolean, .span = token.span, .text = in.Take().keyword});
   }
   if (in.At("NULL")) return NewExpr({.span = in.Take().span});
   if (in.At("UNKNOWN")) return NewExpr({.span = in.Take().span, .type = Type::Boolean()});

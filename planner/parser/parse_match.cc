@@ -4,7 +4,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::Pattern::Kind;
+using PatternKind = ast::Pattern::Kind;
 using Skip = ast::MatchRecognize::Skip;
 
 ast::Pattern ParsePattern(TokenCursor& in);
@@ -12,13 +12,13 @@ ast::Pattern ParsePattern(TokenCursor& in);
 ast::Pattern ParsePatternPrimary(TokenCursor& in) {
   ast::Pattern pattern{.span = in.Peek().span};
   if (in.Accept("(")) {
-    pattern = {.kind = Kind::kSequence, .span = pattern.span, .parts = {ParsePattern(in)}};
+    pattern = {.kind = PatternKind::kSequence, .span = pattern.span, .parts = {ParsePattern(in)}};
     in.Expect(")");
   } else if (in.Accept("{ -")) {
-    pattern = {.kind = Kind::kExclude, .span = pattern.span, .parts = {ParsePattern(in)}};
+    pattern = {.kind = PatternKind::kExclude, .span = pattern.span, .parts = {ParsePattern(in)}};
     in.Expect("- }");
   } else if (in.Accept("PERMUTE (")) {
-    pattern.kind = Kind::kPermute;
+    pattern.kind = PatternKind::kPermute;
     do {
       pattern.parts.push_back(ParsePattern(in));
     } while (in.ExpectAny({",", ")"}) == ",");
@@ -33,7 +33,7 @@ ast::Pattern ParseQuantified(TokenCursor& in) {
   ast::Pattern operand = ParsePatternPrimary(in);
   const std::string_view symbol = in.At("{ -") ? "" : in.AcceptAny({"*", "+", "?", "{"});
   if (symbol.empty()) return operand;
-  ast::Pattern repeat{.kind = Kind::kRepeat, .span = operand.span, .min = symbol == "+"};
+  ast::Pattern repeat{.kind = PatternKind::kRepeat, .span = operand.span, .min = symbol == "+"};
   repeat.parts.push_back(std::move(operand));
   if (symbol == "{") {
     repeat.min = in.At(",") ? 0 : in.ExpectCount("a count");
@@ -51,9 +51,9 @@ ast::Pattern ParseQuantified(TokenCursor& in) {
 
 ast::Pattern ParsePattern(TokenCursor& in) {
   const TokenCursor::Level level(in);
-  ast::Pattern alternatives{.kind = Kind::kAlternatives, .span = in.Peek().span};
+  ast::Pattern alternatives{.kind = PatternKind::kAlternatives, .span = in.Peek().span};
   do {
-    ast::Pattern sequence{.kind = Kind::kSequence, .span = in.Peek().span};
+    ast::Pattern sequence{.kind = PatternKind::kSequence, .span = in.Peek().span};
     do {
       sequence.parts.push_back(ParseQuantified(in));
     } while (in.AtName() || in.At("(") || in.At("{ -"));

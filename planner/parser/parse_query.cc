@@ -6,7 +6,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::Query::Kind;
+using QueryKind = ast::Query::Kind;
 
 ast::QueryPtr NewQuery(ast::Query query) { return std::make_shared<const ast::Query>(std::move(query)); }
 
@@ -82,13 +82,13 @@ ast::Query ParseSimpleQuery(TokenCursor& in) {
   if (in.Accept("SELECT")) {
     query.select = ParseSelect(in);
   } else if (in.Accept("VALUES")) {
-    query.kind = Kind::kValues;
+    query.kind = QueryKind::kValues;
     query.rows = ParseExprList(in);
     for (ast::ExprPtr& row : query.rows) {
       if (!row->IsCall("ROW")) row = NewCall("ROW", {row}, row->span);
     }
   } else if (in.At("(")) {
-    query.kind = Kind::kNested;
+    query.kind = QueryKind::kNested;
     query.operands = {ParseQueryInParentheses(in)};
   } else {
     in.Fail("a query");
@@ -108,10 +108,10 @@ ast::Query ParseSetOperations(TokenCursor& in, TokenCursor::Level& level, bool i
     const bool all = in.AcceptAny({"ALL", "DISTINCT"}) == "ALL";
     using enum ast::SetOperator;
     const ast::SetOperator set_operator = intersections ? kIntersect : name == "UNION" ? kUnion : kExcept;
-    if (query.kind != Kind::kSet || query.set_operator != set_operator || query.all != all) {
+    if (query.kind != QueryKind::kSet || query.set_operator != set_operator || query.all != all) {
       level.Wrap();
       ast::QueryPtr first = NewQuery(std::move(query));
-      query = {.kind = Kind::kSet,
+      query = {.kind = QueryKind::kSet,
                .span = in.SpanFrom(start),
                .operands = {first},
                .set_operator = set_operator,

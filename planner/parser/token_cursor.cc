@@ -13,7 +13,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = Token::Kind;
+using TokenKind = Token::Kind;
 
 // Sorted.
 constexpr std::string_view kReserved[] = {
@@ -28,8 +28,8 @@ bool IsReserved(std::string_view word) { return std::binary_search(std::begin(kR
 
 // A string is not shown, since it may be a secret.
 std::string DescribeToken(const Token& token) {
-  if (token.kind == Kind::kEnd || token.keyword == ";") return "the end of the statement";
-  if (token.kind == Kind::kString || token.kind == Kind::kBinary) return "a string";
+  if (token.kind == TokenKind::kEnd || token.keyword == ";") return "the end of the statement";
+  if (token.kind == TokenKind::kString || token.kind == TokenKind::kBinary) return "a string";
   return fmt::format("'{}'", Sample(token.text, 60));
 }
 
@@ -86,7 +86,7 @@ TokenCursor::TokenCursor(std::string_view sql, SourceSpan range)
 
 const Token& TokenCursor::Take() {
   const Token& token = Peek();
-  if (token.kind != Kind::kEnd) ++at_;
+  if (token.kind != TokenKind::kEnd) ++at_;
   tried_.clear();
   return token;
 }
@@ -98,7 +98,7 @@ std::string TokenCursor::NormalizedSql(size_t first) const {
     if (at > first) {
       const Token& previous = tokens_[at - 1];
       const bool opens_arguments =
-          IsOneOf(token.keyword, {"(", "["}) && previous.kind != Kind::kSymbol && !IsReserved(previous.keyword);
+          IsOneOf(token.keyword, {"(", "["}) && previous.kind != TokenKind::kSymbol && !IsReserved(previous.keyword);
       const bool after_sign = IsOneOf(previous.keyword, {"-", "+"}) &&
                               (at == first + 1 || IsOneOf(tokens_[at - 2].keyword, {"(", ",", "=", "*", "/"}));
       const bool joined = IsOneOf(token.keyword, {")", "]", ",", "."}) || IsOneOf(previous.keyword, {"(", "[", "."});
@@ -156,7 +156,7 @@ std::string_view TokenCursor::ExpectAny(std::initializer_list<std::string_view> 
 
 bool TokenCursor::AtName(size_t ahead) const {
   const Token& token = Peek(ahead);
-  return token.kind == Kind::kQuotedName || (token.kind == Kind::kWord && !IsReserved(token.keyword));
+  return token.kind == TokenKind::kQuotedName || (token.kind == TokenKind::kWord && !IsReserved(token.keyword));
 }
 
 bool TokenCursor::AtQuery(size_t ahead) const {
@@ -171,9 +171,9 @@ bool TokenCursor::AtQuery(size_t ahead) const {
 }
 
 ast::Name TokenCursor::ExpectName(std::string_view what) {
-  const bool after_dot = at_ > 0 && tokens_[at_ - 1].keyword == "." && Peek().kind == Kind::kWord;
+  const bool after_dot = at_ > 0 && tokens_[at_ - 1].keyword == "." && Peek().kind == TokenKind::kWord;
   if (!AtName() && !after_dot) {
-    if (Peek().kind != Kind::kWord) Fail(what);
+    if (Peek().kind != TokenKind::kWord) Fail(what);
     Reject(Peek().span, fmt::format("expected {}, but found the keyword {}", what, Peek().keyword),
            fmt::format("to use it as a name, write {}", QuoteIdentifier(Peek().text)));
   }
@@ -199,7 +199,7 @@ std::vector<ast::Name> TokenCursor::ExpectNameList() {
 }
 
 ast::Name TokenCursor::ExpectString(std::string_view what) {
-  if (Peek().kind != Kind::kString) Fail(fmt::format("{} in single quotes", what));
+  if (Peek().kind != TokenKind::kString) Fail(fmt::format("{} in single quotes", what));
   const Token& token = Take();
   return {token.text, token.span};
 }
@@ -208,7 +208,7 @@ uint64_t TokenCursor::ExpectCount(std::string_view what) {
   const std::string& text = Peek().text;
   int64_t count = 0;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), count);
-  if (Peek().kind != Kind::kNumber || error != std::errc() || end != text.data() + text.size()) Fail(what);
+  if (Peek().kind != TokenKind::kNumber || error != std::errc() || end != text.data() + text.size()) Fail(what);
   Take();
   return count;
 }
@@ -232,9 +232,9 @@ std::string TokenCursor::SuggestKeyword() const {
 
 void TokenCursor::Fail(std::string_view expected) const {
   const Token& token = Peek();
-  if (token.kind == Kind::kInvalid) Reject(token.span, token.text);
+  if (token.kind == TokenKind::kInvalid) Reject(token.span, token.text);
   SourceSpan where = token.span;
-  if (token.kind == Kind::kEnd && at_ > 0) where.begin = where.end = tokens_[at_ - 1].span.end;
+  if (token.kind == TokenKind::kEnd && at_ > 0) where.begin = where.end = tokens_[at_ - 1].span.end;
   Reject(where, fmt::format("expected {}, but found {}", expected, DescribeToken(token)), SuggestKeyword());
 }
 

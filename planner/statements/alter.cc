@@ -7,7 +7,7 @@
 namespace millrace::planner {
 namespace {
 
-using Action = ast::Alter::Action;
+using AlterAction = ast::Alter::Action;
 
 void ChangeOptions(const ast::Alter& alter, std::string_view fixed_key, OptionMap& options) {
   for (const ast::Name& key : alter.names) {
@@ -18,7 +18,7 @@ void ChangeOptions(const ast::Alter& alter, std::string_view fixed_key, OptionMa
 }
 
 NamespaceInfo Altered(NamespaceInfo info, const ast::Alter& alter) {
-  if (alter.action == Action::kSetComment) {
+  if (alter.action == AlterAction::kSetComment) {
     info.comment = alter.names[0].text;
   } else {
     ChangeOptions(alter, "type", info.options);
@@ -48,7 +48,7 @@ void RenameEntry(const ast::Alter& alter, const CatalogEntry& entry, CatalogMana
 // ADD needs a part to be absent, and MODIFY and DROP need it to be there.
 template <typename Part>
 void Change(std::optional<Part>& part, std::optional<Part> to, const ast::Alter& alter, std::string_view what) {
-  if (part.has_value() == (alter.action == Action::kAdd)) {
+  if (part.has_value() == (alter.action == AlterAction::kAdd)) {
     Reject(alter.name.span(), fmt::format("the table {} {}", part ? "already has a" : "has no", what),
            part ? "use MODIFY" : "");
   }
@@ -60,7 +60,7 @@ void AddOrModify(const ast::Alter& alter, CatalogEntry& table) {
   for (size_t i = 0; i < alter.schema.columns.size(); ++i) {
     ast::ColumnDefinition column = alter.schema.columns[i];
     size_t place = columns.size();
-    if (alter.action == Action::kModify) {
+    if (alter.action == AlterAction::kModify) {
       place = GetSchemaColumn(table.schema, column.name);
       if (!column.comment) column.comment = columns[place].comment;
       columns.erase(columns.begin() + static_cast<ptrdiff_t>(place));
@@ -86,25 +86,25 @@ void RenameColumn(const ast::Name& from, const ast::Name& to, ast::Schema& schem
 void ChangeTable(const ast::Alter& alter, CatalogEntry& table) {
   ast::Schema& schema = table.schema;
   switch (alter.action) {
-    case Action::kAdd:
-    case Action::kModify:
+    case AlterAction::kAdd:
+    case AlterAction::kModify:
       return AddOrModify(alter, table);
-    case Action::kRenameColumn:
+    case AlterAction::kRenameColumn:
       return RenameColumn(alter.names[0], alter.names[1], schema);
-    case Action::kDropColumns:
+    case AlterAction::kDropColumns:
       for (const ast::Name& name : alter.names) {
         schema.columns.erase(schema.columns.begin() + static_cast<ptrdiff_t>(GetSchemaColumn(schema, name)));
       }
       return;
-    case Action::kDropPrimaryKey:
+    case AlterAction::kDropPrimaryKey:
       if (schema.primary_key && !alter.names.empty() && alter.names[0].text != schema.primary_key->constraint) {
         Reject(alter.names[0].span, fmt::format("the table has no constraint '{}'", alter.names[0].text),
                fmt::format("its primary key is named '{}'", schema.primary_key->constraint));
       }
       return Change(schema.primary_key, {}, alter, "primary key");
-    case Action::kDropWatermark:
+    case AlterAction::kDropWatermark:
       return Change(schema.watermark, {}, alter, "watermark");
-    case Action::kDropDistribution:
+    case AlterAction::kDropDistribution:
       return Change(table.distribution, {}, alter, "distribution");
     default:
       return ChangeOptions(alter, "connector", table.options);
@@ -124,7 +124,7 @@ void Alter(const ast::Alter& alter, CatalogManager& catalog, StatementContext& c
     Reject(where, fmt::format("'{}' is a {}{}, which this statement cannot alter", entry.name.Brief(),
                               entry.temporary ? "temporary " : "", entry.KindName()));
   }
-  if (alter.action == Action::kRename) return RenameEntry(alter, entry, catalog);
+  if (alter.action == AlterAction::kRename) return RenameEntry(alter, entry, catalog);
   ChangeTable(alter, entry);
   Relocating(where, "after this change", [&] { ValidateTable(entry, context); });
   catalog.Put(std::move(entry), where);

@@ -15,7 +15,7 @@ namespace millrace {
 namespace planner {
 namespace {
 
-using Action = ast::FunctionStatement::Action;
+using FunctionAction = ast::FunctionStatement::Action;
 using functions::SharedLibrary;
 
 std::string ReadLibrary(const std::string& path) {
@@ -52,7 +52,7 @@ Functions::Definition Load(const ast::FunctionStatement& statement, const Librar
 }  // namespace
 
 void DefineFunction(const ast::FunctionStatement& statement, const LibraryAccess& access, Functions& functions) {
-  if (statement.action != Action::kDrop && !access.allowed) {
+  if (statement.action != FunctionAction::kDrop && !access.allowed) {
     throw Error({.fault = Fault::kEnvironment,
                  .where = statement.library.value_or(statement.symbol).span,
                  .message = "this cluster does not accept libraries, since they run the submitter's code",
@@ -61,7 +61,7 @@ void DefineFunction(const ast::FunctionStatement& statement, const LibraryAccess
   const ast::Name& name = statement.name;
   const std::pair key(absl::AsciiStrToUpper(name.text), statement.scope);
   const bool exists = functions.definitions.contains(key);
-  if (exists == (statement.action == Action::kCreate)) {
+  if (exists == (statement.action == FunctionAction::kCreate)) {
     if (statement.lenient) return;
     if (exists)
       Reject(name.span, fmt::format("the function '{}' exists already", name.text),
@@ -71,7 +71,7 @@ void DefineFunction(const ast::FunctionStatement& statement, const LibraryAccess
         name.span, name.text,
         fmt::format("there is no {} function '{}'", kScopes[static_cast<size_t>(statement.scope)], name.text));
   }
-  if (statement.action == Action::kDrop) {
+  if (statement.action == FunctionAction::kDrop) {
     functions.definitions.erase(key);
   } else {
     functions.definitions[key] = Load(statement, access);

@@ -11,7 +11,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::ColumnDefinition::Kind;
+using ColumnKind = ast::ColumnDefinition::Kind;
 
 // Merges the table that LIKE names into one that is being defined.
 class LikeMerger {
@@ -68,9 +68,10 @@ class LikeMerger {
     for (const ast::ColumnDefinition& column : base.columns) {
       const std::optional<size_t> own = FindSchemaColumn(schema, column.name.text);
       const std::string what = fmt::format("the column '{}'", column.name.text);
-      const char* feature = column.kind == Kind::kComputed ? "GENERATED" : "METADATA";
-      if (column.kind == Kind::kPhysical && own) Reject(schema.columns[*own].name.span, "both tables define " + what);
-      if (column.kind == Kind::kPhysical || Takes(feature, true, own.has_value(), what)) {
+      const char* feature = column.kind == ColumnKind::kComputed ? "GENERATED" : "METADATA";
+      if (column.kind == ColumnKind::kPhysical && own)
+        Reject(schema.columns[*own].name.span, "both tables define " + what);
+      if (column.kind == ColumnKind::kPhysical || Takes(feature, true, own.has_value(), what)) {
         merged.push_back(column);
       } else if (own && StrategyFor(feature) == "OVERWRITING") {
         merged.push_back(schema.columns[*own]);
@@ -91,7 +92,7 @@ void AddQueryColumns(const ast::CreateTable& create, std::span<const Field> fiel
       column = schema.columns[*declared];
       schema.columns.erase(schema.columns.begin() + static_cast<ptrdiff_t>(*declared));
     }
-    if (column.kind == Kind::kPhysical && column.type.kind() == TypeKind::kNull) {
+    if (column.kind == ColumnKind::kPhysical && column.type.kind() == TypeKind::kNull) {
       Reject(column.name.span, fmt::format("the column '{}' has no type", field.name), "CAST the NULL to one");
     }
     if (column.type.IsString() && column.type.length() == 0) column.type = Type::String().NotNull();
@@ -113,7 +114,7 @@ void CheckNames(const ast::Schema& schema) {
     if (!names.insert(column.name.text).second) {
       Reject(column.name.span, fmt::format("the column '{}' is defined twice", column.name.text));
     }
-    if (column.kind == Kind::kMetadata && !keys.insert(column.key()).second) {
+    if (column.kind == ColumnKind::kMetadata && !keys.insert(column.key()).second) {
       Reject(column.name.span, fmt::format("two columns hold the metadata '{}'", column.key()));
     }
   }
@@ -121,7 +122,7 @@ void CheckNames(const ast::Schema& schema) {
 
 void CheckPhysical(const ast::Schema& schema, std::span<const ast::Name> names, std::string_view clause) {
   for (size_t i = 0; i < names.size(); ++i) {
-    if (schema.columns[GetSchemaColumn(schema, names[i])].kind != Kind::kPhysical) {
+    if (schema.columns[GetSchemaColumn(schema, names[i])].kind != ColumnKind::kPhysical) {
       Reject(names[i].span, fmt::format("{} takes only physical columns, and '{}' is none", clause, names[i].text));
     }
     if (HasName(names.first(i), names[i].text)) {
@@ -167,7 +168,7 @@ void ValidateTable(CatalogEntry& table, StatementContext& context) {
   }
   std::vector<PlanColumn> stored;
   for (const ast::ColumnDefinition& column : schema.columns) {
-    if (column.kind != Kind::kComputed) stored.push_back({column.name.text, column.type});
+    if (column.kind != ColumnKind::kComputed) stored.push_back({column.name.text, column.type});
   }
   const Environment env(context);
   const std::vector<Projection> columns = BindColumns(schema, MakeValues(std::move(stored), {}), env);

@@ -13,7 +13,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = PlannedStatement::Kind;
+using StatementKind = PlannedStatement::Kind;
 
 uint32_t ParallelismOf(const Settings& settings) { return settings.Get(setting::kParallelism); }
 
@@ -26,18 +26,18 @@ std::string Explain(const Plan& plan, const StatementContext& context) {
   return ExplainStages(MakePhysical(Optimize(plan, passes), passes, parallelism));
 }
 
-std::shared_ptr<const pb::JobGraph> BuildJob(const Plan& plan, Kind kind, std::string_view name,
+std::shared_ptr<const pb::JobGraph> BuildJob(const Plan& plan, StatementKind kind, std::string_view name,
                                              const PassContext& passes) {
   const Settings& settings = passes.settings;
   const Plan optimized = Optimize(plan, passes);
   const std::shared_ptr<pb::JobGraph> job =
       BuildJobGraph(MakePhysical(optimized, passes, ParallelismOf(settings)), settings, name);
-  if (kind == Kind::kInsert)
+  if (kind == StatementKind::kInsert)
     SetScalable(*job, *BuildJobGraph(MakePhysical(optimized, passes, kAnyParallelism), settings, name));
   return job;
 }
 
-PlannedStatement Finish(const Plan& plan, Kind kind, std::string_view name, const StatementContext& context,
+PlannedStatement Finish(const Plan& plan, StatementKind kind, std::string_view name, const StatementContext& context,
                         bool explain) {
   if (explain) return TextResult(Explain(plan, context));
   PassContext passes{context.settings, context.eval};
@@ -62,7 +62,7 @@ std::vector<Field> SchemaOf(const ast::Query& query, StatementContext context) {
 PlannedStatement PlanQuery(const ast::Query& query, StatementContext& context, bool explain) {
   const Relation rows = BindQuery(query, Environment(context), QueryUse::kResult);
   PlannedStatement planned =
-      Finish({MakeCollect(NodeOf(rows), rows.Fields())}, Kind::kQuery, "collect", context, explain);
+      Finish({MakeCollect(NodeOf(rows), rows.Fields())}, StatementKind::kQuery, "collect", context, explain);
   if (explain) return planned;
   planned.fields = rows.Fields();
   // A Top-N that a pass has found takes rows back, though the OVER that it was bound as would not.
@@ -80,7 +80,7 @@ PlannedStatement PlanInserts(const ast::Inserts& inserts, StatementContext& cont
     plan.push_back(BindInsert(insert, *table, BindQuery(*insert.query, env, QueryUse::kResult), env));
     names += (names.empty() ? "" : ",") + table->name.ToString();
   }
-  return Finish(plan, Kind::kInsert, "insert-into_" + names, context, explain);
+  return Finish(plan, StatementKind::kInsert, "insert-into_" + names, context, explain);
 }
 
 PlannedStatement PlanCreateTableAs(const ast::CreateTable& create, CatalogManager& catalog, StatementContext& context,
@@ -96,7 +96,7 @@ PlannedStatement PlanCreateTableAs(const ast::CreateTable& create, CatalogManage
   for (const ScopeColumn& column : creates ? rows.scope : std::vector<ScopeColumn>()) {
     insert.columns.push_back({column.name, create.name.span()});
   }
-  PlannedStatement planned = Finish({BindInsert(insert, table, rows, env)}, Kind::kInsert,
+  PlannedStatement planned = Finish({BindInsert(insert, table, rows, env)}, StatementKind::kInsert,
                                     "insert-into_" + table.name.ToString(), context, explain);
   if (creates && !explain) catalog.Put(std::move(table), create.name.span());
   return planned;

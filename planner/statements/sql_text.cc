@@ -7,7 +7,7 @@
 namespace millrace::planner {
 namespace {
 
-using Kind = ast::ColumnDefinition::Kind;
+using ColumnKind = ast::ColumnDefinition::Kind;
 
 std::string InParentheses(const std::vector<std::string>& lines) {
   std::string text;
@@ -29,8 +29,8 @@ std::string TypeSql(const Type& type) {
 
 std::string ColumnSql(const ast::ColumnDefinition& column) {
   std::string text = QuoteIdentifier(column.name.text) + " ";
-  text += column.kind == Kind::kComputed ? "AS " + column.computed.sql : TypeSql(column.type);
-  if (column.kind == Kind::kMetadata) text += " METADATA";
+  text += column.kind == ColumnKind::kComputed ? "AS " + column.computed.sql : TypeSql(column.type);
+  if (column.kind == ColumnKind::kMetadata) text += " METADATA";
   if (column.metadata_key) text += " FROM " + QuoteString(*column.metadata_key);
   if (column.is_virtual) text += " VIRTUAL";
   if (column.comment) text += " COMMENT " + QuoteString(*column.comment);

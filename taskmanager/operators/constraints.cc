@@ -96,6 +96,6 @@ static std::unique_ptr<Operator> MakeOperator(const pb::NotNullSpec& spec, const
   return std::make_unique<NotNull>(spec, context.output);
 }
 
-const OperatorRegistration<pb::NotNullSpec> kRegistration(MakeOperator);
+const OperatorRegistration<pb::NotNullSpec> kConstraintsRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -70,6 +70,6 @@ static std::unique_ptr<Operator> MakeOperator(const pb::UnnestSpec& spec, const 
   return std::make_unique<Unnest>(spec, context);
 }
 
-const OperatorRegistration<pb::UnnestSpec> kRegistration(MakeOperator);
+const OperatorRegistration<pb::UnnestSpec> kUnnestRegistration(MakeOperator);
 
 }  // namespace millrace

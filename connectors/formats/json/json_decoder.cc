@@ -19,7 +19,7 @@ namespace {
 
 namespace ondemand = simdjson::ondemand;
 using json::ObjectShape;
-using Node = json::ReadNode;
+using json::ReadNode;
 
 constexpr int kMaxDepth = 500;
 constexpr size_t kPadding = simdjson::SIMDJSON_PADDING + json::PlainReader::kPadding;
@@ -164,7 +164,7 @@ class JsonDecoder final : public Decoder {
   }
 
   // Reads into the fields of `parent`, or without one into the builder's columns, where NULLs may be left out.
-  void ReadFields(ondemand::object& object, Node& node, Column* parent, size_t row) {
+  void ReadFields(ondemand::object& object, ReadNode& node, Column* parent, size_t row) {
     const auto column = [&](size_t i) -> Column& {
       return parent != nullptr ? parent->mutable_child(i) : builder_.lagging_column(i);
     };
@@ -192,13 +192,13 @@ class JsonDecoder final : public Decoder {
     }
   }
 
-  [[noreturn]] void ThrowMissing(const Node& node) const {
+  [[noreturn]] void ThrowMissing(const ReadNode& node) const {
     throw Error(Fault::kData,
                 fmt::format("column {} is missing from {}", QuoteIdentifier(node.path), Sample(padded_.view())),
                 fmt::format("without '{}fail-on-missing-field', it would be NULL", prefix_));
   }
 
-  [[gnu::always_inline]] void ReadValue(ondemand::value& value, std::string_view token, Node& node, Column& out) {
+  [[gnu::always_inline]] void ReadValue(ondemand::value& value, std::string_view token, ReadNode& node, Column& out) {
     const TypeKind kind = node.type.kind();
     if (token.front() == '"') {
       const std::string_view text = Unescaped(token.substr(1, token.size() - 2), token.back());
@@ -213,7 +213,7 @@ class JsonDecoder final : public Decoder {
     }
   }
 
-  void ReadBare(std::string_view token, const Node& node, Column& out) {
+  void ReadBare(std::string_view token, const ReadNode& node, Column& out) {
     if (token == "null") return out.AppendNull();
     CheckBareToken(token);
     if (node.type.kind() == TypeKind::kBigInt && AppendTruncated<int64_t>(token, out)) return;
@@ -221,7 +221,7 @@ class JsonDecoder final : public Decoder {
     ReadScalar(token, node, out);
   }
 
-  void ReadScalar(std::string_view text, const Node& node, Column& out) {
+  void ReadScalar(std::string_view text, const ReadNode& node, Column& out) {
     if (node.type.kind() == TypeKind::kBoolean) {
       // As in Flink, anything but "true" is false.
       text = TrimBlanks(text);
@@ -234,13 +234,13 @@ class JsonDecoder final : public Decoder {
     BadValue(text, node, out);
   }
 
-  void BadValue(std::string_view text, const Node& node, Column& out) {
+  void BadValue(std::string_view text, const ReadNode& node, Column& out) {
     if (!options_.ignore_parse_errors) throw NotAValue(text, node.type, node.path);
     builder_.Tolerate();
     out.AppendNull();
   }
 
-  void ReadNested(ondemand::value& value, std::string_view token, Node& node, Column& out) {
+  void ReadNested(ondemand::value& value, std::string_view token, ReadNode& node, Column& out) {
     const TypeKind kind = node.type.kind();
     const bool is_object = token.front() == '{';
     if (is_object && kind == TypeKind::kRow) {
@@ -265,11 +265,11 @@ class JsonDecoder final : public Decoder {
     }
   }
 
-  [[gnu::noinline]] void ReadElement(ondemand::value& value, Node& node, Column& out) {
+  [[gnu::noinline]] void ReadElement(ondemand::value& value, ReadNode& node, Column& out) {
     ReadValue(value, TokenOf(value), node, out);
   }
 
-  void ReadMap(ondemand::value& value, Node& node, Column& out) {
+  void ReadMap(ondemand::value& value, ReadNode& node, Column& out) {
     for (auto entry : Checked(value.get_object())) {
       ondemand::field field = Checked(std::move(entry));
       out.mutable_child(0).AppendBytes(NameOf(field));
@@ -365,7 +365,7 @@ class JsonDecoder final : public Decoder {
 
   const JsonOptions options_;
   const std::string prefix_;
-  Node root_;
+  ReadNode root_;
   RowBuilder builder_;
   json::PlainReader plain_reader_;
   ondemand::parser parser_;

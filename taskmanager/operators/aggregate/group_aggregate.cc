@@ -242,6 +242,6 @@ static std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorCo
   return std::make_unique<AtEndAggregate>(spec, context);
 }
 
-const OperatorRegistration<Spec> kRegistration(MakeOperator);
+const OperatorRegistration<Spec> kGroupAggregateRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -43,6 +43,6 @@ static std::unique_ptr<Operator> MakeOperator(const pb::MarkDistinctSpec& spec, 
   return std::make_unique<MarkDistinct>(spec, context);
 }
 
-const OperatorRegistration<pb::MarkDistinctSpec> kRegistration(MakeOperator);
+const OperatorRegistration<pb::MarkDistinctSpec> kMarkDistinctRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -245,6 +245,6 @@ static std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorCo
   return std::make_unique<IntervalJoin>(spec, context);
 }
 
-const OperatorRegistration<Spec> kRegistration(MakeOperator);
+const OperatorRegistration<Spec> kIntervalJoinRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -256,6 +256,6 @@ static std::unique_ptr<Operator> MakeOperator(const pb::JoinSpec& spec, const Op
   return std::make_unique<Join>(spec, context);
 }
 
-const OperatorRegistration<pb::JoinSpec> kRegistration(MakeOperator);
+const OperatorRegistration<pb::JoinSpec> kJoinRegistration(MakeOperator);
 
 }  // namespace millrace

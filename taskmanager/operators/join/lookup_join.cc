@@ -209,6 +209,6 @@ static std::unique_ptr<Operator> MakeOperator(const pb::LookupJoinSpec& spec, co
   return std::make_unique<LookupJoin>(spec, context);
 }
 
-const OperatorRegistration<pb::LookupJoinSpec> kRegistration(MakeOperator);
+const OperatorRegistration<pb::LookupJoinSpec> kLookupJoinRegistration(MakeOperator);
 
 }  // namespace millrace

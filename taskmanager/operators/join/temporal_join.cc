@@ -145,6 +145,6 @@ static std::unique_ptr<Operator> MakeOperator(const pb::TemporalJoinSpec& spec, 
   return std::make_unique<TemporalJoin>(spec, context);
 }
 
-const OperatorRegistration<pb::TemporalJoinSpec> kRegistration(MakeOperator);
+const OperatorRegistration<pb::TemporalJoinSpec> kTemporalJoinRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -260,6 +260,6 @@ static std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorCo
   return std::make_unique<Match>(spec, context);
 }
 
-const OperatorRegistration<Spec> kRegistration(MakeOperator);
+const OperatorRegistration<Spec> kMatchRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -116,6 +116,6 @@ static std::unique_ptr<Operator> MakeOperator(const pb::TimeSortSpec& spec, cons
   return std::make_unique<TimeSort>(spec, context);
 }
 
-const OperatorRegistration<pb::TimeSortSpec> kRegistration(MakeOperator);
+const OperatorRegistration<pb::TimeSortSpec> kOrderedOperatorRegistration(MakeOperator);
 
 }  // namespace millrace

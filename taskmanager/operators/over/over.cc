@@ -210,6 +210,6 @@ static std::unique_ptr<Operator> MakeOperator(const pb::OverSpec& spec, const Op
   return std::make_unique<OrderedOver>(spec, context);
 }
 
-const OperatorRegistration<pb::OverSpec> kRegistration(MakeOperator);
+const OperatorRegistration<pb::OverSpec> kOverRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -248,6 +248,6 @@ static std::unique_ptr<Operator> MakeOperator(const Spec& spec, const OperatorCo
   return std::make_unique<TopN>(spec, context);
 }
 
-const OperatorRegistration<Spec> kRegistration(MakeOperator);
+const OperatorRegistration<Spec> kTopNRegistration(MakeOperator);
 
 }  // namespace millrace

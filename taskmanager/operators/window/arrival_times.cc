@@ -1,11 +1,10 @@
-#include <numeric>
-
 #include "core/time/datetime.h"
 #include "functions/evaluator.h"
 #include "proto/operators/window.pb.h"
 #include "state/tables/time_queue.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/timeline.h"
+#include "taskmanager/operators/window/processing_time.h"
 #include "taskmanager/operators/window/window_clock.h"
 
 // Windows of processing time over input that retracts. A retraction must reach the windows of its row, and not those
@@ -18,21 +17,21 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kShortestTick = 50;
-
 class ArrivalTimes final : public Operator {
  public:
   ArrivalTimes(const pb::ArrivalTimesSpec& spec, const OperatorContext& context)
       : window_(spec.window()),
         context_(context),
-        clock_(window_.local(), context.eval.zone),
-        tick_(std::max(kShortestTick, std::gcd(std::gcd(window_.step(), window_.offset()), Millis{1000}))),
+        window_clock_(window_.local(), context.eval.zone),
+        processing_time_(window_),
         arrivals_(context.store, context.store.TakeSpec(pb::TABLE_ROWS_BY_CONTENT)),
         timers_(context.store, context.store.TakeSpec(pb::TABLE_TIMERS)) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
-    AdvanceClock(context_.clock.Now());
-    const Watermark deadline = LastDeadline(now_);
+    processing_time_.Advance(context_.clock.Now());
+    ForgetClosedRows();
+    const int64_t now = processing_time_.now();
+    const Watermark deadline = LastDeadline(now);
     EncodeKeys(batch.columns, batch.rows, rows_);
     std::vector<uint32_t> kept;
     std::vector<RowKind> kinds;
@@ -40,14 +39,14 @@ class ArrivalTimes final : public Operator {
     for (uint32_t row = 0; row < batch.rows; ++row) {
       SortedTable::Partition& copies = arrivals_.Find(rows_[row]);
       const bool retracts = IsRetraction(batch.kind(row));
-      int64_t time = now_;
+      int64_t time = now;
       if (retracts) {
         const std::optional<SortedTable::Row> oldest = arrivals_.First(copies, "");
         if (!oldest) continue;
         time = TimeOfKey(oldest->sort_key);
         arrivals_.Erase(copies, oldest->sort_key);
       } else {
-        arrivals_.Put(copies, NextKeyAt(now_, context_.store), {});
+        arrivals_.Put(copies, NextKeyAt(now, context_.store), {});
         timers_.Put(context_.store.key_groups().OfHash(HashBytes(rows_[row])), deadline, rows_[row]);
       }
       kept.push_back(row);
@@ -63,30 +62,30 @@ class ArrivalTimes final : public Operator {
   Watermark AdvanceTime(Watermark watermark, Output&) override {
     return watermark == kFinalWatermark ? watermark : kNoWatermark;
   }
-  Watermark OwnWatermark() const override { return now_ - 1; }
-  WallTime NextWakeUp() const override { return WallTime(next_tick_); }
+  Watermark OwnWatermark() const override { return processing_time_.watermark(); }
+  WallTime NextWakeUp() const override { return processing_time_.next_tick(); }
   void WakeUp(WallTime now, Output&) override {
-    AdvanceClock(now);
-    next_tick_ = now.millis() - now.millis() % tick_ + tick_;
+    processing_time_.Tick(now);
+    ForgetClosedRows();
   }
 
  private:
   // When the last window that holds the time closes.
   Watermark LastDeadline(int64_t time) const {
-    const int64_t reading = clock_.Reading(time);
+    const int64_t reading = window_clock_.Reading(time);
     const int64_t between_starts = window_.kind() == pb::Window::CUMULATE ? window_.size() : window_.step();
-    return clock_.Deadline(reading - FloorMod(reading - window_.offset(), between_starts) + window_.size());
+    return window_clock_.Deadline(reading - FloorMod(reading - window_.offset(), between_starts) + window_.size());
   }
 
   // Forgets the rows whose windows have all closed.
-  void AdvanceClock(WallTime now) {
-    now_ = std::max(now_, now.millis());
-    while (timers_.earliest() < now_) {
-      for (const TimeQueue::Item& timer : timers_.TakeDue(now_ - 1)) {
+  void ForgetClosedRows() {
+    const Watermark watermark = processing_time_.watermark();
+    while (timers_.earliest() <= watermark) {
+      for (const TimeQueue::Item& timer : timers_.TakeDue(watermark)) {
         SortedTable::Partition& copies = arrivals_.Find(timer.key);
         std::vector<std::string> expired;
         arrivals_.Scan(copies, "", [&](std::string_view arrival, std::string_view) {
-          if (LastDeadline(TimeOfKey(arrival)) >= now_) return false;
+          if (LastDeadline(TimeOfKey(arrival)) > watermark) return false;
           expired.emplace_back(arrival);
           return true;
         });
@@ -97,13 +96,11 @@ class ArrivalTimes final : public Operator {
 
   const pb::Window window_;
   const OperatorContext& context_;
-  const WindowClock clock_;
-  const Millis tick_;
+  const WindowClock window_clock_;
+  ProcessingTime processing_time_;
   SortedTable arrivals_;  // For each row, when each of its copies came.
   TimeQueue timers_;
   EncodedRows rows_;
-  int64_t now_ = 0;  // Never goes back, though the wall clock may.
-  int64_t next_tick_ = 0;
 };
 
 }  // namespace

@@ -1,17 +1,14 @@
-#include <numeric>
-
 #include "core/time/datetime.h"
 #include "functions/evaluator.h"
 #include "proto/operators/window.pb.h"
 #include "taskmanager/operators/event_time.h"
 #include "taskmanager/operators/factory.h"
+#include "taskmanager/operators/window/processing_time.h"
 #include "taskmanager/operators/window/window_clock.h"
 #include "taskmanager/operators/window/window_columns.h"
 
 namespace millrace {
 namespace {
-
-constexpr Millis kShortestTick = 50;
 
 class AssignWindows final : public Operator {
  public:
@@ -19,9 +16,9 @@ class AssignWindows final : public Operator {
       : wall_clock_(context.clock),
         spec_(spec),
         window_(spec_.window()),
-        clock_(window_.local(), context.eval.zone),
-        columns_(clock_, context.output.back().type),
-        tick_(std::max(kShortestTick, std::gcd(std::gcd(window_.step(), window_.offset()), Millis{1000}))) {}
+        window_clock_(window_.local(), context.eval.zone),
+        columns_(window_clock_, context.output.back().type),
+        processing_time_(window_) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
     const Column* times = ReadTimes(batch);
@@ -49,19 +46,16 @@ class AssignWindows final : public Operator {
   Watermark AdvanceTime(Watermark watermark, Output&) override {
     return spec_.has_time() || watermark == kFinalWatermark ? watermark : kNoWatermark;
   }
-  Watermark OwnWatermark() const override { return spec_.has_time() ? kNoWatermark : now_ - 1; }
-  WallTime NextWakeUp() const override { return spec_.has_time() ? WallTime::Never() : WallTime(next_tick_); }
-  void WakeUp(WallTime now, Output&) override {
-    now_ = std::max(now_, now.millis());
-    next_tick_ = now.millis() - now.millis() % tick_ + tick_;
-  }
+  Watermark OwnWatermark() const override { return spec_.has_time() ? kNoWatermark : processing_time_.watermark(); }
+  WallTime NextWakeUp() const override { return spec_.has_time() ? WallTime::Never() : processing_time_.next_tick(); }
+  void WakeUp(WallTime now, Output&) override { processing_time_.Tick(now); }
 
  private:
   // Fills `readings_`, and returns the column of event times if there is one.
   const Column* ReadTimes(const ChangeBatch& batch) {
     if (!spec_.has_time()) {
-      now_ = std::max(now_, wall_clock_.Now().millis());
-      readings_.assign(batch.rows, clock_.Reading(now_));
+      processing_time_.Advance(wall_clock_.Now());
+      readings_.assign(batch.rows, window_clock_.Reading(processing_time_.now()));
       return nullptr;
     }
     const Column& times = *batch.columns[spec_.time()];
@@ -70,7 +64,8 @@ class AssignWindows final : public Operator {
     } else {
       ReadEventTimes(times, readings_);
     }
-    for (size_t row = 0; !clock_.IsUtc() && row < batch.rows; ++row) readings_[row] = clock_.Reading(readings_[row]);
+    for (size_t row = 0; !window_clock_.IsUtc() && row < batch.rows; ++row)
+      readings_[row] = window_clock_.Reading(readings_[row]);
     return &times;
   }
 
@@ -102,15 +97,13 @@ class AssignWindows final : public Operator {
   const WallClock& wall_clock_;
   const pb::AssignWindowsSpec spec_;
   const pb::Window& window_;
-  const WindowClock clock_;
+  const WindowClock window_clock_;
   WindowColumns columns_;
   std::vector<int64_t> readings_;
   std::vector<uint32_t> rows_;
   int64_t step_end_ = INT64_MIN;
 
-  const Millis tick_;
-  int64_t now_ = 0;  // Never goes back, though the wall clock may.
-  int64_t next_tick_ = 0;
+  ProcessingTime processing_time_;
 };
 
 }  // namespace
@@ -119,6 +112,6 @@ static std::unique_ptr<Operator> MakeOperator(const pb::AssignWindowsSpec& spec,
   return std::make_unique<AssignWindows>(spec, context);
 }
 
-const OperatorRegistration<pb::AssignWindowsSpec> kRegistration(MakeOperator);
+const OperatorRegistration<pb::AssignWindowsSpec> kAssignWindowsRegistration(MakeOperator);
 
 }  // namespace millrace

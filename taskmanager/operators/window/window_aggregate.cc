@@ -226,6 +226,6 @@ static std::unique_ptr<Operator> MakeOperator(const pb::WindowAggregateSpec& spe
                                                      : MakeSliceAggregate(spec, context);
 }
 
-const OperatorRegistration<pb::WindowAggregateSpec> kRegistration(MakeOperator);
+const OperatorRegistration<pb::WindowAggregateSpec> kWindowAggregateRegistration(MakeOperator);
 
 }  // namespace millrace

@@ -3,8 +3,8 @@
 namespace millrace {
 namespace {
 
-const std::string kBids = Appends("bids", "item STRING, price INT, pt AS PROCTIME()" + kEventTime);
-const std::string kOffers = Changes("offers", "item STRING, price INT");
+const std::string kBidsToOrder = Appends("bids", "item STRING, price INT, pt AS PROCTIME()" + kEventTime);
+const std::string kOffersToRank = Changes("offers", "item STRING, price INT");
 
 std::string FirstBy(const std::string& table, const std::string& order) {
   return "SELECT item, price FROM " + table + " QUALIFY ROW_NUMBER() OVER (PARTITION BY item ORDER BY " + order +
@@ -15,7 +15,7 @@ class Ranks : public OperatorTest {};
 INSTANTIATE_OPERATOR_TESTS(Ranks);
 
 TEST_P(Ranks, ALeaderIsReplacedByABetterRowOrOnceItHasExpired) {
-  Harness job = Job(Ttl() + kBids + FirstBy("bids", "price DESC"));
+  Harness job = Job(Ttl() + kBidsToOrder + FirstBy("bids", "price DESC"));
   EXPECT_EQ(job.Feed("bids", "+I[lamp, 5, 0] +I[lamp, 4, 0]"), "+I[lamp, 5]");
   EXPECT_EQ(job.Feed("bids", "+I[lamp, 6, 0]"), "-U[lamp, 5] +U[lamp, 6]");
   job.AdvanceClock(1200);
@@ -23,7 +23,7 @@ TEST_P(Ranks, ALeaderIsReplacedByABetterRowOrOnceItHasExpired) {
 }
 
 TEST_P(Ranks, ARetractedLeaderIsReplacedFromTheReserve) {
-  Harness job = Job(kOffers + FirstBy("offers", "price DESC"));
+  Harness job = Job(kOffersToRank + FirstBy("offers", "price DESC"));
   EXPECT_EQ(job.Feed("offers", "+I[lamp, 5] +I[lamp, 3] +I[lamp, 4]"), "+I[lamp, 5]");
   EXPECT_EQ(job.Feed("offers", "-D[lamp, 4]"), "");
   EXPECT_EQ(job.Feed("offers", "-D[lamp, 5]"), "-U[lamp, 5] +U[lamp, 3]");
@@ -31,7 +31,7 @@ TEST_P(Ranks, ARetractedLeaderIsReplacedFromTheReserve) {
 }
 
 TEST_P(Ranks, TheReserveNeverOutlivesTheLeaders) {
-  Harness job = Job(Ttl() + kOffers + FirstBy("offers", "price DESC"));
+  Harness job = Job(Ttl() + kOffersToRank + FirstBy("offers", "price DESC"));
   job.Feed("offers", "+I[lamp, 9]");
   job.AdvanceClock(600);
   job.Feed("offers", "+I[lamp, 7]");
@@ -41,7 +41,7 @@ TEST_P(Ranks, TheReserveNeverOutlivesTheLeaders) {
 }
 
 TEST_P(Ranks, RetractingAnExpiredRowChangesNothing) {
-  Harness job = Job(Ttl() + kOffers + FirstBy("offers", "price DESC"));
+  Harness job = Job(Ttl() + kOffersToRank + FirstBy("offers", "price DESC"));
   job.Feed("offers", "+I[lamp, 9] +I[lamp, 7]");
   job.AdvanceClock(1200);
   EXPECT_EQ(job.Feed("offers", "-D[lamp, 9] -D[lamp, 7]"), "");
@@ -49,7 +49,7 @@ TEST_P(Ranks, RetractingAnExpiredRowChangesNothing) {
 }
 
 TEST_P(Ranks, KeepingTheFirstRowForgetsItThoughDuplicatesGoOnComing) {
-  Harness job = Job(Ttl() + kBids + FirstBy("bids", "pt"));
+  Harness job = Job(Ttl() + kBidsToOrder + FirstBy("bids", "pt"));
   EXPECT_EQ(job.Feed("bids", "+I[lamp, 1, 0]"), "+I[lamp, 1]");
   job.AdvanceClock(600);
   EXPECT_EQ(job.Feed("bids", "+I[lamp, 2, 0]"), "");
@@ -58,7 +58,7 @@ TEST_P(Ranks, KeepingTheFirstRowForgetsItThoughDuplicatesGoOnComing) {
 }
 
 TEST_P(Ranks, KeepingTheLastRowInsertsAgainAfterExpiry) {
-  Harness job = Job(Ttl() + kBids + FirstBy("bids", "ts DESC"));
+  Harness job = Job(Ttl() + kBidsToOrder + FirstBy("bids", "ts DESC"));
   EXPECT_EQ(job.Feed("bids", "+I[lamp, 1, 100] +I[lamp, 2, 50] +I[lamp, 3, 200]"),
             "+I[lamp, 1] -U[lamp, 1] +U[lamp, 3]");
   job.AdvanceClock(1200);
@@ -66,7 +66,8 @@ TEST_P(Ranks, KeepingTheLastRowInsertsAgainAfterExpiry) {
 }
 
 TEST_P(Ranks, AWindowsLeaderComesAtItsEndAndHasNoTtl) {
-  Harness job = Job(Ttl() + kBids + R"(SELECT item, price FROM TUMBLE(TABLE bids, DESCRIPTOR(ts), INTERVAL '10' SECOND)
+  Harness job =
+      Job(Ttl() + kBidsToOrder + R"(SELECT item, price FROM TUMBLE(TABLE bids, DESCRIPTOR(ts), INTERVAL '10' SECOND)
       QUALIFY ROW_NUMBER() OVER (PARTITION BY window_start, window_end ORDER BY price DESC) = 1)");
   EXPECT_EQ(job.Feed("bids", "+I[lamp, 5, 1000] +I[vase, 7, 2000] +I[lamp, 9, 10000]"), "");
   job.AdvanceClock(60'000);
@@ -76,7 +77,7 @@ TEST_P(Ranks, AWindowsLeaderComesAtItsEndAndHasNoTtl) {
 }
 
 TEST_P(Ranks, ALimitRemembersHowManyRowsHavePassed) {
-  Harness job = Job(Ttl() + kBids + "SELECT price FROM bids LIMIT 2 OFFSET 1");
+  Harness job = Job(Ttl() + kBidsToOrder + "SELECT price FROM bids LIMIT 2 OFFSET 1");
   EXPECT_EQ(job.Feed("bids", "+I[lamp, 1, 0] +I[lamp, 2, 0]"), "+I[2]");
   job.AdvanceClock(1200);
   EXPECT_EQ(job.Feed("bids", "+I[lamp, 3, 0] +I[lamp, 4, 0]"), "+I[3]");
@@ -86,7 +87,7 @@ class InOrder : public OperatorTest {};
 INSTANTIATE_OPERATOR_TESTS(InOrder);
 
 TEST_P(InOrder, ASortByTimeHoldsRowsUntilTheWatermarkWhateverTheTtl) {
-  Harness job = Job(Ttl() + kBids + "SELECT ts, price FROM bids ORDER BY ts");
+  Harness job = Job(Ttl() + kBidsToOrder + "SELECT ts, price FROM bids ORDER BY ts");
   EXPECT_EQ(job.Feed("bids", "+I[lamp, 1, 300] +I[lamp, 2, 100] +I[lamp, 3, 200]"), "");
   job.AdvanceClock(60'000);
   EXPECT_EQ(job.AdvanceWatermark(200), "+I[100, 2] +I[200, 3]");
@@ -97,7 +98,7 @@ TEST_P(InOrder, ASortByTimeHoldsRowsUntilTheWatermarkWhateverTheTtl) {
 
 TEST_P(InOrder, ARunningSumStartsAfreshAfterExpiry) {
   Harness job =
-      Job(Ttl() + kBids + "SELECT SUM(price) OVER (PARTITION BY item ORDER BY pt ROWS 2 PRECEDING) FROM bids");
+      Job(Ttl() + kBidsToOrder + "SELECT SUM(price) OVER (PARTITION BY item ORDER BY pt ROWS 2 PRECEDING) FROM bids");
   EXPECT_EQ(job.Feed("bids", "+I[lamp, 1, 0] +I[lamp, 2, 0]"), "+I[1] +I[3]");
   job.AdvanceClock(600);
   EXPECT_EQ(job.Feed("bids", "+I[lamp, 4, 0]"), "+I[7]");
@@ -108,7 +109,7 @@ TEST_P(InOrder, ARunningSumStartsAfreshAfterExpiry) {
 }
 
 TEST_P(InOrder, RowsThatWaitForTheWatermarkOutliveTheirFrame) {
-  Harness job = Job(Ttl() + kBids + "SELECT SUM(price) OVER (PARTITION BY item ORDER BY ts) FROM bids");
+  Harness job = Job(Ttl() + kBidsToOrder + "SELECT SUM(price) OVER (PARTITION BY item ORDER BY ts) FROM bids");
   job.Feed("bids", "+I[lamp, 1, 100] +I[lamp, 2, 200] +I[lamp, 4, 200]");
   EXPECT_EQ(job.AdvanceWatermark(100), "+I[1]");
   job.AdvanceClock(1200);
@@ -116,7 +117,7 @@ TEST_P(InOrder, RowsThatWaitForTheWatermarkOutliveTheirFrame) {
 }
 
 TEST_P(InOrder, ARowThatWaitsForItsLeadIsNotLostToTheTtl) {
-  Harness job = Job(Ttl() + kBids + "SELECT price, LEAD(price) OVER (PARTITION BY item ORDER BY ts) FROM bids");
+  Harness job = Job(Ttl() + kBidsToOrder + "SELECT price, LEAD(price) OVER (PARTITION BY item ORDER BY ts) FROM bids");
   job.Feed("bids", "+I[lamp, 1, 100]");
   EXPECT_EQ(job.AdvanceWatermark(100), "");
   std::string changes = job.AdvanceClock(1200);
@@ -127,7 +128,7 @@ TEST_P(InOrder, ARowThatWaitsForItsLeadIsNotLostToTheTtl) {
 
 TEST_P(InOrder, AFrameOfTimeHoldsItsRowsWhateverTheTtl) {
   Harness job =
-      Job(Ttl() + kBids +
+      Job(Ttl() + kBidsToOrder +
           "SELECT SUM(price) OVER (PARTITION BY item ORDER BY ts RANGE INTERVAL '1' SECOND PRECEDING) FROM bids");
   job.Feed("bids", "+I[lamp, 1, 1000] +I[lamp, 2, 2000] +I[lamp, 4, 2001]");
   EXPECT_EQ(job.AdvanceWatermark(1000), "+I[1]");
@@ -136,7 +137,8 @@ TEST_P(InOrder, AFrameOfTimeHoldsItsRowsWhateverTheTtl) {
 }
 
 TEST_P(InOrder, AnOrderByOrdinaryColumnsUpdatesLaterRowsUntilTheyExpire) {
-  Harness job = Job(Ttl() + kOffers + "SELECT price, SUM(price) OVER (PARTITION BY item ORDER BY price) FROM offers");
+  Harness job =
+      Job(Ttl() + kOffersToRank + "SELECT price, SUM(price) OVER (PARTITION BY item ORDER BY price) FROM offers");
   EXPECT_EQ(job.Feed("offers", "+I[lamp, 5]"), "+I[5, 5]");
   EXPECT_EQ(job.Feed("offers", "+I[lamp, 2]"), "+I[2, 2] -U[5, 5] +U[5, 7]");
   EXPECT_EQ(job.Feed("offers", "-D[lamp, 2]"), "-D[2, 2] -U[5, 7] +U[5, 5]");
@@ -145,7 +147,7 @@ TEST_P(InOrder, AnOrderByOrdinaryColumnsUpdatesLaterRowsUntilTheyExpire) {
 }
 
 TEST_P(InOrder, APartialMatchEndsByWithinAndNotByTheTtl) {
-  Harness job = Job(Ttl() + kBids + R"(SELECT * FROM bids MATCH_RECOGNIZE (PARTITION BY item ORDER BY ts
+  Harness job = Job(Ttl() + kBidsToOrder + R"(SELECT * FROM bids MATCH_RECOGNIZE (PARTITION BY item ORDER BY ts
       MEASURES low.price AS was, high.price AS became
       PATTERN (low high) WITHIN INTERVAL '1' SECOND DEFINE high AS high.price > low.price))");
   job.Feed("bids", "+I[lamp, 1, 1000] +I[vase, 1, 1000]");
