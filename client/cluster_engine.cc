@@ -11,10 +11,10 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kCallTimeout = 30'000;
-constexpr Millis kLongestFailover = 45'000;
+constexpr Millis kCallTimeout = 30s;
+constexpr Millis kLongestFailover = 45s;
 constexpr int kNoLeader = 502;  // From a standby.
-constexpr auto kPollInterval = std::chrono::milliseconds(100);
+constexpr Millis kPollInterval = 100ms;
 
 class RestClient {
  public:
@@ -54,7 +54,7 @@ class RestClient {
   HttpResponse CallLeader(const HttpRequest& request) {
     const bool is_about_jobs = request.target.starts_with("/jobs") && request.method != "POST";
     const SteadyTime deadline =
-        SteadyTime::Now() + (is_about_jobs || request.target == "/v2/sessions" ? kLongestFailover : 0);
+        SteadyTime::Now() + (is_about_jobs || request.target == "/v2/sessions" ? kLongestFailover : 0ms);
     for (;; std::this_thread::sleep_for(kPollInterval)) {
       try {
         HttpResponse response = http_.Call(request, kCallTimeout);

@@ -12,7 +12,7 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kWait = 100;
+constexpr Millis kWait = 100ms;
 // Tasks are threads, so one process has as many slots as its jobs ask for.
 constexpr uint32_t kSlots = 1 << 20;
 
@@ -59,7 +59,7 @@ class LocalEngine final : public Engine {
   ~LocalEngine() override {
     session_.reset();
     for (const JobInfo& job : manager_.ListJobs()) manager_.Cancel(job.id);
-    for (const JobInfo& job : manager_.ListJobs()) manager_.FindJob(job.id, /*max_wait=*/60'000);
+    for (const JobInfo& job : manager_.ListJobs()) manager_.FindJob(job.id, /*max_wait=*/1min);
     manager_.RemoveWorker(membership_, "the process ends");
   }
 

@@ -17,7 +17,7 @@ void ReadWatermarkOptions(Options& options, SourceTraits& traits) {
   if (options.Text(kStrategy)) {
     traits.watermark_on_event = options.Choice(kStrategy, {"on-periodic", "on-event"}) == "on-event";
   }
-  traits.idle_timeout_millis = options.Millis("scan.watermark.idle-timeout");
+  traits.idle_timeout = options.Duration("scan.watermark.idle-timeout");
   for (const std::string_view name : {"group", "max-drift", "update-interval"}) {
     options.Ignore(Role::kSource, fmt::format("scan.watermark.alignment.{}", name),
                    "sources do not wait for each other");

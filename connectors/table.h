@@ -33,7 +33,7 @@ struct SourceTraits {
   std::vector<Field> metadata;  // Readable keys, with the types in which they are read.
   std::optional<uint32_t> parallelism;
   bool watermark_on_event = false;  // Whether the watermark moves with the rows rather than with the clock.
-  std::optional<int64_t> idle_timeout_millis;
+  std::optional<Millis> idle_timeout;
   bool looks_up = false;                    // Whether a join can ask it for the rows of a key.
   std::vector<std::string> filter_columns;  // Physical columns. A condition that reads only these reaches the scan.
   bool takes_limit = false;                 // Whether TableScan::limit is of use to it.

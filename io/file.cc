@@ -111,7 +111,7 @@ class LocalFiles final : public FileSystem {
     return FileInfo{.path = path,
                     .is_directory = S_ISDIR(status.st_mode),
                     .size = static_cast<uint64_t>(status.st_size),
-                    .modified = Millis{status.st_mtim.tv_sec} * 1000 + status.st_mtim.tv_nsec / 1'000'000};
+                    .modified = WallTime(status.st_mtim.tv_sec * 1000 + status.st_mtim.tv_nsec / 1'000'000)};
   }
 
   std::vector<FileInfo> List(const std::string& directory) override {

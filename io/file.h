@@ -15,7 +15,7 @@ struct FileInfo {
   std::string path;
   bool is_directory = false;
   uint64_t size = 0;
-  Millis modified = 0;
+  WallTime modified;
 };
 
 class FileReader {

@@ -73,7 +73,7 @@ HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout) {
   curl_easy_setopt(curl_, CURLOPT_WRITEDATA, &response.body);
   curl_easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
   curl_easy_setopt(curl_, CURLOPT_CONNECTTIMEOUT_MS, kConnectTimeoutMillis);
-  curl_easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(timeout));
+  curl_easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(timeout.count()));
   curl_easy_setopt(curl_, CURLOPT_CAINFO,
                    (tls_.authorities.empty() ? SystemAuthoritiesFile() : tls_.authorities).c_str());
   if (!tls_.authorities_pem.empty()) {

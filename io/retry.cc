@@ -9,17 +9,17 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kFirstPause = 50;
-constexpr Millis kBetweenLooks = 25;
+constexpr Millis kFirstPause = 50ms;
+constexpr Millis kBetweenLooks = 25ms;
 
 // Returns whether the policy still goes on.
 bool Pause(Millis longest, const RetryPolicy& policy) {
-  const auto jitter = static_cast<Millis>(HashBytes(RandomId()) % (longest / 2 + 1));
+  const auto jitter = Millis(HashBytes(RandomId()) % (longest.count() / 2 + 1));
   const SteadyTime until = SteadyTime::Now() + (longest - jitter);
   while (!policy.goes_on || policy.goes_on()) {
     const Millis left = until - SteadyTime::Now();
-    if (left <= 0) return true;
-    std::this_thread::sleep_for(std::chrono::milliseconds(std::min(left, kBetweenLooks)));
+    if (left <= 0ms) return true;
+    std::this_thread::sleep_for(std::min(left, kBetweenLooks));
   }
   return false;
 }

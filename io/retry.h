@@ -13,7 +13,7 @@ struct RetryPolicy {
   Millis limit = kNever;  // Counted from the first failure.
   SteadyTime deadline = SteadyTime::Never();
   int64_t most_retries = INT64_MAX;
-  Millis longest_pause = 2000;
+  Millis longest_pause = 2s;
   std::function<bool()> goes_on;               // Also asked during a pause, which it can end. May be null.
   std::function<void(const Error&)> on_retry;  // Precedes each try but the first. May be null.
 };

@@ -26,18 +26,18 @@ TlsIdentity::TlsIdentity(std::string certificate, std::string key)
 
 ssl::context& TlsIdentity::Current() {
   try {
-    if (const Millis change = LastChange(); std::exchange(loaded_change_, change) != change) context_ = Load();
+    if (const FileTimes change = LastChange(); std::exchange(loaded_change_, change) != change) context_ = Load();
   } catch (const Error& error) {
     log::Warning("{}; the earlier certificate stays in use", error.what());
   }
   return context_;
 }
 
-Millis TlsIdentity::LastChange() const {
+TlsIdentity::FileTimes TlsIdentity::LastChange() const {
   const auto modified = [](const std::string& path) {
     return LocalFileSystem().Stat(path).value_or(FileInfo()).modified;
   };
-  return modified(certificate_) + modified(key_);
+  return {modified(certificate_), modified(key_)};
 }
 
 ssl::context TlsIdentity::Load() const {

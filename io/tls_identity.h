@@ -17,12 +17,14 @@ class TlsIdentity {
   boost::asio::ssl::context& Current();
 
  private:
-  Millis LastChange() const;
+  using FileTimes = std::pair<WallTime, WallTime>;  // When the certificate and the key were last modified.
+
+  FileTimes LastChange() const;
   boost::asio::ssl::context Load() const;
 
   std::string certificate_;
   std::string key_;
-  Millis loaded_change_;
+  FileTimes loaded_change_;
   boost::asio::ssl::context context_;
 };
 

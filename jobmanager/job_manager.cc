@@ -25,12 +25,12 @@ namespace {
 
 constexpr size_t kRememberedJobs = 200;
 constexpr std::chrono::seconds kLongestWaitForName(60);
-constexpr Millis kLongestSleep = 1000;
+constexpr Millis kLongestSleep = 1s;
 constexpr std::chrono::seconds kBetweenStorageChecks(1);
-constexpr Millis kBetweenTriesToDelete = 60'000;
+constexpr Millis kBetweenTriesToDelete = 1min;
 constexpr int kLeastHeartbeatsPerTimeout = 4;
 // After a restart, the first task manager to come back should not be given every job.
-constexpr Millis kWaitForReturningWorkers = 1500;
+constexpr Millis kWaitForReturningWorkers = 1500ms;
 
 void CheckStatePaths(const pb::JobGraph& graph) {
   const Settings settings = FromProto(graph.settings());
@@ -148,7 +148,7 @@ class JobManager::Impl {
       SteadyTime next = now < slots_open_at ? slots_open_at : now + kLongestSleep;
       for (const auto& job : jobs) next = std::min(next, job->Advance(now >= slots_open_at));
       for (auto& [id, member] : workers.members()) Advise(member);
-      if (!RetireOneJob(lock)) changed.wait_for(lock, std::chrono::milliseconds(next - now));
+      if (!RetireOneJob(lock)) changed.wait_for(lock, next - now);
     }
   }
 
@@ -243,7 +243,7 @@ class JobManager::Impl {
     for (const auto& [id, member] : workers.members()) {
       if (member.link.hang_up && now - member.last_heard > timeout) silent.push_back(id);
     }
-    for (const std::string& id : silent) Drop(id, fmt::format("no heartbeat for {} ms", timeout));
+    for (const std::string& id : silent) Drop(id, fmt::format("no heartbeat for {} ms", timeout.count()));
   }
 
   void Drop(const std::string& id, const std::string& reason) {
@@ -395,7 +395,7 @@ bool JobManager::IsRescaled(const std::string& job_id, uint32_t parallelism) {
 std::optional<JobInfo> JobManager::FindJob(const std::string& job_id, Millis max_wait) {
   std::unique_lock lock(impl_->mutex);
   const JobInfo* info = nullptr;
-  impl_->changed.wait_for(lock, std::chrono::milliseconds(max_wait), [&] {
+  impl_->changed.wait_for(lock, max_wait, [&] {
     info = impl_->FindInfo(job_id);
     return info == nullptr || HasEnded(info->status);
   });
@@ -419,7 +419,7 @@ std::vector<WorkerInfo> JobManager::ListWorkers() {
                        member.hello.slots(),
                        member.FreeSlots(),
                        SteadyTime::Now() - member.last_heard,
-                       {member.process.resident_bytes(), member.process.cpu_millis(), member.process.threads()},
+                       {member.process.resident_bytes(), Millis(member.process.cpu_millis()), member.process.threads()},
                        member.process.budget_bytes()});
   }
   return workers;
@@ -436,8 +436,8 @@ uint64_t JobManager::AddWorker(pb::Hello hello, WorkerLink link) {
   pb::ManagerMessage welcome;
   const Millis timeout = impl_->options.settings.Get(setting::kHeartbeatTimeout);
   welcome.mutable_welcome()->set_heartbeat_interval_millis(
-      std::min(impl_->options.settings.Get(setting::kHeartbeatInterval), timeout / kLeastHeartbeatsPerTimeout));
-  welcome.mutable_welcome()->set_heartbeat_timeout_millis(timeout);
+      std::min(impl_->options.settings.Get(setting::kHeartbeatInterval), timeout / kLeastHeartbeatsPerTimeout).count());
+  welcome.mutable_welcome()->set_heartbeat_timeout_millis(timeout.count());
   const Confinement confinement = CurrentConfinement();
   for (const std::string& path : confinement.readable) welcome.mutable_welcome()->add_readable_paths(path);
   for (const std::string& path : confinement.writable) welcome.mutable_welcome()->add_writable_paths(path);

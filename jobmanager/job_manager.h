@@ -42,7 +42,7 @@ struct WorkerInfo {
   std::string exchange_address;
   uint32_t slots = 0;
   uint32_t free_slots = 0;
-  Millis silent_for = 0;
+  Millis silent_for = 0ms;
   ProcessUsage usage;
   uint64_t budget_bytes = 0;
 };
@@ -72,7 +72,7 @@ class JobManager {
   // What Submit would do with the state that the job starts from.
   std::vector<StateFate> Preview(const pb::JobGraph& graph);
   // Does not wait. With a grace, a last checkpoint may take that long. Returns false for an unknown job.
-  bool Cancel(const std::string& job_id, Millis grace = 0);
+  bool Cancel(const std::string& job_id, Millis grace = 0ms);
 
   // Does not wait. Returns the id under which the job's info tells how it went.
   std::string StartSavepoint(const std::string& job_id, SavepointRequest request);
@@ -81,7 +81,7 @@ class JobManager {
   // Whether the job runs at that parallelism. Throws if it is not on its way there either.
   bool IsRescaled(const std::string& job_id, uint32_t parallelism);
   // Waits up to `max_wait` for the job to end.
-  std::optional<JobInfo> FindJob(const std::string& job_id, Millis max_wait = 0);
+  std::optional<JobInfo> FindJob(const std::string& job_id, Millis max_wait = 0ms);
   // In the order of their submission.
   std::vector<JobInfo> ListJobs();
   std::vector<WorkerInfo> ListWorkers();

@@ -47,7 +47,7 @@ bool MeanTheSame(const std::string& key, std::string_view a, std::string_view b)
   if (a == b) return true;
   if (a == "true" || a == "false" || b == "true" || b == "false") return absl::EqualsIgnoreCase(a, b);
   try {
-    return ParseMillisOption(key, a) == ParseMillisOption(key, b);
+    return ParseDurationOption(key, a) == ParseDurationOption(key, b);
   } catch (const Error&) {
     return false;  // The values are not durations.
   }

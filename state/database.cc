@@ -260,9 +260,9 @@ Database::Database(std::string directory, const MemoryBudget& budget, const Wall
 Database::~Database() = default;
 
 void Database::SetTtl(TableId table, Millis ttl) {
-  constexpr Millis kShortestPeriod = 60'000;
+  constexpr Millis kShortestPeriod = 1min;
   instance_->filters->SetTtl(table, ttl);
-  const std::string seconds = std::to_string(std::max(ttl, kShortestPeriod) / 1000);
+  const std::string seconds = std::to_string(std::max(ttl, kShortestPeriod) / 1s);
   Check(instance_->db->SetOptions({{"periodic_compaction_seconds", seconds}}), instance_->directory);
 }
 

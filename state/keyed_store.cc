@@ -32,7 +32,7 @@ void UploadNew(const std::string& directory, const CheckpointFiles& files, pb::K
   LocalFileSystem().Remove(directory);
 }
 
-Millis SweepInterval(Millis ttl) { return std::max<Millis>(ttl / 2, 1000); }
+Millis SweepInterval(Millis ttl) { return std::max<Millis>(ttl / 2, 1s); }
 
 }  // namespace
 
@@ -130,7 +130,7 @@ bool KeyedStore::Attach(Table& table) {
     changed_since_snapshot_ = true;
   }
   if (is_restored) unclaimed_.erase(stored);
-  if (table.ttl() > 0) {
+  if (table.ttl() > 0ms) {
     if (database_) database_->SetTtl(table.id(), table.ttl());
     next_sweep_ = std::min(next_sweep_, table.now_ + SweepInterval(table.ttl()));
   }
@@ -159,7 +159,7 @@ Database& KeyedStore::database() {
   if (!database_) {
     database_ = std::make_unique<Database>(directory_ + "/db", budget_, clock_);
     for (const auto& [id, table] : tables_) {
-      if (table->ttl() > 0) database_->SetTtl(id, table->ttl());
+      if (table->ttl() > 0ms) database_->SetTtl(id, table->ttl());
     }
   }
   return *database_;
@@ -189,7 +189,7 @@ void KeyedStore::Shrink() {
   for (const auto& [id, table] : tables_) {
     table->EndHandles();
     table->DropDead();
-    if (table->ttl() > 0) next_sweep_ = std::min(next_sweep_, table->now_ + SweepInterval(table->ttl()));
+    if (table->ttl() > 0ms) next_sweep_ = std::min(next_sweep_, table->now_ + SweepInterval(table->ttl()));
   }
   if (is_over && cached_bytes() > before / 4 * 3) {
     Flush();

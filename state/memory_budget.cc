@@ -25,7 +25,7 @@ constexpr size_t kBlockCachePercent = 12;
 constexpr size_t kConnectorPercent = 15;
 // The rest is for what comes and goes between two corrections.
 constexpr size_t kResidentPercent = 90;
-constexpr Millis kCorrectionInterval = 20;
+constexpr Millis kCorrectionInterval = 20ms;
 
 // The allocator keeps freed pages for a while, in case they are wanted again. Arena 4096 stands for all.
 void ReturnFreePages() {

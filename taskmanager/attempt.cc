@@ -122,10 +122,11 @@ void Attempt::Handle(const pb::ManagerMessage& message) {
     if (message.has_trigger()) task->Trigger(message.trigger());
     if (message.has_to_reader()) task->Deliver(message.to_reader());
     if (message.has_drain()) task->Drain();
-    if (message.has_published()) task->OutputPublished(message.published());
-    if (message.has_complete()) task->Complete(message.complete().id(), message.complete().is_final());
+    if (message.has_published()) task->OutputPublished(CheckpointId(message.published()));
+    if (message.has_complete()) task->Complete(CheckpointId(message.complete().id()), message.complete().is_final());
   }
-  if (message.has_complete()) context_.in_background([this, id = message.complete().id()] { RemoveOldCopies(id); });
+  if (message.has_complete())
+    context_.in_background([this, id = CheckpointId(message.complete().id())] { RemoveOldCopies(id); });
 }
 
 // The next checkpoint's uploads can come before the news that this one is complete.
@@ -147,7 +148,7 @@ void Attempt::Report(pb::WorkerMessage message) {
   const auto& acknowledged = message.task().acknowledged();
   for (const pb::NodeSnapshot& node : acknowledged.nodes()) {
     for (const pb::StoredFile& file : node.keyed().files())
-      uploaded_[acknowledged.checkpoint_id()].insert(file.upload());
+      uploaded_[CheckpointId(acknowledged.checkpoint_id())].insert(file.upload());
   }
   if (!is_silent_) send_(std::move(message));
 }
@@ -168,7 +169,7 @@ void Attempt::SendResults(const ChangeBatch& batch, CheckpointId after) {
   result_credits_.Take(bytes.size());
   pb::WorkerMessage message;
   message.mutable_results()->set_batch(bytes.data(), bytes.size());
-  message.mutable_results()->set_after_checkpoint(after);
+  message.mutable_results()->set_after_checkpoint(after.number());
   Report(std::move(message));
 }
 

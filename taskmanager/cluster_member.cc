@@ -15,8 +15,8 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kReconnectDelay = 250;
-constexpr Millis kLongestWaitForWelcome = 5000;
+constexpr Millis kReconnectDelay = 250ms;
+constexpr Millis kLongestWaitForWelcome = 5s;
 
 // One membership of the cluster.
 struct Connection {
@@ -38,7 +38,7 @@ pb::ProcessMetrics MeasureProcess(size_t budget_bytes) {
   pb::ProcessMetrics metrics;
   metrics.set_resident_bytes(usage.resident_bytes);
   metrics.set_budget_bytes(budget_bytes);
-  metrics.set_cpu_millis(usage.cpu_time);
+  metrics.set_cpu_millis(usage.cpu_time.count());
   metrics.set_threads(usage.threads);
   return metrics;
 }
@@ -90,7 +90,7 @@ class ClusterMember::Impl {
     leaving.set_leaving(true);
     Send(std::move(leaving));
     std::unique_lock lock(mutex_);
-    if (!changed_.wait_for(lock, std::chrono::milliseconds(timeout), [&] { return !is_needed_; })) {
+    if (!changed_.wait_for(lock, timeout, [&] { return !is_needed_; })) {
       log::Warning("the jobs were not handed over within millrace.handover.timeout, and will restart");
     }
   }
@@ -103,9 +103,9 @@ class ClusterMember::Impl {
   }
 
   // Returns false once the member is closing.
-  bool Pause(Millis millis) {
+  bool Pause(Millis duration) {
     std::unique_lock lock(mutex_);
-    return !changed_.wait_for(lock, std::chrono::milliseconds(millis), [&] { return is_closing_; });
+    return !changed_.wait_for(lock, duration, [&] { return is_closing_; });
   }
 
   std::shared_ptr<Connection> Current() {
@@ -156,8 +156,8 @@ class ClusterMember::Impl {
         was_welcomed = true;
         SetNeeded(true);
         AdoptConfinement(message.welcome());
-        heartbeat_interval_ = message.welcome().heartbeat_interval_millis();
-        connection->silence_allowed = message.welcome().heartbeat_timeout_millis();
+        heartbeat_interval_ = Millis(message.welcome().heartbeat_interval_millis());
+        connection->silence_allowed = Millis(message.welcome().heartbeat_timeout_millis());
       } else if (message.has_dismissed()) {
         SetNeeded(false);
       } else if (message.has_refused()) {
@@ -181,7 +181,7 @@ class ClusterMember::Impl {
     NameThisThread("heartbeat");
     while (Pause(heartbeat_interval_)) {
       const auto connection = Current();
-      if (connection && SteadyTime::Now() - connection->last_heard > connection->silence_allowed) {
+      if (connection && SteadyTime::Now() - connection->last_heard > connection->silence_allowed.load()) {
         connection->context.TryCancel();
       }
       pb::WorkerMessage heartbeat;

@@ -23,7 +23,7 @@ class UserSource final : public functions::ProgramSource {
 
   // Asks again for as long as the source answers at once, so that a busy one fills its batches.
   Rows Poll(size_t max_rows) override try {
-    constexpr Millis kLongestDelay = 2;
+    constexpr Millis kLongestDelay = 2ms;
     detail::ArrayBuilder rows(arrow_type_);
     const SteadyTime deadline = SteadyTime::Now() + kLongestDelay;
     bool more = true;

@@ -5,7 +5,7 @@ namespace {
 
 // A job outlives a restart of its job manager, and so does a wait for it.
 JobInfo Ask(detail::Connection& connection, const std::string& id) {
-  constexpr Millis kLongestOutage = 60'000;
+  constexpr Millis kLongestOutage = 1min;
   std::optional<JobInfo> job;
   for (const SteadyTime deadline = SteadyTime::Now() + kLongestOutage; !job;) {
     connection.WithEngine([&](Engine& engine) {
@@ -38,9 +38,9 @@ JobState JobHandle::Await() const {
 }
 
 void JobHandle::Cancel() const {
-  constexpr Millis kTimeForLastCheckpoint = 5000;
+  constexpr Millis kTimeForLastCheckpoint = 5s;
   // Part of a bounded result must not be published, since it would look like the whole.
-  connection_->WithEngine([&](Engine& engine) { engine.CancelJob(id_, bounded_ ? 0 : kTimeForLastCheckpoint); });
+  connection_->WithEngine([&](Engine& engine) { engine.CancelJob(id_, bounded_ ? 0ms : kTimeForLastCheckpoint); });
   while (State() == JobState::kRunning) continue;
 }
 

@@ -20,9 +20,10 @@ std::string DescribeCheckpoints(const JobInfo& job) {
   if (const auto& last = job.last_checkpoint) {
     text += Line("latest",
                  fmt::format("checkpoint {} at {}: {} in all, {} new, in {} ms", last->id, TimeText(last->completed),
-                             SizeText(last->bytes), SizeText(last->uploaded_bytes), last->duration));
+                             SizeText(last->bytes), SizeText(last->uploaded_bytes), last->duration.count()));
   }
-  if (job.restored_checkpoint > 0) text += Line("restored", fmt::format("from checkpoint {}", job.restored_checkpoint));
+  if (job.restored_checkpoint != CheckpointId())
+    text += Line("restored", fmt::format("from checkpoint {}", job.restored_checkpoint));
   return text;
 }
 

@@ -38,7 +38,7 @@ void RescaleJob(Engine& engine, const std::string& job_id, uint32_t parallelism)
 }
 
 void CancelJob(Engine& engine, const std::string& job_id) {
-  engine.CancelJob(job_id, 0);
+  engine.CancelJob(job_id, 0ms);
   JobInfo job;
   do {
     job = engine.AwaitJob(job_id);

@@ -14,9 +14,9 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kUpdateInterval = 250;
+constexpr Millis kUpdateInterval = 250ms;
 // A job that ends sooner shows no progress.
-constexpr Millis kLongJob = 1000;
+constexpr Millis kLongJob = 1s;
 
 bool CanRedrawLines() {
   const char* terminal = std::getenv("TERM");

@@ -10,9 +10,9 @@ namespace {
 
 using Kind = PlannedStatement::Kind;
 
-constexpr Millis kTimeForLastCheckpoint = 5000;
+constexpr Millis kTimeForLastCheckpoint = 5s;
 // A job outlives a restart of its job manager, and so does a wait for it.
-constexpr Millis kLongestOutage = 60'000;
+constexpr Millis kLongestOutage = 1min;
 
 void WarnOfDroppedRows(const JobInfo& job) {
   for (const NodeInfo& node : job.nodes) {
@@ -132,7 +132,7 @@ bool ScriptRunner::HasEndedWell(const std::string& id) {
 void ScriptRunner::Stop(const ResultHeader& job) {
   was_cut_short_ |= job.is_bounded;
   // Part of a bounded result must not be published, since it would look like the whole.
-  engine_.CancelJob(job.job_id, job.is_bounded ? 0 : kTimeForLastCheckpoint);
+  engine_.CancelJob(job.job_id, job.is_bounded ? 0ms : kTimeForLastCheckpoint);
 }
 
 }  // namespace millrace

@@ -22,7 +22,7 @@ std::function<void(const Error&)> Shutdown::Reporter() {
 
 // The signal may go to any thread, so this one cannot count on being woken.
 void Shutdown::Await() {
-  while (StopSignal() == 0 && !Failure()) std::this_thread::sleep_for(std::chrono::milliseconds(250));
+  while (StopSignal() == 0 && !Failure()) std::this_thread::sleep_for(250ms);
 }
 
 void Shutdown::ThrowIfFailed() {

@@ -15,8 +15,8 @@ namespace {
 using planner::NameInSql;
 
 // Times that are further out of order tell when something else happened, such as a birth.
-constexpr Millis kMostDisorder = 3'600'000;
-constexpr Millis kLeastDelay = 5000;
+constexpr Millis kMostDisorder = 1h;
+constexpr Millis kLeastDelay = 5s;
 
 std::string TypeInSql(const Type& type) {
   if (type.kind() == TypeKind::kArray) return fmt::format("ARRAY<{}>", TypeInSql(type.child(0)));
@@ -30,7 +30,7 @@ std::string TypeInSql(const Type& type) {
 struct TimeCandidate {
   std::string column;      // If it can carry the watermark as it is.
   std::string expression;  // Otherwise.
-  Millis disorder = 0;
+  Millis disorder = 0ms;
   int depth = 0;
 };
 
@@ -89,7 +89,7 @@ void Draft::AddWatermark(const std::string& column, Millis disorder, std::string
     columns.push_back({name, std::move(definition)});
   }
   // The sample is small, so the delay is twice what it needed. An interval's field takes two digits.
-  const Millis seconds = (std::max(kLeastDelay, 2 * disorder) + 999) / 1000;
+  const int64_t seconds = std::chrono::ceil<std::chrono::seconds>(std::max(kLeastDelay, 2 * disorder)).count();
   const std::string delay = seconds < 100         ? fmt::format("'{}' SECOND", seconds)
                             : seconds <= 99L * 60 ? fmt::format("'{}' MINUTE", (seconds + 59) / 60)
                                                   : fmt::format("'{}' HOUR", (seconds + 3599) / 3600);

@@ -206,7 +206,7 @@ Draft InferTopic(const InferArguments& arguments) {
     draft.notes.emplace_back(
         "Some messages have no value. If they delete their key, use 'upsert-kafka' with a PRIMARY KEY.");
   if (draft.watermark.empty())
-    draft.AddWatermark("event_time", 0, "TIMESTAMP_LTZ(3) METADATA FROM 'timestamp' VIRTUAL");
+    draft.AddWatermark("event_time", 0ms, "TIMESTAMP_LTZ(3) METADATA FROM 'timestamp' VIRTUAL");
   return draft;
 }
 

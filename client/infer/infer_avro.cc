@@ -20,8 +20,8 @@ void InferAvro(const connectors::avro::Schema& schema, const std::string& format
       fields, [](const Field& field) { return field.type.IsTimestamp() && !field.type.nullable(); });
   if (draft.is_changelog || time == fields.end()) return;
   draft.notes.emplace_back("The watermark is on the schema's first timestamp, and its delay is a guess.");
-  if (time->type.precision() <= 3) return draft.AddWatermark(time->name, 0);
-  draft.AddWatermark("event_time", 0,
+  if (time->type.precision() <= 3) return draft.AddWatermark(time->name, 0ms);
+  draft.AddWatermark("event_time", 0ms,
                      "AS CAST(" + QuoteIdentifier(time->name) + " AS " + Type(time->type.kind(), 3).ToString() + ")");
 }
 

@@ -79,7 +79,7 @@ void Shape::AddNumber(std::string_view text, int32_t partition) {
     if (whole && *whole / each >= kYear2000 && *whole / each < kYear2100) unit = each;
   }
   epoch_unit_ = epoch_unit_ == 0 || epoch_unit_ == unit ? unit : -1;
-  if (whole && epoch_unit_ > 0) AddTime(unit == 1 ? *whole * 1000 : *whole / (unit / 1000), partition);
+  if (whole && epoch_unit_ > 0) AddTime(WallTime(unit == 1 ? *whole * 1000 : *whole / (unit / 1000)), partition);
 }
 
 void Shape::AddString(std::string_view text, int32_t partition) {
@@ -91,7 +91,7 @@ void Shape::AddString(std::string_view text, int32_t partition) {
     if (!offset || !rest.empty()) return Join(Kind::kString, text);
     most_scale_ = std::max(most_scale_, FractionDigits(text));
     has_iso_timestamps_ |= text.find('T') != std::string_view::npos;
-    AddTime((time->seconds - *offset) * 1000, partition);
+    AddTime(WallTime((time->seconds - *offset) * 1000), partition);
     return Join(is_local ? Kind::kTimestamp : Kind::kInstant, text);
   }
   rest = text;
@@ -103,8 +103,8 @@ void Shape::AddString(std::string_view text, int32_t partition) {
   Join(is_time ? Kind::kTime : Kind::kString, text);
 }
 
-void Shape::AddTime(Millis time, int32_t partition) {
-  Millis& latest = timeline_.latest.try_emplace(partition, time).first->second;
+void Shape::AddTime(WallTime time, int32_t partition) {
+  WallTime& latest = timeline_.latest.try_emplace(partition, time).first->second;
   latest = std::max(latest, time);
   timeline_.disorder = std::max(timeline_.disorder, latest - time);
   ++timeline_.count;

@@ -20,8 +20,8 @@ class Shape {
   // How a value that could be a time has moved from record to record.
   struct Timeline {
     size_t count = 0;
-    Millis disorder = 0;  // The furthest that one lay behind an earlier one of its partition.
-    std::map<int32_t, Millis> latest;
+    Millis disorder = 0ms;  // The furthest that one lay behind an earlier one of its partition.
+    std::map<int32_t, WallTime> latest;
   };
 
   void AddJson(const connectors::json::Tree& value, int32_t partition, int depth = 0);
@@ -59,7 +59,7 @@ class Shape {
   void Join(Kind kind, std::string_view text);
   void AddNumber(std::string_view text, int32_t partition);
   void AddString(std::string_view text, int32_t partition);
-  void AddTime(Millis time, int32_t partition);
+  void AddTime(WallTime time, int32_t partition);
   Shape& MemberNamed(const std::string& name);
   Type NumberType() const;
 

@@ -19,7 +19,7 @@ constexpr size_t kMostRows = 100'000;
 constexpr size_t kLongestValue = 200;
 constexpr size_t kNarrowestColumn = 6;
 constexpr size_t kLinesBesideRows = 6;  // Three borders, the names, the count and the cursor.
-constexpr Millis kBetweenFrames = 100;
+constexpr Millis kBetweenFrames = 100ms;
 
 using Row = std::vector<std::string>;
 

@@ -22,8 +22,8 @@ namespace {
 
 using Kind = PlannedStatement::Kind;
 
-constexpr Millis kBetweenHeartbeats = 5000;
-constexpr Millis kTimeForLastCheckpoint = 5000;
+constexpr Millis kBetweenHeartbeats = 5s;
+constexpr Millis kTimeForLastCheckpoint = 5s;
 
 constexpr std::string_view kHelp = R"(A statement ends with a semicolon, and may take several lines.
 
@@ -181,7 +181,7 @@ class Shell {
     if (!is_local() || !insert.is_bounded) return WriteOutput(fmt::format("Job {} has started.\n", insert.job_id));
     Progress progress(engine_, insert.job_id);
     while (!HasEnded(engine_.AwaitJob(insert.job_id).status)) {
-      if (StopSignal() != 0) engine_.CancelJob(insert.job_id, 0);
+      if (StopSignal() != 0) engine_.CancelJob(insert.job_id, 0ms);
       progress.Update();
     }
     Progress::Hide();

@@ -115,13 +115,13 @@ class DatagenSource final : public SourceReader {
   size_t TakeAllowance(size_t wanted, Millis max_wait) {
     const auto earn = [this] {
       const SteadyTime now = SteadyTime::Now();
-      const double earned = static_cast<double>(now - std::exchange(earned_until_, now)) * rows_per_milli_;
+      const double earned = static_cast<double>((now - std::exchange(earned_until_, now)).count()) * rows_per_milli_;
       allowance_ = std::min(allowance_ + earned, 1 + 1000 * rows_per_milli_);
     };
     earn();
     if (allowance_ < 1) {
-      constexpr Millis kShortestPause = 5;
-      const auto until_next = static_cast<Millis>(std::ceil((1 - allowance_) / rows_per_milli_));
+      constexpr Millis kShortestPause = 5ms;
+      const Millis until_next(static_cast<int64_t>(std::ceil((1 - allowance_) / rows_per_milli_)));
       Pause(std::min(max_wait, std::max(until_next, kShortestPause)));
       earn();
     }

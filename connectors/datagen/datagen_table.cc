@@ -118,7 +118,7 @@ FieldRecipe ReadRecipe(Options& options, const std::string& prefix, const Field&
   if (!type.nullable()) recipe.null_rate = 0;
   if (type.IsNumeric() || type.IsInterval()) ReadRange(options, prefix, type, recipe);
   if (type.layout() == Layout::kBytes || type.layout() == Layout::kList) ReadLength(options, prefix, type, recipe);
-  if (type.IsTimestamp()) recipe.max_past = options.Millis(prefix + "max-past").value_or(0);
+  if (type.IsTimestamp()) recipe.max_past = options.Duration(prefix + "max-past").value_or(0ms);
   for (const Field& child : type.children()) {
     const bool element = type.kind() == TypeKind::kArray || (type.kind() == TypeKind::kMultiset && child.name == "key");
     recipe.children.push_back(ReadRecipe(options, prefix + (element ? "element" : child.name) + ".", child, rows));

@@ -18,7 +18,7 @@ struct FieldRecipe {
   Int128 max = 0;
   double real_min = 0;
   double real_max = 0;
-  Millis max_past = 0;
+  Millis max_past = 0ms;
   int64_t length = 0;  // The length of a string, a binary or a collection.
   bool varying_length = false;
   double null_rate = 0;

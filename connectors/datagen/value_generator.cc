@@ -19,8 +19,9 @@ void AppendNumber(Number value, Column& out) {
 }  // namespace
 
 void ValueGenerator::Fill(const FieldRecipe& recipe, uint64_t first, uint64_t step, size_t count, Column& out) {
-  now_ = WallTime::Now().millis();
-  utc_offset_ = (zone_.ToLocal(now_ / 1000) - now_ / 1000) * 1000;
+  now_ = WallTime::Now();
+  const int64_t seconds = now_.millis() / 1000;
+  utc_offset_ = std::chrono::seconds(zone_.ToLocal(seconds) - seconds);
   const uint64_t column_seed = seed_ ^ HashBytes(recipe.name);
   for (row_ = first; count > 0; --count, row_ += step) {
     state_ = column_seed + row_;
@@ -71,9 +72,9 @@ void ValueGenerator::AppendBytes(const FieldRecipe& recipe, Column& out) {
 
 void ValueGenerator::AppendTime(const FieldRecipe& recipe, Column& out) {
   const Type& type = out.type();
-  const Millis now = now_ + (type.kind() == TypeKind::kTimestampLtz ? 0 : utc_offset_);
-  const Timestamp time =
-      Timestamp::FromMillis(now - static_cast<Millis>(Between(0, recipe.max_past))).Truncated(type.precision());
+  const WallTime now = now_ + (type.kind() == TypeKind::kTimestampLtz ? 0ms : utc_offset_);
+  const Timestamp time = Timestamp::FromMillis(now.millis() - static_cast<int64_t>(Between(0, recipe.max_past.count())))
+                             .Truncated(type.precision());
   if (type.IsTimestamp()) return AppendTimestamp(time, out);
   out.Append<int32_t>(type.kind() == TypeKind::kDate ? time.days() : time.milli_of_day());
 }

@@ -31,8 +31,8 @@ class ValueGenerator {
   TimeZone zone_;
   uint64_t state_ = 0;
   uint64_t row_ = 0;
-  Millis now_ = 0;
-  Millis utc_offset_ = 0;
+  WallTime now_;
+  Millis utc_offset_ = 0ms;
 };
 
 }  // namespace millrace::connectors

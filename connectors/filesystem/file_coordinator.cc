@@ -52,7 +52,7 @@ FileSplit SplitOf(const FileInfo& file, uint64_t order) {
   FileSplit split;
   split.set_path(file.path);
   split.set_size(file.size);
-  split.set_modified_millis(file.modified);
+  split.set_modified_millis(file.modified.millis());
   split.set_order(order);
   return split;
 }

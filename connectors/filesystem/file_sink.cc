@@ -57,10 +57,10 @@ class FileSink final : public SinkWriter {
       if (const auto current = file++; IsDue(current->second) || !current->second.writer->Sync()) Close(current);
     }
     // A job that ends in the middle of overwriting must not wait for its drafts, which only a restore can publish.
-    CheckpointId covered = std::exchange(was_closed_, false) || publishes ? id : 0;
+    CheckpointId covered = std::exchange(was_closed_, false) || publishes ? id : CheckpointId();
     for (auto& [folder, file] : open_) {
       if (!file.first_checkpoint) file.first_checkpoint = id;
-      covered = std::min(covered, *file.first_checkpoint - 1);
+      covered = std::min(covered, file.first_checkpoint->Previous());
     }
     covered_[id] = covered;
     pb::ConnectorSnapshot snapshot;
@@ -178,7 +178,7 @@ class FileSink final : public SinkWriter {
     const WallTime now = WallTime::Now();
     std::erase_if(uncommitted_, [&](const auto& partition) {
       const auto& [folder, since] = partition;
-      const int64_t due = since + table_.commit_delay;
+      const int64_t due = since + table_.commit_delay.count();
       if (!input_ended_ && (table_.partition_time ? watermark_ <= due : now < WallTime(due))) return false;
       if (const auto file = open_.find(folder); file != open_.end()) Close(file);
       if (overwrite_) unsealed_.overwritten.push_back(folder);
@@ -197,10 +197,10 @@ class FileSink final : public SinkWriter {
   Publication unsealed_;  // Not yet tied to a checkpoint. When overwriting, all that has been closed.
   // For each checkpoint that has yet to complete, the last one of which no rows are then left in an open file.
   std::map<CheckpointId, CheckpointId> covered_;
-  CheckpointId published_ = 0;
+  CheckpointId published_;
   bool was_closed_ = false;  // CloseOutput has come since the last snapshot.
   // Folders that await a commit, each with the time from which its delay counts.
-  std::map<std::string, Millis> uncommitted_;
+  std::map<std::string, int64_t> uncommitted_;
   Watermark watermark_ = kNoWatermark;
   bool input_ended_ = false;
   EncodedRows keys_;

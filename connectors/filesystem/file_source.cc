@@ -126,7 +126,7 @@ class FileSource final : public SourceReader {
 
   void AwaitWake(Millis max_wait) {
     std::unique_lock lock(wake_mutex_);
-    woken_.wait_for(lock, std::chrono::milliseconds(max_wait), [&] { return is_woken_; });
+    woken_.wait_for(lock, max_wait, [&] { return is_woken_; });
     is_woken_ = false;
   }
 

@@ -40,9 +40,9 @@ std::string ReadFileName(Options& options, std::string_view key, std::string_vie
 
 void ReadRolling(Options& options, FileTable& table) {
   table.roll_bytes = options.Bytes("sink.rolling-policy.file-size").value_or(128 << 20);
-  const std::optional<Millis> age = options.Millis("sink.rolling-policy.rollover-interval");
-  const std::optional<Millis> silence = options.Millis("sink.rolling-policy.inactivity-interval");
-  const Millis fallback = age || silence ? 30 * 60'000 : 0;
+  const std::optional<Millis> age = options.Duration("sink.rolling-policy.rollover-interval");
+  const std::optional<Millis> silence = options.Duration("sink.rolling-policy.inactivity-interval");
+  const Millis fallback = age || silence ? 30min : 0min;
   table.roll_age = age.value_or(fallback);
   table.roll_silence = silence.value_or(fallback);
   options.Ignore(Role::kSink, "sink.rolling-policy.check-interval", "the age of files is checked at every checkpoint");
@@ -62,7 +62,7 @@ void ReadPartitionCommit(Options& options, FileTable& table) {
     if (Lowercase(policy) != "success-file" && writing) RefuseValue(kPolicy, policy, "use 'success-file'");
     if (!table.partition_columns.empty()) table.success_file = name;
   }
-  table.commit_delay = options.Millis("sink.partition-commit.delay").value_or(0);
+  table.commit_delay = options.Duration("sink.partition-commit.delay").value_or(0ms);
   const std::string_view trigger = options.Choice("sink.partition-commit.trigger", {"process-time", "partition-time"});
   PartitionTime time = PartitionTime::Read(options, table.partition_fields);
   if (trigger == "partition-time" && table.success_file) table.partition_time = std::move(time);
@@ -86,8 +86,8 @@ FileTable FileTable::Read(const TableDefinition& definition, Options& options) {
     options.Ignore(options.role(), "avro.encoding", "container files are binary");
   }
   table.default_partition = ReadFileName(options, "partition.default-name", "__DEFAULT_PARTITION__");
-  table.monitor_interval = options.Millis("source.monitor-interval");
-  if (table.monitor_interval == 0) RejectOption("source.monitor-interval", "must be longer than 0");
+  table.monitor_interval = options.Duration("source.monitor-interval");
+  if (table.monitor_interval == 0ms) RejectOption("source.monitor-interval", "must be longer than 0");
   table.path_pattern = Pattern::FromOption(options, "source.path.regex-pattern");
   options.Ignore(Role::kSource, "source.report-statistics", "the planner uses no statistics");
   ReadRolling(options, table);

@@ -30,12 +30,12 @@ struct FileTable {
 
   uint64_t roll_bytes = 0;
   // A file stays open across checkpoints until it is this old, or has had no rows for this long.
-  Millis roll_age = 0;
-  Millis roll_silence = 0;
+  Millis roll_age = 0ms;
+  Millis roll_silence = 0ms;
   bool shuffles_by_partition = false;
   std::optional<std::string> success_file;      // Written to a partition once it is committed.
   std::optional<PartitionTime> partition_time;  // Without it, the delay counts from a partition's first row.
-  Millis commit_delay = 0;
+  Millis commit_delay = 0ms;
 };
 
 }  // namespace millrace::connectors

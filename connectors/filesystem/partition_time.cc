@@ -27,7 +27,7 @@ PartitionTime PartitionTime::Read(Options& options, const std::vector<Field>& pa
   return time;
 }
 
-Millis PartitionTime::Of(const std::string& folder) const {
+int64_t PartitionTime::Of(const std::string& folder) const {
   std::string text = pattern_;
   for (const std::string& column : columns_) {
     absl::StrReplaceAll({{"$" + column, FindPartitionText(folder + "/", column).value_or("")}}, &text);

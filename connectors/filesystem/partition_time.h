@@ -17,7 +17,7 @@ class PartitionTime {
   static PartitionTime Read(Options& options, const std::vector<Field>& partition_fields);
 
   // Comparable with a watermark. Throws kData if the values spell no time.
-  Millis Of(const std::string& folder) const;
+  int64_t Of(const std::string& folder) const;
 
  private:
   std::vector<std::string> columns_;  // The longest names first, so that $day is not taken for $d.

@@ -73,7 +73,7 @@ struct RegistryOptions {
   std::optional<TokenEndpoint> token_endpoint;  // Gives the authorization, in its place.
   OptionMap headers;                            // Further ones, for every request.
   TlsStores tls;
-  Millis retry_time = 0;
+  Millis retry_time = 0ms;
   TaskLease lease;
 };
 

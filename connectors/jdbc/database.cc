@@ -23,7 +23,7 @@ const Dialect& DialectOf(const JdbcUrl& url) {
 }
 
 void CheckAccess(const JdbcTable& table, const Access& access) try {
-  const SteadyTime deadline = SteadyTime::Now() + 8000;
+  const SteadyTime deadline = SteadyTime::Now() + 8s;
   DialectOf(table.url).connect(table, access, TaskLease([deadline] { return SteadyTime::Now() < deadline; }));
 } catch (const Error& error) {
   if (error.fault() != Fault::kTransient) throw;

@@ -27,7 +27,7 @@ class JdbcSink final : public SinkWriter {
   }
 
   void Write(const ChangeBatch& batch) override {
-    if (buffered_.empty() && table_.flush_interval > 0) due_ = SteadyTime::Now() + table_.flush_interval;
+    if (buffered_.empty() && table_.flush_interval > 0ms) due_ = SteadyTime::Now() + table_.flush_interval;
     buffered_.push_back(batch);
     rows_ += static_cast<int64_t>(batch.rows);
     bytes_ += batch.ByteSize();
@@ -48,9 +48,7 @@ class JdbcSink final : public SinkWriter {
 
  private:
   bool IsDue() const { return (table_.flush_rows > 0 && rows_ >= table_.flush_rows) || SteadyTime::Now() >= due_; }
-  bool IsWriting() const {
-    return writing_.valid() && writing_.wait_for(std::chrono::seconds(0)) != std::future_status::ready;
-  }
+  bool IsWriting() const { return writing_.valid() && writing_.wait_for(0s) != std::future_status::ready; }
 
   void Flush() {
     if (!buffered_.empty()) StartWriting();

@@ -64,11 +64,11 @@ void ReadRanges(const TableDefinition& definition, Options& options, JdbcTable& 
 
 void ReadCache(Options& options, JdbcTable& table) {
   LookupCacheOptions cache{.most_rows = options.Int("lookup.partial-cache.max-rows", 0),
-                           .after_write = options.Millis("lookup.partial-cache.expire-after-write"),
-                           .after_access = options.Millis("lookup.partial-cache.expire-after-access"),
+                           .after_write = options.Duration("lookup.partial-cache.expire-after-write"),
+                           .after_access = options.Duration("lookup.partial-cache.expire-after-access"),
                            .keeps_misses = options.Bool("lookup.partial-cache.cache-missing-key", true)};
   const LookupCacheOptions old{.most_rows = options.Int("lookup.cache.max-rows"),
-                               .after_write = options.Millis("lookup.cache.ttl"),
+                               .after_write = options.Duration("lookup.cache.ttl"),
                                .keeps_misses = options.Bool("lookup.cache.caching-missing-key", true)};
   if (old.most_rows.has_value() != old.after_write.has_value()) {
     RejectOption("lookup.cache.max-rows", "and 'lookup.cache.ttl' must be set together");
@@ -79,7 +79,7 @@ void ReadCache(Options& options, JdbcTable& table) {
     RejectOption("lookup.cache", "needs a bound",
                  "set 'lookup.partial-cache.max-rows', '.expire-after-write' or '.expire-after-access'");
   }
-  if (old.most_rows > 0 && old.after_write > 0) table.cache = old;
+  if (old.most_rows > 0 && old.after_write > 0ms) table.cache = old;
   if (kind == "PARTIAL") table.cache = cache;
 }
 
@@ -126,12 +126,12 @@ JdbcTable JdbcTable::Read(const TableDefinition& definition, Options& options) {
   table.name = options.Required("table-name");
   table.has_key = !definition.primary_key.empty();
   for (const Field& column : definition.columns) CheckColumn(column);
-  table.reconnect_time = options.Millis("connection.max-retry-timeout").value_or(60'000);
+  table.reconnect_time = options.Duration("connection.max-retry-timeout").value_or(1min);
   ReadRanges(definition, options, table);
   ReadCache(options, table);
   table.lookup_retries = options.Int("lookup.max-retries", 0).value_or(3);
   table.flush_rows = options.Int("sink.buffer-flush.max-rows", 0).value_or(100);
-  table.flush_interval = options.Millis("sink.buffer-flush.interval").value_or(1000);
+  table.flush_interval = options.Duration("sink.buffer-flush.interval").value_or(1s);
   table.sink_retries = options.Int("sink.max-retries", 0).value_or(3);
   options.Text("driver");  // The URL names the dialect too.
   options.Refuse(options.role(), "compatible-mode", "it is for OceanBase");

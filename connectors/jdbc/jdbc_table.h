@@ -49,14 +49,14 @@ struct JdbcTable {
   JdbcUrl url;  // With the user and the password among its parameters.
   std::string name;
   bool has_key = false;
-  Millis reconnect_time = 0;
+  Millis reconnect_time = 0ms;
 
   std::optional<ScanRanges> ranges;
   std::optional<LookupCacheOptions> cache;
   int64_t lookup_retries = 0;
 
   int64_t flush_rows = 0;  // 0 turns either off.
-  Millis flush_interval = 0;
+  Millis flush_interval = 0ms;
   int64_t sink_retries = 0;
 };
 

@@ -15,7 +15,7 @@
 namespace millrace::connectors::kafka {
 namespace {
 
-constexpr Millis kBetweenOutageWarnings = 30'000;
+constexpr Millis kBetweenOutageWarnings = 30s;
 
 Fault FaultOf(rd_kafka_resp_err_t code, Fault otherwise) {
   switch (code) {
@@ -153,7 +153,7 @@ bool IsPassing(rd_kafka_resp_err_t code) {
 
 std::string Partition::ToString() const { return fmt::format("topic {}, partition {}", topic, index); }
 
-int RequestDeadline::Left() const { return static_cast<int>(std::max<Millis>(time - SteadyTime::Now(), 1)); }
+int RequestDeadline::Left() const { return static_cast<int>(std::max(time - SteadyTime::Now(), 1ms).count()); }
 
 Client::Client(rd_kafka_type_t type, const KafkaProperties& properties, OptionMap defaults)
     : reports_(std::make_shared<Reports>(properties)) {
@@ -204,7 +204,7 @@ Client::~Client() {
     rd_kafka_destroy_flags(handle, RD_KAFKA_DESTROY_F_NO_CONSUMER_CLOSE);
     destroyed.set_value();
   });
-  if (done.wait_for(std::chrono::seconds(1)) == std::future_status::ready) {
+  if (done.wait_for(1s) == std::future_status::ready) {
     destroyer.join();
   } else {
     destroyer.detach();
@@ -217,7 +217,7 @@ bool Client::is_cut_off() const { return reports_->next_check != SteadyTime::Nev
 
 void Client::CheckConnection() {
   constexpr int kLongestWait = 500;
-  constexpr Millis kBetweenChecks = 2000;
+  constexpr Millis kBetweenChecks = 2s;
   if (!is_cut_off() || SteadyTime::Now() < reports_->next_check) return;
   const rd_kafka_metadata_t* answer = nullptr;
   const bool is_back = rd_kafka_metadata(handle_, 0, nullptr, &answer, kLongestWait) == RD_KAFKA_RESP_ERR_NO_ERROR;
@@ -226,7 +226,7 @@ void Client::CheckConnection() {
 }
 
 void Client::Serve(Millis max_wait) {
-  rd_kafka_poll(handle_, static_cast<int>(max_wait));
+  rd_kafka_poll(handle_, static_cast<int>(max_wait.count()));
   if (reports_->failure) throw *reports_->failure;
 }
 
@@ -247,7 +247,7 @@ std::vector<TopicInfo> Client::Describe(rd_kafka_topic_t* topic, const RequestDe
   for (int wait = 1000; rd_kafka_metadata(handle_, topic == nullptr, topic, &answer, std::min(wait, deadline.Left())) !=
                         RD_KAFKA_RESP_ERR_NO_ERROR;
        wait = std::min(2 * wait, 4000)) {
-    Serve(std::min(20, deadline.Left()));
+    Serve(std::min(20ms, Millis(deadline.Left())));
     if (SteadyTime::Now() >= deadline.time) throw Unreachable(deadline.fault);
   }
   const std::unique_ptr<const rd_kafka_metadata_t, Destroyer<rd_kafka_metadata_destroy>> metadata(answer);

@@ -41,8 +41,7 @@ struct TopicInfo {
 // How long a series of requests may take together, and whose fault it is if the brokers do not answer in that time:
 // the environment's when a job is submitted, and a passing one once it has run.
 struct RequestDeadline {
-  explicit RequestDeadline(Fault unanswered, Millis limit = 8000)
-      : fault(unanswered), time(SteadyTime::Now() + limit) {}
+  explicit RequestDeadline(Fault unanswered, Millis limit = 8s) : fault(unanswered), time(SteadyTime::Now() + limit) {}
 
   int Left() const;
 
@@ -52,7 +51,7 @@ struct RequestDeadline {
 
 // Whether it is an answer that a cluster gives for a moment, while it elects a leader or loads a group.
 bool IsPassing(rd_kafka_resp_err_t code);
-inline constexpr Millis kRetryPause = 50;
+inline constexpr Millis kRetryPause = 50ms;
 
 // One librdkafka client, and the translation of its failures.
 class Client {
@@ -67,7 +66,7 @@ class Client {
   const std::string& brokers() const;
 
   // Handles reports from the library's threads, and throws if one is of a failure that the library cannot get over.
-  void Serve(Millis max_wait = 0);
+  void Serve(Millis max_wait = 0ms);
   // Whether the connection to every broker has been lost, and none is known to be back.
   bool is_cut_off() const;
   // The library does not tell when a broker is back. This asks, now and then, and waits half a second at most.

@@ -159,8 +159,8 @@ void ReadScan(Options& options, KafkaTable& table) {
       "scan.bounded.mode", {"unbounded", "latest-offset", "group-offsets", "timestamp", "specific-offsets"});
   table.stop = ReadOffsetRule(options, "scan.bounded.", mode, table);
   if (mode == "unbounded") table.stop.reset();
-  table.discovery_interval = options.Millis("scan.topic-partition-discovery.interval")
-                                 .value_or(table.properties.discovery_interval.value_or(5 * 60'000));
+  table.discovery_interval = options.Duration("scan.topic-partition-discovery.interval")
+                                 .value_or(table.properties.discovery_interval.value_or(5min));
   table.fail_on_data_loss = options.Bool("scan.fail-on-data-loss", true);
   table.bad_records = BadRecordOptions::Read(options, options.WithPrefix("properties."));
   if (!table.bad_records.topic.empty() && table.bad_records.properties.brokers == table.properties.brokers &&
@@ -199,8 +199,8 @@ void ReadDelivery(Options& options, KafkaTable& table) {
 
 void ReadBuffering(Options& options, KafkaTable& table) {
   table.buffered_rows = options.Int("sink.buffer-flush.max-rows", 0).value_or(0);
-  table.buffered_time = options.Millis("sink.buffer-flush.interval").value_or(0);
-  if ((table.buffered_rows > 0) != (table.buffered_time > 0)) {
+  table.buffered_time = options.Duration("sink.buffer-flush.interval").value_or(0ms);
+  if ((table.buffered_rows > 0) != (table.buffered_time > 0ms)) {
     RejectOption("sink.buffer-flush.max-rows", "and 'sink.buffer-flush.interval' must both be above 0, or both be 0");
   }
 }

@@ -44,7 +44,7 @@ struct KafkaTable {
 
   OffsetRule start;
   std::optional<OffsetRule> stop;
-  Millis discovery_interval = 0;  // 0 for never.
+  Millis discovery_interval = 0ms;  // 0 for never.
   bool fail_on_data_loss = true;
   BadRecordOptions bad_records;
 
@@ -53,7 +53,7 @@ struct KafkaTable {
   std::string transactional_id_prefix;
   // With both above 0, only the last change of each key is kept until one of them is reached.
   int64_t buffered_rows = 0;
-  Millis buffered_time = 0;
+  Millis buffered_time = 0ms;
 };
 
 // The metadata keys of a value's format begin with this.

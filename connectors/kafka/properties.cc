@@ -253,12 +253,13 @@ KafkaProperties KafkaProperties::Read(Options& options) {
   properties.offset_reset = options.Choice(reader.Key("auto.offset.reset"), {"none", "earliest", "latest"});
   properties.commit_offsets = options.Bool(reader.Key("commit.offsets.on.checkpoint"), true);
   if (const auto interval = options.Int(reader.Key("partition.discovery.interval.ms"))) {
-    properties.discovery_interval = std::max<Millis>(*interval, 0);
+    properties.discovery_interval = std::max(Millis(*interval), 0ms);
   }
   // Transactions are short and never wait for a checkpoint, so the long timeouts that Flink needs would only keep
   // consumers waiting after a crash.
-  properties.transaction_timeout = std::min(properties.transaction_timeout,
-                                            options.Int(reader.Key("transaction.timeout.ms"), 1000).value_or(kNever));
+  properties.transaction_timeout =
+      std::min(properties.transaction_timeout,
+               Millis(options.Int(reader.Key("transaction.timeout.ms"), 1000).value_or(INT64_MAX)));
   if (const std::string key = reader.Key("partitioner.ignore.keys");
       options.Bool(key) && options.role() == Role::kSink) {
     RefuseValue(key, "true", "a message with a key goes to its key's partition; leave out 'key.format' to spread them");

@@ -22,7 +22,7 @@ struct KafkaProperties {
   std::string group;              // May be empty.
   std::string_view offset_reset;  // "none", "earliest" or "latest".
   bool commit_offsets = true;
-  Millis transaction_timeout = 60'000;
+  Millis transaction_timeout = 1min;
   std::optional<Millis> discovery_interval;
 };
 

@@ -88,10 +88,10 @@ int64_t Options::RequiredInt(std::string_view key, int64_t min, int64_t max) {
   return WithCode(key, [&] { return ParseIntOption(key, text, min, max); });
 }
 
-std::optional<int64_t> Options::Millis(std::string_view key) {
+std::optional<Millis> Options::Duration(std::string_view key) {
   const std::optional<std::string> text = Text(key);
   if (!text) return std::nullopt;
-  return WithCode(key, [&] { return ParseMillisOption(key, *text); });
+  return WithCode(key, [&] { return ParseDurationOption(key, *text); });
 }
 
 std::optional<int64_t> Options::Bytes(std::string_view key) {

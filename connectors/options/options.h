@@ -43,7 +43,7 @@ class Options {
   bool Bool(std::string_view key, bool fallback = false);
   std::optional<int64_t> Int(std::string_view key, int64_t min = INT64_MIN, int64_t max = INT64_MAX);
   int64_t RequiredInt(std::string_view key, int64_t min = INT64_MIN, int64_t max = INT64_MAX);
-  std::optional<int64_t> Millis(std::string_view key);
+  std::optional<Millis> Duration(std::string_view key);
   std::optional<int64_t> Bytes(std::string_view key);
   // Items between semicolons, without the spaces around them.
   std::vector<std::string> List(std::string_view key);

@@ -78,7 +78,7 @@ class ProgramReader final : public SourceReader {
     if (finished_) return {.changes = EmptyBatch(scan_), .finished = true};
     const auto [rows, finished] = source_->Poll(max_rows);
     finished_ = finished;
-    constexpr Millis kIdlePause = 5;
+    constexpr Millis kIdlePause = 5ms;
     if (rows->size() == 0 && !finished) Pause(std::min(max_wait, kIdlePause));
     return {.changes = {SelectFields(*rows, scan_.columns), rows->size()}, .finished = finished};
   }

@@ -21,8 +21,8 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr Millis kCallTimeout = 10'000;
-constexpr Millis kUnstatedLifetime = 5 * 60'000;
+constexpr Millis kCallTimeout = 10s;
+constexpr Millis kUnstatedLifetime = 5min;
 
 // The server, and the path with the query.
 const RE2& HttpUrl() {
@@ -42,7 +42,7 @@ std::optional<Millis> SecondsIn(const Json& object, const char* name) {
   const std::optional<double> seconds =
       found != object.end() && found->is_number() ? found->get<double>() : ParseDouble(TextIn(object, name));
   if (!seconds || !(*seconds >= 0)) return std::nullopt;
-  return static_cast<Millis>(std::min(*seconds, kMostSeconds) * 1000);
+  return Millis(static_cast<int64_t>(std::min(*seconds, kMostSeconds) * 1000));
 }
 
 // Nothing unless the token is a JSON Web Token that says when it expires.
@@ -51,7 +51,7 @@ std::optional<WallTime> ExpiryClaimOf(const std::string& token) {
   std::string claims;
   if (parts.size() != 3 || !absl::WebSafeBase64Unescape(parts[1], &claims)) return std::nullopt;
   const std::optional<Millis> since_1970 = SecondsIn(Json::parse(claims, nullptr, /*allow_exceptions=*/false), "exp");
-  return since_1970 ? std::optional(WallTime(*since_1970)) : std::nullopt;
+  return since_1970 ? std::optional(WallTime() + *since_1970) : std::nullopt;
 }
 
 BearerToken CheckedToken(std::string value, std::optional<Millis> lifetime, std::string_view source) {

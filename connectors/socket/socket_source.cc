@@ -17,7 +17,7 @@
 namespace millrace::connectors {
 namespace {
 
-constexpr Millis kConnectTimeout = 4000;
+constexpr Millis kConnectTimeout = 4s;
 constexpr size_t kChunk = 256 << 10;
 
 class Socket {
@@ -73,7 +73,7 @@ class Socket {
 
   bool Await(short event, Millis max_wait) const {
     pollfd watched{.fd = fd_, .events = event};
-    return poll(&watched, 1, static_cast<int>(std::clamp<Millis>(max_wait, 0, INT32_MAX))) > 0;
+    return poll(&watched, 1, static_cast<int>(std::clamp<int64_t>(max_wait.count(), 0, INT32_MAX))) > 0;
   }
 
   std::string address_;

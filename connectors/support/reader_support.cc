@@ -12,8 +12,8 @@ ChangeBatch EmptyBatch(const TableScan& scan) {
 }
 
 void Pause(Millis duration) {
-  if (duration <= 0) return;
-  const timespec length{.tv_sec = duration / 1000, .tv_nsec = duration % 1000 * 1'000'000};
+  if (duration <= 0ms) return;
+  const timespec length{.tv_sec = duration / 1s, .tv_nsec = duration % 1s / 1ns};
   nanosleep(&length, nullptr);
 }
 

@@ -18,7 +18,7 @@ ProcessUsage ReadProcessUsage() {
   const std::vector<std::string> fields(std::istream_iterator<std::string>(rest), {});
   const auto field = [&](size_t number) { return number - 3 < fields.size() ? std::stoll(fields[number - 3]) : 0; };
   return {.resident_bytes = static_cast<uint64_t>(field(24) * sysconf(_SC_PAGESIZE)),
-          .cpu_time = (field(14) + field(15)) * 1000 / sysconf(_SC_CLK_TCK),
+          .cpu_time = Millis((field(14) + field(15)) * 1000 / sysconf(_SC_CLK_TCK)),
           .threads = static_cast<uint32_t>(field(20))};
 }
 

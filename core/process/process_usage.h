@@ -8,7 +8,7 @@ namespace millrace {
 
 struct ProcessUsage {
   uint64_t resident_bytes = 0;
-  Millis cpu_time = 0;
+  Millis cpu_time = 0ms;
   uint32_t threads = 0;
 };
 

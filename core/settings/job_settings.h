@@ -37,11 +37,11 @@ inline constexpr ChoiceSetting kCheckpointMode{
     {.key = "execution.checkpointing.mode",
      .default_value = "EXACTLY_ONCE",
      .choices = "EXACTLY_ONCE,AT_LEAST_ONCE",
-     .meaning = "Accepted for Flink's sake. Checkpoints are always exactly-once."}};
+     .meaning = "Accepted so that Flink scripts run unchanged. Checkpoints are always exactly-once."}};
 inline constexpr BoolSetting kCheckpointIncremental{
     {.key = "execution.checkpointing.incremental",
      .default_value = "true",
-     .meaning = "Accepted for Flink's sake. Checkpoints are always incremental."}};
+     .meaning = "Accepted so that Flink scripts run unchanged. Checkpoints are always incremental."}};
 inline constexpr TextSetting kSavepointDirectory{{.key = "execution.checkpointing.savepoint-dir",
                                                   .default_in_words = "in `--data-dir`",
                                                   .meaning = "Where savepoints go."}};
@@ -83,7 +83,7 @@ inline constexpr IntSetting kAttemptsBeforeResetBackoff{
     {.key = "restart-strategy.exponential-delay.attempts-before-reset-backoff",
      .default_value = "2147483647",
      .default_in_words = "no limit",
-     .meaning = "The most restarts without such a calm stretch between them."}};
+     .meaning = "The most restarts before the job fails. The count starts again when the pause does."}};
 inline constexpr IntSetting kFixedDelayAttempts{{.key = "restart-strategy.fixed-delay.attempts",
                                                  .default_value = "1",
                                                  .meaning = "The most restarts under `fixed-delay`."}};

@@ -114,9 +114,9 @@ int64_t ParseIntOption(std::string_view key, std::string_view text, int64_t min,
   ThrowInvalid(key, text, fmt::format("use a whole number from {} to {}", min, max));
 }
 
-int64_t ParseMillisOption(std::string_view key, std::string_view text) {
-  if (const auto millis = ParseQuantity(text, kTimeUnits)) return *millis;
-  if (const auto millis = ParseIsoDuration(text)) return *millis;
+Millis ParseDurationOption(std::string_view key, std::string_view text) {
+  if (const auto millis = ParseQuantity(text, kTimeUnits)) return Millis(*millis);
+  if (const auto millis = ParseIsoDuration(text)) return Millis(*millis);
   ThrowInvalid(key, text, "use a duration such as '500 ms', '10 s', '5 min', '2 h' or '1 d'");
 }
 

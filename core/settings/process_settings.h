@@ -162,7 +162,8 @@ inline constexpr BoolSetting kKerberosUseTicketCache{
      .default_value = "true",
      .meaning = "Without a keytab, use the tickets that `kinit` got."}};
 inline constexpr TextSetting kKerberosContexts{
-    {.key = "security.kerberos.login.contexts", .meaning = "Accepted for Flink's sake. Only Kafka uses the login."}};
+    {.key = "security.kerberos.login.contexts",
+     .meaning = "Accepted so that Flink scripts run unchanged. Only Kafka uses the login."}};
 inline constexpr TextSetting kKerberosConfiguration{{.key = "security.kerberos.krb5-conf.path",
                                                      .default_in_words = "`KRB5_CONFIG`, or `/etc/krb5.conf`",
                                                      .meaning = "The file with Kerberos's configuration."}};

@@ -80,7 +80,7 @@ inline constexpr ChoiceSetting kAggPhaseStrategy{{.key = "table.optimizer.agg-ph
 inline constexpr BoolSetting kSplitDistinct{
     {.key = "table.optimizer.distinct-agg.split.enabled",
      .default_value = "false",
-     .meaning = "Spreads the `DISTINCT` values of a busy group over all subtasks. It applies to `GROUP BY` without a "
+     .meaning = "Spreads the `DISTINCT` values of a hot key over all subtasks. It applies to `GROUP BY` without a "
                 "window, over input that only appends."}};
 inline constexpr IntSetting kSortDefaultLimit{
     {.key = "table.exec.sort.default-limit",

@@ -69,7 +69,7 @@ std::string Validated(const ListedSetting& setting, std::string_view value) {
       break;
     case Form::kDuration:
       // One that has no default may be left empty.
-      if (!value.empty() || !setting.default_value.empty()) ParseMillisOption(setting.key, value);
+      if (!value.empty() || !setting.default_value.empty()) ParseDurationOption(setting.key, value);
       break;
     case Form::kSize:
       ParseBytesOption(setting.key, value);

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/settings/setting.h"
+#include "core/time/clock.h"
 
 namespace millrace {
 
@@ -15,8 +16,8 @@ using OptionMap = std::map<std::string, std::string, std::less<>>;
 // Flink's spellings of quantities. Each throws an Error that names `key` and shows a valid value.
 bool ParseBoolOption(std::string_view key, std::string_view text);
 int64_t ParseIntOption(std::string_view key, std::string_view text, int64_t min = INT64_MIN, int64_t max = INT64_MAX);
-int64_t ParseMillisOption(std::string_view key, std::string_view text);  // "5 min", "10s", "250".
-int64_t ParseBytesOption(std::string_view key, std::string_view text);   // "128 mb", "1g", "4096".
+Millis ParseDurationOption(std::string_view key, std::string_view text);  // "5 min", "10s", "250".
+int64_t ParseBytesOption(std::string_view key, std::string_view text);    // "128 mb", "1g", "4096".
 
 // Whether the value of an option or setting must stay out of messages, logs, plans and pages.
 bool IsSecretKey(std::string_view key);
@@ -36,7 +37,7 @@ class Settings {
   // The value or the default of a listed key, as text. A choice comes back in the letter case of its declaration.
   std::string_view Text(std::string_view key) const;
 
-  // The value or the default, by the setting's form: a bool, a number, milliseconds, bytes, or else text.
+  // The value or the default, by the setting's form: a bool, a number, a duration, bytes, or else text.
   template <SettingForm kForm>
   auto Get(const Setting<kForm>& setting) const {
     const std::string_view text = Text(setting.key);
@@ -45,7 +46,7 @@ class Settings {
     } else if constexpr (kForm == SettingForm::kInt || kForm == SettingForm::kParallelism) {
       return ParseIntOption(setting.key, text);
     } else if constexpr (kForm == SettingForm::kDuration) {
-      return ParseMillisOption(setting.key, text);
+      return ParseDurationOption(setting.key, text);
     } else if constexpr (kForm == SettingForm::kSize) {
       return ParseBytesOption(setting.key, text);
     } else {

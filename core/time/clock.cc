@@ -5,10 +5,10 @@
 namespace millrace {
 namespace {
 
-Millis Read(clockid_t clock) {
+int64_t Read(clockid_t clock) {
   timespec now{};
   clock_gettime(clock, &now);
-  return Millis{now.tv_sec} * 1000 + now.tv_nsec / 1'000'000;
+  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
 }
 
 }  // namespace

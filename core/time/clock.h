@@ -1,13 +1,15 @@
 #pragma once
 
+#include <chrono>
 #include <compare>
 #include <cstdint>
 
 namespace millrace {
 
-// A length of time.
-using Millis = int64_t;
-inline constexpr Millis kNever = INT64_MAX;
+// A length of time, written as 250ms, 30s or 5min.
+using Millis = std::chrono::milliseconds;
+using namespace std::chrono_literals;
+inline constexpr Millis kNever = Millis::max();
 
 enum class ClockKind : uint8_t { kWall, kSteady };
 
@@ -28,10 +30,15 @@ class TimePoint {
   friend constexpr auto operator<=>(TimePoint, TimePoint) = default;
   // A sum that would overflow is Never.
   friend constexpr TimePoint operator+(TimePoint time, Millis length) {
-    return length > 0 && time.millis_ > INT64_MAX - length ? Never() : TimePoint(time.millis_ + length);
+    return length > 0ms && time.millis_ > INT64_MAX - length.count() ? Never()
+                                                                     : TimePoint(time.millis_ + length.count());
   }
-  friend constexpr TimePoint operator-(TimePoint time, Millis length) { return TimePoint(time.millis_ - length); }
-  friend constexpr Millis operator-(TimePoint later, TimePoint earlier) { return later.millis_ - earlier.millis_; }
+  friend constexpr TimePoint operator-(TimePoint time, Millis length) {
+    return TimePoint(time.millis_ - length.count());
+  }
+  friend constexpr Millis operator-(TimePoint later, TimePoint earlier) {
+    return Millis(later.millis_ - earlier.millis_);
+  }
 
  private:
   int64_t millis_ = 0;
@@ -47,10 +54,25 @@ WallTime WallTime::Now();
 template <>
 SteadyTime SteadyTime::Now();
 
-// Event time in milliseconds since 1970: no row at or before it is expected any more. It is a plain number, like the
-// times of the rows that it is compared with.
-using Watermark = int64_t;
-inline constexpr Watermark kNoWatermark = INT64_MIN;
-inline constexpr Watermark kFinalWatermark = INT64_MAX;
+// How far event time has come: no row at or before the watermark is expected any more. It compares with the event
+// times of rows and timers, which are plain milliseconds since 1970, but no such time turns into one unasked.
+class Watermark {
+ public:
+  constexpr Watermark() = default;  // kNoWatermark.
+  constexpr explicit Watermark(int64_t millis) : millis_(millis) {}
+
+  constexpr int64_t millis() const { return millis_; }
+
+  friend constexpr auto operator<=>(Watermark, Watermark) = default;
+  friend constexpr auto operator<=>(Watermark watermark, int64_t event_time) {
+    return watermark.millis_ <=> event_time;
+  }
+
+ private:
+  int64_t millis_ = INT64_MIN;
+};
+
+inline constexpr Watermark kNoWatermark;
+inline constexpr Watermark kFinalWatermark{INT64_MAX};
 
 }  // namespace millrace

@@ -23,7 +23,7 @@ ColumnPtr QueryTime(const Call& call) {
 ColumnPtr CurrentWatermark(const Call& call) {
   if (call.context.watermark == kNoWatermark) return ConstantNull(call.type);
   // The final watermark would overflow a timestamp.
-  return ConstantAt(std::min(call.context.watermark, INT64_MAX / 1000), call.type);
+  return ConstantAt(std::min(call.context.watermark.millis(), INT64_MAX / 1000), call.type);
 }
 
 ExprPtr BindInstant(const Function& function, Args args) {

@@ -31,7 +31,7 @@ struct Options {
   std::string region;
   bool is_path_style = false;
   uint64_t part_bytes = 0;
-  Millis retry_for = 0;
+  Millis retry_for = 0ms;
   Credentials keys;  // Without them, the web identity counts, and then the SDK's default chain.
   WebIdentity web_identity;
 };

@@ -21,7 +21,7 @@ Election::Election(const Settings& settings, std::function<void(const Error&)> o
       retry_period_(settings.Get(setting::kLeaseRetryPeriod)),
       on_lost_(std::move(on_lost)),
       api_(settings, renew_deadline_ / 2) {
-  if (retry_period_ <= 0 || retry_period_ >= renew_deadline_ || renew_deadline_ > duration_) {
+  if (retry_period_ <= 0ms || retry_period_ >= renew_deadline_ || renew_deadline_ > duration_) {
     throw Error(Fault::kQuery,
                 "of high-availability.kubernetes.leader-election, retry-period must be above 0 and below "
                 "renew-deadline, and that at most lease-duration");
@@ -45,7 +45,7 @@ Election::~Election() {
 
 bool Election::Win(const std::string& address, const std::function<bool()>& gives_up) {
   identity_ = address + "_" + RandomId().substr(0, 8);
-  for (std::string last_failure; !gives_up(); std::this_thread::sleep_for(std::chrono::milliseconds(retry_period_))) {
+  for (std::string last_failure; !gives_up(); std::this_thread::sleep_for(retry_period_)) {
     try {
       if (TryToWin(address)) {
         log::Info("this job manager leads, with the Lease {}", api_.name());
@@ -89,10 +89,10 @@ void Election::KeepRenewing() try {
   NameThisThread("lease");
   std::string failure = "this process was held up";
   std::unique_lock lock(mutex_);
-  while (!closing_.wait_for(lock, std::chrono::milliseconds(retry_period_), [&] { return is_closing_; })) {
+  while (!closing_.wait_for(lock, retry_period_, [&] { return is_closing_; })) {
     if (SteadyTime::Now() - seen_since_ > renew_deadline_) {
       throw Error(Fault::kTransient,
-                  fmt::format("the Lease was not renewed within {} ms: {}", renew_deadline_, failure));
+                  fmt::format("the Lease was not renewed within {} ms: {}", renew_deadline_.count(), failure));
     }
     lock.unlock();
     try {

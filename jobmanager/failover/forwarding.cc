@@ -6,7 +6,7 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kCallTimeout = 10'000;
+constexpr Millis kCallTimeout = 10s;
 // Two standbys whose news is old must not pass a request back and forth.
 constexpr const char* kForwardedMark = "x-millrace-forwarded";
 

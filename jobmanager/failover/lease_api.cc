@@ -42,7 +42,7 @@ LeaseApi::Record RecordOf(const std::string& body) try {
   const Json lease = Json::parse(body);
   const Json spec = lease.value("spec", Json::object());
   return {lease.at("metadata").at("resourceVersion"), spec.value("holderIdentity", ""),
-          spec.value("leaseDurationSeconds", Millis{0}) * 1000, body};
+          std::chrono::seconds(spec.value("leaseDurationSeconds", int64_t{0})), body};
 } catch (const Json::exception&) {
   throw Error(Fault::kTransient, "the answer from the Kubernetes API is not a Lease: " + Sample(body));
 }
@@ -71,7 +71,7 @@ std::optional<LeaseApi::Record> LeaseApi::Write(const Record& seen, const std::s
                    : Json{{"apiVersion", "coordination.k8s.io/v1"}, {"kind", "Lease"}, {"metadata", {{"name", name_}}}};
   Json& spec = lease["spec"];
   spec["holderIdentity"] = holder;
-  spec["leaseDurationSeconds"] = (duration + 999) / 1000;
+  spec["leaseDurationSeconds"] = std::chrono::ceil<std::chrono::seconds>(duration).count();
   spec["renewTime"] = TimeNow();
   if (!holder.empty() && holder != seen.holder) {
     spec["acquireTime"] = TimeNow();

@@ -15,7 +15,7 @@ class LeaseApi {
   struct Record {
     std::string version;  // Changes with every write. Empty while there is no such Lease.
     std::string holder;
-    Millis duration = 0;
+    Millis duration = 0ms;
     std::string whole;  // As the server gave it, so that a write keeps its labels.
   };
 

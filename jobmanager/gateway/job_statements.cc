@@ -11,7 +11,7 @@
 namespace millrace {
 namespace {
 
-JobInfo Require(JobManager& manager, const std::string& id, Millis max_wait = 0) {
+JobInfo Require(JobManager& manager, const std::string& id, Millis max_wait = 0ms) {
   if (auto job = manager.FindJob(id, max_wait)) return *std::move(job);
   throw Error(Fault::kQuery, fmt::format("there is no job '{}'", Sample(id)), "SHOW JOBS lists the ids");
 }

@@ -8,7 +8,7 @@
 namespace millrace {
 
 // How long a statement waits for a job before it asks again whether it was cancelled.
-inline constexpr Millis kCancellationCheck = 100;
+inline constexpr Millis kCancellationCheck = 100ms;
 
 // As Flink's SHOW JOBS gives it.
 PlannedStatement TableOfJobs(std::span<const JobInfo> jobs);

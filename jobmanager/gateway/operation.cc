@@ -36,7 +36,7 @@ Operation::Operation(JobManager& manager, Submitter submitter, QueryLimit* queri
     : manager_(manager),
       submitter_(std::move(submitter)),
       queries_(queries),
-      deadline_(time_limit > 0 ? SteadyTime::Now() + time_limit : SteadyTime::Never()) {}
+      deadline_(time_limit > 0ms ? SteadyTime::Now() + time_limit : SteadyTime::Never()) {}
 
 void Operation::Run(const std::function<Plan()>& plan, const std::function<TextRange(SourceSpan)>& locate) {
   std::optional<Error> error;
@@ -110,14 +110,14 @@ void Operation::Expire(Millis fetch_timeout) {
   const SteadyTime now = SteadyTime::Now();
   std::unique_lock lock(mutex_);
   if (status_ != Status::kRunning && !holds_query_) return;
-  const bool is_unread = holds_query_ && fetch_timeout > 0 && now - last_fetched_ > fetch_timeout;
+  const bool is_unread = holds_query_ && fetch_timeout > 0ms && now - last_fetched_ > fetch_timeout;
   lock.unlock();
   if (now > deadline_) {
     Abandon(Status::kTimeout, {Fault::kQuery, "the statement has run past its executionTimeout"});
   } else if (is_unread) {
     Abandon(Status::kCanceled,
             {Fault::kEnvironment,
-             fmt::format("the query was cancelled, since its rows went unread for {} ms", fetch_timeout),
+             fmt::format("the query was cancelled, since its rows went unread for {} ms", fetch_timeout.count()),
              "read them sooner, or raise the job manager's millrace.gateway.fetch-timeout"});
   }
 }
@@ -152,7 +152,7 @@ ResultPage Operation::Fetch(uint64_t number, Millis max_wait) {
   const std::lock_guard fetch_lock(fetch_mutex_);
   {
     std::unique_lock lock(mutex_);
-    changed_.wait_for(lock, std::chrono::milliseconds(max_wait), [&] { return status_ != Status::kRunning; });
+    changed_.wait_for(lock, max_wait, [&] { return status_ != Status::kRunning; });
     if (status_ == Status::kRunning) return {};
     if (error_) throw Error(*error_);
     last_fetched_ = SteadyTime::Now();
@@ -174,7 +174,7 @@ ResultPage Operation::NextPage(Millis max_wait) {
   std::vector<ChangeBatch> batches;
   try {
     for (size_t rows = 0, bytes = 0; results_ && rows < kBatchRows && bytes < kPageBytes;) {
-      const ResultBuffer::Next next = results_->Take(batches.empty() ? max_wait : 0);
+      const ResultBuffer::Next next = results_->Take(batches.empty() ? max_wait : 0ms);
       if (next.is_end) EndQuery(std::nullopt);
       if (!next.batch) break;
       batches.push_back(DeserializeBatch(*next.batch, TypesOf(header_.fields)));

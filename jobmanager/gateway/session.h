@@ -25,7 +25,7 @@ struct StatementRequest {
   uint32_t first_line = 1;
   OptionMap overrides;                 // Settings for this statement alone.
   std::optional<std::string> library;  // The content of the one that the statement names.
-  Millis time_limit = 0;
+  Millis time_limit = 0ms;
   bool is_in_script = false;
 };
 

@@ -55,11 +55,11 @@ void SessionTable::Sweep() {
   NameThisThread("session sweeper");
   const Millis timeout = settings_.Get(setting::kSessionIdleTimeout);
   std::unique_lock lock(mutex_);
-  while (!closing_.wait_for(lock, std::chrono::seconds(1), [&] { return is_closing_; })) {
+  while (!closing_.wait_for(lock, 1s, [&] { return is_closing_; })) {
     std::vector<std::string> idle;
     std::vector<std::shared_ptr<Session>> all;
     for (const auto& [handle, slot] : sessions_) {
-      if (timeout > 0 && SteadyTime::Now() - slot.last_used > timeout) idle.push_back(handle);
+      if (timeout > 0ms && SteadyTime::Now() - slot.last_used > timeout) idle.push_back(handle);
       all.push_back(slot.session);
     }
     lock.unlock();

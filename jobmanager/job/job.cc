@@ -20,8 +20,8 @@ namespace {
 
 constexpr size_t kRememberedFailures = 16;
 constexpr size_t kRememberedSavepoints = 16;
-constexpr Millis kLongestPauseForStorage = 500;
-constexpr Millis kLongestWaitToCleanUp = 10'000;
+constexpr Millis kLongestPauseForStorage = 500ms;
+constexpr Millis kLongestWaitToCleanUp = 10s;
 
 TaskIndex IndexOf(const pb::JobGraph& graph, const pb::WorkerMessage::TaskEvent& event) {
   TaskIndex index = event.subtask();
@@ -107,14 +107,14 @@ void Job::HandleTaskEvent(pb::WorkerMessage::TaskEvent& event, uint32_t attempt)
   if (event.has_input_ended()) Handle({event::InputEnded{task}, attempt});
   if (event.has_published_final()) Handle({event::Published{task}, attempt});
   if (event.has_published()) {
-    if (const std::optional<CheckpointId> by_all = publication_.Report(task, event.published())) {
+    if (const std::optional<CheckpointId> by_all = publication_.Report(task, CheckpointId(event.published()))) {
       pb::ManagerMessage message = NewMessage();
-      message.set_published(*by_all);
+      message.set_published(by_all->number());
       Broadcast(message);
     }
   }
   if (event.has_acknowledged()) {
-    const CheckpointId id = event.acknowledged().checkpoint_id();
+    const CheckpointId id(event.acknowledged().checkpoint_id());
     monitor_.Acknowledged(event.stage());
     acknowledgements_[task] = std::move(*event.mutable_acknowledged());
     Handle({event::Acknowledged{task, id}, attempt});
@@ -123,7 +123,7 @@ void Job::HandleTaskEvent(pb::WorkerMessage::TaskEvent& event, uint32_t attempt)
 
 void Job::HandleResults(pb::WorkerMessage::Results& results) {
   if (!results_ || lifecycle_.outcome()) return;
-  results_->Add(std::move(*results.mutable_batch()), results.after_checkpoint());
+  results_->Add(std::move(*results.mutable_batch()), CheckpointId(results.after_checkpoint()));
   GiveResultCredit();
   if (results_->NeedsCheckpoint()) Handle({event::CheckpointWanted{}});
 }
@@ -286,17 +286,17 @@ void Job::Claim() {
         committers_->Recover(claimed);
         return claimed;
       },
-      [this] { return JobEvent{event::Claimed{newest_.checkpoint_id()}}; });
+      [this] { return JobEvent{event::Claimed{CheckpointId(newest_.checkpoint_id())}}; });
 }
 
 void Job::Deploy() {
   log::Info("job {} starts attempt {} from checkpoint {}", info_.id, lifecycle_.attempt(), newest_.checkpoint_id());
-  info_.restored_checkpoint = newest_.checkpoint_id();
+  info_.restored_checkpoint = CheckpointId(newest_.checkpoint_id());
   if (recovery_point_) DescribeOperators(definition_.graph(), operators_);
   acknowledgements_.clear();
   publication_ = PublicationTracker(CountTasks(definition_.graph()));
   monitor_.Deployed(definition_.graph(), slots_);
-  if (results_) results_->Rewind(newest_.checkpoint_id());
+  if (results_) results_->Rewind(CheckpointId(newest_.checkpoint_id()));
   pb::ManagerMessage message = NewMessage();
   pb::Deployment& deployment = *message.mutable_deploy();
   *deployment.mutable_graph() = definition_.graph();
@@ -312,7 +312,7 @@ void Job::Trigger(const JobAction& action) {
   triggered_at_ = SteadyTime::Now();
   monitor_.Triggered(action.checkpoint);
   pb::ManagerMessage message = NewMessage();
-  message.mutable_trigger()->set_id(action.checkpoint);
+  message.mutable_trigger()->set_id(action.checkpoint.number());
   message.mutable_trigger()->set_pauses(action.pauses);
   message.mutable_trigger()->set_closes_output(action.closes_output);
   coordinators_.Snapshot(action.checkpoint, [this, message](SourceCoordinators::Snapshots snapshots) {
@@ -325,7 +325,7 @@ void Job::Commit(CheckpointId id) {
   pb::Manifest manifest = operators_;
   manifest.set_job_id(info_.id);
   manifest.set_attempt(lifecycle_.attempt());
-  manifest.set_checkpoint_id(id);
+  manifest.set_checkpoint_id(id.number());
   manifest.set_completed_millis(WallTime::Now().millis());
   manifest.set_key_groups(newest_.key_groups());
   *manifest.mutable_execution() = newest_.execution();
@@ -351,7 +351,7 @@ void Job::Complete(const JobAction& action) {
     GiveResultCredit();
   }
   pb::ManagerMessage message = NewMessage();
-  message.mutable_complete()->set_id(action.checkpoint);
+  message.mutable_complete()->set_id(action.checkpoint.number());
   message.mutable_complete()->set_is_final(action.is_final);
   Broadcast(message);
 }
@@ -517,7 +517,7 @@ void Job::RecordCheckpoint(const pb::Manifest& manifest) {
     for (const pb::StoredFile& file : node.keyed().files()) known.insert(file.upload());
   }
   const size_t manifest_bytes = manifest.ByteSizeLong();
-  JobInfo::CheckpointInfo checkpoint{manifest.checkpoint_id(), WallTime(manifest.completed_millis()),
+  JobInfo::CheckpointInfo checkpoint{CheckpointId(manifest.checkpoint_id()), WallTime(manifest.completed_millis()),
                                      SteadyTime::Now() - triggered_at_, manifest_bytes, manifest_bytes};
   for (const pb::NodeSnapshot& node : manifest.nodes()) {
     for (const pb::StoredFile& file : node.keyed().files()) {

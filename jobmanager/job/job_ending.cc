@@ -19,7 +19,7 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kLongestPublication = 60'000;
+constexpr Millis kLongestPublication = 1min;
 
 // The sources have told their consumer groups that all before the checkpoint is done, so its output must not be lost.
 void PublishOutput(const pb::StoredJob& job, const pb::Manifest& newest, FileSystem& files, const TaskLease& lease) {
@@ -185,7 +185,7 @@ std::optional<RetainedCheckpoint> RetentionOf(const pb::StoredJob& job, const pb
   const Settings settings = FromProto(job.graph().settings());
   if (settings.Get(setting::kCheckpointRetention) == "RETAIN_ON_CANCELLATION") return for_good;
   const Millis duration = settings.Get(setting::kRetentionAfterCancel);
-  if (settings.IsSet(setting::kCheckpointRetention) || !is_stored || duration == 0) return std::nullopt;
+  if (settings.IsSet(setting::kCheckpointRetention) || !is_stored || duration == 0ms) return std::nullopt;
   const WallTime expires = WallTime(outcome.ended_millis()) + duration;
   if (expires == WallTime::Never()) return for_good;
   return RetainedCheckpoint{job.checkpoint_directory(), expires};

@@ -83,7 +83,7 @@ std::string ChooseCheckpointDirectory(const pb::StoredJob& job, bool is_cluster,
   const pb::JobGraph& graph = job.graph();
   const Settings settings = FromProto(graph.settings());
   const bool is_asked_for =
-      settings.IsSet(setting::kCheckpointInterval) && settings.Get(setting::kCheckpointInterval) > 0;
+      settings.IsSet(setting::kCheckpointInterval) && settings.Get(setting::kCheckpointInterval) > 0ms;
   const bool is_needed = (is_cluster && !IsQuery(graph)) || (graph.publishes_at_checkpoints() && !graph.bounded());
   if (!is_asked_for && !is_needed && settings.Get(setting::kRecoveryPath).empty()) return {};
   const std::string_view chosen = settings.Get(setting::kCheckpointDirectory);
@@ -158,7 +158,7 @@ JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_a
   options.checkpoints.timeout = settings.Get(setting::kCheckpointTimeout);
   if (!options.stores_checkpoints) return options;
   options.checkpoints.interval =
-      OverwritesBesideOtherSinks(job.graph()) ? 0 : settings.Get(setting::kCheckpointInterval);
+      OverwritesBesideOtherSinks(job.graph()) ? 0ms : settings.Get(setting::kCheckpointInterval);
   options.checkpoints.min_pause = settings.Get(setting::kCheckpointMinPause);
   options.restarts = RestartPolicy(settings, is_cluster ? INT64_MAX : kMostRestartsInARowOfCommand);
   return options;

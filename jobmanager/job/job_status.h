@@ -54,9 +54,9 @@ struct RetainedCheckpoint {
 // What a job manager tells of a job. Counts of rows are since the current attempt began.
 struct JobInfo {
   struct CheckpointInfo {
-    CheckpointId id = 0;
+    CheckpointId id;
     WallTime completed;
-    Millis duration = 0;
+    Millis duration = 0ms;
     uint64_t bytes = 0;
     uint64_t uploaded_bytes = 0;
   };
@@ -91,7 +91,7 @@ struct JobInfo {
   std::vector<Failure> failures;  // The latest few, oldest first.
   std::string checkpoint_directory;
   std::optional<RetainedCheckpoint> retained_checkpoint;
-  CheckpointId restored_checkpoint = 0;
+  CheckpointId restored_checkpoint;
   uint64_t completed_checkpoints = 0;
   std::optional<CheckpointInfo> last_checkpoint;
   std::vector<SavepointInfo> savepoints;  // The latest few, oldest first.

@@ -17,7 +17,7 @@ void ResultBuffer::Add(std::string batch, CheckpointId after_checkpoint) {
     held_bytes_ += batch.size();
     held_.push_back({std::move(batch), after_checkpoint});
   }
-  if (!waits_for_checkpoints_) Release(UINT64_MAX);
+  if (!waits_for_checkpoints_) Release(CheckpointId(UINT64_MAX));
 }
 
 size_t ResultBuffer::TakeCredit() {
@@ -61,7 +61,7 @@ void ResultBuffer::Finish(std::optional<Error> error) {
 
 ResultBuffer::Next ResultBuffer::Take(Millis max_wait) {
   std::unique_lock lock(mutex_);
-  changed_.wait_for(lock, std::chrono::milliseconds(max_wait), [&] { return is_finished_ || !released_.empty(); });
+  changed_.wait_for(lock, max_wait, [&] { return is_finished_ || !released_.empty(); });
   if (released_.empty()) {
     if (error_) throw Error(*error_);
     return {.is_end = is_finished_};

@@ -41,7 +41,7 @@ class ResultBuffer {
  private:
   struct Held {
     std::string batch;
-    CheckpointId after_checkpoint = 0;
+    CheckpointId after_checkpoint;
   };
 
   const bool waits_for_checkpoints_;
@@ -50,7 +50,7 @@ class ResultBuffer {
   std::condition_variable changed_;
   std::deque<Held> held_;
   std::deque<std::string> released_;
-  CheckpointId completed_ = 0;
+  CheckpointId completed_;
   size_t held_bytes_ = 0;
   size_t released_bytes_ = 0;
   size_t owed_credit_ = 0;

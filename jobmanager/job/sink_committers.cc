@@ -26,7 +26,7 @@ void SinkCommitters::Recover(const pb::Manifest& manifest) {
 
 void SinkCommitters::Commit(const pb::Manifest& manifest) {
   ForEach([&](const Sink& sink) {
-    sink.committer->Commit(manifest.checkpoint_id(), ConnectorStateOf(manifest, sink.node_id));
+    sink.committer->Commit(CheckpointId(manifest.checkpoint_id()), ConnectorStateOf(manifest, sink.node_id));
   });
 }
 

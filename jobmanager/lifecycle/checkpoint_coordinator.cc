@@ -14,7 +14,9 @@ std::optional<CheckpointCoordinator::Checkpoint> CheckpointCoordinator::Begin(St
   acknowledged_.clear();
   began_ = now;
   is_wanted_ = false;
-  return pending_ = Checkpoint{++last_id_, is_final_wanted_};
+  last_id_ = last_id_.Next();
+  pending_ = Checkpoint{last_id_, is_final_wanted_};
+  return pending_;
 }
 
 bool CheckpointCoordinator::Acknowledge(TaskIndex task, CheckpointId id) {
@@ -32,8 +34,8 @@ SteadyTime CheckpointCoordinator::NextDeadline() const {
   if (pending_) return began_ + policy_.timeout;
   if (is_over_) return SteadyTime::Never();
   if (is_wanted_ || is_final_wanted_) return completed_;
-  return policy_.interval > 0 ? std::max(began_ + policy_.interval, completed_ + policy_.min_pause)
-                              : SteadyTime::Never();
+  return policy_.interval > 0ms ? std::max(began_ + policy_.interval, completed_ + policy_.min_pause)
+                                : SteadyTime::Never();
 }
 
 }  // namespace millrace

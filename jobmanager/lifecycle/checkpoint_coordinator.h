@@ -12,9 +12,9 @@ namespace millrace {
 using TaskIndex = uint32_t;
 
 struct CheckpointPolicy {
-  Millis interval = 0;  // 0 for none but the final one.
-  Millis min_pause = 0;
-  Millis timeout = 600'000;
+  Millis interval = 0ms;  // 0 for none but the final one.
+  Millis min_pause = 0ms;
+  Millis timeout = 10min;
 };
 
 // Decides the checkpoints of one attempt, one at a time. None is ever abandoned: one that fails ends the attempt. So
@@ -22,7 +22,7 @@ struct CheckpointPolicy {
 class CheckpointCoordinator {
  public:
   struct Checkpoint {
-    CheckpointId id = 0;
+    CheckpointId id;
     bool is_final = false;
   };
 

@@ -8,7 +8,7 @@ namespace millrace {
 namespace {
 
 // A task that is stuck in a library must not hold its job for ever.
-constexpr Millis kLongestStop = 30'000;
+constexpr Millis kLongestStop = 30s;
 
 using Act = JobAction::Kind;
 
@@ -134,7 +134,7 @@ void JobLifecycle::On(const event::Rescale& rescale) { wanted_parallelism_ = res
 
 void JobLifecycle::On(const event::TakeSavepoint& request) {
   if (SavepointRefusal()) return;
-  ++savepoint_number_;
+  savepoint_number_ = savepoint_number_.Next();
   savepoint_ = {.stops = request.stops || request.drains, .drains = request.drains};
   if (savepoint_->stops) {
     // Only a restart undoes a pause, and nothing undoes draining, so the folder is tried first.
@@ -172,7 +172,7 @@ void JobLifecycle::On(const event::SavepointWritten& written) {
 
 void JobLifecycle::On(const event::Cancel& cancel) {
   if (outcome_) return;
-  if (cancel.grace > 0 && phase_ == Phase::kRunning) {
+  if (cancel.grace > 0ms && phase_ == Phase::kRunning) {
     cancel_deadline_ = std::min(cancel_deadline_, now_ + cancel.grace);
   } else {
     End(JobStatus::kCanceled);

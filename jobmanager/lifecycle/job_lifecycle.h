@@ -15,7 +15,7 @@ namespace millrace {
 
 using WorkerId = std::string;
 // Numbers a job's savepoints from 1.
-using SavepointNumber = uint64_t;
+using SavepointNumber = SerialId<struct SavepointTag>;
 
 namespace event {
 struct TimePassed {};
@@ -31,7 +31,7 @@ struct SlotsGranted {
   size_t tasks = 1;
 };
 struct Claimed {
-  CheckpointId restored = 0;
+  CheckpointId restored;
 };
 struct TaskStarted {
   TaskIndex task = 0;
@@ -41,10 +41,10 @@ struct InputEnded {
 };
 struct Acknowledged {
   TaskIndex task = 0;
-  CheckpointId id = 0;
+  CheckpointId id;
 };
 struct Committed {
-  CheckpointId id = 0;
+  CheckpointId id;
 };
 struct Published {
   TaskIndex task = 0;
@@ -74,15 +74,15 @@ struct TakeSavepoint {
 };
 // These two name their savepoint, and not an attempt, since storage may answer after the attempt has ended.
 struct SavepointFolderChecked {
-  SavepointNumber savepoint = 0;
+  SavepointNumber savepoint;
   std::optional<Error> error;
 };
 struct SavepointWritten {
-  SavepointNumber savepoint = 0;
+  SavepointNumber savepoint;
   std::optional<Error> error;
 };
 struct Cancel {
-  Millis grace = 0;  // How long a last checkpoint, which publishes the output so far, may take. 0 for none.
+  Millis grace = 0ms;  // How long a last checkpoint, which publishes the output so far, may take. 0 for none.
 };
 }  // namespace event
 
@@ -115,7 +115,7 @@ struct JobAction {
   };
 
   Kind kind = Kind::kClaim;
-  CheckpointId checkpoint = 0;
+  CheckpointId checkpoint;
   bool is_final = false;
   bool pauses = false;         // Sources are to read nothing after this barrier.
   bool closes_output = false;  // Sinks are to keep no file open across it.
@@ -234,7 +234,7 @@ class JobLifecycle {
   uint32_t parallelism_;
   uint32_t wanted_parallelism_;
   std::optional<Savepoint> savepoint_;  // The one under way.
-  SavepointNumber savepoint_number_ = 0;
+  SavepointNumber savepoint_number_;
   std::optional<JobStatus> outcome_;
   std::optional<Error> failure_;
   uint64_t failure_count_ = 0;
@@ -251,7 +251,7 @@ class JobLifecycle {
   std::set<TaskIndex> started_;
   std::set<TaskIndex> ended_;
   std::set<TaskIndex> published_;
-  CheckpointId restored_ = 0;
+  CheckpointId restored_;
   std::optional<CheckpointCoordinator> checkpoints_;
 
   // The time and the actions of the current call.

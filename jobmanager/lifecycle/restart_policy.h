@@ -21,14 +21,14 @@ class RestartPolicy {
   void OnCheckpoint() { failures_in_a_row_ = 0; }
 
  private:
-  Millis first_delay_ = 0;
-  Millis longest_delay_ = 0;
+  Millis first_delay_ = 0ms;
+  Millis longest_delay_ = 0ms;
   int64_t max_failures_ = 0;
   int64_t max_failures_in_a_row_ = INT64_MAX;
   Millis calm_after_ = kNever;  // After this long without a failure, earlier ones are forgotten.
   Millis rate_window_ = kNever;
 
-  Millis next_delay_ = 0;
+  Millis next_delay_ = 0ms;
   int64_t failures_ = 0;
   int64_t failures_in_a_row_ = 0;
   std::deque<SteadyTime> recent_;

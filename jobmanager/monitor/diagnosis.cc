@@ -22,7 +22,7 @@ std::vector<Diagnosis> Diagnose(const JobInfo& job, const Evidence& evidence, Wa
 std::string Examination::NameOf(uint32_t node) const { return Sample(Node(node).label(), 70); }
 
 bool Examination::IsSettled(uint32_t node) const {
-  const auto is_young = [&](const pb::NodeMetrics& report) { return report.running_millis() < evidence.delay; };
+  const auto is_young = [&](const pb::NodeMetrics& report) { return Millis(report.running_millis()) < evidence.delay; };
   return now - job.status_since >= evidence.delay && Sum(node, is_young) == 0 &&
          Sum(node, &pb::NodeMetrics::has_ended) < evidence.nodes[node].size();
 }
@@ -40,7 +40,7 @@ std::set<uint32_t> Examination::Upstream(uint32_t node) const {
 uint64_t Examination::Sum(uint32_t node, const std::function<uint64_t(const pb::NodeMetrics&)>& count,
                           Millis ago) const {
   uint64_t sum = 0;
-  for (const History& history : evidence.nodes[node]) sum += count(ago > 0 ? history.Before(ago) : history.latest());
+  for (const History& history : evidence.nodes[node]) sum += count(ago > 0ms ? history.Before(ago) : history.latest());
   return sum;
 }
 

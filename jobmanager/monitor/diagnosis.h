@@ -31,7 +31,7 @@ struct Examination {
   // The nodes whose rows reach it.
   std::set<uint32_t> Upstream(uint32_t node) const;
   // Adds up the latest reports of its subtasks, or those from `ago`.
-  uint64_t Sum(uint32_t node, const std::function<uint64_t(const pb::NodeMetrics&)>& count, Millis ago = 0) const;
+  uint64_t Sum(uint32_t node, const std::function<uint64_t(const pb::NodeMetrics&)>& count, Millis ago = 0ms) const;
   // Over the delay.
   TaskTime TaskLoad(uint32_t stage, uint32_t subtask) const;
 

@@ -5,7 +5,7 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kReportsPerSpan = 10;
+constexpr int kReportsPerSpan = 10;
 
 template <typename Value>
 std::optional<Value> If(bool is_known, Value value) {
@@ -13,11 +13,11 @@ std::optional<Value> If(bool is_known, Value value) {
 }
 
 void ReadSplit(const pb::NodeMetrics::Split& split, SubtaskInfo& info) {
-  info.silent_for = std::min(info.silent_for.value_or(kNever), split.silent_millis());
+  info.silent_for = std::min(info.silent_for.value_or(kNever), Millis(split.silent_millis()));
   if (split.topic().empty()) return;
   info.partitions.push_back({split.topic(), split.partition(), If(split.has_offset(), split.offset()),
                              If(split.has_pending_records(), split.pending_records()),
-                             If(split.has_watermark(), split.watermark()), split.is_idle()});
+                             If(split.has_watermark(), Watermark(split.watermark())), split.is_idle()});
 }
 
 }  // namespace
@@ -37,21 +37,21 @@ std::optional<uint64_t> PendingRecords(const pb::NodeMetrics& report) {
 }
 
 void History::Add(const pb::NodeMetrics& report, Millis span) {
-  const Millis now = report.running_millis();
-  if (now < latest_.running_millis()) return;  // Two threads have reported at once.
+  const Millis now = Millis(report.running_millis());
+  if (now < Millis(latest_.running_millis())) return;  // Two threads have reported at once.
   if (report.late_rows() + report.bad_records() > latest_.late_rows() + latest_.bad_records()) last_drop_ = now;
   latest_ = report;
-  if (earlier_.empty() || now - earlier_.back().running_millis() >= span / kReportsPerSpan) {
+  if (earlier_.empty() || now - Millis(earlier_.back().running_millis()) >= span / kReportsPerSpan) {
     earlier_.push_back(report);
     earlier_.back().clear_splits();
     if (const auto pending = PendingRecords(report)) earlier_.back().add_splits()->set_pending_records(*pending);
   }
-  while (earlier_.size() > 1 && now - earlier_[1].running_millis() >= span) earlier_.pop_front();
+  while (earlier_.size() > 1 && now - Millis(earlier_[1].running_millis()) >= span) earlier_.pop_front();
 }
 
 const pb::NodeMetrics& History::Before(Millis span) const {
   const auto found = std::find_if(earlier_.rbegin(), earlier_.rend(), [&](const pb::NodeMetrics& report) {
-    return latest_.running_millis() - report.running_millis() >= span;
+    return Millis(latest_.running_millis() - report.running_millis()) >= span;
   });
   return found != earlier_.rend() ? *found : pb::NodeMetrics::default_instance();
 }
@@ -59,7 +59,7 @@ const pb::NodeMetrics& History::Before(Millis span) const {
 SubtaskInfo History::Read(Millis span) const {
   const pb::NodeMetrics& before = Before(span);
   const double seconds =
-      static_cast<double>(std::max<Millis>(latest_.running_millis() - before.running_millis(), 1)) / 1000;
+      static_cast<double>(std::max<int64_t>(latest_.running_millis() - before.running_millis(), 1)) / 1000;
   const auto rate = [&](uint64_t amount) { return static_cast<double>(amount) / seconds; };
   const auto share = [&](int64_t micros) { return std::clamp(static_cast<double>(micros) / 1e6 / seconds, 0.0, 1.0); };
   SubtaskInfo info{.rows_in = RowsIn(latest_),
@@ -72,8 +72,8 @@ SubtaskInfo History::Read(Millis span) const {
                    .rows_out_per_second = rate(latest_.rows_out() - before.rows_out()),
                    .busy = share(latest_.busy_micros() - before.busy_micros()),
                    .backpressured = share(latest_.backpressured_micros() - before.backpressured_micros()),
-                   .input_watermark = If(latest_.has_input_watermark(), latest_.input_watermark()),
-                   .output_watermark = If(latest_.has_output_watermark(), latest_.output_watermark()),
+                   .input_watermark = If(latest_.has_input_watermark(), Watermark(latest_.input_watermark())),
+                   .output_watermark = If(latest_.has_output_watermark(), Watermark(latest_.output_watermark())),
                    .pending_records = PendingRecords(latest_),
                    .input_size = latest_.input_size(),
                    .input_left = latest_.has_ended() ? 0 : latest_.input_left()};

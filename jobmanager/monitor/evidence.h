@@ -25,7 +25,7 @@ class History {
   // The readings, with rates over about the last `span`.
   SubtaskInfo Read(Millis span) const;
   // How long ago a row was last dropped as late or bad.
-  Millis SinceLastDrop() const { return last_drop_ ? latest_.running_millis() - *last_drop_ : kNever; }
+  Millis SinceLastDrop() const { return last_drop_ ? Millis(latest_.running_millis()) - *last_drop_ : kNever; }
 
  private:
   pb::NodeMetrics latest_;
@@ -36,7 +36,7 @@ class History {
 // What a diagnosis rests on, besides the job's info.
 struct Evidence {
   pb::JobGraph graph;
-  Millis delay = 0;                         // How long a condition must have lasted to be reported.
+  Millis delay = 0ms;                       // How long a condition must have lasted to be reported.
   std::vector<std::vector<History>> nodes;  // For each subtask of each.
   std::vector<uint32_t> unacknowledged;     // For each stage, the tasks that the checkpoint under way waits for.
 };

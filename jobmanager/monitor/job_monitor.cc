@@ -10,9 +10,9 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kRateSpan = 3000;
-constexpr Millis kRefreshInterval = 200;
-constexpr Millis kTrendStep = 2000;
+constexpr Millis kRateSpan = 3s;
+constexpr Millis kRefreshInterval = 200ms;
+constexpr Millis kTrendStep = 2s;
 constexpr size_t kTrendPoints = 300;
 constexpr size_t kRememberedCheckpoints = 30;
 
@@ -135,7 +135,8 @@ void JobMonitor::Refresh() {
 }
 
 void JobMonitor::ExtendTrend(WallTime now) {
-  if (HasEnded(info_.status) || (!info_.trend.empty() && std::abs(now - info_.trend.back().time) < kTrendStep)) return;
+  if (HasEnded(info_.status) || (!info_.trend.empty() && std::chrono::abs(now - info_.trend.back().time) < kTrendStep))
+    return;
   TrendPoint point{.time = now};
   for (const NodeInfo& node : info_.nodes) {
     const SubtaskInfo total = node.Total();

@@ -7,8 +7,16 @@ namespace {
 
 using Value = std::optional<double>;
 
+Value ValueOf(uint64_t count) { return count; }
+Value ValueOf(CheckpointId id) { return id.number(); }
+Value ValueOf(Millis duration) { return duration.count(); }
+template <typename T>
+Value ValueOf(const std::optional<T>& reading) {
+  return reading ? ValueOf(*reading) : std::nullopt;
+}
+
 Value TimeIn(const JobInfo& job, JobStatus status) {
-  return job.status == status ? WallTime::Now() - job.status_since : 0;
+  return job.status == status ? (WallTime::Now() - job.status_since).count() : 0;
 }
 
 Value WhenLastCheckpointCompleted(const JobInfo& job) {
@@ -17,7 +25,7 @@ Value WhenLastCheckpointCompleted(const JobInfo& job) {
 
 template <auto kMember>
 Value OfLastCheckpoint(const JobInfo& job) {
-  return job.last_checkpoint ? Value((*job.last_checkpoint).*kMember) : std::nullopt;
+  return job.last_checkpoint ? ValueOf((*job.last_checkpoint).*kMember) : std::nullopt;
 }
 
 template <auto kMember>
@@ -32,7 +40,7 @@ Value OfTask(const SubtaskInfo& task) {
 
 template <auto kMember>
 Value OfOperator(const OperatorReadings& readings) {
-  return readings.subtask.*kMember;
+  return ValueOf(readings.subtask.*kMember);
 }
 
 // As in Flink, what a source reads counts as its input, and what a sink writes as its output.
@@ -47,7 +55,7 @@ Value OutputOf(const OperatorReadings& readings) {
 }
 
 Value EventTime(std::optional<Watermark> watermark) {
-  return watermark == kFinalWatermark ? Value() : Value(watermark);
+  return watermark && watermark != kFinalWatermark ? Value(watermark->millis()) : Value();
 }
 
 Value WatermarkLag(const OperatorReadings& readings) {

@@ -62,7 +62,7 @@ std::string WorkerLabels(std::string_view id) {
 void AddProcess(Exposition& out, const std::string& prefix, std::string_view labels, const ProcessUsage& usage) {
   out.Add(prefix + "resident_memory_bytes", "Memory that the process holds.", labels, usage.resident_bytes);
   out.Add(prefix + "cpu_seconds_total", "Processor time that it has used.", labels,
-          static_cast<double>(usage.cpu_time) / 1000);
+          static_cast<double>(usage.cpu_time.count()) / 1000);
   out.Add(prefix + "threads", "Its threads.", labels, usage.threads);
 }
 
@@ -110,7 +110,7 @@ void AddOperator(Exposition& out, const std::string& task_labels, const Operator
             partition.pending_records);
     if (partition.watermark && partition.watermark != kFinalWatermark) {
       out.Add("millrace_partition_watermark_seconds", "The partition's watermark, since 1970.", place,
-              static_cast<double>(*partition.watermark) / 1000);
+              static_cast<double>(partition.watermark->millis()) / 1000);
     }
   }
 }

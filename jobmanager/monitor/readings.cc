@@ -5,7 +5,8 @@
 namespace millrace {
 namespace {
 
-void KeepLeast(std::optional<int64_t>& least, std::optional<int64_t> value) {
+template <typename T>
+void KeepLeast(std::optional<T>& least, std::optional<T> value) {
   if (value) least = std::min(*value, least.value_or(*value));
 }
 

@@ -64,10 +64,10 @@ struct NodeInfo {
 struct CheckpointAttempt {
   enum class Status : uint8_t { kInProgress, kCompleted, kFailed };
 
-  CheckpointId id = 0;
+  CheckpointId id;
   Status status = Status::kInProgress;
   WallTime triggered;
-  Millis duration = 0;  // Once it is over.
+  Millis duration = 0ms;  // Once it is over.
   uint64_t bytes = 0;
   uint64_t uploaded_bytes = 0;
   std::string failure;

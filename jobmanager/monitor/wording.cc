@@ -22,8 +22,8 @@ std::string SizeText(uint64_t bytes) {
 }
 
 std::string DurationText(Millis duration) {
-  const int64_t seconds = duration / 1000;
-  if (seconds < 1) return fmt::format("{} ms", duration);
+  const int64_t seconds = duration / 1s;
+  if (seconds < 1) return fmt::format("{} ms", duration.count());
   if (seconds < 60) return fmt::format("{} s", seconds);
   if (seconds < 3600) return fmt::format("{} min {} s", seconds / 60, seconds % 60);
   if (seconds < 86'400) return fmt::format("{} h {} min", seconds / 3600, seconds / 60 % 60);
@@ -35,7 +35,7 @@ std::string PercentText(double share) { return fmt::format("{:.0f}%", 100 * shar
 std::string WatermarkText(Watermark watermark) {
   if (watermark == kFinalWatermark) return "the end of time";
   Buffer text;
-  FormatTimestamp(Timestamp::FromMillis(watermark), 3, text);
+  FormatTimestamp(Timestamp::FromMillis(watermark.millis()), 3, text);
   return std::string(text.view());
 }
 

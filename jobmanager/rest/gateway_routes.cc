@@ -17,7 +17,7 @@ namespace millrace {
 namespace {
 
 // A fetch waits this long for rows, so that a client may poll without a pause.
-constexpr Millis kFetchWait = 200;
+constexpr Millis kFetchWait = 200ms;
 constexpr size_t kMaxScriptBytes = 4 << 20;
 constexpr size_t kMaxScriptStatements = 10'000;
 
@@ -79,7 +79,7 @@ StatementRequest StatementIn(const RestCall& call) {
           .first_line = static_cast<uint32_t>(NumberOr(body.maps["millrace"], "firstLine", 1)),
           .overrides = std::move(body.maps["executionConfig"]),
           .library = LibraryIn(body.maps["millrace"]),
-          .time_limit = NumberOr(body.strings, "executionTimeout", 0),
+          .time_limit = Millis(NumberOr(body.strings, "executionTimeout", 0)),
           .is_in_script = body.maps["millrace"]["inScript"] == "true"};
 }
 

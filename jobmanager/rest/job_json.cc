@@ -125,7 +125,7 @@ Json CheckpointToJson(const JobInfo& job, const CheckpointAttempt& checkpoint) {
             {"is_savepoint", false},
             {"checkpoint_type", "CHECKPOINT"},
             {"trigger_timestamp", checkpoint.triggered.millis()},
-            {"end_to_end_duration", duration},
+            {"end_to_end_duration", duration.count()},
             {"state_size", checkpoint.bytes},
             {"checkpointed_size", checkpoint.uploaded_bytes}};
   if (checkpoint.status == Status::kCompleted)
@@ -151,7 +151,7 @@ Json CheckpointsToJson(const JobInfo& job) {
            {{"completed", LatestCompleted(job)},
             {"savepoint", LatestSavepoint(job)},
             {"failed", LatestWith(job, Status::kFailed)},
-            {"restored", job.restored_checkpoint > 0 ? Json{{"id", job.restored_checkpoint}} : Json()}}},
+            {"restored", job.restored_checkpoint.IsNone() ? Json() : Json{{"id", job.restored_checkpoint}}}}},
           {"history", history}};
 }
 
@@ -159,10 +159,12 @@ void ReadCheckpoints(const Json& checkpoints, JobInfo& job) {
   job.completed_checkpoints = checkpoints.at("counts").at("completed");
   job.failed_checkpoints = checkpoints.at("counts").at("failed");
   const Json& latest = checkpoints.at("latest");
-  if (const Json& restored = latest.at("restored"); !restored.is_null()) job.restored_checkpoint = restored.at("id");
+  if (const Json& restored = latest.at("restored"); !restored.is_null())
+    restored.at("id").get_to(job.restored_checkpoint);
   if (const Json& last = latest.at("completed"); !last.is_null()) {
     job.last_checkpoint = {last.at("id"), WallTime(last.at("latest_ack_timestamp").get<int64_t>()),
-                           last.at("end_to_end_duration"), last.at("state_size"), last.at("checkpointed_size")};
+                           Millis(last.at("end_to_end_duration").get<int64_t>()), last.at("state_size"),
+                           last.at("checkpointed_size")};
   }
 }
 

@@ -7,6 +7,12 @@
 // The parts of a job that several routes give.
 namespace millrace {
 
+// nlohmann::json finds these by their names.
+inline void to_json(Json& json, Watermark watermark) { json = watermark.millis(); }
+inline void to_json(Json& json, CheckpointId id) { json = id.number(); }
+inline void from_json(const Json& json, Watermark& watermark) { watermark = Watermark(json.get<int64_t>()); }
+inline void from_json(const Json& json, CheckpointId& id) { id = CheckpointId(json.get<uint64_t>()); }
+
 // The job that the call's first path value names. Throws RestRefusal if there is none.
 JobInfo JobOf(JobManager& manager, const RestCall& call);
 

@@ -19,7 +19,7 @@ Json Summary(const JobInfo& job) {
           {"state", NameOf(job.status)},
           {"start-time", job.submitted.millis()},
           {"end-time", HasEnded(job.status) ? job.ended.millis() : -1},
-          {"duration", (HasEnded(job.status) ? job.ended : WallTime::Now()) - job.submitted},
+          {"duration", ((HasEnded(job.status) ? job.ended : WallTime::Now()) - job.submitted).count()},
           {"last-modification", std::max(job.status_since, job.ended).millis()}};
 }
 
@@ -159,7 +159,7 @@ std::string WorkersToJson(const std::vector<WorkerInfo>& workers) {
          {"millrace",
           {{"resident-bytes", worker.usage.resident_bytes},
            {"budget-bytes", worker.budget_bytes},
-           {"cpu-millis", worker.usage.cpu_time},
+           {"cpu-millis", worker.usage.cpu_time.count()},
            {"threads", worker.usage.threads}}}});
   }
   return Dump({{"taskmanagers", list}});

@@ -80,7 +80,7 @@ Json Watermarks(const JobInfo& job, const RestCall& call) {
   Json list = Json::array();
   for (size_t subtask = 0; subtask < node.subtasks.size() && !node.inputs.empty(); ++subtask) {
     list.push_back({{"id", fmt::format("{}.currentInputWatermark", subtask)},
-                    {"value", std::to_string(node.subtasks[subtask].input_watermark.value_or(kNoWatermark))}});
+                    {"value", std::to_string(node.subtasks[subtask].input_watermark.value_or(kNoWatermark).millis())}});
   }
   return list;
 }
@@ -109,7 +109,7 @@ Json Backpressure(const JobInfo& job, const RestCall& call) {
 Json CheckpointDetails(const JobInfo& job, const RestCall& call) {
   // A number comes again after a restart, so the newest is meant.
   for (auto each = job.checkpoint_history.rbegin(); each != job.checkpoint_history.rend(); ++each) {
-    if (std::to_string(each->id) == call.values[1]) return CheckpointToJson(job, *each);
+    if (std::to_string(each->id.number()) == call.values[1]) return CheckpointToJson(job, *each);
   }
   throw RestRefusal{
       404, {Fault::kQuery, fmt::format("checkpoint '{}' is not among the job's latest", Sample(call.values[1]))}};
@@ -119,7 +119,7 @@ Json ExecutionResult(const JobInfo& job, const RestCall&) {
   if (!HasEnded(job.status)) return {{"status", {{"id", "IN_PROGRESS"}}}};
   Json result{{"id", job.id},
               {"application-status", job.status == JobStatus::kFinished ? "SUCCEEDED" : NameOf(job.status)},
-              {"net-runtime", job.ended - job.submitted},
+              {"net-runtime", (job.ended - job.submitted).count()},
               {"accumulator-results", Json::object()}};
   if (job.status == JobStatus::kFailed)
     result["failure-cause"] = {{"class", "Error"}, {"stack-trace", Describe(job.failures.back().error)}};

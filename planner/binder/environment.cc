@@ -23,7 +23,7 @@ void StatementContext::Warn(const std::vector<std::string>& more) {
   }
 }
 
-int64_t Environment::StateTtl() const { return batch() ? 0 : statement->settings.Get(setting::kStateTtl); }
+int64_t Environment::StateTtl() const { return batch() ? 0 : statement->settings.Get(setting::kStateTtl).count(); }
 
 Origin Environment::OriginOf(SourceSpan where, std::string clause) const {
   if (stored == nullptr) return {where, std::move(clause)};

@@ -63,7 +63,7 @@ LookupRetries ReadRetries(const ast::Hint& hint) {
   const ast::Option& delay = GetOption(hint, "fixed-delay");
   return {static_cast<uint32_t>(
               Locating(count.key.span, [&] { return ParseIntOption(count.key.text, count.value, 1, INT32_MAX); })),
-          Locating(delay.key.span, [&] { return ParseMillisOption(delay.key.text, delay.value); })};
+          Locating(delay.key.span, [&] { return ParseDurationOption(delay.key.text, delay.value).count(); })};
 }
 
 void CheckLookupHint(const ast::Select& select, const ast::Hint& hint) {
@@ -81,7 +81,7 @@ void CheckLookupHint(const ast::Select& select, const ast::Hint& hint) {
 
 void CheckStateTtlHint(const ast::Select& select, const ast::Hint& hint) {
   for (const ast::Option& option : hint.options) {
-    Locating(option.key.span, [&] { return ParseMillisOption("STATE_TTL", option.value); });
+    Locating(option.key.span, [&] { return ParseDurationOption("STATE_TTL", option.value); });
     RequireInFrom(select, hint, option.key.text, option.key.span);
   }
 }
@@ -115,7 +115,7 @@ int64_t StateTtlOf(const ast::TableRef* table, const Environment& env, std::span
   for (const ast::Hint& hint : hints) {
     if (hint.name.text != "STATE_TTL" || table == nullptr || env.batch()) continue;
     for (const auto& [name, ttl] : hint.options) {
-      if (IsNamed(*table, name.text)) return ParseMillisOption("STATE_TTL", ttl);
+      if (IsNamed(*table, name.text)) return ParseDurationOption("STATE_TTL", ttl).count();
     }
   }
   return env.StateTtl();

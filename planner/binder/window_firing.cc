@@ -24,7 +24,7 @@ int64_t RequiredDelay(const Settings& settings, const DurationSetting& delay, So
     Reject(where, fmt::format("this window needs the setting '{}'", delay.key),
            "give the time between firings, or 0 to fire as rows come");
   }
-  return std::min(settings.Get(delay), kLongestDuration);
+  return std::min(settings.Get(delay).count(), kLongestDuration);
 }
 
 }  // namespace
@@ -43,8 +43,9 @@ std::optional<WindowFiring> BindWindowFiring(const Windowing& windowing, bool by
     firing.early_millis = RequiredDelay(settings, setting::kEarlyFireDelay, where);
   if (settings.Get(setting::kLateFireEnabled) && !by_processing_time) {
     firing.late_millis = RequiredDelay(settings, setting::kLateFireDelay, where);
-    const int64_t lateness =
-        settings.Text(setting::kAllowLateness.key).empty() ? env.StateTtl() : settings.Get(setting::kAllowLateness);
+    const int64_t lateness = settings.Text(setting::kAllowLateness.key).empty()
+                                 ? env.StateTtl()
+                                 : settings.Get(setting::kAllowLateness).count();
     if (lateness <= 0) {
       Reject(where, fmt::format("late firing needs the setting '{}' to be above zero", setting::kAllowLateness.key),
              "give how long a window takes rows after the watermark has passed it");

@@ -78,7 +78,7 @@ class EventTable {
     base_ = {.keys_are_unique = has_key,
              .has_metadata = ReadsVaryingMetadata(Demand::Everything(scan->width())),
              .is_asked_for = settings.Get(setting::kCdcEventsDuplicate),
-             .ttl_millis = settings.Get(setting::kStateTtl)};
+             .ttl_millis = settings.Get(setting::kStateTtl).count()};
   }
 
   void AddReader(const Reader& reader) { readers_.push_back(reader); }

@@ -38,7 +38,7 @@ NodePtr PrepareInputOf(const Node& sink, const Settings& settings) {
   return MakeMaterialize(input, sink.columns(),
                          {.key = needs.table.primary_key,
                           .emits_retractions = needs.traits.accepts == ChangelogMode::kRetract,
-                          .ttl_millis = settings.Get(setting::kStateTtl),
+                          .ttl_millis = settings.Get(setting::kStateTtl).count(),
                           .parallelism = needs.traits.parallelism});
 }
 

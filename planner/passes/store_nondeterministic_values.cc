@@ -71,7 +71,7 @@ std::map<const Node*, Demand> FindMatchedColumns(const Plan& plan) {
 }
 
 Plan StoreNondeterministicValues(const Plan& plan, const PassContext& context) {
-  const int64_t ttl_millis = context.settings.Get(setting::kStateTtl);
+  const int64_t ttl_millis = context.settings.Get(setting::kStateTtl).count();
   std::map<const Node*, Demand> matched = FindMatchedColumns(plan);
   return Transform(plan, [&](const Node& original, const NodePtr& node) {
     const auto* calc = dynamic_cast<const Calc*>(node.get());

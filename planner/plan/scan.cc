@@ -79,7 +79,7 @@ class Scan : public Node {
       if (!graph.reads_watermarks()) *watermark.mutable_row_time() = ToProto(*JustBefore(time_.row_time));
       watermark.set_on_event(traits_.watermark_on_event);
       watermark.set_idle_timeout_millis(
-          traits_.idle_timeout_millis.value_or(graph.settings().Get(setting::kSourceIdleTimeout)));
+          traits_.idle_timeout.value_or(graph.settings().Get(setting::kSourceIdleTimeout)).count());
       draft.detail += " WATERMARK " + ToSql(time_.watermark, columns_);
     }
     if (!traits_.bounded) graph.NoteUnboundedSource();

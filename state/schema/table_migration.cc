@@ -60,7 +60,7 @@ void TakeRows(Database& database, KeyGroupRange range, const pb::TableDescriptio
     AppendTablePrefix(group, stored.id(), prefix);
     for (const auto row = database.Scan(prefix.view()); row->Valid(); row->Next()) {
       const StoredValue value = StoredValue::Parse(row->value());
-      if (!HasExpired(value.written, stored.ttl_millis(), now))
+      if (!HasExpired(value.written, Millis(stored.ttl_millis()), now))
         take(group, StoredKey::Parse(row->key()), value, writes);
       writes.Write(std::string(row->key()), std::nullopt);
     }

@@ -17,7 +17,7 @@ void EntryTable::Probe(const EncodedRows& keys, std::vector<Entry*>& entries, st
   }
   if (!misses.empty()) Load(misses);
   for (Entry* entry : entries) entry->last_used_ = epoch();
-  if (ttl() > 0) {
+  if (ttl() > 0ms) {
     for (Entry* entry : entries) {
       // An entry that the operator has marked is in the middle of a bundle.
       if (entry->exists_ && entry->mark == kNoRow && IsExpired(entry->written_)) Erase(*entry);

@@ -193,7 +193,7 @@ void LogTable::Scan(Entry& entry, absl::FunctionRef<void(std::string_view)> visi
   for (const Chunk* chunk : listed_) {
     if (!IsExpired(chunk->written)) visit(chunk->view());
   }
-  if (ttl() > 0 || listed_.size() < kChunksWorthPacking + 4 * log.bytes / kChunkBytes) return;
+  if (ttl() > 0ms || listed_.size() < kChunksWorthPacking + 4 * log.bytes / kChunkBytes) return;
   Pack(log);
   Remeasure(entry);
 }
@@ -234,7 +234,7 @@ void LogTable::DropDead() {
   changes_.Clear();
   map_.RemoveIf([&](Entry& entry) {
     Log& log = entry.As<Log>();
-    if (ttl() > 0) {
+    if (ttl() > 0ms) {
       Chunk** link = &log.newest;
       while (*link != nullptr && !IsExpired((*link)->written)) link = &(*link)->earlier;
       log.DropFrom(*link);

@@ -298,7 +298,7 @@ void SortedTable::MarkSaved(Partition& partition) {
 void SortedTable::DropDead() {
   cache_->changes.Clear();
   absl::erase_if(cache_->partitions, [&](const Cache::Owned& partition) {
-    for (auto row = partition->rows.begin(); ttl() > 0 && row != partition->rows.end();) {
+    for (auto row = partition->rows.begin(); ttl() > 0ms && row != partition->rows.end();) {
       // A stored row is no newer than the cached one, so it has expired too.
       const bool is_expired = IsExpired(row->second.written);
       if (is_expired) Account(*partition, -BytesOf(*row));

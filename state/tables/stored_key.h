@@ -63,7 +63,7 @@ struct StoredValue {
 };
 
 inline bool HasExpired(WallTime written, Millis ttl, WallTime now) {
-  return ttl > 0 && written != WallTime() && written + ttl <= now;
+  return ttl > 0ms && written != WallTime() && written + ttl <= now;
 }
 
 }  // namespace millrace

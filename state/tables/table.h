@@ -26,7 +26,7 @@ class Table {
   TableId id() const { return id_; }
   Millis ttl() const { return ttl_; }
   bool IsExpired(WallTime written) const { return HasExpired(written, ttl_, now_); }
-  WallTime WriteTime() const { return ttl_ > 0 ? now_ : WallTime(); }
+  WallTime WriteTime() const { return ttl_ > 0ms ? now_ : WallTime(); }
   // Advances between batches, so that the cache can tell what was used least recently.
   uint32_t epoch() const { return epoch_; }
 

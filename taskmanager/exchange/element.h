@@ -3,6 +3,8 @@
 #include <cstdint>
 
 #include "core/data/change_batch.h"
+#include "core/ids.h"
+#include "core/time/clock.h"
 
 namespace millrace {
 
@@ -17,7 +19,8 @@ struct Element {
   };
 
   Kind kind = Kind::kBatch;
-  int64_t value = 0;  // The watermark, or the barrier's checkpoint.
+  Watermark watermark;
+  CheckpointId checkpoint;  // Of a barrier.
   ChangeBatch batch;
   size_t cost = 0;             // The credit that the batch took.
   bool closes_output = false;  // Of a barrier, as in its trigger.

@@ -10,8 +10,8 @@
 namespace millrace {
 namespace {
 
-constexpr auto kLongestWaitForDeployment = std::chrono::seconds(60);
-constexpr auto kCancellationCheck = std::chrono::milliseconds(100);
+constexpr Millis kLongestWaitForDeployment = 60s;
+constexpr Millis kCancellationCheck = 100ms;
 constexpr const char* kAccepted = "millrace-accepted";
 
 class GrpcStream final : public Network::Stream {

@@ -38,7 +38,7 @@ Inbox::Channel* Inbox::NextReady() {
     Channel& channel = channels_[turn_];
     if (channel.is_held || channel.queue.empty()) continue;
     if (channel.queue.front().kind != Element::Kind::kBarrier) return &channel;
-    const auto id = static_cast<CheckpointId>(channel.queue.front().value);
+    const CheckpointId id = channel.queue.front().checkpoint;
     const bool closes_output = channel.queue.front().closes_output;
     channel.queue.pop_front();
     channel.is_held = true;
@@ -59,7 +59,7 @@ std::optional<std::variant<Command, Delivery>> Inbox::Take(Millis max_wait) {
     if (commands_.empty()) channel = NextReady();
     return is_closed_ || channel != nullptr || !commands_.empty();
   };
-  if (!has_news() && (max_wait <= 0 || !changed_.wait_for(lock, std::chrono::milliseconds(max_wait), has_news))) {
+  if (!has_news() && (max_wait <= 0ms || !changed_.wait_for(lock, max_wait, has_news))) {
     return std::nullopt;
   }
   if (is_closed_) throw TaskStopped();

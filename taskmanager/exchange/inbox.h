@@ -28,7 +28,7 @@ struct Command {
   };
 
   Kind kind = Kind::kCheckpoint;
-  CheckpointId id = 0;
+  CheckpointId id;
   bool is_final = false;
   bool closes_output = false;  // Of a checkpoint, as in its trigger.
   std::string message;         // From the coordinator of the task's source.

@@ -45,13 +45,13 @@ struct Shuffle::Channel final : ChannelSender {
         frame.set_cost(element.cost);
         break;
       case Element::Kind::kWatermark:
-        frame.set_watermark(element.value);
+        frame.set_watermark(element.watermark.millis());
         break;
       case Element::Kind::kIdle:
         frame.set_idle(true);
         break;
       case Element::Kind::kBarrier:
-        frame.set_barrier(element.value);
+        frame.set_barrier(element.checkpoint.number());
         frame.set_closes_output(element.closes_output);
         break;
       case Element::Kind::kEnd:
@@ -139,9 +139,9 @@ void Shuffle::Receive(const pb::Frame& frame) {
   if (frame.has_batch()) {
     element = {.batch = DeserializeBatch(frame.batch(), channel.types), .cost = frame.cost()};
   } else if (frame.has_watermark()) {
-    element = {Element::Kind::kWatermark, frame.watermark()};
+    element = {.kind = Element::Kind::kWatermark, .watermark = Watermark(frame.watermark())};
   } else if (frame.has_barrier()) {
-    element = {Element::Kind::kBarrier, static_cast<int64_t>(frame.barrier())};
+    element = {.kind = Element::Kind::kBarrier, .checkpoint = CheckpointId(frame.barrier())};
     element.closes_output = frame.closes_output();
   } else {
     element.kind = frame.has_end() ? Element::Kind::kEnd : Element::Kind::kIdle;

@@ -10,8 +10,8 @@
 namespace millrace {
 
 // NULL lies before all time.
-inline Watermark MillisAt(const Column& times, size_t row) {
-  if (times.IsNull(row)) return kNoWatermark;
+inline int64_t MillisAt(const Column& times, size_t row) {
+  if (times.IsNull(row)) return INT64_MIN;
   return times.layout() == Layout::kInt64 ? FloorDiv(times.Get<int64_t>(row), 1000)
                                           : GetTimestamp(times, row).ToMillis();
 }

@@ -37,7 +37,7 @@ class Collect final : public Operator {
 
  private:
   ResultSender send_;
-  CheckpointId last_barrier_ = 0;
+  CheckpointId last_barrier_;
 };
 
 }  // namespace

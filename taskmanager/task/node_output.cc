@@ -16,14 +16,13 @@ void NodeOutput::SetTime(Watermark watermark, bool is_idle) {
     watermark_ = std::max(watermark_, watermark);
     counters_.output_watermark.Set(watermark_);
     is_idle_ = false;
-    Send({Element::Kind::kWatermark, watermark_});
+    Send({.kind = Element::Kind::kWatermark, .watermark = watermark_});
   }
   if (is_idle && !std::exchange(is_idle_, true)) Send({.kind = Element::Kind::kIdle});
 }
 
 void NodeOutput::SendBarrier(CheckpointId id, bool closes_output) {
-  const Element barrier{
-      .kind = Element::Kind::kBarrier, .value = static_cast<int64_t>(id), .closes_output = closes_output};
+  const Element barrier{.kind = Element::Kind::kBarrier, .checkpoint = id, .closes_output = closes_output};
   for (Partitioner& exchange : exchanges_) exchange.SendToAll(barrier);
 }
 

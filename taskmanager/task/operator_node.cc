@@ -53,7 +53,8 @@ void OperatorNode::RestoreStore() {
   ended_before_restore_ = !snapshots.empty();
   for (const pb::NodeSnapshot* snapshot : snapshots) {
     if (snapshot->has_keyed()) keyed.push_back(&snapshot->keyed());
-    if (snapshot->has_watermark()) watermark = std::min(watermark.value_or(kFinalWatermark), snapshot->watermark());
+    if (snapshot->has_watermark())
+      watermark = std::min(watermark.value_or(kFinalWatermark), Watermark(snapshot->watermark()));
     ended_before_restore_ &= snapshot->input_ended();
   }
   eval_.watermark = watermark.value_or(kNoWatermark);
@@ -78,7 +79,7 @@ void OperatorNode::Accept(size_t input, const Element& element) {
       if (store_->IsOverBudget()) Tick(WallTime::Now());
       break;
     case Element::Kind::kWatermark:
-      watermarks_.Advance(input, element.value);
+      watermarks_.Advance(input, element.watermark);
       MergeTime();
       break;
     case Element::Kind::kIdle:
@@ -96,7 +97,7 @@ void OperatorNode::Accept(size_t input, const Element& element) {
 void OperatorNode::LogFirstLateRow() {
   has_late_rows_ = true;
   Buffer watermark;
-  FormatTimestamp(Timestamp::FromMillis(eval_.watermark), 3, watermark);
+  FormatTimestamp(Timestamp::FromMillis(eval_.watermark.millis()), 3, watermark);
   log::Warning("{}: a row came too late, behind the watermark {}; a longer delay in WATERMARK would wait for such rows",
                node_.label(), watermark.view());
 }
@@ -143,7 +144,7 @@ WallTime OperatorNode::Tick(WallTime now) {
 RunningNode::PendingSnapshot OperatorNode::Snapshot(CheckpointId id) {
   pb::NodeSnapshot snapshot = EmptySnapshot();
   if (auto unkeyed = operator_->Snapshot(id)) snapshot.set_unkeyed(*std::move(unkeyed));
-  snapshot.set_watermark(eval_.watermark);
+  snapshot.set_watermark(eval_.watermark.millis());
   snapshot.set_input_ended(has_ended() || ended_before_restore_);
   if (!attempt_.StoresCheckpoints() || !store_->has_tables()) return [snapshot] { return snapshot; };
   return [snapshot, upload = store_->Snapshot(attempt_.checkpoint_files)]() mutable {

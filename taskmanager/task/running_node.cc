@@ -17,12 +17,14 @@ pb::NodeMetrics RunningNode::Metrics() const {
   pb::NodeMetrics metrics;
   metrics.set_node(index_);
   metrics.set_subtask(connector_.subtask.index);
-  metrics.set_running_millis(SteadyTime::Now() - created_);
+  metrics.set_running_millis((SteadyTime::Now() - created_).count());
   metrics.set_busy_micros(counters_.time.busy.Micros());
   metrics.set_backpressured_micros(counters_.time.backpressured.Micros());
   metrics.set_rows_out(counters_.rows_out.get());
-  if (const Watermark in = counters_.input_watermark.get(); in != kNoWatermark) metrics.set_input_watermark(in);
-  if (const Watermark out = counters_.output_watermark.get(); out != kNoWatermark) metrics.set_output_watermark(out);
+  if (const Watermark in = counters_.input_watermark.get(); in != kNoWatermark)
+    metrics.set_input_watermark(in.millis());
+  if (const Watermark out = counters_.output_watermark.get(); out != kNoWatermark)
+    metrics.set_output_watermark(out.millis());
   metrics.set_has_ended(counters_.has_ended.get());
   metrics.set_bad_records(counters_.bad_records.get());
   metrics.set_late_rows(counters_.late_rows.get());
@@ -35,8 +37,8 @@ pb::NodeMetrics RunningNode::Metrics() const {
 }
 
 bool RunningNode::IsTimeToMeasure(WallTime now) {
-  constexpr Millis kInterval = 250;
-  if (std::abs(now - last_measured_) < kInterval) return false;
+  constexpr Millis kInterval = 250ms;
+  if (std::chrono::abs(now - last_measured_) < kInterval) return false;
   last_measured_ = now;
   return true;
 }

@@ -38,11 +38,11 @@ void SourceMeter::Publish(const SourceReader& reader, const WatermarkMerger* wat
     pb::NodeMetrics::Split& split = *published_.add_splits();
     if (i < progress.partitions.size()) Describe(progress.partitions[i], split);
     split.set_rows(counted.rows);
-    split.set_silent_millis(now - counted.last_heard);
+    split.set_silent_millis((now - counted.last_heard).count());
     split.set_is_finished(statuses[i].finished);
     split.set_is_held_back(statuses[i].held_back);
     if (watermarks == nullptr || i >= watermarks->size()) continue;
-    if (watermarks->Of(i) != kNoWatermark) split.set_watermark(watermarks->Of(i));
+    if (watermarks->Of(i) != kNoWatermark) split.set_watermark(watermarks->Of(i).millis());
     split.set_is_idle(watermarks->IsIdle(i));
   }
   if (!progress.left) return;

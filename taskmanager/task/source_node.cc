@@ -38,7 +38,7 @@ class ValuesReader final : public SourceReader {
 
 // This is also how long a barrier may wait for a reader that cannot be woken. One that has long been quiet sleeps
 // longer, since waking is all that it costs.
-Millis LongestWait(Millis quiet_for) { return std::clamp<Millis>(quiet_for / 20, 50, 250); }
+Millis LongestWait(Millis quiet_for) { return std::clamp(quiet_for / 20, 50ms, 250ms); }
 
 }  // namespace
 
@@ -94,9 +94,9 @@ WallTime SourceNode::Tick(WallTime now) {
 
 // A poll that may wait follows one that found nothing, so it counts as idle time.
 SourceBatch SourceNode::Poll(Millis max_wait) {
-  if (max_wait > 0) return reader_->Poll(kBatchRows, max_wait);
+  if (max_wait > 0ms) return reader_->Poll(kBatchRows, max_wait);
   const Working working = Work();
-  return reader_->Poll(kBatchRows, 0);
+  return reader_->Poll(kBatchRows, 0ms);
 }
 
 bool SourceNode::Read(Millis max_wait) {

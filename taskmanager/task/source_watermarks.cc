@@ -34,7 +34,7 @@ void SourceWatermarks::Forward(const SourceBatch& batch, const SourceReader& rea
   waited_ += now - last_forwarded_;
   while (splits_.size() < splits.size()) splits_.AddInput();
   last_heard_.resize(splits.size(), waited_);
-  if (idle_timeout_ > 0) KeepBackloggedSplitsActive(reader.Progress());
+  if (idle_timeout_ > 0ms) KeepBackloggedSplitsActive(reader.Progress());
   if (batch.changes.rows > 0) {
     const SplitRun whole{0, static_cast<uint32_t>(batch.changes.rows)};
     const std::span<const SplitRun> runs = batch.runs.empty() ? std::span(&whole, 1) : batch.runs;
@@ -49,7 +49,7 @@ void SourceWatermarks::Forward(const SourceBatch& batch, const SourceReader& rea
   for (size_t split = 0; split < splits.size(); ++split) {
     if (splits[split].held_back) last_heard_[split] = waited_;
     if (splits[split].finished) splits_.Advance(split, kFinalWatermark);
-    if (idle_timeout_ > 0 && waited_ - last_heard_[split] >= idle_timeout_) splits_.SetIdle(split);
+    if (idle_timeout_ > 0ms && waited_ - last_heard_[split] >= idle_timeout_) splits_.SetIdle(split);
   }
   // A reader that ends with no split must not look idle first: its table would stop holding back another's watermark.
   if (!batch.finished && (on_event_ || now >= next_announcement_)) {
@@ -81,7 +81,7 @@ void SourceWatermarks::ForwardWhole(const ChangeBatch& batch, std::span<const Sp
   size_t row = 0;
   for (const SplitRun& run : runs) {
     Watermark greatest = kNoWatermark;
-    for (; row < run.end; ++row) greatest = std::max(greatest, MillisAt(*marks, row));
+    for (; row < run.end; ++row) greatest = std::max(greatest, Watermark(MillisAt(*marks, row)));
     splits_.Advance(run.split, greatest);
   }
   out_.Emit(batch);
@@ -98,7 +98,7 @@ void SourceWatermarks::ForwardEachEvent(const ChangeBatch& batch, std::span<cons
         out_.Emit(batch.Slice(std::exchange(emitted, row), row));
         Announce();
       }
-      splits_.Advance(run.split, MillisAt(*times[0], row));
+      splits_.Advance(run.split, Watermark(MillisAt(*times[0], row)));
       merged = splits_.Merged();
     }
   }

@@ -41,7 +41,7 @@ class SourceWatermarks {
   NodeOutput& out_;
   WatermarkMerger splits_;
   std::vector<Millis> last_heard_;  // For each split, the value of waited_ when it was last heard from.
-  Millis waited_ = 0;
+  Millis waited_ = 0ms;
   SteadyTime last_forwarded_ = SteadyTime::Now();
   SteadyTime next_announcement_;
   Watermark announced_ = kNoWatermark;

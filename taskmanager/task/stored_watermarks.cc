@@ -30,7 +30,7 @@ void StoreWatermarks(const SourceReader& reader, const std::string& rule, std::s
     if (watermarks[split] == kFinalWatermark) continue;
     pb::SplitWatermarks::Split& stored = *addition.mutable_watermarks()->add_splits();
     stored.set_name(reader.IdentityOf(split).name);
-    stored.set_watermark(watermarks[split]);
+    stored.set_watermark(watermarks[split].millis());
   }
   // Two messages, one after the other, are read as one.
   snapshot += addition.SerializeAsString();
@@ -44,7 +44,7 @@ std::vector<Watermark> LoadWatermarks(const SourceReader& reader, const std::str
     if (watermarks.rule() != rule) continue;
     for (const pb::SplitWatermarks::Split& split : watermarks.splits()) {
       Watermark& watermark = stored.try_emplace(split.name(), kFinalWatermark).first->second;
-      watermark = std::min(watermark, split.watermark());
+      watermark = std::min(watermark, Watermark(split.watermark()));
       least = std::min(least.value_or(watermark), watermark);
     }
   }

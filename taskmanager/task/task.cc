@@ -8,10 +8,10 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kLongestWait = 1000;
-constexpr Millis kBetweenLooksAtPublication = 50;
+constexpr Millis kLongestWait = 1s;
+constexpr Millis kBetweenLooksAtPublication = 50ms;
 // A sink that no row reaches sends what is due only when it is told of a pause, so a busy task tells it too.
-constexpr Millis kLongestWithoutPause = 100;
+constexpr Millis kLongestWithoutPause = 100ms;
 
 // The subtasks at the other end of an exchange.
 std::vector<uint16_t> Peers(const pb::Input& input, uint32_t own_subtask, uint32_t their_count) {
@@ -101,7 +101,7 @@ void Task::Join() {
 void Task::Trigger(const pb::ManagerMessage::Checkpoint& trigger) {
   if (source_ == nullptr) return;
   inbox_.Add(Command{.kind = trigger.pauses() ? Command::Kind::kCheckpointAndPause : Command::Kind::kCheckpoint,
-                     .id = trigger.id(),
+                     .id = CheckpointId(trigger.id()),
                      .closes_output = trigger.closes_output()});
   source_->Wake();
 }
@@ -160,7 +160,7 @@ void Task::Loop() {
       ForEachNode(&RunningNode::Idle);
       last_pause = SteadyTime::Now();
     }
-    is_busy = Work(is_busy ? 0 : std::max<Millis>(wake_up - now, 0));
+    is_busy = Work(is_busy ? 0ms : std::max(wake_up - now, 0ms));
     if (has_ended) continue;
     has_ended = std::all_of(nodes_.begin(), nodes_.end(), [](const auto& node) { return node.second->has_ended(); });
     if (has_ended) {
@@ -174,7 +174,7 @@ void Task::Loop() {
 // Returns whether there was anything to do.
 bool Task::Work(Millis max_wait) {
   const bool is_reading = source_ != nullptr && !source_->has_ended() && !is_paused_;
-  const auto news = inbox_.Take(is_reading ? 0 : max_wait);
+  const auto news = inbox_.Take(is_reading ? 0ms : max_wait);
   if (!news) return is_reading && source_->Read(max_wait);
   if (const auto* delivery = std::get_if<Delivery>(&*news)) {
     const ChannelEnd& end = channel_ends_[delivery->channel];
@@ -226,7 +226,7 @@ void Task::ReportPublication() {
   if (published <= published_) return;
   published_ = published;
   pb::WorkerMessage message = NewEvent();
-  message.mutable_task()->set_published(published);
+  message.mutable_task()->set_published(published.number());
   attempt_.report(std::move(message));
 }
 
@@ -249,7 +249,7 @@ void Task::Checkpoint(CheckpointId id, bool closes_output) {
   ForEachNode([&](RunningNode& node) { pending.push_back(node.Snapshot(id)); });
   attempt_.in_background([&attempt = attempt_, message = NewEvent(), pending, id]() mutable {
     auto& acknowledgement = *message.mutable_task()->mutable_acknowledged();
-    acknowledgement.set_checkpoint_id(id);
+    acknowledgement.set_checkpoint_id(id.number());
     for (const RunningNode::PendingSnapshot& snapshot : pending) *acknowledgement.add_nodes() = snapshot();
     attempt.report(std::move(message));
   });

@@ -63,9 +63,9 @@ class Task {
   std::map<uint32_t, std::unique_ptr<RunningNode>> nodes_;  // By their place in the graph, so inputs come first.
   SourceNode* source_ = nullptr;
   bool is_paused_ = false;
-  CheckpointId completed_ = 0;
-  CheckpointId published_ = 0;  // As this task has reported it.
-  bool is_concluded_ = false;   // The completed checkpoint is the last.
+  CheckpointId completed_;
+  CheckpointId published_;     // As this task has reported it.
+  bool is_concluded_ = false;  // The completed checkpoint is the last.
   Inbox inbox_;
   std::vector<ChannelEnd> channel_ends_;
   std::thread thread_;

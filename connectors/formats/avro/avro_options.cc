@@ -181,7 +181,7 @@ ConfluentOptions ReadConfluentOptions(Options& options, const Format& format, st
   ReadUrls(prefix + "url", client.Text("url").value_or(""), confluent.registry);
   confluent.registry.tls = {.trust = ReadStore(client, "ssl.truststore"), .key = ReadStore(client, "ssl.keystore")};
   ReadLogin(client, prefix, confluent.registry);
-  confluent.registry.retry_time = options.Millis(prefix + "retry-timeout").value_or(5 * 60'000);
+  confluent.registry.retry_time = options.Duration(prefix + "retry-timeout").value_or(5min);
   confluent.registry.lease = options.lease();
   confluent.subject = client.Text("subject").value_or(format.default_subject);
   if (confluent.subject.empty() && options.role() == Role::kSink) options.Required(prefix + "subject");

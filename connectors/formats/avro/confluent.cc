@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kFrameBytes = 5;
 constexpr size_t kMostSchemas = 1000;
 // A replica of the registry may lag, so a missing schema is asked for again after this time.
-constexpr Millis kMissingFor = 1000;
+constexpr Millis kMissingFor = 1s;
 
 class FramedDecoder final : public Decoder {
  public:

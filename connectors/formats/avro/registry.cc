@@ -17,8 +17,8 @@ namespace {
 
 using json::Tree;
 
-constexpr Millis kCallTimeout = 10'000;
-constexpr Millis kProbeTimeout = 3000;
+constexpr Millis kCallTimeout = 10s;
+constexpr Millis kProbeTimeout = 3s;
 constexpr int kOk = 200;
 constexpr int kNotFound = 404;
 constexpr int kConflict = 409;
@@ -138,7 +138,7 @@ std::optional<Registry::Answer> Registry::TryCall(HttpRequest request, Millis ti
   for (size_t tried = 0; tried < servers_.size(); ++tried, current_ = (current_ + 1) % servers_.size()) {
     HttpResponse response;
     try {
-      response = servers_[current_]->Call(request, timeout / static_cast<Millis>(servers_.size()));
+      response = servers_[current_]->Call(request, timeout / std::ssize(servers_));
     } catch (const Error& error) {
       if (error.fault() != Fault::kTransient) {
         throw Error(error.fault(), error.what(),

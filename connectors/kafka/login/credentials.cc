@@ -14,7 +14,7 @@ namespace millrace::connectors::kafka {
 namespace {
 
 constexpr int16_t kSaslHandshakeRequest = 17;
-constexpr Millis kGraceAfterExpiry = 60'000;
+constexpr Millis kGraceAfterExpiry = 1min;
 
 void SetToken(rd_kafka_t* handle, const BearerToken& token, const OptionMap& extensions) {
   std::vector<const char*> names_and_values;

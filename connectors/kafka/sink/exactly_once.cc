@@ -76,7 +76,7 @@ class ExactlyOnceDelivery final : public Delivery {
     if (failure_) throw *failure_;
     const uint64_t published = log_.pending.empty() ? appended_ : log_.pending.front().begin;
     while (!ends_.empty() && ends_.begin()->second <= published) ends_.erase(ends_.begin());
-    return ends_.empty() ? complete : std::min(complete, ends_.begin()->first - 1);
+    return ends_.empty() ? complete : std::min(complete, ends_.begin()->first.Previous());
   }
 
  private:
@@ -195,7 +195,7 @@ void DrainLogs(const KafkaTable& table, const ConnectorContext& context, Connect
 }
 
 void AwaitPublication(const KafkaTable& table, const ConnectorContext& context, const std::string& snapshot) {
-  constexpr Millis kLongestWait = 5 * 60'000;
+  constexpr Millis kLongestWait = 5min;
   const OutputLog log = OutputLog::Load(snapshot);
   if (log.pending.empty()) return;
   // A last look follows the end of the lease, because a job that ends has published just before it stops.

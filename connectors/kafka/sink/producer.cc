@@ -172,7 +172,7 @@ void Producer::SendWhenThereIsRoom(const Record& record, const Topic& topic) {
   const int32_t partition = PartitionIn(topic);
   rd_kafka_resp_err_t code = TrySend(record, topic, partition);
   for (bool was_empty = false; code == RD_KAFKA_RESP_ERR__QUEUE_FULL && !was_empty;) {
-    Serve(2);
+    Serve(2ms);
     was_empty = rd_kafka_outq_len(client_->get()) == 0;
     code = TrySend(record, topic, partition);
   }
@@ -198,7 +198,7 @@ const Producer::Topic& Producer::FindTopic(std::string_view name, const RequestD
     const bool unknown = info.error == RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART;
     const bool coming = unknown || info.error == RD_KAFKA_RESP_ERR_LEADER_NOT_AVAILABLE;
     if (coming && deadline.Left() > 1000) {
-      client_->Serve(20);
+      client_->Serve(20ms);
       info = client_->DescribeTopic(topic, deadline);
     } else if (unknown) {
       throw Error(Fault::kEnvironment,
@@ -209,7 +209,7 @@ const Producer::Topic& Producer::FindTopic(std::string_view name, const RequestD
       throw client_->Failure(info.error, fmt::format("write to topic {}", topic), deadline.fault);
     }
   }
-  const RequestDeadline briefly(deadline.fault, std::min(deadline.Left(), 2000));
+  const RequestDeadline briefly(deadline.fault, std::min<Millis>(Millis(deadline.Left()), 2s));
   const TopicRules rules = TopicRules::Of(client_->AskTopicConfiguration(topic, briefly));
   Topic& found = topics_[topic];
   found = {std::move(handle), info.partitions, rules};

@@ -59,7 +59,7 @@ class Producer {
   void FitBatches(const RequestDeadline& deadline);
   const Topic& FindTopic(std::string_view name, const RequestDeadline& deadline);
   std::string Setting(const char* name) const;
-  void Serve(Millis max_wait = 0);
+  void Serve(Millis max_wait = 0ms);
   int32_t PartitionIn(const Topic& topic);
   // Returns how many records it has taken from the front, which may be none.
   size_t TrySendPlain(std::span<const Record> records, const Topic& topic);

@@ -11,8 +11,8 @@
 namespace millrace::connectors::kafka {
 namespace {
 
-constexpr Millis kTransactionLength = 1000;
-constexpr Millis kLongestOutage = 120'000;
+constexpr Millis kTransactionLength = 1s;
+constexpr Millis kLongestOutage = 2min;
 constexpr int kCallSlice = 2000;  // The lease is looked at in between.
 constexpr int kAbortWait = 1000;
 
@@ -39,7 +39,7 @@ std::optional<uint64_t> ReadMarker(const KafkaProperties& properties, const Outp
 Publisher::Publisher(Destination destination, const OutputLog& log, ConnectorContext context)
     : destination_(std::move(destination)), log_(log), context_(std::move(context)) {
   OptionMap& client = destination_.properties.client;
-  client["delivery.timeout.ms"] = std::to_string(destination_.properties.transaction_timeout);
+  client["delivery.timeout.ms"] = std::to_string(destination_.properties.transaction_timeout.count());
   for (const char* ruled_out : {"acks", "enable.idempotence", "retries", "max.in.flight.requests.per.connection"}) {
     client.erase(ruled_out);
   }
@@ -108,8 +108,9 @@ void Publisher::WithRetries(const std::function<void()>& work) {
 // Taking the id fences its earlier producers and settles their transactions, so the marker is final when it is read.
 void Publisher::Connect(const RequestDeadline& deadline) {
   context_.lease.Require();
-  const OptionMap settings{{"transactional.id", log_.id},
-                           {"transaction.timeout.ms", std::to_string(destination_.properties.transaction_timeout)}};
+  const OptionMap settings{
+      {"transactional.id", log_.id},
+      {"transaction.timeout.ms", std::to_string(destination_.properties.transaction_timeout.count())}};
   producer_.emplace(destination_, context_, deadline, settings);
   Call("start transactions", deadline,
        [&](int wait) { return rd_kafka_init_transactions(producer_->client().get(), wait); });
@@ -205,7 +206,7 @@ void Publisher::Call(std::string_view action, const RequestDeadline& deadline,
     if (rd_kafka_error_is_retriable(error.get()) == 0 || SteadyTime::Now() >= deadline.time) {
       throw producer_->client().Failure(rd_kafka_error_code(error.get()), action, deadline.fault);
     }
-    producer_->client().Serve(20);
+    producer_->client().Serve(20ms);
   }
 }
 

@@ -5,7 +5,7 @@
 namespace millrace::connectors::kafka {
 namespace {
 
-constexpr Millis kMostAheadByDefault = 3'600'000;  // In Kafka 4.
+constexpr Millis kMostAheadByDefault = 1h;  // In Kafka 4.
 
 }  // namespace
 

@@ -17,9 +17,9 @@ TopicRules TopicRules::Of(const OptionMap& configuration) {
                    .largest_batch = limit("max.message.bytes"),
                    .needs_keys = text("cleanup.policy").find("compact") != std::string::npos};
   if (text("message.timestamp.type") == "LogAppendTime") return rules;
-  const Millis either_way = limit("message.timestamp.difference.max.ms");  // Kafka 3's one limit.
-  rules.most_ahead = std::min(either_way, limit("message.timestamp.after.max.ms"));
-  rules.most_behind = std::min(either_way, limit("message.timestamp.before.max.ms"));
+  const Millis either_way(limit("message.timestamp.difference.max.ms"));  // Kafka 3's one limit.
+  rules.most_ahead = std::min(either_way, Millis(limit("message.timestamp.after.max.ms")));
+  rules.most_behind = std::min(either_way, Millis(limit("message.timestamp.before.max.ms")));
   return rules;
 }
 
@@ -35,10 +35,10 @@ void TopicRules::Check(const Record& record, WallTime now) const {
   if (ahead <= most_ahead && -ahead <= most_behind) return;
   throw Error(
       Fault::kData,
-      fmt::format("topic {} takes no message that is stamped {} ms {}: {}", record.topic, std::abs(ahead),
-                  ahead > 0 ? "ahead" : "ago", Sample(record.value)),
+      fmt::format("topic {} takes no message that is stamped {} ms {}: {}", record.topic,
+                  std::chrono::abs(ahead).count(), ahead > 0ms ? "ahead" : "ago", Sample(record.value)),
       fmt::format("check the column with the metadata 'timestamp', or raise the topic's message.timestamp.{}.max.ms",
-                  ahead > 0 ? "after" : "before"));
+                  ahead > 0ms ? "after" : "before"));
 }
 
 }  // namespace millrace::connectors::kafka

@@ -12,7 +12,7 @@ namespace {
 constexpr size_t kBatchBytes = 1 << 20;
 constexpr size_t kMessagesAtOnce = 256;
 constexpr size_t kBytesPerQueuedMessage = 256;  // About what the library adds to each.
-constexpr Millis kLastCommitWait = 3000;
+constexpr Millis kLastCommitWait = 3s;
 
 // The library starts a fetch whenever its queue is under the limit, so the queue can hold the limit and a whole
 // response, and its bookkeeping is as large again.
@@ -94,7 +94,7 @@ void Consumer::Validate(std::vector<Split> splits) {
         throw client_.Failure(code, "start reading " + split.partition.ToString());
       return false;
     });
-    if (!splits.empty()) client_.Serve(1);
+    if (!splits.empty()) client_.Serve(1ms);
   }
 }
 
@@ -135,14 +135,14 @@ PartitionProgress Consumer::ProgressOf(const Split& split) const {
 std::span<rd_kafka_message_t* const> Consumer::Fetch(size_t most, Millis max_wait) {
   Release();
   client_.Serve();
-  if (max_wait > 0) client_.CheckConnection();
+  if (max_wait > 0ms) client_.CheckConnection();
   if (commits_in_flight_ > 0) rd_kafka_queue_poll_callback(commit_results_.get(), 0);
   // The library's call waits until it has all that it was asked for, so only a request for one message may wait.
   size_t bytes = Take(1, max_wait);
   for (size_t before = 0; fetched_.size() > before && fetched_.size() < most && bytes < kBatchBytes;) {
     before = fetched_.size();
     const size_t fitting = 1 + (kBatchBytes - bytes) / (1 + bytes / before);
-    bytes += Take(std::min({most - before, fitting, kMessagesAtOnce}), 0);
+    bytes += Take(std::min({most - before, fitting, kMessagesAtOnce}), 0ms);
   }
   return fetched_;
 }
@@ -156,7 +156,7 @@ size_t Consumer::Take(size_t most, Millis max_wait) {
   const size_t before = fetched_.size();
   fetched_.resize(before + most);
   const ssize_t count = rd_kafka_consume_batch_queue(
-      messages_.get(), static_cast<int>(std::clamp<Millis>(max_wait, 0, INT32_MAX)), &fetched_[before], most);
+      messages_.get(), static_cast<int>(std::clamp<int64_t>(max_wait.count(), 0, INT32_MAX)), &fetched_[before], most);
   fetched_.resize(before + std::max<ssize_t>(count, 0));
   size_t bytes = 0;
   for (size_t i = before; i < fetched_.size(); ++i) bytes += fetched_[i]->len;

@@ -18,10 +18,10 @@ namespace millrace::connectors {
 namespace kafka {
 namespace {
 
-constexpr Millis kDiscoveryLimit = 2000;
-constexpr Millis kBetweenIdChecks = 1000;
+constexpr Millis kDiscoveryLimit = 2s;
+constexpr Millis kBetweenIdChecks = 1s;
 constexpr uint64_t kLeadBytes = 16 << 20;  // Holding a partition back wastes what was fetched of it.
-constexpr Millis kLongestHold = 1000;      // For a backlog that does not arrive, as behind an open transaction.
+constexpr Millis kLongestHold = 1s;        // For a backlog that does not arrive, as behind an open transaction.
 
 class Source final : public SourceReader {
  public:
@@ -164,7 +164,7 @@ class Source final : public SourceReader {
     }
     consumer_->Start(std::span(splits_).subspan(known));
     next_discovery_ =
-        table_.discovery_interval > 0 ? SteadyTime::Now() + table_.discovery_interval : SteadyTime::Never();
+        table_.discovery_interval > 0ms ? SteadyTime::Now() + table_.discovery_interval : SteadyTime::Never();
   }
 
   void Discover() {
@@ -188,7 +188,7 @@ class Source final : public SourceReader {
     }
     std::optional<TopicIds> ids;
     try {
-      ids = id_request_->Poll(0);
+      ids = id_request_->Poll(0ms);
       if (!ids) return;
     } catch (const Error& error) {
       if (error.fault() != Fault::kTransient) throw;

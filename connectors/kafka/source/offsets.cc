@@ -26,7 +26,7 @@ Error MissingTopic(Client& client, const std::string& topic, const RequestDeadli
 
 TopicInfo AwaitTopic(Client& client, const std::string& topic, const RequestDeadline& deadline) {
   // A topic that has only just been created may not be known to every broker.
-  const SteadyTime missing_after = SteadyTime::Now() + 500;
+  const SteadyTime missing_after = SteadyTime::Now() + 500ms;
   while (true) {
     const TopicInfo info = client.DescribeTopic(topic, deadline);
     if (info.error == RD_KAFKA_RESP_ERR_NO_ERROR) return info;

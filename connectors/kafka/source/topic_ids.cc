@@ -20,7 +20,7 @@ TopicIdRequest::TopicIdRequest(Client& client, std::span<const std::string> topi
 
 std::optional<TopicIds> TopicIdRequest::Poll(Millis max_wait) {
   const std::unique_ptr<rd_kafka_event_t, Destroyer<rd_kafka_event_destroy>> answer(
-      rd_kafka_queue_poll(answers_.get(), static_cast<int>(max_wait)));
+      rd_kafka_queue_poll(answers_.get(), static_cast<int>(max_wait.count())));
   if (answer == nullptr) return std::nullopt;
   if (const rd_kafka_resp_err_t code = rd_kafka_event_error(answer.get()); code != RD_KAFKA_RESP_ERR_NO_ERROR) {
     throw client_.Failure(code, "look up the ids of topics", fault_);
@@ -40,7 +40,7 @@ std::optional<TopicIds> TopicIdRequest::Poll(Millis max_wait) {
 // The library answers with an error once the request's time is up.
 TopicIds TopicIdRequest::Await() {
   std::optional<TopicIds> ids;
-  while (!ids) ids = Poll(1000);
+  while (!ids) ids = Poll(1s);
   return *std::move(ids);
 }
 

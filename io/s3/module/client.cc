@@ -15,7 +15,7 @@ namespace millrace::s3 {
 namespace {
 
 constexpr std::string_view kScheme = "s3://";
-constexpr Millis kTidyingTimeout = 2000;
+constexpr Millis kTidyingTimeout = 2s;
 
 // Puts a bucket with a dot in the path, which the SDK does only for https. Lets a store of one's own have a region of
 // any name, where the SDK wants one that could be part of a host's.

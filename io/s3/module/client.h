@@ -16,8 +16,8 @@ namespace millrace::s3 {
 using Sdk = Aws::S3::S3Client;
 
 inline constexpr int kMissing = 404;
-inline constexpr Millis kTimeoutOfSmallCall = 15'000;
-inline constexpr Millis kTimeoutOfAssembly = 300'000;  // A copy, or the end of a multipart upload.
+inline constexpr Millis kTimeoutOfSmallCall = 15s;
+inline constexpr Millis kTimeoutOfAssembly = 5min;  // A copy, or the end of a multipart upload.
 Millis TimeoutOfUpload(size_t bytes);
 
 std::string BucketOf(std::string_view path);

@@ -16,7 +16,7 @@ namespace {
 
 using Aws::Auth::AWSCredentials;
 
-constexpr Millis kCallTimeout = 10'000;
+constexpr Millis kCallTimeout = 10s;
 
 // STS's message is left out, since it may quote the token.
 Error Refusal(const SdkError& error, const WebIdentity& identity) {

@@ -106,7 +106,7 @@ class ObjectStore final : public FileSystem {
       for (const model::Object& object : page->GetContents()) {
         entries.push_back({.path = root + object.GetKey(),
                            .size = static_cast<uint64_t>(object.GetSize()),
-                           .modified = object.GetLastModified().Millis()});
+                           .modified = WallTime(object.GetLastModified().Millis())});
       }
       for (const model::CommonPrefix& folder : page->GetCommonPrefixes()) {
         entries.push_back({.path = root + std::string(FolderOf(folder.GetPrefix())), .is_directory = true});

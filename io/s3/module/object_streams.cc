@@ -155,7 +155,7 @@ std::optional<FileInfo> FindObject(Client& client, const std::string& path) {
   if (!found) return std::nullopt;
   return FileInfo{.path = path,
                   .size = static_cast<uint64_t>(found->GetContentLength()),
-                  .modified = found->GetLastModified().Millis()};
+                  .modified = WallTime(found->GetLastModified().Millis())};
 }
 
 std::unique_ptr<FileReader> OpenObject(std::shared_ptr<Client> client, std::string path, uint64_t offset) {

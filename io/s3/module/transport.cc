@@ -19,7 +19,7 @@ namespace http = Aws::Http;
 constexpr long kConnectTimeoutMillis = 5000;
 constexpr unsigned kMostConnections = 1024;  // Connections are opened as needed. Past this, a request waits.
 
-thread_local Millis current_timeout = 0;
+thread_local Millis current_timeout = 0ms;
 
 class TimedClient final : public http::CurlHttpClient {
  public:
@@ -27,7 +27,7 @@ class TimedClient final : public http::CurlHttpClient {
 
  private:
   void OverrideOptionsOnConnectionHandle(CURL* curl) const override {
-    if (current_timeout > 0) curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(current_timeout));
+    if (current_timeout > 0ms) curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, static_cast<long>(current_timeout.count()));
   }
 };
 

@@ -52,7 +52,7 @@ void ReportSlowCheckpoint(Examination& examination) {
   const CheckpointAttempt& pending = job.checkpoint_history.back();
   const Settings settings = FromProto(examination.evidence.graph.settings());
   const Millis taken = examination.now - pending.triggered;
-  const Millis usual = job.last_checkpoint ? job.last_checkpoint->duration : 0;
+  const Millis usual = job.last_checkpoint ? job.last_checkpoint->duration : 0ms;
   if (taken < std::max({examination.evidence.delay, settings.Get(setting::kCheckpointInterval), 3 * usual})) return;
 
   // Barriers pass the stages in order, so the first that is missing holds up the others. Its last node is the one

@@ -14,13 +14,13 @@ namespace millrace {
 namespace {
 
 // A job that dropped a row last week is healthy today.
-constexpr Millis kDropsAreNewsFor = 600'000;
+constexpr Millis kDropsAreNewsFor = 10min;
 // More than any time zone is ahead of UTC.
-constexpr Millis kFarFuture = 24 * 3'600'000;
+constexpr Millis kFarFuture = 24h;
 
 void ReportLateRows(Examination& examination, uint32_t node, const SubtaskInfo& total) {
   const Watermark watermark = total.input_watermark.value_or(kFinalWatermark);
-  const bool is_in_future = watermark != kFinalWatermark && WallTime(watermark) > examination.now + kFarFuture;
+  const bool is_in_future = watermark != kFinalWatermark && WallTime(watermark.millis()) > examination.now + kFarFuture;
   examination.Report("late-rows", node,
                      fmt::format("{} has dropped {} that came behind the watermark{}", examination.NameOf(node),
                                  CountText(total.late_rows, "late row"),
@@ -76,8 +76,8 @@ void ExamineJoin(Examination& examination, uint32_t node) {
   // An empty side has a cause further up, which another rule names.
   if (rows_at(0, delay) == 0 || (!is_lookup && rows_at(1, delay) == 0)) return;
   std::string message =
-      fmt::format("{} has found no match for {}", examination.NameOf(node), CountText(rows_at(0, 0), "row"));
-  if (!is_lookup) message += fmt::format(" on the left and {} on the right", CountText(rows_at(1, 0)));
+      fmt::format("{} has found no match for {}", examination.NameOf(node), CountText(rows_at(0, 0ms), "row"));
+  if (!is_lookup) message += fmt::format(" on the left and {} on the right", CountText(rows_at(1, 0ms)));
   if (const uint64_t pairs = examination.Sum(node, &pb::NodeMetrics::join_candidates); pairs > 0) {
     return examination.Report(
         "join-never-matches", node,

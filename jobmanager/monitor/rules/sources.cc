@@ -38,7 +38,7 @@ Backlog BacklogOf(const std::vector<History>& subtasks) {
 }
 
 bool IsRestored(const Examination& examination) {
-  return examination.job.restored_checkpoint > 0 ||
+  return examination.job.restored_checkpoint != CheckpointId() ||
          !FromProto(examination.evidence.graph.settings()).Get(setting::kRecoveryPath).empty();
 }
 

@@ -14,7 +14,7 @@ namespace millrace {
 namespace {
 
 // Partitions that have all been read to their end differ a little in event time. This much is no longer a little.
-constexpr Millis kFarBehind = 3'600'000;
+constexpr Millis kFarBehind = 1h;
 
 template <typename Spec>
 bool OrdersByEventTime(const pb::Node& node) {
@@ -32,12 +32,12 @@ bool EmitsOnlyAtWatermarks(const pb::Node& node) {
 
 // A split whose watermark counts towards that of an operator.
 struct Contributor {
-  Watermark watermark() const { return split->has_watermark() ? split->watermark() : kNoWatermark; }
+  Watermark watermark() const { return split->has_watermark() ? Watermark(split->watermark()) : kNoWatermark; }
   // Whether the split is a partition whose end is not known. Its silence then does not show that it has no rows.
   bool IsUnanswered() const { return !split->topic().empty() && !split->has_pending_records(); }
 
   uint32_t source = 0;
-  Millis idle_timeout = 0;
+  Millis idle_timeout = 0ms;
   const pb::NodeMetrics::Split* split = nullptr;
 };
 
@@ -49,7 +49,8 @@ std::vector<Contributor> ContributorsTo(const Examination& examination, uint32_t
     for (const History& history : examination.evidence.nodes[source]) {
       if (history.latest().has_ended()) continue;
       for (const pb::NodeMetrics::Split& split : history.latest().splits()) {
-        if (!split.is_finished()) contributors.push_back({source, spec.watermark().idle_timeout_millis(), &split});
+        if (!split.is_finished())
+          contributors.push_back({source, Millis(spec.watermark().idle_timeout_millis()), &split});
       }
     }
   }
@@ -64,23 +65,24 @@ std::string NameOf(const Examination& examination, const Contributor& contributo
 // `is_starved` says that the operator has emitted nothing, in which case any lead of another split matters.
 bool HoldsBack(const Contributor& slow, const Contributor& other, Millis delay, bool is_starved) {
   const pb::NodeMetrics::Split& split = *slow.split;
-  if (split.is_idle() || split.is_held_back() || split.pending_records() > 0 || split.silent_millis() < delay)
+  if (split.is_idle() || split.is_held_back() || split.pending_records() > 0 || Millis(split.silent_millis()) < delay)
     return false;
   if (other.watermark() <= slow.watermark()) return false;
-  return is_starved || !split.has_watermark() || split.silent_millis() - other.split->silent_millis() >= delay ||
-         other.watermark() - slow.watermark() >= kFarBehind;
+  return is_starved || !split.has_watermark() ||
+         Millis(split.silent_millis() - other.split->silent_millis()) >= delay ||
+         other.watermark().millis() - slow.watermark().millis() >= kFarBehind.count();
 }
 
 std::string SilenceOf(const Contributor& slow) {
   if (slow.IsUnanswered()) return "its broker has not answered";
   if (!slow.split->has_watermark()) return "it has had no row";
-  return fmt::format("it has had no row for {}, and stands at {}", DurationText(slow.split->silent_millis()),
+  return fmt::format("it has had no row for {}, and stands at {}", DurationText(Millis(slow.split->silent_millis())),
                      WatermarkText(slow.watermark()));
 }
 
 std::string RemedyFor(const Contributor& slow) {
   if (slow.IsUnanswered()) return "check that the partition has a leader, and that the task managers can reach it";
-  if (slow.idle_timeout > 0) {
+  if (slow.idle_timeout > 0ms) {
     return fmt::format(
         "it is passed over once it has been silent for {}; to do so sooner, lower "
         "'table.exec.source.idle-timeout' or the table's 'scan.watermark.idle-timeout'",

@@ -112,7 +112,7 @@ class Aggregate : public Node {
       spec.set_bundle_millis(kBatchBundleMillis);
     } else if (settings.Get(setting::kMiniBatchEnabled)) {
       const int64_t rows = settings.Get(setting::kMiniBatchSize);
-      const int64_t millis = settings.Get(setting::kMiniBatchLatency);
+      const int64_t millis = settings.Get(setting::kMiniBatchLatency).count();
       if (rows <= 0 || millis <= 0) {
         throw Error(Fault::kQuery, "mini-batch is enabled without a size and a latency above zero",
                     "SET 'table.exec.mini-batch.size' = '5000' and 'table.exec.mini-batch.allow-latency' = '1 s'");

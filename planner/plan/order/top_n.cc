@@ -115,10 +115,10 @@ class TopN : public Node {
     } else {
       spec.set_ttl_millis(ranking_.ttl_millis);
       if (ranking_.may_bundle && settings.Get(setting::kMiniBatchEnabled) &&
-          settings.Get(setting::kMiniBatchLatency) > 0) {
+          settings.Get(setting::kMiniBatchLatency) > 0ms) {
         spec.set_emit(Spec::EACH_BUNDLE);
         spec.set_bundle_rows(std::max<int64_t>(settings.Get(setting::kMiniBatchSize), 0));
-        spec.set_bundle_millis(settings.Get(setting::kMiniBatchLatency));
+        spec.set_bundle_millis(settings.Get(setting::kMiniBatchLatency).count());
       }
     }
     return spec;

@@ -17,7 +17,7 @@ class BundleBounds {
   template <typename Add, typename Flush>
   void Feed(const ChangeBatch& batch, Add add, Flush flush) {
     for (size_t begin = 0; begin < batch.rows;) {
-      if (rows_ == 0 && max_wait_ > 0) deadline_ = clock_.Now() + max_wait_;
+      if (rows_ == 0 && max_wait_ > 0ms) deadline_ = clock_.Now() + max_wait_;
       const size_t count = std::min<uint64_t>(batch.rows - begin, max_rows_ - rows_);
       add(batch.Slice(begin, begin + count));
       begin += count;

@@ -41,7 +41,7 @@ void DistinctValues::Counts::Load(ByteReader& in, std::byte* value) const {
 DistinctValues::DistinctValues(const Repeated<pb::AggregateCall>& calls, bool input_retracts, KeyedStore& store,
                                Millis ttl)
     : args_(FromProto(calls[0].args())),
-      counts_copies_(input_retracts || ttl > 0),
+      counts_copies_(input_retracts || ttl > 0ms),
       counts_(calls.size()),
       table_(store, store.TakeSpec(pb::TABLE_DISTINCT_VALUES, {MigrateCounts}), counts_) {}
 

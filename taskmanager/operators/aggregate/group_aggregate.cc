@@ -19,7 +19,7 @@ class GroupAggregate : public Operator {
         keeps_empty_group_(spec.keeps_empty_group()),
         key_columns_(FromProto(spec.keys())),
         key_types_(TypesOf(std::span(context.output).first(key_columns_.size()))),
-        calls_(spec.calls(), spec.input_retracts(), context.store, spec.ttl_millis()),
+        calls_(spec.calls(), spec.input_retracts(), context.store, Millis(spec.ttl_millis())),
         groups_(context.store, context.store.TakeSpec(pb::TABLE_GROUPS, MigrateGroups()), calls_.layout()),
         changes_({.emit_update_before = spec.emit_update_before(),
                   .emit_unchanged = spec.ttl_millis() > 0 && !spec.calls().empty()}) {}
@@ -153,7 +153,7 @@ class EachBundleAggregate final : public GroupAggregate {
  public:
   EachBundleAggregate(const Spec& spec, const OperatorContext& context)
       : GroupAggregate(spec, context),
-        bounds_(spec.bundle_rows(), takes_partials_ ? (spec.bundle_millis() + 1) / 2 : spec.bundle_millis(),
+        bounds_(spec.bundle_rows(), Millis(takes_partials_ ? (spec.bundle_millis() + 1) / 2 : spec.bundle_millis()),
                 context.clock),
         store_(context.store),
         results_(calls_.MakeResults()) {}

@@ -15,10 +15,10 @@ class LocalAggregate final : public Operator {
   LocalAggregate(const pb::GroupAggregateSpec& spec, const OperatorContext& context)
       : key_columns_(FromProto(spec.keys())),
         key_types_(TypesOf(std::span(context.output).first(key_columns_.size()))),
-        calls_(spec.calls(), spec.input_retracts(), context.store, 0),
+        calls_(spec.calls(), spec.input_retracts(), context.store, 0ms),
         groups_(calls_.layout()),
         store_(context.store),
-        bounds_(spec.bundle_rows(), (spec.bundle_millis() + 1) / 2, context.clock) {
+        bounds_(spec.bundle_rows(), Millis((spec.bundle_millis() + 1) / 2), context.clock) {
   }  // The global phase waits the other half.
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {

@@ -9,7 +9,7 @@ class MarkDistinct final : public Operator {
   MarkDistinct(const pb::MarkDistinctSpec& spec, const OperatorContext& context)
       : spec_(spec),
         key_columns_(FromProto(spec.keys())),
-        seen_(spec.calls(), false, context.store, spec.ttl_millis()) {
+        seen_(spec.calls(), false, context.store, Millis(spec.ttl_millis())) {
     key_columns_.insert(key_columns_.end(), spec.calls(0).args().begin(), spec.calls(0).args().end());
   }
 

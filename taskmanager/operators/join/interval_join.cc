@@ -53,7 +53,7 @@ class IntervalJoin final : public Operator {
         output_types_(TypesOf(context.output)),
         sides_{Side(0, spec.left(), context), Side(1, spec.right(), context)},
         pairs_(context, spec.has_condition() ? FromProto(spec.condition()) : nullptr),
-        now_(ByEventTime() ? context.eval.watermark : 0) {
+        now_(ByEventTime() ? context.eval.watermark.millis() : 0) {
     sides_[0].is_preserved = kind_ != pb::JoinSpec::INNER && kind_ != pb::JoinSpec::RIGHT;
     sides_[1].is_preserved = kind_ == pb::JoinSpec::RIGHT || kind_ == pb::JoinSpec::FULL;
     sides_[1].upper = -(sides_[0].lower = spec.lower());
@@ -89,9 +89,9 @@ class IntervalJoin final : public Operator {
 
   // The watermark is held back, so that the times of both sides are still attributes.
   Watermark AdvanceTime(Watermark watermark, Output& out) override {
-    if (ByEventTime() || watermark == kFinalWatermark) Expire(watermark, out);
+    if (ByEventTime() || watermark == kFinalWatermark) Expire(watermark.millis(), out);
     if (spec_.has_window() || watermark == kFinalWatermark) return watermark;
-    return watermark - std::max<int64_t>({sides_[0].upper, sides_[1].upper, 0}) - 1;
+    return Watermark(watermark.millis() - std::max<int64_t>({sides_[0].upper, sides_[1].upper, 0}) - 1);
   }
 
   WallTime NextWakeUp() const override {
@@ -111,7 +111,7 @@ class IntervalJoin final : public Operator {
   bool EmitsPairs() const { return !IsSemi() && kind_ != pb::JoinSpec::ANTI; }
 
   // The watermark at which a row can have no more partners.
-  Watermark ExpiryOf(const Side& side, int64_t time) const {
+  int64_t ExpiryOf(const Side& side, int64_t time) const {
     return spec_.has_window() ? clock_.Deadline(time) : time + side.upper + 1;
   }
   bool IsDropped(const Side& side, uint32_t row) const {
@@ -172,7 +172,7 @@ class IntervalJoin final : public Operator {
       if (IsSemi()) alone.Add(RowKind::kInsert, values_[row]);
       return;
     }
-    Watermark expiry = ExpiryOf(own, times_[row]);
+    int64_t expiry = ExpiryOf(own, times_[row]);
     if (!can_match || expiry <= now_) {
       if (can_match && !matched_[row] && ByEventTime() && times_[row] < now_) ++context_.counters.late_rows;
       if (!matched_[row]) Pad(port, values_[row], alone);
@@ -194,7 +194,7 @@ class IntervalJoin final : public Operator {
     alone.Add(RowKind::kInsert, scratch_.assign(port == 0 ? row : nulls).append(port == 0 ? nulls : row));
   }
 
-  void Expire(Watermark now, Output& out) {
+  void Expire(int64_t now, Output& out) {
     now_ = now;
     RowEmitter alone(output_types_, out);
     for (const Port port : {0, 1}) {

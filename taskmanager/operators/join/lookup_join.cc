@@ -21,7 +21,7 @@ ChangeBatch Joined(const ChangeBatch& left, RowList left_rows, const ChangeBatch
 
 std::unique_ptr<LookupReader> OpenReader(const pb::LookupJoinSpec& spec, const ConnectorContext& context) {
   const TableLookup lookup{FromProto(spec.table()), FromProto(spec.key_columns()), spec.retries() > 0};
-  return RetryMisses(OpenLookup(lookup, context), spec.retries(), spec.retry_delay_millis(), context.lease);
+  return RetryMisses(OpenLookup(lookup, context), spec.retries(), Millis(spec.retry_delay_millis()), context.lease);
 }
 
 // Pairs the rows of a batch with what a connector finds for them.

@@ -7,7 +7,7 @@
 namespace millrace {
 namespace {
 
-constexpr Millis kLeaseCheckInterval = 20;
+constexpr Millis kLeaseCheckInterval = 20ms;
 
 // The rows whose key has found nothing. A key with a NULL never will.
 std::vector<uint32_t> FindMisses(const ChangeBatch& keys, const LookupMatches& matches) {
@@ -55,7 +55,7 @@ class RetryingLookup final : public LookupReader {
     const SteadyTime end = SteadyTime::Now() + pause_;
     lease_.Require();
     for (SteadyTime now = SteadyTime::Now(); now < end; now = SteadyTime::Now()) {
-      std::this_thread::sleep_for(std::chrono::milliseconds(std::min(end - now, kLeaseCheckInterval)));
+      std::this_thread::sleep_for(std::min(end - now, kLeaseCheckInterval));
       lease_.Require();
     }
   }

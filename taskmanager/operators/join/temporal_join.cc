@@ -41,7 +41,7 @@ class TemporalJoin final : public Operator {
   }
 
   Watermark AdvanceTime(Watermark watermark, Output& out) override {
-    for (std::vector<TimeQueue::Item> due; !(due = waiting_.TakeDue(watermark)).empty();) {
+    for (std::vector<TimeQueue::Item> due; !(due = waiting_.TakeDue(watermark.millis())).empty();) {
       size_t found = 0;
       for (const TimeQueue::Item& row : due) {
         found += LookUp(row);
@@ -51,7 +51,7 @@ class TemporalJoin final : public Operator {
       context_.counters.join_candidates += found;
     }
     EmitPairs(out);
-    for (std::vector<TimeQueue::Item> due; !(due = replacements_.TakeDue(watermark)).empty();) {
+    for (std::vector<TimeQueue::Item> due; !(due = replacements_.TakeDue(watermark.millis())).empty();) {
       for (const TimeQueue::Item& version : due) DropVersionsBefore(version);
     }
     return watermark;

@@ -66,7 +66,7 @@ class Match final : public OrderedOperator {
   WallTime NextWakeUp() const override {
     return timers_ && clock_ == pb::RowOrder::ARRIVAL ? WallTime(timers_->earliest()) : WallTime::Never();
   }
-  void WakeUp(WallTime now, Output& out) override { Settle(now.millis(), out); }
+  void WakeUp(WallTime now, Output& out) override { Settle(Watermark(now.millis()), out); }
 
  private:
   // A run with the new row given to one variable, and where to find whether the row suits it.
@@ -214,11 +214,11 @@ class Match final : public OrderedOperator {
 
   void Settle(Watermark now, Output& out) override {
     if (!timers_) return;
-    for (auto due = timers_->TakeDue(now); !due.empty(); due = timers_->TakeDue(now)) {
+    for (auto due = timers_->TakeDue(now.millis()); !due.empty(); due = timers_->TakeDue(now.millis())) {
       states_.Probe(KeysOf(due), entries_);
       for (Entry* entry : entries_) {
         entry->As<MatchState>().has_timer = false;
-        Expire(entry->As<MatchState>(), now, 0);
+        Expire(entry->As<MatchState>(), now.millis(), 0);
         Store(*entry);
       }
       EmitMatches(out);
@@ -229,7 +229,7 @@ class Match final : public OrderedOperator {
   void Finish(Output& out) override {
     if (clock_ != pb::RowOrder::AT_END || spec_.within_millis() == 0) return;
     states_.Scan([&](std::span<Entry* const> entries) {
-      for (Entry* entry : entries) Expire(entry->As<MatchState>(), kFinalWatermark, 0);
+      for (Entry* entry : entries) Expire(entry->As<MatchState>(), kFinalWatermark.millis(), 0);
       EmitMatches(out);
     });
   }

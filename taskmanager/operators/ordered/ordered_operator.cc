@@ -27,7 +27,7 @@ class TimeSort final : public OrderedOperator {
 
  private:
   void Consume(const ChangeBatch& batch, Output& out) override {
-    if (clock_ == pb::RowOrder::EVENT_TIME) last_emitted_ = TimeOf(batch, batch.rows - 1);
+    if (clock_ == pb::RowOrder::EVENT_TIME) last_emitted_ = Watermark(TimeOf(batch, batch.rows - 1));
     out.Emit(batch);
   }
 
@@ -80,7 +80,7 @@ Watermark OrderedOperator::LateUntil() const { return context_.eval.watermark; }
 
 Watermark OrderedOperator::AdvanceTime(Watermark watermark, Output& out) {
   if (clock_ == pb::RowOrder::EVENT_TIME) {
-    Release(watermark, out);
+    Release(watermark.millis(), out);
     Settle(watermark, out);
   }
   return watermark;

@@ -42,7 +42,7 @@ Frames::Frames(const Spec& spec, const OperatorContext& context)
     : spec_(spec),
       retracts_(RetractsFromFrames(spec)),
       waits_for_end_(!spec.calls().empty() && !spec.has_end()),
-      calls_(spec.calls(), retracts_, context.store, spec.ttl_millis()),
+      calls_(spec.calls(), retracts_, context.store, Millis(spec.ttl_millis())),
       output_(spec_, context, calls_),
       states_(context.store, context.store.TakeSpec(pb::TABLE_FRAMES), codec_),
       accumulators_(context.store, context.store.TakeSpec(pb::TABLE_GROUPS), calls_.layout()) {

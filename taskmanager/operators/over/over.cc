@@ -76,7 +76,7 @@ class OrderedOver final : public OrderedOperator {
     std::vector<Frames::Partition> open = frames_.Probe(std::exchange(open_keys_, {}));
     Close(open, out);
     frames_.Emit(out);
-    if (timers_ && watermark != kFinalWatermark) ForgetQuiet(watermark, out);
+    if (timers_ && watermark != kFinalWatermark) ForgetQuiet(watermark.millis(), out);
   }
 
   void Finish(Output& out) override {
@@ -105,7 +105,7 @@ class OrderedOver final : public OrderedOperator {
     }
   }
 
-  const Millis retention_;  // As in Flink, half as long again as the frame.
+  const int64_t retention_;  // As in Flink, half as long again as the frame.
   Frames frames_;
   std::optional<TimeQueue> timers_;
   EncodedRows open_keys_;  // Empty whenever a snapshot can be taken.

@@ -43,7 +43,7 @@ class TopN final : public Operator {
         partition_(FromProto(spec.partition())),
         order_(FromProto(spec.keys())),
         leaders_(context.store, context.store.TakeSpec(pb::TABLE_LEADERS, {MigrateLeaders}), codec_),
-        bounds_(spec.bundle_rows(), spec.bundle_millis(), context.clock) {
+        bounds_(spec.bundle_rows(), Millis(spec.bundle_millis()), context.clock) {
     if (spec.input_retracts()) {
       reserve_.emplace(context.store, context.store.TakeSpec(pb::TABLE_RESERVE, MigrateValues()));
     }
@@ -66,7 +66,8 @@ class TopN final : public Operator {
   Watermark AdvanceTime(Watermark watermark, Output& out) override {
     Flush(out);
     if (!window_ends_) return watermark;
-    for (auto due = window_ends_->TakeDue(watermark); !due.empty(); due = window_ends_->TakeDue(watermark)) {
+    for (auto due = window_ends_->TakeDue(watermark.millis()); !due.empty();
+         due = window_ends_->TakeDue(watermark.millis())) {
       leaders_.Probe(KeysOf(due), entries_);
       EmitFinal(entries_, out);
       for (Entry* entry : entries_) leaders_.Erase(*entry);
@@ -110,7 +111,7 @@ class TopN final : public Operator {
   bool AwaitWindowEnd(const Column& ends, size_t row, const Entry& entry) {
     if (entry.exists()) return true;
     const WindowClock clock(spec_.window_is_local(), context_.eval.zone);
-    const Watermark deadline = clock.Deadline(GetTimestamp(ends, row).ToMillis());
+    const int64_t deadline = clock.Deadline(GetTimestamp(ends, row).ToMillis());
     const bool is_late = deadline <= context_.eval.watermark;
     if (is_late) {
       ++context_.counters.late_rows;

@@ -31,7 +31,7 @@ class ArrivalTimes final : public Operator {
     processing_time_.Advance(context_.clock.Now());
     ForgetClosedRows();
     const int64_t now = processing_time_.now();
-    const Watermark deadline = LastDeadline(now);
+    const int64_t deadline = LastDeadline(now);
     EncodeKeys(batch.columns, batch.rows, rows_);
     std::vector<uint32_t> kept;
     std::vector<RowKind> kinds;
@@ -71,7 +71,7 @@ class ArrivalTimes final : public Operator {
 
  private:
   // When the last window that holds the time closes.
-  Watermark LastDeadline(int64_t time) const {
+  int64_t LastDeadline(int64_t time) const {
     const int64_t reading = window_clock_.Reading(time);
     const int64_t between_starts = window_.kind() == pb::Window::CUMULATE ? window_.size() : window_.step();
     return window_clock_.Deadline(reading - FloorMod(reading - window_.offset(), between_starts) + window_.size());
@@ -81,7 +81,7 @@ class ArrivalTimes final : public Operator {
   void ForgetClosedRows() {
     const Watermark watermark = processing_time_.watermark();
     while (timers_.earliest() <= watermark) {
-      for (const TimeQueue::Item& timer : timers_.TakeDue(watermark)) {
+      for (const TimeQueue::Item& timer : timers_.TakeDue(watermark.millis())) {
         SortedTable::Partition& copies = arrivals_.Find(timer.key);
         std::vector<std::string> expired;
         arrivals_.Scan(copies, "", [&](std::string_view arrival, std::string_view) {

@@ -55,7 +55,7 @@ class FiringAggregate final : public WindowAggregate {
     const std::string_view key = pane.substr(sizeof(int64_t));
     return {key, context_.store.key_groups().OfHash(HashBytes(key))};
   }
-  Watermark ExpiryOf(int64_t end) const { return clock_.Deadline(end) + firing_.lateness_millis(); }
+  int64_t ExpiryOf(int64_t end) const { return clock_.Deadline(end) + firing_.lateness_millis(); }
 
   void Admit(const EncodedRows& keys, std::vector<int64_t>& ends, std::vector<uint32_t>& admitted) override {
     for (uint32_t row = 0; row < ends.size(); ++row) {
@@ -73,11 +73,11 @@ class FiringAggregate final : public WindowAggregate {
     const int64_t now = context_.clock.Now().millis();
     for (const std::string& pane : std::exchange(changed_panes_, {})) {
       const KeyGroup group = PlaceOf(pane).group;
-      const Watermark deadline = clock_.Deadline(TimeOfKey(pane));
+      const int64_t deadline = clock_.Deadline(TimeOfKey(pane));
       const bool is_late = deadline <= watermark_;
       timers_.Put(group, is_late ? ExpiryOf(TimeOfKey(pane)) : deadline, pane);
       if (!is_late && !firing_.has_early_millis()) continue;
-      const Millis delay = is_late ? firing_.late_millis() : firing_.early_millis();
+      const int64_t delay = is_late ? firing_.late_millis() : firing_.early_millis();
       if (delay == 0) {
         due_now.push_back(pane);
       } else {

@@ -5,7 +5,7 @@
 namespace millrace {
 
 PartialGroups::PartialGroups(const Repeated<pb::AggregateCall>& calls, bool input_retracts, KeyedStore& store)
-    : calls_(calls, input_retracts, store, 0),
+    : calls_(calls, input_retracts, store, 0ms),
       map_(calls_.layout()),
       item_partials_(MakeColumns(std::vector(calls.size(), Type::Bytes()))) {}
 

@@ -18,7 +18,7 @@ class ProcessingTime {
   // In milliseconds since 1970.
   int64_t now() const { return now_; }
   // Rows may still arrive in this millisecond, so the watermark is the one before.
-  Watermark watermark() const { return now_ - 1; }
+  Watermark watermark() const { return Watermark(now_ - 1); }
   WallTime next_tick() const { return next_tick_; }
 
   void Advance(WallTime time) { now_ = std::max(now_, time.millis()); }

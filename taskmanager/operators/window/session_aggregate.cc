@@ -13,7 +13,7 @@ namespace {
 struct Session {
   int64_t start;
   int64_t end;
-  Watermark timer;  // The timer stays as the session grows, and is set again when it fires.
+  int64_t timer;  // The timer stays as the session grows, and is set again when it fires.
 };
 
 struct OpenSessions {
@@ -56,7 +56,7 @@ class SessionAggregate final : public WindowAggregate {
     auto& sessions = entry.As<OpenSessions>().in_order;
     const auto first = std::partition_point(sessions.begin(), sessions.end(), [&](auto& s) { return s.end < time; });
     if (first == sessions.end() || first->start > time + gap_) {
-      const Watermark deadline = clock_.Deadline(time + gap_);
+      const int64_t deadline = clock_.Deadline(time + gap_);
       if (deadline <= watermark_) return nullptr;
       timers_.Put(entry.group(), deadline, entry.key());
       return &*sessions.insert(first, {time, time + gap_, deadline});

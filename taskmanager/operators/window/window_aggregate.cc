@@ -102,7 +102,7 @@ void WindowAggregate::AddToBuffer(Lane& lane, const ChangeBatch& batch) {
 
 void WindowAggregate::Flush(Output&) {
   for (uint32_t lane = 0; lane < lanes_.size(); ++lane) StoreBuffer(lane);
-  buffer_deadline_ = kFinalWatermark;
+  buffer_deadline_ = INT64_MAX;
 }
 
 void WindowAggregate::StoreBuffer(uint32_t lane) {
@@ -128,8 +128,8 @@ void WindowAggregate::StoreBuffer(uint32_t lane) {
 Watermark WindowAggregate::AdvanceTime(Watermark watermark, Output& out) {
   if (watermark >= buffer_deadline_) Flush(out);
   // A timer may set another that is due before the next, so slices take them one time after another.
-  while (timers_.earliest() <= watermark && timers_.earliest() != kNever) {
-    Fire(timers_.TakeDue(PartitionsByKey() ? watermark : timers_.earliest()), watermark, out);
+  while (timers_.earliest() <= watermark && timers_.earliest() != INT64_MAX) {
+    Fire(timers_.TakeDue(PartitionsByKey() ? watermark.millis() : timers_.earliest()), watermark, out);
   }
   EmitClosed(out);
   watermark_ = watermark;

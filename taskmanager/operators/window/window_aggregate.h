@@ -51,7 +51,7 @@ class WindowAggregate : public Operator {
   // Compacts each part of a partition whose items take more than a few stored rows.
   void CompactScattered(KeyedPartition place, Bounds times);
   // The buffer must be stored before the watermark reaches this.
-  void NoteDeadline(Watermark deadline) { buffer_deadline_ = std::min(buffer_deadline_, deadline); }
+  void NoteDeadline(int64_t deadline) { buffer_deadline_ = std::min(buffer_deadline_, deadline); }
 
   // Counts a row of the batch that is being admitted as late.
   void NoteLate(uint32_t row) {
@@ -77,7 +77,7 @@ class WindowAggregate : public Operator {
 
   std::deque<Lane> lanes_;
   std::deque<SortedTable> items_;  // For each lane.
-  Watermark buffer_deadline_ = kFinalWatermark;
+  int64_t buffer_deadline_ = INT64_MAX;
   WindowResults results_;
 
   const int64_t* row_counts_ = nullptr;  // The row counts in a batch of partial results.

@@ -8,7 +8,7 @@ int64_t WindowClock::Reading(int64_t event_time) const {
   return zone_.ToLocal(FloorDiv(event_time, 1000)) * 1000 + FloorMod(event_time, 1000);
 }
 
-Watermark WindowClock::LocalDeadline(int64_t end) const {
+int64_t WindowClock::LocalDeadline(int64_t end) const {
   const int64_t second = FloorDiv(end - 1, 1000);
   int64_t instant = zone_.ToUtc(second);
   if (zone_.ToLocal(instant) != second) {

@@ -14,10 +14,10 @@ class WindowClock {
   bool IsUtc() const { return zone_.IsUtc(); }
   int64_t Reading(int64_t event_time) const;
   // The last event time at which the clock reads less than `end`. The window closes when the watermark reaches it.
-  Watermark Deadline(int64_t end) const { return IsUtc() ? end - 1 : LocalDeadline(end); }
+  int64_t Deadline(int64_t end) const { return IsUtc() ? end - 1 : LocalDeadline(end); }
 
  private:
-  Watermark LocalDeadline(int64_t end) const;
+  int64_t LocalDeadline(int64_t end) const;
 
   TimeZone zone_;
 };

@@ -35,7 +35,7 @@ class WindowColumns {
   Column ends_{Type::Timestamp(3)};
   Column times_;
   int64_t last_end_ = INT64_MIN;
-  Watermark last_deadline_ = 0;
+  int64_t last_deadline_ = 0;
 };
 
 }  // namespace millrace

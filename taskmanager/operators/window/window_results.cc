@@ -69,7 +69,7 @@ void DecodeKeys(std::span<ByteReader> keys, std::span<const Type> types, ChangeB
 }  // namespace
 
 WindowResults::Folded::Folded(const Lane& lane, KeyedStore& store)
-    : calls(WithOwnFilters(lane.shape), false, store, 0), groups(calls.layout()) {}
+    : calls(WithOwnFilters(lane.shape), false, store, 0ms), groups(calls.layout()) {}
 
 WindowResults::WindowResults(const pb::WindowAggregateSpec& spec, const std::deque<Lane>& lanes,
                              const OperatorContext& context)

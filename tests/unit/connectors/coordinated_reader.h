@@ -26,9 +26,9 @@ class CoordinatedReader {
 
   std::vector<std::string> Snapshot() {
     std::vector<std::string> snapshots{""};
-    if (coordinator_) snapshots.push_back(coordinator_->Snapshot(1));
+    if (coordinator_) snapshots.push_back(coordinator_->Snapshot(CheckpointId(1)));
     for (const std::string& message : std::exchange(messages_, {})) reader_->Receive(message);
-    snapshots[0] = reader_->Snapshot(1);
+    snapshots[0] = reader_->Snapshot(CheckpointId(1));
     return snapshots;
   }
 

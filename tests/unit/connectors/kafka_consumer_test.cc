@@ -7,7 +7,7 @@
 namespace millrace::connectors::kafka {
 namespace {
 
-constexpr Millis kDay = 86'400'000;
+constexpr Millis kDay = 24h;
 
 // Of librdkafka's built-in broker.
 KafkaTable QuietTable() {

@@ -118,7 +118,7 @@ TEST(JdbcUrl, HasServersADatabaseAndParameters) {
 }
 
 TEST(LookupCache, DropsWhatIsOldOrWasUsedLeastRecently) {
-  LookupCache cache({.most_rows = 3, .after_write = 100, .after_access = 60}, 1 << 20);
+  LookupCache cache({.most_rows = 3, .after_write = 100ms, .after_access = 60ms}, 1 << 20);
   cache.Add("a", {2, "rows"}, SteadyTime(0));
   cache.Add("missing", {}, SteadyTime(0));
   EXPECT_EQ(cache.Find("a", SteadyTime(50))->bytes, "rows");
@@ -133,8 +133,8 @@ TEST(Pacer, HoldsAPartitionBackOnlyForOneWithABacklog) {
   kafka::Pacer pacer(10);
   pacer.Resize(2);
   bool has_backlog = true;
-  const auto update = [&](Watermark fast, Watermark slow) {
-    return pacer.Update(std::vector{fast, slow}, [&](uint32_t) { return has_backlog; });
+  const auto update = [&](int64_t fast, int64_t slow) {
+    return pacer.Update(std::vector{Watermark(fast), Watermark(slow)}, [&](uint32_t) { return has_backlog; });
   };
   pacer.Count(0, 10);
   EXPECT_THAT(update(100, 1), IsEmpty());

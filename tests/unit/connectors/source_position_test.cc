@@ -25,7 +25,7 @@ std::vector<int32_t> Read(const TableScan& scan, std::vector<std::string>& snaps
   CoordinatedReader reader(scan, {}, snapshots);
   std::vector<int32_t> numbers;
   for (bool finished = false; !finished && numbers.size() < most;) {
-    const SourceBatch batch = reader.Poll(1, 10);
+    const SourceBatch batch = reader.Poll(1, 10ms);
     if (batch.changes.rows > 0) numbers.push_back(batch.changes.columns[0]->Get<int32_t>(0));
     finished = batch.finished;
   }

@@ -42,7 +42,7 @@ class Files : public testing::TestWithParam<const char*> {
     std::vector<int32_t> numbers;
     for (bool finished = false; !finished;) {
       CoordinatedReader reader(scan, context_, state);
-      const SourceBatch batch = reader.Poll(3, 0);
+      const SourceBatch batch = reader.Poll(3, 0ms);
       for (size_t row = 0; row < batch.changes.rows; ++row)
         numbers.push_back(batch.changes.columns[0]->Get<int32_t>(row));
       finished = batch.finished;
@@ -60,9 +60,9 @@ TEST_P(Files, ACrashAfterTheManifestPublishesWhatItHoldsAndNoMore) {
   const TableDefinition table = Table(GetParam());
   auto sink = OpenWriter(table, PrepareSink({table}, context_));
   sink->Write(Numbers(0, 5));
-  const std::string checkpoint = sink->Snapshot(1);
+  const std::string checkpoint = sink->Snapshot(CheckpointId(1));
   sink->Write(Numbers(5, 9));
-  sink->Snapshot(2);
+  sink->Snapshot(CheckpointId(2));
   EXPECT_THAT(Read(table), IsEmpty());
   for (int crash = 0; crash < 2; ++crash) sink = OpenWriter(table, checkpoint);
   EXPECT_THAT(Read(table), ElementsAre(0, 1, 2, 3, 4));
@@ -74,27 +74,28 @@ TEST_P(Files, OfAFileThatWasOpenARestorePublishesWhatTheCheckpointHeld) {
   const TableDefinition table = Table(GetParam(), {{"sink.rolling-policy.rollover-interval", "1 h"}});
   const auto paused = OpenWriter(table, PrepareSink({table}, context_));
   paused->Write(Numbers(0, 2));
-  paused->Snapshot(1);
-  paused->CheckpointComplete(1);
+  paused->Snapshot(CheckpointId(1));
+  paused->CheckpointComplete(CheckpointId(1));
   paused->Write(Numbers(2, 4));
-  const std::string checkpoint = paused->Snapshot(2);
+  const std::string checkpoint = paused->Snapshot(CheckpointId(2));
   paused->Write(Numbers(4, 6));
-  paused->Snapshot(3);
+  paused->Snapshot(CheckpointId(3));
   EXPECT_THAT(Read(table), IsEmpty());
   for (int crash = 0; crash < 2; ++crash) OpenWriter(table, checkpoint);
   paused->Write(Numbers(6, 8));
-  paused->Snapshot(4);
+  paused->Snapshot(CheckpointId(4));
   EXPECT_THAT(Read(table), ElementsAre(0, 1, 2, 3));
 }
 
 TEST_P(Files, ACheckpointIsNotPublishedWhileItsRowsAreInAnOpenFile) {
   const TableDefinition table = Table(GetParam(), {{"sink.rolling-policy.rollover-interval", "1 h"}});
   const auto sink = OpenWriter(table, PrepareSink({table}, context_));
-  const auto published_after = [&](CheckpointId id) {
+  const auto published_after = [&](uint64_t number) {
+    const CheckpointId id(number);
     const std::string snapshot = sink->Snapshot(id);
     OpenCommitter({table}, context_)->Commit(id, {&snapshot, 1});
     sink->CheckpointComplete(id);
-    return sink->PublishedThrough(id);
+    return sink->PublishedThrough(id).number();
   };
   EXPECT_EQ(published_after(1), 1);
   sink->Write(Numbers(0, 2));
@@ -111,7 +112,7 @@ TEST_P(Files, ADraftWhoseVolumeIsAwayIsNotTakenForPublished) {
         Table(GetParam(), {{"path", volume}, {"sink.rolling-policy.rollover-interval", rollover}});
     const auto sink = OpenWriter(table, PrepareSink({table}, context_));
     sink->Write(Numbers(0, 2));
-    const std::string checkpoint = sink->Snapshot(1);
+    const std::string checkpoint = sink->Snapshot(CheckpointId(1));
     LocalFileSystem().Rename(volume, volume + ".away");
     EXPECT_THAT(ErrorOf([&] { OpenWriter(table, checkpoint); }), HasSubstr("is not there"));
     EXPECT_FALSE(LocalFileSystem().Stat(volume));
@@ -156,13 +157,13 @@ TEST_F(Files, AnOverwriteWaitsForItsLastWriterThroughARestart) {
   writers[0]->Write(Numbers(0, 1));
   writers[0]->EndOfInput();
   writers[1]->Write(Numbers(1, 2));
-  state = {writers[0]->Snapshot(1), writers[1]->Snapshot(1)};
-  OpenCommitter(write, context_)->Commit(1, state);
+  state = {writers[0]->Snapshot(CheckpointId(1)), writers[1]->Snapshot(CheckpointId(1))};
+  OpenCommitter(write, context_)->Commit(CheckpointId(1), state);
   restart();
   EXPECT_THAT(Read(write.table), ElementsAre(9));
 
   for (const auto& writer : writers) writer->EndOfInput();
-  state = {writers[0]->Snapshot(2), writers[1]->Snapshot(2)};
+  state = {writers[0]->Snapshot(CheckpointId(2)), writers[1]->Snapshot(CheckpointId(2))};
   restart();
   EXPECT_THAT(Read(write.table), ElementsAre(0, 1));
 
@@ -224,7 +225,7 @@ TEST(StoredState, JdbcSource) {
   const std::string stored =
       "\x0Bjdbc source\x01\x01n\x01\0\0\0\0\0\0\0\x09\0\0\0\0\0\0\0\x01\x05\x01\x01"
       "7"s;
-  const pb::ConnectorSnapshot again = LoadSnapshot(OpenSource(scan, {}, {&stored, 1})->Snapshot(1));
+  const pb::ConnectorSnapshot again = LoadSnapshot(OpenSource(scan, {}, {&stored, 1})->Snapshot(CheckpointId(1)));
   ASSERT_EQ(again.jdbc_source().ranges_size(), 1);
   const pb::JdbcSourceState::Range& range = again.jdbc_source().ranges(0);
   EXPECT_EQ(std::tuple(range.column(), range.from(), range.to(), range.includes_to(), range.rows_read()),
@@ -235,7 +236,7 @@ TEST(StoredState, JdbcSource) {
 TEST(StoredState, SocketSourceThatHasEnded) {
   const OptionMap options{{"connector", "socket"}, {"hostname", "127.0.0.1"}, {"port", "1"}, {"format", "csv"}};
   const std::string stored = "\x0Dsocket source\x01\x01";
-  EXPECT_TRUE(OpenSource({{"t", {{"n", Type::Int()}}, {}, {}, options}}, {}, {&stored, 1})->Poll(1, 0).finished);
+  EXPECT_TRUE(OpenSource({{"t", {{"n", Type::Int()}}, {}, {}, options}}, {}, {&stored, 1})->Poll(1, 0ms).finished);
 }
 
 TEST(StoredState, ProgramSource) {

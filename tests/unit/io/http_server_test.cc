@@ -11,7 +11,7 @@ namespace millrace {
 namespace {
 
 HttpResponse Get(int port, const std::string& target) {
-  return HttpClient("http://127.0.0.1:" + std::to_string(port)).Call({"GET", target}, 60'000);
+  return HttpClient("http://127.0.0.1:" + std::to_string(port)).Call({"GET", target}, 1min);
 }
 
 TEST(HttpServer, HandlersThatWaitHoldUpNoOther) {

@@ -18,7 +18,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 constexpr WallTime kNow(1'700'000'000'000);
-constexpr Millis kDelay = 10'000;
+constexpr Millis kDelay = 10s;
 
 // Diagnoses a job of one node. `describe` fills in that node's report for each second.
 std::vector<Diagnosis> After(int seconds, const std::function<void(int64_t second, pb::NodeMetrics&)>& describe) {
@@ -80,14 +80,14 @@ std::vector<Diagnosis> OfSilentPartition(bool is_its_end_known) {
   window.add_inputs();
 
   pb::NodeMetrics report;
-  report.set_running_millis(2 * kDelay);
+  report.set_running_millis(2 * kDelay.count());
   report.set_rows_out(1);
   evidence.nodes[1][0].Add(report, kDelay);
   for (uint32_t partition = 0; partition < 2; ++partition) {
     pb::NodeMetrics::Split& split = *report.add_splits();
     split.set_topic("clicks");
     split.set_partition(partition);
-    split.set_silent_millis(2 * kDelay);
+    split.set_silent_millis(2 * kDelay.count());
     if (partition == 0) split.set_watermark(kNow.millis());
     if (partition == 0 || is_its_end_known) split.set_pending_records(0);
   }

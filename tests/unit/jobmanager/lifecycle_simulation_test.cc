@@ -12,8 +12,8 @@ namespace {
 
 using Act = JobAction::Kind;
 constexpr TaskIndex kTasks = 4;
-constexpr Millis kEndOfChaos = 20'000;
-constexpr Millis kEndOfInput = 12'000;
+constexpr Millis kEndOfChaos = 20s;
+constexpr Millis kEndOfInput = 12s;
 
 Settings RestartSettings() {
   Settings settings;
@@ -31,17 +31,17 @@ class Simulation {
   Simulation(uint32_t seed, Coverage& coverage)
       : random_(seed),
         coverage_(coverage),
-        job_({.checkpoints = {.interval = 100, .min_pause = 20, .timeout = 1000},
+        job_({.checkpoints = {.interval = 100ms, .min_pause = 20ms, .timeout = 1s},
               .restarts = RestartPolicy(RestartSettings(), INT64_MAX),
               .awaits_recovery = seed % 10 == 0}) {
-    if (OneIn(4)) queue_.emplace(TimeInChaos(), JobEvent{event::Cancel{OneIn(2) ? 0 : 300}});
+    if (OneIn(4)) queue_.emplace(TimeInChaos(), JobEvent{event::Cancel{OneIn(2) ? 0ms : 300ms}});
     is_cancelled_ = !queue_.empty();
     for (int faults = 0; faults < 6; ++faults) {
       queue_.emplace(TimeInChaos(), JobEvent{event::WorkerLost{OneIn(2) ? "a" : "b"}});
       // Requests come in bursts, so that they meet each other.
       const SteadyTime burst = TimeInChaos();
       const auto request = [&](decltype(JobEvent::what) what) {
-        queue_.emplace(burst + random_() % 150, JobEvent{what});
+        queue_.emplace(burst + Millis(random_() % 150), JobEvent{what});
       };
       if (OneIn(3)) request(event::WorkerLeaving{"a"});
       if (OneIn(2)) request(event::Rescale{static_cast<uint32_t>(1 + random_() % 3)});
@@ -95,8 +95,8 @@ class Simulation {
     bool is_asked_to_leave = false;
     bool is_final = false;  // Of the checkpoint that was triggered last.
     bool is_final_complete = false;
-    CheckpointId triggered = 0;
-    CheckpointId completed = 0;
+    CheckpointId triggered;
+    CheckpointId completed;
     bool all_ended_at_trigger = false;
     std::set<TaskIndex> started, ended, acknowledged, published;
   };
@@ -107,20 +107,20 @@ class Simulation {
     bool drains = false;
     bool has_usable_folder = false;
     bool has_drained = false;
-    CheckpointId triggered_before = 0;
-    CheckpointId checkpoint = 0;
+    CheckpointId triggered_before;
+    CheckpointId checkpoint;
     bool is_writing = false;
     bool is_written = false;
   };
 
   bool HasSavedToStop() const { return savepoint_ && savepoint_->stops && savepoint_->is_written; }
   bool OneIn(uint32_t chances) { return random_() % chances == 0; }
-  SteadyTime TimeInChaos() { return SteadyTime(random_() % kEndOfChaos); }
-  bool Misfortune(uint32_t chances) { return now_ < SteadyTime(kEndOfChaos) && OneIn(chances); }
+  SteadyTime TimeInChaos() { return SteadyTime(random_() % kEndOfChaos.count()); }
+  bool Misfortune(uint32_t chances) { return now_ < SteadyTime(kEndOfChaos.count()) && OneIn(chances); }
 
   void Send(decltype(JobEvent::what) what, SteadyTime not_before = {}) {
     do {
-      const Millis delay = random_() % (Misfortune(200) ? 3000 : 30);
+      const Millis delay(random_() % (Misfortune(200) ? 3000 : 30));
       queue_.emplace(std::max(now_, not_before) + delay, JobEvent{what, job_.attempt()});
     } while (Misfortune(8));
   }
@@ -197,7 +197,7 @@ class Simulation {
       case Act::kDeploy:
         for (TaskIndex task = 0; task < kTasks; ++task) {
           Send(event::TaskStarted{task});
-          Send(event::InputEnded{task}, SteadyTime(kEndOfInput + task * 150));
+          Send(event::InputEnded{task}, SteadyTime(kEndOfInput.count() + task * 150));
         }
         return;
       case Act::kTrigger:
@@ -242,7 +242,8 @@ class Simulation {
     EXPECT_EQ(attempt_.started.size(), kTasks);
     EXPECT_EQ(attempt_.completed, attempt_.triggered) << "two checkpoints are under way";
     EXPECT_FALSE(attempt_.is_final_complete);
-    EXPECT_FALSE(savepoint_ && savepoint_->checkpoint != 0) << "a checkpoint follows that of a savepoint under way";
+    EXPECT_FALSE(savepoint_ && savepoint_->checkpoint != CheckpointId())
+        << "a checkpoint follows that of a savepoint under way";
     EXPECT_GT(id, stored_);
     attempt_.triggered = id;
     attempt_.acknowledged.clear();
@@ -282,7 +283,7 @@ class Simulation {
 
   void WriteSavepoint(CheckpointId id) {
     ASSERT_TRUE(savepoint_);
-    EXPECT_EQ(savepoint_->checkpoint, 0u) << "a savepoint is written twice";
+    EXPECT_EQ(savepoint_->checkpoint, CheckpointId()) << "a savepoint is written twice";
     EXPECT_GT(id, savepoint_->triggered_before) << "the savepoint is older than its request";
     EXPECT_EQ(id, attempt_.completed) << "the savepoint would wait for output that nobody publishes";
     EXPECT_EQ(attempt_.is_paused, savepoint_->stops);
@@ -290,7 +291,7 @@ class Simulation {
     EXPECT_TRUE(!savepoint_->drains || (savepoint_->has_drained && attempt_.is_final_complete));
     savepoint_->checkpoint = id;
     savepoint_->is_writing = true;
-    Send(event::SavepointWritten{job_.savepoint_number(), SavepointError(4)}, now_ + random_() % 400);
+    Send(event::SavepointWritten{job_.savepoint_number(), SavepointError(4)}, now_ + Millis(random_() % 400));
   }
 
   void ReportSavepoint(bool has_failed) {
@@ -299,7 +300,7 @@ class Simulation {
     EXPECT_EQ(has_failed, !savepoint_->is_written);
     EXPECT_TRUE(has_failed || !savepoint_->stops) << "a stop is reported before the job has ended";
     if (!has_failed) ++coverage_["saved"];
-    if (has_failed && savepoint_->stops && savepoint_->checkpoint != 0) ++coverage_["failed to stop"];
+    if (has_failed && savepoint_->stops && savepoint_->checkpoint != CheckpointId()) ++coverage_["failed to stop"];
     savepoint_.reset();
   }
 
@@ -322,7 +323,7 @@ class Simulation {
   Attempt attempt_;
   std::optional<Savepoint> savepoint_;
   uint32_t wanted_parallelism_ = 1;
-  CheckpointId stored_ = 0;
+  CheckpointId stored_;
   bool is_cancelled_ = false;
   bool has_fatal_fault_ = false;
   bool holds_slots_ = false;
@@ -350,9 +351,9 @@ TEST(JobLifecycle, KeepsItsPromisesInEverySimulatedOrder) {
 
 TEST(RestartPolicy, BacksOffUpToItsLimitAndForgetsAfterCalm) {
   RestartPolicy policy(RestartSettings(), INT64_MAX);
-  for (const Millis delay : {50, 75, 112, 168, 252, 378, 400, 400})
+  for (const Millis delay : {50ms, 75ms, 112ms, 168ms, 252ms, 378ms, 400ms, 400ms})
     EXPECT_EQ(policy.OnFailure(SteadyTime(1000)), delay);
-  EXPECT_EQ(policy.OnFailure(SteadyTime(1000 + 3'600'000)), 50);
+  EXPECT_EQ(policy.OnFailure(SteadyTime(1000 + 3'600'000)), 50ms);
 }
 
 TEST(RestartPolicy, GivesUpAboveTheFailureRate) {

@@ -18,17 +18,17 @@ size_t Fill(ResultBuffer& buffer, CheckpointId after_checkpoint) {
 
 TEST(ResultBuffer, PausesAQueryWhileItsCheckpointIsSlow) {
   ResultBuffer buffer(true, [] {});
-  EXPECT_EQ(Fill(buffer, 1), 17);
+  EXPECT_EQ(Fill(buffer, CheckpointId(1)), 17);
   EXPECT_TRUE(buffer.NeedsCheckpoint());
   // It covers none of these rows, so the next barrier must get through.
-  buffer.Release(1);
+  buffer.Release(CheckpointId(1));
   EXPECT_EQ(buffer.TakeCredit(), kMiB);
 }
 
 TEST(ResultBuffer, NeverHoldsUpABarrier) {
   ResultBuffer buffer(true, [] {});
-  EXPECT_EQ(Fill(buffer, 0), 40);
-  EXPECT_EQ(Fill(buffer, 1), 1);
+  EXPECT_EQ(Fill(buffer, CheckpointId(0)), 40);
+  EXPECT_EQ(Fill(buffer, CheckpointId(1)), 1);
 }
 
 }  // namespace

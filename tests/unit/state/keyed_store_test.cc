@@ -24,7 +24,7 @@ using Rows = std::map<std::string, std::string>;
 // One operator's state in all its subtasks: a table of entries and a sorted table.
 class State {
  public:
-  explicit State(size_t budget_bytes, Millis ttl = 0) : budget_(budget_bytes), ttl_(ttl) { Restore(1); }
+  explicit State(size_t budget_bytes, Millis ttl = 0ms) : budget_(budget_bytes), ttl_(ttl) { Restore(1); }
 
   void Restore(uint32_t parallelism) {
     subtasks_.clear();
@@ -118,7 +118,7 @@ class State {
     for (const pb::TableRole role : {pb::TABLE_GROUPS, pb::TABLE_LEFT_ROWS, pb::TABLE_RIGHT_ROWS}) {
       pb::TableDescription& table = *tables.Add();
       table.set_role(role);
-      table.set_ttl_millis(ttl_);
+      table.set_ttl_millis(ttl_.count());
       pb::StateColumn& column = *table.add_columns();
       column.set_name("value");
       *column.mutable_type() = ToProto(value_type);
@@ -228,20 +228,20 @@ TEST(KeyedStore, UploadsOnlyWhatIsNew) {
 }
 
 TEST(KeyedStore, ForgetsWhatWasNotWrittenWithinItsTtl) {
-  State state(64 << 20, 60'000);
+  State state(64 << 20, 1min);
   const WallTime start = WallTime::Now();
   state.Tick(start);
   state.Set("old", "x");
   state.Set("key", "old", "x");
   state.Append("key", "x");
-  state.Tick(start + 30'000);
+  state.Tick(start + 30s);
   state.Set("new", "y");
   state.Set("key", "new", "y");
   state.Append("key", "y");
   state.Checkpoint();
   for (const bool restores : {false, true}) {
     if (restores) state.Restore(2);
-    state.Tick(start + 60'000);
+    state.Tick(start + 1min);
     EXPECT_EQ(state.Get("old"), "");
     EXPECT_EQ(state.Get("new"), "y");
     EXPECT_EQ(state.Scan("key", ""), (Rows{{"new", "y"}}));
@@ -257,7 +257,7 @@ TEST(KeyedStore, RefusesStateOfAnotherShape) {
   EXPECT_THAT([&] { state.Restore(1); }, ThrowsMessage<Error>(HasSubstr("value has another expression or type")));
 }
 
-pb::Manifest ManifestOf(CheckpointId id) {
+pb::Manifest ManifestOf(uint64_t id) {
   pb::Manifest manifest;
   manifest.set_checkpoint_id(id);
   return manifest;

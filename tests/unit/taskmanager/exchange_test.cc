@@ -16,11 +16,13 @@ class InboxTest : public testing::Test {
   void AddRows(size_t channel, size_t rows, size_t cost = 0) {
     inbox_.Add(channel, {.batch = {.rows = rows}, .cost = cost});
   }
-  void AddBarrier(size_t channel, int64_t id) { inbox_.Add(channel, {Element::Kind::kBarrier, id}); }
+  void AddBarrier(size_t channel, uint64_t id) {
+    inbox_.Add(channel, {.kind = Element::Kind::kBarrier, .checkpoint = CheckpointId(id)});
+  }
 
   std::string Drain() {
     std::string seen;
-    while (const auto news = inbox_.Take(0)) {
+    while (const auto news = inbox_.Take(0ms)) {
       const auto* delivery = std::get_if<Delivery>(&*news);
       seen += delivery != nullptr ? fmt::format("[{} rows on {}]", delivery->element.batch.rows, delivery->channel)
                                   : fmt::format("[checkpoint {}]", std::get<Command>(*news).id);

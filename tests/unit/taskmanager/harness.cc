@@ -111,7 +111,7 @@ class Harness::Job {
   }
 
   void CheckpointAndRestore() {
-    ++checkpoint_;
+    checkpoint_ = checkpoint_.Next();
     ForEachOperator([&](TestNode& node) { node.op->Flush(node); });
     ForEachOperator([&](TestNode& node) {
       node.unkeyed_snapshot.clear();
@@ -210,7 +210,7 @@ class Harness::Job {
   TemporaryDirectory folder_;
   MemoryBudget budget_;
   const CheckpointFiles files_{LocalFileSystem(), folder_.path(), 1};
-  CheckpointId checkpoint_ = 0;
+  CheckpointId checkpoint_;
   bool has_ended_ = false;
   std::vector<std::string> changes_;  // Of this step.
   std::multiset<std::string> result_;
@@ -234,11 +234,11 @@ std::string Harness::Feed(std::string_view table, std::string_view changes) {
 }
 
 std::string Harness::AdvanceWatermark(int64_t millis) {
-  return job_->Step([&] { job_->AdvanceWatermark(millis); });
+  return job_->Step([&] { job_->AdvanceWatermark(Watermark(millis)); });
 }
 
 std::string Harness::AdvanceClock(int64_t millis) {
-  return job_->Step([&] { job_->clock.now = job_->clock.Now() + millis; });
+  return job_->Step([&] { job_->clock.now = job_->clock.Now() + Millis(millis); });
 }
 
 std::string Harness::CheckpointAndRestore() {

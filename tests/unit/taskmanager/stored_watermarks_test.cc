@@ -27,18 +27,21 @@ std::string Stored(const SplitIdentity& split, Watermark watermark) {
 }
 
 TEST(StoredWatermarks, APartitionGetsItsOwnUnderTheSameRule) {
-  const std::vector state{Stored({"a", false}, 5), Stored({"b", false}, 25), Stored({"ended", false}, kFinalWatermark)};
+  const std::vector state{Stored({"a", false}, Watermark(5)), Stored({"b", false}, Watermark(25)),
+                          Stored({"ended", false}, kFinalWatermark)};
   const Reader reader({{"b", false}, {"new", false}, {"ended", false}, {"a", false}});
-  EXPECT_THAT(LoadWatermarks(reader, "rule", state), ElementsAre(25, kNoWatermark, kNoWatermark, 5));
+  EXPECT_THAT(LoadWatermarks(reader, "rule", state),
+              ElementsAre(Watermark(25), kNoWatermark, kNoWatermark, Watermark(5)));
   EXPECT_THAT(LoadWatermarks(reader, "another rule", state), testing::Each(kNoWatermark));
 }
 
 TEST(StoredWatermarks, AShareThatWasDealtAnewGetsTheLeast) {
-  const std::vector state{Stored({"0 of 2"}, 25), Stored({"1 of 2"}, 5)};
-  EXPECT_THAT(LoadWatermarks(Reader({{"0 of 2"}}), "rule", state), ElementsAre(25));
-  EXPECT_THAT(LoadWatermarks(Reader({{"0 of 3"}}), "rule", state), ElementsAre(5));
-  EXPECT_THAT(LoadWatermarks(Reader({SplitIdentity()}), "rule", std::vector{Stored({}, 25), Stored({}, 5)}),
-              ElementsAre(5));
+  const std::vector state{Stored({"0 of 2"}, Watermark(25)), Stored({"1 of 2"}, Watermark(5))};
+  EXPECT_THAT(LoadWatermarks(Reader({{"0 of 2"}}), "rule", state), ElementsAre(Watermark(25)));
+  EXPECT_THAT(LoadWatermarks(Reader({{"0 of 3"}}), "rule", state), ElementsAre(Watermark(5)));
+  EXPECT_THAT(LoadWatermarks(Reader({SplitIdentity()}), "rule",
+                             std::vector{Stored({}, Watermark(25)), Stored({}, Watermark(5))}),
+              ElementsAre(Watermark(5)));
 }
 
 }  // namespace

@@ -18,40 +18,40 @@ TEST(WatermarkMerger, FollowsTheSlowestInputThatIsNotIdle) {
   WatermarkMerger merger;
   merger.AddInput();
   merger.AddInput();
-  merger.Advance(0, 30);
+  merger.Advance(0, Watermark(30));
   EXPECT_EQ(merger.Merged(), kNoWatermark);
-  merger.Advance(1, 10);
-  EXPECT_EQ(merger.Merged(), 10);
+  merger.Advance(1, Watermark(10));
+  EXPECT_EQ(merger.Merged(), Watermark(10));
   merger.SetIdle(1);
-  EXPECT_EQ(merger.Merged(), 30);
+  EXPECT_EQ(merger.Merged(), Watermark(30));
   merger.Advance(0, kFinalWatermark);
   EXPECT_TRUE(merger.IsIdle());
-  EXPECT_EQ(merger.Merged(), 10);
+  EXPECT_EQ(merger.Merged(), Watermark(10));
 }
 
 TEST(InputWatermarks, AnIdleSubtaskOfASourceIsLeftOut) {
   InputWatermarks input;
   input.AddChannels(2, Source(0), true);
-  IdleAt(input, 0, 10);
-  input.Advance(1, 30);
-  EXPECT_EQ(input.Merged(), 30);
+  IdleAt(input, 0, Watermark(10));
+  input.Advance(1, Watermark(30));
+  EXPECT_EQ(input.Merged(), Watermark(30));
   input.SetIdle(1);
   EXPECT_TRUE(input.IsIdle());
-  EXPECT_EQ(input.Merged(), 30);
+  EXPECT_EQ(input.Merged(), Watermark(30));
 }
 
 TEST(InputWatermarks, SubtasksThatRelayTheSameSourcesAreIdleOnlyTogether) {
   InputWatermarks input;
   input.AddChannels(2, ShuffledFrom(0), true);
-  IdleAt(input, 0, 10);
-  input.Advance(1, 30);
+  IdleAt(input, 0, Watermark(10));
+  input.Advance(1, Watermark(30));
   EXPECT_FALSE(input.IsIdle());
-  EXPECT_EQ(input.Merged(), 10);
+  EXPECT_EQ(input.Merged(), Watermark(10));
   input.SetIdle(1);
   EXPECT_TRUE(input.IsIdle());
-  EXPECT_EQ(input.Merged(), 10);
-  IdleAt(input, 0, 30);
-  EXPECT_EQ(input.Merged(), 30);
+  EXPECT_EQ(input.Merged(), Watermark(10));
+  IdleAt(input, 0, Watermark(30));
+  EXPECT_EQ(input.Merged(), Watermark(30));
 }
 
 TEST(InputWatermarks, ASourceWaitsForItsOwnLongerWayButNotForAnotherSource) {
@@ -59,10 +59,10 @@ TEST(InputWatermarks, ASourceWaitsForItsOwnLongerWayButNotForAnotherSource) {
   input.AddChannels(1, Source(0), true);
   input.AddChannels(1, ShuffledFrom(0), true);
   input.AddChannels(1, ShuffledFrom(1), true);
-  input.Advance(0, 30);
-  IdleAt(input, 1, 20);
-  IdleAt(input, 2, 10);
-  EXPECT_EQ(input.Merged(), 20);
+  input.Advance(0, Watermark(30));
+  IdleAt(input, 1, Watermark(20));
+  IdleAt(input, 2, Watermark(10));
+  EXPECT_EQ(input.Merged(), Watermark(20));
 }
 
 TEST(InputWatermarks, OneSubtaskOfASourceMayStayIdleWhileTheOthersMoveOn) {
@@ -70,8 +70,8 @@ TEST(InputWatermarks, OneSubtaskOfASourceMayStayIdleWhileTheOthersMoveOn) {
   input.AddChannels(1, Source(0), false);
   input.AddChannels(1, ShuffledFrom(0), false);
   input.SetIdle(0);
-  input.Advance(1, 30);
-  EXPECT_EQ(input.Merged(), 30);
+  input.Advance(1, Watermark(30));
+  EXPECT_EQ(input.Merged(), Watermark(30));
 }
 
 TEST(TimeOrigins, ANodeHearsAllOnceEachOfItsWaysHasBeenShuffled) {
