@@ -42,7 +42,8 @@ class LocalEngine final : public Engine {
     ConfigureStorage(settings);
     pb::Hello hello;
     hello.set_version(std::string(kVersion));
-    hello.set_worker_id(worker.id = "local");
+    worker.id = "local";
+    hello.set_worker_id(worker.id);
     hello.set_slots(kSlots);
     worker.state_directory = directory_ + "/state";
     worker.memory_bytes = settings.Get(setting::kMemoryBudget);

@@ -28,6 +28,8 @@ set(MILLRACE_ENGINE_FLAGS -fPIC -fno-semantic-interposition -fvisibility-inlines
 # -g1 gives function names and line tables, which stack traces and profiles need. Packages hold them in a separate file.
 if(MILLRACE_DEBUG)
   list(APPEND MILLRACE_ENGINE_FLAGS -O0 -g1)
+elseif(MILLRACE_SANITIZE)
+  list(APPEND MILLRACE_ENGINE_FLAGS -O1 -g1)
 else()
   list(APPEND MILLRACE_ENGINE_FLAGS -O2 -g1)
 endif()

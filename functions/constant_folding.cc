@@ -30,7 +30,8 @@ class Folder {
       args.push_back(std::move(folded.expr));
     }
     const ExprPtr rebuilt = args == expr->args ? expr : WithArgs(*expr, std::move(args));
-    return known = {constant ? Compute(rebuilt) : rebuilt, constant};
+    known = {constant ? Compute(rebuilt) : rebuilt, constant};
+    return known;
   }
 
  private:

@@ -1,6 +1,6 @@
 """Runs clang-format, clang-tidy, ruff, mypy, prettier, eslint and tsc.
 
-With --fix, the formatters rewrite the files. If files are named, clang-tidy reads only those.
+With --fix, the formatters rewrite the files. If files are named, clang-tidy reads only their folders.
 """
 
 import hashlib
@@ -40,7 +40,7 @@ def cpp_files() -> list[Path]:
 
 
 def dependencies() -> dict[Path, list[str]]:
-    """The files that the compiler read for each source file, itself first."""
+    """The files that the compiler read for each translation unit, itself first."""
     found = {}
     for block in output_of("ninja", "-C", str(BUILD), "-t", "deps").split("\n\n"):
         if names := [line.strip() for line in block.splitlines()[1:]]:
@@ -54,7 +54,7 @@ def digest_of(name: str) -> bytes:
 
 
 def compile_flags() -> dict[Path, list[str]]:
-    """What g++ is given for each source file, but for its own name and those of its input and output."""
+    """What g++ is given for each translation unit, but for its own name and those of its input and output."""
     entries = json.loads((BUILD / "compile_commands.json").read_text())
     return {Path(entry["file"]): shlex.split(entry["command"])[1:-4] for entry in entries}
 
@@ -80,9 +80,12 @@ def clang_flags(source: Path, all_flags: dict[Path, list[str]]) -> list[str]:
 
 def tidy(sources: list[Path]) -> bool:
     """clang-tidy costs more than the compiler, so a clean verdict is kept under a digest of all that led to it."""
-    # The few files that CMake does not build need no flags of their own.
-    all_flags = dict.fromkeys(sources, ["-std=gnu++20"]) | compile_flags()
     read = dependencies()
+    # The unity build compiles most files as part of their folder's unit.
+    unit_of = {(BUILD / name).resolve(): unit for unit, names in read.items() for name in names if name.endswith(".cc")}
+    units = sorted({unit_of.get(source, source) for source in sources})
+    # The few files that CMake does not build need no flags of their own.
+    all_flags = dict.fromkeys(units, ["-std=gnu++20"]) | compile_flags()
     tool = environment("clang").name + LIBRARIES.name + (ROOT / ".clang-tidy").read_text()
     CLEAN_VERDICTS.mkdir(parents=True, exist_ok=True)
 
@@ -99,7 +102,7 @@ def tidy(sources: list[Path]) -> bool:
             verdict_of(source).touch()
         return done.returncode == 0
 
-    unjudged = {source: clang_flags(source, all_flags) for source in sources if not verdict_of(source).exists()}
+    unjudged = {unit: clang_flags(unit, all_flags) for unit in units if not verdict_of(unit).exists()}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         return all(list(pool.map(check, unjudged, unjudged.values())))
 

@@ -1,4 +1,4 @@
-"""Times the sinks. docs/connectors/kafka.md and jdbc.md have the figures.
+"""Times the sinks. docs/performance.md has the figures.
 
 kafka [--flink]   Nexmark's bids from Kafka to Kafka, exactly once: events for each CPU-second
 postgres          rows a second from a CSV file into PostgreSQL, beside psql's \\copy of the same file

@@ -213,7 +213,10 @@ Draft InferTopic(const InferArguments& arguments) {
 void Try(Draft draft, const InferArguments& arguments) try {
   if (!arguments.topic.empty()) draft.SetOption("scan.bounded.mode", "latest-offset");
   size_t rows = 0;
-  Query(draft, "SELECT * FROM t", [&](const ChangeBatch& batch) { return (rows += batch.rows) < arguments.records; });
+  Query(draft, "SELECT * FROM t", [&](const ChangeBatch& batch) {
+    rows += batch.rows;
+    return rows < arguments.records;
+  });
 } catch (const Error& error) {
   if (error.fault() != Fault::kData) throw;
   log::Warning("the table does not read all of the input; a larger --sample may help: {}", Describe(error));

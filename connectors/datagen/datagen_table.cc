@@ -123,7 +123,10 @@ FieldRecipe ReadRecipe(Options& options, const std::string& prefix, const Field&
     const bool element = type.kind() == TypeKind::kArray || (type.kind() == TypeKind::kMultiset && child.name == "key");
     recipe.children.push_back(ReadRecipe(options, prefix + (element ? "element" : child.name) + ".", child, rows));
   }
-  if (type.kind() == TypeKind::kMultiset) recipe.children[1].min = recipe.children[1].max = 1;
+  if (type.kind() == TypeKind::kMultiset) {
+    recipe.children[1].min = 1;
+    recipe.children[1].max = 1;
+  }
   return recipe;
 }
 

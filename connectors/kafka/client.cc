@@ -71,7 +71,8 @@ void AddTlsStores(const TlsStores& stores, OptionMap& settings) {
     settings["ssl.keystore.location"] = stores.key.path;
     settings["ssl.keystore.password"] = stores.key.password;
   } else {
-    settings["ssl.certificate.location"] = settings["ssl.key.location"] = stores.key.path;
+    settings["ssl.certificate.location"] = stores.key.path;
+    settings["ssl.key.location"] = stores.key.path;
   }
 }
 

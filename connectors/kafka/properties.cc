@@ -248,7 +248,8 @@ KafkaProperties KafkaProperties::Read(Options& options) {
   PropertyReader reader(options, properties.client);
   for (const std::string_view name : kMayHoldSecrets) options.AllowSecrets(fmt::format("{}{}", kPrefix, name));
   for (const std::string_view name : kNameFiles) options.FileToRead(reader.Key(name));
-  properties.client["bootstrap.servers"] = properties.brokers = ReadBrokers(options, reader.Key("bootstrap.servers"));
+  properties.brokers = ReadBrokers(options, reader.Key("bootstrap.servers"));
+  properties.client["bootstrap.servers"] = properties.brokers;
   properties.group = reader.Text("group.id").value_or("");
   properties.offset_reset = options.Choice(reader.Key("auto.offset.reset"), {"none", "earliest", "latest"});
   properties.commit_offsets = options.Bool(reader.Key("commit.offsets.on.checkpoint"), true);

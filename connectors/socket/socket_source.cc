@@ -151,7 +151,8 @@ class SocketSource final : public SourceReader {
       Message message = received_.view().substr(taken_, end - taken_);
       if (delimiter_ == '\n' && message.ends_with('\r')) message.remove_suffix(1);
       messages_.push_back(message);
-      taken_ = searched_ = std::min(end + 1, received_.size());
+      searched_ = std::min(end + 1, received_.size());
+      taken_ = searched_;
     }
   }
 

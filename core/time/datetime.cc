@@ -43,7 +43,8 @@ void FormatClock(uint32_t second_of_day, uint32_t nanos, int precision, Buffer& 
   WriteTwoDigits(second_of_day / 3600, text);
   WriteTwoDigits(second_of_day / 60 % 60, text + 3);
   WriteTwoDigits(second_of_day % 60, text + 6);
-  text[2] = text[5] = ':';
+  text[2] = ':';
+  text[5] = ':';
   text[8] = '.';
   char* const fraction = text + 9;
   fraction[0] = static_cast<char>('0' + nanos / 100'000'000);
@@ -193,7 +194,8 @@ void FormatDate(int32_t days, Buffer& out) {
   WriteTwoDigits(year % 100, text + 2);
   WriteTwoDigits(date.month, text + 5);
   WriteTwoDigits(date.day, text + 8);
-  text[4] = text[7] = '-';
+  text[4] = '-';
+  text[7] = '-';
 }
 
 void FormatTime(int32_t millis, int precision, Buffer& out) {

@@ -99,8 +99,10 @@ class Parser {
       fields_.half_day = ConsumeName(kHalfDays, 1);
       return fields_.half_day.has_value();
     }
-    if (absl::StrContains("Eec", element.letter))
-      return (fields_.weekday = ConsumeName(kDayNames, element.count)).has_value();
+    if (absl::StrContains("Eec", element.letter)) {
+      fields_.weekday = ConsumeName(kDayNames, element.count);
+      return fields_.weekday.has_value();
+    }
     const std::optional<size_t> month =
         absl::StrContains("ML", element.letter) ? ConsumeName(kMonthNames, element.count) : std::nullopt;
     fields_.month = static_cast<int64_t>(month.value_or(0)) + 1;

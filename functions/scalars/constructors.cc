@@ -36,7 +36,10 @@ ColumnPtr MakeMaps(const Call& call) {
       const Value key = ValueAt(call.args[i], row);
       size_t last = i;
       for (size_t later = i + 2; later < call.args.size(); later += 2) {
-        if (EqualValues(key, ValueAt(call.args[later], row))) repeated[last = later] = true;
+        if (EqualValues(key, ValueAt(call.args[later], row))) {
+          repeated[later] = true;
+          last = later;
+        }
       }
       key.AppendTo(out.mutable_child(0));
       ValueAt(call.args[last + 1], row).AppendTo(out.mutable_child(1));

@@ -86,7 +86,8 @@ void ExportColumn(const ColumnPtr& column, ArrowArray& out) {
     kept.pointers[0] = kept.validity.data();
     out.null_count = -1;  // Not counted.
   }
-  kept.pointers[1] = kept.pointers[2] = column->data().data();
+  kept.pointers[1] = column->data().data();
+  kept.pointers[2] = column->data().data();
   if (layout == Layout::kBytes || layout == Layout::kList) kept.pointers[1] = column->offsets();
   if (layout == Layout::kUInt8) {
     kept.bits.resize(column->size() / 8 + 1);

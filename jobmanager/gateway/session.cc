@@ -27,7 +27,8 @@ class Overridden {
   Overridden(Settings& settings, const OptionMap& overrides) : settings_(settings), before_(settings) {
     Settings changed = settings;
     for (const auto& [key, value] : overrides) changed.Set(key, value);
-    settings = during_ = changed;
+    settings = changed;
+    during_ = changed;
   }
 
   // What the statement itself has SET stays.

@@ -47,7 +47,8 @@ void ResultBuffer::Rewind(CheckpointId restored) {
   Release(restored);
   const std::lock_guard lock(mutex_);
   held_.clear();
-  held_bytes_ = owed_credit_ = 0;
+  held_bytes_ = 0;
+  owed_credit_ = 0;
 }
 
 void ResultBuffer::Finish(std::optional<Error> error) {

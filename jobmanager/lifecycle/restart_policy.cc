@@ -14,10 +14,12 @@ RestartPolicy::RestartPolicy(const Settings& settings, int64_t max_failures_in_a
     calm_after_ = settings.Get(setting::kResetBackoffThreshold);
     max_failures_ = settings.Get(setting::kAttemptsBeforeResetBackoff);
   } else if (type.starts_with("fixed")) {
-    first_delay_ = longest_delay_ = settings.Get(setting::kFixedDelay);
+    longest_delay_ = settings.Get(setting::kFixedDelay);
+    first_delay_ = longest_delay_;
     max_failures_ = settings.Get(setting::kFixedDelayAttempts);
   } else if (type.starts_with("failure")) {
-    first_delay_ = longest_delay_ = settings.Get(setting::kFailureRateDelay);
+    longest_delay_ = settings.Get(setting::kFailureRateDelay);
+    first_delay_ = longest_delay_;
     rate_window_ = settings.Get(setting::kFailureRateInterval);
     max_failures_ = settings.Get(setting::kMaxFailuresPerInterval);
   }

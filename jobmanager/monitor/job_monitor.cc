@@ -35,8 +35,12 @@ NodeInfo Describe(const pb::Node& node, uint32_t parallelism) {
 
 void ClearRates(std::vector<NodeInfo>& nodes) {
   for (NodeInfo& node : nodes) {
-    for (SubtaskInfo& subtask : node.subtasks)
-      subtask.rows_in_per_second = subtask.rows_out_per_second = subtask.busy = subtask.backpressured = 0;
+    for (SubtaskInfo& subtask : node.subtasks) {
+      subtask.rows_in_per_second = 0;
+      subtask.rows_out_per_second = 0;
+      subtask.busy = 0;
+      subtask.backpressured = 0;
+    }
   }
 }
 

@@ -65,7 +65,8 @@ void MergeColumns(Relation& joined, const std::vector<ColumnPair>& pairs, JoinKi
     const ExprPtr value =
         kind == JoinKind::kFull ? either : MakeCast(joined.Ref(kind == JoinKind::kRight ? right : left), either->type);
     merged.push_back({.name = joined.scope[left].name, .index = appender.Add(value)});
-    joined.scope[left].qualified_only = joined.scope[right].qualified_only = true;
+    joined.scope[left].qualified_only = true;
+    joined.scope[right].qualified_only = true;
   }
   joined.scope.insert(joined.scope.begin(), merged.begin(), merged.end());
   joined.node = appender.Finish();

@@ -29,7 +29,8 @@ class MatchBinder {
         rows_(env, BindFrom(*table.left, env, {})),
         whole_(env, rows_.input) {
     Uncorrelated(rows_.input, table.span, "MATCH_RECOGNIZE");
-    rows_.env.outer = whole_.env.outer = nullptr;
+    rows_.env.outer = nullptr;
+    whole_.env.outer = nullptr;
     whole_.intercept = [this](const ast::Expr& expr, const Clause&) { return BindReference(expr); };
   }
 

@@ -234,7 +234,10 @@ void TokenCursor::Fail(std::string_view expected) const {
   const Token& token = Peek();
   if (token.kind == TokenKind::kInvalid) Reject(token.span, token.text);
   SourceSpan where = token.span;
-  if (token.kind == TokenKind::kEnd && at_ > 0) where.begin = where.end = tokens_[at_ - 1].span.end;
+  if (token.kind == TokenKind::kEnd && at_ > 0) {
+    where.end = tokens_[at_ - 1].span.end;
+    where.begin = where.end;
+  }
   Reject(where, fmt::format("expected {}, but found {}", expected, DescribeToken(token)), SuggestKeyword());
 }
 

@@ -85,21 +85,26 @@ class EventTable {
 
   // `matched` is what reaches an operator that matches retractions with its rows, or null.
   void Choose(const Demand* matched) {
-    for_rows_ = for_versions_ = for_sinks_ = scan_;
+    for_rows_ = scan_;
+    for_versions_ = scan_;
+    for_sinks_ = scan_;
     if (!applies_ && (matched == nullptr || !ReadsVaryingMetadata(*matched))) return;
     ReadKeysAndMarks();
     EventHandling handling = base_;
     handling.stored = FirstColumns(base_.width);
     if (!applies_) {
       handling.mode = Mode::kRetractions;
-      for_rows_ = for_sinks_ = Finish(handling);
+      for_sinks_ = Finish(handling);
+      for_rows_ = for_sinks_;
       return;
     }
     if (std::optional<ColumnList> stored = StoredForUpserts()) {
       handling.mode = Mode::kUpserts;
       handling.stored = *std::move(stored);
     }
-    for_rows_ = for_versions_ = for_sinks_ = Finish(handling);
+    for_sinks_ = Finish(handling);
+    for_rows_ = for_sinks_;
+    for_versions_ = for_sinks_;
     if (handling.mode == Mode::kWholeRows && !base_.is_asked_for) {
       EventHandling written = handling;
       written.is_for_sinks = true;

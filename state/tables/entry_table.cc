@@ -46,7 +46,8 @@ void EntryTable::LoadValue(std::string_view stored, Entry& entry, EntryMap& owne
   ByteReader in(value.bytes);
   codec_.Load(in, entry.value());
   entry.written_ = value.written;
-  entry.exists_ = entry.is_stored_ = true;
+  entry.exists_ = true;
+  entry.is_stored_ = true;
   if (owner.owns_memory()) owner.Remeasure(entry);
 }
 

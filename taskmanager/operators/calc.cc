@@ -14,7 +14,9 @@ class InputSplitter {
  public:
   ExprPtr Rewrite(const ExprPtr& expr) {
     if (const auto known = rewritten_.find(expr.get()); known != rewritten_.end()) return known->second;
-    return rewritten_[expr.get()] = IsInput(*expr) ? Refer(expr) : RewriteArgs(expr);
+    ExprPtr rewritten = IsInput(*expr) ? Refer(expr) : RewriteArgs(expr);
+    rewritten_[expr.get()] = rewritten;
+    return rewritten;
   }
   const std::vector<ExprPtr>& inputs() const { return inputs_; }
 

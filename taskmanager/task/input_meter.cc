@@ -93,7 +93,8 @@ void InputMeter::PublishSample(Input& input) {
 void InputMeter::AddTo(pb::NodeMetrics& metrics) const {
   const std::lock_guard lock(mutex_);
   for (const Input& input : inputs_) {
-    pb::NodeMetrics::Port& port = *metrics.add_ports() = input.sample;
+    pb::NodeMetrics::Port& port = *metrics.add_ports();
+    port = input.sample;
     port.set_rows(input.rows.get());
   }
 }

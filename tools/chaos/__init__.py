@@ -1,1 +1,1 @@
-"""A cluster under a seeded schedule of faults, whose output must be exact (docs/operations.md)."""
+"""A cluster under a seeded schedule of faults, whose output must be exact (docs/testing.md)."""

@@ -40,7 +40,10 @@ class Join : public Node {
 
   std::vector<Demand> Needs(const Demand& demand) const override {
     std::vector<Demand> needs = DemandsOfJoinInputs(*this, demand, conditions_);
-    if (timing_ && timing_->clock == TimeAttribute::kEvent) needs[0].watermarks = needs[1].watermarks = true;
+    if (timing_ && timing_->clock == TimeAttribute::kEvent) {
+      needs[0].watermarks = true;
+      needs[1].watermarks = true;
+    }
     return needs;
   }
 

@@ -56,8 +56,10 @@ class IntervalJoin final : public Operator {
         now_(ByEventTime() ? context.eval.watermark.millis() : 0) {
     sides_[0].is_preserved = kind_ != pb::JoinSpec::INNER && kind_ != pb::JoinSpec::RIGHT;
     sides_[1].is_preserved = kind_ == pb::JoinSpec::RIGHT || kind_ == pb::JoinSpec::FULL;
-    sides_[1].upper = -(sides_[0].lower = spec.lower());
-    sides_[1].lower = -(sides_[0].upper = spec.upper());
+    sides_[0].lower = spec.lower();
+    sides_[0].upper = spec.upper();
+    sides_[1].lower = -spec.upper();
+    sides_[1].upper = -spec.lower();
   }
 
   void Process(Port port, const ChangeBatch& batch, Output& out) override {

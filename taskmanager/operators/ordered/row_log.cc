@@ -35,7 +35,8 @@ void RowLog::Save(Buffer& out) const {
 }
 
 void RowLog::Load(ByteReader& in) {
-  base_ = begin_ = in.ReadVarint();
+  begin_ = in.ReadVarint();
+  base_ = begin_;
   for (uint64_t left = in.ReadVarint(); left > 0; --left) {
     AddRow();
     bytes_.Append(in.ReadSized());

@@ -51,7 +51,8 @@ TEST_F(Api, CarriesEveryTypeThroughAJobAndALambda) {
                         {{"a", {1, 2}}, {"b", {}}},
                         std::pair("é", 1.5)};
   std::vector<Everything> rows(70);
-  rows[0] = rows[68] = full;
+  rows[0] = full;
+  rows[68] = full;
   const Table table = env.FromValues(rows);
   EXPECT_EQ(Changes(table.Limit(1)),
             "+I[TRUE, -1, 0.5, 123.45, x'00ff', 1969-12-31, 1970-01-01 00:00:00.000001, 1970-01-01 00:00:02.000000, "

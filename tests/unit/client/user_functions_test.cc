@@ -46,7 +46,7 @@ TEST_F(Api, CallsANonDeterministicFunctionOnceForEachRow) {
 
 TEST_F(Api, JoinsATableFunction) {
   env.CreateTemporaryFunction("Halves", [](const std::string& product, int64_t amount, Collector<Order>& out) {
-    while ((amount /= 2) > 0) out.Collect({product, amount});
+    for (amount /= 2; amount > 0; amount /= 2) out.Collect({product, amount});
   });
   EXPECT_EQ(
       Changes("SELECT o.amount, h.amount FROM orders o LEFT JOIN LATERAL TABLE(Halves(product, amount)) h ON TRUE"),
