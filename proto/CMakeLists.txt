@@ -28,11 +28,9 @@ endforeach()
 
 millrace_layer(proto PUBLIC millrace_functions protobuf::libprotobuf)
 target_sources(millrace_proto PRIVATE ${messages})
-millrace_unity_build(millrace_proto)
 target_include_directories(millrace_proto SYSTEM PUBLIC ${generated})
 
 add_library(millrace_services OBJECT ${services})
-millrace_unity_build(millrace_services)
 target_link_libraries(millrace_services PUBLIC millrace_proto gRPC::grpc++)
 target_link_libraries(Millrace PRIVATE millrace_services)
 target_compile_options(millrace_services PRIVATE ${MILLRACE_ENGINE_FLAGS})
