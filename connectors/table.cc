@@ -56,10 +56,12 @@ Description DescribeTable(const TableDefinition& table, Role role, std::optional
       role == Role::kSource ? description.source_traits.parallelism : description.sink_traits.parallelism;
   const std::optional<uint32_t> asked = options.Parallelism();
   if (asked && parallelism && asked != parallelism) {
-    options.Warn(fmt::format("table {} needs a parallelism of {}, not {}", table.name, *parallelism, *asked));
+    options.Warn(role == Role::kSource ? "scan.parallelism" : "sink.parallelism",
+                 fmt::format("table {} needs a parallelism of {}, not {}", table.name, *parallelism, *asked));
   }
   if (!parallelism) parallelism = asked;
   description.source_traits.warnings = options.Finish();
+  for (Warning& warning : description.source_traits.warnings) warning.table = table.name;
   description.sink_traits.warnings = description.source_traits.warnings;
   return description;
 } catch (const Error& error) {

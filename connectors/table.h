@@ -7,6 +7,7 @@
 
 #include "core/data/type.h"
 #include "core/settings/settings.h"
+#include "core/warning.h"
 #include "functions/expr.h"
 
 // What the planner knows of connectors. Describing a table reads its options, and reaches no outside system.
@@ -37,7 +38,7 @@ struct SourceTraits {
   bool looks_up = false;                    // Whether a join can ask it for the rows of a key.
   std::vector<std::string> filter_columns;  // Physical columns. A condition that reads only these reaches the scan.
   bool takes_limit = false;                 // Whether TableScan::limit is of use to it.
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 struct SinkTraits {
@@ -49,7 +50,7 @@ struct SinkTraits {
   bool can_overwrite = false;
   bool needs_watermarks = false;
   std::vector<uint32_t> shuffle_by;  // Columns whose equal values one subtask must get.
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
 };
 
 // Both throw Error for an unknown connector, format or option, a missing or invalid option, and a column that the

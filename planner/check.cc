@@ -7,6 +7,7 @@
 
 #include "connectors/table.h"
 #include "core/error_codes.h"
+#include "core/settings/query_settings.h"
 #include "planner/binder/binder.h"
 #include "planner/failed_definitions.h"
 #include "planner/parser/parser.h"
@@ -70,6 +71,10 @@ class Checker {
       if (table != nullptr && FollowsFromOptions(*table, *error)) {
         Add(Severity::kNote, offset,
             fmt::format("not checked further, because of the options of {}", table->name.Brief()));
+      } else if (!error->details().table.empty() && reported_.contains(FirstLine(*error))) {
+        Add(Severity::kNote, offset, "not checked further, because of the options of " + error->details().table);
+      } else if (is_mode_unknown_ && PlansInOtherMode(statement)) {
+        return Add(Severity::kNote, offset, "not checked further, because the runtime mode could not be set");
       } else if (const std::optional<std::string> cause = failed_.CauseOf(*error, statement.text)) {
         Add(Severity::kNote, offset, "not checked further, because " + *cause);
       } else {
@@ -90,13 +95,29 @@ class Checker {
       return Add(Severity::kWarning, statement.offset + function->library->span.begin,
                  "the library is not loaded, since that would run its code", "add --allow-libraries");
     }
+    const auto* set = parsed ? std::get_if<ast::Set>(&parsed->body) : nullptr;
+    const bool sets_mode = set != nullptr && set->option && set->option->key.text == setting::kRuntimeMode.key;
+    is_mode_unknown_ |= sets_mode;  // Until the statement has succeeded.
     const PlannedStatement planned = session_.Execute(statement.text, statement.first_line);
-    for (const std::string& warning : planned.warnings) {
-      if (reported_.insert(warning).second) Add(Severity::kWarning, PlaceOfWarning(warning, statement), warning);
+    if (sets_mode) is_mode_unknown_ = false;
+    failed_.AddSuccess(statement.text);
+    for (const Warning& warning : planned.warnings) {
+      // Each statement that uses a table repeats its warnings.
+      const uint32_t offset = PlaceOf(warning, statement);
+      if (warned_.emplace(offset, warning.message).second) Add(Severity::kWarning, offset, warning.message);
     }
     if (planned.job && !planned.job->bounded()) WarnOfState(*planned.job, statement.offset);
     if (const auto* create = parsed ? std::get_if<ast::CreateTable>(&parsed->body) : nullptr)
       Remember(*create, statement.offset);
+  }
+
+  bool PlansInOtherMode(const ScriptStatement& statement) {
+    Settings& settings = session_.settings();
+    const Settings before = settings;
+    settings.Set(setting::kRuntimeMode.key, settings.Get(setting::kRuntimeMode) == "batch" ? "streaming" : "batch");
+    const bool plans = !ErrorOf([&] { session_.Execute(statement.text, statement.first_line); });
+    settings = before;
+    return plans;
   }
 
   void Remember(const ast::CreateTable& create, uint32_t offset) {
@@ -106,13 +127,13 @@ class Checker {
     tables_[table.name.Brief()] = table;
   }
 
-  uint32_t PlaceOfWarning(const std::string& warning, const ScriptStatement& statement) const {
-    for (const auto& [name, table] : tables_) {
-      for (const auto& [key, offset] : table.option_offsets) {
-        if (warning.starts_with(fmt::format("option '{}'", key))) return offset;
-      }
+  // An option that CREATE TABLE lacks has come from a hint, LIKE or ALTER TABLE, and is blamed on the statement.
+  uint32_t PlaceOf(const Warning& warning, const ScriptStatement& statement) const {
+    if (const auto table = tables_.find(warning.table); table != tables_.end()) {
+      const auto option = table->second.option_offsets.find(warning.option);
+      if (option != table->second.option_offsets.end()) return option->second;
     }
-    return statement.offset;
+    return statement.offset + warning.where.value_or(SourceSpan()).begin;
   }
 
   void WarnOfState(const pb::JobGraph& job, uint32_t offset) {
@@ -175,9 +196,11 @@ class Checker {
 
   SqlSession session_;
   const bool loads_libraries_;
+  bool is_mode_unknown_ = false;         // Whether the last SET of the runtime mode has failed.
   std::map<std::string, Table> tables_;  // By the name that errors use.
   FailedDefinitions failed_{session_};
-  std::set<std::string> reported_;  // Messages.
+  std::set<std::string> reported_;                     // The messages of errors.
+  std::set<std::pair<uint32_t, std::string>> warned_;  // The places and messages of warnings.
   std::vector<Finding> findings_;
 };
 

@@ -27,42 +27,95 @@ size_t LastPartOf(const std::vector<Token>& tokens, size_t at) {
   return at;
 }
 
-// The catalog in which the name at `where` is looked up. Nothing for the name of a function that is called.
-std::optional<std::string> CatalogOfName(std::string_view sql, SourceSpan where, const std::string& current) {
-  const std::vector<Token> tokens = TokensOf(sql);
+// The first and the last token of the name at `where`. Nothing for the name of a function that is called.
+std::optional<std::pair<size_t, size_t>> FindDottedName(const std::vector<Token>& tokens, SourceSpan where) {
   size_t first = 0;
   while (tokens[first].kind != Token::Kind::kEnd && tokens[first].span.begin < where.begin) ++first;
   const size_t last = LastPartOf(tokens, first);
-  const size_t parts = (last - first) / 2 + 1;
   if (tokens[last].span.end < where.end) return std::nullopt;
+  return std::pair(first, last);
+}
+
+// The catalog in which the name at `where` is looked up. Nothing for the name of a function that is called.
+std::optional<std::string> CatalogOfName(std::string_view sql, SourceSpan where, const std::string& current) {
+  const std::vector<Token> tokens = TokensOf(sql);
+  const auto name = FindDottedName(tokens, where);
+  if (!name) return std::nullopt;
+  const auto [first, last] = *name;
+  const size_t parts = (last - first) / 2 + 1;
   const bool names_database = first > 0 && IsOneOf(tokens[first - 1].keyword, {"USE", "DATABASE"});
   return parts == (names_database ? 2 : 3) ? tokens[first].text : current;
+}
+
+bool IsUnqualifiedName(std::string_view sql, SourceSpan where) {
+  const auto name = FindDottedName(TokensOf(sql), where);
+  return name && name->first == name->second;
+}
+
+// What a CREATE, ALTER, DROP or USE is about, by the last part of its name.
+struct StatementTarget {
+  std::string verb;
+  bool is_catalog = false;
+  std::string name;
+  std::optional<std::string> new_name;  // Of RENAME TO.
+};
+
+// Goes by the tokens, since the statement may not parse.
+std::optional<StatementTarget> FindTarget(std::string_view sql) {
+  const std::vector<Token> tokens = TokensOf(sql);
+  if (!IsOneOf(tokens[0].keyword, {"CREATE", "ALTER", "DROP", "USE"})) return std::nullopt;
+  StatementTarget target{.verb = std::string(tokens[0].keyword)};
+  size_t at = 1;
+  while (IsOneOf(tokens[at].keyword, {"OR", "REPLACE", "TEMPORARY", "SYSTEM", "MATERIALIZED"})) ++at;
+  if (tokens[at].kind == Token::Kind::kEnd || tokens[at].keyword == "MODULES") return std::nullopt;
+  target.is_catalog = tokens[at].keyword == "CATALOG";
+  if (target.is_catalog || target.verb != "USE") ++at;
+  while (IsOneOf(tokens[at].keyword, {"IF", "NOT", "EXISTS"})) ++at;
+  at = LastPartOf(tokens, at);
+  if (!IsName(tokens[at])) return std::nullopt;
+  target.name = tokens[at].text;
+  if (at + 3 < tokens.size() && tokens[at + 1].keyword == "RENAME" && tokens[at + 2].keyword == "TO") {
+    target.new_name = tokens[LastPartOf(tokens, at + 3)].text;
+  }
+  return target;
 }
 
 }  // namespace
 
 void FailedDefinitions::Add(std::string_view sql) {
-  const std::vector<Token> tokens = TokensOf(sql);
-  if (!IsOneOf(tokens[0].keyword, {"CREATE", "ALTER"})) return;
-  size_t at = 1;
-  while (IsOneOf(tokens[at].keyword, {"OR", "REPLACE", "TEMPORARY", "SYSTEM", "MATERIALIZED"})) ++at;
-  if (tokens[at].kind == Token::Kind::kEnd) return;
-  const bool is_catalog = tokens[at].keyword == "CATALOG";
-  ++at;
-  while (IsOneOf(tokens[at].keyword, {"IF", "NOT", "EXISTS"})) ++at;
-  at = LastPartOf(tokens, at);
-  if (!IsName(tokens[at])) return;
-  const std::string& name = tokens[at].text;
-
-  if (tokens[0].keyword == "ALTER") {
-    unaltered_.insert(name);
-    const bool renames = at + 3 < tokens.size() && tokens[at + 1].keyword == "RENAME" && tokens[at + 2].keyword == "TO";
-    if (renames) unaltered_.insert(tokens[LastPartOf(tokens, at + 3)].text);
-  } else if (!is_catalog) {
+  const std::optional<StatementTarget> target = FindTarget(sql);
+  if (!target) return;
+  const std::string& name = target->name;
+  if (target->verb == "USE") {
+    unused_ = name;
+  } else if (target->verb == "DROP") {
+    if (defined_.contains(name)) outdated_[name] = "dropped";
+  } else if (target->verb == "ALTER") {
+    outdated_[name] = "altered";
+    if (target->new_name) outdated_[*target->new_name] = "altered";
+  } else if (!target->is_catalog) {
     undefined_[absl::AsciiStrToLower(name)] = name;
+    if (defined_.contains(name)) outdated_.try_emplace(name, "defined anew");
   } else if (session_.catalog().FindCatalog(name) == nullptr) {
     session_.Execute(fmt::format("CREATE CATALOG {} WITH ('type' = 'generic_in_memory')", QuoteIdentifier(name)));
     refused_catalogs_.insert(name);
+  }
+}
+
+void FailedDefinitions::AddSuccess(std::string_view sql) {
+  const std::optional<StatementTarget> target = FindTarget(sql);
+  if (!target) return;
+  if (target->verb == "USE") {
+    unused_.reset();
+  } else if (target->verb == "CREATE") {
+    defined_.insert(target->name);
+    undefined_.erase(absl::AsciiStrToLower(target->name));
+  } else if (target->verb == "DROP") {
+    defined_.erase(target->name);
+    outdated_.erase(target->name);
+  } else if (target->new_name) {
+    defined_.erase(target->name);
+    defined_.insert(*target->new_name);
   }
 }
 
@@ -75,11 +128,16 @@ std::optional<std::string> FailedDefinitions::CauseOf(const Error& error, std::s
   if (const std::optional<std::string> catalog = FindRefusedCatalog(error, sql)) {
     return fmt::format("the catalog {} could not be defined", Sample(*catalog));
   }
+  if (unused_ && details.code == ErrorCode::kUnknownObject && details.where && IsUnqualifiedName(sql, *details.where)) {
+    return fmt::format("{} could not be used", Sample(*unused_));
+  }
   // These faults would be there whatever the table's columns.
   if (details.fault == Fault::kUnsupported || !Parses(sql)) return std::nullopt;
   for (const Token& token : TokensOf(sql)) {
-    if (IsName(token) && unaltered_.contains(token.text))
-      return fmt::format("{} could not be altered", Sample(token.text));
+    const auto outdated = outdated_.find(token.text);
+    if (IsName(token) && outdated != outdated_.end()) {
+      return fmt::format("{} could not be {}", Sample(token.text), outdated->second);
+    }
   }
   return std::nullopt;
 }

@@ -66,11 +66,12 @@ class SqlSession::State {
     const std::optional<std::string> warning =
         planner::Locating(option.key.span, [&] { return settings_.Set(option.key.text, option.value); });
     if (warning) {
-      context.Warn({*warning});
+      context.Warn({Warning{.message = *warning, .where = option.key.span}});
     } else if (option.key.text.starts_with(kStoragePrefix) ||
                option.key.text.starts_with(connectors::kafka::kKerberosPrefix)) {
-      context.Warn(
-          {"'" + Sample(option.key.text) + "' has no effect in a script; give it with -D when the process starts"});
+      context.Warn({Warning{.message = "'" + Sample(option.key.text) +
+                                       "' has no effect in a script; give it with -D when the process starts",
+                            .where = option.key.span}});
     }
   }
 

@@ -8,6 +8,7 @@
 
 #include "core/data/change_batch.h"
 #include "core/settings/settings.h"
+#include "core/warning.h"
 
 namespace millrace {
 
@@ -45,7 +46,10 @@ struct PlannedStatement {
   // If the job starts from a savepoint, and the passes have removed a cross product: the same job with that product.
   // A savepoint that holds the product's rows fits only this one.
   std::shared_ptr<const pb::JobGraph> job_with_cross_products;
-  std::vector<std::string> warnings;
+  // Likewise with the Top-N that earlier releases made of a rank below a LIMIT, a window of processing time or a join
+  // that is bounded in time, although those take no retractions.
+  std::shared_ptr<const pb::JobGraph> job_with_retracting_top_n;
+  std::vector<Warning> warnings;
   bool updates = false;                   // Whether a query gives any change but an insert.
   std::optional<JobCommand> job_command;  // If there is one, it gives the statement's result.
 };

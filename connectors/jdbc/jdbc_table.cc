@@ -41,7 +41,7 @@ void ReadUrl(Options& options, JdbcTable& table) {
   if (user) table.url.parameters["user"] = *user;
   if (password) table.url.parameters["password"] = *password;
   for (const std::string& name : jdbc::DialectOf(table.url).unused_parameters(table.url)) {
-    options.Warn(fmt::format("the parameter '{}' in option 'url' has no effect", Sample(name)));
+    options.Warn("url", fmt::format("the parameter '{}' in option 'url' has no effect", Sample(name)));
   }
 }
 

@@ -95,7 +95,7 @@ void ReadFormats(const TableDefinition& definition, Options& options, KafkaTable
   }
   bool long_name = table.upsert || options.Text("value.format");
   if (long_name && !table.upsert && options.Text("format")) {
-    options.Warn("option 'value.format' has no effect, since 'format' is set");
+    options.Warn("value.format", "option 'value.format' has no effect, since 'format' is set");
     long_name = false;
   }
   table.value_format = ReadFormat(options, long_name ? "value.format" : "format", std::move(fields), OnlyTopic(table));

@@ -204,7 +204,8 @@ class PropertyReader {
                         Error(Fault::kQuery, fmt::format("unknown option '{}{}'", kPrefix, Sample(name)),
                               fmt::format("did you mean '{}{}'?", kPrefix, *near)));
       }
-      options_.Warn(fmt::format("option '{}{}' has no effect: it is not a known property", kPrefix, Sample(name)));
+      options_.Warn(fmt::format("{}{}", kPrefix, name),
+                    fmt::format("option '{}{}' has no effect: it is not a known property", kPrefix, Sample(name)));
     }
   }
 

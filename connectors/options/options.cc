@@ -138,7 +138,7 @@ std::optional<uint32_t> Options::Parallelism() {
 }
 
 void Options::Ignore(Role role, std::string_view key, std::string_view why) {
-  if (Has(key) && role == role_) Warn(fmt::format("option '{}' has no effect: {}", key, why));
+  if (Has(key) && role == role_) Warn(key, fmt::format("option '{}' has no effect: {}", key, why));
 }
 
 void Options::Refuse(Role role, std::string_view key, std::string_view hint) {
@@ -148,7 +148,7 @@ void Options::Refuse(Role role, std::string_view key, std::string_view hint) {
   }
 }
 
-std::vector<std::string> Options::Finish() {
+std::vector<Warning> Options::Finish() {
   const std::vector<std::string> unknown = Unasked();
   if (unknown.empty()) return std::move(warnings_);
   const std::string& key = unknown.front();

@@ -10,6 +10,7 @@
 #include "connectors/task_lease.h"
 #include "core/error.h"
 #include "core/settings/settings.h"
+#include "core/warning.h"
 
 namespace millrace::connectors {
 
@@ -59,10 +60,12 @@ class Options {
   // For an option of Flink's that has no effect here, or that Millrace lacks. In the other role it is passed over.
   void Ignore(Role role, std::string_view key, std::string_view why);
   void Refuse(Role role, std::string_view key, std::string_view hint = {});
-  void Warn(std::string warning) { warnings_.push_back(std::move(warning)); }
+  void Warn(std::string_view key, std::string message) {
+    warnings_.push_back({.message = std::move(message), .option = std::string(key)});
+  }
 
   // Throws if there is an option that nothing asked for. Returns the warnings.
-  std::vector<std::string> Finish();
+  std::vector<Warning> Finish();
 
  private:
   // Whether the option is set. It is known from then on.
@@ -75,7 +78,7 @@ class Options {
   std::optional<TaskLease> lease_;
   std::vector<std::string> secret_keys_;
   std::vector<std::string> asked_;
-  std::vector<std::string> warnings_;
+  std::vector<Warning> warnings_;
 };
 
 // The error, with the code kBadOption and the key as its subject.

@@ -7,6 +7,7 @@
 #include "core/settings/job_settings.h"
 #include "core/time/datetime.h"
 #include "jobmanager/restore/state_fate.h"
+#include "proto/job_graph.pb.h"
 
 namespace millrace {
 namespace {
@@ -34,16 +35,25 @@ PlannedStatement TableOfJobs(std::span<const JobInfo> jobs) {
 }
 
 void ChooseJobForSavepoint(PlannedStatement& planned, JobManager& manager) {
-  if (!planned.job_with_cross_products) return;
   const auto losses_of = [&](const pb::JobGraph& job) {
     return std::ranges::count_if(manager.Preview(job), [](const StateFate& fate) {
       return fate.kind == StateFate::Kind::kDropped || fate.needs_consent;
     });
   };
-  if (losses_of(*planned.job) <= losses_of(*planned.job_with_cross_products)) return;
-  planned.job = planned.job_with_cross_products;
-  planned.warnings.emplace_back(
-      "the job keeps a cross product, since the savepoint holds its rows; without the savepoint it would have none");
+  // A plan that can go wrong is run only for a savepoint that it has written itself.
+  const std::shared_ptr<const pb::JobGraph> with_top_n = planned.job_with_retracting_top_n;
+  if (with_top_n && losses_of(*with_top_n) == 0 && losses_of(*planned.job) > 0) {
+    planned.job = with_top_n;
+    planned.updates |= planned.kind == PlannedStatement::Kind::kQuery && with_top_n->nodes().rbegin()->emits_changes();
+    planned.warnings.push_back(
+        {"the job keeps a Top-N whose retractions the operators after it may mishandle, since the savepoint holds its "
+         "rows; without the savepoint it would have none"});
+  } else if (planned.job_with_cross_products && losses_of(*planned.job_with_cross_products) < losses_of(*planned.job)) {
+    planned.job = planned.job_with_cross_products;
+    planned.warnings.push_back(
+        {"the job keeps a cross product, since the savepoint holds its rows; without the savepoint it would have "
+         "none"});
+  }
 }
 
 PlannedStatement DryRun(const PlannedStatement& planned, JobManager& manager) {

@@ -78,8 +78,10 @@ void Operation::Start(Plan plan) {
              .fields = std::move(planned.fields),
              .time_zone = TimeZone::Named(settings.Get(setting::kLocalTimeZone)).name(),
              .is_streaming = planned.kind == Kind::kQuery && settings.Get(setting::kRuntimeMode) == "streaming",
-             .warnings = std::move(planned.warnings),
              .updates = planned.updates};
+  for (const Warning& warning : planned.warnings) {
+    if (std::ranges::count(header_.warnings, warning.message) == 0) header_.warnings.push_back(warning.message);
+  }
   fixed_rows_ = std::move(planned.rows);
   if (planned.job) {
     if (planned.kind == Kind::kQuery && queries_ != nullptr) query_place_ = queries_->Take();

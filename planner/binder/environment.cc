@@ -17,8 +17,8 @@ StatementContext::StatementContext(const CatalogManager& catalog, const Settings
       eval{.zone = TimeZone::Named(settings.Get(setting::kLocalTimeZone)),
            .query_start = batch ? std::optional(WallTime::Now()) : std::nullopt} {}
 
-void StatementContext::Warn(const std::vector<std::string>& more) {
-  for (const std::string& warning : more) {
+void StatementContext::Warn(const std::vector<Warning>& more) {
+  for (const Warning& warning : more) {
     if (std::find(warnings.begin(), warnings.end(), warning) == warnings.end()) warnings.push_back(warning);
   }
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/warning.h"
 #include "functions/evaluator.h"
 #include "planner/binder/relation.h"
 #include "planner/catalog/catalog_manager.h"
@@ -15,7 +16,7 @@ namespace millrace::planner {
 struct StatementContext {
   StatementContext(const CatalogManager& catalog, const Settings& settings);
 
-  void Warn(const std::vector<std::string>& more);
+  void Warn(const std::vector<Warning>& more);
 
   const CatalogManager& catalog;
   const Settings& settings;
@@ -24,7 +25,7 @@ struct StatementContext {
   // False while a view is defined or described. Tables need no valid options then.
   bool reads_tables = true;
   std::optional<ast::Name> explain_after;  // The pass after which EXPLAIN shows the plan.
-  std::vector<std::string> warnings;
+  std::vector<Warning> warnings;
   std::map<const CatalogEntry*, NodePtr> views;  // The views bound so far, so that each is bound once.
   uint32_t depth = 0;
 };

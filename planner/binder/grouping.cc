@@ -169,12 +169,35 @@ NodePtr Grouping::ExpandSets(const NodePtr& input, ColumnList& keys) const {
   return MakeUnion(std::move(copies));
 }
 
-// Without GROUP BY, a correlated aggregate has a row even for the outer rows that nothing matches.
+std::vector<int32_t> Grouping::EmptySets() const {
+  std::vector<int32_t> numbers;
+  for (int32_t number = 0; number < std::ssize(sets_); ++number) {
+    if (sets_[number].empty()) numbers.push_back(number);
+  }
+  return numbers;
+}
+
+// Without GROUP BY, or with an empty grouping set, a correlated aggregate has a row even for the outer rows that
+// nothing matches. In a stream, grouping sets with keys get none: the join that pads would not fit their savepoints.
 bool Grouping::NeedsRowForNoInput(const ExprList& values, QueryUse use) const {
-  if (!keys_.empty() || block_.input.correlation.empty()) return false;
+  if (EmptySets().empty() || block_.input.correlation.empty()) return false;
+  if (!keys_.empty()) return block_.env.batch();
   const bool null_anyway = use == QueryUse::kScalar && IsCall(*values[0], kAggregateMarker) &&
                            block_.aggregates[values[0]->index].signature.null_when_empty;
   return !null_anyway;
+}
+
+// A padded row has NULL for its set's number. It becomes the group of each empty set.
+NodePtr Grouping::NumberPaddedRows(const NodePtr& groups) const {
+  const ExprPtr number = groups->Ref(keys_.size());
+  std::vector<NodePtr> copies;
+  for (const int32_t set : EmptySets()) {
+    const NodePtr rows = copies.empty() ? groups : Filter(groups, MakeCall("IS NULL", {number}));
+    std::vector<Projection> projections = PassThrough(*rows);
+    projections[keys_.size()].value = MakeCall("COALESCE", {number, MakeInt(set)});
+    copies.push_back(Project(rows, std::move(projections)));
+  }
+  return copies.size() == 1 ? copies[0] : MakeUnion(std::move(copies));
 }
 
 void Grouping::Aggregate(ExprList& values, QueryUse use) {
@@ -194,6 +217,7 @@ void Grouping::Aggregate(ExprList& values, QueryUse use) {
                           .ttl_millis = StateTtlOf(block_.select->from.get(), block_.env, block_.select->hints),
                           .origin = origin_};
   if (sets_.size() > 1) node = ExpandSets(node, aggregation.keys);
+  if (sets_.size() > 1 && input.correlation.empty()) aggregation.empty_sets = EmptySets();
   const uint32_t own_keys = aggregation.keys.size();
   for (const uint32_t column : CorrelatedColumns(input)) aggregation.keys.push_back(column);
   const uint32_t first_call = aggregation.keys.size();
@@ -206,6 +230,7 @@ void Grouping::Aggregate(ExprList& values, QueryUse use) {
   Relation groups{.node = node, .correlation = MoveCorrelation(input, *node, own_keys)};
   const bool pads = NeedsRowForNoInput(values, use);
   if (pads) PadForEachOuterRow(groups, block_.env);
+  if (pads && sets_.size() > 1 && block_.env.batch()) groups.node = NumberPaddedRows(groups.node);
 
   for (uint32_t key = 0; key < keys_.size(); ++key) key_values_.push_back(groups.node->Ref(key));
   if (sets_.size() > 1) set_number_ = groups.node->Ref(keys_.size());

@@ -25,7 +25,9 @@ class Grouping {
   uint32_t AddKey(const ast::Expr& key);
   Sets BindSets(const ast::Expr& item);
   NodePtr ExpandSets(const NodePtr& input, ColumnList& keys) const;
+  std::vector<int32_t> EmptySets() const;
   bool NeedsRowForNoInput(const ExprList& values, QueryUse use) const;
+  NodePtr NumberPaddedRows(const NodePtr& groups) const;
   ExprPtr GroupingBits(const Expr& marker) const;
   ExprPtr Lift(const ExprPtr& value) const;
 

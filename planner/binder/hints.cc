@@ -92,7 +92,8 @@ void WarnOfNoEffect(const ast::Hint& hint, const Environment& env) {
   std::string_view reason = "it is not known";
   if (IsSelectHint(hint)) reason = "it belongs after SELECT";
   if (hint.name.text == kTableHint) reason = "it belongs after a table's name";
-  env.statement->Warn({fmt::format("the hint {} has no effect: {}", Sample(hint.name.text), reason)});
+  env.statement->Warn({Warning{.message = fmt::format("the hint {} has no effect: {}", Sample(hint.name.text), reason),
+                               .where = env.OriginOf(hint.name.span, "").where}});
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ class EmptyRowTrace {
  public:
   EmptyRowTrace(const PhysicalPlan& plan, const EvalContext& context) : plan_(plan), context_(context) {}
 
-  bool FailsFrom(OperatorId aggregate) {
+  // Takes the number of an empty grouping set, or nothing for an aggregate without keys.
+  bool FailsFrom(OperatorId aggregate, std::optional<int32_t> set) {
     ExprList& empty = rows_[aggregate];
     empty = UnknownRow(plan_[aggregate]);
     for (ExprPtr& result : empty) {
@@ -43,6 +44,9 @@ class EmptyRowTrace {
         result = Zero(result->type);
       }
     }
+    const auto& spec = *plan_[aggregate].SpecAs<pb::GroupAggregateSpec>();
+    if (set) empty[spec.keys_size() - 1] = MakeInt(*set);
+    if (spec.has_empty_sets_condition() && !MayHold(spec.empty_sets_condition(), empty)) return fails_;
     for (OperatorId id = aggregate + 1; id < plan_.operators.size() && !fails_; ++id) {
       const auto is_reached = [&](const Edge& input) { return rows_.contains(input.from); };
       if (std::ranges::any_of(plan_[id].inputs, is_reached)) Follow(id);
@@ -166,7 +170,9 @@ class EmptyRowTrace {
 }  // namespace
 
 bool EmptyRowWouldFail(const PhysicalPlan& plan, OperatorId aggregate, const EvalContext& context) {
-  return EmptyRowTrace(plan, context).FailsFrom(aggregate);
+  const auto fails = [&](std::optional<int32_t> set) { return EmptyRowTrace(plan, context).FailsFrom(aggregate, set); };
+  const auto& sets = plan[aggregate].SpecAs<pb::GroupAggregateSpec>()->empty_sets();
+  return sets.empty() ? fails(std::nullopt) : std::ranges::any_of(sets, fails);
 }
 
 }  // namespace millrace::planner

@@ -5,8 +5,9 @@
 
 namespace millrace::planner {
 
-// Whether the row that an aggregate without GROUP BY gives for no input would fail an operator that it reaches: as a
-// divisor of 0, or as NULL in a sink's NOT NULL column. Requires a plan without local aggregates and exchanges.
+// Whether the row that an aggregate without GROUP BY, or an empty grouping set, gives for no input would fail an
+// operator that it reaches: as a divisor of 0, or as NULL in a sink's NOT NULL column. Requires a plan without local
+// aggregates and exchanges.
 bool EmptyRowWouldFail(const PhysicalPlan& plan, OperatorId aggregate, const EvalContext& context);
 
 }  // namespace millrace::planner

@@ -5,7 +5,8 @@
 //   SELECT id, (SELECT COUNT(*) FROM refunds) FROM orders     would give NULL, not 0, until the first refund
 //
 // So an aggregate that feeds a join, a union or another aggregate keeps its empty group. The plan's shape stays the
-// same, and with it the meaning of all stored state.
+// same, and with it the meaning of all stored state. An empty grouping set, such as the total of a ROLLUP, is an
+// aggregate without GROUP BY too.
 //
 // Every job begins with no input, so the empty row is left out where it would fail the job before its first row:
 //
@@ -39,12 +40,17 @@ PhysicalPlan KeepEmptyGroups(const PhysicalPlan& plan, const PassContext& contex
   PhysicalPlan result = plan;
   for (size_t id = 0; id < plan.operators.size(); ++id) {
     const Spec* aggregate = plan[id].SpecAs<Spec>();
-    if (!is_combined[id] || aggregate == nullptr || !aggregate->keys().empty()) continue;
+    if (!is_combined[id] || aggregate == nullptr) continue;
+    if (!aggregate->keys().empty() && aggregate->empty_sets().empty()) continue;
     if (aggregate->emit() == Spec::AT_END || EmptyRowWouldFail(plan, id, context.eval)) continue;
     Spec spec = *aggregate;
     spec.set_keeps_empty_group(true);
     result.operators[id].SetSpec(spec);
-    result.operators[id].state = "the accumulators of its one group, which is emitted even if it is empty";
+    if (spec.keys().empty()) {
+      result.operators[id].state = "the accumulators of its one group, which is emitted even if it is empty";
+    } else {
+      result.operators[id].state += "; those of the total, which is emitted even if it is empty";
+    }
   }
   return result;
 }

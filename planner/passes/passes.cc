@@ -14,6 +14,7 @@ constexpr Pass<Plan> kLogicalPasses[] = {
     {"rank-limits", PlaceRankLimits},
     {"simplify", Simplify},
     {"factor-disjunctions", FactorDisjunctions},
+    {"join-order", ReorderJoins},
     {"top-n", FindTopN},
     {"specialize", Specialize},
     {"share-subplans", ShareSubplans},  // Before pruning, so that a table is read once for all its readers.

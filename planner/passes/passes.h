@@ -17,6 +17,8 @@ struct PassContext {
   const EvalContext& eval;
   // False for the plan that takes over the state of a job which has stored a cross product.
   bool removes_cross_products = true;
+  // False for the plan that takes over the state of a job which has a Top-N below an operator that relies on inserts.
+  bool protects_inserts = true;
 };
 
 template <typename PlanType>
@@ -38,6 +40,8 @@ Plan PlaceRankLimits(const Plan& plan, const PassContext& context);
 Plan Simplify(const Plan& plan, const PassContext& context);
 // Takes out of an OR what all its branches have, if that gives a join its key.
 Plan FactorDisjunctions(const Plan& plan, const PassContext& context);
+// Changes the order of inner joins, if that avoids a cross product.
+Plan ReorderJoins(const Plan& plan, const PassContext& context);
 // Makes a Top-N of a rank to which Simplify has brought a limit, and a deduplication of a Top-N by time.
 Plan FindTopN(const Plan& plan, const PassContext& context);
 // Computes the keys of joins before them, and aggregates overlapping windows by slices.
@@ -70,7 +74,8 @@ PhysicalPlan ChooseOperators(const Plan& plan, const Settings& settings, uint32_
 PhysicalPlan SplitDistinctAggregates(const PhysicalPlan& plan, const PassContext& context);
 // Aggregates in part before an exchange.
 PhysicalPlan InsertLocalAggregates(const PhysicalPlan& plan, const PassContext& context);
-// Has an aggregate without GROUP BY emit the result of no rows, where other rows depend on that.
+// Has an aggregate without GROUP BY, or an empty grouping set, emit the result of no rows, where other rows depend on
+// that.
 PhysicalPlan KeepEmptyGroups(const PhysicalPlan& plan, const PassContext& context);
 // Adds an exchange wherever rows are not in the subtask in which their consumer needs them.
 PhysicalPlan InsertExchanges(const PhysicalPlan& plan, const PassContext& context);

@@ -142,9 +142,10 @@ std::set<const Node*> FindReliedOnToInsert(const Plan& plan) {
 }
 
 // Limits each rank that has a filter as its only consumer.
-Plan LimitFilteredRanks(const Plan& plan) {
+Plan LimitFilteredRanks(const Plan& plan, const PassContext& context) {
   const std::map<const Node*, size_t> consumers = CountConsumers(plan);
-  const std::set<const Node*> relied_on_to_insert = FindReliedOnToInsert(plan);
+  const std::set<const Node*> relied_on_to_insert =
+      context.protects_inserts ? FindReliedOnToInsert(plan) : std::set<const Node*>();
   return Transform(plan, [&](const Node& original, const NodePtr& node) -> NodePtr {
     const auto* calc = dynamic_cast<const Calc*>(node.get());
     if (calc == nullptr || consumers.at(original.input().get()) > 1) return node;
@@ -193,7 +194,8 @@ Plan PlaceRankLimits(const Plan& plan, const PassContext& context) {
 
 Plan FindTopN(const Plan& plan, const PassContext& context) {
   Plan result = plan;
-  for (Plan limited = LimitFilteredRanks(result); limited != result; limited = LimitFilteredRanks(result)) {
+  for (Plan limited = LimitFilteredRanks(result, context); limited != result;
+       limited = LimitFilteredRanks(result, context)) {
     result = Simplify(limited, context);
   }
   return Transform(result, [](const Node&, const NodePtr& node) { return AsDeduplication(node); });

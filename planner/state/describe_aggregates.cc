@@ -105,7 +105,7 @@ static void Describe(const pb::GroupAggregateSpec& spec, StateBuilder& state) {
                                         ? AccumulatorsOfPartials(spec.calls(), state.input(), keys.size())
                                         : DescribeCalls(spec.calls(), spec.input_retracts(), spec.ttl_millis(), state);
   // Consumers rely on the one row of a kept group, which would be inserted a second time if the group expired.
-  const int64_t group_ttl_millis = spec.keeps_empty_group() ? 0 : spec.ttl_millis();
+  const int64_t group_ttl_millis = spec.keeps_empty_group() && keys.empty() ? 0 : spec.ttl_millis();
   state.AddTable({.role = pb::TABLE_GROUPS,
                   .name = "groups",
                   .columns = accumulators,

@@ -43,8 +43,16 @@ static void Describe(const pb::ResolveConflictsSpec& spec, StateBuilder& state) 
   state.PassOn(state.input());
 }
 
+static void Describe(const pb::MarkMovesSpec& spec, StateBuilder& state) {
+  state.SetParameters(pb::MarkMovesSpec());
+  state.AddKeys(state.Select(0, spec.keys()));
+  state.AddKeys(state.Select(0, spec.identity()));
+  state.PassOn(state.input());
+}
+
 const DescriberRegistration<pb::ToChangelogSpec> kToChangelog(Describe);
 const DescriberRegistration<pb::FromChangelogSpec> kFromChangelog(Describe);
 const DescriberRegistration<pb::ResolveConflictsSpec> kResolveConflicts(Describe);
+const DescriberRegistration<pb::MarkMovesSpec> kMarkMoves(Describe);
 
 }  // namespace millrace::planner

@@ -80,7 +80,8 @@ void DefineFunction(const ast::FunctionStatement& statement, const LibraryAccess
 
 void ShipLibraries(Functions& functions, PlannedStatement& planned) {
   const std::set<const SharedLibrary*> libraries = functions.TakeLibrariesUsed();
-  for (std::shared_ptr<const pb::JobGraph>* graph : {&planned.job, &planned.job_with_cross_products}) {
+  for (std::shared_ptr<const pb::JobGraph>* graph :
+       {&planned.job, &planned.job_with_cross_products, &planned.job_with_retracting_top_n}) {
     if (*graph == nullptr || libraries.empty()) continue;
     const auto job = std::make_shared<pb::JobGraph>(**graph);
     for (const SharedLibrary* library : libraries) job->add_libraries(library->content());

@@ -37,6 +37,10 @@ std::shared_ptr<const pb::JobGraph> BuildJob(const Plan& plan, StatementKind kin
   return job;
 }
 
+bool Differ(const pb::JobGraph& left, const pb::JobGraph& right) {
+  return !google::protobuf::util::MessageDifferencer::Equals(left, right);
+}
+
 PlannedStatement Finish(const Plan& plan, StatementKind kind, std::string_view name, const StatementContext& context,
                         bool explain) {
   if (explain) return TextResult(Explain(plan, context));
@@ -44,9 +48,16 @@ PlannedStatement Finish(const Plan& plan, StatementKind kind, std::string_view n
   PlannedStatement planned{.kind = kind, .job = BuildJob(plan, kind, name, passes)};
   if (context.settings.Get(setting::kRecoveryPath).empty()) return planned;
   passes.removes_cross_products = false;
-  const std::shared_ptr<const pb::JobGraph> other = BuildJob(plan, kind, name, passes);
-  if (!google::protobuf::util::MessageDifferencer::Equals(*other, *planned.job))
-    planned.job_with_cross_products = other;
+  const std::shared_ptr<const pb::JobGraph> with_products = BuildJob(plan, kind, name, passes);
+  if (Differ(*with_products, *planned.job)) planned.job_with_cross_products = with_products;
+  passes.protects_inserts = false;
+  try {
+    const std::shared_ptr<const pb::JobGraph> with_top_n = BuildJob(plan, kind, name, passes);
+    if (Differ(*with_top_n, *with_products)) planned.job_with_retracting_top_n = with_top_n;
+  } catch (const Error& error) {
+    // A plan that is refused, as for retractions to a table that takes only inserts, has written no savepoint.
+    if (error.fault() == Fault::kInternal) throw;
+  }
   return planned;
 }
 

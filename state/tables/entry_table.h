@@ -32,6 +32,11 @@ class EntryTable final : public Table {
     MarkChanged(entry);
     if (map_.owns_memory()) cached_bytes_ += map_.Remeasure(entry);
   }
+  // As Put, but the entry does not expire by the table's TTL.
+  void PutForEver(Entry& entry) {
+    Put(entry);
+    entry.written_ = WallTime();
+  }
   // Also makes its value fresh.
   void Erase(Entry& entry);
 

@@ -35,3 +35,15 @@ def test_a_query_without_its_cross_product_is_sqlites(seed, tmp_path):
     )
     query = fill(template, *(generator.table(0) for _ in range(3)))
     case.check(query, query.millrace)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 3))
+def test_joins_in_another_order_are_sqlites(seed, tmp_path):
+    case = Case(f"join order {seed}", tmp_path)
+    generator = case.generator
+    links = " AND ".join(f"{table}.{generator.pick(*'abc')} = s.{generator.pick(*'abc')}" for table in "lr")
+    template = (
+        f"SELECT l.a, r.b, s.c FROM {{0}} l, {{1}} r, {{2}} s WHERE {links} AND ({generator.condition('l', 'r')})"
+    )
+    query = fill(template, *(generator.table(0) for _ in range(3)))
+    case.check(query, query.millrace)

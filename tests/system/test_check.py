@@ -116,10 +116,79 @@ def test_what_follows_from_a_wrong_option_or_a_failed_change_is_only_noted(check
     )
 
 
+def test_what_follows_from_a_failed_set_use_or_drop_is_only_noted(check):
+    status, findings = check("""SET 'execution.runtime-mode' = 'bach';
+        CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'number-of-rows' = '3');
+        SELECT * FROM t ORDER BY n;
+        SELECT nothing FROM t;
+        CREATE TABLE t (k INT) WITH ('connector' = 'datagen');
+        SELECT k FROM t;
+        CREATE VIEW v AS SELECT 1 AS n;
+        DROP VIEW v oops;
+        CREATE VIEW v AS SELECT 2 AS n;
+        USE salse;
+        SELECT * FROM orders;
+        USE default_database;
+        SELECT * FROM orders""")
+    assert status == 1
+    assert_matches(
+        findings,
+        "1 error .*'bach'",
+        "3 note .* runtime mode",
+        "4 error unknown column",
+        "5 error .*exists already",
+        "6 note .* t could not be defined anew",
+        "8 error",
+        "9 note .* v could not be dropped",
+        "10 error unknown database",
+        "11 note .* salse could not be used",
+        "13 error unknown table",
+    )
+
+
+def test_a_fault_is_not_repeated_after_a_rename_nor_blamed_once_it_is_mended(check):
+    status, findings = check("""CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'colour' = 'red');
+        ALTER TABLE t RENAME TO u;
+        SELECT * FROM u;
+        SELECT n FROM u;
+        CREATE VIEW v AS SELECT nothing;
+        CREATE VIEW v AS SELECT 1 AS n;
+        DROP VIEW v;
+        SELECT * FROM v""")
+    assert status == 1
+    assert_matches(findings, "3 error .*'colour'", "4 note .* options of u", "5 error", "8 error unknown table")
+
+
 def test_a_table_that_nothing_uses_gets_only_warnings(check):
     status, findings = check("CREATE TABLE t (n INT) WITH (\n'connector' = 'print',\n'a' = '', 'b' = '')")
     assert status == 0
     assert_matches(findings, "3 warning .*'a'", "3 warning .*'b'")
+
+
+def test_a_warning_is_placed_at_the_option_of_its_own_table(check):
+    status, findings = check("""CREATE TABLE a (n INT) WITH ('connector' = 'datagen',
+          'scan.watermark.alignment.group' = 'g');
+        CREATE TABLE b (n INT) WITH ('connector' = 'datagen',
+          'scan.watermark.alignment.group' = 'g');
+        CREATE TABLE c (n INT) WITH ('connector' = 'jdbc', 'table-name' = 'c',
+          'url' = 'jdbc:postgresql://database.invalid/shop?colour=red');
+        SELECT * FROM b;
+        SELECT * FROM a UNION ALL SELECT * FROM b UNION ALL SELECT * FROM c;
+        SELECT * FROM a /*+ OPTIONS('scan.watermark.alignment.max-drift' = '1 s') */;
+        SET
+          'no.such.setting' = '1';
+        SELECT
+          /*+ QUICKLY */ 1""")
+    assert status == 0
+    assert_matches(
+        findings,
+        "2 warning .*alignment.group",
+        "4 warning .*alignment.group",
+        "6 warning .*'colour'",
+        "9 warning .*max-drift",
+        "11 warning .*no.such.setting",
+        "13 warning .*QUICKLY",
+    )
 
 
 @pytest.mark.parametrize(

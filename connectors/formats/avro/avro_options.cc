@@ -67,10 +67,11 @@ class ClientOptions {
   }
 
   void WarnOfTheRest() {
-    properties_.merge(listed_);
-    for (const auto& [name, value] : properties_) {
-      options_.Warn(fmt::format("the property '{}' of the schema registry has no effect", Sample(name)));
-    }
+    const auto warn = [&](const std::string& key, const std::string& name) {
+      options_.Warn(key, fmt::format("the property '{}' of the schema registry has no effect", Sample(name)));
+    };
+    for (const auto& [name, value] : properties_) warn(prefix_ + "properties." + name, name);
+    for (const auto& [name, value] : listed_) warn(prefix_ + "properties", name);
   }
 
  private:

@@ -42,6 +42,8 @@ class Aggregate : public Node {
   std::optional<std::string> Fingerprint() const override {
     std::string text = planner::Fingerprint(aggregation_.keys) + std::to_string(aggregation_.ttl_millis);
     for (const AggregateCall& call : aggregation_.calls) text += call.Fingerprint();
+    for (const int32_t set : aggregation_.empty_sets) text += fmt::format("set {};", set);
+    for (const ExprPtr& condition : aggregation_.empty_sets_conditions) text += planner::Fingerprint(condition);
     return text;
   }
 
@@ -68,7 +70,14 @@ class Aggregate : public Node {
   }
 
   NodePtr AcceptFilter(ExprList& conditions, const FilterFunction& filter) const override {
-    return PushFilterOnColumns(aggregation_.keys, conditions, filter);
+    const ExprList offered = conditions;
+    NodePtr filtered = PushFilterOnColumns(aggregation_.keys, conditions, filter);
+    if (!filtered || aggregation_.empty_sets.empty()) return filtered;
+    Aggregation aggregation = aggregation_;
+    for (const ExprPtr& condition : offered) {
+      if (std::ranges::count(conditions, condition) == 0) aggregation.empty_sets_conditions.push_back(condition);
+    }
+    return std::make_shared<Aggregate>(filtered->input(), std::move(aggregation), key_names_);
   }
 
   bool NeedsUpdateBefore(bool) const override { return true; }
@@ -106,6 +115,10 @@ class Aggregate : public Node {
     spec.set_input_retracts(InputRetracts());
     spec.set_emit_update_before(update_before);
     spec.set_ttl_millis(aggregation_.ttl_millis);
+    spec.mutable_empty_sets()->Assign(aggregation_.empty_sets.begin(), aggregation_.empty_sets.end());
+    if (const ExprPtr condition = Conjunction(aggregation_.empty_sets_conditions)) {
+      *spec.mutable_empty_sets_condition() = millrace::ToProto(*condition);
+    }
     if (aggregation_.batch) {
       spec.set_emit(Spec::AT_END);
       spec.set_bundle_rows(kBatchBundleRows);

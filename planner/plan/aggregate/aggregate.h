@@ -20,6 +20,11 @@ struct Aggregation {
   Origin origin;
   bool is_domain = false;  // It gives the outer values for a correlated subquery, so further groups do no harm.
   std::optional<WindowFiring> firing;  // Only with the bounds of a window among the keys.
+  // The numbers of the grouping sets that have no key. Requires that the last key is the number of a row's set.
+  std::vector<int32_t> empty_sets;
+  // The conditions on the keys that have been pushed to the input. The group of an empty set needs no input row, so it
+  // must pass them by itself.
+  ExprList empty_sets_conditions;
 };
 
 // GROUP BY. Outputs the keys, and then a column for each call. With the bounds of a window among the keys, it emits

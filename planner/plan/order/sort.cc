@@ -35,7 +35,7 @@ class Sort : public Node {
   bool NeedsUpdateBefore(bool) const override { return true; }
 
   void CheckInputChanges() const override {
-    if (!order_.batch) RequireInserts(*input(), order_.keys.empty() ? "LIMIT without ORDER BY" : "a sort by time");
+    if (!order_.batch && !order_.keys.empty()) RequireInserts(*input(), "a sort by time");
   }
 
   OperatorId Lower(GraphBuilder& graph, std::span<const OperatorId> inputs, bool) const override {

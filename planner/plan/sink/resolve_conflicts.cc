@@ -48,16 +48,27 @@ class ResolveConflicts : public Node {
         fmt::format("by ({}): DO {}", ListNames(columns_, rule_.keys), rule_.fails ? "ERROR" : "NOTHING");
     OperatorDraft draft = DraftOf(*this, "OnConflict", detail, update_before);
     draft.state = (InputRetracts() ? "the live rows of each key" : "each key") + DescribeTtl(rule_.ttl_millis);
-    // Without an identity, a +U is known as the update of a row only by following its -U, which an exchange would part.
-    const bool pairs_updates = !rule_.fails && rule_.identity.empty() && input()->properties().updates;
-    draft.parallelism = pairs_updates ? 1 : graph.ParallelismFor(rule_.keys);
-    draft.inputs = {{.from = inputs[0], .keys = rule_.keys}};
+    draft.parallelism = graph.ParallelismFor(rule_.keys);
+    const bool has_moves = !rule_.fails && input()->properties().updates;
+    draft.inputs = {{.from = has_moves ? MarkMoves(graph, inputs[0]) : inputs[0], .keys = rule_.keys}};
     draft.hashed_by = rule_.keys;
     return graph.Add(std::move(draft), spec);
   }
 
  private:
   bool InputRetracts() const { return !input()->properties().AppendOnly(); }
+
+  OperatorId MarkMoves(GraphBuilder& graph, OperatorId from) const {
+    pb::MarkMovesSpec spec;
+    spec.mutable_keys()->Assign(rule_.keys.begin(), rule_.keys.end());
+    spec.mutable_identity()->Assign(rule_.identity.begin(), rule_.identity.end());
+    OperatorDraft draft = DraftOf(*input(), "MarkMoves", fmt::format("of ({})", ListNames(columns_, rule_.keys)), true);
+    draft.properties.deletes = true;
+    draft.parallelism = graph[from].parallelism;
+    draft.inputs = {{.from = from}};
+    draft.hashed_by = graph[from].hashed_by;
+    return graph.Add(std::move(draft), spec);
+  }
 
   ConflictRule rule_;
 };

@@ -2,6 +2,7 @@
 #include "taskmanager/operators/aggregate/aggregate_calls.h"
 #include "taskmanager/operators/aggregate/bundle.h"
 #include "taskmanager/operators/aggregate/group_changes.h"
+#include "taskmanager/operators/aggregate/kept_groups.h"
 #include "taskmanager/operators/aggregate/local_aggregate.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/stored_rows.h"
@@ -16,27 +17,28 @@ class GroupAggregate : public Operator {
  public:
   GroupAggregate(const Spec& spec, const OperatorContext& context)
       : takes_partials_(spec.phase() == Spec::GLOBAL),
-        keeps_empty_group_(spec.keeps_empty_group()),
+        kept_keys_(KeysOfKeptGroups(spec, context)),
         key_columns_(FromProto(spec.keys())),
         key_types_(TypesOf(std::span(context.output).first(key_columns_.size()))),
         calls_(spec.calls(), spec.input_retracts(), context.store, spec.ttl_millis()),
         groups_(context.store, context.store.TakeSpec(pb::TABLE_GROUPS, MigrateGroups()), calls_.layout()),
         changes_({.emit_update_before = spec.emit_update_before(),
-                  .emit_unchanged = spec.ttl_millis() > 0 && !spec.calls().empty()}) {}
+                  .emit_unchanged = spec.ttl_millis() > 0 && !spec.calls().empty()}),
+        may_owe_empty_groups_(spec.keeps_empty_group()) {}
 
-  WallTime NextWakeUp() const override { return may_owe_empty_group_ ? WallTime() : WallTime::Never(); }
+  WallTime NextWakeUp() const override { return may_owe_empty_groups_ ? WallTime() : WallTime::Never(); }
 
-  // Emits the result of no rows, such as a count of 0, unless the group has been emitted. Its entry says so from then
-  // on, also after a restore.
+  // Emits the result of no rows, such as a count of 0, for each kept group that has not been emitted. Its entry says so
+  // from then on, also after a restore.
   void WakeUp(WallTime, Output& out) override {
-    if (!std::exchange(may_owe_empty_group_, false)) return;
-    Probe({.rows = 1});
-    if (!entries_[0]->exists()) {
-      std::vector<Column> results = calls_.MakeResults();
-      calls_.layout().AppendResults(touched_, results);
-      changes_.Add(0, kNoRow, 0);
-      changes_.Emit({}, results, out);
+    if (!std::exchange(may_owe_empty_groups_, false)) return;
+    Probe(kept_keys_);
+    for (uint32_t i = 0; i < touched_.size(); ++i) {
+      if (!touched_[i]->exists()) changes_.Add(i, kNoRow, i);
     }
+    std::vector<Column> results = calls_.MakeResults();
+    calls_.layout().AppendResults(touched_, results);
+    changes_.Emit(DecodeGroupKeys(touched_, key_types_), results, out);
     StoreTouched();
   }
 
@@ -45,7 +47,11 @@ class GroupAggregate : public Operator {
   // those.
   std::span<Entry* const> Probe(const ChangeBatch& batch) {
     EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
-    groups_.Probe(keys_, entries_);
+    return Probe(keys_);
+  }
+
+  std::span<Entry* const> Probe(const EncodedRows& keys) {
+    groups_.Probe(keys, entries_);
     const size_t known = touched_.size();
     for (Entry* group : entries_) {
       if (group->mark != kNoRow) continue;
@@ -82,7 +88,10 @@ class GroupAggregate : public Operator {
   void StoreTouched() {
     for (Entry* group : touched_) {
       group->mark = kNoRow;
-      if (keeps_empty_group_ || GroupLayout::RowCount(*group) != 0) {
+      if (IsKept(*group)) {
+        // Consumers rely on the row of a kept group, which would be inserted a second time if the group expired.
+        groups_.PutForEver(*group);
+      } else if (GroupLayout::RowCount(*group) != 0) {
         groups_.Put(*group);
       } else {
         groups_.Erase(*group);
@@ -94,11 +103,11 @@ class GroupAggregate : public Operator {
   // These give `row` if the group has a result, before and after the rows in hand, and otherwise kNoRow.
   uint32_t RowIfEmitted(Entry& group, size_t row) const { return group.exists() ? RowIfLive(group, row) : kNoRow; }
   uint32_t RowIfLive(Entry& group, size_t row) const {
-    return keeps_empty_group_ || GroupLayout::RowCount(group) > 0 ? row : kNoRow;
+    return GroupLayout::RowCount(group) > 0 || IsKept(group) ? row : kNoRow;
   }
 
   const bool takes_partials_;
-  const bool keeps_empty_group_;
+  const EncodedRows kept_keys_;
   const std::vector<uint32_t> key_columns_;
   const std::vector<Type> key_types_;
   AggregateCalls calls_;
@@ -109,6 +118,13 @@ class GroupAggregate : public Operator {
   std::vector<Step> steps_;
 
  private:
+  bool IsKept(const Entry& group) const {
+    for (size_t i = 0; i < kept_keys_.size(); ++i) {
+      if (kept_keys_[i] == group.key()) return true;
+    }
+    return false;
+  }
+
   Migration MigrateGroups() const {
     return {[this](const ColumnMap& map, std::string&, std::string& value) {
       ByteReader in(value);
@@ -119,7 +135,7 @@ class GroupAggregate : public Operator {
     }};
   }
 
-  bool may_owe_empty_group_ = keeps_empty_group_;
+  bool may_owe_empty_groups_;
   EncodedRows keys_;
 };
 
@@ -214,12 +230,9 @@ class AtEndAggregate final : public GroupAggregate {
   }
 
   void EndOfInput(Output& out) override {
-    if (key_columns_.empty()) {
-      // The one group has a result even if it has no rows.
-      EmitFinal(Probe({.rows = 1}), out);
-      StoreTouched();
-      return;
-    }
+    // A kept group has a result even if no row has made it.
+    Probe(kept_keys_);
+    StoreTouched();
     groups_.Scan([&](std::span<Entry* const> groups) { EmitFinal(groups, out); });
   }
 

@@ -14,6 +14,7 @@
 #include "state/tables/bytes_codec.h"
 #include "state/tables/entry_table.h"
 #include "state/tables/sorted_table.h"
+#include "taskmanager/operators/changelog/live_rows.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/stored_rows.h"
 
@@ -41,10 +42,13 @@ using Spec = pb::ResolveConflictsSpec;
 class KeepFirstRows final : public Operator {
  public:
   KeepFirstRows(const Spec& spec, const OperatorContext& context)
-      : spec_(spec), context_(context), first_rows_(context.store, context.store.TakeSpec(pb::TABLE_ROWS), codec_) {}
+      : spec_(spec),
+        context_(context),
+        key_columns_(FromProto(spec.keys())),
+        first_rows_(context.store, context.store.TakeSpec(pb::TABLE_ROWS), codec_) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
-    EncodeKeys(batch.Select(FromProto(spec_.keys())), batch.rows, keys_);
+    EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
     if (spec_.fails()) EncodeValues(batch.columns, batch.rows, values_);
     first_rows_.Probe(keys_, entries_);
     std::vector<uint32_t> first;
@@ -64,6 +68,7 @@ class KeepFirstRows final : public Operator {
  private:
   const Spec spec_;
   const OperatorContext& context_;
+  const std::vector<uint32_t> key_columns_;
   BytesCodec codec_;
   EntryTable first_rows_;  // The row itself is stored only to tell a repeat from a conflict.
   EncodedRows keys_;
@@ -72,7 +77,7 @@ class KeepFirstRows final : public Operator {
 };
 
 // For input that retracts. It keeps every live row of a key in the order of arrival, and shows the oldest. An update
-// keeps its row's place in that order. With the key `laptop`:
+// keeps its row's place in that order. One that changes the key comes as +I, from MarkMoves. With the key `laptop`:
 //
 //   +I(laptop, 1)                  gives  +I(laptop, 1)
 //   +I(laptop, 3)                  gives  nothing
@@ -86,19 +91,20 @@ class KeepOldestRows final : public Operator {
   KeepOldestRows(const Spec& spec, const OperatorContext& context)
       : spec_(spec),
         context_(context),
-        by_age_(context.store, context.store.TakeSpec(pb::TABLE_ROWS)),
-        by_content_(context.store, context.store.TakeSpec(pb::TABLE_ROWS_BY_CONTENT)),
+        key_columns_(FromProto(spec.keys())),
+        identity_columns_(FromProto(spec.identity())),
+        rows_(context.store),
         vacancies_(context.store, context.store.TakeSpec(pb::TABLE_RESERVE)) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
-    EncodeKeys(batch.Select(FromProto(spec_.keys())), batch.rows, keys_);
-    EncodeKeys(batch.Select(FromProto(spec_.identity())), batch.rows, identities_);
+    EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
+    EncodeKeys(batch.Select(identity_columns_), batch.rows, identities_);
     EncodeValues(batch.columns, batch.rows, values_);
     std::map<std::string_view, std::optional<std::string>> shown_before;
     for (size_t row = 0; row < batch.rows; ++row) {
       const auto [shown, is_new] = shown_before.try_emplace(keys_[row]);
       if (is_new) shown->second = Oldest(keys_[row]);
-      const RowKind kind = ChangesKey(batch, row) ? AsDeleteOrInsert(batch.kind(row)) : batch.kind(row);
+      const RowKind kind = batch.kind(row);
       if (!IsRetraction(kind)) {
         Add(kind, row);
       } else if (!Retract(kind, row) && spec_.ttl_millis() > 0) {
@@ -120,22 +126,8 @@ class KeepOldestRows final : public Operator {
   void EndOfInput(Output&) override { FailOnConflict(); }
 
  private:
-  static RowKind AsDeleteOrInsert(RowKind kind) { return IsRetraction(kind) ? RowKind::kDelete : RowKind::kInsert; }
-
-  // Whether the row is half of an update that moves a row with no identity to another key, where it is the youngest.
-  bool ChangesKey(const ChangeBatch& batch, size_t row) const {
-    if (!spec_.identity().empty()) return false;
-    if (batch.kind(row) == RowKind::kUpdateBefore && row + 1 < batch.rows) {
-      return batch.kind(row + 1) == RowKind::kUpdateAfter && keys_[row + 1] != keys_[row];
-    }
-    if (batch.kind(row) == RowKind::kUpdateAfter && row > 0) {
-      return batch.kind(row - 1) == RowKind::kUpdateBefore && keys_[row - 1] != keys_[row];
-    }
-    return false;
-  }
-
   std::optional<std::string> Oldest(std::string_view key) {
-    std::optional<SortedTable::Row> oldest = by_age_.First(by_age_.Find(key), "");
+    std::optional<SortedTable::Row> oldest = rows_.First(key);
     return oldest ? std::optional(std::move(oldest->value)) : std::nullopt;
   }
 
@@ -147,25 +139,20 @@ class KeepOldestRows final : public Operator {
       if (kind == RowKind::kUpdateAfter) age = vacancy->sort_key;
       vacancies_.Erase(vacancies, vacancy->sort_key);
     }
-    by_age_.Put(by_age_.Find(key), age, values_[row]);
-    by_content_.Put(by_content_.Find(key), std::string(values_[row]) + age, {});
+    rows_.Add(key, values_[row], age);
   }
 
   // Returns whether the row was there.
   bool Retract(RowKind kind, size_t row) {
     const std::string_view key = keys_[row];
-    SortedTable::Partition& contents = by_content_.Find(key);
-    const auto copy = by_content_.First(contents, values_[row]);
-    if (!copy || !copy->sort_key.starts_with(values_[row])) return false;
-    const std::string age = copy->sort_key.substr(values_[row].size());
-    by_content_.Erase(contents, copy->sort_key);
-    by_age_.Erase(by_age_.Find(key), age);
+    const std::optional<std::string> age = rows_.Remove(key, values_[row]);
+    if (!age) return false;
 
     const bool has_rivals = Oldest(key).has_value();
     if (has_rivals && kind == RowKind::kDelete) return true;
     SortedTable::Partition& vacancies = vacancies_.Find(key);
     if (const auto earlier = vacancies_.First(vacancies, "")) vacancies_.Erase(vacancies, earlier->sort_key);
-    if (has_rivals) vacancies_.Put(vacancies, age, identities_[row]);
+    if (has_rivals) vacancies_.Put(vacancies, *age, identities_[row]);
     return true;
   }
 
@@ -178,20 +165,11 @@ class KeepOldestRows final : public Operator {
   }
 
   void NoteConflict(std::string_view key) {
-    if (HasDifferentRows(key)) {
+    if (rows_.HasDifferentRows(key)) {
       conflicts_.emplace(key);
     } else {
       conflicts_.erase(std::string(key));
     }
-  }
-
-  bool HasDifferentRows(std::string_view key) {
-    SortedTable::Partition& contents = by_content_.Find(key);
-    const auto first = by_content_.First(contents, "");
-    if (!first) return false;
-    const std::string past_its_copies = first->sort_key.substr(0, first->sort_key.size() - KeyedStore::kSequenceBytes) +
-                                        std::string(KeyedStore::kSequenceBytes + 1, '\xFF');
-    return by_content_.First(contents, past_its_copies).has_value();
   }
 
   void FailOnConflict() const {
@@ -200,8 +178,9 @@ class KeepOldestRows final : public Operator {
 
   const Spec spec_;
   const OperatorContext& context_;
-  SortedTable by_age_;               // The oldest first.
-  SortedTable by_content_;           // Sorted by the row and then its age.
+  const std::vector<uint32_t> key_columns_;
+  const std::vector<uint32_t> identity_columns_;
+  LiveRows rows_;                    // The oldest first.
   SortedTable vacancies_;            // The age and the identity of the key's last -U, until its +U comes.
   std::set<std::string> conflicts_;  // Keys. A checkpoint succeeds only while there is none, so they are not stored.
   EncodedRows keys_;

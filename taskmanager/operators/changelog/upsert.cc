@@ -7,6 +7,7 @@
 #include "state/tables/entry_table.h"
 #include "state/tables/sorted_table.h"
 #include "taskmanager/operators/changelog/change_events.h"
+#include "taskmanager/operators/changelog/live_rows.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/stored_rows.h"
 
@@ -88,7 +89,7 @@ class RecallRows final : public Operator {
   EncodedRows values_;
 };
 
-// Keeps every live row of a key, and shows the sink the newest. No change costs more than a few short scans.
+// Keeps every live row of a key, and shows the sink the newest.
 class Materialize final : public Operator {
  public:
   Materialize(const pb::MaterializeSpec& spec, const OperatorContext& context)
@@ -97,8 +98,7 @@ class Materialize final : public Operator {
         store_(context.store),
         has_ttl_(spec.ttl_millis() > 0),
         emits_retractions_(spec.emits_retractions()),
-        by_age_(context.store, context.store.TakeSpec(pb::TABLE_ROWS)),
-        by_content_(context.store, context.store.TakeSpec(pb::TABLE_ROWS_BY_CONTENT)) {}
+        rows_(context.store) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
     EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
@@ -116,38 +116,31 @@ class Materialize final : public Operator {
 
  private:
   void Add(RowKind kind, std::string_view key, std::string_view row, RowEmitter& emitter) {
-    SortedTable::Partition& rows = by_age_.Find(key);
-    if (const auto shown = by_age_.First(rows, "")) {
+    if (const auto shown = rows_.First(key)) {
       Replace(shown->value, row, emitter);
     } else {
       emitter.Add(emits_retractions_ ? kind : RowKind::kInsert, row);
     }
     std::string age = store_.NextSequence();
     for (char& byte : age) byte = static_cast<char>(~byte);
-    by_age_.Put(rows, age, row);
-    by_content_.Put(by_content_.Find(key), std::string(row) + age, {});
+    rows_.Add(key, row, age);
   }
 
   void Retract(RowKind kind, std::string_view key, std::string_view row, RowEmitter& emitter) {
-    SortedTable::Partition& ages = by_content_.Find(key);
-    const auto copy = by_content_.First(ages, row);
-    if (!copy || !copy->sort_key.starts_with(row)) {
+    const std::optional<std::string> age = rows_.Remove(key, row);
+    if (!age) {
       // The sink still shows a row that has expired here, or that was written before the job had this operator.
       if (emits_retractions_) {
         emitter.Add(kind, row);
-      } else if (has_ttl_ && !by_age_.First(by_age_.Find(key), "")) {
+      } else if (has_ttl_ && !rows_.First(key)) {
         emitter.Add(RowKind::kDelete, row);
       }
       return;
     }
-    const std::string age = copy->sort_key.substr(row.size());
-    SortedTable::Partition& rows = by_age_.Find(key);
-    by_content_.Erase(ages, copy->sort_key);
-    by_age_.Erase(rows, age);
-    const auto newest = by_age_.First(rows, "");
+    const auto newest = rows_.First(key);
     if (!newest) {
       emitter.Add(emits_retractions_ ? kind : RowKind::kDelete, row);
-    } else if (newest->sort_key > age && newest->value != row) {
+    } else if (newest->sort_key > *age && newest->value != row) {
       Replace(row, newest->value, emitter);
     }
   }
@@ -162,8 +155,7 @@ class Materialize final : public Operator {
   KeyedStore& store_;
   bool has_ttl_;
   bool emits_retractions_;
-  SortedTable by_age_;      // The newest first.
-  SortedTable by_content_;  // Sorted by the row and then its age.
+  LiveRows rows_;  // The newest first.
   EncodedRows keys_;
   EncodedRows values_;
 };

@@ -1,8 +1,8 @@
-#include "connectors/lookup.h"
+#include "taskmanager/operators/join/lookup_join.h"
+
 #include "connectors/table_proto.h"
 #include "functions/evaluator.h"
 #include "proto/convert.h"
-#include "proto/operators/lookup_join.pb.h"
 #include "state/keyed_store.h"
 #include "state/tables/bytes_codec.h"
 #include "state/tables/entry_table.h"
@@ -19,19 +19,14 @@ ChangeBatch Joined(const ChangeBatch& left, RowList left_rows, const ChangeBatch
   return joined;
 }
 
-std::unique_ptr<LookupReader> OpenReader(const pb::LookupJoinSpec& spec, const ConnectorContext& context) {
-  const TableLookup lookup{FromProto(spec.table()), FromProto(spec.key_columns()), spec.retries() > 0};
-  return RetryMisses(OpenLookup(lookup, context), spec.retries(), spec.retry_delay_millis(), context.lease);
-}
-
 // Pairs the rows of a batch with what a connector finds for them.
 class Matcher {
  public:
   // Each pair is a row of the batch and one of `right`, or kNoRow for padding. They come in the order of the batch.
   using TakePairs = std::function<void(RowList left_rows, const ChangeBatch& right, RowList right_rows)>;
 
-  Matcher(const pb::LookupJoinSpec& spec, const OperatorContext& context)
-      : reader_(OpenReader(spec, context.connector)),
+  Matcher(const pb::LookupJoinSpec& spec, const OperatorContext& context, std::unique_ptr<LookupReader> reader)
+      : reader_(RetryMisses(std::move(reader), spec.retries(), spec.retry_delay_millis(), context.connector.lease)),
         keys_(FromProto(spec.keys()), context.eval),
         values_(FromProto(spec.values()), context.eval),
         pads_(spec.pads()),
@@ -101,7 +96,8 @@ class Matcher {
 
 class LookupJoin final : public Operator {
  public:
-  LookupJoin(const pb::LookupJoinSpec& spec, const OperatorContext& context) : matcher_(spec, context) {}
+  LookupJoin(const pb::LookupJoinSpec& spec, const OperatorContext& context, std::unique_ptr<LookupReader> reader)
+      : matcher_(spec, context, std::move(reader)) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
     matcher_.Match(batch, [&](RowList left_rows, const ChangeBatch& right, RowList right_rows) {
@@ -117,8 +113,9 @@ class LookupJoin final : public Operator {
 // the output of each of its live rows, in which equal neighbours are counted.
 class RememberingLookupJoin final : public Operator {
  public:
-  RememberingLookupJoin(const pb::LookupJoinSpec& spec, const OperatorContext& context)
-      : matcher_(spec, context),
+  RememberingLookupJoin(const pb::LookupJoinSpec& spec, const OperatorContext& context,
+                        std::unique_ptr<LookupReader> reader)
+      : matcher_(spec, context, std::move(reader)),
         key_columns_(FromProto(spec.memory().keys())),
         types_(TypesOf(context.output)),
         joined_(context.store, context.store.TakeSpec(pb::TABLE_ROWS), codec_) {}
@@ -204,9 +201,15 @@ class RememberingLookupJoin final : public Operator {
 
 }  // namespace
 
+std::unique_ptr<Operator> MakeLookupJoin(const pb::LookupJoinSpec& spec, const OperatorContext& context,
+                                         std::unique_ptr<LookupReader> reader) {
+  if (spec.has_memory()) return std::make_unique<RememberingLookupJoin>(spec, context, std::move(reader));
+  return std::make_unique<LookupJoin>(spec, context, std::move(reader));
+}
+
 static std::unique_ptr<Operator> MakeOperator(const pb::LookupJoinSpec& spec, const OperatorContext& context) {
-  if (spec.has_memory()) return std::make_unique<RememberingLookupJoin>(spec, context);
-  return std::make_unique<LookupJoin>(spec, context);
+  const TableLookup lookup{FromProto(spec.table()), FromProto(spec.key_columns()), spec.retries() > 0};
+  return MakeLookupJoin(spec, context, OpenLookup(lookup, context.connector));
 }
 
 const OperatorRegistration<pb::LookupJoinSpec> kLookupJoinRegistration(MakeOperator);

@@ -66,10 +66,22 @@ TEST_F(Passes, TheMaterializerTheLocalPhaseAndExchangesAreNodesThatTheyInsert) {
   EXPECT_EQ(Count(After("exchanges", insert), "Exchange hashed by"), 2);
 }
 
+TEST_F(Passes, JoinsKeepTheirOrderUnlessAnotherAvoidsACrossProduct) {
+  for (const char* query : {
+           "SELECT 1 FROM log a, log b, bids WHERE a.k = item",
+           "SELECT 1 FROM log a CROSS JOIN log b LEFT JOIN bids ON a.k = item AND b.n = price",
+           "SELECT 1 FROM bids a, log, bids b WHERE a.item = b.item AND a.ts = b.ts AND n = b.price",
+       }) {
+    EXPECT_EQ(After("join-order", query), After("factor-disjunctions", query)) << query;
+  }
+}
+
 TEST_F(Passes, LeaveNoCrossProductThatAConditionAvoids) {
   EXPECT_EQ(CrossProductsOf("SELECT n FROM bids, log WHERE item = k OR price = n"), 1);
   for (const char* query : {
            "SELECT n FROM bids, log WHERE (item = k AND price > 1) OR (n > 2 AND k = item)",
+           "SELECT 1 FROM log a, log b, bids WHERE a.k = item AND b.n = price",
+           "SELECT 1 FROM log a, log b, log c, bids WHERE b.k = c.k AND c.n = price AND a.k = item AND a.n < b.n",
            "SELECT n FROM bids LEFT JOIN log ON (item = k AND price > 1) OR (item = k AND n > 2)",
            "SELECT 1 FROM bids, log a, log b WHERE price = b.n AND (item = a.k AND b.k > 1 OR item = a.k AND a.n > 2)",
            "SELECT (SELECT COUNT(*) FROM log WHERE (item = k AND n > 1) OR (item = k AND n < 0)) FROM bids",

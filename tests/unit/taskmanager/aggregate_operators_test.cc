@@ -192,5 +192,38 @@ TEST(MiniBatchAggregate, TwoPhasesKeepAnEmptyGroup) {
   EXPECT_EQ(job.CheckpointAndRestore(), "-U[5] +U[null]");
 }
 
+TEST_P(Aggregates, TheTotalOfARollupIsEmittedOnceAndComesBackWithoutRows) {
+  Harness job = Job(InUnion("SELECT COUNT(*) FROM offers GROUP BY ROLLUP (item)"));
+  EXPECT_EQ(job.Start(), "+I[0]");
+  EXPECT_EQ(job.CheckpointAndRestore(), "");
+  EXPECT_EQ(job.Feed("offers", "+I[lamp, 5]"), "+I[1] -U[0] +U[1]");
+  EXPECT_EQ(job.Feed("offers", "-D[lamp, 5]"), "-D[1] -U[1] +U[0]");
+}
+
+TEST_P(Aggregates, TheTotalOfARollupOutlivesItsOtherGroups) {
+  Harness job = Job(Ttl() + InUnion("SELECT COUNT(*) FROM bids GROUP BY ROLLUP (item)"));
+  job.Feed("bids", "+I[lamp, 5]");
+  EXPECT_EQ(job.AdvanceClock(1200), "");
+  EXPECT_EQ(job.Feed("bids", "+I[lamp, 5]"), "+I[1] -U[1] +U[2]");
+}
+
+TEST_P(Aggregates, TheTotalOfARollupIsLeftOutWhereThatOfAnAggregateWithoutKeysIs) {
+  EXPECT_EQ(Job(kBids + "SELECT COUNT(*) FROM bids GROUP BY ROLLUP (item)").Start(), "");
+  EXPECT_EQ(Job(InUnion("SELECT 100 / COUNT(*) FROM bids GROUP BY ROLLUP (item)")).Start(), "");
+  EXPECT_EQ(Job(InUnion("SELECT IF(GROUPING(item) = 1, 7, 100 / COUNT(*)) FROM bids GROUP BY ROLLUP (item)")).Start(),
+            "+I[7]");
+}
+
+TEST(MiniBatchAggregate, TwoPhasesKeepTheTotalOfARollup) {
+  Harness job(MiniBatch() + Set("parallelism.default", "2") +
+              InUnion("SELECT SUM(price) FROM offers GROUP BY ROLLUP (item)"));
+  ASSERT_TRUE(job.HasOperator("LocalAggregate"));
+  EXPECT_EQ(job.Start(), "+I[null]");
+  job.Feed("offers", "+I[lamp, 5]");
+  EXPECT_EQ(job.CheckpointAndRestore(), "+I[5] -U[null] +U[5]");
+  job.Feed("offers", "-D[lamp, 5]");
+  EXPECT_EQ(job.CheckpointAndRestore(), "-D[5] -U[5] +U[null]");
+}
+
 }  // namespace
 }  // namespace millrace

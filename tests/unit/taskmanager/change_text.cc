@@ -3,6 +3,7 @@
 #include <absl/strings/str_join.h>
 #include <absl/strings/str_split.h>
 
+#include "connectors/formats/cdc/event_marks.h"
 #include "core/check.h"
 #include "core/time/datetime.h"
 #include "tests/unit/functions/sample_data.h"
@@ -30,6 +31,21 @@ ColumnPtr ParseColumn(const std::vector<std::vector<std::string>>& rows, size_t 
   return Share(std::move(times));
 }
 
+// A change whose values are all NULL truncates. No change has a position, or any other mark.
+ColumnPtr ParseMark(const std::vector<std::vector<std::string>>& rows, const Field& mark) {
+  Column marks(mark.type);
+  for (const auto& row : rows) {
+    if (mark.name.ends_with(connectors::cdc::kTruncateMark)) {
+      marks.Append<uint8_t>(std::ranges::count(row, "null") == std::ssize(row));
+    } else if (mark.name.ends_with(connectors::cdc::kPositionMark)) {
+      marks.AppendBytes("");
+    } else {
+      marks.AppendNull();
+    }
+  }
+  return Share(std::move(marks));
+}
+
 }  // namespace
 
 ChangeBatch ParseChanges(std::string_view text, std::span<const Field> written, std::span<const Field> read) {
@@ -44,6 +60,10 @@ ChangeBatch ParseChanges(std::string_view text, std::span<const Field> written, 
   batch.rows = rows.size();
   if (std::ranges::count(batch.kinds, RowKind::kInsert) == std::ssize(rows)) batch.kinds.clear();
   for (const Field& field : read) {
+    if (connectors::cdc::IsMark(field.name)) {
+      batch.columns.push_back(ParseMark(rows, field));
+      continue;
+    }
     const auto found = std::ranges::find(written, field.name, &Field::name);
     CHECK(found != written.end(), "the source reads " + field.name + ", which is no column of its table");
     batch.columns.push_back(ParseColumn(rows, found - written.begin(), field.type));

@@ -5,6 +5,7 @@
 
 #include <atomic>
 
+#include "connectors/formats/cdc/event_marks.h"
 #include "core/check.h"
 #include "core/data/batch_checks.h"
 #include "functions/evaluator.h"
@@ -17,6 +18,7 @@
 #include "state/checkpoints/checkpoint_files.h"
 #include "state/keyed_store.h"
 #include "taskmanager/operators/factory.h"
+#include "taskmanager/operators/join/lookup_join.h"
 #include "tests/unit/taskmanager/change_text.h"
 
 namespace millrace {
@@ -52,6 +54,17 @@ struct TestNode final : Output {
 };
 
 bool IsResult(const pb::Node& node) { return node.spec().Is<pb::CollectSpec>() || node.spec().Is<pb::SinkSpec>(); }
+
+// A test writes a table's physical columns, and then the metadata that the query reads.
+std::vector<Field> WrittenColumns(const pb::Node& source, const pb::SourceSpec& spec) {
+  std::vector<Field> written = FromProto(spec.table().columns());
+  for (const Field& read : FromProto(source.output())) {
+    if (std::ranges::count(written, read.name, &Field::name) == 0 && !connectors::cdc::IsMark(read.name)) {
+      written.push_back(read);
+    }
+  }
+  return written;
+}
 
 pb::JobGraph Plan(const std::string& script) {
   SqlSession session{Settings()};
@@ -98,7 +111,7 @@ class Harness::Job {
     for (TestNode& source : nodes) {
       pb::SourceSpec spec;
       if (!source.node->spec().UnpackTo(&spec) || spec.table().name() != table) continue;
-      source.Emit(ParseChanges(changes, FromProto(spec.table().columns()), FromProto(source.node->output())));
+      source.Emit(ParseChanges(changes, WrittenColumns(*source.node, spec), FromProto(source.node->output())));
       ++scans;
     }
     CHECK(scans > 0, "the query does not read that table");
@@ -157,7 +170,11 @@ class Harness::Job {
                                                                      .clock = clock,
                                                                      .counters = node.counters,
                                                                      .restored = node.unkeyed_snapshot});
-    node.op = MakeOperator(*node.node, *node.context);
+    if (pb::LookupJoinSpec lookup; node.node->spec().UnpackTo(&lookup)) {
+      node.op = MakeLookupJoin(lookup, *node.context, lookup_table.Open(lookup));
+    } else {
+      node.op = MakeOperator(*node.node, *node.context);
+    }
     node.store->FinishDeclaring();
   }
 
@@ -218,6 +235,7 @@ class Harness::Job {
  public:
   bool allows_absent_retractions = false;
   TestClock clock;
+  LookupTable lookup_table;
   std::deque<TestNode> nodes;  // Last, since their stores use the rest.
 };
 
@@ -248,6 +266,8 @@ std::string Harness::CheckpointAndRestore() {
 std::string Harness::EndInput() {
   return job_->Step([&] { job_->EndInput(); });
 }
+
+LookupTable& Harness::lookup_table() { return job_->lookup_table; }
 
 void Harness::AllowAbsentRetractions() { job_->allows_absent_retractions = true; }
 

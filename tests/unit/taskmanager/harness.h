@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "tests/unit/taskmanager/lookup_table.h"
+
 namespace millrace {
 
 // Where the operators' state is between two steps of a test. No result may depend on it.
@@ -37,6 +39,8 @@ class Harness {
   std::string CheckpointAndRestore();
   std::string EndInput();
 
+  // What every lookup join of the query reads.
+  LookupTable& lookup_table();
   // For input whose retractions come after their rows have expired.
   void AllowAbsentRetractions();
   bool HasOperator(std::string_view label_start) const;
