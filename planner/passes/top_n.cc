@@ -142,15 +142,21 @@ std::set<const Node*> FindReliedOnToInsert(const Plan& plan) {
 }
 
 // Limits each rank that has a filter as its only consumer.
-Plan LimitFilteredRanks(const Plan& plan) {
+Plan LimitFilteredRanks(const Plan& plan, const PassContext& context) {
   const std::map<const Node*, size_t> consumers = CountConsumers(plan);
   const std::set<const Node*> relied_on_to_insert = FindReliedOnToInsert(plan);
   return Transform(plan, [&](const Node& original, const NodePtr& node) -> NodePtr {
     const auto* calc = dynamic_cast<const Calc*>(node.get());
     if (calc == nullptr || consumers.at(original.input().get()) > 1) return node;
     ExprList conditions = Conjuncts(calc->condition());
-    const NodePtr limited = LimitRank(*calc->input(), conditions);
-    if (!limited || (relied_on_to_insert.contains(&original) && !limited->properties().AppendOnly())) return node;
+    NodePtr limited = LimitRank(*calc->input(), conditions);
+    if (!limited) return node;
+    if (relied_on_to_insert.contains(&original) && !limited->properties().AppendOnly()) {
+      if (context.protects_inserts || RankingOf(*limited) == nullptr) return node;
+      Ranking guarded = *RankingOf(*limited);
+      guarded.only_inserts = true;
+      limited = MakeTopN(limited->input(), std::move(guarded));
+    }
     return std::make_shared<Calc>(limited, Conjunction(std::move(conditions)), calc->projections());
   });
 }
@@ -193,7 +199,8 @@ Plan PlaceRankLimits(const Plan& plan, const PassContext& context) {
 
 Plan FindTopN(const Plan& plan, const PassContext& context) {
   Plan result = plan;
-  for (Plan limited = LimitFilteredRanks(result); limited != result; limited = LimitFilteredRanks(result)) {
+  for (Plan limited = LimitFilteredRanks(result, context); limited != result;
+       limited = LimitFilteredRanks(result, context)) {
     result = Simplify(limited, context);
   }
   return Transform(result, [](const Node&, const NodePtr& node) { return AsDeduplication(node); });

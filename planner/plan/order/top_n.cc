@@ -100,6 +100,7 @@ class TopN : public Node {
     *spec.mutable_partition() = sorted.partition();
     *spec.mutable_keys() = sorted.keys();
     spec.set_later_row_wins(ranking_.later_row_wins);
+    spec.set_only_inserts(ranking_.only_inserts);
     spec.set_rank(static_cast<Spec::Rank>(ranking_.function));
     spec.set_offset(ranking_.offset);
     spec.set_limit(ranking_.limit);

@@ -19,6 +19,7 @@ struct Ranking {
   Origin origin;
   bool later_row_wins = false;  // Of rows that tie.
   bool may_bundle = true;       // Under mini-batch.
+  bool only_inserts = false;    // The job fails rather than emit any other change.
 };
 
 // Outputs the input's columns, and then the rank if it has a name.

@@ -1,5 +1,9 @@
 #include "taskmanager/operators/rank/rank_changes.h"
 
+#include <algorithm>
+
+#include "core/error.h"
+
 namespace millrace {
 
 RankChanges::RankChanges(const pb::TopNSpec& spec, const OperatorContext& context, Output& out)
@@ -74,6 +78,12 @@ void RankChanges::AddRow(RowKind kind, const Candidate& candidate, uint64_t rank
 }
 
 void RankChanges::Emit(const ChangeBatch& batch) {
+  if (spec_.only_inserts() && std::ranges::any_of(batch.kinds, [](RowKind kind) { return kind != RowKind::kInsert; })) {
+    throw Error(Fault::kData,
+                "a Top-N must change a row that it has emitted, but the plan of this job's savepoint takes only "
+                "inserts after it",
+                "start the job without the savepoint, which gives it a plan that takes such changes");
+  }
   if (!emits_rank_) return out_.Emit(batch);
   ChangeBatch ranked = batch;
   ranked.columns.push_back(Share(std::exchange(ranks_, Column(Type::BigInt()))));
