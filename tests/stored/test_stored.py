@@ -4,6 +4,7 @@
 """
 
 import json
+import re
 import shutil
 import sys
 import tempfile
@@ -13,6 +14,7 @@ import pytest
 
 from devkit.changes import net_changes
 from devkit.cluster import Cluster, millrace
+from devkit.processes import wait_for
 
 HERE = Path(__file__).parent
 SCRIPT = HERE / "every_operator.sql"
@@ -49,15 +51,27 @@ def test_a_stored_savepoint_restores_all_its_state(fixture, parallelism, tmp_pat
     assert restore(fixture, tmp_path, parallelism) == json.loads((fixture / "changes.json").read_text())
 
 
+def stop(fixture, folder):
+    """Resumes the job and stops it. Returns its savepoint and what it has printed, or None if it ended first.
+
+    The stored job has a second or two left to run, and nothing can slow it down.
+    """
+    shutil.copytree(fixture / "data", folder / "jobmanager")
+    (job,) = (path.stem for path in fixture.glob("data/jobs/*.job"))
+    with Cluster(folder, workers=1) as cluster:
+        wait_for("the job to start", lambda: cluster.job(job)["state"] not in ("CREATED", "RESTARTING"))
+        done = cluster.command("jobs", "stop", job)
+        cluster.wait_for_state(job, "FINISHED")
+        if done.returncode != 0:
+            assert re.search("is FINISHED|no job .* is running|stopped running before", done.stderr), done.stderr
+            return None
+        return done.stdout.strip(), cluster.workers[0].output()
+
+
 @pytest.mark.parametrize("fixture", FIXTURES, ids=lambda path: path.name)
 def test_a_savepoint_of_a_stored_job_fits_its_script(fixture, tmp_path):
     """The job runs as the earlier release planned it, and the script is planned anew."""
-    shutil.copytree(fixture / "data", tmp_path / "jobmanager")
-    (job,) = fixture.glob("data/jobs/*.job")
-    with Cluster(tmp_path, workers=1) as cluster:
-        cluster.wait_for_state(job.stem, "RUNNING")
-        saved = cluster.command("jobs", "stop", job.stem).stdout.strip()
-        printed = cluster.workers[0].output()
+    saved, printed = wait_for("a savepoint in mid-job", lambda: stop(fixture, Path(tempfile.mkdtemp(dir=tmp_path))))
     done = millrace("run", "--from-savepoint", saved, "--data-dir", tmp_path / "restored", SCRIPT)
     assert done.returncode == 0, done.stderr
     assert net_changes(printed + done.stdout) == json.loads((fixture / "changes.json").read_text())

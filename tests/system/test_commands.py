@@ -81,7 +81,8 @@ def test_a_signal_ends_an_endless_insert_with_its_output_published(tmp_path, sto
     run = Server(
         [MILLRACE, "run", "-e", ENDLESS + sink + "INSERT INTO out_files SELECT * FROM numbers"], tmp_path / "log"
     )
-    run.wait_until("a file in progress", lambda: any(out.iterdir()))
+    # The name has the attempt, the subtask and the file's number. The submission tries the folder out as attempt 0.
+    run.wait_until("a file in progress", lambda: list(out.glob(".part-*-1-0-0-*")))
     run.process.send_signal(stop)
     assert run.process.wait(60) == 0, run.output()
     assert [file.name.startswith("part-") and file.stat().st_size > 0 for file in out.iterdir()] == [True]

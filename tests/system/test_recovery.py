@@ -48,7 +48,8 @@ def assert_recovers(cluster, job, orders, attempt, checkpointed):
     wait_for("exact totals", orders.is_settled)
     cluster.wait_for_checkpoint(job)
     assert orders.published() == orders.expected
-    assert 2_000 <= wait_for("the counters", lambda: rows_read(cluster, job)) <= orders.count - checkpointed
+    wait_for("the counters", lambda: rows_read(cluster, job) >= 2_000)
+    assert rows_read(cluster, job) <= orders.count - checkpointed
 
 
 @pytest.mark.parametrize("settings", ["", MINI_BATCH], ids=["each row", "mini-batch"])

@@ -128,7 +128,8 @@ def test_a_job_in_the_background_publishes_its_output_when_the_shell_ends(start_
     shell.run(TICKS + "CREATE TABLE f (n INT) WITH ('connector' = 'filesystem', 'path' = 'out', 'format' = 'csv');")
     assert shell.run("INSERT INTO f VALUES (1);")[1].endswith("is FINISHED.")
     assert shell.run("INSERT INTO f SELECT * FROM ticks;")[1].endswith("has started.")
-    wait_for("a draft", lambda: any(path.name.startswith(".") for path in (tmp_path / "out").iterdir()))
+    wait_for("the job to run", lambda: any("RUNNING" in line for line in shell.run("SHOW JOBS;")))
+    wait_for("a draft", lambda: list(tmp_path.glob("out/.part-*")))
     shell.type(CONTROL_D)
     assert shell.exit_status() == 0
     assert len(list((tmp_path / "out").glob("part-*"))) >= 2
