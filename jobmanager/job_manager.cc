@@ -267,7 +267,8 @@ class JobManager::Impl {
   }
 
   // A job on its way out must not stand for a new one, nor write beside it. Takes the lock.
-  std::optional<std::string> FindNamed(const pb::JobGraph& graph, const Submitter& submitter) {
+  std::optional<std::string> FindNamed(const pb::JobGraph& graph, const pb::JobGraph* earlier_plan,
+                                       const Submitter& submitter) {
     const auto is_in_the_way = [&](const auto& job) { return job->info().name == graph.name() && job->is_ending(); };
     std::unique_lock lock(mutex);
     if (!changed.wait_for(lock, kLongestWaitForName,
@@ -275,7 +276,8 @@ class JobManager::Impl {
       throw Error(Fault::kTransient, fmt::format("a job named '{}' is still ending", Sample(graph.name())),
                   "submit this one again once it has ended");
     }
-    return named.Find(graph, submitter, [&](const std::string& id) { return RequireLive(id).wanted_parallelism(); });
+    return named.Find(graph, earlier_plan, submitter,
+                      [&](const std::string& id) { return RequireLive(id).wanted_parallelism(); });
   }
 
   Job& RequireLive(const std::string& id) {
@@ -316,12 +318,14 @@ FileSystem& JobManager::files() { return impl_->files(); }
 
 void JobManager::Suspend() { impl_->Suspend(); }
 
-JobManager::Submitted JobManager::Submit(const pb::JobGraph& graph, const Submitter& submitter) {
+JobManager::Submitted JobManager::Submit(const pb::JobGraph& graph, const pb::JobGraph* earlier_plan,
+                                         const Submitter& submitter) {
   CheckStatePaths(graph);
   std::unique_lock naming(impl_->naming, std::defer_lock);
   if (NamedJobs::HasName(graph)) {
     naming.lock();
-    if (auto id = impl_->FindNamed(graph, submitter)) return {.job_id = *std::move(id), .was_running = true};
+    if (auto id = impl_->FindNamed(graph, earlier_plan, submitter))
+      return {.job_id = *std::move(id), .was_running = true};
   }
   const JobManagerOptions& options = impl_->options;
   pb::StoredJob job;

@@ -12,6 +12,9 @@
 #include "core/settings/job_settings.h"
 #include "core/settings/query_settings.h"
 #include "proto/convert.h"
+#include "proto/operators/aggregate.pb.h"
+#include "proto/operators/basic.pb.h"
+#include "proto/operators/join.pb.h"
 #include "proto/operators/table_io.pb.h"
 
 namespace millrace {
@@ -89,6 +92,29 @@ std::vector<uint64_t> LibraryHashes(const pb::JobGraph& graph) {
   return hashes;
 }
 
+// Clears the fields that follow from the rest of the plan and from the settings, and that an earlier release left
+// unset.
+void ClearDerivedFields(google::protobuf::Any& spec) {
+  if (pb::SourceSpec source; spec.UnpackTo(&source)) {
+    source.clear_filters();
+    source.clear_limit();
+    spec.set_value(source.SerializeAsString());
+  } else if (pb::GroupAggregateSpec aggregate; spec.UnpackTo(&aggregate)) {
+    aggregate.clear_keeps_empty_group();
+    spec.set_value(aggregate.SerializeAsString());
+  } else if (pb::JoinSpec join; spec.UnpackTo(&join)) {
+    join.mutable_left()->clear_upsert_key();
+    join.mutable_right()->clear_upsert_key();
+    spec.set_value(join.SerializeAsString());
+  } else if (pb::NotNullSpec check; spec.UnpackTo(&check)) {
+    check.clear_delete_key();
+    check.clear_nested_columns();
+    check.clear_checks_collections();
+    check.clear_checks_lengths();
+    spec.set_value(check.SerializeAsString());
+  }
+}
+
 // What a job computes, without what only describes its state. A job that an earlier release planned has other ids.
 pb::JobGraph PlanOf(const pb::JobGraph& graph) {
   pb::JobGraph plan;
@@ -99,14 +125,13 @@ pb::JobGraph PlanOf(const pb::JobGraph& graph) {
     *kept.mutable_inputs() = node.inputs();
     *kept.mutable_output() = node.output();
     *kept.mutable_spec() = node.spec();
-    // These follow from the other nodes, and an earlier release pushed nothing into a scan.
-    if (pb::SourceSpec source; node.spec().UnpackTo(&source)) {
-      source.clear_filters();
-      source.clear_limit();
-      kept.mutable_spec()->set_value(source.SerializeAsString());
-    }
+    ClearDerivedFields(*kept.mutable_spec());
   }
   return plan;
+}
+
+bool IsPlanOf(const pb::JobGraph& plan, const pb::JobGraph& graph) {
+  return google::protobuf::util::MessageDifferencer::Equals(plan, PlanOf(graph));
 }
 
 std::set<std::string> SinkTables(const pb::JobGraph& plan) {
@@ -129,15 +154,16 @@ bool NamedJobs::HasName(const pb::JobGraph& graph) {
   return graph.has_scalable() && name != graph.settings().end() && !name->second.empty();
 }
 
-std::optional<std::string> NamedJobs::Find(const pb::JobGraph& graph, const Submitter& submitter,
-                                           const CurrentParallelism& parallelism_of) {
+std::optional<std::string> NamedJobs::Find(const pb::JobGraph& graph, const pb::JobGraph* earlier_plan,
+                                           const Submitter& submitter, const CurrentParallelism& parallelism_of) {
   std::string rival;
   for (auto& [id, job] : jobs_) {
     const bool is_own = job.session == submitter.session;
     // A session may well load the same rows twice.
     if (job.name != graph.name() || (is_own && graph.bounded())) continue;
-    if (google::protobuf::util::MessageDifferencer::Equals(job.plan, PlanOf(graph)) &&
-        job.library_hashes == LibraryHashes(graph)) {
+    const bool has_same_plan =
+        IsPlanOf(job.plan, graph) || (earlier_plan != nullptr && IsPlanOf(job.plan, *earlier_plan));
+    if (has_same_plan && job.library_hashes == LibraryHashes(graph)) {
       const auto differences =
           Differences(job.settings, parallelism_of(id), FromProto(graph.settings()), server_settings_);
       if (!differences.empty()) {

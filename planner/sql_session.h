@@ -42,8 +42,9 @@ struct PlannedStatement {
   std::vector<Field> fields;
   ChangeBatch rows;
   std::shared_ptr<const pb::JobGraph> job;
-  // If the job starts from a savepoint, and the passes have removed a cross product: the same job with that product.
-  // A savepoint that holds the product's rows fits only this one.
+  // If the job has a name or starts from a savepoint, and the passes have removed a cross product: the same job with
+  // that product. A savepoint that holds the product's rows fits only this one, and a job of that name may be running
+  // it.
   std::shared_ptr<const pb::JobGraph> job_with_cross_products;
   std::vector<std::string> warnings;
   bool updates = false;                   // Whether a query gives any change but an insert.

@@ -6,6 +6,7 @@
 
 #include "core/settings/job_settings.h"
 #include "core/time/datetime.h"
+#include "jobmanager/job/job_setup.h"
 #include "jobmanager/restore/state_fate.h"
 
 namespace millrace {
@@ -34,7 +35,7 @@ PlannedStatement TableOfJobs(std::span<const JobInfo> jobs) {
 }
 
 void ChooseJobForSavepoint(PlannedStatement& planned, JobManager& manager) {
-  if (!planned.job_with_cross_products) return;
+  if (!planned.job_with_cross_products || SavepointOf(*planned.job).empty()) return;
   const auto losses_of = [&](const pb::JobGraph& job) {
     return std::ranges::count_if(manager.Preview(job), [](const StateFate& fate) {
       return fate.kind == StateFate::Kind::kDropped || fate.needs_consent;

@@ -83,7 +83,7 @@ void Operation::Start(Plan plan) {
   fixed_rows_ = std::move(planned.rows);
   if (planned.job) {
     if (planned.kind == Kind::kQuery && queries_ != nullptr) query_place_ = queries_->Take();
-    JobManager::Submitted submitted = manager_.Submit(*planned.job, submitter_);
+    JobManager::Submitted submitted = manager_.Submit(*planned.job, planned.job_with_cross_products.get(), submitter_);
     if (submitted.was_running) header_.warnings.emplace_back("this job is running already, and was not started again");
     header_.job_id = submitted.job_id;
     header_.is_bounded = planned.job->bounded();

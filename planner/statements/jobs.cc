@@ -42,7 +42,9 @@ PlannedStatement Finish(const Plan& plan, StatementKind kind, std::string_view n
   if (explain) return TextResult(Explain(plan, context));
   PassContext passes{context.settings, context.eval};
   PlannedStatement planned{.kind = kind, .job = BuildJob(plan, kind, name, passes)};
-  if (context.settings.Get(setting::kRecoveryPath).empty()) return planned;
+  if (context.settings.Get(setting::kRecoveryPath).empty() && context.settings.Get(setting::kPipelineName).empty()) {
+    return planned;
+  }
   passes.removes_cross_products = false;
   const std::shared_ptr<const pb::JobGraph> other = BuildJob(plan, kind, name, passes);
   if (!google::protobuf::util::MessageDifferencer::Equals(*other, *planned.job))

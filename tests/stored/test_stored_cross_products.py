@@ -1,10 +1,12 @@
 """A job whose savepoint holds a cross product goes on with it, and any other job is planned without.
 
-cross-products-2/ is a savepoint of cross_products.sql in mid-job, by a release that left the products in the plan. It is
-never rewritten.
+cross-products-2/ is a savepoint of cross_products.sql in mid-job, by a release that left the products in the plan.
+cross-products-named-2/ is a data directory in which that release has stored the job under a name. Neither is ever
+rewritten.
 """
 
 import re
+import shutil
 from pathlib import Path
 
 import pytest
@@ -13,6 +15,7 @@ from devkit.cluster import Cluster, millrace
 
 SCRIPT = Path(__file__).parent / "cross_products.sql"
 FIXTURE = Path(__file__).parent / "cross-products-2"
+NAMED_FIXTURE = Path(__file__).parent / "cross-products-named-2"
 WARNING = "the job keeps a cross product"
 
 
@@ -36,3 +39,12 @@ def test_a_savepoint_of_the_same_job_without_them_restores_without_them(tmp_path
         cluster.wait_for_state(job, "RUNNING")
         saved = cluster.command("jobs", "stop", job).stdout.strip()
     assert WARNING not in finish(saved, tmp_path / "restored", 1)
+
+
+def test_a_named_job_that_runs_the_cross_products_stands_for_its_script(tmp_path):
+    settings = "SET 'pipeline.name' = 'pairs'; SET 'table.local-time-zone' = 'UTC'; SET 'slot.request.timeout' = '1 h';"
+    script = settings + SCRIPT.read_text()
+    (job,) = shutil.copytree(NAMED_FIXTURE, tmp_path / "jobmanager").glob("jobs/*.job")
+    with Cluster(tmp_path, workers=0) as cluster:
+        assert cluster.submit(script) == job.stem
+        assert "has the name 'pairs'" in cluster.command("submit", "-e", script.replace("n <= 10", "n <= 11")).stderr
