@@ -1,6 +1,8 @@
 #pragma once
 
 #include <memory>
+#include <optional>
+#include <string>
 
 #include "connectors/connector.h"
 
@@ -18,6 +20,10 @@ class SinkCommitter {
  public:
   virtual ~SinkCommitter() = default;
 
+  // For output that must not be published before the whole job has ended. Takes a writer's snapshot of a checkpoint at
+  // which some of the job's input has not ended, and may return one to store in its place. A writer that is restored
+  // from that one is told again when its input ends.
+  virtual std::optional<std::string> Postpone(const std::string& /*snapshot*/) const { return std::nullopt; }
   // Takes the writers' snapshots of a checkpoint that has become the recovery point.
   virtual void Commit(CheckpointId id, ConnectorState state) = 0;
   // Takes the state that an attempt starts from, before its writers open, or that a job has ended with. Some or all of

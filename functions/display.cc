@@ -5,7 +5,7 @@
 namespace millrace {
 
 ColumnPtr Display(const ColumnPtr& values, const Type& type, const TimeZone& zone) {
-  return type.IsString() ? values : functions::ToText(*values, type, {zone, functions::BinaryStyle::kHex});
+  return type.IsString() ? values : functions::ToText(*values, type, functions::TextStyle::Tableau(zone));
 }
 
 }  // namespace millrace

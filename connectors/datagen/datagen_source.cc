@@ -1,11 +1,11 @@
-#include "connectors/datagen/datagen_source.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "connectors/datagen/datagen_table.h"
 #include "connectors/datagen/value_generator.h"
+#include "connectors/registry.h"
 #include "connectors/support/fields.h"
 #include "connectors/support/reader_support.h"
 #include "connectors/support/stored_state.h"
@@ -143,30 +143,48 @@ class DatagenSource final : public SourceReader {
   size_t rows_that_fit_ = 16;  // In about a megabyte, judged by the last batch.
 };
 
+class DatagenTableSource final : public TableSource {
+ public:
+  DatagenTableSource(const TableDefinition& table, Options& options) : table_(DatagenTable::Read(table, options)) {}
+
+  SourceTraits Traits() const override {
+    SourceTraits traits;
+    traits.bounded = table_.rows.has_value();
+    traits.how_to_bound = "set 'number-of-rows'";
+    traits.watermark_on_event = true;
+    return traits;
+  }
+
+  std::string Prepare(const TableScan&, const ConnectorContext&) const override {
+    return Store(table_, HashBytes(RandomId()), {Lane{}});
+  }
+
+  std::unique_ptr<SourceReader> OpenReader(const TableScan& scan, const ConnectorContext& context,
+                                           ConnectorState state) const override {
+    return std::make_unique<DatagenSource>(table_, scan, context, state);
+  }
+
+  std::string Misfit(const TableScan&, const pb::ConnectorSnapshot& snapshot) const override {
+    if (!snapshot.has_datagen_source()) return OfAnotherConnector(snapshot);
+    for (const auto& column : snapshot.datagen_source().origin().columns()) {
+      const auto field = std::ranges::find(table_.fields, column.name(), &FieldRecipe::name);
+      const auto start = column.has_sequence_start() ? std::optional(column.sequence_start()) : std::nullopt;
+      if (field != table_.fields.end() && field->sequence_start != start) {
+        return fmt::format("the sequence of column {} has changed", QuoteIdentifier(column.name()));
+      }
+    }
+    for (const auto& lane : snapshot.datagen_source().lanes()) {
+      if (table_.rows && lane.next() >= *table_.rows + lane.step()) return "it lies beyond the table's last row";
+    }
+    return {};
+  }
+
+ private:
+  const DatagenTable table_;
+};
+
 }  // namespace
 
-std::string Prepare(const DatagenTable& table, const TableScan&, const ConnectorContext&) {
-  return Store(table, HashBytes(RandomId()), {Lane{}});
-}
-
-std::unique_ptr<SourceReader> Open(const DatagenTable& table, const TableScan& scan, const ConnectorContext& context,
-                                   ConnectorState state) {
-  return std::make_unique<DatagenSource>(table, scan, context, state);
-}
-
-std::string Misfit(const DatagenTable& table, const TableScan&, const pb::ConnectorSnapshot& snapshot) {
-  if (!snapshot.has_datagen_source()) return OfAnotherConnector(snapshot);
-  for (const auto& column : snapshot.datagen_source().origin().columns()) {
-    const auto field = std::ranges::find(table.fields, column.name(), &FieldRecipe::name);
-    const auto start = column.has_sequence_start() ? std::optional(column.sequence_start()) : std::nullopt;
-    if (field != table.fields.end() && field->sequence_start != start) {
-      return fmt::format("the sequence of column {} has changed", QuoteIdentifier(column.name()));
-    }
-  }
-  for (const auto& lane : snapshot.datagen_source().lanes()) {
-    if (table.rows && lane.next() >= *table.rows + lane.step()) return "it lies beyond the table's last row";
-  }
-  return {};
-}
+Connector DatagenConnector() { return {.name = "datagen", .source = MakeSource<DatagenTableSource>}; }
 
 }  // namespace millrace::connectors

@@ -139,10 +139,4 @@ DatagenTable DatagenTable::Read(const TableDefinition& definition, Options& opti
   return table;
 }
 
-void DatagenTable::Describe(SourceTraits& traits) const {
-  traits.bounded = rows.has_value();
-  traits.how_to_bound = "set 'number-of-rows'";
-  traits.watermark_on_event = true;
-}
-
 }  // namespace millrace::connectors

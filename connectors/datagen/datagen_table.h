@@ -27,7 +27,6 @@ struct FieldRecipe {
 
 struct DatagenTable {
   static DatagenTable Read(const TableDefinition& table, Options& options);
-  void Describe(SourceTraits& traits) const;
 
   int64_t rows_per_second = 0;
   std::optional<uint64_t> rows;  // The least of `number-of-rows` and the lengths of the sequences.

@@ -1,9 +1,9 @@
-#include "connectors/filesystem/file_committer.h"
-
 #include <algorithm>
 #include <map>
 
+#include "connectors/filesystem/file_connector.h"
 #include "connectors/filesystem/publication.h"
+#include "connectors/support/stored_state.h"
 #include "io/mount_guard.h"
 
 namespace millrace::connectors {
@@ -18,19 +18,25 @@ std::vector<Publication> SealedIn(const std::vector<pb::FileSinkState>& states) 
 
 class FileCommitter final : public SinkCommitter {
  public:
-  FileCommitter(const FileTable& table, const ConnectorContext& context)
+  FileCommitter(const FileTable& table, const TableWrite& write, const ConnectorContext& context)
       : table_(table),
+        overwrite_(write.overwrite),
         mark_(MarkPath(table.path, context)),
         unguarded_(*context.files),
         files_(unguarded_, table.path, mark_),
         names_(context) {}
 
+  // The job's other INSERTs may yet fail, or be reading the files that an overwrite removes.
+  std::optional<std::string> Postpone(const std::string& snapshot) const override {
+    if (!overwrite_) return std::nullopt;
+    pb::ConnectorSnapshot postponed = LoadSnapshot(snapshot, pb::ConnectorSnapshot::kFileSink);
+    if (!postponed.file_sink().has_ended()) return std::nullopt;
+    postponed.mutable_file_sink()->set_has_ended(false);
+    return StoreSnapshot(std::move(postponed));
+  }
+
   void Commit(CheckpointId, ConnectorState state) override {
-    // Other sinks may keep the job going, and the writers of an overwrite then repeat their last snapshots.
-    if (has_published_all_) return;
-    const std::vector<pb::FileSinkState> states = LoadFileSinkStates(state);
-    Publish(SealedIn(states), files_, names_);
-    has_published_all_ = std::ranges::all_of(states, &pb::FileSinkState::has_ended);
+    Publish(SealedIn(LoadFileSinkStates(state)), files_, names_);
   }
 
   void Recover(ConnectorState state) override {
@@ -76,17 +82,18 @@ class FileCommitter final : public SinkCommitter {
   }
 
   const FileTable table_;
+  const bool overwrite_;
   const std::string mark_;
   FileSystem& unguarded_;
   MountGuard files_;
   PartNames names_;
-  bool has_published_all_ = false;
 };
 
 }  // namespace
 
-std::unique_ptr<SinkCommitter> OpenFileCommitter(const FileTable& table, const ConnectorContext& context) {
-  return std::make_unique<FileCommitter>(table, context);
+std::unique_ptr<SinkCommitter> FileTableSink::OpenCommitter(const TableWrite& write,
+                                                            const ConnectorContext& context) const {
+  return std::make_unique<FileCommitter>(table_, write, context);
 }
 
 }  // namespace millrace::connectors

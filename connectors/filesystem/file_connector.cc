@@ -1,82 +1,38 @@
-#include "connectors/filesystem/file_committer.h"
-#include "connectors/filesystem/file_coordinator.h"
-#include "connectors/filesystem/file_sink.h"
-#include "connectors/filesystem/file_source.h"
+#include "connectors/filesystem/file_connector.h"
+
+#include "connectors/formats/cdc/event_marks.h"
 #include "connectors/registry.h"
 
 namespace millrace::connectors {
-namespace {
 
-class FileTableSource final : public TableSource {
- public:
-  FileTableSource(const TableDefinition& table, Options& options) : table_(FileTable::Read(table, options)) {}
-
-  SourceTraits Traits() const override {
-    SourceTraits traits;
-    table_.Describe(traits);
-    return traits;
+SourceTraits FileTableSource::Traits() const {
+  SourceTraits traits;
+  traits.changes = table_.format.changes;
+  traits.bounded = !table_.monitor_interval;
+  traits.how_to_bound = "remove 'source.monitor-interval' to read the files once";
+  traits.metadata = {{"file.path", Type::String().NotNull()},
+                     {"file.name", Type::String().NotNull()},
+                     {"file.size", Type::BigInt().NotNull()},
+                     {"file.modification-time", Type::TimestampLtz(3).NotNull()}};
+  for (const Field& key : table_.format.metadata) {
+    if (cdc::IsMark(key.name)) traits.metadata.push_back(key);
   }
+  traits.watermark_on_event = true;
+  for (const Field& column : table_.partition_fields) traits.filter_columns.push_back(column.name);
+  traits.takes_limit = traits.bounded;
+  return traits;
+}
 
-  std::string Prepare(const TableScan& scan, const ConnectorContext& context) const override {
-    return connectors::Prepare(table_, scan, context);
-  }
-
-  std::unique_ptr<SourceReader> OpenReader(const TableScan& scan, const ConnectorContext& context,
-                                           ConnectorState state) const override {
-    return Open(table_, scan, context, state);
-  }
-
-  std::unique_ptr<SourceCoordinator> OpenCoordinator(const TableScan& scan, const ConnectorContext& context,
-                                                     ConnectorState state, const SendToReader& send) const override {
-    return OpenFileCoordinator(table_, scan, context, state, send);
-  }
-
-  std::optional<PositionFit> FitParts(const TableScan& scan, const ConnectorContext& context,
-                                      std::vector<std::string>& snapshots) const override {
-    AddUnprunedFiles(table_, scan, context, snapshots);
-    return std::nullopt;
-  }
-
-  std::string Misfit(const TableScan& scan, const pb::ConnectorSnapshot& snapshot) const override {
-    return connectors::Misfit(table_, scan, snapshot);
-  }
-
- private:
-  const FileTable table_;
-};
-
-class FileTableSink final : public TableSink {
- public:
-  FileTableSink(const TableDefinition& table, Options& options) : table_(FileTable::Read(table, options)) {}
-
-  SinkTraits Traits() const override {
-    SinkTraits traits;
-    table_.Describe(traits);
-    return traits;
-  }
-
-  std::string Prepare(const TableWrite& write, const ConnectorContext& context) const override {
-    return connectors::Prepare(table_, write, context);
-  }
-
-  std::unique_ptr<SinkWriter> OpenWriter(const TableWrite& write, const ConnectorContext& context,
-                                         ConnectorState state) const override {
-    return Open(table_, write, context, state);
-  }
-
-  std::string Settle(const ConnectorContext&, const std::string& snapshot) const override {
-    return SettleFiles(snapshot);
-  }
-
-  std::unique_ptr<SinkCommitter> OpenCommitter(const TableWrite&, const ConnectorContext& context) const override {
-    return OpenFileCommitter(table_, context);
-  }
-
- private:
-  const FileTable table_;
-};
-
-}  // namespace
+SinkTraits FileTableSink::Traits() const {
+  SinkTraits traits;
+  traits.accepts = table_.format.changes;
+  traits.publishes_at_checkpoints = true;
+  traits.can_overwrite = true;
+  // A success file speaks for the whole partition, so one subtask must know of all its files.
+  if (table_.success_file || table_.shuffles_by_partition) traits.shuffle_by = table_.partition_columns;
+  traits.needs_watermarks = table_.partition_time.has_value();
+  return traits;
+}
 
 Connector FilesystemConnector() {
   return {.name = "filesystem",

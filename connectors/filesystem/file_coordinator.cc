@@ -1,11 +1,10 @@
-#include "connectors/filesystem/file_coordinator.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <deque>
 #include <unordered_set>
 
+#include "connectors/filesystem/file_connector.h"
 #include "connectors/filesystem/file_splits.h"
 #include "connectors/filesystem/partition_filter.h"
 #include "connectors/filesystem/paths.h"
@@ -164,38 +163,38 @@ class FileCoordinator final : public SourceCoordinator {
 
 }  // namespace
 
-std::string Prepare(const FileTable& table, const TableScan& scan, const ConnectorContext& context) {
-  BadRecords::Check(table.bad_records, context);
-  PartitionFilter filter(table, scan, context.zone);
-  Listing listing = List(table, RootOf(table, *context.files), filter, context);
-  if (table.monitor_interval) {
+std::string FileTableSource::Prepare(const TableScan& scan, const ConnectorContext& context) const {
+  BadRecords::Check(table_.bad_records, context);
+  PartitionFilter filter(table_, scan, context.zone);
+  Listing listing = List(table_, RootOf(table_, *context.files), filter, context);
+  if (table_.monitor_interval) {
     listing.pruned_folders.clear();  // Every listing meets them again.
   } else if (listing.files.empty() && listing.pruned_folders.empty()) {
-    log::Warning("{} holds no file that belongs to the table", table.path);
+    log::Warning("{} holds no file that belongs to the table", table_.path);
   }
   pb::FileSourceCoordinatorState state;
-  *state.mutable_waiting()->mutable_origin() = OriginOf(table);
+  *state.mutable_waiting()->mutable_origin() = OriginOf(table_);
   uint64_t next_order = 0;
   Add(listing, next_order, state);
   return StoreOwnState(state);
 }
 
-std::string Misfit(const FileTable& table, const TableScan&, const pb::ConnectorSnapshot& snapshot) {
+std::string FileTableSource::Misfit(const TableScan&, const pb::ConnectorSnapshot& snapshot) const {
   pb::FileSourceCoordinatorState coordinator;
   const bool is_coordinators = LoadOwnState(snapshot, coordinator);
   if (!is_coordinators && !snapshot.has_file_source()) return OfAnotherConnector(snapshot);
   const pb::FileSourceState& saved = is_coordinators ? coordinator.waiting() : snapshot.file_source();
   if (!saved.has_origin()) {
-    const std::string folder = table.path.ends_with('/') ? table.path : table.path + "/";
+    const std::string folder = table_.path.ends_with('/') ? table_.path : table_.path + "/";
     for (const pb::FileSourceState::File& file : saved.files()) {
-      if (file.path() != table.path && !file.path().starts_with(folder)) {
-        return fmt::format("it is in {}, and the table now reads {}", file.path(), table.path);
+      if (file.path() != table_.path && !file.path().starts_with(folder)) {
+        return fmt::format("it is in {}, and the table now reads {}", file.path(), table_.path);
       }
     }
     return {};
   }
   const pb::FileSourceState::Origin& was = saved.origin();
-  const pb::FileSourceState::Origin now = OriginOf(table);
+  const pb::FileSourceState::Origin now = OriginOf(table_);
   if (was.path() != now.path()) return fmt::format("it is in {}, and the table now reads {}", was.path(), now.path());
   if (was.path_pattern() != now.path_pattern()) return "'source.path.regex-pattern' has changed";
   if (was.format() != now.format()) return fmt::format("the format was {} and is now {}", was.format(), now.format());
@@ -206,10 +205,10 @@ std::string Misfit(const FileTable& table, const TableScan&, const pb::Connector
   return {};
 }
 
-void AddUnprunedFiles(const FileTable& table, const TableScan& scan, const ConnectorContext& context,
-                      std::vector<std::string>& snapshots) {
+std::optional<PositionFit> FileTableSource::FitParts(const TableScan& scan, const ConnectorContext& context,
+                                                     std::vector<std::string>& snapshots) const {
   uint64_t next_order = NextOrder(FileSourcePosition::Load(snapshots));
-  PartitionFilter filter(table, scan, context.zone);
+  PartitionFilter filter(table_, scan, context.zone);
   for (std::string& snapshot : snapshots) {
     pb::FileSourceCoordinatorState state;
     if (!LoadOwnState(LoadSnapshot(snapshot), state)) continue;
@@ -220,19 +219,21 @@ void AddUnprunedFiles(const FileTable& table, const TableScan& scan, const Conne
         state.add_pruned_folders(folder);
         continue;
       }
-      // A partition may have been deleted since, but not the whole table, whose volume would be away.
-      RootOf(table, *context.files);
+      // A partition may have been deleted since, but not the whole table_, whose volume would be away.
+      RootOf(table_, *context.files);
       if (const std::optional<FileInfo> top = context.files->Stat(folder))
-        Add(List(table, *top, filter, context), next_order, state);
+        Add(List(table_, *top, filter, context), next_order, state);
     }
     snapshot = StoreOwnState(state);
   }
+  return std::nullopt;
 }
 
-std::unique_ptr<SourceCoordinator> OpenFileCoordinator(const FileTable& table, const TableScan& scan,
-                                                       const ConnectorContext& context, ConnectorState state,
-                                                       const SendToReader& send) {
-  return std::make_unique<FileCoordinator>(table, scan, context, state, send);
+std::unique_ptr<SourceCoordinator> FileTableSource::OpenCoordinator(const TableScan& scan,
+                                                                    const ConnectorContext& context,
+                                                                    ConnectorState state,
+                                                                    const SendToReader& send) const {
+  return std::make_unique<FileCoordinator>(table_, scan, context, state, send);
 }
 
 }  // namespace millrace::connectors

@@ -1,15 +1,14 @@
-#include "connectors/filesystem/file_sink.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <map>
 
+#include "connectors/filesystem/file_connector.h"
 #include "connectors/filesystem/paths.h"
 #include "connectors/filesystem/publication.h"
-#include "connectors/formats/scalar_text.h"
 #include "connectors/support/stored_state.h"
 #include "core/data/row_encoding.h"
+#include "functions/casts/to_text.h"
 #include "io/confinement.h"
 #include "io/mount_guard.h"
 
@@ -135,7 +134,7 @@ class FileSink final : public SinkWriter {
       const Field& field = table_.partition_fields[i];
       const Column& column = *batch.columns[table_.partition_columns[i]];
       Buffer text;
-      if (!column.IsNull(row)) AppendText(column, row, field.type, {.plain_decimals = true}, text);
+      if (!column.IsNull(row)) functions::AppendScalarText(column, row, field.type, {}, text);
       folder += fmt::format("/{}={}", EscapePartitionText(field.name),
                             EscapePartitionText(text.size() > 0 ? text.view() : table_.default_partition));
     }
@@ -208,29 +207,29 @@ class FileSink final : public SinkWriter {
 
 }  // namespace
 
-std::string Prepare(const FileTable& table, const TableWrite&, const ConnectorContext& context) {
-  if (const std::optional<FileInfo> found = context.files->Stat(table.path); found && !found->is_directory) {
-    throw Error(Fault::kEnvironment, fmt::format("{} is a file, but a table is written to a folder", table.path),
+std::string FileTableSink::Prepare(const TableWrite&, const ConnectorContext& context) const {
+  if (const std::optional<FileInfo> found = context.files->Stat(table_.path); found && !found->is_directory) {
+    throw Error(Fault::kEnvironment, fmt::format("{} is a file, but a table is written to a folder", table_.path),
                 "give 'path' the name of a folder, which need not exist");
   }
-  const PartWriter probe(*context.files, fmt::format("{}/{}", table.path, PartNames(context).Next()), table.format);
+  const PartWriter probe(*context.files, fmt::format("{}/{}", table_.path, PartNames(context).Next()), table_.format);
   pb::ConnectorSnapshot snapshot;
-  snapshot.mutable_file_sink()->set_mark(MarkPath(table.path, context));
+  snapshot.mutable_file_sink()->set_mark(MarkPath(table_.path, context));
   snapshot.mutable_file_sink()->set_has_ended(true);  // The saved snapshots beside this one, if any, decide that.
   MakeMark(*context.files, snapshot.file_sink().mark());
   return StoreSnapshot(std::move(snapshot));
 }
 
-std::string SettleFiles(const std::string& snapshot) {
+std::string FileTableSink::Settle(const ConnectorContext&, const std::string& snapshot) const {
   pb::ConnectorSnapshot settled = LoadSnapshot(snapshot, pb::ConnectorSnapshot::kFileSink);
   settled.mutable_file_sink()->clear_sealed();
   settled.mutable_file_sink()->clear_mark();
   return StoreSnapshot(std::move(settled));
 }
 
-std::unique_ptr<SinkWriter> Open(const FileTable& table, const TableWrite& write, const ConnectorContext& context,
-                                 ConnectorState state) {
-  return std::make_unique<FileSink>(table, write, context, state);
+std::unique_ptr<SinkWriter> FileTableSink::OpenWriter(const TableWrite& write, const ConnectorContext& context,
+                                                      ConnectorState state) const {
+  return std::make_unique<FileSink>(table_, write, context, state);
 }
 
 }  // namespace millrace::connectors

@@ -1,5 +1,3 @@
-#include "connectors/filesystem/file_source.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,6 +5,7 @@
 #include <deque>
 #include <mutex>
 
+#include "connectors/filesystem/file_connector.h"
 #include "connectors/filesystem/file_splits.h"
 #include "connectors/filesystem/partition_filter.h"
 #include "connectors/formats/cdc/event_marks.h"
@@ -208,9 +207,9 @@ class FileSource final : public SourceReader {
 
 }  // namespace
 
-std::unique_ptr<SourceReader> Open(const FileTable& table, const TableScan& scan, const ConnectorContext& context,
-                                   ConnectorState state) {
-  return std::make_unique<FileSource>(table, scan, context, state);
+std::unique_ptr<SourceReader> FileTableSource::OpenReader(const TableScan& scan, const ConnectorContext& context,
+                                                          ConnectorState state) const {
+  return std::make_unique<FileSource>(table_, scan, context, state);
 }
 
 }  // namespace millrace::connectors

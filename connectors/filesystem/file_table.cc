@@ -4,7 +4,6 @@
 
 #include <algorithm>
 
-#include "connectors/formats/cdc/event_marks.h"
 #include "core/error.h"
 #include "io/storage.h"
 
@@ -93,31 +92,6 @@ FileTable FileTable::Read(const TableDefinition& definition, Options& options) {
   ReadRolling(options, table);
   ReadPartitionCommit(options, table);
   return table;
-}
-
-void FileTable::Describe(SourceTraits& traits) const {
-  traits.changes = format.changes;
-  traits.bounded = !monitor_interval;
-  traits.how_to_bound = "remove 'source.monitor-interval' to read the files once";
-  traits.metadata = {{"file.path", Type::String().NotNull()},
-                     {"file.name", Type::String().NotNull()},
-                     {"file.size", Type::BigInt().NotNull()},
-                     {"file.modification-time", Type::TimestampLtz(3).NotNull()}};
-  for (const Field& key : format.metadata) {
-    if (cdc::IsMark(key.name)) traits.metadata.push_back(key);
-  }
-  traits.watermark_on_event = true;
-  for (const Field& column : partition_fields) traits.filter_columns.push_back(column.name);
-  traits.takes_limit = traits.bounded;
-}
-
-void FileTable::Describe(SinkTraits& traits) const {
-  traits.accepts = format.changes;
-  traits.publishes_at_checkpoints = true;
-  traits.can_overwrite = true;
-  // A success file speaks for the whole partition, so one subtask must know of all its files.
-  if (success_file || shuffles_by_partition) traits.shuffle_by = partition_columns;
-  traits.needs_watermarks = partition_time.has_value();
 }
 
 }  // namespace millrace::connectors

@@ -13,8 +13,6 @@ namespace millrace::connectors {
 
 struct FileTable {
   static FileTable Read(const TableDefinition& table, Options& options);
-  void Describe(SourceTraits& traits) const;
-  void Describe(SinkTraits& traits) const;
 
   std::string path;
   Format format;

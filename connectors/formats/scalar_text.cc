@@ -7,8 +7,6 @@
 #include "core/data/decimal.h"
 #include "core/text/number_text.h"
 #include "core/time/datetime.h"
-#include "functions/base64.h"
-#include "functions/bitmaps/roaring.h"
 
 namespace millrace::connectors {
 namespace {
@@ -96,19 +94,6 @@ std::string SpellingHint(std::string_view text, const Type& type) {
   }
 }
 
-// As BigDecimal.stripTrailingZeros().toString().
-void AppendScientific(Int128 value, int scale, Buffer& out) {
-  if (value == 0) return out.Append('0');
-  for (; value % 10 == 0; value /= 10) --scale;
-  int digits = 1;
-  while (digits < Type::kMaxDecimalPrecision && !FitsPrecision(value, digits)) ++digits;
-  const int exponent = digits - 1 - scale;
-  if (scale >= 0 && exponent >= -6) return AppendDecimal(value, scale, out);
-  AppendDecimal(value, digits - 1, out);
-  out.Append(exponent > 0 ? "E+" : "E");
-  AppendInteger(exponent, out);
-}
-
 }  // namespace
 
 bool AppendParsed(std::string_view text, Column& out) {
@@ -159,49 +144,6 @@ Error NotAValue(std::string_view text, const Type& type, std::string_view column
                fmt::format("column {}: '{}' is not a valid {}", QuoteIdentifier(column), Sample(text),
                            type.Nullable().ToString()),
                SpellingHint(TrimBlanks(text), type));
-}
-
-void AppendText(const Column& column, size_t row, const Type& type, TextStyle style, Buffer& out) {
-  switch (type.kind()) {
-    case TypeKind::kBoolean:
-      return out.Append(column.Get<uint8_t>(row) != 0 ? "true" : "false");
-    case TypeKind::kTinyInt:
-      return AppendInteger(column.Get<int8_t>(row), out);
-    case TypeKind::kSmallInt:
-      return AppendInteger(column.Get<int16_t>(row), out);
-    case TypeKind::kInt:
-    case TypeKind::kIntervalYearMonth:
-      return AppendInteger(column.Get<int32_t>(row), out);
-    case TypeKind::kBigInt:
-    case TypeKind::kIntervalDayTime:
-      return AppendInteger(column.Get<int64_t>(row), out);
-    case TypeKind::kFloat:
-      return AppendFloat(column.Get<float>(row), out);
-    case TypeKind::kDouble:
-      return AppendDouble(column.Get<double>(row), out);
-    case TypeKind::kDecimal:
-      return (style.plain_decimals ? AppendDecimal : AppendScientific)(column.Get<Int128>(row), type.scale(), out);
-    case TypeKind::kChar:
-    case TypeKind::kVarchar:
-    case TypeKind::kVariant:
-      return out.Append(column.GetBytes(row));
-    case TypeKind::kBitmap:
-      return functions::bitmaps::AppendBitmapText(column.GetBytes(row), out);
-    case TypeKind::kBinary:
-    case TypeKind::kVarbinary:
-      return functions::AppendBase64(column.GetBytes(row), out);
-    case TypeKind::kDate:
-      return FormatDate(column.Get<int32_t>(row), out);
-    case TypeKind::kTime:
-      return FormatTime(column.Get<int32_t>(row), kShortestFraction, out);
-    case TypeKind::kTimestamp:
-    case TypeKind::kTimestampLtz:
-      FormatTimestamp(GetTimestamp(column, row), kShortestFraction, out, style.timestamp_separator);
-      if (type.kind() == TypeKind::kTimestampLtz) out.Append('Z');
-      return;
-    default:
-      throw Error(Fault::kInternal, fmt::format("{} is not a simple type", type.ToString()));
-  }
 }
 
 }  // namespace millrace::connectors

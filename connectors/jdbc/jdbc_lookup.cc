@@ -96,14 +96,13 @@ class JdbcLookup final : public LookupReader {
 
 }  // namespace
 
-std::string Prepare(const JdbcTable& table, const TableLookup& lookup, const ConnectorContext& context) {
-  CheckAccess(table, AccessFor(lookup, context));
-  return {};
+void JdbcTableSource::PrepareLookup(const TableLookup& lookup, const ConnectorContext& context) const {
+  CheckAccess(table_, AccessFor(lookup, context));
 }
 
-std::unique_ptr<LookupReader> Open(const JdbcTable& table, const TableLookup& lookup, const ConnectorContext& context,
-                                   ConnectorState) {
-  return std::make_unique<JdbcLookup>(table, lookup, context);
+std::unique_ptr<LookupReader> JdbcTableSource::OpenLookup(const TableLookup& lookup,
+                                                          const ConnectorContext& context) const {
+  return std::make_unique<JdbcLookup>(table_, lookup, context);
 }
 
 }  // namespace millrace::connectors

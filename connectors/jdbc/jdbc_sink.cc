@@ -111,14 +111,14 @@ class JdbcSink final : public SinkWriter {
 
 }  // namespace
 
-std::string Prepare(const JdbcTable& table, const TableWrite& write, const ConnectorContext& context) {
-  CheckAccess(table, AccessFor(write.table, context));
+std::string JdbcTableSink::Prepare(const TableWrite& write, const ConnectorContext& context) const {
+  CheckAccess(table_, AccessFor(write.table, context));
   return {};
 }
 
-std::unique_ptr<SinkWriter> Open(const JdbcTable& table, const TableWrite& write, const ConnectorContext& context,
-                                 ConnectorState) {
-  return std::make_unique<JdbcSink>(table, write, context);
+std::unique_ptr<SinkWriter> JdbcTableSink::OpenWriter(const TableWrite& write, const ConnectorContext& context,
+                                                      ConnectorState) const {
+  return std::make_unique<JdbcSink>(table_, write, context);
 }
 
 }  // namespace millrace::connectors

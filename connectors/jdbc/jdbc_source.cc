@@ -116,20 +116,20 @@ class JdbcSource final : public SourceReader {
 
 }  // namespace
 
-std::string Prepare(const JdbcTable& table, const TableScan& scan, const ConnectorContext& context) {
-  jdbc::CheckAccess(table, {Role::kSource, scan.columns, {}, context.zone});
-  return Store(OriginOf(table, scan), table.ranges ? Divide(*table.ranges) : std::deque<ScanRequest>(1));
+std::string JdbcTableSource::Prepare(const TableScan& scan, const ConnectorContext& context) const {
+  jdbc::CheckAccess(table_, {Role::kSource, scan.columns, {}, context.zone});
+  return Store(OriginOf(table_, scan), table_.ranges ? Divide(*table_.ranges) : std::deque<ScanRequest>(1));
 }
 
-std::unique_ptr<SourceReader> Open(const JdbcTable& table, const TableScan& scan, const ConnectorContext& context,
-                                   ConnectorState state) {
-  return std::make_unique<JdbcSource>(table, scan, context, state);
+std::unique_ptr<SourceReader> JdbcTableSource::OpenReader(const TableScan& scan, const ConnectorContext& context,
+                                                          ConnectorState state) const {
+  return std::make_unique<JdbcSource>(table_, scan, context, state);
 }
 
-std::string Misfit(const JdbcTable& table, const TableScan& scan, const pb::ConnectorSnapshot& snapshot) {
+std::string JdbcTableSource::Misfit(const TableScan& scan, const pb::ConnectorSnapshot& snapshot) const {
   if (!snapshot.has_jdbc_source()) return OfAnotherConnector(snapshot);
   const pb::JdbcSourceState& saved = snapshot.jdbc_source();
-  const Origin now = OriginOf(table, scan);
+  const Origin now = OriginOf(table_, scan);
   const Origin& was = saved.has_origin() ? saved.origin() : now;
   if (was.database() != now.database()) return "it is in another server, database or schema";
   if (was.table() != now.table())

@@ -141,14 +141,4 @@ JdbcTable JdbcTable::Read(const TableDefinition& definition, Options& options) {
   return table;
 }
 
-void JdbcTable::Describe(SourceTraits& traits) const {
-  traits.bounded = true;
-  traits.looks_up = true;
-  traits.watermark_on_event = true;
-}
-
-void JdbcTable::Describe(SinkTraits& traits) const {
-  traits.accepts = has_key ? ChangelogMode::kUpsert : ChangelogMode::kAppend;
-}
-
 }  // namespace millrace::connectors

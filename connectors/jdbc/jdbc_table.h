@@ -43,8 +43,6 @@ struct ScanRanges {
 
 struct JdbcTable {
   static JdbcTable Read(const TableDefinition& table, Options& options);
-  void Describe(SourceTraits& traits) const;
-  void Describe(SinkTraits& traits) const;
 
   JdbcUrl url;  // With the user and the password among its parameters.
   std::string name;

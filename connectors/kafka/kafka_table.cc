@@ -205,9 +205,6 @@ void ReadBuffering(Options& options, KafkaTable& table) {
   }
 }
 
-Type HeaderMap() { return Type::Map(Type::String(), Type::Bytes()); }
-Type HeaderList() { return Type::Array(Type::Row({{"key", Type::String()}, {"value", Type::Bytes()}})); }
-
 }  // namespace
 
 KafkaTable KafkaTable::Read(const TableDefinition& definition, Options& options) {
@@ -224,28 +221,6 @@ KafkaTable KafkaTable::Read(const TableDefinition& definition, Options& options)
   }
   ReadDelivery(options, table);
   return table;
-}
-
-void KafkaTable::Describe(SourceTraits& traits) const {
-  traits.changes = upsert ? ChangelogMode::kUpsert : value_format.changes;
-  traits.bounded = stop.has_value();
-  traits.how_to_bound = "set 'scan.bounded.mode' = 'latest-offset'";
-  traits.metadata = {{"topic", Type::String().NotNull()},          {"partition", Type::Int().NotNull()},
-                     {"offset", Type::BigInt().NotNull()},         {"timestamp", Type::TimestampLtz(3).NotNull()},
-                     {"timestamp-type", Type::String().NotNull()}, {"leader-epoch", Type::Int()},
-                     {"headers", HeaderMap().NotNull()},           {"header-list", HeaderList().NotNull()}};
-  for (const Field& key : value_format.metadata) {
-    traits.metadata.push_back({std::string(kValueMetadataPrefix) + key.name, key.type});
-  }
-}
-
-void KafkaTable::Describe(SinkTraits& traits) const {
-  traits.accepts = upsert ? ChangelogMode::kUpsert : value_format.changes;
-  traits.metadata = {{"timestamp", Type::TimestampLtz(3)},
-                     {"headers", HeaderMap()},
-                     {"header-list", HeaderList()},
-                     {"topic", Type::String()}};
-  traits.publishes_at_checkpoints = delivery == Delivery::kExactlyOnce;
 }
 
 bool KafkaTable::Includes(std::string_view topic) const {

@@ -26,8 +26,6 @@ struct KafkaTable {
   enum class Delivery : uint8_t { kNone, kAtLeastOnce, kExactlyOnce };
 
   static KafkaTable Read(const TableDefinition& table, Options& options);
-  void Describe(SourceTraits& traits) const;
-  void Describe(SinkTraits& traits) const;
 
   bool Includes(std::string_view topic) const;
 

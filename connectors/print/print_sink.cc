@@ -1,13 +1,12 @@
-#include "connectors/print/print_sink.h"
-
 #include <fmt/format.h>
 
 #include <cstdio>
 #include <system_error>
 
-#include "connectors/formats/scalar_text.h"
+#include "connectors/registry.h"
 #include "core/text/number_text.h"
 #include "core/time/datetime.h"
+#include "functions/casts/to_text.h"
 
 namespace millrace::connectors {
 namespace {
@@ -60,7 +59,7 @@ void AppendValue(const Column& column, size_t row, const Type& type, Buffer& out
   }
   if (type.kind() == TypeKind::kTime)
     return AppendJavaTime(Timestamp::FromMillis(column.Get<int32_t>(row)), false, out);
-  if (!type.IsTimestamp()) return AppendText(column, row, type, {.plain_decimals = true}, out);
+  if (!type.IsTimestamp()) return functions::AppendScalarText(column, row, type, {}, out);
   const Timestamp value = GetTimestamp(column, row);
   const bool is_instant = type.kind() == TypeKind::kTimestampLtz;
   FormatDate(value.days(), out);
@@ -73,6 +72,16 @@ std::string LinePrefix(const std::string& identifier, Subtask subtask) {
   if (subtask.count == 1) return identifier.empty() ? "" : identifier + "> ";
   return fmt::format("{}{}{}> ", identifier, identifier.empty() ? "" : ":", subtask.index + 1);
 }
+
+struct PrintTable {
+  static PrintTable Read(const TableDefinition&, Options& options) {
+    return {.identifier = options.Text("print-identifier").value_or(""),
+            .standard_error = options.Bool("standard-error")};
+  }
+
+  std::string identifier;
+  bool standard_error = false;
+};
 
 class PrintSink final : public SinkWriter {
  public:
@@ -112,15 +121,36 @@ class Blackhole final : public SinkWriter {
   std::string Snapshot(CheckpointId) override { return {}; }
 };
 
+class PrintTableSink final : public TableSink {
+ public:
+  PrintTableSink(const TableDefinition& table, Options& options) : table_(PrintTable::Read(table, options)) {}
+
+  SinkTraits Traits() const override { return {.accepts = ChangelogMode::kRetract}; }
+
+  std::unique_ptr<SinkWriter> OpenWriter(const TableWrite& write, const ConnectorContext& context,
+                                         ConnectorState) const override {
+    return std::make_unique<PrintSink>(table_, write, context.subtask);
+  }
+
+ private:
+  const PrintTable table_;
+};
+
+class BlackholeTableSink final : public TableSink {
+ public:
+  BlackholeTableSink(const TableDefinition&, Options&) {}
+
+  SinkTraits Traits() const override { return {.accepts = ChangelogMode::kRetract}; }
+
+  std::unique_ptr<SinkWriter> OpenWriter(const TableWrite&, const ConnectorContext&, ConnectorState) const override {
+    return std::make_unique<Blackhole>();
+  }
+};
+
 }  // namespace
 
-std::unique_ptr<SinkWriter> Open(const PrintTable& table, const TableWrite& write, const ConnectorContext& context,
-                                 ConnectorState) {
-  return std::make_unique<PrintSink>(table, write, context.subtask);
-}
+Connector PrintConnector() { return {.name = "print", .sink = MakeSink<PrintTableSink>}; }
 
-std::unique_ptr<SinkWriter> Open(const BlackholeTable&, const TableWrite&, const ConnectorContext&, ConnectorState) {
-  return std::make_unique<Blackhole>();
-}
+Connector BlackholeConnector() { return {.name = "blackhole", .sink = MakeSink<BlackholeTableSink>}; }
 
 }  // namespace millrace::connectors

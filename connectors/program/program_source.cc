@@ -1,7 +1,7 @@
-#include "connectors/program/program_source.h"
-
 #include <algorithm>
 
+#include "connectors/program/program_table.h"
+#include "connectors/registry.h"
 #include "connectors/support/reader_support.h"
 #include "connectors/support/stored_state.h"
 #include "core/data/row_encoding.h"
@@ -101,21 +101,40 @@ class ProgramReader final : public SourceReader {
   bool finished_ = false;
 };
 
+class ProgramTableSource final : public TableSource {
+ public:
+  ProgramTableSource(const TableDefinition& table, Options& options) : table_(ProgramTable::Read(table, options)) {}
+
+  SourceTraits Traits() const override {
+    SourceTraits traits;
+    traits.bounded = table_.bounded;
+    traits.how_to_bound = "pass Boundedness::kBounded to FromSource, if the source ends";
+    traits.parallelism = 1;
+    traits.watermark_on_event = true;
+    return traits;
+  }
+
+  std::unique_ptr<SourceReader> OpenReader(const TableScan& scan, const ConnectorContext&,
+                                           ConnectorState state) const override {
+    std::unique_ptr<ProgramSource> source =
+        table_.source ? (*functions::GetSource(*table_.source))()
+                      : std::make_unique<EncodedValues>(table_.rows, Type::Row(scan.table.columns));
+    return std::make_unique<ProgramReader>(std::move(source), table_, scan, state);
+  }
+
+  std::string Misfit(const TableScan&, const pb::ConnectorSnapshot& snapshot) const override {
+    if (!snapshot.has_program_source()) return OfAnotherConnector(snapshot);
+    const pb::ProgramSourceState& saved = snapshot.program_source();
+    if (saved.has_origin() && saved.origin().rows() != HashBytes(table_.rows)) return "the program gives other rows";
+    return {};
+  }
+
+ private:
+  const ProgramTable table_;
+};
+
 }  // namespace
 
-std::unique_ptr<SourceReader> Open(const ProgramTable& table, const TableScan& scan, const ConnectorContext&,
-                                   ConnectorState state) {
-  std::unique_ptr<ProgramSource> source =
-      table.source ? (*functions::GetSource(*table.source))()
-                   : std::make_unique<EncodedValues>(table.rows, Type::Row(scan.table.columns));
-  return std::make_unique<ProgramReader>(std::move(source), table, scan, state);
-}
-
-std::string Misfit(const ProgramTable& table, const TableScan&, const pb::ConnectorSnapshot& snapshot) {
-  if (!snapshot.has_program_source()) return OfAnotherConnector(snapshot);
-  const pb::ProgramSourceState& saved = snapshot.program_source();
-  if (saved.has_origin() && saved.origin().rows() != HashBytes(table.rows)) return "the program gives other rows";
-  return {};
-}
+Connector ProgramConnector() { return {.name = "program", .source = MakeSource<ProgramTableSource>}; }
 
 }  // namespace millrace::connectors

@@ -16,13 +16,6 @@ struct ProgramTable {
             .rows = options.Text("rows").value_or("")};
   }
 
-  void Describe(SourceTraits& traits) const {
-    traits.bounded = bounded;
-    traits.how_to_bound = "pass Boundedness::kBounded to FromSource, if the source ends";
-    traits.parallelism = 1;
-    traits.watermark_on_event = true;
-  }
-
   std::optional<std::string> source;  // A key of the process registry.
   bool bounded = true;
   std::string rows;  // Base64 of ROW values in the value encoding.

@@ -1,5 +1,3 @@
-#include "connectors/socket/socket_source.h"
-
 #include <fmt/format.h>
 #include <netdb.h>
 #include <poll.h>
@@ -9,7 +7,10 @@
 #include <algorithm>
 #include <system_error>
 
+#include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/codec.h"
+#include "connectors/registry.h"
+#include "connectors/socket/socket_table.h"
 #include "connectors/support/bad_records.h"
 #include "connectors/support/stored_state.h"
 #include "core/log.h"
@@ -168,22 +169,46 @@ class SocketSource final : public SourceReader {
   uint64_t earlier_messages_ = 0;
 };
 
+class SocketTableSource final : public TableSource {
+ public:
+  SocketTableSource(const TableDefinition& table, Options& options) : table_(SocketTable::Read(table, options)) {}
+
+  SourceTraits Traits() const override {
+    SourceTraits traits;
+    traits.changes = table_.format.changes;
+    for (const Field& key : table_.format.metadata) {
+      if (cdc::IsMark(key.name)) traits.metadata.push_back(key);
+    }
+    traits.how_to_bound = "a socket has no known end: save its data to a file, and read that";
+    traits.parallelism = 1;
+    traits.watermark_on_event = true;
+    return traits;
+  }
+
+  // The reader connects, and reads until the other side closes the connection. There is no Prepare, because a server
+  // such as `nc -l` takes only one connection.
+  std::unique_ptr<SourceReader> OpenReader(const TableScan& scan, const ConnectorContext& context,
+                                           ConnectorState state) const override {
+    const bool restored = !state.empty() && !state.front().empty();
+    const bool finished =
+        restored && LoadSnapshot(state.front(), pb::ConnectorSnapshot::kSocketSource).socket_source().is_finished();
+    return std::make_unique<SocketSource>(table_, scan, context, restored || context.attempt > 1, finished);
+  }
+
+  std::string Misfit(const TableScan&, const pb::ConnectorSnapshot& snapshot) const override {
+    if (!snapshot.has_socket_source()) return OfAnotherConnector(snapshot);
+    if (!snapshot.socket_source().has_origin()) return {};
+    const pb::SocketSourceState::Origin& origin = snapshot.socket_source().origin();
+    if (origin.hostname() == table_.hostname && origin.port() == table_.port) return {};
+    return fmt::format("it is in what {}:{} sent", origin.hostname(), origin.port());
+  }
+
+ private:
+  const SocketTable table_;
+};
+
 }  // namespace
 
-std::unique_ptr<SourceReader> Open(const SocketTable& table, const TableScan& scan, const ConnectorContext& context,
-                                   ConnectorState state) {
-  const bool restored = !state.empty() && !state.front().empty();
-  const bool finished =
-      restored && LoadSnapshot(state.front(), pb::ConnectorSnapshot::kSocketSource).socket_source().is_finished();
-  return std::make_unique<SocketSource>(table, scan, context, restored || context.attempt > 1, finished);
-}
-
-std::string Misfit(const SocketTable& table, const TableScan&, const pb::ConnectorSnapshot& snapshot) {
-  if (!snapshot.has_socket_source()) return OfAnotherConnector(snapshot);
-  if (!snapshot.socket_source().has_origin()) return {};
-  const pb::SocketSourceState::Origin& origin = snapshot.socket_source().origin();
-  if (origin.hostname() == table.hostname && origin.port() == table.port) return {};
-  return fmt::format("it is in what {}:{} sent", origin.hostname(), origin.port());
-}
+Connector SocketConnector() { return {.name = "socket", .source = MakeSource<SocketTableSource>}; }
 
 }  // namespace millrace::connectors

@@ -2,7 +2,6 @@
 
 #include <string>
 
-#include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/format.h"
 #include "connectors/support/bad_record_options.h"
 
@@ -15,16 +14,6 @@ struct SocketTable {
             .delimiter = static_cast<char>(options.Int("byte-delimiter", INT8_MIN, UINT8_MAX).value_or('\n')),
             .format = ReadFormat(options, "format", table.columns),
             .bad_records = BadRecordOptions::Read(options)};
-  }
-
-  void Describe(SourceTraits& traits) const {
-    traits.changes = format.changes;
-    for (const Field& key : format.metadata) {
-      if (cdc::IsMark(key.name)) traits.metadata.push_back(key);
-    }
-    traits.how_to_bound = "a socket has no known end: save its data to a file, and read that";
-    traits.parallelism = 1;
-    traits.watermark_on_event = true;
   }
 
   std::string hostname;

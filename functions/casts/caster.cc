@@ -53,7 +53,7 @@ ColumnPtr CastToBytes(const ColumnPtr& values, const Type& from, const Type& to,
     const bool varying = to.kind() == kVarchar || to.kind() == kVarbinary;
     return varying && to.length() >= from.length() ? values : FitLength(values, to);
   }
-  return FitLength(to.IsString() ? ToText(*values, from, {zone}) : values, to);
+  return FitLength(to.IsString() ? ToText(*values, from, TextStyle::Cast(zone)) : values, to);
 }
 
 // Appends a reading of the session's clock to a column of any temporal type.

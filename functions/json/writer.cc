@@ -3,61 +3,13 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
-#include "core/data/decimal.h"
-#include "core/text/number_text.h"
-#include "functions/base64.h"
 #include "functions/binding.h"
 #include "functions/casts/to_text.h"
 #include "functions/kernel/call.h"
 
 namespace millrace::functions {
 namespace {
-
-// Writes a valid number as Java's BigDecimal prints it: "1.50", "0.000010", "1.0E+10".
-void AppendNumber(std::string_view text, Buffer& out) {
-  const bool negative = text.starts_with('-');
-  const size_t exponent_at = std::min(text.find_first_of("eE"), text.size());
-  const std::string_view mantissa = text.substr(negative, exponent_at - negative);
-  const std::optional<int32_t> written =
-      exponent_at < text.size() ? ParseInteger<int32_t>(text.substr(exponent_at + 1)) : 0;
-  if (!written) return out.Append(text);
-  const size_t point = mantissa.find('.');
-  const int64_t scale =
-      static_cast<int64_t>(point == std::string_view::npos ? 0 : mantissa.size() - point - 1) - *written;
-
-  thread_local std::string digits;
-  digits.clear();
-  for (const char c : mantissa) {
-    if (c != '.' && (c != '0' || !digits.empty())) digits += c;
-  }
-  if (negative && !digits.empty()) out.Append('-');
-  if (digits.empty()) digits += '0';
-  const int64_t exponent = static_cast<int64_t>(digits.size()) - 1 - scale;
-  const bool plain = scale >= 0 && exponent >= -6;
-  if (plain && exponent < 0) out.Append(std::string_view("0.00000").substr(0, 1 - exponent));
-  for (int64_t i = 0; i < std::ssize(digits); ++i) {
-    if (i > 0 && i == (plain ? exponent + 1 : 1)) out.Append('.');
-    out.Append(digits[i]);
-  }
-  if (plain) return;
-  out.Append(exponent < 0 ? "E" : "E+");
-  AppendInteger(exponent, out);
-}
-
-void AppendFraction(Value value, Buffer& out) {
-  thread_local Buffer text;
-  text.Clear();
-  if (value.type->kind() == TypeKind::kDecimal) {
-    AppendDecimal(value.As<Int128>(), value.type->scale(), text);
-  } else {
-    const double real = value.type->kind() == TypeKind::kFloat ? value.As<float>() : value.As<double>();
-    AppendDouble(real, text);
-    if (!std::isfinite(real)) return AppendJsonString(text.view(), out);
-  }
-  AppendNumber(text.view(), out);
-}
 
 void AppendMap(const Entries& entries, Buffer& out) {
   JsonMembers members;
@@ -84,20 +36,6 @@ void AppendNested(Value value, Buffer& out) {
   } else {
     AppendMap(Entries(value), out);
   }
-}
-
-// A binary or a time.
-void AppendQuoted(Value value, Buffer& out) {
-  out.Append('"');
-  if (value.type->IsBinary()) {
-    AppendBase64(value.As<std::string_view>(), out);
-  } else if (value.type->IsTimestamp()) {
-    FormatTimestamp(GetTimestamp(*value.column, value.row), kShortestFraction, out, 'T');
-    if (value.type->kind() == TypeKind::kTimestampLtz) out.Append('Z');
-  } else {
-    AppendText(value, {TimeZone()}, out);
-  }
-  out.Append('"');
 }
 
 void CheckHasJsonForm(const Type& type) {
@@ -136,7 +74,7 @@ void AppendJsonString(std::string_view text, Buffer& out) {
   out.Append('"');
 }
 
-void AppendJson(const JsonNode& node, Buffer& out) { AppendJson(node, AppendNumber, out); }
+void AppendJson(const JsonNode& node, Buffer& out) { AppendJson(node, AppendAsBigDecimal, out); }
 
 void AppendJson(const JsonNode& node, NumberWriter append_number, Buffer& out) {
   if (node.kind == JsonNode::Kind::kObject) {
@@ -174,14 +112,11 @@ void AppendJson(Value value, Buffer& out) {
   if (value.IsNull()) return out.Append("null");
   if (type.IsVariant()) return out.Append(value.As<std::string_view>());
   if (type.IsString()) return AppendJsonString(value.As<std::string_view>(), out);
-  if (type.kind() == TypeKind::kBoolean) return out.Append(value.As<uint8_t>() != 0 ? "true" : "false");
-  if (type.IsInteger()) return AppendText(value, {TimeZone()}, out);
-  if (type.IsNumeric()) return AppendFraction(value, out);
-  if (type.IsNested()) {
-    AppendNested(value, out);
-  } else {
-    AppendQuoted(value, out);
-  }
+  if (type.IsNested()) return AppendNested(value, out);
+  const bool quoted = !IsBareInJson(*value.column, value.row, type);
+  if (quoted) out.Append('"');
+  AppendScalarText(*value.column, value.row, type, TextStyle::Json(), out);
+  if (quoted) out.Append('"');
 }
 
 ExprPtr AsJsonText(const ExprPtr& value) {

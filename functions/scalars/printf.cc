@@ -161,7 +161,7 @@ class Converter {
     } else if (value.type->kind() == TypeKind::kBoolean) {
       text_.Append(value.As<uint8_t>() != 0 ? "true" : "false");
     } else {
-      AppendText(value, {zone}, text_);
+      AppendText(value, TextStyle::Cast(zone), text_);
     }
     if (specifier.precision) text_.Resize(utf8::Prefix(text_.view(), *specifier.precision).size());
     return true;

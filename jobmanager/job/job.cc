@@ -310,6 +310,7 @@ void Job::Deploy() {
 
 void Job::Trigger(const JobAction& action) {
   triggered_at_ = SteadyTime::Now();
+  had_input_ended_at_trigger_ = lifecycle_.HasInputEnded();
   monitor_.Triggered(action.checkpoint);
   pb::ManagerMessage message = NewMessage();
   message.mutable_trigger()->set_id(action.checkpoint);
@@ -337,7 +338,8 @@ void Job::Commit(CheckpointId id) {
   for (pb::NodeSnapshot& snapshot : std::exchange(coordinator_snapshots_, {}))
     *manifest.add_nodes() = std::move(snapshot);
   InStorage(
-      [this, manifest] {
+      [this, manifest, has_input_ended = had_input_ended_at_trigger_]() mutable {
+        if (!has_input_ended) committers_->Postpone(manifest);
         if (recovery_point_) recovery_point_->Commit(manifest);
         committers_->Commit(manifest);
         return manifest;

@@ -103,6 +103,7 @@ class Job {
   SourceCoordinators::Snapshots coordinator_snapshots_;  // Of the checkpoint under way.
   PublicationTracker publication_;
   SteadyTime triggered_at_;
+  bool had_input_ended_at_trigger_ = false;
 
   struct Savepoint {
     SavepointRequest request;

@@ -30,20 +30,6 @@ uint32_t ChooseKeyGroups(const Settings& settings, uint32_t parallelism) {
                                          parallelism, groups));
 }
 
-// A checkpoint would publish an INSERT OVERWRITE that has ended, while the job's other INSERTs may yet fail, or be
-// reading the files that it removes.
-bool OverwritesBesideOtherSinks(const pb::JobGraph& graph) {
-  int sinks = 0;
-  bool overwrites = false;
-  for (const pb::Node& node : graph.nodes()) {
-    pb::SinkSpec sink;
-    if (!node.spec().UnpackTo(&sink)) continue;
-    ++sinks;
-    overwrites |= sink.overwrite();
-  }
-  return overwrites && sinks > 1;
-}
-
 }  // namespace
 
 bool IsQuery(const pb::JobGraph& graph) {
@@ -157,8 +143,7 @@ JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_a
   if (last_attempt == 0) options.slot_deadline = now + settings.Get(setting::kSlotRequestTimeout);
   options.checkpoints.timeout = settings.Get(setting::kCheckpointTimeout);
   if (!options.stores_checkpoints) return options;
-  options.checkpoints.interval =
-      OverwritesBesideOtherSinks(job.graph()) ? 0 : settings.Get(setting::kCheckpointInterval);
+  options.checkpoints.interval = settings.Get(setting::kCheckpointInterval);
   options.checkpoints.min_pause = settings.Get(setting::kCheckpointMinPause);
   options.restarts = RestartPolicy(settings, is_cluster ? INT64_MAX : kMostRestartsInARowOfCommand);
   return options;

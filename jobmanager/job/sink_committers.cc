@@ -24,6 +24,18 @@ void SinkCommitters::Recover(const pb::Manifest& manifest) {
   ForEach([&](const Sink& sink) { sink.committer->Recover(ConnectorStateOf(manifest, sink.node_id)); });
 }
 
+void SinkCommitters::Postpone(pb::Manifest& manifest) const {
+  ForEach([&](const Sink& sink) {
+    for (pb::NodeSnapshot& snapshot : *manifest.mutable_nodes()) {
+      if (snapshot.node_id() != sink.node_id || snapshot.unkeyed().empty()) continue;
+      if (std::optional<std::string> postponed = sink.committer->Postpone(snapshot.unkeyed())) {
+        snapshot.set_unkeyed(*std::move(postponed));
+        snapshot.clear_input_ended();
+      }
+    }
+  });
+}
+
 void SinkCommitters::Commit(const pb::Manifest& manifest) {
   ForEach([&](const Sink& sink) {
     sink.committer->Commit(manifest.checkpoint_id(), ConnectorStateOf(manifest, sink.node_id));

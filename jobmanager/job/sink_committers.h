@@ -17,6 +17,8 @@ class SinkCommitters {
   SinkCommitters(const pb::StoredJob& job, uint32_t attempt, FileSystem& files, const TaskLease& lease);
 
   void Recover(const pb::Manifest& manifest);
+  // Edits the manifest of a checkpoint at which some input has not ended, before it is written.
+  void Postpone(pb::Manifest& manifest) const;
   void Commit(const pb::Manifest& manifest);
   void CleanUp();
 

@@ -218,7 +218,7 @@ void JobLifecycle::AdvanceCheckpoints() {
     return;
   }
   if (IsSavepointAt(Step::kWriting)) return;
-  if (ended_.size() == tasks_ || cancel_deadline_ != SteadyTime::Never()) checkpoints_->RequestFinal();
+  if (HasInputEnded() || cancel_deadline_ != SteadyTime::Never()) checkpoints_->RequestFinal();
   if (WantsToMove()) checkpoints_->RequestSoon();
   if (const auto checkpoint = checkpoints_->Begin(now_)) Trigger(*checkpoint);
 }

@@ -161,6 +161,8 @@ class JobLifecycle {
   SavepointNumber savepoint_number() const { return savepoint_number_; }
   // Whether the job's end is decided, or a savepoint that stops it is under way.
   bool IsEnding() const { return outcome_ || (savepoint_ && savepoint_->stops); }
+  // Whether the input of every task has ended.
+  bool HasInputEnded() const { return tasks_ > 0 && ended_.size() == tasks_; }
   // Whether every task has confirmed that the output of a final checkpoint is published.
   bool HasPublishedAll() const { return tasks_ > 0 && published_.size() == tasks_; }
   // When TimePassed is next due.

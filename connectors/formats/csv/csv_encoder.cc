@@ -1,11 +1,13 @@
 #include <algorithm>
 
 #include "connectors/formats/csv/csv.h"
-#include "connectors/formats/scalar_text.h"
 #include "core/text/utf8.h"
+#include "functions/casts/to_text.h"
 
 namespace millrace::connectors {
 namespace {
+
+using Numbers = functions::TextStyle::Numbers;
 
 // Writes the bytes that Flink writes, and so follows the habits of Jackson, Flink's CSV library.
 class CsvEncoder final : public Encoder {
@@ -13,7 +15,7 @@ class CsvEncoder final : public Encoder {
   CsvEncoder(const CsvOptions& options, const Format& format)
       : options_(options),
         types_(TypesOf(format.columns)),
-        style_{.plain_decimals = !options.scientific_decimals},
+        style_{.numbers = options.scientific_decimals ? Numbers::kShortDecimals : Numbers::kPlain},
         null_text_(options.null_literal.value_or("")) {
     size_t at = 0;
     const char32_t delimiter = utf8::Decode(options.delimiter, at);
@@ -35,7 +37,7 @@ class CsvEncoder final : public Encoder {
     if (column.IsNull(row)) return out.Append(null_text_);
     if (type.IsString()) return WriteString(column.GetBytes(row), out);
     const bool bare = type.IsNumeric() || type.IsInterval() || type.kind() == TypeKind::kBoolean;
-    if (bare) return AppendText(column, row, type, style_, out);
+    if (bare) return functions::AppendScalarText(column, row, type, style_, out);
     text_.Clear();
     if (type.kind() == TypeKind::kRow) {
       for (size_t i = 0; i < column.child_count(); ++i) AddElement(column.child(i), row, type.child(i), i == 0);
@@ -45,7 +47,7 @@ class CsvEncoder final : public Encoder {
         AddElement(column.child(0), i, type.child(0), i == first);
       }
     } else {
-      AppendText(column, row, type, style_, text_);
+      functions::AppendScalarText(column, row, type, style_, text_);
     }
     WriteString(text_.view(), out);
   }
@@ -55,7 +57,7 @@ class CsvEncoder final : public Encoder {
     if (column.IsNull(row)) {
       text_.Append(null_text_);
     } else {
-      AppendText(column, row, type, style_, text_);
+      functions::AppendScalarText(column, row, type, style_, text_);
     }
   }
 
@@ -88,7 +90,7 @@ class CsvEncoder final : public Encoder {
 
   const CsvOptions options_;
   const std::vector<Type> types_;
-  const TextStyle style_;
+  const functions::TextStyle style_;
   const std::string null_text_;
   char32_t highest_unsafe_;
   Buffer text_;

@@ -1,13 +1,13 @@
 #include <fmt/format.h>
 
-#include <cmath>
-
 #include "connectors/formats/json/json.h"
 #include "connectors/formats/json/json_text.h"
-#include "connectors/formats/scalar_text.h"
+#include "functions/casts/to_text.h"
 
 namespace millrace::connectors {
 namespace {
+
+using Numbers = functions::TextStyle::Numbers;
 
 // A column, or a part of one.
 struct Node {
@@ -24,18 +24,13 @@ struct Node {
   std::vector<Node> children;
 };
 
-bool IsBareInJson(const Column& column, size_t row, const Type& type) {
-  if (type.kind() == TypeKind::kDouble) return std::isfinite(column.Get<double>(row));
-  if (type.kind() == TypeKind::kFloat) return std::isfinite(column.Get<float>(row));
-  return type.IsNumeric() || type.IsInterval() || type.kind() == TypeKind::kBoolean;
-}
-
 class JsonEncoder final : public Encoder {
  public:
   JsonEncoder(const JsonOptions& options, const Format& format)
       : options_(options),
         prefix_(format.prefix),
-        style_{.timestamp_separator = options.iso_timestamps ? 'T' : ' ', .plain_decimals = options.plain_decimals} {
+        style_{.numbers = options.plain_decimals ? Numbers::kPlain : Numbers::kShortDecimals,
+               .timestamp_separator = options.iso_timestamps ? 'T' : ' '} {
     for (const Field& column : format.columns) columns_.emplace_back(column, column.name);
   }
 
@@ -66,9 +61,9 @@ class JsonEncoder final : public Encoder {
     if (node.type.kind() == TypeKind::kRow) return WriteObject(column, row, node.children, out);
     if (node.type.kind() == TypeKind::kArray) return WriteArray(column, row, node, out);
     if (node.type.IsNested()) return WriteMap(column, row, node, out);
-    const bool quoted = !IsBareInJson(column, row, node.type);
+    const bool quoted = !functions::IsBareInJson(column, row, node.type);
     if (quoted) out.Append('"');
-    AppendText(column, row, node.type, style_, out);
+    functions::AppendScalarText(column, row, node.type, style_, out);
     if (quoted) out.Append('"');
   }
 
@@ -102,7 +97,7 @@ class JsonEncoder final : public Encoder {
 
   const JsonOptions options_;
   const std::string prefix_;
-  const TextStyle style_;
+  const functions::TextStyle style_;
   std::vector<Node> columns_;
 };
 

@@ -6,30 +6,29 @@
 #include "connectors/formats/scalar_text.h"
 #include "core/text/number_text.h"
 #include "core/time/datetime.h"
+#include "functions/casts/to_text.h"
 
 namespace millrace::connectors::jdbc::postgres {
 namespace {
+
+using functions::AppendScalarText;
+using functions::TextStyle;
 
 // Whether the text of a value can hold a character that means something in an array or to COPY.
 bool MayNeedEscapes(const Type& type) { return type.layout() >= Layout::kBytes; }
 
 // An instant is written as the local time and its offset, of which a column without a zone takes only the time.
-void AppendSimple(const Column& column, size_t row, const Type& type, const TimeZone& zone, Buffer& out) {
-  if (type.kind() != TypeKind::kTimestampLtz || zone.IsUtc()) {
-    return AppendText(column, row, type, {.plain_decimals = true}, out);
-  }
-  const Timestamp instant = GetTimestamp(column, row);
-  const Timestamp local{zone.ToLocal(instant.seconds), instant.nanos};
-  const int64_t offset = std::abs(local.seconds - instant.seconds);
-  FormatTimestamp(local, kShortestFraction, out);
-  out.Append(
-      fmt::format("{}{:02}:{:02}:{:02}", local < instant ? '-' : '+', offset / 3600, offset / 60 % 60, offset % 60));
+TextStyle StyleFor(const TimeZone& zone) {
+  return {.binaries = TextStyle::Binaries::kBytea,
+          .instants = zone.IsUtc() ? TextStyle::Instants::kUtc : TextStyle::Instants::kLocalWithOffset,
+          .zone = &zone};
 }
 
-void AppendArray(const Column& column, size_t begin, size_t end, const Field& field, const TimeZone& zone, Buffer& out);
+void AppendArray(const Column& column, size_t begin, size_t end, const Field& field, const TextStyle& style,
+                 Buffer& out);
 
 // The text of a value that is not NULL. It lies in the column, or in `scratch`.
-std::string_view TextOf(const Column& column, size_t row, const Field& field, const TimeZone& zone, Buffer& scratch) {
+std::string_view TextOf(const Column& column, size_t row, const Field& field, const TextStyle& style, Buffer& scratch) {
   if (field.type.IsString()) {
     if (column.GetBytes(row).find('\0') == std::string_view::npos) return column.GetBytes(row);
     throw Error(Fault::kData, fmt::format("column {}: PostgreSQL cannot hold the character U+0000: {}",
@@ -37,13 +36,10 @@ std::string_view TextOf(const Column& column, size_t row, const Field& field, co
   }
   scratch.Clear();
   if (field.type.IsBinary()) {
-    scratch.Append("\\x");
-    for (const char byte : column.GetBytes(row)) {
-      for (const int shift : {4, 0}) scratch.Append("0123456789abcdef"[byte >> shift & 0xF]);
-    }
+    AppendScalarText(column, row, field.type, style, scratch);
   } else {
     AppendArray(column.child(0), column.offsets()[row], column.offsets()[row + 1], {field.name, field.type.child(0)},
-                zone, scratch);
+                style, scratch);
   }
   return scratch.view();
 }
@@ -62,7 +58,7 @@ void AppendEscaped(std::string_view text, EscapeOf escape_of, Buffer& out) {
   out.Resize(size + (to - begin));
 }
 
-void AppendArray(const Column& column, size_t begin, size_t end, const Field& field, const TimeZone& zone,
+void AppendArray(const Column& column, size_t begin, size_t end, const Field& field, const TextStyle& style,
                  Buffer& out) {
   Buffer scratch;
   out.Append('{');
@@ -75,9 +71,9 @@ void AppendArray(const Column& column, size_t begin, size_t end, const Field& fi
     out.Append('"');
     if (MayNeedEscapes(field.type)) {
       AppendEscaped(
-          TextOf(column, row, field, zone, scratch), [](char c) { return c == '"' || c == '\\' ? c : '\0'; }, out);
+          TextOf(column, row, field, style, scratch), [](char c) { return c == '"' || c == '\\' ? c : '\0'; }, out);
     } else {
-      AppendSimple(column, row, field.type, zone, out);
+      AppendScalarText(column, row, field.type, style, out);
     }
     out.Append('"');
   }
@@ -141,6 +137,7 @@ bool Parse(std::string_view text, std::string_view name, const TimeZone& zone, C
 }  // namespace
 
 void AppendCopyRows(const ChangeBatch& batch, std::span<const Field> fields, const TimeZone& zone, Buffer& out) {
+  const TextStyle style = StyleFor(zone);
   Buffer scratch;
   for (size_t row = 0; row < batch.rows; ++row) {
     for (size_t i = 0; i < fields.size(); ++i) {
@@ -148,9 +145,9 @@ void AppendCopyRows(const ChangeBatch& batch, std::span<const Field> fields, con
       if (column.IsNull(row)) {
         out.Append("\\N");
       } else if (column.layout() >= Layout::kBytes) {
-        AppendEscaped(TextOf(column, row, fields[i], zone, scratch), [](char c) { return EscapeForCopy(c); }, out);
+        AppendEscaped(TextOf(column, row, fields[i], style, scratch), [](char c) { return EscapeForCopy(c); }, out);
       } else {
-        AppendSimple(column, row, fields[i].type, zone, out);
+        AppendScalarText(column, row, fields[i].type, style, out);
       }
       out.Append(i + 1 < fields.size() ? '\t' : '\n');
     }
@@ -161,7 +158,7 @@ std::vector<std::string> AsArrays(const ChangeBatch& batch, std::span<const Fiel
   std::vector<std::string> arrays;
   for (size_t i = 0; i < fields.size(); ++i) {
     Buffer text;
-    AppendArray(*batch.columns[i], 0, batch.rows, fields[i], zone, text);
+    AppendArray(*batch.columns[i], 0, batch.rows, fields[i], StyleFor(zone), text);
     arrays.emplace_back(text.view());
   }
   return arrays;

@@ -1,5 +1,4 @@
-#include "connectors/kafka/sink/kafka_sink.h"
-
+#include "connectors/kafka/kafka_connector.h"
 #include "connectors/kafka/sink/delivery.h"
 #include "connectors/kafka/sink/exactly_once.h"
 #include "connectors/kafka/sink/producer.h"
@@ -84,22 +83,31 @@ class Sink final : public SinkWriter {
 }  // namespace
 }  // namespace kafka
 
-std::string Prepare(const KafkaTable& table, const TableWrite& write, const ConnectorContext& context) {
-  kafka::RecordEncoder encoder(table, write);
+std::string KafkaTableSink::Prepare(const TableWrite& write, const ConnectorContext& context) const {
+  kafka::RecordEncoder encoder(table_, write);
   const kafka::RequestDeadline deadline(Fault::kEnvironment);
-  kafka::Producer(kafka::Destination::Of(table), context, deadline).CheckLeaders(deadline);
-  if (table.delivery == KafkaTable::Delivery::kExactlyOnce) kafka::CheckTransactions(table, context);
+  kafka::Producer(kafka::Destination::Of(table_), context, deadline).CheckLeaders(deadline);
+  if (table_.delivery == KafkaTable::Delivery::kExactlyOnce) kafka::CheckTransactions(table_, context);
   encoder.Check();
   return {};
 }
 
-std::unique_ptr<SinkWriter> Open(const KafkaTable& table, const TableWrite& write, const ConnectorContext& context,
-                                 ConnectorState state) {
-  kafka::DrainLogs(table, context, state);  // The table may have had another guarantee at the checkpoint.
-  return std::make_unique<kafka::Sink>(table, write,
-                                       table.delivery == KafkaTable::Delivery::kExactlyOnce
-                                           ? kafka::DeliverExactlyOnce(table, context)
-                                           : std::make_unique<kafka::DirectDelivery>(table, context));
+std::unique_ptr<SinkWriter> KafkaTableSink::OpenWriter(const TableWrite& write, const ConnectorContext& context,
+                                                       ConnectorState state) const {
+  kafka::DrainLogs(table_, context, state);  // The table may have had another guarantee at the checkpoint.
+  return std::make_unique<kafka::Sink>(table_, write,
+                                       table_.delivery == KafkaTable::Delivery::kExactlyOnce
+                                           ? kafka::DeliverExactlyOnce(table_, context)
+                                           : std::make_unique<kafka::DirectDelivery>(table_, context));
+}
+
+std::string KafkaTableSink::Settle(const ConnectorContext& context, const std::string& snapshot) const {
+  if (!snapshot.empty()) kafka::AwaitPublication(table_, context, snapshot);
+  return {};
+}
+
+void KafkaTableSink::PublishLeftovers(const ConnectorContext& context, ConnectorState state) const {
+  kafka::DrainLogs(table_, context, state);
 }
 
 }  // namespace millrace::connectors

@@ -8,6 +8,7 @@
 #include <map>
 #include <set>
 
+#include "connectors/kafka/kafka_connector.h"
 #include "connectors/kafka/source/topic_ids.h"
 #include "connectors/support/stored_state.h"
 
@@ -204,23 +205,16 @@ std::vector<Split> LoadSplits(ConnectorState state) {
   return splits;
 }
 
-PositionFit FitTopics(const KafkaTable& table, std::vector<std::string>& snapshots) {
-  TopicFitter fitter(table, snapshots);
-  PositionFit fit = fitter.Fit();
-  snapshots = {fitter.Snapshot()};
-  return fit;
-}
-
 }  // namespace kafka
 
-std::string Misfit(const KafkaTable& table, const TableScan&, const pb::ConnectorSnapshot& snapshot) {
+std::string KafkaTableSource::Misfit(const TableScan&, const pb::ConnectorSnapshot& snapshot) const {
   if (!snapshot.has_kafka_source()) return OfAnotherConnector(snapshot);
   if (!snapshot.kafka_source().has_origin()) return {};
   const kafka::Origin& origin = snapshot.kafka_source().origin();
-  if (origin.is_upsert() != table.upsert) {
+  if (origin.is_upsert() != table_.upsert) {
     return fmt::format("it is that of the connector {}", origin.is_upsert() ? "upsert-kafka" : "kafka");
   }
-  const kafka::StoredRule start = kafka::ToProto(table.start);
+  const kafka::StoredRule start = kafka::ToProto(table_.start);
   if (origin.start().mode() != start.mode()) {
     return fmt::format("'scan.startup.mode' was '{}' and is now '{}'", kafka::ModeName(origin.start()),
                        kafka::ModeName(start));
@@ -231,6 +225,15 @@ std::string Misfit(const KafkaTable& table, const TableScan&, const pb::Connecto
   }
   if (!kafka::MessageDifferencer::Equals(origin.start(), start)) return "'scan.startup.specific-offsets' has changed";
   return {};
+}
+
+std::optional<PositionFit> KafkaTableSource::FitParts(const TableScan&, const ConnectorContext&,
+                                                      std::vector<std::string>& snapshots) const {
+  kafka::TopicFitter fitter(table_, snapshots);
+  PositionFit fit = fitter.Fit();
+  snapshots = {fitter.Snapshot()};
+  if (fit.starts_empty.empty() && fit.dropped.empty()) return std::nullopt;
+  return fit;
 }
 
 }  // namespace millrace::connectors

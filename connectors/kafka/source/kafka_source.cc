@@ -1,10 +1,9 @@
-#include "connectors/kafka/source/kafka_source.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <functional>
 
+#include "connectors/kafka/kafka_connector.h"
 #include "connectors/kafka/source/consumer.h"
 #include "connectors/kafka/source/kafka_position.h"
 #include "connectors/kafka/source/pacer.h"
@@ -346,20 +345,26 @@ class Source final : public SourceReader {
 }  // namespace
 }  // namespace kafka
 
-std::string Prepare(const KafkaTable& table, const TableScan& scan, const ConnectorContext& context) {
+std::string KafkaTableSource::Prepare(const TableScan& scan, const ConnectorContext& context) const {
   const std::vector<kafka::Split> splits =
-      ResolveSplits(*kafka::OpenOffsetClient(table), table, kafka::RequestDeadline(Fault::kEnvironment));
-  if (splits.empty() && table.topic_pattern) log::Warning("no topic matches '{}'", table.topic_pattern->text());
-  kafka::RecordDecoder(table, scan).Check();
-  BadRecords::Check(table.bad_records, context);
-  return StoreSplits(table, splits);
+      ResolveSplits(*kafka::OpenOffsetClient(table_), table_, kafka::RequestDeadline(Fault::kEnvironment));
+  if (splits.empty() && table_.topic_pattern) log::Warning("no topic matches '{}'", table_.topic_pattern->text());
+  kafka::RecordDecoder(table_, scan).Check();
+  BadRecords::Check(table_.bad_records, context);
+  return StoreSplits(table_, splits);
 }
 
-std::unique_ptr<SourceReader> Open(const KafkaTable& table, const TableScan& scan, const ConnectorContext& context,
-                                   ConnectorState state) {
+std::unique_ptr<SourceReader> KafkaTableSource::OpenReader(const TableScan& scan, const ConnectorContext& context,
+                                                           ConnectorState state) const {
   std::vector<kafka::Split> splits = kafka::LoadSplits(state);
-  std::erase_if(splits, [&](const kafka::Split& split) { return !table.Includes(split.partition.topic); });
-  return std::make_unique<kafka::Source>(table, scan, context, std::move(splits));
+  std::erase_if(splits, [&](const kafka::Split& split) { return !table_.Includes(split.partition.topic); });
+  return std::make_unique<kafka::Source>(table_, scan, context, std::move(splits));
+}
+
+void KafkaTableSource::CommitPosition(const ConnectorContext& context, ConnectorState state) const {
+  if (!kafka::CommitsOffsets(table_)) return;
+  // The consumer waits for the answer as it closes.
+  kafka::Consumer(table_, context.memory_bytes).Commit(kafka::LoadSplits(state));
 }
 
 }  // namespace millrace::connectors

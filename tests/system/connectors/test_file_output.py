@@ -46,10 +46,48 @@ def test_a_table_is_overwritten_only_once_the_other_inserts_of_its_job_have_ende
     assert rows(script) == [(9,)] and published(tmp_path / "backup") == [1, 2, 3]
 
 
+@pytest.mark.parametrize("interruption", ["savepoint", "stop", "cancel", "rescale"])
+def test_an_overwrite_that_has_ended_waits_for_the_other_inserts_through(cluster, tmp_path, interruption):
+    (out := tmp_path / "out").mkdir()
+    (out / "part-old").write_text("1\n")
+
+    def script(rows_per_second):
+        return (
+            BATCH
+            + table("numbers", "n INT", COUNTER | {"fields.n.end": 10_000, "rows-per-second": rows_per_second})
+            + table("nowhere", "n INT", {"connector": "blackhole"})
+            + table("t", "n INT", file_options(out, "csv"))
+            + "EXECUTE STATEMENT SET BEGIN INSERT INTO nowhere TABLE numbers; INSERT OVERWRITE t VALUES (9); END;"
+        )
+
+    def command(*arguments):
+        done = cluster.command("jobs", *arguments)
+        assert done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    job = cluster.submit(script(10))
+    cluster.wait_for_state(job, "RUNNING")
+    wait_for("a draft", lambda: list(out.glob(".part-*")))
+    saved = command("savepoint", job)
+    if interruption == "rescale":
+        command("rescale", job, "--parallelism", "2")
+    if interruption in ("stop", "rescale"):
+        saved = command("stop", job)
+    else:
+        command("cancel", job)
+    if interruption == "cancel":
+        saved = cluster.job(job)["millrace"]["retained-checkpoint"]["location"]
+    assert published(out) == [1]
+
+    cluster.wait_for_state(cluster.submit(restoring(saved) + script(1_000_000)), "FINISHED")
+    assert published(out) == [9] and not list(out.glob(".*"))
+
+
 def test_an_overwrite_whose_drafts_are_gone_is_not_resumed(cluster, tmp_path):
     out = tmp_path / "out"
     script = BATCH + NUMBERS + table("t", "n INT", file_options(out, "csv")) + "INSERT OVERWRITE t TABLE numbers;"
     job = cluster.submit(script)
+    cluster.wait_for_state(job, "RUNNING")
     wait_for("a draft", lambda: list(out.glob(".part-*")))
     saved = cluster.command("jobs", "stop", job).stdout.strip()
     shutil.rmtree(out)
