@@ -6,6 +6,7 @@
 
 #include "core/settings/job_settings.h"
 #include "core/time/datetime.h"
+#include "jobmanager/job/job_setup.h"
 #include "jobmanager/restore/state_fate.h"
 #include "proto/job_graph.pb.h"
 
@@ -35,6 +36,7 @@ PlannedStatement TableOfJobs(std::span<const JobInfo> jobs) {
 }
 
 void ChooseJobForSavepoint(PlannedStatement& planned, JobManager& manager) {
+  if (SavepointOf(*planned.job).empty()) return;
   const auto losses_of = [&](const pb::JobGraph& job) {
     return std::ranges::count_if(manager.Preview(job), [](const StateFate& fate) {
       return fate.kind == StateFate::Kind::kDropped || fate.needs_consent;

@@ -46,7 +46,9 @@ PlannedStatement Finish(const Plan& plan, StatementKind kind, std::string_view n
   if (explain) return TextResult(Explain(plan, context));
   PassContext passes{context.settings, context.eval};
   PlannedStatement planned{.kind = kind, .job = BuildJob(plan, kind, name, passes)};
-  if (context.settings.Get(setting::kRecoveryPath).empty()) return planned;
+  if (context.settings.Get(setting::kRecoveryPath).empty() && context.settings.Get(setting::kPipelineName).empty()) {
+    return planned;
+  }
   passes.removes_cross_products = false;
   const std::shared_ptr<const pb::JobGraph> with_products = BuildJob(plan, kind, name, passes);
   if (Differ(*with_products, *planned.job)) planned.job_with_cross_products = with_products;
