@@ -101,6 +101,8 @@ void ClearDerivedFields(google::protobuf::Any& spec) {
     spec.set_value(source.SerializeAsString());
   } else if (pb::GroupAggregateSpec aggregate; spec.UnpackTo(&aggregate)) {
     aggregate.clear_keeps_empty_group();
+    aggregate.clear_empty_sets();
+    aggregate.clear_empty_sets_condition();
     spec.set_value(aggregate.SerializeAsString());
   } else if (pb::JoinSpec join; spec.UnpackTo(&join)) {
     join.mutable_left()->clear_upsert_key();

@@ -136,6 +136,11 @@ void Job::GiveResultCredit() {
 
 std::string Job::StartSavepoint(SavepointRequest request) {
   if (const std::optional<Error> refusal = lifecycle_.SavepointRefusal()) throw Error(*refusal);
+  if (request.drains && Overwrites(definition_.graph())) {
+    throw Error(Fault::kQuery,
+                "a job with an INSERT OVERWRITE cannot be drained, since part of its result would replace the table",
+                "stop it without draining, or cancel it");
+  }
   const std::string chosen(FromProto(definition_.graph().settings()).Get(setting::kSavepointDirectory));
   if (request.directory.empty()) request.directory = chosen.empty() ? environment_.savepoint_directory : chosen;
   if (request.directory.empty()) {

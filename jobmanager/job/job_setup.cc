@@ -37,6 +37,13 @@ bool IsQuery(const pb::JobGraph& graph) {
                      [](const pb::Node& node) { return node.spec().Is<pb::CollectSpec>(); });
 }
 
+bool Overwrites(const pb::JobGraph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const pb::Node& node) {
+    pb::SinkSpec sink;
+    return node.spec().UnpackTo(&sink) && sink.overwrite();
+  });
+}
+
 uint32_t SlotsNeeded(const pb::JobGraph& graph) {
   uint32_t slots = 1;
   for (const pb::Stage& stage : graph.stages()) slots = std::max(slots, stage.parallelism());

@@ -12,6 +12,8 @@
 namespace millrace {
 
 bool IsQuery(const pb::JobGraph& graph);
+// Whether any of the job's statements is an INSERT OVERWRITE.
+bool Overwrites(const pb::JobGraph& graph);
 // The path that the job starts from, or an empty one.
 std::string SavepointOf(const pb::JobGraph& graph);
 uint32_t SlotsNeeded(const pb::JobGraph& graph);

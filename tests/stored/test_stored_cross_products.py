@@ -1,7 +1,7 @@
 """A job whose savepoint holds a cross product goes on with it, and any other job is planned without.
 
 cross-products-2/ is a savepoint of cross_products.sql in mid-job, by a release that left the products in the plan.
-cross-products-named-2/ is a data directory in which that release has stored the job under a name. Neither is ever
+cross-products-named-1/ is a data directory in which that release has stored the job under a name. Neither is ever
 rewritten.
 """
 
@@ -15,7 +15,7 @@ from devkit.cluster import Cluster, millrace
 
 SCRIPT = Path(__file__).parent / "cross_products.sql"
 FIXTURE = Path(__file__).parent / "cross-products-2"
-NAMED_FIXTURE = Path(__file__).parent / "cross-products-named-2"
+NAMED_FIXTURE = Path(__file__).parent / "cross-products-named-1"
 WARNING = "the job keeps a cross product"
 
 

@@ -83,6 +83,19 @@ def test_an_overwrite_that_has_ended_waits_for_the_other_inserts_through(cluster
     assert published(out) == [9] and not list(out.glob(".*"))
 
 
+def test_an_overwrite_is_not_drained(cluster, tmp_path):
+    (out := tmp_path / "out").mkdir()
+    (out / "part-old").write_text("1\n")
+    job = cluster.submit(
+        BATCH + NUMBERS + table("t", "n INT", file_options(out, "csv")) + "INSERT OVERWRITE t TABLE numbers;"
+    )
+    cluster.wait_for_state(job, "RUNNING")
+    done = cluster.command("jobs", "stop", "--drain", job)
+    assert done.returncode == 1 and "cannot be drained" in done.stderr
+    assert cluster.job(job)["state"] == "RUNNING" and published(out) == [1]
+    cluster.command("jobs", "cancel", job).check_returncode()
+
+
 def test_an_overwrite_whose_drafts_are_gone_is_not_resumed(cluster, tmp_path):
     out = tmp_path / "out"
     script = BATCH + NUMBERS + table("t", "n INT", file_options(out, "csv")) + "INSERT OVERWRITE t TABLE numbers;"
