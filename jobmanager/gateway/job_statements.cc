@@ -36,7 +36,8 @@ PlannedStatement TableOfJobs(std::span<const JobInfo> jobs) {
 }
 
 void ChooseJobForSavepoint(PlannedStatement& planned, JobManager& manager) {
-  if (SavepointOf(*planned.job).empty()) return;
+  const bool has_choice = planned.job_with_cross_products || planned.job_with_retracting_top_n;
+  if (!has_choice || SavepointOf(*planned.job).empty()) return;
   const auto losses_of = [&](const pb::JobGraph& job) {
     return std::ranges::count_if(manager.Preview(job), [](const StateFate& fate) {
       return fate.kind == StateFate::Kind::kDropped || fate.needs_consent;

@@ -30,18 +30,15 @@ struct StatementContext {
   uint32_t depth = 0;
 };
 
-// A query of a WITH clause, and through `previous` the others that are visible.
-struct OuterQuery;
-struct Relation;
+class OuterQuery;
 
+// A query of a WITH clause, and through `previous` the others that are visible.
 struct NamedQuery {
   std::string name;
   const Relation* rows = nullptr;
   const OuterQuery* outer = nullptr;  // The query whose columns its correlation reads.
   const NamedQuery* previous = nullptr;
 };
-
-class OuterQuery;
 
 // What the names in one part of a statement can refer to, beyond the columns of its own FROM clause.
 struct Environment {
