@@ -46,6 +46,9 @@ if(MILLRACE_FUZZ_COVERAGE)
 endif()
 # Abseil's containers change their layout with NDEBUG, so it must match the packaged libraries.
 add_compile_definitions(NDEBUG)
+if(MILLRACE_SANITIZE)
+  add_compile_definitions(NDEBUG_SANITIZER) # Likewise: without this, ASan gives them another layout.
+endif()
 
 # With a base directory, checkouts in different folders share their objects. No flag names the libraries' headers, so
 # without a namespace an object that was built on an earlier lock would pass for new.

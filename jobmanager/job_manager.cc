@@ -267,7 +267,7 @@ class JobManager::Impl {
   }
 
   // A job on its way out must not stand for a new one, nor write beside it. Takes the lock.
-  std::optional<std::string> FindNamed(const pb::JobGraph& graph, const pb::JobGraph* earlier_plan,
+  std::optional<std::string> FindNamed(const pb::JobGraph& graph, std::span<const pb::JobGraph* const> earlier_plans,
                                        const Submitter& submitter) {
     const auto is_in_the_way = [&](const auto& job) { return job->info().name == graph.name() && job->is_ending(); };
     std::unique_lock lock(mutex);
@@ -276,7 +276,7 @@ class JobManager::Impl {
       throw Error(Fault::kTransient, fmt::format("a job named '{}' is still ending", Sample(graph.name())),
                   "submit this one again once it has ended");
     }
-    return named.Find(graph, earlier_plan, submitter,
+    return named.Find(graph, earlier_plans, submitter,
                       [&](const std::string& id) { return RequireLive(id).wanted_parallelism(); });
   }
 
@@ -318,13 +318,13 @@ FileSystem& JobManager::files() { return impl_->files(); }
 
 void JobManager::Suspend() { impl_->Suspend(); }
 
-JobManager::Submitted JobManager::Submit(const pb::JobGraph& graph, const pb::JobGraph* earlier_plan,
+JobManager::Submitted JobManager::Submit(const pb::JobGraph& graph, std::span<const pb::JobGraph* const> earlier_plans,
                                          const Submitter& submitter) {
   CheckStatePaths(graph);
   std::unique_lock naming(impl_->naming, std::defer_lock);
   if (NamedJobs::HasName(graph)) {
     naming.lock();
-    if (auto id = impl_->FindNamed(graph, earlier_plan, submitter))
+    if (auto id = impl_->FindNamed(graph, earlier_plans, submitter))
       return {.job_id = *std::move(id), .was_running = true};
   }
   const JobManagerOptions& options = impl_->options;

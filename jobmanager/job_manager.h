@@ -3,6 +3,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -67,9 +68,10 @@ class JobManager {
     bool was_running = false;
   };
   // Returns once the job's starting point is fixed and stored. Throws if a source or a sink cannot be reached.
-  // On a cluster, an INSERT with a pipeline.name starts only once: see NamedJobs. `earlier_plan`, which may be null,
-  // is another plan of the same statement, which a job of that name may be running.
-  Submitted Submit(const pb::JobGraph& graph, const pb::JobGraph* earlier_plan, const Submitter& submitter);
+  // On a cluster, an INSERT with a pipeline.name starts only once: see NamedJobs. `earlier_plans` are other
+  // plans of the same statement, which a job of that name may be running.
+  Submitted Submit(const pb::JobGraph& graph, std::span<const pb::JobGraph* const> earlier_plans,
+                   const Submitter& submitter);
   // What Submit would do with the state that the job starts from.
   std::vector<StateFate> Preview(const pb::JobGraph& graph);
   // Does not wait. With a grace, a last checkpoint may take that long. Returns false for an unknown job.

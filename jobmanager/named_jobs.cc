@@ -156,7 +156,8 @@ bool NamedJobs::HasName(const pb::JobGraph& graph) {
   return graph.has_scalable() && name != graph.settings().end() && !name->second.empty();
 }
 
-std::optional<std::string> NamedJobs::Find(const pb::JobGraph& graph, const pb::JobGraph* earlier_plan,
+std::optional<std::string> NamedJobs::Find(const pb::JobGraph& graph,
+                                           std::span<const pb::JobGraph* const> earlier_plans,
                                            const Submitter& submitter, const CurrentParallelism& parallelism_of) {
   std::string rival;
   for (auto& [id, job] : jobs_) {
@@ -164,7 +165,8 @@ std::optional<std::string> NamedJobs::Find(const pb::JobGraph& graph, const pb::
     // A session may well load the same rows twice.
     if (job.name != graph.name() || (is_own && graph.bounded())) continue;
     const bool has_same_plan =
-        IsPlanOf(job.plan, graph) || (earlier_plan != nullptr && IsPlanOf(job.plan, *earlier_plan));
+        IsPlanOf(job.plan, graph) ||
+        std::ranges::any_of(earlier_plans, [&](const pb::JobGraph* plan) { return IsPlanOf(job.plan, *plan); });
     if (has_same_plan && job.library_hashes == LibraryHashes(graph)) {
       const auto differences =
           Differences(job.settings, parallelism_of(id), FromProto(graph.settings()), server_settings_);

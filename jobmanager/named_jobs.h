@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "jobmanager/job_manager.h"
@@ -26,9 +27,8 @@ class NamedJobs {
   static bool HasName(const pb::JobGraph& graph);
 
   // The job that stands for this submission, if one does. Throws if that job has other settings than the submission
-  // asks for, or if the name is taken by another query. A job that runs `earlier_plan`, which may be null, runs the
-  // same query.
-  std::optional<std::string> Find(const pb::JobGraph& graph, const pb::JobGraph* earlier_plan,
+  // asks for, or if the name is taken by another query. A job that runs one of `earlier_plans` runs the same query.
+  std::optional<std::string> Find(const pb::JobGraph& graph, std::span<const pb::JobGraph* const> earlier_plans,
                                   const Submitter& submitter, const CurrentParallelism& parallelism_of);
   void Add(const std::string& job_id, const pb::JobGraph& graph, const Submitter& submitter);
   void Remove(const std::string& job_id) { jobs_.erase(job_id); }

@@ -123,7 +123,7 @@ void Attempt::Handle(const pb::ManagerMessage& message) {
     if (message.has_to_reader()) task->Deliver(message.to_reader());
     if (message.has_drain()) task->Drain();
     if (message.has_published()) task->OutputPublished(CheckpointId(message.published()));
-    if (message.has_complete()) task->Complete(CheckpointId(message.complete().id()), message.complete().is_final());
+    if (message.has_complete()) task->Complete(message.complete());
   }
   if (message.has_complete())
     context_.in_background([this, id = CheckpointId(message.complete().id())] { RemoveOldCopies(id); });

@@ -219,7 +219,7 @@ std::optional<PositionFit> FileTableSource::FitParts(const TableScan& scan, cons
         state.add_pruned_folders(folder);
         continue;
       }
-      // A partition may have been deleted since, but not the whole table_, whose volume would be away.
+      // A partition may have been deleted since, but not the whole table, whose volume would be away.
       RootOf(table_, *context.files);
       if (const std::optional<FileInfo> top = context.files->Stat(folder))
         Add(List(table_, *top, filter, context), next_order, state);

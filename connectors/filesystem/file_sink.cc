@@ -30,6 +30,9 @@ class FileSink final : public SinkWriter {
     if (context.subtask.index != 0) return;
     for (const pb::FileSinkState& each : LoadFileSinkStates(state)) Restore(each);
     if (overwrite_ && table.partition_columns.empty()) uncommitted_.try_emplace(table.path);
+    if (overwrite_ && std::ranges::count(unsealed_.own_prefixes, names_.job_prefix()) == 0) {
+      unsealed_.own_prefixes.push_back(names_.job_prefix());
+    }
   }
 
   void Write(const ChangeBatch& batch) override {

@@ -16,6 +16,7 @@ class PartNames {
   explicit PartNames(const ConnectorContext& context);
 
   std::string Next();
+  const std::string& job_prefix() const { return job_prefix_; }
   // Whether a published file is from this job, whichever of its sinks wrote it.
   bool IsOfThisJob(std::string_view name) const { return name.starts_with(job_prefix_); }
   // Whether it is the draft of a file that an earlier attempt of this sink began.

@@ -33,6 +33,7 @@ void PublishPart(FileSystem& files, const std::string& path) {
 
 void Publication::Add(const Publication& later) {
   for (const auto list : kLists) (this->*list).insert((this->*list).end(), (later.*list).begin(), (later.*list).end());
+  own_prefixes.insert(own_prefixes.end(), later.own_prefixes.begin(), later.own_prefixes.end());
 }
 
 pb::FileSinkState::Publication ToProto(const Publication& publication) {
@@ -40,12 +41,14 @@ pb::FileSinkState::Publication ToProto(const Publication& publication) {
   stored.mutable_parts()->Assign(publication.parts.begin(), publication.parts.end());
   stored.mutable_overwritten_folders()->Assign(publication.overwritten.begin(), publication.overwritten.end());
   stored.mutable_success_files()->Assign(publication.markers.begin(), publication.markers.end());
+  stored.mutable_own_prefixes()->Assign(publication.own_prefixes.begin(), publication.own_prefixes.end());
   return stored;
 }
 
 Publication FromProto(const pb::FileSinkState::Publication& stored) {
   return {.parts = {stored.parts().begin(), stored.parts().end()},
           .overwritten = {stored.overwritten_folders().begin(), stored.overwritten_folders().end()},
+          .own_prefixes = {stored.own_prefixes().begin(), stored.own_prefixes().end()},
           .markers = {stored.success_files().begin(), stored.success_files().end()}};
 }
 
@@ -77,8 +80,10 @@ void Publish(std::span<const Publication> publications, FileSystem& files, const
   for (const std::string& folder : std::set<std::string>(all.overwritten.begin(), all.overwritten.end())) {
     for (const FileInfo& entry : files.List(folder)) {
       const std::string_view name = FileName(entry.path);
-      // A job that was restored under a new id must not take its own restored parts for another job's.
-      const bool is_own = names.IsOfThisJob(name) || parts.contains(entry.path);
+      // A job that was restored under a new id must not take what it wrote before for another job's.
+      const auto has_prefix = [&](const std::string& prefix) { return name.starts_with(prefix); };
+      const bool is_own =
+          names.IsOfThisJob(name) || parts.contains(entry.path) || std::ranges::any_of(all.own_prefixes, has_prefix);
       if (!IsHidden(name) && !is_own) files.Remove(entry.path);
     }
   }

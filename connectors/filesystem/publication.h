@@ -13,7 +13,9 @@ namespace millrace::connectors {
 struct Publication {
   std::vector<std::string> parts;        // The paths that drafts are renamed to, in order.
   std::vector<std::string> overwritten;  // Folders from which the files of other jobs are then removed.
-  std::vector<std::string> markers;      // Success files, which are written last.
+  // How the names of this job's files begin, and those of the jobs that it was restored from.
+  std::vector<std::string> own_prefixes;
+  std::vector<std::string> markers;  // Success files, which are written last.
 
   void Add(const Publication& later);
 };

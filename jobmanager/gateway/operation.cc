@@ -85,7 +85,10 @@ void Operation::Start(Plan plan) {
   fixed_rows_ = std::move(planned.rows);
   if (planned.job) {
     if (planned.kind == Kind::kQuery && queries_ != nullptr) query_place_ = queries_->Take();
-    JobManager::Submitted submitted = manager_.Submit(*planned.job, planned.job_with_cross_products.get(), submitter_);
+    std::vector<const pb::JobGraph*> earlier_plans;
+    if (planned.job_with_cross_products) earlier_plans.push_back(planned.job_with_cross_products.get());
+    if (planned.job_with_retracting_top_n) earlier_plans.push_back(planned.job_with_retracting_top_n.get());
+    JobManager::Submitted submitted = manager_.Submit(*planned.job, earlier_plans, submitter_);
     if (submitted.was_running) header_.warnings.emplace_back("this job is running already, and was not started again");
     header_.job_id = submitted.job_id;
     header_.is_bounded = planned.job->bounded();

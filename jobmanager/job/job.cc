@@ -360,6 +360,7 @@ void Job::Complete(const JobAction& action) {
   pb::ManagerMessage message = NewMessage();
   message.mutable_complete()->set_id(action.checkpoint.number());
   message.mutable_complete()->set_is_final(action.is_final);
+  message.mutable_complete()->set_withholds_output(!had_input_ended_at_trigger_ && Overwrites(definition_.graph()));
   Broadcast(message);
 }
 

@@ -56,7 +56,8 @@ bool PublishOrRetain(const pb::StoredJob& job, const JobStore* store, FileSystem
   const std::optional<pb::Manifest> newest = ManifestLog(files, job.checkpoint_directory()).ReadNewest();
   if (!newest || newest->checkpoint_id() == 0) return false;
   PublishOutput(job, *newest, files, lease);
-  CommitGroupOffsets(job, *newest, files);
+  // An overwrite that was cut short has published nothing, so its input is still to be read.
+  if (!Overwrites(job.graph())) CommitGroupOffsets(job, *newest, files);
   return false;
 } catch (const Error& error) {
   lease.Require();

@@ -30,8 +30,9 @@ struct Command {
   Kind kind = Kind::kCheckpoint;
   CheckpointId id;
   bool is_final = false;
-  bool closes_output = false;  // Of a checkpoint, as in its trigger.
-  std::string message;         // From the coordinator of the task's source.
+  bool closes_output = false;     // Of a checkpoint, as in its trigger.
+  bool withholds_output = false;  // Of a completion, as in its message.
+  std::string message;            // From the coordinator of the task's source.
 };
 
 struct Delivery {

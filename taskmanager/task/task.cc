@@ -116,8 +116,11 @@ void Task::Drain() {
   if (source_ != nullptr) inbox_.Add(Command{Command::Kind::kDrain});
 }
 
-void Task::Complete(CheckpointId id, bool is_final) {
-  inbox_.Add(Command{Command::Kind::kCheckpointComplete, id, is_final});
+void Task::Complete(const pb::ManagerMessage::Checkpoint& completion) {
+  inbox_.Add(Command{.kind = Command::Kind::kCheckpointComplete,
+                     .id = CheckpointId(completion.id()),
+                     .is_final = completion.is_final(),
+                     .withholds_output = completion.withholds_output()});
 }
 
 void Task::OutputPublished(CheckpointId id) { inbox_.Add(Command{Command::Kind::kOutputPublished, id}); }
@@ -194,7 +197,7 @@ void Task::HandleCommand(const Command& command) {
       Checkpoint(command.id, command.closes_output);
       break;
     case Command::Kind::kCheckpointComplete:
-      OnCheckpointComplete(command.id, command.is_final);
+      OnCheckpointComplete(command);
       break;
     case Command::Kind::kOutputPublished:
       OnOutputPublished(command.id);
@@ -208,10 +211,11 @@ void Task::HandleCommand(const Command& command) {
   }
 }
 
-void Task::OnCheckpointComplete(CheckpointId id, bool is_final) {
-  ForEachNode([&](RunningNode& node) { node.CheckpointComplete(id); });
-  completed_ = id;
-  is_concluded_ = is_final;
+void Task::OnCheckpointComplete(const Command& completion) {
+  ForEachNode([&](RunningNode& node) { node.CheckpointComplete(completion.id); });
+  completed_ = completion.id;
+  is_concluded_ = completion.is_final;
+  if (completion.withholds_output) withheld_ = completion.id;
   // In other jobs the output was delivered before the checkpoint, so there is no other task to wait for.
   if (!attempt_.graph().publishes_at_checkpoints()) {
     published_ = completed_;
@@ -232,7 +236,7 @@ void Task::ReportPublication() {
 
 // A source tells its consumer group only now, or a job that starts from the group's offsets could miss output.
 void Task::OnOutputPublished(CheckpointId id) {
-  if (source_ != nullptr) source_->OutputPublished(id);
+  if (source_ != nullptr && id > withheld_) source_->OutputPublished(id);
   if (!is_concluded_ || id < completed_) return;
   pb::WorkerMessage published = NewEvent();
   published.mutable_task()->set_published_final(true);

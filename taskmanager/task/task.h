@@ -31,7 +31,7 @@ class Task {
   // Passes over a message that is for another task.
   void Deliver(const pb::ManagerMessage::ToReader& message);
   void Drain();
-  void Complete(CheckpointId id, bool is_final);
+  void Complete(const pb::ManagerMessage::Checkpoint& completion);
   void OutputPublished(CheckpointId id);
   void Stop() { inbox_.Close(); }
   void AddMetrics(pb::WorkerMessage& message) const;
@@ -52,7 +52,7 @@ class Task {
   bool Work(Millis max_wait);
   void HandleCommand(const Command& command);
   void Checkpoint(CheckpointId id, bool closes_output);
-  void OnCheckpointComplete(CheckpointId id, bool is_final);
+  void OnCheckpointComplete(const Command& completion);
   void ReportPublication();
   void OnOutputPublished(CheckpointId id);
   pb::WorkerMessage NewEvent() const;
@@ -64,6 +64,7 @@ class Task {
   SourceNode* source_ = nullptr;
   bool is_paused_ = false;
   CheckpointId completed_;
+  CheckpointId withheld_;      // The last checkpoint whose output an overwrite has held back.
   CheckpointId published_;     // As this task has reported it.
   bool is_concluded_ = false;  // The completed checkpoint is the last.
   Inbox inbox_;

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from devkit.cluster import millrace
+from devkit.cluster import Cluster, millrace
 
 HERE = Path(__file__).parent
 TOP_N_WARNING = "the job keeps a Top-N"
@@ -35,6 +35,13 @@ def test_a_top_n_below_what_takes_only_inserts_is_kept(parallelism, tmp_path):
 def test_a_kept_top_n_stops_the_job_before_it_retracts(tmp_path):
     done = resume("retracting-top-n-1", (HERE / "retracting_top_n.sql").read_text(), tmp_path)
     assert done.returncode == 1 and "a Top-N must change a row" in done.stderr and "-D[" not in done.stdout
+
+
+def test_a_named_job_that_keeps_such_a_top_n_stands_for_its_script(tmp_path):
+    script = "SET 'pipeline.name' = 'firsts';" + (HERE / "late_top_n.sql").read_text()
+    with Cluster(tmp_path, workers=0) as cluster:
+        job = cluster.submit(f"SET 'execution.state-recovery.path' = '{HERE / 'late-top-n-1'}';" + script)
+        assert cluster.submit(script) == job
 
 
 def test_an_edited_query_does_not_get_that_top_n(tmp_path):

@@ -3,9 +3,11 @@
 import shutil
 
 import pytest
+from confluent_kafka import Consumer, TopicPartition
 
+from devkit import kafka
 from devkit.processes import wait_for
-from devkit.tables import failure, file_options, rows, table
+from devkit.tables import BOUNDED, failure, file_options, rows, table, topic_options
 
 BATCH = "SET 'execution.runtime-mode' = 'batch';"
 COUNTER = {"connector": "datagen", "rows-per-second": 100, "fields.n.kind": "sequence", "fields.n.start": 1}
@@ -81,6 +83,56 @@ def test_an_overwrite_that_has_ended_waits_for_the_other_inserts_through(cluster
 
     cluster.wait_for_state(cluster.submit(restoring(saved) + script(1_000_000)), "FINISHED")
     assert published(out) == [9] and not list(out.glob(".*"))
+
+
+def test_a_restored_overwrite_keeps_what_its_set_has_appended(cluster, tmp_path):
+    out = tmp_path / "out"
+
+    def script(rows_per_second):
+        return (
+            BATCH
+            + table("numbers", "n INT", COUNTER | {"fields.n.end": 10_000, "rows-per-second": rows_per_second})
+            + table("t", "n INT", file_options(out, "csv"))
+            + "EXECUTE STATEMENT SET BEGIN INSERT OVERWRITE t VALUES (0); INSERT INTO t TABLE numbers; END;"
+        )
+
+    job = cluster.submit(script(10))
+    wait_for("an appended row", lambda: published(out))
+    saved = cluster.command("jobs", "stop", job).stdout.strip()
+    cluster.wait_for_state(cluster.submit(restoring(saved) + script(1_000_000)), "FINISHED")
+    assert published(out) == list(range(10_001))
+
+
+def test_a_groups_offsets_wait_for_an_overwrite(cluster, brokers, tmp_path):
+    topic = kafka.create_topic(brokers, 1)
+    kafka.produce(brokers, topic, [{"value": str(n)} for n in range(5)])
+    member = Consumer(kafka.client_settings(brokers) | {"group.id": topic})
+
+    def script(last_number):
+        return (
+            BATCH
+            + table("given", "n INT", topic_options(brokers, topic, "csv"), BOUNDED, {"properties.group.id": topic})
+            + table("numbers", "n INT", COUNTER | {"fields.n.end": last_number})
+            + table("nowhere", "n INT", {"connector": "blackhole"})
+            + table("t", "n INT", file_options(tmp_path / "out", "csv"))
+            + "EXECUTE STATEMENT SET BEGIN INSERT OVERWRITE t TABLE given; INSERT INTO nowhere TABLE numbers; END;"
+        )
+
+    def committed():
+        return member.committed([TopicPartition(topic, 0)], 30)[0].offset
+
+    job = cluster.submit(script(1_000_000))
+    wait_for("a draft", lambda: list(tmp_path.glob("out/.part-*")))
+    cluster.wait_for_checkpoint(job)
+    cluster.command("jobs", "savepoint", job).check_returncode()
+    cluster.command("jobs", "cancel", job).check_returncode()
+    cluster.wait_for_state(job, "CANCELED")
+    assert committed() < 0 and published(tmp_path / "out") == []
+
+    cluster.wait_for_state(cluster.submit(script(2)), "FINISHED")
+    wait_for("the offset", lambda: committed() == 5)
+    assert published(tmp_path / "out") == [0, 1, 2, 3, 4]
+    member.close()
 
 
 def test_an_overwrite_is_not_drained(cluster, tmp_path):
