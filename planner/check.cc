@@ -99,7 +99,9 @@ class Checker {
     const bool sets_mode = set != nullptr && set->option && set->option->key.text == setting::kRuntimeMode.key;
     is_mode_unknown_ |= sets_mode;  // Until the statement has succeeded.
     const PlannedStatement planned = session_.Execute(statement.text, statement.first_line);
-    if (sets_mode) is_mode_unknown_ = false;
+    const auto* reset = parsed ? std::get_if<ast::Reset>(&parsed->body) : nullptr;
+    const bool resets_mode = reset != nullptr && (!reset->key || reset->key->text == setting::kRuntimeMode.key);
+    if (sets_mode || resets_mode) is_mode_unknown_ = false;
     failed_.AddSuccess(statement.text);
     for (const Warning& warning : planned.warnings) {
       // Each statement that uses a table repeats its warnings.

@@ -14,6 +14,12 @@ namespace {
 
 std::vector<Token> TokensOf(std::string_view sql) { return Tokenize(sql, {0, static_cast<uint32_t>(sql.size())}); }
 
+std::vector<std::string> WordsOf(std::string_view sql) {
+  std::vector<std::string> words;
+  for (const Token& token : TokensOf(sql)) words.push_back(token.text);
+  return words;
+}
+
 bool Parses(std::string_view sql) try {
   Parse(sql);
   return true;
@@ -72,7 +78,7 @@ std::optional<StatementTarget> FindTarget(std::string_view sql) {
   if (target.is_catalog || target.verb != "USE") ++at;
   while (IsOneOf(tokens[at].keyword, {"IF", "NOT", "EXISTS"})) ++at;
   at = LastPartOf(tokens, at);
-  if (!IsName(tokens[at])) return std::nullopt;
+  if (!IsName(tokens[at]) || tokens[at].text.empty()) return std::nullopt;
   target.name = tokens[at].text;
   if (at + 3 < tokens.size() && tokens[at + 1].keyword == "RENAME" && tokens[at + 2].keyword == "TO") {
     target.new_name = tokens[LastPartOf(tokens, at + 3)].text;
@@ -91,11 +97,12 @@ void FailedDefinitions::Add(std::string_view sql) {
   } else if (target->verb == "DROP") {
     if (defined_.contains(name)) outdated_[name] = "dropped";
   } else if (target->verb == "ALTER") {
+    if (!defined_.contains(name) && !undefined_.contains(absl::AsciiStrToLower(name))) return;
     outdated_[name] = "altered";
     if (target->new_name) outdated_[*target->new_name] = "altered";
   } else if (!target->is_catalog) {
     undefined_[absl::AsciiStrToLower(name)] = name;
-    if (defined_.contains(name)) outdated_.try_emplace(name, "defined anew");
+    if (defined_.contains(name) && !definitions_.contains(WordsOf(sql))) outdated_.try_emplace(name, "defined anew");
   } else if (session_.catalog().FindCatalog(name) == nullptr) {
     session_.Execute(fmt::format("CREATE CATALOG {} WITH ('type' = 'generic_in_memory')", QuoteIdentifier(name)));
     refused_catalogs_.insert(name);
@@ -109,6 +116,7 @@ void FailedDefinitions::AddSuccess(std::string_view sql) {
     unused_.reset();
   } else if (target->verb == "CREATE") {
     defined_.insert(target->name);
+    definitions_.insert(WordsOf(sql));
     undefined_.erase(absl::AsciiStrToLower(target->name));
   } else if (target->verb == "DROP") {
     defined_.erase(target->name);
@@ -133,6 +141,7 @@ std::optional<std::string> FailedDefinitions::CauseOf(const Error& error, std::s
   }
   // These faults would be there whatever the table's columns.
   if (details.fault == Fault::kUnsupported || !Parses(sql)) return std::nullopt;
+  if (details.code == ErrorCode::kUnknownObject && !outdated_.contains(details.subject)) return std::nullopt;
   for (const Token& token : TokensOf(sql)) {
     const auto outdated = outdated_.find(token.text);
     if (IsName(token) && outdated != outdated_.end()) {

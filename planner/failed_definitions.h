@@ -5,6 +5,7 @@
 #include <set>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/error.h"
 #include "planner/sql_session.h"
@@ -33,6 +34,7 @@ class FailedDefinitions {
   std::map<std::string, std::string> undefined_;  // Names as they are written, by their lower case.
   std::set<std::string> refused_catalogs_;
   std::set<std::string> defined_;
+  std::set<std::vector<std::string>> definitions_;  // The words of each CREATE that has succeeded.
   // The objects that are not what the script takes them for, each with what could not be done to it.
   std::map<std::string, std::string_view> outdated_;
   std::optional<std::string> unused_;  // The database or catalog of the last USE, if that failed.

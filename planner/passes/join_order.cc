@@ -36,26 +36,29 @@ struct PartialChain {
         return part->kind == Expr::Kind::kColumn ? MakeColumnRef(next.positions[part->index], part->type) : nullptr;
       });
     }
-    JoinOptions options = PartsOfJoin(join)->options;
-    if (first_ttl_millis) options.left_ttl_millis = *first_ttl_millis;
-    next.first_ttl_millis.reset();
-    next.node = MakeJoin(node, table, std::move(conditions), std::move(options));
+    next.node = MakeJoin(node, table, std::move(conditions), PartsOfJoin(join)->options);
     return next;
   }
 
   NodePtr node;
   ColumnList positions;  // Of the original chain's columns, or kNoColumn.
   ExprList waiting;
-  std::optional<int64_t> first_ttl_millis;  // That of the first table, until it has been joined.
 };
+
+// A STATE_TTL hint says how long one join keeps a table's rows. In another order, other joins would keep them.
+bool HaveOneTtl(const std::vector<const Node*>& joins) {
+  const int64_t ttl_millis = PartsOfJoin(*joins[0])->options.left_ttl_millis;
+  return std::ranges::all_of(joins, [&](const Node* join) {
+    const JoinOptions options = PartsOfJoin(*join)->options;
+    return options.left_ttl_millis == ttl_millis && options.right_ttl_millis == ttl_millis;
+  });
+}
 
 // Each of the joins is the left input of the next. Gives nothing if no better order is found.
 NodePtr Reorder(std::vector<const Node*> joins) {
   const auto cross_products = std::ranges::count_if(joins, [](const Node* join) { return IsCrossProduct(*join); });
-  if (cross_products == 0) return nullptr;
-  PartialChain chain{.node = joins[0]->input(0),
-                     .positions = FirstColumns(joins[0]->input(0)->width()),
-                     .first_ttl_millis = PartsOfJoin(*joins[0])->options.left_ttl_millis};
+  if (cross_products == 0 || !HaveOneTtl(joins)) return nullptr;
+  PartialChain chain{.node = joins[0]->input(0), .positions = FirstColumns(joins[0]->input(0)->width())};
   chain.positions.resize(joins.back()->width(), kNoColumn);
   for (const Node* join : joins) std::ranges::copy(PartsOfJoin(*join)->conditions, std::back_inserter(chain.waiting));
 

@@ -2,6 +2,7 @@
 
 import subprocess
 import tempfile
+import zlib
 from pathlib import Path
 
 import pytest
@@ -38,10 +39,13 @@ EXEMPT["restored"] |= {
 def runs():
     for name, case in CASES.items():
         pending = [pytest.mark.xfail(reason="pending", raises=AssertionError)] if name in PENDING else []
-        yield pytest.param(case, "plain", id=f"{name} (plain)", marks=pending)
-        for way in {"rows": ["parallel", "restored"], "changelog": ["restored"], "error": []}[case.expected.kind]:
-            if not pending and name not in EXEMPT[way]:
-                yield pytest.param(case, way, id=f"{name} ({way})")
+        others = {"rows": ["parallel", "restored"], "changelog": ["restored"], "error": []}[case.expected.kind]
+        ways = ["plain", *(way for way in others if not pending and name not in EXEMPT[way])]
+        # The sanitizers have time for one run of each case, so the case's name picks the way.
+        picked = ways[zlib.crc32(name.encode()) % len(ways)]
+        for way in ways:
+            repeat = [] if way == picked else [pytest.mark.repeated_case]
+            yield pytest.param(case, way, id=f"{name} ({way})", marks=pending + repeat)
 
 
 @pytest.fixture

@@ -146,6 +146,22 @@ def test_what_follows_from_a_failed_set_use_or_drop_is_only_noted(check):
     )
 
 
+def test_an_error_of_its_own_is_not_blamed_on_an_earlier_one(check):
+    status, findings = check("""CREATE TABLE t (n INT) WITH ('connector' = 'datagen');
+        CREATE TABLE t (n INT) WITH ('connector' = 'datagen');
+        SELECT typo FROM t;
+        ALTER TABLE n ADD k INT;
+        SELECT n, typo FROM t;
+        SET 'execution.runtime-mode' = 'bach';
+        RESET;
+        SELECT * FROM (VALUES (2), (1)) AS v(k) ORDER BY k;
+        CREATE CATALOG `` WITH (x);
+        ALTER TABLE t ADD k INTT;
+        SELECT no_function(n) FROM t""")
+    assert status == 1
+    assert_matches(findings, *(f"{line} error" for line in (2, 3, 4, 5, 6, 8, 9, 10, 11)))
+
+
 def test_a_fault_is_not_repeated_after_a_rename_nor_blamed_once_it_is_mended(check):
     status, findings = check("""CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'colour' = 'red');
         ALTER TABLE t RENAME TO u;

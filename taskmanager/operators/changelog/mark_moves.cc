@@ -4,10 +4,14 @@
 //   -U(lamp, 1) +U(lamp, 2)    gives    -U(lamp, 1) +U(lamp, 2)
 //   -U(lamp, 2) +U(vase, 2)    gives    -D(lamp, 2) +I(vase, 2)
 //
-// A -U that ends a batch is passed on as it is, and remembered until the next change.
+// After a join or an UNNEST, several -U come before their +U. A +U stays in place if any of them has its key:
+//
+//   -U(lamp, 1) -U(vase, 1) +U(lamp, 2) +U(bowl, 2)    gives    -U(lamp, 1) -D(vase, 1) +U(lamp, 2) +I(bowl, 2)
+//
+// A -U whose +U is still to come when the batch ends is passed on as it is, and remembered for the next batch.
 
-#include <algorithm>
-#include <set>
+#include <map>
+#include <utility>
 
 #include "proto/convert.h"
 #include "proto/operators/changelog.pb.h"
@@ -23,7 +27,7 @@ class MarkMoves final : public Operator {
       : key_columns_(FromProto(spec.keys())), identity_columns_(FromProto(spec.identity())) {
     for (const std::string& snapshot : context.restored) {
       for (ByteReader in(snapshot); !in.AtEnd();) {
-        unpaired_.insert({.identity = std::string(in.ReadSized()), .key = std::string(in.ReadSized())});
+        AddOldRow({.identity = std::string(in.ReadSized()), .key = std::string(in.ReadSized())}, kNoRow);
       }
     }
   }
@@ -33,49 +37,84 @@ class MarkMoves final : public Operator {
     EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
     EncodeKeys(batch.Select(identity_columns_), batch.rows, identities_);
     ChangeBatch marked = batch;
-    if (batch.kind(0) == RowKind::kUpdateAfter && MovesUnpairedRow()) marked.kinds[0] = RowKind::kInsert;
-    for (size_t row = 1; row < batch.rows; ++row) {
-      const bool is_update = batch.kind(row - 1) == RowKind::kUpdateBefore &&
-                             batch.kind(row) == RowKind::kUpdateAfter && identities_[row - 1] == identities_[row];
-      if (!is_update || keys_[row - 1] == keys_[row]) continue;
-      marked.kinds[row - 1] = RowKind::kDelete;
-      marked.kinds[row] = RowKind::kInsert;
+    for (uint32_t row = 0; row < batch.rows; ++row) {
+      if (batch.kind(row) == RowKind::kUpdateAfter) {
+        PairNewRow(row, marked);
+      } else if (batch.kind(row) == RowKind::kUpdateBefore) {
+        if (run_.new_rows > 0) EndRun(marked);
+        AddOldRow(PlaceOf(row), row);
+      } else {
+        EndRun(marked);
+      }
     }
-    unpaired_.clear();
-    if (const size_t last = batch.rows - 1; batch.kind(last) == RowKind::kUpdateBefore) {
-      unpaired_.insert({.identity = std::string(identities_[last]), .key = std::string(keys_[last])});
-    }
+    if (run_.new_rows >= run_.old_rows) EndRun(marked);
+    CarryRunOver();
     out.Emit(marked);
   }
 
   std::optional<std::string> Snapshot(CheckpointId) override {
-    if (unpaired_.empty()) return std::nullopt;
+    if (run_.unpaired.empty()) return std::nullopt;
     Buffer snapshot;
-    for (const OldRow& old_row : unpaired_) {
-      snapshot.AppendSized(old_row.identity);
-      snapshot.AppendSized(old_row.key);
+    for (const auto& [place, row] : run_.unpaired) {
+      snapshot.AppendSized(place.identity);
+      snapshot.AppendSized(place.key);
     }
     return std::string(snapshot.view());
   }
 
  private:
-  struct OldRow {
-    auto operator<=>(const OldRow&) const = default;
+  struct RowPlace {
+    auto operator<=>(const RowPlace&) const = default;
 
     std::string identity;
     std::string key;
   };
 
-  // Whether the batch's first row belongs to a -U of another key.
-  bool MovesUnpairedRow() const {
-    const auto is_same_row = [&](const OldRow& old_row) { return old_row.identity == identities_[0]; };
-    const auto stays = [&](const OldRow& old_row) { return is_same_row(old_row) && old_row.key == keys_[0]; };
-    return std::ranges::any_of(unpaired_, is_same_row) && std::ranges::none_of(unpaired_, stays);
+  // Some -U in a row, and the +U that follow them.
+  struct Run {
+    std::multimap<RowPlace, uint32_t> unpaired;  // Each -U with its row in this batch, or kNoRow.
+    std::map<std::string, bool> has_moved;       // By the identities of the -U.
+    size_t old_rows = 0;
+    size_t new_rows = 0;
+  };
+
+  RowPlace PlaceOf(uint32_t row) const { return {std::string(identities_[row]), std::string(keys_[row])}; }
+
+  void AddOldRow(RowPlace place, uint32_t row) {
+    run_.has_moved.try_emplace(place.identity, false);
+    run_.unpaired.emplace(std::move(place), row);
+    ++run_.old_rows;
+  }
+
+  void PairNewRow(uint32_t row, ChangeBatch& marked) {
+    ++run_.new_rows;
+    const RowPlace place = PlaceOf(row);
+    if (const auto old_row = run_.unpaired.find(place); old_row != run_.unpaired.end()) {
+      run_.unpaired.erase(old_row);
+    } else if (const auto identity = run_.has_moved.find(place.identity); identity != run_.has_moved.end()) {
+      identity->second = true;
+      marked.kinds[row] = RowKind::kInsert;
+    }
+  }
+
+  void EndRun(ChangeBatch& marked) {
+    for (const auto& [place, row] : run_.unpaired) {
+      if (row != kNoRow && run_.has_moved.at(place.identity)) marked.kinds[row] = RowKind::kDelete;
+    }
+    run_ = {};
+  }
+
+  // A filter may drop every +U for long, so only the -U of the last batch wait for theirs.
+  void CarryRunOver() {
+    const Run unfinished = std::exchange(run_, {});
+    for (const auto& [place, row] : unfinished.unpaired) {
+      if (row != kNoRow) AddOldRow(place, kNoRow);
+    }
   }
 
   const std::vector<uint32_t> key_columns_;
   const std::vector<uint32_t> identity_columns_;
-  std::set<OldRow> unpaired_;  // The -U that ended the last batch. After a restore, that of each subtask.
+  Run run_;  // After a restore, it has the -U that waited in each subtask.
   EncodedRows keys_;
   EncodedRows identities_;
 };

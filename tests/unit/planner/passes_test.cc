@@ -71,6 +71,7 @@ TEST_F(Passes, JoinsKeepTheirOrderUnlessAnotherAvoidsACrossProduct) {
            "SELECT 1 FROM log a, log b, bids WHERE a.k = item",
            "SELECT 1 FROM log a CROSS JOIN log b LEFT JOIN bids ON a.k = item AND b.n = price",
            "SELECT 1 FROM bids a, log, bids b WHERE a.item = b.item AND a.ts = b.ts AND n = b.price",
+           "SELECT /*+ STATE_TTL('a' = '1 h') */ 1 FROM log a, log b, bids WHERE a.k = item AND b.n = price",
        }) {
     EXPECT_EQ(After("join-order", query), After("factor-disjunctions", query)) << query;
   }

@@ -115,6 +115,14 @@ TEST_P(Changelogs, AnUpdateInTwoBatchesKeepsItsAge) {
   EXPECT_EQ(job.Feed("offers", "+U[lamp, 3]"), "+U[lamp, 3]");
 }
 
+TEST_P(Changelogs, UpdatesThatFanOutKeepTheirAgesOrMove) {
+  Harness job = Job(OnConflict(kChangingOffers, "NOTHING"));
+  job.Feed("offers", "+I[lamp, 1] +I[vase, 1] +I[lamp, 2] +I[vase, 2]");
+  EXPECT_EQ(job.Feed("offers", "-U[lamp, 1] -U[vase, 1] +U[lamp, 3] +U[vase, 3]"), "+U[lamp, 3] +U[vase, 3]");
+  EXPECT_EQ(job.Feed("offers", "-U[lamp, 3] -U[vase, 3] +U[lamp, 4] +U[wand, 4]"),
+            "+U[lamp, 4] +U[vase, 2] +I[wand, 4]");
+}
+
 TEST_P(Changelogs, AKeyedRowThatLeavesAKeyAndReturnsIsItsYoungest) {
   Harness job = Job(Upserts("offers", "id INT PRIMARY KEY NOT ENFORCED, item STRING, price INT") + kPrices +
                     "INSERT INTO prices SELECT item, price FROM offers ON CONFLICT DO NOTHING");
