@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from devkit import kafka
+from devkit.programs import program
 from devkit.tables import BOUNDED, changes, failure, rows, table, topic_options
 
 SOURCE = """
@@ -41,7 +42,7 @@ class Orders:
         kafka.produce(brokers, self.topic, ({"value": message} for message in self.messages))
 
     def protoc(self, *arguments, text=""):
-        command = ["protoc", *arguments, "shop.proto"]
+        command = [program("libraries", "protoc"), *arguments, "shop.proto"]
         return subprocess.run(command, cwd=self.folder, input=text.encode(), capture_output=True, check=True).stdout
 
     def ddl(self, name="t", columns=COLUMNS, topic=None, file="shop.proto", **more):
