@@ -1,4 +1,4 @@
-"""A short, seeded run of each fuzzer. Without the sanitizer build's coverage it mutates the samples blindly."""
+"""A short, seeded run of each fuzzer. Without the fuzz build's coverage it mutates the samples blindly."""
 
 import pytest
 
