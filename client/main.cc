@@ -99,6 +99,7 @@ int main(int argc, char** argv) {
   // A closed pipe and a file that is too large become errors of the write, and do not end the process.
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
+  millrace::RaiseDescriptorLimit();
   try {
     return millrace::Dispatch(millrace::ParseCommandLine(argc, argv));
   } catch (const millrace::WrongUsage& usage) {

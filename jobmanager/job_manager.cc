@@ -1,12 +1,15 @@
 #include "jobmanager/job_manager.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include <algorithm>
 #include <list>
 #include <map>
+#include <set>
 
 #include "core/log.h"
+#include "core/process/thread_pool.h"
 #include "core/process/work_queue.h"
 #include "core/settings/job_settings.h"
 #include "core/settings/process_settings.h"
@@ -133,11 +136,11 @@ class JobManager::Impl {
   }
 
   // Runs what may move a deadline, free a slot or end a job.
-  void Change(const std::function<void()>& work) {
+  void Change(const std::function<void()>& work, bool wakes_clock = true) {
     const std::lock_guard lock(mutex);
     if (is_closing) return;
     work();
-    changed.notify_all();
+    if (wakes_clock) changed.notify_all();
   }
 
   void KeepTime() {
@@ -148,7 +151,7 @@ class JobManager::Impl {
       SteadyTime next = now < slots_open_at ? slots_open_at : now + kLongestSleep;
       for (const auto& job : jobs) next = std::min(next, job->Advance(now >= slots_open_at));
       for (auto& [id, member] : workers.members()) Advise(member);
-      if (!RetireOneJob(lock)) changed.wait_for(lock, next - now);
+      if (!RetireOneJob()) changed.wait_for(lock, next - now);
     }
   }
 
@@ -156,9 +159,9 @@ class JobManager::Impl {
     NameThisThread("storage watcher");
     std::unique_lock lock(mutex);
     while (!closing.wait_for(lock, kBetweenStorageChecks, [&] { return is_closing; })) {
+      DeleteExpiredCheckpoints();
       lock.unlock();
       NoticeOtherVolume();
-      DeleteExpiredCheckpoints();
       lock.lock();
     }
   }
@@ -174,17 +177,15 @@ class JobManager::Impl {
     if (retained.expires) deletions.insert({*retained.expires, {job_id, retained.directory}});
   }
 
-  // Takes the lock.
   void DeleteExpiredCheckpoints() {
-    std::unique_lock lock(mutex);
-    while (!is_closing && !deletions.empty() && deletions.begin()->first <= WallTime::Now()) {
-      const Deletion deletion = deletions.extract(deletions.begin()).mapped();
-      lock.unlock();
-      const bool is_deleted = Delete(deletion);
-      lock.lock();
-      const auto info = std::ranges::find(ended, deletion.job_id, &JobInfo::id);
-      if (is_deleted && info != ended.end()) info->retained_checkpoint.reset();
-      if (!is_deleted) deletions.emplace(WallTime::Now() + kBetweenTriesToDelete, deletion);
+    while (!deletions.empty() && deletions.begin()->first <= WallTime::Now()) {
+      clean_ups.Post([this, deletion = deletions.extract(deletions.begin()).mapped()] {
+        const bool is_deleted = Delete(deletion);
+        const std::lock_guard lock(mutex);
+        const auto info = std::ranges::find(ended, deletion.job_id, &JobInfo::id);
+        if (is_deleted && info != ended.end()) info->retained_checkpoint.reset();
+        if (!is_deleted) deletions.emplace(WallTime::Now() + kBetweenTriesToDelete, deletion);
+      });
     }
   }
 
@@ -214,7 +215,7 @@ class JobManager::Impl {
     }
   }
 
-  bool RetireOneJob(std::unique_lock<std::mutex>& lock) {
+  bool RetireOneJob() {
     const auto done = std::find_if(jobs.begin(), jobs.end(), [](const auto& job) { return job->is_done(); });
     if (done == jobs.end()) return false;
     std::shared_ptr<Job> job = std::move(*done);
@@ -225,16 +226,16 @@ class JobManager::Impl {
     if (const auto& retained = job->info().retained_checkpoint) ScheduleDeletion(job->info().id, *retained);
     std::vector<std::string> forgotten;
     for (; ended.size() > kRememberedJobs; ended.pop_front()) forgotten.push_back(ended.front().id);
-    lock.unlock();
     // Destroying a job waits for its coordinators, which may be in a slow call to a store.
-    retirements.Post([job = std::move(job)]() mutable { job.reset(); });
-    try {
-      for (size_t i = 0; store && i < forgotten.size(); ++i) store->ForgetOutcome(forgotten[i]);
-    } catch (const Error& error) {
-      log::Warning("{}", error.what());
-    }
-    lock.lock();
+    clean_ups.Post([job = std::move(job)]() mutable { job.reset(); });
+    if (store && !forgotten.empty()) clean_ups.Post([this, forgotten] { ForgetOutcomes(forgotten); });
     return true;
+  }
+
+  void ForgetOutcomes(const std::vector<std::string>& job_ids) const try {
+    for (const std::string& id : job_ids) store->ForgetOutcome(id);
+  } catch (const Error& error) {
+    log::Warning("{}", error.what());
   }
 
   void DropSilentWorkers(SteadyTime now) {
@@ -266,6 +267,19 @@ class JobManager::Impl {
     return job != jobs.end() ? job->get() : nullptr;
   }
 
+  // Submissions under one name take turns, so that only the first starts a job. A restore can take minutes, and other
+  // names do not wait for it. Both take the lock.
+  void ReserveName(const std::string& name) {
+    std::unique_lock lock(mutex);
+    name_released.wait(lock, [&] { return !reserved_names.contains(name); });
+    reserved_names.insert(name);
+  }
+  void ReleaseName(const std::string& name) {
+    const std::lock_guard lock(mutex);
+    reserved_names.erase(name);
+    name_released.notify_all();
+  }
+
   // A job on its way out must not stand for a new one, nor write beside it. Takes the lock.
   std::optional<std::string> FindNamed(const pb::JobGraph& graph, std::span<const pb::JobGraph* const> earlier_plans,
                                        const Submitter& submitter) {
@@ -293,10 +307,11 @@ class JobManager::Impl {
 
   const JobManagerOptions options;
   std::optional<JobStore> store;
-  std::mutex naming;  // Held throughout the submission of a named job, and taken first.
   std::mutex mutex;
   std::condition_variable changed;
   std::condition_variable closing;
+  std::condition_variable name_released;
+  std::set<std::string> reserved_names;
   bool is_closing = false;
   WorkerPool workers;
   uint64_t last_membership = 0;
@@ -305,7 +320,8 @@ class JobManager::Impl {
   std::list<JobInfo> ended;
   NamedJobs named{options.settings};
   std::multimap<WallTime, Deletion> deletions;  // By the time at which they are due.
-  WorkQueue retirements{"retired jobs"};        // Destroyed before all that a job uses.
+  // Each has a thread of its own, so one that hangs holds up no other. Destroyed before all that they use.
+  ThreadPool clean_ups{"clean-up"};
   std::thread clock;
   std::thread storage_watcher;
 };
@@ -321,9 +337,12 @@ void JobManager::Suspend() { impl_->Suspend(); }
 JobManager::Submitted JobManager::Submit(const pb::JobGraph& graph, std::span<const pb::JobGraph* const> earlier_plans,
                                          const Submitter& submitter) {
   CheckStatePaths(graph);
-  std::unique_lock naming(impl_->naming, std::defer_lock);
-  if (NamedJobs::HasName(graph)) {
-    naming.lock();
+  const bool has_name = NamedJobs::HasName(graph);
+  if (has_name) impl_->ReserveName(graph.name());
+  const absl::Cleanup release_name = [&] {
+    if (has_name) impl_->ReleaseName(graph.name());
+  };
+  if (has_name) {
     if (auto id = impl_->FindNamed(graph, earlier_plans, submitter))
       return {.job_id = *std::move(id), .was_running = true};
   }
@@ -456,7 +475,10 @@ uint64_t JobManager::AddWorker(pb::Hello hello, WorkerLink link) {
 }
 
 void JobManager::HandleMessage(uint64_t membership, pb::WorkerMessage message) {
-  impl_->Change([&] {
+  // Each job sends its metrics with each heartbeat. They move no deadline, and so need not wake the clock, which looks
+  // at every job.
+  const bool wakes_clock = message.kind_case() != pb::WorkerMessage::KIND_NOT_SET;
+  const auto handle = [&] {
     WorkerPool::Member* member = impl_->FindMember(membership);
     if (member == nullptr) return;
     member->last_heard = SteadyTime::Now();
@@ -472,7 +494,8 @@ void JobManager::HandleMessage(uint64_t membership, pb::WorkerMessage message) {
     } else if (Job* job = impl_->FindLive(message.job_id())) {
       job->Handle(member->hello.worker_id(), std::move(message));
     }
-  });
+  };
+  impl_->Change(handle, wakes_clock);
 }
 
 void JobManager::RemoveWorker(uint64_t membership, const std::string& reason) {

@@ -89,6 +89,7 @@ std::vector<std::string> Differences(const Settings& running, uint32_t paralleli
 std::vector<uint64_t> LibraryHashes(const pb::JobGraph& graph) {
   std::vector<uint64_t> hashes;
   for (const std::string& library : graph.libraries()) hashes.push_back(HashBytes(library));
+  std::ranges::sort(hashes);  // A graph has its libraries in no particular order.
   return hashes;
 }
 

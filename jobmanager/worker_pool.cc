@@ -45,8 +45,8 @@ void WorkerPool::Release(const std::vector<pb::Hello>& slots) {
   }
 }
 
-void WorkerPool::Send(const std::string& worker, const pb::ManagerMessage& message) const {
-  if (const auto member = members_.find(worker); member != members_.end()) member->second.link.send(message);
+void WorkerPool::Send(const std::string& worker, pb::ManagerMessage message) const {
+  if (const auto member = members_.find(worker); member != members_.end()) member->second.link.send(std::move(message));
 }
 
 }  // namespace millrace

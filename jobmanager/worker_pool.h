@@ -42,7 +42,7 @@ class WorkerPool {
   void Release(const std::vector<pb::Hello>& slots);
 
   // A worker that has gone is passed over.
-  void Send(const std::string& worker, const pb::ManagerMessage& message) const;
+  void Send(const std::string& worker, pb::ManagerMessage message) const;
 
  private:
   std::map<std::string, Member> members_;

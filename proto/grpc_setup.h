@@ -16,6 +16,9 @@
 // each with CheckToken, before it reads a message.
 namespace millrace {
 
+// A server ends the call on which a larger message arrives.
+inline constexpr int kLargestMessage = 256 << 20;
+
 inline std::shared_ptr<grpc::Channel> OpenChannel(const std::string& address, const Security& security) {
   grpc::ChannelArguments arguments;
   arguments.SetInt(GRPC_ARG_ENABLE_HTTP_PROXY, 0);  // Or `http_proxy` diverts even loopback calls.
@@ -58,7 +61,6 @@ inline std::shared_ptr<grpc::ServerCredentials> ServerCredentialsOf(const Securi
 // Port 0 is replaced by the one that the system picks.
 inline std::unique_ptr<grpc::Server> StartServer(grpc::Service& service, const std::string& host, int& port,
                                                  const Security& security) {
-  constexpr int kLargestMessage = 256 << 20;
   const std::string address = JoinHostPort(host, port);
   grpc::ServerBuilder builder;
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);  // Or a second server would quietly share the port.

@@ -4,15 +4,18 @@
 #include <rocksdb/compaction_filter.h>
 #include <rocksdb/convenience.h>
 #include <rocksdb/db.h>
+#include <rocksdb/env.h>
 #include <rocksdb/filter_policy.h>
 #include <rocksdb/slice_transform.h>
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
 #include <rocksdb/utilities/checkpoint.h>
 
+#include <atomic>
 #include <filesystem>
 #include <map>
 #include <mutex>
+#include <thread>
 
 #include "core/error.h"
 
@@ -134,6 +137,32 @@ rocksdb::Options MakeOptions(const MemoryBudget& budget) {
   return options;
 }
 
+// All databases of a process share RocksDB's two pools of threads, which have one thread each unless they are sized. A
+// database runs one flush and one compaction at a time, so with a thread in each pool for each database, none waits for
+// another. A checkpoint waits for its flush, which mostly waits for the disk. A compaction takes a core, and some
+// megabytes of buffers, so there are fewer of those.
+class BackgroundThreadShare {
+ public:
+  explicit BackgroundThreadShare(const MemoryBudget& budget) {
+    constexpr size_t kMostFlushes = 16;
+    constexpr size_t kBudgetForEachCompaction = 128 << 20;
+    const size_t cores = std::max(std::thread::hardware_concurrency(), 4u);
+    const size_t most_compactions = std::clamp<size_t>(budget.total_bytes() / kBudgetForEachCompaction, 1, cores);
+    const size_t databases = ++Count();
+    rocksdb::Env& env = *rocksdb::Env::Default();
+    env.IncBackgroundThreadsIfNeeded(static_cast<int>(std::min(databases, kMostFlushes)), rocksdb::Env::HIGH);
+    env.IncBackgroundThreadsIfNeeded(static_cast<int>(std::min(databases, most_compactions)), rocksdb::Env::LOW);
+  }
+  BackgroundThreadShare(const BackgroundThreadShare&) = delete;
+  ~BackgroundThreadShare() { --Count(); }
+
+ private:
+  static std::atomic<size_t>& Count() {
+    static std::atomic<size_t> count = 0;
+    return count;
+  }
+};
+
 // An iterator that can be pointed at one range after another.
 class BoundedIterator {
  public:
@@ -242,6 +271,7 @@ struct Database::Instance {
   std::string directory;
   rocksdb::Options options;
   std::shared_ptr<ExpiryFilters> filters;
+  BackgroundThreadShare threads;
   std::unique_ptr<rocksdb::DB> db;
   std::shared_ptr<BoundedIterator> kept_iterator;
   bool is_read = false;
@@ -250,7 +280,8 @@ struct Database::Instance {
 
 Database::Database(std::string directory, const MemoryBudget& budget, const WallClock& clock)
     : clock_(clock),
-      instance_(new Instance{std::move(directory), MakeOptions(budget), std::make_shared<ExpiryFilters>(clock)}) {
+      instance_(new Instance{std::move(directory), MakeOptions(budget), std::make_shared<ExpiryFilters>(clock),
+                             BackgroundThreadShare(budget)}) {
   instance_->options.compaction_filter_factory = instance_->filters;
   std::error_code reported_by_open;
   std::filesystem::create_directories(instance_->directory, reported_by_open);

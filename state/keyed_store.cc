@@ -16,8 +16,9 @@ KeyGroupRange Overlap(const pb::KeyedSnapshot& snapshot, KeyGroupRange range) {
   return {std::max(snapshot.begin_group(), range.begin), std::min(snapshot.end_group(), range.end)};
 }
 
-// SST files never change, so one that the previous snapshot names needs no upload.
-void UploadNew(const std::string& directory, const CheckpointFiles& files, pb::KeyedSnapshot& snapshot) {
+// Has the snapshot name the files of a RocksDB checkpoint. SST files never change, so one that it names already keeps
+// its place, and needs no upload.
+void ListCheckpoint(const std::string& directory, pb::KeyedSnapshot& snapshot) {
   std::map<std::string, pb::StoredFile, std::less<>> uploaded;
   for (const pb::StoredFile& file : snapshot.files()) {
     if (file.name().ends_with(".sst")) uploaded[file.name()] = file;
@@ -26,10 +27,15 @@ void UploadNew(const std::string& directory, const CheckpointFiles& files, pb::K
   for (const FileInfo& local : LocalFileSystem().List(directory)) {
     // RocksDB opens without its record of the options.
     if (FileName(local.path).starts_with("OPTIONS-")) continue;
-    const auto known = uploaded.find(FileName(local.path));
-    *snapshot.add_files() = known != uploaded.end() ? known->second : files.Upload(local);
+    pb::StoredFile& file = *snapshot.add_files();
+    if (const auto known = uploaded.find(FileName(local.path)); known != uploaded.end()) {
+      file = known->second;
+    } else {
+      file.set_name(std::string(FileName(local.path)));
+      file.set_size(local.size);
+    }
   }
-  LocalFileSystem().Remove(directory);
+  if (snapshot.files().empty()) throw Error(Fault::kTransient, fmt::format("the folder {} is not there", directory));
 }
 
 Millis SweepInterval(Millis ttl) { return std::max<Millis>(ttl / 2, 1s); }
@@ -227,8 +233,10 @@ std::function<pb::KeyedSnapshot()> KeyedStore::Snapshot(const CheckpointFiles& f
   if (!std::exchange(changed_since_snapshot_, false)) return [snapshot = last_snapshot_] { return *snapshot; };
   const std::string directory = directory_ + "/snapshot";
   database().CreateCheckpoint(directory);
+  ListCheckpoint(directory, *last_snapshot_);
   return [snapshot = last_snapshot_, directory, files] {
-    UploadNew(directory, files, *snapshot);
+    files.Upload(directory, *snapshot);
+    LocalFileSystem().Remove(directory);
     return *snapshot;
   };
 }

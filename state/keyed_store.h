@@ -44,6 +44,7 @@ class KeyedStore {
 
   // Fixes the state as it is now. The function that it returns uploads it, may run on another thread, and must have
   // run, and its checkpoint have completed, before the next Snapshot: that one uploads only the files that are new.
+  // If the function throws, it may be called again.
   std::function<pb::KeyedSnapshot()> Snapshot(const CheckpointFiles& files);
 
   // Writes every table's changes to the database. Like Shrink and Snapshot, it ends the life of every handle.

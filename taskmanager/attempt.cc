@@ -12,8 +12,6 @@
 namespace millrace {
 namespace {
 
-constexpr int64_t kResultCreditBytes = 2 << 20;
-
 std::vector<std::string> SlotAddresses(const pb::Deployment& deployment, const std::string& own_id) {
   std::vector<std::string> addresses;
   for (const pb::Hello& slot : deployment.slots()) {
@@ -33,6 +31,10 @@ size_t CountLocalReaders(const AttemptContext& context, const Shuffle& shuffle) 
 
 }  // namespace
 
+size_t TransferBytes(const MemoryBudget& budget) {
+  return std::clamp<size_t>(budget.total_bytes() / 32, 4 << 20, 128 << 20);
+}
+
 pb::WorkerMessage MessageAbout(const AttemptId& id) {
   pb::WorkerMessage message;
   message.set_job_id(id.job_id);
@@ -40,25 +42,37 @@ pb::WorkerMessage MessageAbout(const AttemptId& id) {
   return message;
 }
 
+pb::WorkerMessage FailureMessage(const AttemptId& id, const Error& error) {
+  pb::WorkerMessage message = MessageAbout(id);
+  *message.mutable_failed() = ToProto(error);
+  return message;
+}
+
 Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOptions& worker, MemoryBudget& budget,
                  std::function<void(pb::WorkerMessage)> send)
     : id_(std::move(id)),
       send_(std::move(send)),
-      result_credits_(kResultCreditBytes),
+      results_([this](pb::WorkerMessage message) { Report(std::move(message)); }),
       files_(*worker.files, deployment.checkpoint_directory()),
-      context_{.worker = worker,
-               .budget = budget,
-               .deployment = deployment,
-               .settings = FromProto(deployment.graph().settings()),
-               .key_groups = KeyGroups(deployment.restore().key_groups()),
-               .connector = {.job_id = id_.job_id, .attempt = id_.attempt, .files = &files_},
-               .state_directory = fmt::format("{}/millrace-attempt-{}", worker.state_directory, RandomId()),
-               .checkpoint_files = {files_, deployment.checkpoint_directory(), id_.attempt,
-                                    worker.copies_directory.empty() ? "" : worker.copies_directory + "/" + id_.job_id},
-               .report = [this](pb::WorkerMessage message) { Report(std::move(message)); },
-               .fail = [this](const Error& error) { Fail(error); },
-               .send_results = [this](const ChangeBatch& batch, CheckpointId after) { SendResults(batch, after); }} {
-  for (const std::string& library : context_.graph().libraries()) functions::SharedLibrary::Load(library);
+      uploader_([this](pb::WorkerMessage message) { Report(std::move(message)); },
+                [this](const Error& error) { Fail(error); }),
+      context_{
+          .worker = worker,
+          .budget = budget,
+          .deployment = deployment,
+          .settings = FromProto(deployment.graph().settings()),
+          .key_groups = KeyGroups(deployment.restore().key_groups()),
+          .connector = {.job_id = id_.job_id, .attempt = id_.attempt, .files = &files_},
+          .state_directory = fmt::format("{}/millrace-attempt-{}", worker.state_directory, RandomId()),
+          .checkpoint_files = {files_, deployment.checkpoint_directory(), id_.attempt,
+                               worker.copies_directory.empty() ? "" : worker.copies_directory + "/" + id_.job_id,
+                               std::make_shared<TransferLimit>(TransferBytes(budget), [this] { return !is_silent_; })},
+          .report = [this](pb::WorkerMessage message) { Report(std::move(message)); },
+          .fail = [this](const Error& error) { Fail(error); },
+          .uploader = uploader_,
+          .send_results = [this](const ChangeBatch& batch, CheckpointId after) { results_.Send(batch, after); }} {
+  for (const std::string& library : context_.graph().libraries())
+    libraries_.push_back(functions::SharedLibrary::Load(library));
   shuffle_.emplace(id_, SlotAddresses(deployment, worker.id), worker.network);
   context_.connector.zone = TimeZone::Named(context_.settings.Get(setting::kLocalTimeZone));
   context_.connector.memory_bytes = budget.ConnectorBytes(CountLocalReaders(context_, *shuffle_));
@@ -66,22 +80,12 @@ Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOpt
   context_.connector.directory =
       (context_.StoresCheckpoints() ? deployment.checkpoint_directory() : context_.state_directory) + "/output";
   context_.connector.lease = TaskLease([this] { return !is_silent_ && context_.worker.lease.IsHeld(); });
-  context_.in_background = [this](std::function<void()> work) {
-    uploads_->Post([this, work = std::move(work)] {
-      try {
-        if (!is_silent_) work();
-      } catch (...) {
-        Fail(CurrentError().Within("a checkpoint failed"));
-      }
-    });
-  };
   for (int stage = 0; stage < context_.graph().stages_size(); ++stage) {
     for (uint32_t slot = 0; slot < context_.graph().stages(stage).parallelism(); ++slot) {
       if (shuffle_->IsLocal(slot)) tasks_.push_back(std::make_unique<Task>(context_, stage, slot, *shuffle_));
     }
   }
   if (context_.StoresCheckpoints()) MarkWorkingFolder();
-  uploads_.emplace("uploads");
 }
 
 void Attempt::MarkWorkingFolder() try {
@@ -95,7 +99,8 @@ void Attempt::MarkWorkingFolder() try {
 Attempt::~Attempt() {
   Stop();
   for (const auto& task : tasks_) task->Join();
-  uploads_.reset();
+  uploader_.AwaitIdle();
+  copy_remover_.AwaitIdle();
   shuffle_.reset();
   try {
     LocalFileSystem().Remove(context_.state_directory);
@@ -111,13 +116,14 @@ void Attempt::Start() {
 
 void Attempt::Stop() {
   is_silent_ = true;
-  result_credits_.Close();
+  results_.Close();
   shuffle_->Abort();
   for (const auto& task : tasks_) task->Stop();
 }
 
 void Attempt::Handle(const pb::ManagerMessage& message) {
-  if (message.has_result_credit()) result_credits_.Give(message.result_credit());
+  if (message.has_result_credit()) results_.GiveCredit(message.result_credit());
+  if (message.has_retry_uploads()) uploader_.Retry(message.retry_uploads());
   for (const auto& task : tasks_) {
     if (message.has_trigger()) task->Trigger(message.trigger());
     if (message.has_to_reader()) task->Deliver(message.to_reader());
@@ -125,16 +131,23 @@ void Attempt::Handle(const pb::ManagerMessage& message) {
     if (message.has_published()) task->OutputPublished(CheckpointId(message.published()));
     if (message.has_complete()) task->Complete(message.complete());
   }
-  if (message.has_complete())
-    context_.in_background([this, id = CheckpointId(message.complete().id())] { RemoveOldCopies(id); });
+  if (message.has_complete()) RemoveOldCopies(CheckpointId(message.complete().id()));
 }
 
 // The next checkpoint's uploads can come before the news that this one is complete.
 void Attempt::RemoveOldCopies(CheckpointId complete) {
-  uploaded_.erase(uploaded_.begin(), uploaded_.lower_bound(complete));
-  std::set<std::string> needed;
-  for (const auto& [id, uploads] : uploaded_) needed.insert(uploads.begin(), uploads.end());
-  context_.checkpoint_files.RemoveCopiesBut(needed);
+  const std::lock_guard lock(uploaded_mutex_);
+  UploadNames needed = std::move(uploaded_[complete]);
+  uploaded_.erase(uploaded_.begin(), uploaded_.upper_bound(complete));
+  // Only a file that is not needed any more leaves a copy to remove, so a job whose state rests starts no thread here.
+  if (std::exchange(needed_copies_, needed) == needed) return;
+  copy_remover_.Post([this, complete, needed = std::move(needed)] {
+    try {
+      context_.checkpoint_files.At(complete).RemoveCopiesBut(needed);
+    } catch (const Error& error) {
+      log::Warning("{}", error.what());
+    }
+  });
 }
 
 void Attempt::AddMetrics(pb::WorkerMessage& message) const {
@@ -143,34 +156,24 @@ void Attempt::AddMetrics(pb::WorkerMessage& message) const {
 
 void Attempt::Report(pb::WorkerMessage message) {
   message.MergeFrom(MessageAbout(id_));
-  // A snapshot that was listed while its folder was away lacks files.
-  if (message.task().has_acknowledged() && working_folder_) working_folder_->RequirePresent();
-  const auto& acknowledged = message.task().acknowledged();
-  for (const pb::NodeSnapshot& node : acknowledged.nodes()) {
-    for (const pb::StoredFile& file : node.keyed().files())
-      uploaded_[CheckpointId(acknowledged.checkpoint_id())].insert(file.upload());
+  if (message.task().has_acknowledged()) {
+    // A snapshot that was listed while its folder was away lacks files.
+    if (working_folder_ && !working_folder_->IsPresent()) Fail(working_folder_->Absence());
+    const auto& acknowledged = message.task().acknowledged();
+    const std::lock_guard lock(uploaded_mutex_);
+    UploadNames& uploaded = uploaded_[CheckpointId(acknowledged.checkpoint_id())];
+    for (const pb::NodeSnapshot& node : acknowledged.nodes()) AddUploadNames(node, uploaded);
   }
   if (!is_silent_) send_(std::move(message));
 }
 
 // Later failures are consequences of the first.
 void Attempt::Fail(const Error& error) {
-  pb::WorkerMessage message = MessageAbout(id_);
-  *message.mutable_failed() = ToProto(error);
+  pb::WorkerMessage message = FailureMessage(id_, error);
   if (error.fault() == Fault::kEnvironment && working_folder_ && !working_folder_->IsPresent()) {
     *message.mutable_failed() = ToProto(working_folder_->Absence());
   }
   if (!is_silent_.exchange(true)) send_(std::move(message));
-}
-
-void Attempt::SendResults(const ChangeBatch& batch, CheckpointId after) {
-  Buffer bytes;
-  SerializeBatch(batch, bytes);
-  result_credits_.Take(bytes.size());
-  pb::WorkerMessage message;
-  message.mutable_results()->set_batch(bytes.data(), bytes.size());
-  message.mutable_results()->set_after_checkpoint(after.number());
-  Report(std::move(message));
 }
 
 }  // namespace millrace

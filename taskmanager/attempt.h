@@ -4,19 +4,26 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
-#include <set>
 #include <vector>
 
+#include "core/process/thread_pool.h"
 #include "io/mount_guard.h"
 #include "taskmanager/exchange/shuffle.h"
+#include "taskmanager/result_channel.h"
 #include "taskmanager/task/task.h"
 
 namespace millrace {
 
-// This process's part of one attempt of a job. Any failure ends the whole attempt, so nothing in it ever recovers.
+namespace functions {
+class SharedLibrary;
+}
+
+// This process's part of one attempt of a job. Any failure but that of an upload ends the whole attempt.
 class Attempt {
  public:
+  // Loads the job's function libraries and writes to the disk, and so may take any time.
   Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOptions& worker, MemoryBudget& budget,
           std::function<void(pb::WorkerMessage)> send);
   // Stops the tasks, and waits for them.
@@ -33,22 +40,28 @@ class Attempt {
   void MarkWorkingFolder();
   void Fail(const Error& error);
   void RemoveOldCopies(CheckpointId complete);
-  void SendResults(const ChangeBatch& batch, CheckpointId after);
 
+  std::vector<std::shared_ptr<const functions::SharedLibrary>> libraries_;  // They outlive all that runs their code.
   AttemptId id_;
   std::function<void(pb::WorkerMessage)> send_;
   std::atomic<bool> is_silent_ = false;
-  Credits result_credits_;
+  ResultChannel results_;
   MountGuard files_;  // Guards the job's checkpoint folder.
+  SnapshotUploader uploader_;
   AttemptContext context_;
   // Guards the attempt's own folder, if checkpoints are made from it.
   std::optional<MountGuard> working_folder_;
   std::vector<std::unique_ptr<Task>> tasks_;
   std::optional<Shuffle> shuffle_;
-  std::map<CheckpointId, std::set<std::string>> uploaded_;  // What each checkpoint names. For the thread that uploads.
-  std::optional<WorkQueue> uploads_;
+  std::mutex uploaded_mutex_;
+  std::map<CheckpointId, UploadNames> uploaded_;  // What each checkpoint names.
+  std::optional<UploadNames> needed_copies_;      // At the last checkpoint that was completed.
+  ThreadPool copy_remover_{"old copies", 1};
 };
 
+// What the uploads of one attempt, or the copies of one savepoint, may hold in memory.
+size_t TransferBytes(const MemoryBudget& budget);
 pb::WorkerMessage MessageAbout(const AttemptId& id);
+pb::WorkerMessage FailureMessage(const AttemptId& id, const Error& error);
 
 }  // namespace millrace

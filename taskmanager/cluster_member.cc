@@ -6,6 +6,7 @@
 
 #include "core/log.h"
 #include "core/process/process_usage.h"
+#include "core/process/work_queue.h"
 #include "core/version.h"
 #include "io/confinement.h"
 #include "proto/cluster_service.grpc.pb.h"
@@ -41,6 +42,14 @@ pb::ProcessMetrics MeasureProcess(size_t budget_bytes) {
   metrics.set_cpu_millis(usage.cpu_time.count());
   metrics.set_threads(usage.threads);
   return metrics;
+}
+
+// The job manager would hang up on the message, and so restart every job of this task manager.
+void FailAsTooLarge(pb::WorkerMessage& message) {
+  const std::string cause = fmt::format("a task has {} MiB to report to the job manager, which takes {} MiB at once",
+                                        message.ByteSizeLong() >> 20, kLargestMessage >> 20);
+  message.clear_metrics();
+  *message.mutable_failed() = ToProto(Error(Fault::kUnsupported, cause, "raise the job's parallelism"));
 }
 
 // Links are followed on the machine that opens the file, so each task manager enforces the job manager's rules.
@@ -114,6 +123,7 @@ class ClusterMember::Impl {
   }
 
   void Send(pb::WorkerMessage message) {
+    if (message.ByteSizeLong() > kLargestMessage) FailAsTooLarge(message);
     outbox_.Post([connection = Current(), message = std::move(message)] {
       if (connection && connection->is_open) connection->stream->Write(message);
     });

@@ -6,6 +6,14 @@
 
 namespace millrace {
 
+// Under the worker's lock.
+struct Worker::Deployed {
+  bool is_being_set_up = true;
+  bool is_stopped = false;
+  std::shared_ptr<Attempt> attempt;  // Null while it is set up, and if that has failed.
+  std::vector<pb::ManagerMessage> early_messages;
+};
+
 Worker::Worker(WorkerOptions options, std::function<void(pb::WorkerMessage)> send)
     : options_(std::move(options)), send_(std::move(send)), budget_(options_.memory_bytes) {}
 
@@ -19,41 +27,90 @@ void Worker::Handle(const pb::ManagerMessage& message) {
   } else if (message.has_stop()) {
     Stop(id);
   } else if (message.has_keep_copies()) {
-    reaper_.Post([this, message] { RemoveOtherCopies(message); });
-  } else if (const auto attempt = attempts_.find(id); attempt != attempts_.end()) {
-    attempt->second->Handle(message);
+    copy_remover_.Post([this, message] { RemoveOtherCopies(message); });
+  } else if (message.has_copy_files()) {
+    background_.Post([this, message, connection = connection_.load()] { CopyFiles(message, connection); });
+  } else if (const auto found = attempts_.find(id); found != attempts_.end()) {
+    Deployed& deployed = *found->second;
+    if (deployed.is_being_set_up) deployed.early_messages.push_back(message);
+    if (deployed.attempt) deployed.attempt->Handle(message);
   }
 }
 
 void Worker::Deploy(const AttemptId& id, const pb::ManagerMessage& message) {
-  if (attempts_.contains(id)) return;
+  const auto deployed = std::make_shared<Deployed>();
+  if (!attempts_.emplace(id, deployed).second) return;
   log::Info("starting attempt {} of job {} from checkpoint {}", id.attempt, id.job_id,
             message.deploy().restore().checkpoint_id());
+  background_.Post([this, id, message, deployed] { SetUp(id, message, *deployed); });
+}
+
+void Worker::SetUp(const AttemptId& id, const pb::ManagerMessage& message, Deployed& deployed) {
+  std::shared_ptr<Attempt> attempt;
   try {
-    auto attempt = std::make_shared<Attempt>(id, message.deploy(), options_, budget_, send_);
-    attempt->Start();
-    attempts_[id] = std::move(attempt);
+    attempt = std::make_shared<Attempt>(id, message.deploy(), options_, budget_, send_);
+    std::unique_lock lock(mutex_);
+    const bool is_wanted = !deployed.is_stopped;
+    lock.unlock();
+    if (is_wanted) attempt->Start();
   } catch (...) {
-    pb::WorkerMessage failed = MessageAbout(id);
-    *failed.mutable_failed() = ToProto(CurrentError());
-    send_(std::move(failed));
+    send_(FailureMessage(id, CurrentError()));
+    attempt.reset();
+  }
+  std::unique_lock lock(mutex_);
+  deployed.is_being_set_up = false;
+  if (deployed.is_stopped) {
+    lock.unlock();
+    TearDown(id, std::move(attempt));
+    return;
+  }
+  deployed.attempt = std::move(attempt);
+  for (const pb::ManagerMessage& early : std::exchange(deployed.early_messages, {})) {
+    if (deployed.attempt) deployed.attempt->Handle(early);
   }
 }
 
 void Worker::Stop(const AttemptId& id) {
   std::shared_ptr<Attempt> attempt;
-  if (auto entry = attempts_.extract(id)) {
+  if (const auto entry = attempts_.extract(id)) {
     log::Info("stopping attempt {} of job {}", id.attempt, id.job_id);
-    attempt = std::move(entry.mapped());
-    attempt->Stop();
+    Deployed& deployed = *entry.mapped();
+    deployed.is_stopped = true;
+    if (deployed.is_being_set_up) return;  // SetUp tears it down.
+    attempt = std::move(deployed.attempt);
+    if (attempt) attempt->Stop();
   }
-  reaper_.Post([this, id, attempt = std::move(attempt)]() mutable {
-    pb::WorkerMessage stopped = MessageAbout(id);
-    stopped.set_stopped(true);
-    if (attempt) attempt->AddMetrics(stopped);
-    attempt.reset();
-    send_(std::move(stopped));
-  });
+  background_.Post([this, id, attempt = std::move(attempt)]() mutable { TearDown(id, std::move(attempt)); });
+}
+
+void Worker::TearDown(const AttemptId& id, std::shared_ptr<Attempt> attempt) {
+  pb::WorkerMessage stopped = MessageAbout(id);
+  stopped.set_stopped(true);
+  if (attempt) attempt->AddMetrics(stopped);
+  attempt.reset();
+  send_(std::move(stopped));
+}
+
+void Worker::CopyFiles(const pb::ManagerMessage& message, uint64_t connection) {
+  const pb::ManagerMessage::FileCopy& request = message.copy_files();
+  pb::WorkerMessage answer = MessageAbout({message.job_id(), message.attempt()});
+  pb::WorkerMessage::CopiedFiles& copied = *answer.mutable_copied_files();
+  copied.set_to(request.to());
+  *copied.mutable_files() = request.files();
+  try {
+    MountGuard from(*options_.files, request.from());
+    MountGuard to(*options_.files, std::string(FolderOf(request.mark())), request.mark());
+    // A guard leaves out object stores, and this process may have another one under that name.
+    if (!to.Stat(request.mark())) throw to.Absence();
+    const auto limit =
+        std::make_shared<TransferLimit>(TransferBytes(budget_), [&] { return connection_ == connection; });
+    std::vector<pb::StoredFile*> files;
+    for (pb::StoredFile& file : *copied.mutable_files()) files.push_back(&file);
+    CheckpointFiles(from, request.from(), 0, {}, limit).CopyTo(CheckpointFiles(to, request.to(), 0), files);
+  } catch (...) {
+    *copied.mutable_failure() = ToProto(CurrentError());
+  }
+  send_(std::move(answer));
 }
 
 void Worker::RemoveOtherCopies(const pb::ManagerMessage& message) {
@@ -70,15 +127,17 @@ void Worker::RemoveOtherCopies(const pb::ManagerMessage& message) {
 
 void Worker::ReportMetrics() {
   const std::lock_guard lock(mutex_);
-  for (const auto& [id, attempt] : attempts_) {
+  for (const auto& [id, deployed] : attempts_) {
+    if (!deployed->attempt) continue;
     pb::WorkerMessage message = MessageAbout(id);
-    attempt->AddMetrics(message);
+    deployed->attempt->AddMetrics(message);
     send_(std::move(message));
   }
 }
 
 void Worker::StopAll() {
   const std::lock_guard lock(mutex_);
+  ++connection_;
   while (!attempts_.empty()) Stop(AttemptId(attempts_.begin()->first));
 }
 

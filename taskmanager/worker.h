@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <map>
 #include <memory>
@@ -7,7 +8,7 @@
 #include <string>
 
 #include "connectors/connector.h"
-#include "core/process/work_queue.h"
+#include "core/process/thread_pool.h"
 #include "io/storage.h"
 #include "state/memory_budget.h"
 #include "taskmanager/exchange/network.h"
@@ -35,7 +36,8 @@ struct WorkerOptions {
 };
 
 // A task manager, apart from how it reaches the job manager: it runs the attempts that it is sent. Safe from any
-// thread, and no call waits for a task.
+// thread. No call waits for a task, a disk or a user's code: each attempt is set up and torn down on a thread of its
+// own, so one that hangs holds up neither the heartbeats nor another job.
 class Worker {
  public:
   // `send` is called from many threads, and must not call back.
@@ -51,16 +53,26 @@ class Worker {
   void StopAll();
 
  private:
+  struct Deployed;
+
+  // These require the lock.
   void Deploy(const AttemptId& id, const pb::ManagerMessage& message);
   void Stop(const AttemptId& id);
+
+  // These run in the background.
+  void SetUp(const AttemptId& id, const pb::ManagerMessage& message, Deployed& deployed);
+  void TearDown(const AttemptId& id, std::shared_ptr<Attempt> attempt);
+  void CopyFiles(const pb::ManagerMessage& message, uint64_t connection);
   void RemoveOtherCopies(const pb::ManagerMessage& message);
 
   WorkerOptions options_;
   std::function<void(pb::WorkerMessage)> send_;
   MemoryBudget budget_;
   std::mutex mutex_;
-  std::map<AttemptId, std::shared_ptr<Attempt>> attempts_;
-  WorkQueue reaper_{"reaper"};
+  std::map<AttemptId, std::shared_ptr<Deployed>> attempts_;
+  std::atomic<uint64_t> connection_ = 0;  // Grows when the job manager is lost, which calls off its copies.
+  ThreadPool copy_remover_{"old copies", 1};
+  ThreadPool background_{"worker"};
 };
 
 }  // namespace millrace

@@ -1,8 +1,10 @@
 #include "client/commands/process.h"
 
 #include <fmt/format.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 
@@ -22,6 +24,15 @@ void OnStopSignal(int signal) {
 }
 
 }  // namespace
+
+void RaiseDescriptorLimit() {
+  // Some containers allow a billion, and a child process that closes every possible descriptor would take minutes.
+  constexpr rlim_t kEnough = 1 << 20;
+  rlimit limit{};
+  if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kEnough));
+  setrlimit(RLIMIT_NOFILE, &limit);
+}
 
 void CatchStopSignals() {
   struct sigaction action{};

@@ -3,8 +3,12 @@
 #include <string>
 #include <string_view>
 
-// What the commands need of the process: signals, standard input and standard output.
+// What the commands need of the process: descriptors, signals, standard input and standard output.
 namespace millrace {
+
+// Raises the soft limit on open files to the hard one. The usual soft limit of 1,024 is enough for only a few dozen
+// Kafka clients.
+void RaiseDescriptorLimit();
 
 // From now on the first SIGINT or SIGTERM only asks the command to stop. A second one ends the process.
 void CatchStopSignals();

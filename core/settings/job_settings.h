@@ -13,10 +13,18 @@ inline constexpr DurationSetting kCheckpointMinPause{
     {.key = "execution.checkpointing.min-pause",
      .default_value = "0",
      .meaning = "The least time between the end of one checkpoint and the start of the next."}};
-inline constexpr DurationSetting kCheckpointTimeout{
-    {.key = "execution.checkpointing.timeout",
-     .default_value = "10 min",
-     .meaning = "A checkpoint that fails or takes longer restarts the job."}};
+inline constexpr DurationSetting kCheckpointTimeout{{.key = "execution.checkpointing.timeout",
+                                                     .default_value = "10 min",
+                                                     .meaning = "A checkpoint that takes longer restarts the job."}};
+inline constexpr IntSetting kTolerableFailedCheckpoints{
+    {.key = "execution.checkpointing.tolerable-failed-checkpoints",
+     .default_value = "3",
+     .meaning = "How often in a row a checkpoint [may fail](operations.md#failed-checkpoints) before the job restarts. "
+                "A timeout is tolerated only if this is set."}};
+inline constexpr IntSetting kRetainedCheckpoints{
+    {.key = "execution.checkpointing.num-retained",
+     .default_value = "1",
+     .meaning = "How many of a job's newest checkpoints [are kept](operations.md#go-back-to-an-earlier-checkpoint)."}};
 inline constexpr TextSetting kCheckpointDirectory{
     {.key = "execution.checkpointing.dir",
      .default_in_words = "in `--data-dir`",
@@ -105,5 +113,10 @@ inline constexpr DurationSetting kSlotRequestTimeout{
     {.key = "slot.request.timeout",
      .default_value = "5 min",
      .meaning = "How long a new job waits for slots. A job that restarts waits for ever."}};
+inline constexpr DurationSetting kTaskOpenTimeout{
+    {.key = "millrace.task.open-timeout",
+     .default_value = "10 min",
+     .meaning = "The job restarts if its tasks take longer than this to open, plus a second for each MiB of state that "
+                "they restore. With `0` there is no limit."}};
 
 }  // namespace millrace::setting

@@ -29,6 +29,7 @@ constexpr std::pair<std::string_view, std::string_view> kOlderNames[] = {
     {"state.backend.fs.checkpointdir", "execution.checkpointing.dir"},
     {"state.backend.incremental", "execution.checkpointing.incremental"},
     {"state.checkpoints.dir", "execution.checkpointing.dir"},
+    {"state.checkpoints.num-retained", "execution.checkpointing.num-retained"},
     {"state.savepoints.dir", "execution.checkpointing.savepoint-dir"},
     {"table.exec.resource.default-parallelism", "parallelism.default"},
 };

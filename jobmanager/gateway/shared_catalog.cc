@@ -72,7 +72,7 @@ bool SharedCatalog::Commit(const Content& base, MemoryCatalog changed) {
   const std::lock_guard write_lock(write_mutex_);
   LoadNewest();  // Another job manager may have written, or an earlier write that seemed to fail.
   if (Current() != base) return false;
-  if (!versions_.Append(newest_ + 1, EncodeRecord(kFormat, ToStored(changed)))) return false;
+  if (!versions_.Replace(newest_ + 1, EncodeRecord(kFormat, ToStored(changed)))) return false;
   ++newest_;
   const std::lock_guard lock(mutex_);
   content_ = std::make_shared<MemoryCatalog>(std::move(changed));

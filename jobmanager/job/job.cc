@@ -1,15 +1,15 @@
 #include "jobmanager/job/job.h"
 
-#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include "core/log.h"
 #include "core/settings/job_settings.h"
 #include "io/retry.h"
 #include "io/storage.h"
+#include "jobmanager/job/deployments.h"
 #include "jobmanager/job/job_ending.h"
 #include "jobmanager/job/job_setup.h"
-#include "jobmanager/job/savepoints.h"
+#include "jobmanager/job/savepoint_export.h"
 #include "jobmanager/restore/saved_operators.h"
 #include "jobmanager/store/takeover.h"
 #include "proto/convert.h"
@@ -31,19 +31,26 @@ TaskIndex IndexOf(const pb::JobGraph& graph, const pb::WorkerMessage::TaskEvent&
   return index;
 }
 
-// Runs `work` with a mark in a folder of savepoints, so that it fails if the folder's volume goes away meanwhile.
-void WithMarkedFolder(FileSystem& files, const std::string& directory, const std::function<void(FileSystem&)>& work) {
-  const std::string mark = fmt::format("{}/.writing-{}", directory, RandomId());
-  files.CreateIfAbsent(mark, "");
-  const absl::Cleanup unmark = [&] {
-    try {
-      files.Remove(mark);
-    } catch (const Error& error) {
-      log::Warning("{}", error.what());
-    }
-  };
-  MountGuard guarded(files, directory, mark);
-  work(guarded);
+// Names the task by its first node.
+std::string NameOfTask(const pb::JobGraph& graph, TaskIndex task) {
+  int stage = 0;
+  for (; task >= graph.stages(stage).parallelism(); ++stage) task -= graph.stages(stage).parallelism();
+  const auto first = std::ranges::find(graph.nodes(), static_cast<uint32_t>(stage), &pb::Node::stage);
+  return fmt::format("subtask {} of {}", task, Sample(first->label(), 70));
+}
+
+// The graph must outlive the life cycle.
+JobLifecycle::Options NamingTasks(JobLifecycle::Options options, const pb::JobGraph& graph) {
+  options.name_task = [&graph](TaskIndex task) { return NameOfTask(graph, task); };
+  return options;
+}
+
+uint64_t StateBytes(const pb::Manifest& manifest) {
+  uint64_t bytes = 0;
+  for (const pb::NodeSnapshot& node : manifest.nodes()) {
+    for (const pb::StoredFile& file : node.keyed().files()) bytes += file.size();
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -54,7 +61,7 @@ Job::Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options li
       results_(std::move(results)),
       environment_(std::move(environment)),
       files_(environment_.files, definition_.checkpoint_directory()),
-      lifecycle_(std::move(lifecycle)),
+      lifecycle_(NamingTasks(std::move(lifecycle), definition_.graph())),
       info_{.id = definition_.id(),
             .name = definition_.graph().name(),
             .submitted = WallTime(definition_.submitted_millis()),
@@ -73,9 +80,13 @@ Job::Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options li
 Job::~Job() {
   running_attempt_ = 0;
   is_closing_ = true;
+  if (savepoint_) savepoint_->awaited_copies.clear();
 }
 
 void Job::Handle(const JobEvent& event) {
+  if (const auto* lost = std::get_if<event::WorkerLost>(&event.what); lost != nullptr && savepoint_) {
+    savepoint_->awaited_copies.erase(lost->worker);
+  }
   const std::vector<JobAction> actions = lifecycle_.Handle(event, SteadyTime::Now());
   RecordStatus();
   for (const JobAction& action : actions) Act(action);
@@ -90,11 +101,17 @@ SteadyTime Job::Advance(bool may_take_slots) {
 }
 
 void Job::Handle(const std::string& worker, pb::WorkerMessage message) {
+  if (message.has_copied_files()) HandleCopies(worker, std::move(*message.mutable_copied_files()));
   const uint32_t attempt = message.attempt();
   if (attempt != lifecycle_.attempt()) return;
   monitor_.Measured(message);
   if (message.has_task()) HandleTaskEvent(*message.mutable_task(), attempt);
   if (message.has_results()) HandleResults(*message.mutable_results());
+  if (message.has_upload_failed()) {
+    const pb::WorkerMessage::UploadFailure& upload = message.upload_failed();
+    Handle({event::WriteFailed{CheckpointId(upload.checkpoint_id()), upload.round(), FromProto(upload.failure())},
+            attempt});
+  }
   if (message.has_failed()) Handle({event::Failed{FromProto(message.failed())}, attempt});
   if (message.has_stopped()) Handle({event::WorkerStopped{worker}, attempt});
 }
@@ -123,9 +140,14 @@ void Job::HandleTaskEvent(pb::WorkerMessage::TaskEvent& event, uint32_t attempt)
 
 void Job::HandleResults(pb::WorkerMessage::Results& results) {
   if (!results_ || lifecycle_.outcome()) return;
-  results_->Add(std::move(*results.mutable_batch()), CheckpointId(results.after_checkpoint()));
+  results_->Add(std::move(*results.mutable_batch()), CheckpointId(results.after_checkpoint()), results.is_continued());
   GiveResultCredit();
   if (results_->NeedsCheckpoint()) Handle({event::CheckpointWanted{}});
+}
+
+void Job::HandleCopies(const WorkerId& worker, pb::WorkerMessage::CopiedFiles copied) {
+  if (!savepoint_ || savepoint_->copies_to != copied.to()) return;
+  if (auto awaited = savepoint_->awaited_copies.extract(worker)) awaited.mapped().set_value(std::move(copied));
 }
 
 void Job::GiveResultCredit() {
@@ -154,7 +176,7 @@ std::string Job::StartSavepoint(SavepointRequest request) {
 
   if (info_.savepoints.size() == kRememberedSavepoints) info_.savepoints.erase(info_.savepoints.begin());
   info_.savepoints.push_back({RandomId()});
-  savepoint_ = {request};
+  savepoint_ = Savepoint{request};
   Handle({event::TakeSavepoint{request.stops, request.drains}});
   return info_.savepoints.back().request_id;
 }
@@ -195,7 +217,7 @@ bool Job::IsRescaled(uint32_t parallelism) const {
 }
 
 bool Job::MayUseCopiesOn(const std::string& worker) const {
-  return lifecycle_.status() != JobStatus::kRunning || WorkersOf(slots_).contains(worker);
+  return lifecycle_.status() != JobStatus::kRunning || workers_.contains(worker);
 }
 
 void Job::Act(const JobAction& action) {
@@ -207,7 +229,11 @@ void Job::Act(const JobAction& action) {
     case JobAction::Kind::kTrigger:
       return Trigger(action);
     case JobAction::Kind::kCommit:
-      return Commit(action.checkpoint);
+      return Commit(action);
+    case JobAction::Kind::kReportFailedCheckpoint:
+      return ReportFailedCheckpoint(*action.error);
+    case JobAction::Kind::kRetryUploads:
+      return RetryUploads(action);
     case JobAction::Kind::kComplete:
       return Complete(action);
     case JobAction::Kind::kCheckSavepointFolder:
@@ -221,6 +247,7 @@ void Job::Act(const JobAction& action) {
     case JobAction::Kind::kStop:
       return Stop();
     case JobAction::Kind::kReleaseSlots:
+      workers_.clear();
       return environment_.workers.Release(std::exchange(slots_, {}));
     case JobAction::Kind::kStoreOutcome:
       return StoreOutcome();
@@ -270,7 +297,8 @@ void Job::TakeSlots() {
   const auto& disks = newest_.execution().slot_disks();
   if (auto granted = environment_.workers.Acquire(needed, {disks.begin(), disks.end()})) {
     slots_ = *std::move(granted);
-    Handle({event::SlotsGranted{WorkersOf(slots_), CountTasks(graph)}});
+    workers_ = WorkersOf(slots_);
+    Handle({event::SlotsGranted{workers_, CountTasks(graph)}});
   } else {
     info_.waiting_for =
         fmt::format("slots: it needs {}, and the cluster has {} free", needed, environment_.workers.FreeSlots());
@@ -291,7 +319,7 @@ void Job::Claim() {
         committers_->Recover(claimed);
         return claimed;
       },
-      [this] { return JobEvent{event::Claimed{CheckpointId(newest_.checkpoint_id())}}; });
+      [this] { return JobEvent{event::Claimed{CheckpointId(newest_.checkpoint_id()), StateBytes(newest_)}}; });
 }
 
 void Job::Deploy() {
@@ -299,17 +327,15 @@ void Job::Deploy() {
   info_.restored_checkpoint = CheckpointId(newest_.checkpoint_id());
   if (recovery_point_) DescribeOperators(definition_.graph(), operators_);
   acknowledgements_.clear();
+  committing_.reset();
   publication_ = PublicationTracker(CountTasks(definition_.graph()));
   monitor_.Deployed(definition_.graph(), slots_);
   if (results_) results_->Rewind(CheckpointId(newest_.checkpoint_id()));
-  pb::ManagerMessage message = NewMessage();
-  pb::Deployment& deployment = *message.mutable_deploy();
-  *deployment.mutable_graph() = definition_.graph();
-  deployment.mutable_graph()->clear_scalable();
-  *deployment.mutable_restore() = newest_;
-  deployment.mutable_slots()->Assign(slots_.begin(), slots_.end());
-  deployment.set_checkpoint_directory(definition_.checkpoint_directory());
-  Broadcast(message);
+  for (auto& [worker, deployment] : MakeDeployments(definition_, slots_, newest_)) {
+    pb::ManagerMessage message = NewMessage();
+    *message.mutable_deploy() = std::move(deployment);
+    environment_.workers.Send(worker, std::move(message));
+  }
   coordinators_.Start(definition_, lifecycle_.attempt(), newest_);
 }
 
@@ -327,7 +353,19 @@ void Job::Trigger(const JobAction& action) {
   });
 }
 
-void Job::Commit(CheckpointId id) {
+void Job::ReportFailedCheckpoint(const Error& error) {
+  log::Warning("job {} goes on with a checkpoint that has failed: {}", info_.id, Describe(error));
+  monitor_.Retried(error);
+}
+
+void Job::RetryUploads(const JobAction& action) {
+  pb::ManagerMessage message = NewMessage();
+  message.mutable_retry_uploads()->set_checkpoint_id(action.checkpoint.number());
+  message.mutable_retry_uploads()->set_round(action.round);
+  Broadcast(message);
+}
+
+pb::Manifest Job::AssembleManifest(CheckpointId id) {
   pb::Manifest manifest = operators_;
   manifest.set_job_id(info_.id);
   manifest.set_attempt(lifecycle_.attempt());
@@ -342,17 +380,30 @@ void Job::Commit(CheckpointId id) {
   }
   for (pb::NodeSnapshot& snapshot : std::exchange(coordinator_snapshots_, {}))
     *manifest.add_nodes() = std::move(snapshot);
+  return manifest;
+}
+
+void Job::Commit(const JobAction& action) {
+  const bool is_repeated = committing_.has_value();
+  if (!is_repeated) committing_ = AssembleManifest(action.checkpoint);
   InStorage(
-      [this, manifest, has_input_ended = had_input_ended_at_trigger_]() mutable {
+      [this, action, is_repeated, manifest = *committing_, has_input_ended = had_input_ended_at_trigger_]() mutable {
         if (!has_input_ended) committers_->Postpone(manifest);
-        if (recovery_point_) recovery_point_->Commit(manifest);
+        try {
+          if (recovery_point_ && is_repeated) recovery_point_->Recommit(manifest);
+          if (recovery_point_ && !is_repeated) recovery_point_->Commit(manifest);
+        } catch (const Error& error) {
+          if (error.fault() != Fault::kTransient) throw;
+          throw event::WriteFailed{action.checkpoint, action.round, error};
+        }
         committers_->Commit(manifest);
-        return manifest;
+        return std::move(manifest);
       },
-      [id] { return JobEvent{event::Committed{id}}; });
+      [id = action.checkpoint] { return JobEvent{event::Committed{id}}; });
 }
 
 void Job::Complete(const JobAction& action) {
+  committing_.reset();
   if (results_) {
     results_->Release(action.checkpoint);
     GiveResultCredit();
@@ -373,10 +424,10 @@ void Job::Stop() {
 }
 
 void Job::CheckSavepointFolder() {
-  storage_.Post([this, number = lifecycle_.savepoint_number(), directory = savepoint_->request.directory] {
+  exporter_.Post([this, number = lifecycle_.savepoint_number(), directory = savepoint_->request.directory] {
     event::SavepointFolderChecked checked{number};
     try {
-      WithMarkedFolder(files_, directory, [](FileSystem&) {});
+      TrySavepointFolder(directory, files_);
     } catch (...) {
       checked.error = CurrentError().Within("the savepoint failed");
     }
@@ -392,29 +443,57 @@ void Job::Drain() {
 }
 
 void Job::WriteSavepoint() {
-  storage_.Post([this, number = lifecycle_.savepoint_number(), attempt = lifecycle_.attempt(), job = definition_,
-                 checkpoint = newest_, request = savepoint_->request] {
+  AddUploadNames(newest_, savepoint_->pinned);
+  SavepointExport request{.job = definition_, .checkpoint = newest_, .directory = savepoint_->request.directory};
+  for (const pb::Hello& slot : slots_) request.workers.push_back(slot.worker_id());
+  // A later attempt publishes what this one has left, but none begins while a job stops.
+  request.may_publish = TaskLease([this, attempt = lifecycle_.attempt(), stops = savepoint_->request.stops] {
+    return stops ? running_attempt_ == attempt : !has_outcome_ && !is_closing_;
+  });
+  request.is_wanted = TaskLease([this] { return !is_closing_; });
+  request.ask_worker = [this](const WorkerId& worker, pb::ManagerMessage::FileCopy copy) {
+    return AskForCopies(worker, std::move(copy));
+  };
+  exporter_.Post([this, request = std::move(request), number = lifecycle_.savepoint_number(),
+                  drains = savepoint_->request.drains]() mutable {
     event::SavepointWritten written{number};
     std::string path;
     try {
-      const TaskLease is_running([&] { return running_attempt_ == attempt; });
-      WithMarkedFolder(files_, request.directory, [&](FileSystem& files) {
-        path = ExportSavepoint(job, checkpoint, request.directory, files, is_running);
-      });
-      log::Info("job {} has a savepoint at {}", job.id(), path);
-      if (request.drains) ReleaseDrainedCheckpoint();
+      path = ExportSavepoint(std::move(request), files_);
+      log::Info("job {} has a savepoint at {}", definition_.id(), path);
     } catch (...) {
       written.error = CurrentError().Within("the savepoint failed");
     }
-    environment_.locked([&] {
-      savepoint_->path = path;
-      Handle({written});
+    storage_.Post([this, written, path, drains] {
+      if (drains && !written.error) ReleaseDrainedCheckpoint();
+      environment_.locked([&] {
+        savepoint_->path = path;
+        Handle({written});
+      });
     });
   });
 }
 
-// The last checkpoint of a drained job is kept until it is known to be in a savepoint.
+// Takes the lock. The promise is broken unless it comes to wait for a task manager that is there.
+std::future<pb::WorkerMessage::CopiedFiles> Job::AskForCopies(const WorkerId& worker,
+                                                              pb::ManagerMessage::FileCopy request) {
+  std::promise<pb::WorkerMessage::CopiedFiles> promise;
+  std::future<pb::WorkerMessage::CopiedFiles> answer = promise.get_future();
+  environment_.locked([&] {
+    if (!environment_.workers.members().contains(worker)) return;
+    savepoint_->copies_to = request.to();
+    savepoint_->awaited_copies.emplace(worker, std::move(promise));
+    pb::ManagerMessage message = NewMessage();
+    *message.mutable_copy_files() = std::move(request);
+    environment_.workers.Send(worker, std::move(message));
+  });
+  return answer;
+}
+
+// The last checkpoint of a drained job is kept until it is known to be in a savepoint, or longer if the job has failed
+// or been cancelled meanwhile.
 void Job::ReleaseDrainedCheckpoint() try {
+  if (stored_outcome_ && RetentionOf(definition_, *stored_outcome_, environment_.store != nullptr)) return;
   recovery_point_->Amend([](pb::Manifest& manifest) { manifest.mutable_execution()->set_is_disposable(true); });
 } catch (const Error& error) {
   log::Warning("the last checkpoint of job {} is kept beside its savepoint: {}", definition_.id(), error.what());
@@ -436,18 +515,23 @@ void Job::ReportSavepoint(const std::optional<Error>& error) {
 void Job::InStorage(std::function<pb::Manifest()> write, std::function<JobEvent()> then) {
   storage_.Post([this, attempt = lifecycle_.attempt(), write = std::move(write), then = std::move(then)] {
     std::optional<pb::Manifest> written;
-    std::optional<Error> failure;
+    JobEvent failure;
     try {
       written = write();
+    } catch (const event::WriteFailed& failed) {
+      failure.what = failed;
     } catch (...) {
-      failure = CurrentError();
+      failure.what = event::Failed{CurrentError()};
     }
     environment_.locked([&] {
-      if (written) {
-        if (recovery_point_ && written->checkpoint_id() != newest_.checkpoint_id()) RecordCheckpoint(*written);
-        newest_ = *std::move(written);
+      if (!written) {
+        Handle({failure.what, attempt});
+        return;
       }
-      Handle({failure ? event::Failed{*failure} : then().what, attempt});
+      if (recovery_point_ && written->checkpoint_id() != newest_.checkpoint_id()) RecordCheckpoint(*written);
+      newest_ = *std::move(written);
+      Handle({then().what, attempt});
+      if (recovery_point_) SweepBefore(recovery_point_->number());
     });
   });
 }
@@ -475,6 +559,7 @@ void Job::StoreOutcome() {
 
 void Job::CleanUp() {
   storage_.Post([this, outcome = *lifecycle_.outcome()] {
+    sweeper_.Close();
     const std::optional<RetainedCheckpoint> retained = stored_outcome_ ? CleanUpThroughOutage() : std::nullopt;
     environment_.locked([&] {
       log::Info("job {} is {}", info_.id, NameOf(outcome));
@@ -519,6 +604,13 @@ void Job::RecordFailure(const Error& error) {
   }
 }
 
+void Job::SweepBefore(uint64_t manifest_number) {
+  sweeper_.Sweep({.number = manifest_number,
+                  .manifest = newest_,
+                  .checkpoints = RetainedCheckpoints(definition_.graph()),
+                  .pinned = savepoint_ ? savepoint_->pinned : UploadNames()});
+}
+
 void Job::RecordCheckpoint(const pb::Manifest& manifest) {
   std::set<std::string_view> known;
   for (const pb::NodeSnapshot& node : newest_.nodes()) {
@@ -554,7 +646,7 @@ void Job::SendToReader(pb::ManagerMessage::ToReader content) const {
 }
 
 void Job::Broadcast(const pb::ManagerMessage& message) const {
-  for (const WorkerId& worker : WorkersOf(slots_)) environment_.workers.Send(worker, message);
+  for (const WorkerId& worker : workers_) environment_.workers.Send(worker, message);
 }
 
 }  // namespace millrace

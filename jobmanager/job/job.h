@@ -2,10 +2,12 @@
 
 #include <atomic>
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <optional>
 
+#include "core/process/thread_pool.h"
 #include "core/process/work_queue.h"
 #include "io/mount_guard.h"
 #include "jobmanager/job/result_buffer.h"
@@ -14,13 +16,15 @@
 #include "jobmanager/lifecycle/job_lifecycle.h"
 #include "jobmanager/lifecycle/publication_tracker.h"
 #include "jobmanager/monitor/job_monitor.h"
+#include "jobmanager/store/checkpoint_sweeper.h"
 #include "jobmanager/store/job_store.h"
 #include "jobmanager/worker_pool.h"
 
 namespace millrace {
 
 // Carries out what a job's life cycle decides. It is used under the job manager's lock, and writes to storage on a
-// thread of its own, in order.
+// thread of its own, in order. Savepoints and the deletion of old checkpoints have other threads, so no commit waits
+// for them.
 class Job {
  public:
   struct Environment {
@@ -65,12 +69,17 @@ class Job {
   void Claim();
   void Deploy();
   void Trigger(const JobAction& action);
-  void Commit(CheckpointId id);
+  void ReportFailedCheckpoint(const Error& error);
+  void RetryUploads(const JobAction& action);
+  pb::Manifest AssembleManifest(CheckpointId id);
+  void Commit(const JobAction& action);
   void Complete(const JobAction& action);
   void Stop();
   void CheckSavepointFolder();
   void Drain();
   void WriteSavepoint();
+  std::future<pb::WorkerMessage::CopiedFiles> AskForCopies(const WorkerId& worker,
+                                                           pb::ManagerMessage::FileCopy request);
   void ReleaseDrainedCheckpoint();
   void ReportSavepoint(const std::optional<Error>& error);
   void StoreOutcome();
@@ -79,13 +88,16 @@ class Job {
 
   void HandleTaskEvent(pb::WorkerMessage::TaskEvent& event, uint32_t attempt);
   void HandleResults(pb::WorkerMessage::Results& results);
+  void HandleCopies(const WorkerId& worker, pb::WorkerMessage::CopiedFiles copied);
+  void SweepBefore(uint64_t manifest_number);
   void RecordCheckpoint(const pb::Manifest& manifest);
   void RecordStatus();
   void RecordFailure(const Error& error);
   pb::ManagerMessage NewMessage() const;
   void SendToReader(pb::ManagerMessage::ToReader content) const;
   void Broadcast(const pb::ManagerMessage& message) const;
-  // Runs `write` on the storage thread. Its manifest becomes the newest and `then` follows, or the attempt fails.
+  // Runs `write` on the storage thread. Its manifest becomes the newest and `then` follows, or the attempt fails. For a
+  // failure that need not end the attempt, `write` throws an event::WriteFailed.
   void InStorage(std::function<pb::Manifest()> write, std::function<JobEvent()> then);
 
   pb::StoredJob definition_;  // Its graph changes between attempts when the job is rescaled.
@@ -99,8 +111,10 @@ class Job {
   pb::Manifest newest_;
   pb::Manifest operators_;  // What each manifest of the current attempt says of the graph.
   std::vector<pb::Hello> slots_;
+  std::set<WorkerId> workers_;  // Of the slots.
   std::map<TaskIndex, pb::WorkerMessage::TaskEvent::Acknowledgement> acknowledgements_;
   SourceCoordinators::Snapshots coordinator_snapshots_;  // Of the checkpoint under way.
+  std::optional<pb::Manifest> committing_;               // Of the checkpoint under way, once its write has been tried.
   PublicationTracker publication_;
   SteadyTime triggered_at_;
   bool had_input_ended_at_trigger_ = false;
@@ -108,6 +122,9 @@ class Job {
   struct Savepoint {
     SavepointRequest request;
     bool has_drained = false;
+    UploadNames pinned;     // The files of its checkpoint, which later checkpoints must not delete.
+    std::string copies_to;  // Its folder, once task managers have been asked to copy.
+    std::map<WorkerId, std::promise<pb::WorkerMessage::CopiedFiles>> awaited_copies;
     std::string path;  // Once it is written.
   };
   std::optional<Savepoint> savepoint_;  // The one under way, which is the last of the job's info.
@@ -121,7 +138,9 @@ class Job {
   std::atomic<bool> has_outcome_ = false;
   std::atomic<uint32_t> running_attempt_ = 0;  // 0 once it has been told to stop.
   std::atomic<bool> is_closing_ = false;
+  CheckpointSweeper sweeper_{files_, definition_.checkpoint_directory()};
   WorkQueue storage_{"job storage"};
+  ThreadPool exporter_{"savepoint", 1};  // It posts to the storage thread, and so ends before that.
 };
 
 }  // namespace millrace

@@ -14,7 +14,7 @@
 #include "jobmanager/job/sink_committers.h"
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
-#include "state/checkpoints/checkpoint_files.h"
+#include "state/checkpoints/manifest_log.h"
 
 namespace millrace {
 namespace {
@@ -123,8 +123,12 @@ std::optional<RetainedCheckpoint> CleanUpCheckpoints(const pb::StoredJob& job, c
     store->AddRetention(std::move(retention));
   }
   if (!has_failed && !holds_output) SettleCommitters(job, store, files, lease);
-  if (const std::optional<pb::Manifest> newest = ManifestLog(files, directory).ReadNewest()) {
-    CheckpointFiles(files, directory, newest->attempt()).RemoveUnnamed(*newest);
+  ManifestLog manifests(files, directory);
+  if (std::optional<pb::Manifest> newest = manifests.ReadNewest()) {
+    manifests.Prune({.number = manifests.number(),
+                     .manifest = *std::move(newest),
+                     .checkpoints = RetainedCheckpoints(job.graph()),
+                     .has_ended = true});
   }
   return retained;
 }

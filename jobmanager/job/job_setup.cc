@@ -56,6 +56,10 @@ size_t CountTasks(const pb::JobGraph& graph) {
   return tasks;
 }
 
+size_t RetainedCheckpoints(const pb::JobGraph& graph) {
+  return std::max<int64_t>(FromProto(graph.settings()).Get(setting::kRetainedCheckpoints), 1);
+}
+
 uint32_t ParallelismOf(const pb::JobGraph& graph) { return FromProto(graph.settings()).Get(setting::kParallelism); }
 
 uint32_t ParallelismAt(const pb::Manifest& manifest, const pb::JobGraph& graph) {
@@ -148,7 +152,10 @@ JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_a
                                 .parallelism = ParallelismOf(job.graph()),
                                 .last_attempt = last_attempt};
   if (last_attempt == 0) options.slot_deadline = now + settings.Get(setting::kSlotRequestTimeout);
+  if (const Millis timeout = settings.Get(setting::kTaskOpenTimeout); timeout > 0ms) options.open_timeout = timeout;
   options.checkpoints.timeout = settings.Get(setting::kCheckpointTimeout);
+  options.checkpoints.tolerated_failures = settings.Get(setting::kTolerableFailedCheckpoints);
+  options.checkpoints.tolerates_timeouts = settings.IsSet(setting::kTolerableFailedCheckpoints);
   if (!options.stores_checkpoints) return options;
   options.checkpoints.interval = settings.Get(setting::kCheckpointInterval);
   options.checkpoints.min_pause = settings.Get(setting::kCheckpointMinPause);

@@ -18,6 +18,8 @@ bool Overwrites(const pb::JobGraph& graph);
 std::string SavepointOf(const pb::JobGraph& graph);
 uint32_t SlotsNeeded(const pb::JobGraph& graph);
 size_t CountTasks(const pb::JobGraph& graph);
+// How many of the job's newest checkpoints are kept.
+size_t RetainedCheckpoints(const pb::JobGraph& graph);
 
 // The parallelism of the stages that have none of their own.
 uint32_t ParallelismOf(const pb::JobGraph& graph);

@@ -10,10 +10,13 @@ constexpr size_t kMaxHeldBytes = 16 << 20;
 
 }  // namespace
 
-void ResultBuffer::Add(std::string batch, CheckpointId after_checkpoint) {
+void ResultBuffer::Add(std::string bytes, CheckpointId after_checkpoint, bool is_continued) {
   {
     const std::lock_guard lock(mutex_);
-    owed_credit_ += batch.size();
+    owed_credit_ += bytes.size();
+    unfinished_ = unfinished_.empty() ? std::move(bytes) : std::move(unfinished_) + bytes;
+    if (is_continued) return;
+    std::string batch = std::exchange(unfinished_, {});
     held_bytes_ += batch.size();
     held_.push_back({std::move(batch), after_checkpoint});
   }
@@ -46,6 +49,7 @@ void ResultBuffer::Rewind(CheckpointId restored) {
   // The checkpoint may have been committed after its attempt had failed.
   Release(restored);
   const std::lock_guard lock(mutex_);
+  unfinished_.clear();
   held_.clear();
   held_bytes_ = 0;
   owed_credit_ = 0;

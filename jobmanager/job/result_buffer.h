@@ -21,7 +21,8 @@ class ResultBuffer {
   ResultBuffer(bool waits_for_checkpoints, std::function<void()> on_room)
       : waits_for_checkpoints_(waits_for_checkpoints), on_room_(std::move(on_room)) {}
 
-  void Add(std::string batch, CheckpointId after_checkpoint);
+  // Bytes that are continued are the beginning of the next call's batch.
+  void Add(std::string bytes, CheckpointId after_checkpoint, bool is_continued = false);
   // The bytes for which the job may be given credit again. Batches that wait for a checkpoint hold it back only
   // once its barrier has passed, since they would otherwise hold up the barrier that releases them.
   size_t TakeCredit();
@@ -48,6 +49,7 @@ class ResultBuffer {
   const std::function<void()> on_room_;
   mutable std::mutex mutex_;
   std::condition_variable changed_;
+  std::string unfinished_;
   std::deque<Held> held_;
   std::deque<std::string> released_;
   CheckpointId completed_;

@@ -15,15 +15,24 @@ struct CheckpointPolicy {
   Millis interval = 0ms;  // 0 for none but the final one.
   Millis min_pause = 0ms;
   Millis timeout = 10min;
+  int64_t tolerated_failures = 0;   // Of one checkpoint.
+  bool tolerates_timeouts = false;  // Whether a timeout counts as one of those.
 };
 
-// Decides the checkpoints of one attempt, one at a time. None is ever abandoned: one that fails ends the attempt. So
-// a task that sees a barrier knows that the checkpoint before it is complete. No threads, files or clock reads.
+// Decides the checkpoints of one attempt, one at a time. No threads, files or clock reads.
+//
+// No checkpoint is ever abandoned. So a task that sees a barrier knows that the checkpoint before it is complete, and a
+// sink's snapshot need hold only what is new. A failure is tolerated by trying the same checkpoint again in another
+// round, from the snapshots that the tasks have kept. However many writes fail in a round, that is one failure:
+//   round 0   two tasks fail to upload      the first failure; after a pause they try again
+//   round 1   the manifest's write fails    the second; after a pause it is written again
+//   round 2   the manifest is written       the checkpoint is complete, and the count is forgotten
 class CheckpointCoordinator {
  public:
   struct Checkpoint {
     CheckpointId id;
     bool is_final = false;
+    uint32_t round = 0;
   };
 
   CheckpointCoordinator(CheckpointPolicy policy, size_t tasks, CheckpointId restored, SteadyTime now);
@@ -39,8 +48,18 @@ class CheckpointCoordinator {
   // Returns the checkpoint under way, if it is the one that has been committed.
   std::optional<Checkpoint> Complete(CheckpointId id, SteadyTime now);
 
-  bool HasTimedOut(SteadyTime now) const { return pending_ && now >= began_ + policy_.timeout; }
-  // When Begin or HasTimedOut may next have news.
+  // Whether a failed write is the first of the round under way.
+  bool IsNewFailure(CheckpointId id, uint32_t round) const;
+  bool HasTimedOut(SteadyTime now) const { return pending_ && now >= times_out_at_; }
+  // Each counts a failure, and returns whether the checkpoint may go on. After a timeout it gets as long again.
+  [[nodiscard]] bool TolerateFailedWrite(SteadyTime now);
+  [[nodiscard]] bool TolerateTimeout(SteadyTime now);
+  // The checkpoint whose next round begins now, if one is due.
+  std::optional<Checkpoint> BeginRetry(SteadyTime now);
+  uint32_t round() const { return pending_ ? pending_->round : 0; }
+  bool IsAcknowledgedByAll() const { return acknowledged_.size() == tasks_; }
+
+  // When Begin, BeginRetry or HasTimedOut may next have news.
   SteadyTime NextDeadline() const;
 
  private:
@@ -51,6 +70,9 @@ class CheckpointCoordinator {
   std::set<TaskIndex> acknowledged_;
   SteadyTime began_;
   SteadyTime completed_;
+  SteadyTime times_out_at_;
+  SteadyTime retry_at_ = SteadyTime::Never();
+  int64_t failures_ = 0;  // Of the checkpoint under way.
   bool is_wanted_ = false;
   bool is_final_wanted_ = false;
   bool is_over_ = false;

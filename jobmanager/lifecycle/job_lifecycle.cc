@@ -9,6 +9,8 @@ namespace {
 
 // A task that is stuck in a library must not hold its job for ever.
 constexpr Millis kLongestStop = 30s;
+// A restore that is slow must not be cut short again and again, so the time to open grows with the state.
+constexpr uint64_t kBytesRestoredPerSecond = 1 << 20;
 
 using Act = JobAction::Kind;
 
@@ -59,6 +61,7 @@ void JobLifecycle::On(const event::Claimed& claimed) {
   if (phase_ != Phase::kClaiming) return;
   phase_ = Phase::kDeploying;
   restored_ = claimed.restored;
+  open_deadline_ = now_ + options_.open_timeout + std::chrono::seconds(claimed.state_bytes / kBytesRestoredPerSecond);
   actions_.push_back({Act::kDeploy});
 }
 
@@ -76,7 +79,7 @@ void JobLifecycle::On(const event::InputEnded& ended) {
 
 void JobLifecycle::On(const event::Acknowledged& acknowledged) {
   if (checkpoints_ && checkpoints_->Acknowledge(acknowledged.task, acknowledged.id)) {
-    actions_.push_back({Act::kCommit, acknowledged.id});
+    actions_.push_back({.kind = Act::kCommit, .checkpoint = acknowledged.id, .round = checkpoints_->round()});
   }
 }
 
@@ -90,6 +93,15 @@ void JobLifecycle::On(const event::Committed& committed) {
     actions_.push_back({Act::kWriteSavepoint, checkpoint->id});
   } else if (moves_after_checkpoint_ && cancel_deadline_ == SteadyTime::Never()) {
     RestartAtOnce();
+  }
+}
+
+void JobLifecycle::On(const event::WriteFailed& failed) {
+  if (!checkpoints_ || !checkpoints_->IsNewFailure(failed.id, failed.round)) return;
+  if (checkpoints_->TolerateFailedWrite(now_)) {
+    actions_.push_back({.kind = Act::kReportFailedCheckpoint, .error = failed.error});
+  } else {
+    Fail(failed.error);
   }
 }
 
@@ -189,6 +201,7 @@ void JobLifecycle::Advance() {
   } else if (WantsToMove()) {
     RestartAtOnce();
   }
+  if (phase_ == Phase::kDeploying && now_ >= open_deadline_) Fail(OpenTimeoutError());
   if (phase_ == Phase::kWaitingForSlots && now_ >= options_.slot_deadline) {
     Fail({Fault::kEnvironment, "the job found too few free slots within slot.request.timeout",
           "start more task managers, or lower parallelism.default"});
@@ -198,13 +211,24 @@ void JobLifecycle::Advance() {
     phase_ = Phase::kBackingOff;
     actions_.push_back({Act::kReleaseSlots});
   }
-  if (IsSavepointAt(Step::kWriting)) return;
-  const bool has_no_attempt = phase_ == Phase::kBackingOff || phase_ <= Phase::kWaitingForSlots;
-  if (outcome_ && has_no_attempt) {
+  if (outcome_ && phase_ <= Phase::kWaitingForSlots) phase_ = Phase::kBackingOff;
+  if (phase_ != Phase::kBackingOff || IsHeldBySavepoint()) return;
+  if (outcome_) {
     phase_ = Phase::kEnded;
     actions_.push_back({Act::kCleanUp});
+  } else if (now_ >= restart_at_) {
+    phase_ = Phase::kWaitingForSlots;
   }
-  if (phase_ == Phase::kBackingOff && now_ >= restart_at_) phase_ = Phase::kWaitingForSlots;
+}
+
+Error JobLifecycle::OpenTimeoutError() const {
+  TaskIndex first = 0;
+  while (started_.contains(first)) ++first;
+  const size_t others = tasks_ - started_.size() - 1;
+  return {Fault::kTransient,
+          fmt::format("{}{} did not open within millrace.task.open-timeout", options_.name_task(first),
+                      others > 0 ? fmt::format(", and {} more,", others) : ""),
+          "a connector, a function or the checkpoint directory may be stalled"};
 }
 
 void JobLifecycle::AdvanceCheckpoints() {
@@ -213,11 +237,19 @@ void JobLifecycle::AdvanceCheckpoints() {
     return;
   }
   if (checkpoints_->HasTimedOut(now_)) {
-    Fail({Fault::kTransient, "a checkpoint did not complete within execution.checkpointing.timeout",
-          "a sink or the checkpoint directory may be stalled"});
-    return;
+    const Error error(Fault::kTransient, "a checkpoint did not complete within execution.checkpointing.timeout",
+                      "a sink or the checkpoint directory may be stalled");
+    if (!checkpoints_->TolerateTimeout(now_)) {
+      Fail(error);
+      return;
+    }
+    actions_.push_back({.kind = Act::kReportFailedCheckpoint, .error = error});
   }
-  if (IsSavepointAt(Step::kWriting)) return;
+  if (const auto retry = checkpoints_->BeginRetry(now_)) {
+    const Act kind = checkpoints_->IsAcknowledgedByAll() ? Act::kCommit : Act::kRetryUploads;
+    actions_.push_back({.kind = kind, .checkpoint = retry->id, .round = retry->round});
+  }
+  if (IsHeldBySavepoint()) return;
   if (HasInputEnded() || cancel_deadline_ != SteadyTime::Never()) checkpoints_->RequestFinal();
   if (WantsToMove()) checkpoints_->RequestSoon();
   if (const auto checkpoint = checkpoints_->Begin(now_)) Trigger(*checkpoint);
@@ -236,9 +268,15 @@ void JobLifecycle::Trigger(CheckpointCoordinator::Checkpoint checkpoint) {
   actions_.push_back({Act::kTrigger, checkpoint.id, checkpoint.is_final, pauses, closes_output});
 }
 
-// A savepoint goes first, since it needs the tasks to publish its output.
+// The files that a savepoint copies must outlast it, and a job that stops must not go on beyond its savepoint.
+bool JobLifecycle::IsHeldBySavepoint() const {
+  return IsSavepointAt(Step::kWriting) && (savepoint_->stops || outcome_);
+}
+
+// A savepoint's checkpoint goes first.
 bool JobLifecycle::WantsToMove() const {
-  return IsActive() && !savepoint_ && (has_leaving_worker_ || wanted_parallelism_ != parallelism_);
+  const bool awaits_savepoint = savepoint_ && (savepoint_->stops || savepoint_->step < Step::kWriting);
+  return IsActive() && !awaits_savepoint && (has_leaving_worker_ || wanted_parallelism_ != parallelism_);
 }
 
 bool JobLifecycle::IsMoving() const { return moves_after_checkpoint_ || WantsToMove(); }
@@ -304,7 +342,8 @@ void JobLifecycle::StopAttempt() {
 SteadyTime JobLifecycle::NextDeadline() const {
   if (phase_ == Phase::kWaitingForSlots) return options_.slot_deadline;
   if (phase_ == Phase::kStopping) return stop_deadline_;
-  if (IsSavepointAt(Step::kWriting)) return phase_ == Phase::kRunning ? cancel_deadline_ : SteadyTime::Never();
+  if (phase_ == Phase::kDeploying) return open_deadline_;
+  if (IsHeldBySavepoint()) return phase_ == Phase::kRunning ? cancel_deadline_ : SteadyTime::Never();
   if (phase_ == Phase::kRunning) return std::min(checkpoints_->NextDeadline(), cancel_deadline_);
   return phase_ == Phase::kBackingOff ? restart_at_ : SteadyTime::Never();
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <set>
 #include <string>
@@ -32,6 +33,7 @@ struct SlotsGranted {
 };
 struct Claimed {
   CheckpointId restored;
+  uint64_t state_bytes = 0;
 };
 struct TaskStarted {
   TaskIndex task = 0;
@@ -45,6 +47,12 @@ struct Acknowledged {
 };
 struct Committed {
   CheckpointId id;
+};
+// An upload or the manifest of a checkpoint could not be written, and can be tried again.
+struct WriteFailed {
+  CheckpointId id;
+  uint32_t round = 0;
+  Error error;
 };
 struct Published {
   TaskIndex task = 0;
@@ -88,9 +96,10 @@ struct Cancel {
 
 struct JobEvent {
   std::variant<event::TimePassed, event::Recovered, event::SlotsGranted, event::Claimed, event::TaskStarted,
-               event::InputEnded, event::Acknowledged, event::Committed, event::Published, event::Failed,
-               event::WorkerStopped, event::WorkerLost, event::WorkerLeaving, event::CheckpointWanted, event::Rescale,
-               event::TakeSavepoint, event::SavepointFolderChecked, event::SavepointWritten, event::Cancel>
+               event::InputEnded, event::Acknowledged, event::Committed, event::WriteFailed, event::Published,
+               event::Failed, event::WorkerStopped, event::WorkerLost, event::WorkerLeaving, event::CheckpointWanted,
+               event::Rescale, event::TakeSavepoint, event::SavepointFolderChecked, event::SavepointWritten,
+               event::Cancel>
       what;
   std::optional<uint32_t> attempt;  // Given by all that comes from tasks or storage.
 };
@@ -98,15 +107,17 @@ struct JobEvent {
 // Each concerns the life cycle's current attempt.
 struct JobAction {
   enum class Kind : uint8_t {
-    kClaim,     // Read the newest manifest, and write it again as this attempt's. Answer with Claimed or Failed.
-    kDeploy,    // To the granted slots.
-    kTrigger,   // Have the sources send barriers.
-    kCommit,    // Write the manifest, and run the sinks' committers. Answer with Committed or Failed.
-    kComplete,  // Tell the tasks, which may now publish.
-    kCheckSavepointFolder,  // Answer with SavepointFolderChecked.
-    kDrain,                 // Have the sources end as if their input had.
-    kWriteSavepoint,        // Copy the newest checkpoint. Answer with SavepointWritten.
-    kStop,                  // Every worker answers with WorkerStopped.
+    kClaim,    // Read the newest manifest, and write it again as this attempt's. Answer with Claimed or Failed.
+    kDeploy,   // To the granted slots.
+    kTrigger,  // Have the sources send barriers.
+    kCommit,   // Write the manifest, and run the sinks' committers. Answer with Committed, WriteFailed or Failed.
+    kReportFailedCheckpoint,  // The checkpoint under way has failed with `error`, and goes on all the same.
+    kRetryUploads,            // Have the tasks whose uploads have failed try again.
+    kComplete,                // Tell the tasks, which may now publish.
+    kCheckSavepointFolder,    // Answer with SavepointFolderChecked.
+    kDrain,                   // Have the sources end as if their input had.
+    kWriteSavepoint,          // Copy the newest checkpoint. Answer with SavepointWritten.
+    kStop,                    // Every worker answers with WorkerStopped.
     kReleaseSlots,
     // The savepoint is complete, or has failed with `error`. One that stops the job is reported at its end.
     kReportSavepoint,
@@ -119,19 +130,21 @@ struct JobAction {
   bool is_final = false;
   bool pauses = false;         // Sources are to read nothing after this barrier.
   bool closes_output = false;  // Sinks are to keep no file open across it.
+  uint32_t round = 0;          // Of kCommit and kRetryUploads.
   std::optional<Error> error;
 };
 
 // A job from its submission to its end, as a state machine. No threads, files or clock reads. Events may be repeated,
 // and those from an earlier attempt are ignored.
 //
-// A savepoint, a stop and a rescale each ride on one checkpoint, and only one of them is under way at a time:
-//   savepoint   trigger, commit, write; checkpoints then go on
+// A savepoint, a stop and a rescale each ride on one checkpoint of their own:
+//   savepoint   trigger, commit, write in the background
 //   stop        check the folder, trigger and pause, commit, write, end
 //   drain       check the folder, drain, trigger the final checkpoint, commit, write, end
 //   rescale     trigger and pause, commit, start a new attempt; so does a job whose task manager is leaving
-// Nothing is triggered or started while a savepoint is being written, so a job that stops publishes no row that a
-// restore from its savepoint would repeat.
+// While a savepoint is written in the background, the job takes checkpoints, restarts and moves as usual, and only its
+// clean-up waits. But nothing is triggered or started while the savepoint of a stop is written, so the job publishes no
+// row that a restore from its savepoint would repeat.
 class JobLifecycle {
  public:
   struct Options {
@@ -142,6 +155,9 @@ class JobLifecycle {
     bool awaits_recovery = false;                    // The job starts only after the event Recovered.
     uint32_t last_attempt = 0;                       // As stored.
     SteadyTime slot_deadline = SteadyTime::Never();  // For the first attempt. Later ones wait for as long as it takes.
+    Millis open_timeout = kNever;                    // For the tasks of an attempt that has no state to restore.
+    // For messages.
+    std::function<std::string(TaskIndex)> name_task = [](TaskIndex task) { return "task " + std::to_string(task); };
   };
 
   explicit JobLifecycle(Options options);
@@ -206,6 +222,7 @@ class JobLifecycle {
   void On(const event::InputEnded& ended);
   void On(const event::Acknowledged& acknowledged);
   void On(const event::Committed& committed);
+  void On(const event::WriteFailed& failed);
   void On(const event::Published& published);
   void On(const event::Failed& failed);
   void On(const event::WorkerStopped& stopped);
@@ -220,7 +237,9 @@ class JobLifecycle {
 
   bool IsActive() const { return phase_ >= Phase::kClaiming && phase_ <= Phase::kRunning; }
   bool IsSavepointAt(Step step) const { return savepoint_ && savepoint_->step == step; }
+  bool IsHeldBySavepoint() const;
   bool WantsToMove() const;
+  Error OpenTimeoutError() const;
   void Advance();
   void AdvanceCheckpoints();
   void Trigger(CheckpointCoordinator::Checkpoint checkpoint);
@@ -254,6 +273,7 @@ class JobLifecycle {
   std::set<TaskIndex> ended_;
   std::set<TaskIndex> published_;
   CheckpointId restored_;
+  SteadyTime open_deadline_ = SteadyTime::Never();
   std::optional<CheckpointCoordinator> checkpoints_;
 
   // The time and the actions of the current call.

@@ -114,6 +114,13 @@ void JobMonitor::Acknowledged(uint32_t stage) {
   if (stage < waiting.size() && waiting[stage] > 0) --waiting[stage];
 }
 
+void JobMonitor::Retried(const Error& error) {
+  if (PendingCheckpoint() == nullptr) return;
+  const CheckpointAttempt next_try = *PendingCheckpoint();
+  Failed(error, /*restarts=*/false);
+  Remember(info_.checkpoint_history, kRememberedCheckpoints, next_try);
+}
+
 void JobMonitor::Completed(const JobInfo::CheckpointInfo& checkpoint) {
   CheckpointAttempt* pending = PendingCheckpoint();
   if (pending == nullptr || pending->id != checkpoint.id) return;

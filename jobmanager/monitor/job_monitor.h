@@ -24,6 +24,8 @@ class JobMonitor {
 
   void Triggered(CheckpointId id);
   void Acknowledged(uint32_t stage);
+  // The checkpoint under way has failed, and goes on. Its history gets an entry for each try.
+  void Retried(const Error& error);
   void Completed(const JobInfo::CheckpointInfo& checkpoint);
 
   // Brings the diagnoses and the trend up to date. It may be called at any rate, and works a few times a second.

@@ -33,7 +33,7 @@ JobStore::JobStore(FileSystem& files, const std::string& data_directory, std::fu
     : unguarded_files_(&files), home_(data_directory + "/"), term_{.on_deposed = std::move(on_deposed)} {
   const NumberedFiles terms = Terms(files, home_);
   term_.epoch = terms.Newest() + 1;
-  if (!terms.Append(term_.epoch, term_content_)) term_.ThrowDeposed(home_ + "jobs");
+  if (!terms.Replace(term_.epoch, term_content_)) term_.ThrowDeposed(home_ + "jobs");
   files_ = std::make_unique<MountGuard>(files, data_directory, terms.PathOf(term_.epoch));
 }
 

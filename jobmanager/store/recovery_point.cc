@@ -22,6 +22,14 @@ void RecoveryPoint::Commit(pb::Manifest manifest) {
   throw Error(Fault::kTransient, "another job manager has written a checkpoint to " + directory_);
 }
 
+void RecoveryPoint::Recommit(const pb::Manifest& manifest) {
+  const pb::Manifest newest = ReadNewest();
+  if (newest.attempt() != manifest.attempt() || !newest.execution().outcome().empty()) {
+    throw Error(Fault::kTransient, "another job manager has written a checkpoint to " + directory_);
+  }
+  Commit(manifest);
+}
+
 pb::Manifest RecoveryPoint::Amend(const std::function<void(pb::Manifest&)>& change) {
   for (int race = 0; race < kMostRaces; ++race) {
     pb::Manifest manifest = ReadNewest();

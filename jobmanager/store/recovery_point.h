@@ -24,10 +24,14 @@ class RecoveryPoint {
   RecoveryPoint(FileSystem& files, const std::string& directory, Term term)
       : log_(files, directory), directory_(directory), term_(std::move(term)) {}
 
-  // Follows the last write of this object, if there was one. After an error only Amend may follow.
+  // Follows the last write of this object, if there was one. After an error only Recommit or Amend may follow.
   void Commit(pb::Manifest manifest);
+  // For a manifest whose Commit has failed, and may have taken effect all the same.
+  void Recommit(const pb::Manifest& manifest);
   // Writes the newest manifest again, with a change.
   pb::Manifest Amend(const std::function<void(pb::Manifest&)>& change);
+  // The number of the manifest that was written last.
+  uint64_t number() const { return log_.number(); }
 
  private:
   pb::Manifest ReadNewest();

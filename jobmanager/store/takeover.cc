@@ -1,13 +1,18 @@
 #include "jobmanager/store/takeover.h"
 
+#include <algorithm>
+#include <iterator>
 #include <set>
 
 #include "core/log.h"
+#include "core/process/parallel.h"
 #include "io/mount_guard.h"
 #include "jobmanager/job/job_ending.h"
 
 namespace millrace {
 namespace {
+
+constexpr size_t kJobsInheritedAtOnce = 16;
 
 // Nobody was told of a job that has a manifest but was neither stored nor started.
 bool IsDisposable(const std::string& folder, FileSystem& files) {
@@ -59,9 +64,10 @@ void FinishCleanUp(const pb::StoredJob& job, const pb::StoredOutcome& outcome, c
   log::Warning("the next job manager is left to clean up after job {}: {}", job.id(), error.what());
 }
 
-void Inherit(const pb::StoredJob& job, const JobStore& store, FileSystem& files, Inheritance& inheritance) {
-  const auto outcome = std::ranges::find(inheritance.outcomes, job.id(), &pb::StoredOutcome::id);
-  if (outcome != inheritance.outcomes.end()) return FinishCleanUp(job, *outcome, store, files, inheritance);
+void Inherit(const pb::StoredJob& job, const std::vector<pb::StoredOutcome>& outcomes, const JobStore& store,
+             FileSystem& files, Inheritance& inheritance) {
+  const auto outcome = std::ranges::find(outcomes, job.id(), &pb::StoredOutcome::id);
+  if (outcome != outcomes.end()) return FinishCleanUp(job, *outcome, store, files, inheritance);
   if (!MountGuard(files, job.checkpoint_directory()).IsPresent() && !HasManifest(job, files)) {
     return inheritance.jobs.push_back({job, std::nullopt});
   }
@@ -89,16 +95,23 @@ Inheritance TakeOver(const JobStore& store, const std::string& data_directory, F
     inheritance.retained[retention.job_id()] = {retention.checkpoint_directory(), WallTime(retention.expires_millis())};
     spared.insert(retention.job_id());
   }
-  for (const pb::StoredJob& job : content.jobs) {
-    spared.insert(job.id());
+  std::vector<Inheritance> of_jobs(content.jobs.size());
+  ForEachInParallel(content.jobs.size(), kJobsInheritedAtOnce, [&](size_t place) {
+    const pb::StoredJob& job = content.jobs[place];
     try {
-      Inherit(job, store, files, inheritance);
+      Inherit(job, inheritance.outcomes, store, files, of_jobs[place]);
     } catch (const Error& error) {
       if (error.fault() == Fault::kTransient) throw;
       // The job stays in the store, so that it resumes once the file has been put back.
       log::Warning("job {} cannot be resumed: {}", job.id(), Describe(error));
-      inheritance.outcomes.push_back(OutcomeOf(job, JobStatus::kFailed, error));
+      of_jobs[place].outcomes.push_back(OutcomeOf(job, JobStatus::kFailed, error));
     }
+  });
+  for (const pb::StoredJob& job : content.jobs) spared.insert(job.id());
+  for (Inheritance& each : of_jobs) {
+    std::ranges::move(each.jobs, std::back_inserter(inheritance.jobs));
+    std::ranges::move(each.outcomes, std::back_inserter(inheritance.outcomes));
+    for (const auto& [id, retained] : each.retained) inheritance.retained[id] = retained;
   }
   for (const pb::StoredOutcome& outcome : inheritance.outcomes) {
     if (JobStatusNamed(outcome.status()) == JobStatus::kFailed) spared.insert(outcome.id());

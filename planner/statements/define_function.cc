@@ -40,10 +40,10 @@ Functions::Definition Load(const ast::FunctionStatement& statement, const Librar
   try {
     // Under confinement only what the operator has put in place is loaded, whatever a client has sent.
     const bool takes_sent = access.sent && !CurrentConfinement().has_own_lists;
-    const SharedLibrary& library =
+    const std::shared_ptr<const SharedLibrary> library =
         SharedLibrary::Load(takes_sent ? *access.sent : ReadLibrary(statement.library->text));
-    return {statement.name.text, Locating(statement.symbol.span, [&] { return library.Get(statement.symbol.text); }),
-            &library};
+    return {statement.name.text, Locating(statement.symbol.span, [&] { return library->Get(statement.symbol.text); }),
+            library.get()};
   } catch (const Error& error) {
     throw AboutLibrary(error, *statement.library);
   }

@@ -1,23 +1,36 @@
 #include "state/checkpoints/manifest_log.h"
 
+#include <ranges>
+
 #include "core/error.h"
-#include "core/log.h"
-#include "state/checkpoints/checkpoint_files.h"
+#include "core/process/parallel.h"
 #include "state/checkpoints/record_file.h"
 
 namespace millrace {
 namespace {
 
 constexpr RecordFormat kManifestFormat{"MILLCKPT", 2, "checkpoint manifest"};
+constexpr size_t kManifestsRemovedAtOnce = 8;
+
+std::optional<pb::Manifest> ReadIfIntact(FileSystem& storage, const std::string& path) try {
+  return ReadManifest(storage, path);
+} catch (const Error& error) {
+  if (error.fault() == Fault::kTransient) throw;
+  return std::nullopt;
+}
 
 }  // namespace
+
+pb::Manifest ReadManifest(FileSystem& storage, const std::string& path) {
+  pb::Manifest manifest;
+  ReadRecord(storage, path, kManifestFormat, manifest);
+  return manifest;
+}
 
 std::optional<pb::Manifest> ManifestLog::ReadNewest() {
   for (newest_ = manifests_.Newest(); newest_ > 0;) {
     try {
-      pb::Manifest manifest;
-      ReadRecord(*storage_, manifests_.PathOf(newest_), kManifestFormat, manifest);
-      return manifest;
+      return ReadManifest(*storage_, manifests_.PathOf(newest_));
     } catch (const Error&) {
       // The manifest's writer may have gone on to the next one, and deleted this.
       const uint64_t tried = std::exchange(newest_, manifests_.Newest());
@@ -30,12 +43,39 @@ std::optional<pb::Manifest> ManifestLog::ReadNewest() {
 bool ManifestLog::Publish(const pb::Manifest& manifest) {
   if (!manifests_.Append(newest_ + 1, EncodeRecord(kManifestFormat, manifest))) return false;
   ++newest_;
-  try {
-    CheckpointFiles(*storage_, directory_, manifest.attempt()).RemoveUnnamed(manifest);
-  } catch (const Error& error) {
-    log::Warning("an old checkpoint was not deleted: {}", error.what());
-  }
   return true;
+}
+
+// A checkpoint gets another manifest with each attempt that starts from it, and only its last one is kept. Manifests go
+// before files, so that each one that is left can be restored.
+void ManifestLog::Prune(const Retention& retention, const std::function<bool()>& is_wanted) const {
+  UploadNames needed = retention.pinned;
+  AddUploadNames(retention.manifest, needed);
+  uint64_t oldest_kept = retention.manifest.checkpoint_id();
+  size_t kept = 1;
+  std::vector<std::string> obsolete;
+  const std::vector<uint64_t> numbers = manifests_.List();
+  for (const uint64_t number : std::views::reverse(numbers)) {
+    if (number >= retention.number) continue;
+    const std::string path = manifests_.PathOf(number);
+    const std::optional<pb::Manifest> earlier =
+        kept < retention.checkpoints ? ReadIfIntact(*storage_, path) : std::nullopt;
+    if (earlier && earlier->checkpoint_id() < oldest_kept) {
+      AddUploadNames(*earlier, needed);
+      oldest_kept = earlier->checkpoint_id();
+      ++kept;
+    } else {
+      obsolete.push_back(path);
+    }
+  }
+  const auto limit = std::make_shared<TransferLimit>(SIZE_MAX, is_wanted);
+  ForEachInParallel(obsolete.size(), kManifestsRemovedAtOnce, [&](size_t place) {
+    limit->RequireWanted();
+    storage_->Remove(obsolete[place]);
+  });
+  CheckpointFiles(*storage_, directory_, retention.manifest.attempt(), {}, limit)
+      .At(CheckpointId(retention.has_ended ? UINT64_MAX : retention.manifest.checkpoint_id()))
+      .RemoveUploadsBut(needed);
 }
 
 }  // namespace millrace

@@ -14,22 +14,30 @@ uint64_t NumberedFiles::Newest() const {
   return numbers.empty() ? 0 : numbers.back();
 }
 
-bool NumberedFiles::Append(uint64_t number, std::string_view content) const {
-  if (!storage_->CreateIfAbsent(PathOf(number), content)) return false;
-  // The number is also free if a successor has used it and deleted it since, or has deleted the whole folder.
-  std::vector<uint64_t> numbers = List();
-  if (numbers.empty() || numbers.back() != number) return false;
-  numbers.pop_back();
-  if (number > 1 && numbers.empty()) {
-    storage_->Remove(PathOf(number));
-    return false;
-  }
+bool NumberedFiles::Append(uint64_t number, std::string_view content) const { return Add(number, content).has_value(); }
+
+bool NumberedFiles::Replace(uint64_t number, std::string_view content) const {
+  const std::optional<std::vector<uint64_t>> earlier = Add(number, content);
+  if (!earlier) return false;
   try {
-    for (const uint64_t older : numbers) storage_->Remove(PathOf(older));
+    for (const uint64_t each : *earlier) storage_->Remove(PathOf(each));
   } catch (const Error& error) {
     log::Warning("an old file was not deleted: {}", error.what());
   }
   return true;
+}
+
+std::optional<std::vector<uint64_t>> NumberedFiles::Add(uint64_t number, std::string_view content) const {
+  if (!storage_->CreateIfAbsent(PathOf(number), content)) return std::nullopt;
+  // The number is also free if a successor has used it and deleted it since, or has deleted the whole folder.
+  std::vector<uint64_t> numbers = List();
+  if (numbers.empty() || numbers.back() != number) return std::nullopt;
+  numbers.pop_back();
+  if (number > 1 && numbers.empty()) {
+    storage_->Remove(PathOf(number));
+    return std::nullopt;
+  }
+  return numbers;
 }
 
 std::string NumberedFiles::PathOf(uint64_t number) const {

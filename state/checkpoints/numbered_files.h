@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -8,8 +9,7 @@
 
 namespace millrace {
 
-// Files named PREFIX000000000001 and so on, of which only the newest is kept. Of all who have seen one as the newest,
-// one can add the next.
+// Files named PREFIX000000000001 and so on. Of all who have seen one as the newest, one can add the next.
 class NumberedFiles {
  public:
   NumberedFiles(FileSystem& storage, std::string directory, std::string_view prefix)
@@ -17,13 +17,17 @@ class NumberedFiles {
 
   // 0 if there is none.
   uint64_t Newest() const;
-  // Returns false unless the number before it is the newest, and then deletes the earlier files. After an error the
-  // outcome is unknown.
+  // In ascending order.
+  std::vector<uint64_t> List() const;
+  // Returns false unless the number before it is the newest. After an error the outcome is unknown.
   [[nodiscard]] bool Append(uint64_t number, std::string_view content) const;
+  // As Append, and then deletes the earlier files.
+  [[nodiscard]] bool Replace(uint64_t number, std::string_view content) const;
   std::string PathOf(uint64_t number) const;
 
  private:
-  std::vector<uint64_t> List() const;
+  // Returns the numbers of the earlier files, or nothing where Append returns false.
+  std::optional<std::vector<uint64_t>> Add(uint64_t number, std::string_view content) const;
 
   FileSystem* storage_;
   std::string directory_;

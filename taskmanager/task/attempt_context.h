@@ -11,6 +11,7 @@
 #include "state/checkpoints/checkpoint_files.h"
 #include "taskmanager/operators/operator.h"
 #include "taskmanager/task/input_watermarks.h"
+#include "taskmanager/task/snapshot_uploader.h"
 #include "taskmanager/worker.h"
 
 namespace millrace {
@@ -29,7 +30,7 @@ struct AttemptContext {
   // Safe from any thread.
   std::function<void(pb::WorkerMessage)> report;
   std::function<void(const Error&)> fail;
-  std::function<void(std::function<void()>)> in_background;
+  SnapshotUploader& uploader;
   ResultSender send_results;
 
   std::vector<TimeOrigin> time_origins = TimeOriginsOf(graph());

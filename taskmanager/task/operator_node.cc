@@ -141,16 +141,13 @@ WallTime OperatorNode::Tick(WallTime now) {
   return operator_->NextWakeUp();
 }
 
-RunningNode::PendingSnapshot OperatorNode::Snapshot(CheckpointId id) {
+PendingSnapshot OperatorNode::Snapshot(CheckpointId id) {
   pb::NodeSnapshot snapshot = EmptySnapshot();
   if (auto unkeyed = operator_->Snapshot(id)) snapshot.set_unkeyed(*std::move(unkeyed));
   snapshot.set_watermark(eval_.watermark.millis());
   snapshot.set_input_ended(has_ended() || ended_before_restore_);
-  if (!attempt_.StoresCheckpoints() || !store_->has_tables()) return [snapshot] { return snapshot; };
-  return [snapshot, upload = store_->Snapshot(attempt_.checkpoint_files)]() mutable {
-    *snapshot.mutable_keyed() = upload();
-    return snapshot;
-  };
+  if (!attempt_.StoresCheckpoints() || !store_->has_tables()) return {std::move(snapshot)};
+  return {std::move(snapshot), store_->Snapshot(attempt_.checkpoint_files.At(id))};
 }
 
 }  // namespace millrace

@@ -14,9 +14,6 @@ namespace millrace {
 // to its task's thread.
 class RunningNode {
  public:
-  // Gives the node's snapshot. It may upload files, so it runs in the background.
-  using PendingSnapshot = std::function<pb::NodeSnapshot()>;
-
   RunningNode(const AttemptContext& attempt, uint32_t index, uint32_t subtask);
   virtual ~RunningNode() = default;
 

@@ -125,12 +125,12 @@ void SourceNode::End() {
   output_.SendEnd();
 }
 
-RunningNode::PendingSnapshot SourceNode::Snapshot(CheckpointId id) {
+PendingSnapshot SourceNode::Snapshot(CheckpointId id) {
   pb::NodeSnapshot snapshot = EmptySnapshot();
   snapshot.set_unkeyed(reader_->Snapshot(id));
   if (watermarks_) StoreWatermarks(*reader_, watermark_rule_, watermarks_->OfSplits(), *snapshot.mutable_unkeyed());
   snapshot.set_is_drained(is_drained_);
-  return [snapshot] { return snapshot; };
+  return {std::move(snapshot)};
 }
 
 }  // namespace millrace

@@ -249,14 +249,9 @@ void Task::Checkpoint(CheckpointId id, bool closes_output) {
   // The barrier goes first, so that the stages write their state at the same time.
   for (const auto& [index, node] : nodes_) node->output().SendBarrier(id, closes_output);
   if (closes_output) ForEachNode(&RunningNode::CloseOutput);
-  std::vector<RunningNode::PendingSnapshot> pending;
-  ForEachNode([&](RunningNode& node) { pending.push_back(node.Snapshot(id)); });
-  attempt_.in_background([&attempt = attempt_, message = NewEvent(), pending, id]() mutable {
-    auto& acknowledgement = *message.mutable_task()->mutable_acknowledged();
-    acknowledgement.set_checkpoint_id(id.number());
-    for (const RunningNode::PendingSnapshot& snapshot : pending) *acknowledgement.add_nodes() = snapshot();
-    attempt.report(std::move(message));
-  });
+  // A node's files are on their way while a sink after it waits for its own writes.
+  const auto acknowledgement = SnapshotUploader::Expect(NewEvent(), id, nodes_.size());
+  ForEachNode([&](RunningNode& node) { attempt_.uploader.Add(acknowledgement, node.Snapshot(id)); });
 }
 
 pb::WorkerMessage Task::NewEvent() const {

@@ -1,9 +1,26 @@
 /* A library of functions in plain C, with nothing but the ABI. */
+#define _POSIX_C_SOURCE 200809L
 #include <millrace/abi.h>
 #include <stdlib.h>
 
 #ifndef VERSION
 #define VERSION MILLRACE_ABI_VERSION
+#endif
+
+#ifdef GATES
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+/* Waits for as long as the folder GATES has a file named after the step and this process, and says so in the log. */
+static void Pass(const char* step) {
+  char gate[4096];
+  snprintf(gate, sizeof gate, "%s/%s-%d", GATES, step, (int)getpid());
+  if (access(gate, F_OK) == 0) fprintf(stderr, "stuck at %s\n", step);
+  while (access(gate, F_OK) == 0) nanosleep(&(struct timespec){.tv_nsec = 10000000}, NULL);
+}
+#else
+static void Pass(const char* step) { (void)step; }
 #endif
 
 static void ReleaseSchema(struct ArrowSchema* schema) { schema->release = NULL; }
@@ -23,10 +40,14 @@ static void ReleaseResults(struct ArrowArray* array) {
 }
 
 static const char* Open(const struct MillraceFunction* function, void** instance) {
+  Pass("open");
   *instance = (void*)function;
   return NULL;
 }
-static void Close(void* instance) { (void)instance; }
+static void Close(void* instance) {
+  (void)instance;
+  Pass("close");
+}
 
 /* Its results start at an offset, as Arrow allows. */
 static const char* Twice(void* instance, const struct ArrowArray* in, struct ArrowArray* out) {
@@ -69,5 +90,6 @@ static const struct MillraceFunction forgetful = {.name = "forgetful",
 const struct MillraceLibrary* millrace_library(void) {
   static const struct MillraceFunction* const functions[] = {&twice, &forgetful};
   static const struct MillraceLibrary library = {VERSION, 2, functions, NULL};
+  Pass("load");
   return &library;
 }

@@ -107,3 +107,62 @@ def test_an_aggregate_from_a_library_survives_the_loss_of_processes(brokers, sta
     cluster.restart_manager()
     cluster.add_worker()
     send_and_check(-20)
+
+
+NUMBERS = """CREATE TABLE numbers (n BIGINT) WITH ('connector' = 'datagen', 'rows-per-second' = '100',
+    'fields.n.min' = '0', 'fields.n.max' = '9'); CREATE TABLE nowhere (n BIGINT) WITH ('connector' = 'blackhole');"""
+CALL = "INSERT INTO nowhere SELECT f(n) FROM numbers;"
+
+
+def mapped_libraries(server):
+    maps = Path(f"/proc/{server.process.pid}/maps").read_text().splitlines()
+    return {line.split()[4] for line in maps if "millrace-library" in line}
+
+
+def test_a_library_is_unloaded_once_no_session_and_no_job_uses_it(start_cluster):
+    cluster = start_cluster(workers=1, manager_arguments=["--allow-libraries"])
+    script = create("Average", EXAMPLES) + NUMBERS + "INSERT INTO nowhere SELECT COUNT(*) FROM numbers HAVING f(1) > 0"
+    for _ in range(2):
+        jobs = [cluster.submit(script) for _ in range(2)]
+        wait_for("the job manager to unload it", lambda: not mapped_libraries(cluster.manager))
+        for job in jobs:
+            cluster.wait_for_checkpoint(job)
+            assert len(mapped_libraries(cluster.workers[0])) == 1
+            cluster.command("jobs", "cancel", job).check_returncode()
+        wait_for("the task manager to unload it", lambda: not mapped_libraries(cluster.workers[0]))
+
+
+def test_a_library_that_cannot_be_unloaded_is_kept_once_and_taken_for_no_other(start_cluster, tmp_path):
+    cluster = start_cluster(workers=1, manager_arguments=["--allow-libraries"])
+    lasting = build_plain(tmp_path / "lasting.so", "-Wl,-z,nodelete")
+    for symbol, library, result in [("twice", lasting, "8"), ("Average", EXAMPLES, "4.0")] * 2:
+        done = cluster.command("submit", "-o", "csv", "-e", create(symbol, library) + "SELECT f(4) FROM (VALUES (1))")
+        assert done.stdout.endswith(f"+I,{result}\n"), done.stderr
+        wait_for("only the one to stay", lambda: len(mapped_libraries(cluster.manager)) == 1)
+
+
+@pytest.mark.parametrize("step", ["load", "open", "close"])
+def test_a_library_that_hangs_holds_up_no_other_job(start_cluster, tmp_path, step):
+    cluster = start_cluster({"heartbeat.timeout": "3 s"}, workers=1, slots=3, manager_arguments=["--allow-libraries"])
+    (worker,) = cluster.workers
+    neighbour = cluster.submit(NUMBERS + "INSERT INTO nowhere SELECT n FROM numbers")
+    library = build_plain(tmp_path / "gated.so", f'-DGATES="{tmp_path}"')
+    (gate := tmp_path / f"{step}-{worker.process.pid}").touch()
+    deadline = "" if step == "close" else "SET 'millrace.task.open-timeout' = '1 s';"
+    stuck = cluster.submit(deadline + create("twice", library) + NUMBERS + CALL)
+    if step == "close":
+        cluster.wait_for_state(stuck, "RUNNING")
+        cluster.call("PATCH", f"/jobs/{stuck}")
+    else:
+        failures = wait_for("the deadline", lambda: cluster.job(stuck)["millrace"]["failures"])
+        assert "numbers" in failures[0]["error"]["message"] and "did not open" in failures[0]["error"]["message"]
+    worker.wait_until("the library to hang", worker.has_said(f"stuck at {step}"))
+
+    cluster.command("jobs", "rescale", neighbour, "--parallelism", "2").check_returncode()
+    cluster.wait_for_checkpoint(neighbour)
+    assert cluster.job(neighbour)["millrace"]["failures"] == []
+    # The job manager has not given up on the stuck attempt yet, so the neighbour has not waited for that.
+    assert cluster.job(stuck)["state"] == ("CANCELLING" if step == "close" else "RESTARTING")
+    assert cluster.job(stuck)["millrace"]["attempt"] == 1
+    gate.unlink()
+    cluster.wait_for_state(stuck, "CANCELED" if step == "close" else "RUNNING")

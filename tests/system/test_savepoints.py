@@ -142,6 +142,31 @@ def test_a_checkpoint_links_the_workers_files_and_a_savepoint_shares_none(cluste
     assert {file.stat().st_nlink for file in saved.glob("files/*")} == {1}
 
 
+def test_a_job_goes_back_to_an_earlier_checkpoint_that_was_retained(cluster, brokers):
+    topic = kafka.create_topic(brokers, 1)
+    script = f"""SET 'state.checkpoints.num-retained' = '3'; {COUNTING}
+        CREATE TABLE counts (k INT PRIMARY KEY NOT ENFORCED, n BIGINT) WITH ('connector' = 'upsert-kafka', 'topic' = '{topic}',
+        'key.format' = 'csv', 'value.format' = 'json', 'properties.bootstrap.servers' = '{brokers}',
+        'sink.delivery-guarantee' = 'exactly-once', 'sink.transactional-id-prefix' = '{topic}');
+        INSERT INTO counts SELECT n / 1000000, COUNT(*) FROM numbers GROUP BY n / 1000000"""
+
+    def counts():
+        return [json.loads(message.value())["n"] for message in kafka.read_all(brokers, topic)]
+
+    job = start(cluster, script)
+    for _ in range(2):
+        cluster.wait_for_checkpoint(job)
+    cluster.command("jobs", "cancel", job).check_returncode()
+    manifests = sorted(cluster.data.glob(f"checkpoints/{job}/manifest-*"))
+    assert len(manifests) == 3
+    before = len(counts())
+    save(cluster, "stop", start(cluster, restoring(manifests[0]) + script))
+    repeated = counts()[before:]
+    assert 1 < repeated[0] <= before and repeated == list(range(repeated[0], repeated[0] + len(repeated)))
+    gone = cluster.command("submit", "-e", restoring(manifests[0].with_name("manifest-000000000001")) + script)
+    assert "there is no checkpoint" in gone.stderr
+
+
 def test_an_empty_savepoint_path_does_not_start_the_job_afresh():
     done = millrace("run", "--from-savepoint", "", "-e", "SELECT 1")
     assert (done.returncode, done.stdout) == (2, "") and "--from-savepoint: the path is empty" in done.stderr

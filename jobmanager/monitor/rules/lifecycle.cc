@@ -67,7 +67,7 @@ void ReportSlowCheckpoint(Examination& examination) {
       "slow-checkpoint", late,
       fmt::format("checkpoint {} has been under way for {}, and waits for {}", pending.id, DurationText(taken),
                   late ? examination.NameOf(*late) : "its manifest to be written to " + job.checkpoint_directory),
-      fmt::format("a stalled sink, backpressure or slow storage can cause this; the job restarts once "
+      fmt::format("a stalled sink, backpressure or slow storage can cause this; the checkpoint fails once "
                   "'execution.checkpointing.timeout' ({}) has passed",
                   settings.Text(setting::kCheckpointTimeout.key)));
 }

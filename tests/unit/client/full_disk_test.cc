@@ -53,8 +53,11 @@ struct Outcome {
   JobInfo job;
 };
 
-Outcome SumNumbers(FileSystem& disk, const std::string& folder) {
+Outcome SumNumbers(FileSystem& disk, const std::string& folder, const char* tolerated_failures = nullptr) {
   Settings settings;
+  if (tolerated_failures != nullptr) {
+    settings.Set("execution.checkpointing.tolerable-failed-checkpoints", tolerated_failures);
+  }
   settings.Set("parallelism.default", "2");
   settings.Set("execution.checkpointing.interval", "5 ms");
   settings.Set("restart-strategy.exponential-delay.initial-backoff", "1 ms");
@@ -81,7 +84,7 @@ class FullDisk : public testing::TestWithParam<int> {};
 TEST_P(FullDisk, CostsARestartFromTheLastGoodCheckpoint) {
   const TemporaryDirectory folder;
   FillingDisk disk(GetParam(), 2);
-  const Outcome outcome = SumNumbers(disk, folder.path());
+  const Outcome outcome = SumNumbers(disk, folder.path(), "0");
   EXPECT_EQ(outcome.totals, (std::map<int64_t, int64_t>{{0, 2'251'500}, {1, 2'250'000}}));
   ASSERT_FALSE(outcome.job.failures.empty());
   EXPECT_THAT(outcome.job.failures[0].error.what(), testing::HasSubstr("cannot write " + folder.path()));
@@ -89,6 +92,20 @@ TEST_P(FullDisk, CostsARestartFromTheLastGoodCheckpoint) {
 
 // The first two writes are those of the submission.
 INSTANTIATE_TEST_SUITE_P(AtWrite, FullDisk, testing::Range(2, 6));
+
+class FullDiskAtCheckpoint : public testing::TestWithParam<int> {};
+
+TEST_P(FullDiskAtCheckpoint, CostsNoRestartByDefault) {
+  const TemporaryDirectory folder;
+  FillingDisk disk(GetParam(), 2);
+  const Outcome outcome = SumNumbers(disk, folder.path());
+  EXPECT_EQ(outcome.totals, (std::map<int64_t, int64_t>{{0, 2'251'500}, {1, 2'250'000}}));
+  EXPECT_EQ(outcome.job.attempt, 1u);
+  EXPECT_GE(outcome.job.failed_checkpoints, 1u);
+}
+
+// The third write starts the attempt.
+INSTANTIATE_TEST_SUITE_P(AtWrite, FullDiskAtCheckpoint, testing::Range(3, 7));
 
 TEST(FullDiskForGood, EndsACommandWithTheNameOfTheFile) {
   const TemporaryDirectory folder;

@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include <random>
+#include <tuple>
 
 #include "jobmanager/lifecycle/job_lifecycle.h"
 
@@ -12,6 +13,7 @@ namespace {
 
 using Act = JobAction::Kind;
 constexpr TaskIndex kTasks = 4;
+constexpr int kToleratedFailures = 2;
 constexpr Millis kEndOfChaos = 20s;
 constexpr Millis kEndOfInput = 12s;
 
@@ -31,9 +33,14 @@ class Simulation {
   Simulation(uint32_t seed, Coverage& coverage)
       : random_(seed),
         coverage_(coverage),
-        job_({.checkpoints = {.interval = 100ms, .min_pause = 20ms, .timeout = 1s},
+        job_({.checkpoints = {.interval = 100ms,
+                              .min_pause = 20ms,
+                              .timeout = 1s,
+                              .tolerated_failures = kToleratedFailures,
+                              .tolerates_timeouts = seed % 2 == 0},
               .restarts = RestartPolicy(RestartSettings(), INT64_MAX),
-              .awaits_recovery = seed % 10 == 0}) {
+              .awaits_recovery = seed % 10 == 0,
+              .open_timeout = 2s}) {
     if (OneIn(4)) queue_.emplace(TimeInChaos(), JobEvent{event::Cancel{OneIn(2) ? 0ms : 300ms}});
     is_cancelled_ = !queue_.empty();
     for (int faults = 0; faults < 6; ++faults) {
@@ -56,7 +63,8 @@ class Simulation {
     for (int steps = 0; !HasEnded(job_.status()) && !testing::Test::HasFailure(); ++steps) {
       EXPECT_LT(steps, 100'000) << "the job does not end";
       if (job_.WantsSlots()) {
-        EXPECT_FALSE(savepoint_ && savepoint_->is_writing) << "an attempt starts while a savepoint is written";
+        EXPECT_FALSE(savepoint_ && savepoint_->stops) << "an attempt starts while the job is stopping";
+        EXPECT_FALSE(job_.outcome());
         EXPECT_FALSE(std::exchange(holds_slots_, true));
         Deliver({event::SlotsGranted{{"a", "b"}, kTasks}});
       } else if (!queue_.empty() && queue_.begin()->first <= job_.NextDeadline()) {
@@ -98,7 +106,9 @@ class Simulation {
     CheckpointId triggered;
     CheckpointId completed;
     bool all_ended_at_trigger = false;
-    std::set<TaskIndex> started, ended, acknowledged, published;
+    int failures = 0;  // Of the checkpoint that was triggered last.
+    bool has_failed_commit = false;
+    std::set<TaskIndex> started, ended, acknowledged, published, failed_to_upload;
   };
 
   // The request that has been accepted, and not answered yet.
@@ -147,12 +157,26 @@ class Simulation {
                              std::holds_alternative<event::Committed>(event.what) ||
                              std::holds_alternative<event::SavepointWritten>(event.what);
     EXPECT_TRUE(!is_harmless || job_.failure_count() == failures ||
-                job_.failure()->details().message.starts_with("a checkpoint did not"))
+                job_.failure()->details().message.find(" did not ") != std::string::npos)
         << "a move or a failed savepoint counts as a failure of the job";
-    if (job_.status() == JobStatus::kRunning && !job_.IsEnding() && !job_.IsMoving() && !savepoint_) {
+    if (job_.failure_count() > failures) NoteFailure(event);
+    const bool awaits_savepoint = savepoint_ && !savepoint_->is_writing;
+    if (job_.status() == JobStatus::kRunning && !job_.IsEnding() && !job_.IsMoving() && !awaits_savepoint) {
       EXPECT_FALSE(attempt_.is_paused && !attempt_.is_final) << "the sources are paused for nothing";
       EXPECT_FALSE(attempt_.is_asked_to_leave) << "a worker waits to leave";
       EXPECT_EQ(job_.parallelism(), wanted_parallelism_) << "a rescale is forgotten";
+    }
+  }
+
+  void NoteFailure(const JobEvent& event) {
+    const std::string& cause = job_.failure()->details().message;
+    if (cause.find("did not open") != std::string::npos) {
+      EXPECT_LT(attempt_.started.size(), kTasks);
+      ++coverage_["did not open"];
+    }
+    if (std::holds_alternative<event::WriteFailed>(event.what) && cause == "simulated") {
+      EXPECT_EQ(attempt_.failures, kToleratedFailures) << "a failure that should be tolerated restarts the job";
+      ++coverage_["failed too often"];
     }
   }
 
@@ -189,14 +213,15 @@ class Simulation {
     switch (action.kind) {
       case Act::kClaim:
         EXPECT_FALSE(is_outcome_stored_);
-        EXPECT_FALSE(savepoint_) << "a savepoint outlives its attempt";
+        EXPECT_TRUE(!savepoint_ || savepoint_->is_writing) << "a savepoint waits for an attempt that has ended";
+        if (savepoint_) ++coverage_["restarted during a savepoint"];
         EXPECT_EQ(job_.parallelism(), wanted_parallelism_);
         if (attempt_.is_paused && attempt_.completed == attempt_.triggered) ++coverage_["moved"];
         attempt_ = {.triggered = stored_, .completed = stored_};
         return Misfortune(20) ? SendFailure() : Send(event::Claimed{stored_});
       case Act::kDeploy:
         for (TaskIndex task = 0; task < kTasks; ++task) {
-          Send(event::TaskStarted{task});
+          if (!Misfortune(100)) Send(event::TaskStarted{task});
           Send(event::InputEnded{task}, SteadyTime(kEndOfInput.count() + task * 150));
         }
         return;
@@ -205,7 +230,15 @@ class Simulation {
         attempt_.is_final = action.is_final;
         return Trigger(action.checkpoint);
       case Act::kCommit:
-        return Commit(action.checkpoint);
+        return Commit(action.checkpoint, action.round);
+      case Act::kReportFailedCheckpoint:
+        EXPECT_LE(++attempt_.failures, kToleratedFailures);
+        return;
+      case Act::kRetryUploads:
+        EXPECT_EQ(action.checkpoint, attempt_.triggered);
+        EXPECT_FALSE(attempt_.failed_to_upload.empty());
+        for (const TaskIndex task : std::exchange(attempt_.failed_to_upload, {})) Upload(task, action.round);
+        return;
       case Act::kComplete:
         return Complete(action);
       case Act::kCheckSavepointFolder:
@@ -242,25 +275,40 @@ class Simulation {
     EXPECT_EQ(attempt_.started.size(), kTasks);
     EXPECT_EQ(attempt_.completed, attempt_.triggered) << "two checkpoints are under way";
     EXPECT_FALSE(attempt_.is_final_complete);
-    EXPECT_FALSE(savepoint_ && savepoint_->checkpoint != CheckpointId())
-        << "a checkpoint follows that of a savepoint under way";
+    const bool follows_savepoint = savepoint_ && savepoint_->checkpoint != CheckpointId();
+    EXPECT_FALSE(follows_savepoint && savepoint_->stops) << "a checkpoint follows that of a stop";
+    if (follows_savepoint) ++coverage_["checkpointed during a savepoint"];
     EXPECT_GT(id, stored_);
     attempt_.triggered = id;
     attempt_.acknowledged.clear();
     attempt_.all_ended_at_trigger = attempt_.ended.size() == kTasks;
-    for (TaskIndex task = 0; task < kTasks; ++task) {
-      if (!Misfortune(150)) Send(event::Acknowledged{task, id});
+    attempt_.failures = 0;
+    attempt_.has_failed_commit = false;
+    for (TaskIndex task = 0; task < kTasks; ++task) Upload(task, 0);
+  }
+
+  // An upload that has failed is likely to fail again.
+  void Upload(TaskIndex task, uint32_t round) {
+    if (Misfortune(round == 0 ? 60 : 3)) {
+      attempt_.failed_to_upload.insert(task);
+      Send(event::WriteFailed{attempt_.triggered, round, {Fault::kTransient, "simulated"}});
+    } else if (!Misfortune(150)) {
+      Send(event::Acknowledged{task, attempt_.triggered});
     }
   }
 
-  void Commit(CheckpointId id) {
+  void Commit(CheckpointId id, uint32_t round) {
     EXPECT_EQ(id, attempt_.triggered);
     EXPECT_EQ(attempt_.acknowledged.size(), kTasks);
-    EXPECT_GT(id, stored_) << "a checkpoint is committed twice";
+    EXPECT_TRUE(id > stored_ || attempt_.has_failed_commit) << "a checkpoint is committed twice";
+    if (attempt_.has_failed_commit) ++coverage_["committed again"];
     const bool fails = Misfortune(40);
     // A write that reports a failure may have happened all the same.
     if (!fails || OneIn(2)) stored_ = id;
-    if (fails) {
+    attempt_.has_failed_commit = fails && OneIn(2);
+    if (attempt_.has_failed_commit) {
+      Send(event::WriteFailed{id, round, {Fault::kTransient, "simulated"}});
+    } else if (fails) {
       SendFailure();
     } else {
       Send(event::Committed{id});
@@ -270,6 +318,7 @@ class Simulation {
   void Complete(const JobAction& action) {
     EXPECT_EQ(action.checkpoint, stored_) << "output is released that recovery would repeat";
     EXPECT_TRUE(!action.is_final || attempt_.all_ended_at_trigger || job_.status() == JobStatus::kCancelling);
+    if (attempt_.failures > 0) ++coverage_["completed after a failure"];
     attempt_.completed = action.checkpoint;
     attempt_.is_final_complete = action.is_final;
     for (TaskIndex task = 0; action.is_final && task < kTasks; ++task) {
@@ -344,8 +393,35 @@ TEST(JobLifecycle, KeepsItsPromisesInEverySimulatedOrder) {
   EXPECT_EQ(outcomes.size(), 3u) << "the simulation no longer reaches every outcome";
   EXPECT_GT(attempts, 3000u);
   for (const char* path :
-       {"saved", "stopped", "drained", "failed to stop", "refused", "moved", "written after its attempt"}) {
+       {"saved", "stopped", "drained", "failed to stop", "refused", "moved", "written after its attempt",
+        "did not open", "failed too often", "committed again", "completed after a failure",
+        "checkpointed during a savepoint", "restarted during a savepoint"}) {
     EXPECT_GE(coverage[path], 10) << "the simulation hardly reaches: " << path;
+  }
+}
+
+TEST(JobLifecycle, GivesALargeRestoreLongerToOpen) {
+  JobLifecycle job({.open_timeout = 10s});
+  for (const JobEvent& event : {JobEvent{event::SlotsGranted{{"a"}, 3}},
+                                JobEvent{event::Claimed{.state_bytes = 50 << 20}}, JobEvent{event::TaskStarted{0}}}) {
+    std::ignore = job.Handle(event, SteadyTime());
+  }
+  EXPECT_EQ(job.NextDeadline(), SteadyTime() + 60s);
+  std::ignore = job.Handle({event::TimePassed{}}, job.NextDeadline());
+  ASSERT_TRUE(job.failure());
+  EXPECT_STREQ(job.failure()->what(), "task 1, and 1 more, did not open within millrace.task.open-timeout");
+}
+
+TEST(CheckpointCoordinator, ToleratesTimeoutsOnlyIfAsked) {
+  for (const bool tolerates : {false, true}) {
+    CheckpointCoordinator coordinator(
+        {.interval = 1s, .timeout = 5s, .tolerated_failures = 1, .tolerates_timeouts = tolerates}, 1, CheckpointId(),
+        SteadyTime());
+    ASSERT_TRUE(coordinator.Begin(SteadyTime(1000)));
+    ASSERT_TRUE(coordinator.HasTimedOut(SteadyTime(6000)));
+    EXPECT_EQ(coordinator.TolerateTimeout(SteadyTime(6000)), tolerates);
+    EXPECT_EQ(coordinator.NextDeadline(), SteadyTime(11'000));
+    EXPECT_FALSE(coordinator.TolerateTimeout(SteadyTime(11'000)));
   }
 }
 
