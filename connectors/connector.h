@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "connectors/formats/record_limits.h"
 #include "connectors/table.h"
 #include "connectors/task_lease.h"
 #include "core/data/change_batch.h"
@@ -25,6 +26,7 @@ struct ConnectorContext {
   Subtask subtask;
   TimeZone zone;
   size_t memory_bytes = size_t{32} << 20;  // For this subtask's queues and buffers.
+  size_t max_record_bytes = connectors::kMaxRecordBytes;
   FileSystem* files = &LocalFileSystem();
   bool is_restartable = false;  // Whether the job stores checkpoints.
   std::string directory;        // For files that snapshots name. It lasts as long as they do, and may not exist yet.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "connectors/alignment_options.h"
 #include "connectors/description.h"
 #include "connectors/options/legacy_options.h"
 #include "connectors/security/secrets.h"
@@ -18,10 +19,7 @@ void ReadWatermarkOptions(Options& options, SourceTraits& traits) {
     traits.watermark_on_event = options.Choice(kStrategy, {"on-periodic", "on-event"}) == "on-event";
   }
   traits.idle_timeout = options.Duration("scan.watermark.idle-timeout");
-  for (const std::string_view name : {"group", "max-drift", "update-interval"}) {
-    options.Ignore(Role::kSource, fmt::format("scan.watermark.alignment.{}", name),
-                   "sources do not wait for each other");
-  }
+  AlignmentOptions::Read(options);  // The source's tasks read them again, and use them.
 }
 
 Description DescribeForRole(const Connector& connector, const TableDefinition& table, Options& options) {

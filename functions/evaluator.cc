@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/data/batch_size.h"
 #include "functions/expr_graph.h"
 #include "functions/kernel/branches.h"
 
@@ -18,7 +19,21 @@ class Evaluator::Program {
  public:
   Program(std::span<const ExprPtr> exprs, const EvalContext& context) : graph_(exprs), context_(context) {}
 
+  // A part of an expression may be far wider than its input and its result, as in CHAR_LENGTH(REPEAT(text, 1000)). The
+  // batch is then computed in pieces.
   std::vector<ColumnPtr> Evaluate(const ChangeBatch& batch) {
+    if (batch.rows <= sizer_.rows()) return EvaluatePiece(batch);
+    std::vector<ChangeBatch> results;
+    for (size_t begin = 0; begin < batch.rows; begin += results.back().rows) {
+      const ChangeBatch piece = batch.Slice(begin, std::min(begin + sizer_.rows(), batch.rows));
+      results.push_back({EvaluatePiece(piece), piece.rows});
+    }
+    return Concatenate(results).columns;
+  }
+
+ private:
+  std::vector<ColumnPtr> EvaluatePiece(const ChangeBatch& batch) {
+    widest_bytes_ = 0;
     const RowSet all = RowSet::All(batch.rows);
     batch_ = &batch;
     all_rows_ = &all;
@@ -29,10 +44,10 @@ class Evaluator::Program {
       results.push_back(batch.rows == 0 ? Share(Column(root->expr->type))
                                         : functions::Expand(Value(*root, all), batch.rows));
     }
+    sizer_.Observe(batch.rows, widest_bytes_);
     return results;
   }
 
- private:
   // Forgets the values that were computed for only these rows, once evaluation moves on to others.
   class Scope {
    public:
@@ -92,7 +107,9 @@ class Evaluator::Program {
       constant &= operands.back().column->size() == 1;
     }
     const RowSet& rows = constant ? one_row_ : wanted;
-    return node.kernel({operands, rows.rows(), rows, node.expr->type, context_, node.state});
+    ColumnPtr result = node.kernel({operands, rows.rows(), rows, node.expr->type, context_, node.state});
+    if (!constant) widest_bytes_ = std::max(widest_bytes_, result->ByteSize());
+    return result;
   }
 
   // An operand that is `decisive` settles the row: FALSE for AND, and TRUE for OR. Later operands see fewer rows, so
@@ -145,10 +162,12 @@ class Evaluator::Program {
   ExprGraph graph_;
   const EvalContext& context_;
   const RowSet one_row_ = RowSet::All(1);
+  BatchSizer sizer_;
 
   // These hold only during Evaluate.
   const ChangeBatch* batch_ = nullptr;
   const RowSet* all_rows_ = nullptr;
+  size_t widest_bytes_ = 0;  // Of the results of functions.
   std::vector<Node*> computed_for_all_;
   std::vector<Node*> computed_for_some_;
 };

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/check.h"
+#include "core/data/change_batch.h"
 #include "core/error.h"
 #include "core/log.h"
 #include "state/checkpoints/checkpoint_files.h"
@@ -37,6 +38,10 @@ void ListCheckpoint(const std::string& directory, pb::KeyedSnapshot& snapshot) {
   }
   if (snapshot.files().empty()) throw Error(Fault::kTransient, fmt::format("the folder {} is not there", directory));
 }
+
+// A run of wide rows is written as a file too, since a write batch and the memtable would each hold a copy of it.
+constexpr size_t kChangedBytesPerKey = 512;
+constexpr size_t kFewestKeysPerProbe = 16;
 
 Millis SweepInterval(Millis ttl) { return std::max<Millis>(ttl / 2, 1s); }
 
@@ -185,7 +190,45 @@ bool KeyedStore::Tick(WallTime wall_clock) {
     table->now_ = wall_clock;
     ++table->epoch_;
   }
-  return account_.IsOverAt(cached_bytes()) || wall_clock >= next_sweep_;
+  return IsOverBudget() || wall_clock >= next_sweep_;
+}
+
+bool KeyedStore::IsOverBudget() {
+  if (!has_tables()) return false;
+  checked_bytes_ = cached_bytes();
+  unchecked_loaded_bytes_ = 0;
+  return account_.IsOverAt(checked_bytes_);
+}
+
+void KeyedStore::NoteProgress() const {
+  if (on_progress_) on_progress_();
+}
+
+// The tables' clocks stand still, so that where the work yields cannot change what has expired.
+void KeyedStore::Yield() {
+  calls_since_yield_ = 0;
+  NoteProgress();
+  if (database_) database_->ReleaseCursor();
+  for (const auto& [id, table] : tables_) table->EndHandles();
+  if (IsOverBudget()) Shrink();
+}
+
+void KeyedStore::YieldIfDue() {
+  constexpr uint32_t kMostCalls = 4096;
+  constexpr size_t kMostGrowth = 256 << 10;
+  const size_t growth = std::min(kMostGrowth, budget_.total_bytes() / 256);
+  if (++calls_since_yield_ == kMostCalls || cached_bytes() > checked_bytes_ + growth) Yield();
+}
+
+size_t KeyedStore::KeysPerProbe() {
+  size_t bytes_per_key = 0;
+  for (const auto& [id, table] : tables_) bytes_per_key += table->loaded_bytes_per_key_;
+  size_t keys = bytes_per_key > 0 ? std::max(buffer_bytes() / bytes_per_key, kFewestKeysPerProbe) : SIZE_MAX;
+  if (has_restored_rows_ && keys_after_restore_ < kBatchRows) {
+    keys_after_restore_ = std::max(2 * keys_after_restore_, kFewestKeysPerProbe);
+    keys = std::min(keys, keys_after_restore_);
+  }
+  return keys;
 }
 
 void KeyedStore::Shrink() {
@@ -204,17 +247,19 @@ void KeyedStore::Shrink() {
       if (table->cached_bytes_ > before / 8 / tables_.size()) table->EvictHalf();
     }
   }
-  account_.IsOverAt(cached_bytes());
+  IsOverBudget();
 }
 
 void KeyedStore::Flush() {
   size_t keys = 0;
+  size_t bytes = 0;
   for (const auto& [id, table] : tables_) {
     table->EndHandles();
     keys += table->ChangedKeys();
+    bytes += std::min(std::exchange(table->changed_bytes_, 0), table->cached_bytes_);
   }
   if (keys == 0) return;
-  const auto run = database().WriteRun(keys);
+  const auto run = database().WriteRun(std::max(keys, bytes / kChangedBytesPerKey));
   for (uint32_t group = range_.begin; group < range_.end; ++group) {
     for (const auto& [id, table] : tables_) table->WriteChanges(group, *run);
   }

@@ -40,7 +40,20 @@ class KeyedStore {
   // must follow.
   [[nodiscard]] bool Tick(WallTime wall_clock);
   void Shrink();
-  bool IsOverBudget() { return has_tables() && account_.IsOverAt(cached_bytes()); }
+  bool IsOverBudget();
+
+  // For long work within one call of an operator, such as a burst of timers.
+  //
+  // NoteProgress may be called anywhere. It tells the task that the work goes on, and throws if the task was stopped.
+  // The tables' scans call it. Yield does so too, and evicts if the caches are over their budget, so it ends the life
+  // of every handle. TimeQueue::TakeDue calls it. YieldIfDue is cheap enough for each row: it yields once the caches
+  // have grown, or after many calls.
+  void NoteProgress() const;
+  void Yield();
+  void YieldIfDue();
+  void WatchProgress(std::function<void()> on_progress) { on_progress_ = std::move(on_progress); }
+  // How many keys the operator may look up at once, so that the entries which that loads fit in its buffer.
+  size_t KeysPerProbe();
 
   // Fixes the state as it is now. The function that it returns uploads it, may run on another thread, and must have
   // run, and its checkpoint have completed, before the next Snapshot: that one uploads only the files that are new.
@@ -59,6 +72,7 @@ class KeyedStore {
   const KeyGroups& key_groups() const { return key_groups_; }
   const WallClock& clock() const { return clock_; }
   KeyGroupRange range() const { return range_; }
+  const std::string& directory() const { return directory_; }
   bool has_tables() const { return !tables_.empty(); }
   size_t cached_bytes() const;
   uint64_t disk_bytes() const;
@@ -89,6 +103,12 @@ class KeyedStore {
   uint32_t generation_ = 0;
   uint64_t sequence_ = 0;
   WallTime next_sweep_ = WallTime::Never();
+
+  std::function<void()> on_progress_;
+  size_t checked_bytes_ = 0;           // What the caches held when the budget was last checked.
+  size_t unchecked_loaded_bytes_ = 0;  // What the tables have loaded ahead of need since then.
+  uint32_t calls_since_yield_ = 0;
+  size_t keys_after_restore_ = 0;  // A bound on KeysPerProbe while the size of restored entries is not known.
 };
 
 }  // namespace millrace

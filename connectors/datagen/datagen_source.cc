@@ -9,11 +9,11 @@
 #include "connectors/support/fields.h"
 #include "connectors/support/reader_support.h"
 #include "connectors/support/stored_state.h"
+#include "core/data/batch_size.h"
 
 namespace millrace::connectors {
 namespace {
 
-constexpr size_t kBatchBytes = 1 << 20;
 constexpr uint64_t kLongestStep = uint64_t{1} << 32;
 
 // The row numbers `next`, `next + step` and so on, which are still to be made. A lane that has passed the table's end

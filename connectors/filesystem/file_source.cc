@@ -33,6 +33,7 @@ class FileSource final : public SourceReader {
         subtask_(context.subtask),
         ask_(context.send_to_coordinator),
         bad_records_(table.bad_records, context),
+        projection_{.max_record_bytes = context.max_record_bytes, .stops_when_full = true},
         rows_wanted_(scan.limit.value_or(UINT64_MAX)) {
     for (const Field& column : scan.columns) {
       if (!FindField(table.partition_fields, column.name)) projection_.columns.push_back(column);

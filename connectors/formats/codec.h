@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "connectors/formats/format.h"
+#include "connectors/formats/record_limits.h"
 #include "core/data/change_batch.h"
 #include "core/error.h"
 
@@ -16,13 +17,13 @@ namespace millrace::connectors {
 using Message = std::string_view;
 inline bool IsAbsent(Message message) { return message.data() == nullptr; }
 
-// Longer records are refused, so that a file with no line breaks cannot fill the memory.
-inline constexpr size_t kMaxRecordBytes = size_t{256} << 20;
-
 // What a job needs of each record. Decoded batches hold `columns` and then `metadata`.
 struct Projection {
   std::vector<Field> columns;  // As in TableScan.
   std::vector<Field> metadata;
+  size_t max_record_bytes = kMaxRecordBytes;
+  // Whether Decode may stop once its batch is full. It takes at least one message, and `ends` tells how many.
+  bool stops_when_full = false;
 };
 
 struct Rejection {

@@ -35,7 +35,10 @@ void RejectBinaryFile(std::string_view start, std::string_view format) {
 class LineDecoder final : public FileDecoder {
  public:
   LineDecoder(const Format& format, const Projection& projection, InputFile file, FilePosition from)
-      : file_(std::move(file)), decoder_(MakeDecoder(format, projection)), lines_(from.records) {
+      : file_(std::move(file)),
+        decoder_(MakeDecoder(format, projection)),
+        max_record_bytes_(projection.max_record_bytes),
+        lines_(from.records) {
     const auto* raw = std::get_if<RawOptions>(&format.options);
     if (raw == nullptr || (raw->charset.empty() && format.columns[0].type.IsString())) file_.ReadAsText();
     if (raw == nullptr) {
@@ -52,31 +55,45 @@ class LineDecoder final : public FileDecoder {
   }
 
   FileRows Read(size_t max_rows) override {
-    records_.clear();
-    first_lines_.clear();
-    // Filling moves the window, so it must wait until the records in it have been decoded.
-    for (TakeRecords(max_rows); records_.empty() && !Finished(); TakeRecords(max_rows)) Fill();
-    Decoded decoded = decoder_->Decode(records_);
+    if (!HasUndecoded()) {
+      records_.clear();
+      starts_.clear();
+      decoded_ = 0;
+      // Filling moves the window, so it must wait until the records in it have been decoded.
+      for (TakeRecords(max_rows); records_.empty() && !Finished(); TakeRecords(max_rows)) Fill();
+    }
+    const size_t first = decoded_;
+    Decoded decoded = decoder_->Decode(std::span(records_).subspan(first));
+    decoded_ += decoded.ends.size();
     FileRows rows{.changes = std::move(decoded.changes), .tolerated = decoded.tolerated, .finished = Finished()};
     for (auto& [index, error] : decoded.rejected) {
-      rows.bad.push_back({"line", first_lines_[index], records_[index], std::move(error)});
+      rows.bad.push_back({"line", starts_[first + index].records + 1, records_[first + index], std::move(error)});
     }
     return rows;
   }
 
-  FilePosition position() const override { return {file_.offset(), lines_}; }
+  FilePosition position() const override {
+    return HasUndecoded() ? starts_[decoded_] : FilePosition{file_.offset(), lines_};
+  }
 
  private:
-  bool Finished() const { return at_end_ && file_.window().empty(); }
+  bool HasUndecoded() const { return decoded_ < records_.size(); }
+  bool Finished() const { return at_end_ && file_.window().empty() && !HasUndecoded(); }
 
   void Fill() {
-    if (file_.window().size() > kMaxRecordBytes) {
-      throw Error(Fault::kData,
-                  fmt::format("line {}: the record is longer than {} MiB: {}", lines_ + 1, kMaxRecordBytes >> 20,
-                              Sample(file_.window())),
-                  csv_ ? "look for a quote that is never closed" : "each record must stand on a line of its own");
-    }
+    CheckLength(file_.window());
     at_end_ = !file_.Fill();
+  }
+
+  void CheckLength(std::string_view record) const {
+    if (record.size() <= max_record_bytes_) return;
+    throw Error(
+        Fault::kData,
+        fmt::format("line {}: the record is longer than {} MiB: {}", lines_ + 1, max_record_bytes_ >> 20,
+                    Sample(record)),
+        fmt::format("{}{}",
+                    csv_ ? "look for a quote that is never closed" : "each record must stand on a line of its own",
+                    HowToRaise(max_record_bytes_)));
   }
 
   void TakeRecords(size_t max_records) {
@@ -95,7 +112,8 @@ class LineDecoder final : public FileDecoder {
   }
 
   void AddRecord(std::string_view record) {
-    const uint64_t first_line = ++lines_;
+    CheckLength(record);
+    const FilePosition start{file_.offset(), lines_++};
     if (csv_) {
       for (size_t at = 0; (at = record.find(line_break_, at)) != kNone; ++at) ++lines_;
       if (skip_header_) {
@@ -108,7 +126,7 @@ class LineDecoder final : public FileDecoder {
       record.remove_suffix(1);
     }
     records_.push_back(record);
-    first_lines_.push_back(first_line);
+    starts_.push_back(start);
   }
 
   // Columns of one type that have changed places would be misread without any error.
@@ -128,13 +146,15 @@ class LineDecoder final : public FileDecoder {
   InputFile file_;
   std::vector<Field> columns_;
   std::unique_ptr<Decoder> decoder_;
+  const size_t max_record_bytes_;
   std::optional<CsvSyntax> csv_;
   char line_break_ = '\n';
   bool skip_header_ = false;
   bool at_end_ = false;
   uint64_t lines_;
   std::vector<Message> records_;
-  std::vector<uint64_t> first_lines_;
+  std::vector<FilePosition> starts_;  // Of each record.
+  size_t decoded_ = 0;                // The records from here on did not fit in the last batch.
 };
 
 class LineEncoder final : public FileEncoder {

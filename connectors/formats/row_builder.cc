@@ -1,6 +1,10 @@
 #include "connectors/formats/row_builder.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+
+#include "core/data/batch_size.h"
 
 namespace millrace::connectors {
 namespace {
@@ -20,8 +24,37 @@ void ReserveLike(Column& column, size_t rows, size_t last_rows, const size_t*& l
 
 }  // namespace
 
-RowBuilder::RowBuilder(std::span<const Field> fields, bool tolerant)
-    : columns_(MakeColumns(TypesOf(fields))), tolerant_(tolerant) {}
+RowBuilder::RowBuilder(const Projection& projection, bool tolerant)
+    : columns_(MakeColumns(TypesOf(projection.columns))),
+      max_record_bytes_(projection.max_record_bytes),
+      stops_when_full_(projection.stops_when_full),
+      tolerant_(tolerant) {
+  for (Column& column : MakeColumns(TypesOf(projection.columns))) {
+    column.AppendNull();
+    null_row_bytes_ += BytesOfRow(column, 0);
+  }
+}
+
+size_t RowBuilder::ByteSize() const {
+  size_t bytes = 0;
+  for (const Column& column : columns_) bytes += column.ByteSize();
+  return std::max(bytes, rows_ * null_row_bytes_);
+}
+
+bool RowBuilder::MeasureBatch() {
+  unmeasured_bytes_ = 0;
+  measured_bytes_ = ByteSize();
+  // A source takes about kBatchBytes of messages at a time, and their rows should seldom have to be parted.
+  return measured_bytes_ >= kBatchBytes + kBatchBytes / 2;
+}
+
+void RowBuilder::CheckRecordSize() {
+  const size_t limit = MaxDecodedBytes(max_record_bytes_);
+  if (ByteSize() <= measured_bytes_ + limit) return;
+  is_too_large_ = true;
+  throw Error(Fault::kData, fmt::format("the rows of the record take more than {} MiB", limit >> 20),
+              fmt::format("write fewer rows or elements in each record{}", HowToRaise(max_record_bytes_)));
+}
 
 void RowBuilder::Truncate(size_t rows) {
   rows_ = rows;
@@ -29,6 +62,8 @@ void RowBuilder::Truncate(size_t rows) {
 }
 
 ChangeBatch RowBuilder::Take() {
+  unmeasured_bytes_ = 0;
+  measured_bytes_ = 0;
   last_data_bytes_.clear();
   for (size_t i = 0; i < columns_.size(); ++i) NoteSizes(column(i), last_data_bytes_);
   last_rows_ = std::exchange(rows_, 0);
@@ -49,7 +84,8 @@ void RowBuilder::Reject(const Error& error, uint32_t message, Decoded& decoded) 
     throw error;
   }
   Truncate(decoded.Begin(message));
-  if (tolerant_) {
+  // A record past the limit is no parse error, and must not go missing because a budget is small.
+  if (!std::exchange(is_too_large_, false) && tolerant_) {
     ++decoded.tolerated;
   } else {
     decoded.rejected.push_back({message, error});

@@ -12,7 +12,7 @@ namespace millrace::connectors {
 class RowBuilder {
  public:
   // With `tolerant`, a message that cannot be decoded is counted rather than rejected.
-  RowBuilder(std::span<const Field> fields, bool tolerant);
+  RowBuilder(const Projection& projection, bool tolerant);
 
   size_t rows() const { return rows_; }
   Column& lagging_column(size_t index) { return columns_[index]; }
@@ -22,7 +22,19 @@ class RowBuilder {
     if (column.size() < rows_) column.AppendNulls(rows_ - column.size());
     return column;
   }
-  void FinishRow() { ++rows_; }
+  void FinishRow() {
+    ++rows_;
+    CountItem();
+  }
+  // For each row, and each element of a collection. Throws kData once the rows of one message are past their limit.
+  void CountItem() {
+    if (++items_ % kItemsPerCheck == 0) CheckRecordSize();
+  }
+  // Follows each message, and takes its size. Returns whether the batch is full.
+  bool FinishRecord(size_t record_bytes) {
+    unmeasured_bytes_ += record_bytes + kBytesBesideRecord;
+    return unmeasured_bytes_ >= kBytesPerMeasurement && MeasureBatch();
+  }
   // Notes that a field of the current message was given NULL because it could not be read.
   void Tolerate() { tolerated_field_ = true; }
   // Drops the rows from `rows` on, and any that is half built.
@@ -42,6 +54,10 @@ class RowBuilder {
         Reject(error, i, decoded);
       }
       decoded.ends[i] = static_cast<uint32_t>(rows_);
+      if (FinishRecord(messages[i].size()) && stops_when_full_) {
+        decoded.ends.resize(i + 1);
+        break;
+      }
     }
     decoded.changes = Take();
     return decoded;
@@ -52,6 +68,10 @@ class RowBuilder {
 
  private:
   static constexpr uint32_t kLookAhead = 3;
+  // Measuring the batch takes a look at each column, so it is done only now and then.
+  static constexpr uint32_t kItemsPerCheck = 1024;
+  static constexpr size_t kBytesPerMeasurement = 8 << 10;
+  static constexpr size_t kBytesBesideRecord = 32;
 
   // Messages were received by another thread, and are seldom in this core's cache.
   static void Prefetch(Message message) {
@@ -62,7 +82,18 @@ class RowBuilder {
   Decoded Begin(size_t messages);
   void Reject(const Error& error, uint32_t message, Decoded& decoded);
 
+  size_t ByteSize() const;
+  bool MeasureBatch();
+  void CheckRecordSize();
+
   std::vector<Column> columns_;
+  const size_t max_record_bytes_;
+  const bool stops_when_full_;
+  size_t null_row_bytes_ = 0;  // What a row takes at least, once its columns have caught up.
+  uint32_t items_ = 0;
+  size_t unmeasured_bytes_ = 0;  // Of the messages since the last measurement.
+  size_t measured_bytes_ = 0;    // Of the batch at that time.
+  bool is_too_large_ = false;    // The current message is past the limit.
   size_t rows_ = 0;
   bool tolerant_;
   bool tolerated_field_ = false;

@@ -7,13 +7,12 @@
 #include "connectors/jdbc/jdbc.h"
 #include "connectors/support/reader_support.h"
 #include "connectors/support/stored_state.h"
+#include "core/data/batch_size.h"
 
 namespace millrace::connectors {
 namespace {
 
 using jdbc::ScanRequest;
-
-constexpr size_t kBatchBytes = 1 << 20;
 
 using Origin = pb::JdbcSourceState::Origin;
 

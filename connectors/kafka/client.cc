@@ -82,6 +82,18 @@ void AddTlsStores(const TlsStores& stores, OptionMap& settings) {
 struct Client::Reports {
   explicit Reports(const KafkaProperties& properties) : brokers(properties.brokers), credentials(properties.login) {}
 
+  static rd_kafka_resp_err_t OnNew(rd_kafka_t* client, const rd_kafka_conf_t*, void* reports, char*, size_t) {
+    return rd_kafka_interceptor_add_on_response_received(client, "millrace", OnResponse, reports);
+  }
+
+  // Called on the library's threads.
+  static rd_kafka_resp_err_t OnResponse(rd_kafka_t*, int, const char*, int32_t, int16_t api, int16_t, int32_t,
+                                        size_t bytes, int64_t, rd_kafka_resp_err_t, void* reports) {
+    constexpr int16_t kFetchApi = 1;
+    if (api == kFetchApi) static_cast<Reports*>(reports)->fetched_bytes += bytes;
+    return RD_KAFKA_RESP_ERR_NO_ERROR;
+  }
+
   static void OnError(rd_kafka_t* handle, int number, const char* reason, void* opaque) {
     Reports& self = *static_cast<Reports*>(opaque);
     const auto code = static_cast<rd_kafka_resp_err_t>(number);
@@ -140,6 +152,7 @@ struct Client::Reports {
   Credentials credentials;
   bool has_connected = false;
   SteadyTime next_warning;
+  std::atomic<size_t> fetched_bytes = 0;
   SteadyTime next_check = SteadyTime::Never();  // When to check a lost connection again.
   std::string last_reason;
   std::optional<Error> failure;
@@ -179,6 +192,8 @@ Client::Client(rd_kafka_type_t type, const KafkaProperties& properties, OptionMa
   rd_kafka_conf_set_opaque(conf.get(), reports_.get());
   rd_kafka_conf_set_log_cb(conf.get(), Log);
   rd_kafka_conf_set_error_cb(conf.get(), Reports::OnError);
+  if (type == RD_KAFKA_CONSUMER)
+    rd_kafka_conf_interceptor_add_on_new(conf.get(), "millrace", Reports::OnNew, reports_.get());
   if (type == RD_KAFKA_PRODUCER) rd_kafka_conf_set_dr_msg_cb(conf.get(), Reports::OnDelivery);
   reports_->credentials.ShareTickets(conf.get());
   const bool uses_tokens = reports_->credentials.uses_tokens();
@@ -213,6 +228,8 @@ Client::~Client() {
 }
 
 const std::string& Client::brokers() const { return reports_->brokers; }
+
+size_t Client::TakeFetchedBytes() { return reports_->fetched_bytes.exchange(0); }
 
 bool Client::is_cut_off() const { return reports_->next_check != SteadyTime::Never(); }
 

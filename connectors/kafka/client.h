@@ -67,6 +67,8 @@ class Client {
 
   // Handles reports from the library's threads, and throws if one is of a failure that the library cannot get over.
   void Serve(Millis max_wait = 0ms);
+  // The size of the responses to fetches since the last call.
+  size_t TakeFetchedBytes();
   // Whether the connection to every broker has been lost, and none is known to be back.
   bool is_cut_off() const;
   // The library does not tell when a broker is back. This asks, now and then, and waits half a second at most.

@@ -86,7 +86,11 @@ class SocketSource final : public SourceReader {
   SocketSource(const SocketTable& table, const TableScan& scan, const ConnectorContext& context, bool restarted,
                bool finished)
       : delimiter_(table.delimiter),
-        decoder_(MakeDecoder(table.format, {.columns = scan.columns, .metadata = scan.metadata})),
+        max_record_bytes_(context.max_record_bytes),
+        decoder_(MakeDecoder(table.format, {.columns = scan.columns,
+                                            .metadata = scan.metadata,
+                                            .max_record_bytes = context.max_record_bytes,
+                                            .stops_when_full = true})),
         bad_records_(table.bad_records, context),
         closed_(finished) {
     origin_.set_hostname(table.hostname);
@@ -114,7 +118,11 @@ class SocketSource final : public SourceReader {
                            .value = messages_[index]},
                           error);
     }
-    earlier_messages_ += messages_.size();
+    earlier_messages_ += decoded.ends.size();
+    if (decoded.ends.size() < messages_.size()) {
+      taken_ = messages_[decoded.ends.size()].data() - received_.data();
+      searched_ = taken_;
+    }
     return {.changes = std::move(decoded.changes), .bad_records = decoded.BadRecords(), .finished = Finished()};
   }
 
@@ -133,11 +141,11 @@ class SocketSource final : public SourceReader {
 
   void ReadSocket(Millis max_wait) {
     const size_t kept = received_.size() - taken_;
-    if (kept > kMaxRecordBytes) {
+    if (kept > max_record_bytes_) {
       throw Error(
           Fault::kData,
-          fmt::format("{} sent more than {} MiB without a delimiter", socket_->address(), kMaxRecordBytes >> 20),
-          "set 'byte-delimiter' to the byte that ends a message");
+          fmt::format("{} sent more than {} MiB without a delimiter", socket_->address(), max_record_bytes_ >> 20),
+          fmt::format("set 'byte-delimiter' to the byte that ends a message{}", HowToRaise(max_record_bytes_)));
     }
     if (taken_ > 0) std::memmove(received_.data(), received_.data() + taken_, kept);
     received_.Resize(kept);
@@ -159,6 +167,7 @@ class SocketSource final : public SourceReader {
 
   pb::SocketSourceState::Origin origin_;
   const char delimiter_;
+  const size_t max_record_bytes_;
   std::unique_ptr<Decoder> decoder_;
   BadRecords bad_records_;
   std::optional<Socket> socket_;

@@ -121,6 +121,11 @@ void Job::HandleTaskEvent(pb::WorkerMessage::TaskEvent& event, uint32_t attempt)
   if (event.has_started()) Handle({event::TaskStarted{task}, attempt});
   if (event.has_to_coordinator())
     coordinators_.Receive(event.stage(), event.subtask(), std::move(*event.mutable_to_coordinator()));
+  if (event.has_alignment() && !slots_.empty()) {
+    for (pb::ManagerMessage::ToReader& answer : alignment_.Handle(event)) SendToReader(std::move(answer));
+  }
+  if (event.has_busy_after_checkpoint())
+    Handle({event::TaskBusy{CheckpointId(event.busy_after_checkpoint())}, attempt});
   if (event.has_input_ended()) Handle({event::InputEnded{task}, attempt});
   if (event.has_published_final()) Handle({event::Published{task}, attempt});
   if (event.has_published()) {
@@ -329,6 +334,7 @@ void Job::Deploy() {
   acknowledgements_.clear();
   committing_.reset();
   publication_ = PublicationTracker(CountTasks(definition_.graph()));
+  alignment_ = {};
   monitor_.Deployed(definition_.graph(), slots_);
   if (results_) results_->Rewind(CheckpointId(newest_.checkpoint_id()));
   for (auto& [worker, deployment] : MakeDeployments(definition_, slots_, newest_)) {

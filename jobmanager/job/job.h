@@ -13,6 +13,7 @@
 #include "jobmanager/job/result_buffer.h"
 #include "jobmanager/job/sink_committers.h"
 #include "jobmanager/job/source_coordinators.h"
+#include "jobmanager/job/watermark_alignment.h"
 #include "jobmanager/lifecycle/job_lifecycle.h"
 #include "jobmanager/lifecycle/publication_tracker.h"
 #include "jobmanager/monitor/job_monitor.h"
@@ -116,6 +117,7 @@ class Job {
   SourceCoordinators::Snapshots coordinator_snapshots_;  // Of the checkpoint under way.
   std::optional<pb::Manifest> committing_;               // Of the checkpoint under way, once its write has been tried.
   PublicationTracker publication_;
+  WatermarkAlignment alignment_;
   SteadyTime triggered_at_;
   bool had_input_ended_at_trigger_ = false;
 

@@ -28,6 +28,10 @@ std::optional<CheckpointCoordinator::Checkpoint> CheckpointCoordinator::Begin(St
   return pending_;
 }
 
+void CheckpointCoordinator::NoteBusyTask(CheckpointId last_taken, SteadyTime now) {
+  if (pending_ && last_taken < pending_->id) times_out_at_ = now + policy_.timeout;
+}
+
 bool CheckpointCoordinator::Acknowledge(TaskIndex task, CheckpointId id) {
   return pending_ && pending_->id == id && acknowledged_.insert(task).second && IsAcknowledgedByAll();
 }

@@ -43,6 +43,8 @@ class CheckpointCoordinator {
 
   // The checkpoint to trigger now, if one is due.
   std::optional<Checkpoint> Begin(SteadyTime now);
+  // A task is getting on with long work. If the checkpoint under way has yet to reach it, the timeout starts anew.
+  void NoteBusyTask(CheckpointId last_taken, SteadyTime now);
   // Returns true once for each checkpoint, when its last task has acknowledged it.
   bool Acknowledge(TaskIndex task, CheckpointId id);
   // Returns the checkpoint under way, if it is the one that has been committed.

@@ -73,6 +73,10 @@ void JobLifecycle::On(const event::TaskStarted& started) {
   checkpoints_.emplace(options_.checkpoints, tasks_, restored_, now_);
 }
 
+void JobLifecycle::On(const event::TaskBusy& busy) {
+  if (checkpoints_) checkpoints_->NoteBusyTask(busy.last_taken, now_);
+}
+
 void JobLifecycle::On(const event::InputEnded& ended) {
   if (IsActive()) ended_.insert(ended.task);
 }

@@ -41,6 +41,10 @@ struct TaskStarted {
 struct InputEnded {
   TaskIndex task = 0;
 };
+// A task is getting on with long work, such as a burst of timers.
+struct TaskBusy {
+  CheckpointId last_taken;
+};
 struct Acknowledged {
   TaskIndex task = 0;
   CheckpointId id;
@@ -99,7 +103,7 @@ struct JobEvent {
                event::InputEnded, event::Acknowledged, event::Committed, event::WriteFailed, event::Published,
                event::Failed, event::WorkerStopped, event::WorkerLost, event::WorkerLeaving, event::CheckpointWanted,
                event::Rescale, event::TakeSavepoint, event::SavepointFolderChecked, event::SavepointWritten,
-               event::Cancel>
+               event::Cancel, event::TaskBusy>
       what;
   std::optional<uint32_t> attempt;  // Given by all that comes from tasks or storage.
 };
@@ -220,6 +224,7 @@ class JobLifecycle {
   void On(const event::Claimed& claimed);
   void On(const event::TaskStarted& started);
   void On(const event::InputEnded& ended);
+  void On(const event::TaskBusy& busy);
   void On(const event::Acknowledged& acknowledged);
   void On(const event::Committed& committed);
   void On(const event::WriteFailed& failed);

@@ -18,6 +18,7 @@ using WindowKind = Window::Kind;
 
 // Bounds must stay within what a timestamp can hold.
 constexpr int64_t kLongestWindow = int64_t{10'000} * 366 * 86'400'000;
+constexpr int64_t kMostWindowsPerRow = 1'000'000;
 
 struct WindowForm {
   std::string_view name;
@@ -67,6 +68,13 @@ Window BindShape(const WindowForm& form, std::span<const ast::Expr* const> lengt
   if (form.kind == WindowKind::kTumble) window.step = window.size;
   if (form.kind == WindowKind::kCumulate && window.size % window.step != 0) {
     Reject(lengths[1]->span, "the size of a cumulating window must be a multiple of its step");
+  }
+  const int64_t windows_per_row = window.step > 0 ? (window.size + window.step - 1) / window.step : 1;
+  if (windows_per_row > kMostWindowsPerRow) {
+    Reject(lengths[0]->span,
+           fmt::format("{} would put a row into {} windows, and the limit is {}", form.name, windows_per_row,
+                       kMostWindowsPerRow),
+           fmt::format("make its {} longer, or its SIZE shorter", form.lengths[0]));
   }
   return window;
 }

@@ -163,6 +163,8 @@ size_t EntryMap::Remeasure(Entry& entry) {
   return change;
 }
 
+size_t EntryMap::size() const { return set_->entries.size(); }
+
 size_t EntryMap::BytesOf(const Entry& entry) const {
   return kBytesBesideEntry + sizeof(Entry) + value_size_ + entry.key_size_ + entry.heap_bytes_;
 }

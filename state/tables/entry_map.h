@@ -95,6 +95,7 @@ class EntryMap {
   size_t Remeasure(Entry& entry);
   size_t BytesOf(const Entry& entry) const;
   size_t bytes() const { return bytes_; }
+  size_t size() const;
 
  private:
   struct Set;

@@ -1,6 +1,6 @@
 #include "state/tables/entry_table.h"
 
-#include "core/data/change_batch.h"
+#include "core/data/batch_size.h"
 #include "state/keyed_store.h"
 
 namespace millrace {
@@ -15,7 +15,10 @@ void EntryTable::Probe(const EncodedRows& keys, std::vector<Entry*>& entries, st
     CheckOwned(entries[row]->group_);
     if (MayBeStored(entries[row]->group_, keys[row])) misses.push_back(entries[row]);
   }
+  const size_t bytes_before = map_.bytes();
   if (!misses.empty()) Load(misses);
+  const size_t loaded_per_key = (map_.bytes() - bytes_before) / std::max<size_t>(keys.size(), 1);
+  loaded_bytes_per_key_ = std::max({loaded_per_key, loaded_bytes_per_key_ / 2, evicted_entry_bytes_});
   for (Entry* entry : entries) entry->last_used_ = epoch();
   if (ttl() > 0ms) {
     for (Entry* entry : entries) {
@@ -64,9 +67,16 @@ void EntryTable::Scan(const std::function<void(std::span<Entry* const>)>& visit)
     return;
   }
   std::vector<Entry*> entries;
+  size_t bytes = 0;
   map_.RemoveIf([&](Entry& entry) {
-    if (entry.exists_ && !IsExpired(entry.written_)) entries.push_back(&entry);
-    if (entries.size() == kBatchRows) visit(std::exchange(entries, {}));
+    CountScanned();
+    if (!entry.exists_ || IsExpired(entry.written_)) return false;
+    entries.push_back(&entry);
+    bytes += map_.BytesOf(entry);
+    if (entries.size() == kBatchRows || bytes >= kBatchBytes) {
+      visit(std::exchange(entries, {}));
+      bytes = 0;
+    }
     return false;
   });
   if (!entries.empty()) visit(entries);
@@ -81,8 +91,10 @@ void EntryTable::ScanDatabase(const std::function<void(std::span<Entry* const>)>
     while (row->Valid()) {
       EncodedRows keys;
       EncodedRows values;
-      for (; row->Valid() && keys.size() < kBatchRows; row->Next()) {
+      for (size_t bytes = 0; row->Valid() && keys.size() < kBatchRows && bytes < kBatchBytes; row->Next()) {
+        CountScanned();
         if (IsExpired(StoredValue::Parse(row->value()).written)) continue;
+        bytes += row->key().size() + row->value().size();
         keys.Add(StoredKey::Parse(row->key()).partition);
         values.Add(row->value());
       }
@@ -136,6 +148,10 @@ void EntryTable::DropDead() {
 
 void EntryTable::EvictHalf() {
   CHECK(changes_.size() == 0, "an eviction would lose changes");
+  // A few huge entries say nothing about the others.
+  constexpr size_t kFewestToJudgeBy = 16;
+  if (map_.size() >= kFewestToJudgeBy) evicted_entry_bytes_ = map_.bytes() / map_.size();
+  loaded_bytes_per_key_ = std::max(loaded_bytes_per_key_, evicted_entry_bytes_);
   map_.EvictHalf(epoch());
   is_complete_ = false;
   cached_bytes_ = map_.bytes();

@@ -15,7 +15,7 @@ namespace millrace {
 // Keys with one value each, read and written a batch at a time. The cache holds a value in the form that the operator
 // works on, and the codec turns it into bytes only when it goes to the database.
 //
-// An Entry stays where it is until the operator's next Flush, or until this table is scanned.
+// An Entry stays where it is until the operator's next Flush or Yield, or until this table is scanned.
 class EntryTable final : public Table {
  public:
   // The codec must outlive the table.
@@ -29,8 +29,8 @@ class EntryTable final : public Table {
   void Put(Entry& entry) {
     entry.written_ = WriteTime();
     entry.exists_ = true;
-    MarkChanged(entry);
     if (map_.owns_memory()) cached_bytes_ += map_.Remeasure(entry);
+    MarkChanged(entry);
   }
   // As Put, but the entry does not expire by the table's TTL.
   void PutForEver(Entry& entry) {
@@ -46,8 +46,10 @@ class EntryTable final : public Table {
  private:
   void MarkChanged(Entry& entry) {
     CheckHandle(entry.last_used_);
-    if (!entry.is_changed_) changes_.Add(entry);
+    if (entry.is_changed_) return;
     entry.is_changed_ = true;
+    changes_.Add(entry);
+    changed_bytes_ += size_t{entry.key_size_} + entry.heap_bytes_;
   }
   void Load(std::span<Entry*> entries);
   void LoadValue(std::string_view stored, Entry& entry, EntryMap& owner);
@@ -61,6 +63,7 @@ class EntryTable final : public Table {
   const EntryCodec& codec_;
   EntryMap map_;
   ChangeList<Entry> changes_;
+  size_t evicted_entry_bytes_ = 0;  // The mean size of an entry at the last eviction.
 };
 
 }  // namespace millrace

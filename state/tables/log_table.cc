@@ -6,7 +6,8 @@ namespace millrace {
 namespace {
 
 constexpr size_t kLargestLoadedLog = 1 << 20;
-constexpr size_t kLargestPreload = 4 << 20;
+// Scans count a chunk as so many rows.
+constexpr size_t kRowsPerChunk = 16;
 // Reading a log is slow once it is scattered over more small chunks than this.
 constexpr size_t kChunksWorthPacking = 8;
 
@@ -100,6 +101,7 @@ void LogTable::Append(const EncodedRows& keys, const EncodedRows& records, RowLi
       if (next[i] != kNoRow && chunk.size() < kChunkBytes) continue;
       entry->As<Log>().Add(chunk.view(), WriteTime(), false);
       unsaved_bytes_ += chunk.size();
+      changed_bytes_ += chunk.size();
       chunk.Clear();
     }
     CheckOwned(entry->group_);
@@ -125,8 +127,7 @@ void LogTable::Find(const EncodedRows& keys, std::vector<Entry*>& logs) {
   }
   // In stored order, neighbours share the files and the blocks of indexes that the cursor has open.
   std::ranges::sort(partial, IsStoredBefore);
-  const size_t limit = cached_bytes_ + kLargestPreload;
-  for (size_t i = 0; i < partial.size() && cached_bytes_ < limit; ++i) TryLoad(*partial[i]);
+  for (Entry* entry : partial) TryLoad(*entry);
 }
 
 Buffer LogTable::PrefixOf(const Entry& entry) const {
@@ -137,7 +138,7 @@ Buffer LogTable::PrefixOf(const Entry& entry) const {
 
 void LogTable::TryLoad(Entry& entry) {
   Log& log = entry.As<Log>();
-  if (log.cached != Log::Cached::kSome) return;
+  if (log.cached != Log::Cached::kSome || !MayLoadAhead()) return;
   Log whole;
   for (const auto row = store().database().ScanPartition(PrefixOf(entry).view(), ""); row->Valid(); row->Next()) {
     const StoredValue value = StoredValue::Parse(row->value());
@@ -152,6 +153,7 @@ void LogTable::TryLoad(Entry& entry) {
   while (*oldest != nullptr) oldest = &(*oldest)->earlier;
   *oldest = std::exchange(whole.newest, nullptr);
   log.bytes += whole.bytes;
+  CountLoadedAhead(whole.bytes);
   Remeasure(entry);
 }
 
@@ -186,11 +188,13 @@ void LogTable::Scan(Entry& entry, absl::FunctionRef<void(std::string_view)> visi
   if (log.cached != Log::Cached::kWhole) {
     for (const auto row = store().database().ScanPartition(PrefixOf(entry).view(), ""); row->Valid(); row->Next()) {
       const StoredValue value = StoredValue::Parse(row->value());
+      CountScanned(kRowsPerChunk);
       if (!IsExpired(value.written)) visit(value.bytes);
     }
   }
   ListChunks(log, false);
   for (const Chunk* chunk : listed_) {
+    CountScanned(kRowsPerChunk);
     if (!IsExpired(chunk->written)) visit(chunk->view());
   }
   if (ttl() > 0ms || listed_.size() < kChunksWorthPacking + 4 * log.bytes / kChunkBytes) return;

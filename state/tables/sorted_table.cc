@@ -13,7 +13,9 @@ namespace {
 constexpr size_t kLargestLoadedPartition = 1 << 20;
 // What a cached row and a cached partition take besides their bytes.
 constexpr size_t kRowOverhead = 120;
-constexpr size_t kPartitionOverhead = 160;
+constexpr size_t kPartitionOverhead = 192;
+constexpr size_t kDeadRowsWorthAFloor = 16;
+constexpr uint32_t kEpochsToKeepAFloor = 1024;
 
 struct CachedRow {
   std::string value;
@@ -53,6 +55,9 @@ class SortedTable::Partition {
   uint32_t last_used = 0;
   size_t bytes = 0;
   CachedRows rows;
+  // No row before this key exists. A large partition that is used as a queue begins with ever more tombstones, in the
+  // cache and in RocksDB, and a scan that began before the floor would walk over all of them each time.
+  std::string floor;
 };
 
 struct SortedTable::Cache {
@@ -113,7 +118,7 @@ void SortedTable::CheckUsable(const Partition& partition) const {
 std::optional<std::string_view> SortedTable::Get(Partition& partition, std::string_view sort_key) {
   CheckUsable(partition);
   auto row = partition.rows.find(sort_key);
-  if (row == partition.rows.end() && partition.cached == Partition::Cached::kSome) {
+  if (row == partition.rows.end() && partition.cached == Partition::Cached::kSome && MayLoadAhead()) {
     TryLoad(partition);
     row = partition.rows.find(sort_key);
   }
@@ -143,6 +148,8 @@ void SortedTable::Put(Partition& partition, std::string_view sort_key, std::stri
   const size_t capacity = row.value.capacity();
   row.value = value;
   Account(partition, row.value.capacity() - capacity);
+  changed_bytes_ += sort_key.size() + value.size();
+  if (sort_key < partition.floor) partition.floor = sort_key;
   row.written = WriteTime();
   row.exists = true;
   cache_->changed_rows += !std::exchange(row.is_changed, true);
@@ -156,7 +163,11 @@ void SortedTable::Erase(Partition& partition, std::string_view sort_key) {
   const bool may_be_stored = is_cached ? found->second.may_be_stored : partition.cached != Partition::Cached::kWhole;
   if (may_be_stored) {
     Put(partition, sort_key, {});
-    partition.rows.find(sort_key)->second.exists = false;
+    CachedRow& tombstone = partition.rows.find(sort_key)->second;
+    const size_t capacity = tombstone.value.capacity();
+    tombstone.exists = false;
+    tombstone.value.shrink_to_fit();
+    Account(partition, tombstone.value.capacity() - capacity);
   } else if (is_cached) {
     Account(partition, -BytesOf(*found));
     partition.rows.erase(found);
@@ -167,14 +178,34 @@ void SortedTable::Scan(Partition& partition, std::string_view from, Visitor visi
   CheckUsable(partition);
   is_scanning_ = true;
   const absl::Cleanup end_scan = [this] { is_scanning_ = false; };
-  if (partition.cached == Partition::Cached::kSome) TryLoad(partition);
-  if (partition.cached != Partition::Cached::kWhole) {
-    ScanMerged(partition, from, visit);
+  if (partition.cached == Partition::Cached::kSome && MayLoadAhead()) TryLoad(partition);
+  if (partition.cached == Partition::Cached::kWhole) {
+    ScanCached(partition, from, visit);
     return;
   }
-  for (auto row = partition.rows.lower_bound(from); row != partition.rows.end(); ++row) {
-    if (row->second.exists && !IsExpired(row->second.written) && !visit(row->first, row->second.value)) return;
+  bool finds_floor = from <= partition.floor && partition.cached == Partition::Cached::kSomeOfMany;
+  ScanMerged(partition, std::max<std::string_view>(from, partition.floor),
+             [&](std::string_view sort_key, std::string_view value) {
+               if (std::exchange(finds_floor, false)) partition.floor = sort_key;
+               return visit(sort_key, value);
+             });
+}
+
+void SortedTable::ScanCached(Partition& partition, std::string_view from, Visitor visit) {
+  const auto is_live = [&](const CachedRow& row) { return row.exists && !IsExpired(row.written); };
+  const bool is_from_floor = from <= partition.floor;
+  auto row = partition.rows.lower_bound(is_from_floor ? std::string_view(partition.floor) : from);
+  size_t dead_rows = 0;
+  for (; row != partition.rows.end() && !is_live(row->second); ++row) ++dead_rows;
+  if (is_from_floor && dead_rows >= kDeadRowsWorthAFloor) partition.floor = std::prev(row)->first;
+  for (; row != partition.rows.end(); ++row) {
+    CountScanned();
+    if (is_live(row->second) && !visit(row->first, row->second.value)) return;
   }
+}
+
+void SortedTable::NoteNoneBefore(Partition& partition, std::string_view sort_key) {
+  if (partition.cached == Partition::Cached::kSome && sort_key > partition.floor) partition.floor = sort_key;
 }
 
 std::optional<SortedTable::Row> SortedTable::First(Partition& partition, std::string_view from) {
@@ -191,6 +222,7 @@ void SortedTable::ScanMerged(Partition& partition, std::string_view from, Visito
   const auto stored = store().database().ScanPartition(prefix.view(), from);
   auto cached = partition.rows.lower_bound(from);
   while (stored->Valid() || cached != partition.rows.end()) {
+    CountScanned();
     const std::string_view stored_key = stored->Valid() ? stored->key().substr(prefix.size()) : "";
     if (cached != partition.rows.end() && (!stored->Valid() || cached->first <= stored_key)) {
       if (stored->Valid() && cached->first == stored_key) stored->Next();
@@ -208,6 +240,7 @@ void SortedTable::ScanAll(absl::FunctionRef<void(std::string_view, std::string_v
   if (is_complete_) {
     for (const auto& partition : cache_->partitions) {
       for (const auto& [key, row] : partition->rows) {
+        CountScanned();
         if (row.exists && !IsExpired(row.written)) visit(key, row.value);
       }
     }
@@ -219,6 +252,7 @@ void SortedTable::ScanAll(absl::FunctionRef<void(std::string_view, std::string_v
     AppendTablePrefix(group, id(), prefix);
     for (const auto row = store().database().Scan(prefix.view()); row->Valid(); row->Next()) {
       const StoredValue value = StoredValue::Parse(row->value());
+      CountScanned();
       if (!IsExpired(value.written)) visit(StoredKey::Parse(row->key()).sort, value.bytes);
     }
   }
@@ -226,15 +260,17 @@ void SortedTable::ScanAll(absl::FunctionRef<void(std::string_view, std::string_v
 
 void SortedTable::TryLoad(Partition& partition) {
   const Buffer prefix = PrefixOf(partition);
-  const auto stored = store().database().ScanPartition(prefix.view(), "");
+  const auto stored = store().database().ScanPartition(prefix.view(), partition.floor);
   if (!stored->Valid()) stored_.NoteAbsence(partition.group(), id());
-  for (size_t loaded = 0; stored->Valid() && loaded < kLargestLoadedPartition; stored->Next()) {
+  size_t loaded = 0;
+  for (; stored->Valid() && loaded < kLargestLoadedPartition; stored->Next()) {
     const StoredValue value = StoredValue::Parse(stored->value());
     const auto [row, is_new] = partition.rows.emplace(
         stored->key().substr(prefix.size()), CachedRow{std::string(value.bytes), value.written, true, false, true});
     if (is_new) Account(partition, BytesOf(*row));
     loaded += BytesOf(*row);
   }
+  CountLoadedAhead(loaded);
   partition.cached = stored->Valid() ? Partition::Cached::kSomeOfMany : Partition::Cached::kWhole;
 }
 
@@ -290,9 +326,13 @@ void SortedTable::MarkSaved(Partition& partition) {
     if (!row->second.exists) Account(partition, -BytesOf(*row));
     row = row->second.exists ? std::next(row) : partition.rows.erase(row);
   }
-  if (!partition.rows.empty()) return;
+  if (!partition.rows.empty() || IsWorthKeepingEmpty(partition)) return;
   cached_bytes_ -= partition.bytes;
   cache_->partitions.erase(cache_->partitions.find(Cache::Probe{partition.key(), partition.hash}));
+}
+
+bool SortedTable::IsWorthKeepingEmpty(const Partition& partition) const {
+  return !partition.floor.empty() && epoch() - partition.last_used < kEpochsToKeepAFloor;
 }
 
 void SortedTable::DropDead() {
@@ -304,12 +344,15 @@ void SortedTable::DropDead() {
       if (is_expired) Account(*partition, -BytesOf(*row));
       row = is_expired ? partition->rows.erase(row) : std::next(row);
     }
-    if (partition->rows.empty()) {
+    const bool is_dead = partition->rows.empty() && !IsWorthKeepingEmpty(*partition);
+    if (is_dead) {
       cached_bytes_ -= partition->bytes;
+    } else if (partition->rows.empty()) {
+      partition->is_changed = false;
     } else if (partition->is_changed) {
       cache_->changes.Add(*partition);
     }
-    return partition->rows.empty();
+    return is_dead;
   });
   if (cache_->changes.size() == 0) cache_->changed_rows = 0;
 }
@@ -319,9 +362,15 @@ void SortedTable::EvictHalf() {
   AgeHistogram ages;
   for (const auto& partition : cache_->partitions) ages.Add(epoch() - partition->last_used, partition->bytes);
   absl::erase_if(cache_->partitions, [&](const Cache::Owned& partition) {
-    const bool evicts = ages.Evicts(epoch() - partition->last_used, partition->bytes);
-    if (evicts) cached_bytes_ -= partition->bytes;
-    return evicts;
+    if (!ages.Evicts(epoch() - partition->last_used, partition->bytes)) return false;
+    if (!IsWorthKeepingEmpty(*partition)) {
+      cached_bytes_ -= partition->bytes;
+      return true;
+    }
+    Account(*partition, kPartitionOverhead + partition->key().size() - partition->bytes);
+    partition->rows.clear();
+    partition->cached = Partition::Cached::kSome;
+    return false;
   });
   is_complete_ = false;
 }

@@ -14,7 +14,7 @@ namespace millrace {
 // far larger than memory. Writes make no read, and a small partition is read whole and then served from the cache.
 class SortedTable final : public Table {
  public:
-  // A handle, valid until the operator's next Flush.
+  // A handle, valid until the operator's next Flush or Yield.
   class Partition;
   // Returns whether to go on. The views last for the call, which must not use this table.
   using Visitor = absl::FunctionRef<bool(std::string_view sort_key, std::string_view value)>;
@@ -34,6 +34,8 @@ class SortedTable final : public Table {
 
   // Visits the rows whose sort key is `from` or later, in order.
   void Scan(Partition& partition, std::string_view from, Visitor visit);
+  // Tells the table that the partition has no row before this key, which spares it a walk over erased ones.
+  void NoteNoneBefore(Partition& partition, std::string_view sort_key);
   struct Row {
     std::string sort_key;
     std::string value;
@@ -53,7 +55,9 @@ class SortedTable final : public Table {
   void Account(Partition& partition, size_t added_bytes);
   Buffer PrefixOf(const Partition& partition) const;
   void TryLoad(Partition& partition);
+  void ScanCached(Partition& partition, std::string_view from, Visitor visit);
   void ScanMerged(Partition& partition, std::string_view from, Visitor visit);
+  bool IsWorthKeepingEmpty(const Partition& partition) const;
 
   size_t ChangedKeys() const override;
   void WriteChanges(KeyGroup group, Database::RunWriter& run) override;

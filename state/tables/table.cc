@@ -19,6 +19,15 @@ Table::Table(KeyedStore& store, TableSpec spec)
 
 Table::~Table() { store_.Detach(*this); }
 
+bool Table::MayLoadAhead() const { return store_.unchecked_loaded_bytes_ < store_.buffer_bytes(); }
+
+void Table::CountLoadedAhead(size_t bytes) { store_.unchecked_loaded_bytes_ += bytes; }
+
+void Table::NoteScanProgress() {
+  scanned_rows_ = 0;
+  store_.NoteProgress();
+}
+
 bool AgeHistogram::Evicts(uint32_t age, size_t bytes) {
   if (!std::exchange(is_cut_, true)) {
     // From here on a bucket holds how many of its bytes are still to go.

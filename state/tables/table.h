@@ -30,7 +30,7 @@ class Table {
   // Advances between batches, so that the cache can tell what was used least recently.
   uint32_t epoch() const { return epoch_; }
 
-  // A handle, such as an Entry or a Partition, dies at the store's next Flush or Shrink, which may free it.
+  // A handle, such as an Entry or a Partition, dies at the store's next Flush, Shrink or Yield, which may free it.
   void CheckHandle(uint32_t last_used) const {
     DCHECK(epoch_ - last_used <= epoch_ - first_live_epoch_, "a handle into a table was used after a flush");
   }
@@ -43,14 +43,29 @@ class Table {
     return !is_complete_ && stored_.MayHave(group, partition);
   }
 
+  // A table reads a whole partition ahead of need only so much between two checks of the budget. After that it reads
+  // from the database just what is asked for, and caches none of it.
+  bool MayLoadAhead() const;
+  void CountLoadedAhead(size_t bytes);
+  // Scans count the rows that they visit, so that a long one can be cancelled.
+  void CountScanned(size_t rows = 1) {
+    scanned_rows_ += rows;
+    if (scanned_rows_ >= kRowsPerProgress) NoteScanProgress();
+  }
+
   // Whether the cache holds every row, so that a miss means absent. That is so until a restore or an eviction.
   bool is_complete_;
   size_t cached_bytes_ = 0;
+  size_t changed_bytes_ = 0;         // An upper bound on what has been written since the last flush.
+  size_t loaded_bytes_per_key_ = 0;  // What a probe is expected to read from the database for each key.
   StoredPartitions stored_;
 
  private:
   friend class KeyedStore;
 
+  static constexpr size_t kRowsPerProgress = 4096;
+
+  void NoteScanProgress();
   void EndHandles() { first_live_epoch_ = ++epoch_; }
 
   // About how many keys WriteChanges will write.
@@ -68,6 +83,7 @@ class Table {
   Millis ttl_;
   TableId id_ = 0;
   WallTime now_;
+  size_t scanned_rows_ = 0;
   uint32_t epoch_ = 0;
   uint32_t first_live_epoch_ = 0;  // Handles from earlier epochs are dead.
 };

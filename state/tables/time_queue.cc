@@ -3,14 +3,13 @@
 #include <algorithm>
 #include <optional>
 
-#include "core/data/change_batch.h"
+#include "core/data/batch_size.h"
 #include "state/keyed_store.h"
 
 namespace millrace {
 namespace {
 
 constexpr uint64_t kSignBit = uint64_t{1} << 63;
-constexpr size_t kLargestTakeBytes = 4 << 20;
 
 using DueOrder = std::pair<int64_t, std::string_view>;
 
@@ -25,7 +24,10 @@ DueOrder Parse(std::string_view sort_key) {
 }  // namespace
 
 TimeQueue::TimeQueue(KeyedStore& store, TableSpec spec)
-    : table_(store, std::move(spec)), first_group_(store.range().begin), heads_(store.range().end - first_group_) {}
+    : store_(store),
+      table_(store, std::move(spec)),
+      first_group_(store.range().begin),
+      heads_(store.range().end - first_group_) {}
 
 void TimeQueue::Put(KeyGroup group, int64_t time, std::string_view key, std::string_view value) {
   table_.Put(PartitionOf(group), SortKey(time, key), value);
@@ -42,6 +44,8 @@ void TimeQueue::Erase(KeyGroup group, int64_t time, std::string_view key) {
 std::vector<TimeQueue::Item> TimeQueue::TakeDue(int64_t until) {
   std::vector<Item> items;
   if (until < earliest_) return items;
+  store_.Yield();
+  const size_t most_items = store_.KeysPerProbe();
   const auto is_due = [&](const Head& head) { return !head.is_empty && head.time <= until; };
   const size_t shares = std::clamp<size_t>(std::count_if(heads_.begin(), heads_.end(), is_due), 1, 32);
 
@@ -50,37 +54,44 @@ std::vector<TimeQueue::Item> TimeQueue::TakeDue(int64_t until) {
     Head& head = heads_[index];
     if (!is_due(head)) continue;
     const auto group = static_cast<KeyGroup>(first_group_ + index);
-    const size_t last = items.size() + kBatchRows / shares;
+    const size_t last = items.size() + std::max<size_t>(std::min(most_items, kBatchRows) / shares, 1);
     size_t bytes = 0;
     head.is_empty = true;
-    table_.Scan(
-        PartitionOf(group), SortKey(head.time, head.key), [&](std::string_view sort_key, std::string_view value) {
-          const auto [time, key] = Parse(sort_key);
-          const bool is_wanted = time <= until && (!bound || DueOrder(time, key) <= DueOrder(bound->time, bound->key));
-          if (is_wanted && items.size() < last && bytes < kLargestTakeBytes / shares) {
-            items.push_back({time, group, std::string(key), std::string(value)});
-            bytes += sort_key.size() + value.size();
-            return true;
-          }
-          head = {false, time, std::string(key)};
-          if (is_wanted) bound = head;
-          return false;
-        });
+    SortedTable::Partition& partition = PartitionOf(group);
+    const std::string_view from = SortKey(head.time, head.key);
+    table_.NoteNoneBefore(partition, from);
+    table_.Scan(partition, from, [&](std::string_view sort_key, std::string_view value) {
+      const auto [time, key] = Parse(sort_key);
+      const bool is_wanted = time <= until && (!bound || DueOrder(time, key) <= DueOrder(bound->time, bound->key));
+      if (is_wanted && items.size() < last && bytes < kBatchBytes / shares) {
+        items.push_back({time, group, std::string(key), std::string(value)});
+        bytes += sort_key.size() + value.size();
+        return true;
+      }
+      head = {false, time, std::string(key)};
+      if (is_wanted) bound = head;
+      return false;
+    });
   }
 
-  // Within a group the items are in order, so the first that is put back is its new head.
   std::erase_if(items, [&](const Item& item) {
     if (!bound || DueOrderOf(item) <= DueOrder(bound->time, bound->key)) return false;
-    Head& head = heads_[item.group - first_group_];
-    if (head.is_empty || DueOrderOf(item) < DueOrder(head.time, head.key)) head = {false, item.time, item.key};
+    PutBack(item);
     return true;
   });
-  for (const Item& item : items) Erase(item.group, item.time, item.key);
   std::sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return DueOrderOf(a) < DueOrderOf(b); });
+  for (; items.size() > most_items; items.pop_back()) PutBack(items.back());
+  for (const Item& item : items) Erase(item.group, item.time, item.key);
 
   earliest_ = INT64_MAX;
   for (const Head& head : heads_) earliest_ = head.is_empty ? earliest_ : std::min(earliest_, head.time);
   return items;
+}
+
+// The item is still in the table, so its group's next scan has only to begin no later than at it.
+void TimeQueue::PutBack(const Item& item) {
+  Head& head = heads_[item.group - first_group_];
+  if (head.is_empty || DueOrderOf(item) < DueOrder(head.time, head.key)) head = {false, item.time, item.key};
 }
 
 SortedTable::Partition& TimeQueue::PartitionOf(KeyGroup group) {

@@ -25,7 +25,8 @@ class TimeQueue {
     std::string value;
   };
   // Removes and returns the first items whose time is at most `until`, by time and then key: a batch or so, and none
-  // only if none is due.
+  // only if none is due. Unless it knows that none is, it first calls KeyedStore::Yield, so the caller must hold no
+  // handle into any table. A loop over it thus stays within the memory budget, and can be cancelled.
   std::vector<Item> TakeDue(int64_t until);
 
   // No item is due before it. INT64_MAX if the queue is known to be empty.
@@ -42,6 +43,9 @@ class TimeQueue {
   SortedTable::Partition& PartitionOf(KeyGroup group);
   std::string_view SortKey(int64_t time, std::string_view key);
 
+  void PutBack(const Item& item);
+
+  KeyedStore& store_;
   SortedTable table_;
   KeyGroup first_group_;
   std::vector<Head> heads_;

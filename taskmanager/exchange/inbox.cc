@@ -1,5 +1,7 @@
 #include "taskmanager/exchange/inbox.h"
 
+#include "core/data/batch_size.h"
+
 namespace millrace {
 
 size_t Inbox::AddChannel(std::function<void(size_t)> give_credit) {
@@ -79,6 +81,7 @@ std::optional<std::variant<Command, Delivery>> Inbox::Take(Millis max_wait) {
   for (; !channel->queue.empty() && rows < kBatchRows / 4; channel->queue.pop_front()) {
     Element& next = channel->queue.front();
     if (next.kind != Element::Kind::kBatch || rows + next.batch.rows > kBatchRows) break;
+    if (cost + next.cost > kBatchBytes) break;
     rows += next.batch.rows;
     cost += next.cost;
     batches.push_back(std::move(next.batch));

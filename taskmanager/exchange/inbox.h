@@ -24,7 +24,8 @@ struct Command {
     kCheckpointComplete,
     kOutputPublished,
     kDrain,
-    kToReader
+    kToReader,
+    kAligned
   };
 
   Kind kind = Kind::kCheckpoint;
@@ -33,6 +34,7 @@ struct Command {
   bool closes_output = false;     // Of a checkpoint, as in its trigger.
   bool withholds_output = false;  // Of a completion, as in its message.
   std::string message;            // From the coordinator of the task's source.
+  Watermark slowest;              // Of kAligned: how far the source's group has come.
 };
 
 struct Delivery {

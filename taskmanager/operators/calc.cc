@@ -1,5 +1,6 @@
 #include <map>
 
+#include "core/data/batch_size.h"
 #include "functions/evaluator.h"
 #include "proto/convert.h"
 #include "proto/operators/basic.pb.h"
@@ -46,12 +47,36 @@ class Project final : public Operator {
  public:
   Project(std::span<const ExprPtr> projections, const EvalContext& eval) : projections_(projections, eval) {}
 
+  // Rows that it widens much are computed a few at a time.
   void Process(Port, const ChangeBatch& batch, Output& out) override {
-    out.Emit({projections_.Evaluate(batch), batch.rows, batch.kinds});
+    if (batch.rows <= sizer_.rows()) {
+      out.Emit(Compute(batch));
+      return;
+    }
+    std::vector<ChangeBatch> results;
+    size_t bytes = 0;
+    for (size_t begin = 0; begin < batch.rows;) {
+      const size_t end = EndOfPieceByRows(batch, begin, sizer_.rows());
+      results.push_back(Compute(batch.Slice(begin, end)));
+      bytes += results.back().ByteSize();
+      begin = end;
+      if (bytes < kBatchBytes && end < batch.rows) continue;
+      const ChangeBatch joined = Concatenate(std::exchange(results, {}));
+      bytes = 0;
+      out.Emit(joined);
+    }
   }
 
  private:
+  ChangeBatch Compute(const ChangeBatch& batch) {
+    ChangeBatch result{projections_.Evaluate(batch), batch.rows, batch.kinds};
+    const size_t bytes = result.ByteSize();
+    sizer_.Observe(batch.rows, bytes > batch.ByteSize() ? bytes : 0);
+    return result;
+  }
+
   Evaluator projections_;
+  BatchSizer sizer_;
 };
 
 class FilterAndProject final : public Operator {

@@ -57,9 +57,13 @@ class Sort final : public Operator {
     if (end_ > kLargestTrackedLimit) return true;
     if (least_keys_.size() == end_) {
       if (end_ == 0 || key >= least_keys_.top()) return false;
+      least_bytes_ -= least_keys_.top().size();
       least_keys_.pop();
     }
+    // With wide keys the list stays short of the limit, and so every row is stored.
+    if (least_bytes_ + key.size() > store_.buffer_bytes()) return true;
     least_keys_.emplace(key);
+    least_bytes_ += key.size();
     return true;
   }
 
@@ -70,6 +74,7 @@ class Sort final : public Operator {
   KeyedStore& store_;
   SortedTable rows_;
   std::priority_queue<std::string> least_keys_;
+  size_t least_bytes_ = 0;
 };
 
 class Limit final : public Operator {

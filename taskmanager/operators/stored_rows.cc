@@ -1,9 +1,9 @@
 #include "taskmanager/operators/stored_rows.h"
 
+#include "core/data/batch_size.h"
+
 namespace millrace {
 namespace {
-
-constexpr size_t kBatchBytes = 1 << 20;
 
 void SkipValue(ByteReader& in, const Type& type) {
   Column discarded(type);

@@ -1,3 +1,4 @@
+#include "core/data/batch_size.h"
 #include "proto/convert.h"
 #include "proto/operators/unnest.pb.h"
 #include "taskmanager/operators/factory.h"
@@ -19,7 +20,10 @@ class Unnest final : public Operator {
     const ChangeBatch kept{batch.Select(kept_), batch.rows, batch.kinds};
     for (uint32_t row = 0; row < batch.rows; ++row) {
       int32_t position = 0;
+      const size_t kept_bytes = BytesOfRow(kept.columns, row);
       const auto repeat = [&](uint32_t element, int64_t copies) {
+        size_t row_bytes = kept_bytes;
+        for (size_t i = 0; i < element_columns_; ++i) row_bytes += BytesOfRow(source.child(i), element);
         for (; copies > 0; --copies) {
           rows_.push_back(row);
           elements_.push_back(element);
@@ -28,7 +32,8 @@ class Unnest final : public Operator {
           } else {
             positions_.Append<int32_t>(++position);
           }
-          if (rows_.size() == kBatchRows) Emit(kept, source, out);
+          bytes_ += row_bytes;
+          if (rows_.size() == kBatchRows || bytes_ >= kBatchBytes) Emit(kept, source, out);
         }
       };
       if (kind_ == TypeKind::kBigInt) {
@@ -51,6 +56,7 @@ class Unnest final : public Operator {
     result.columns.push_back(Share(std::exchange(positions_, Column(Type::Int()))));
     rows_.clear();
     elements_.clear();
+    bytes_ = 0;
     out.Emit(result);
   }
 
@@ -62,6 +68,7 @@ class Unnest final : public Operator {
   std::vector<uint32_t> rows_;
   std::vector<uint32_t> elements_;
   Column positions_{Type::Int()};
+  size_t bytes_ = 0;  // Of the rows that are listed.
 };
 
 }  // namespace

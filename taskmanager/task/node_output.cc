@@ -1,9 +1,24 @@
 #include "taskmanager/task/node_output.h"
 
+#include "core/data/batch_size.h"
+
 namespace millrace {
 
 void NodeOutput::Emit(const ChangeBatch& batch) {
   if (batch.rows == 0) return;
+  if (batch.ByteSize() <= kLargestBatchBytes) {
+    SendPiece(batch);
+    return;
+  }
+  for (size_t begin = 0; begin < batch.rows;) {
+    const size_t end = EndOfPieceByBytes(batch, begin);
+    SendPiece(batch.Slice(begin, end));
+    begin = end;
+  }
+}
+
+void NodeOutput::SendPiece(const ChangeBatch& batch) {
+  progress_.NotePiece();
   counters_.rows_out += batch.rows;
   for (Partitioner& exchange : exchanges_) exchange.Send(batch);
   if (readers_.empty()) return;

@@ -4,6 +4,7 @@
 
 #include "taskmanager/exchange/partitioner.h"
 #include "taskmanager/operators/operator.h"
+#include "taskmanager/task/task_progress.h"
 
 namespace millrace {
 
@@ -19,11 +20,12 @@ class NodeInput {
 // Leads from a node to those that read it, in this task and in others.
 class NodeOutput final : public Output {
  public:
-  explicit NodeOutput(NodeCounters& counters) : counters_(counters) {}
+  NodeOutput(NodeCounters& counters, TaskProgress& progress) : counters_(counters), progress_(progress) {}
 
   void AddReader(NodeInput& reader, size_t input) { readers_.push_back({&reader, input}); }
   void AddExchange(Partitioner partitioner) { exchanges_.push_back(std::move(partitioner)); }
 
+  // Cuts a batch that is too large, and throws TaskStopped once the task has been stopped.
   void Emit(const ChangeBatch& batch) override;
   // Passes on what is news: a later watermark, or a change between idle and active.
   void SetTime(Watermark watermark, bool is_idle);
@@ -36,9 +38,11 @@ class NodeOutput final : public Output {
     size_t input;
   };
 
+  void SendPiece(const ChangeBatch& batch);
   void Send(const Element& element);
 
   NodeCounters& counters_;
+  TaskProgress& progress_;
   std::vector<Reader> readers_;
   std::vector<Partitioner> exchanges_;
   Watermark watermark_ = kNoWatermark;

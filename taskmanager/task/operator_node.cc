@@ -4,6 +4,7 @@
 
 #include "core/check.h"
 #include "core/data/batch_checks.h"
+#include "core/data/batch_size.h"
 #include "core/log.h"
 #include "core/time/datetime.h"
 #include "proto/convert.h"
@@ -47,6 +48,10 @@ void OperatorNode::RestoreStore() {
   const Subtask subtask = connector_.subtask;
   store_ = std::make_unique<KeyedStore>(fmt::format("{}/{}-{}", attempt_.state_directory, index_, subtask.index),
                                         attempt_.key_groups, subtask, attempt_.budget, node_.state().tables());
+  store_->WatchProgress([this] {
+    counters_.cached_state_bytes.Set(store_->cached_bytes());
+    progress_.NotePiece();
+  });
   const std::vector<const pb::NodeSnapshot*> snapshots = RestoredSnapshots();
   std::vector<const pb::KeyedSnapshot*> keyed;
   std::optional<Watermark> watermark;
@@ -73,10 +78,7 @@ void OperatorNode::Accept(size_t input, const Element& element) {
       CHECK(!has_ended(), "a batch has come after the end of input");
       if (kDebugChecks) CheckBatch(element.batch, context_->inputs[ports_[input]]);
       meter_.Count(ports_[input], element.batch);
-      operator_->Process(ports_[input], element.batch, output_);
-      if (!has_late_rows_ && counters_.late_rows.get() > 0) LogFirstLateRow();
-      // An operator before this one may emit any number of batches before the task's next tick.
-      if (store_->IsOverBudget()) Tick(WallTime::Now());
+      Process(ports_[input], element.batch);
       break;
     case Element::Kind::kWatermark:
       watermarks_.Advance(input, element.watermark);
@@ -92,6 +94,26 @@ void OperatorNode::Accept(size_t input, const Element& element) {
     case Element::Kind::kBarrier:
       break;
   }
+}
+
+// Narrow rows may have wide state, so a batch is cut to as many rows as the store can load the entries of.
+void OperatorNode::Process(Port port, const ChangeBatch& batch) {
+  for (size_t begin = 0; begin < batch.rows;) {
+    const size_t end = EndOfPieceByRows(batch, begin, store_->KeysPerProbe());
+    if (end - begin == batch.rows) {
+      ProcessPiece(port, batch);
+    } else {
+      ProcessPiece(port, batch.Slice(begin, end));
+    }
+    begin = end;
+  }
+}
+
+void OperatorNode::ProcessPiece(Port port, const ChangeBatch& piece) {
+  operator_->Process(port, piece, output_);
+  if (!has_late_rows_ && counters_.late_rows.get() > 0) LogFirstLateRow();
+  // An operator before this one may emit any number of batches before the task's next tick.
+  if (store_->IsOverBudget()) Tick(WallTime::Now());
 }
 
 void OperatorNode::LogFirstLateRow() {

@@ -33,6 +33,8 @@ class OperatorNode final : public RunningNode, public NodeInput {
 
  private:
   void RestoreStore();
+  void Process(Port port, const ChangeBatch& batch);
+  void ProcessPiece(Port port, const ChangeBatch& piece);
   void LogFirstLateRow();
   void MergeTime();
   void EndInput();

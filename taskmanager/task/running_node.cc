@@ -2,10 +2,11 @@
 
 namespace millrace {
 
-RunningNode::RunningNode(const AttemptContext& attempt, uint32_t index, uint32_t subtask)
+RunningNode::RunningNode(const AttemptContext& attempt, uint32_t index, uint32_t subtask, TaskProgress& progress)
     : attempt_(attempt),
       index_(index),
       node_(attempt.graph().nodes(static_cast<int>(index))),
+      progress_(progress),
       connector_(attempt.connector),
       eval_{.zone = attempt.connector.zone} {
   connector_.operator_id = node_.id();

@@ -14,7 +14,7 @@ namespace millrace {
 // to its task's thread.
 class RunningNode {
  public:
-  RunningNode(const AttemptContext& attempt, uint32_t index, uint32_t subtask);
+  RunningNode(const AttemptContext& attempt, uint32_t index, uint32_t subtask, TaskProgress& progress);
   virtual ~RunningNode() = default;
 
   NodeOutput& output() { return output_; }
@@ -50,10 +50,11 @@ class RunningNode {
   const AttemptContext& attempt_;
   const uint32_t index_;
   const pb::Node& node_;
+  TaskProgress& progress_;
   ConnectorContext connector_;
   EvalContext eval_;
   NodeCounters counters_;
-  NodeOutput output_{counters_};
+  NodeOutput output_{counters_, progress_};
 
  private:
   const SteadyTime created_ = SteadyTime::Now();

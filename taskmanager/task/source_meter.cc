@@ -25,7 +25,7 @@ void SourceMeter::Count(const SourceBatch& batch) {
   }
 }
 
-void SourceMeter::Publish(const SourceReader& reader, const WatermarkMerger* watermarks) {
+void SourceMeter::Publish(const SourceReader& reader, const WatermarkMerger* watermarks, bool is_held_back) {
   const std::vector<SplitStatus> statuses = reader.Splits();
   const SourceProgress progress = reader.Progress();
   splits_.resize(std::max(splits_.size(), statuses.size()));
@@ -40,7 +40,7 @@ void SourceMeter::Publish(const SourceReader& reader, const WatermarkMerger* wat
     split.set_rows(counted.rows);
     split.set_silent_millis((now - counted.last_heard).count());
     split.set_is_finished(statuses[i].finished);
-    split.set_is_held_back(statuses[i].held_back);
+    split.set_is_held_back(is_held_back || statuses[i].held_back);
     if (watermarks == nullptr || i >= watermarks->size()) continue;
     if (watermarks->Of(i) != kNoWatermark) split.set_watermark(watermarks->Of(i).millis());
     split.set_is_idle(watermarks->IsIdle(i));

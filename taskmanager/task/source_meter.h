@@ -15,7 +15,7 @@ class SourceMeter {
  public:
   void Count(const SourceBatch& batch);
   // Makes what the reader says now visible to AddTo. `watermarks` is null if the source has none.
-  void Publish(const SourceReader& reader, const WatermarkMerger* watermarks);
+  void Publish(const SourceReader& reader, const WatermarkMerger* watermarks, bool is_held_back);
   void NoteBadRecord(std::string description);
 
   // Safe from any thread.

@@ -1,5 +1,6 @@
 #include "taskmanager/task/source_node.h"
 
+#include "connectors/formats/record_limits.h"
 #include "connectors/table_proto.h"
 #include "core/settings/query_settings.h"
 #include "proto/convert.h"
@@ -51,12 +52,11 @@ pb::NodeMetrics SourceNode::Metrics() const {
 void SourceNode::Open() {
   connector_.on_first_bad_record = [this](std::string description) { meter_.NoteBadRecord(std::move(description)); };
   connector_.send_to_coordinator = [this](std::string content) {
-    pb::WorkerMessage message;
-    message.mutable_task()->set_stage(node_.stage());
-    message.mutable_task()->set_subtask(connector_.subtask.index);
+    pb::WorkerMessage message = NewEvent();
     message.mutable_task()->set_to_coordinator(std::move(content));
     attempt_.report(std::move(message));
   };
+  connector_.max_record_bytes = connectors::MaxRecordBytesWithin(attempt_.budget.total_bytes());
   const std::vector<std::string> state = RestoredUnkeyed();
   for (const pb::NodeSnapshot* snapshot : RestoredSnapshots()) is_drained_ |= snapshot->is_drained();
   std::unique_ptr<SourceReader> reader;
@@ -66,6 +66,7 @@ void SourceNode::Open() {
       watermarks_.emplace(spec.watermark(), attempt_.settings.Get(setting::kAutoWatermarkInterval), eval_, output_);
       watermark_rule_ = WatermarkRuleOf(spec, connector_.zone);
       watermarks_->Restore(LoadWatermarks(*reader, watermark_rule_, state));
+      JoinAlignmentGroup();
     }
   } else if (pb::ValuesSpec values; node_.spec().UnpackTo(&values)) {
     reader = std::make_unique<ValuesReader>(std::move(values), TypesOf(FromProto(node_.output())), state);
@@ -74,6 +75,30 @@ void SourceNode::Open() {
   }
   if (attempt_.worker.wrap_source) reader = attempt_.worker.wrap_source(std::move(reader), connector_);
   ReplaceReader(std::move(reader));
+}
+
+void SourceNode::JoinAlignmentGroup() {
+  AlignmentGroup group = AlignmentGroupOf(attempt_.graph(), attempt_.time_origins, index_);
+  if (group.subtasks < 2) return;
+  const auto send = [this](const SourceAlignment::Report& report) {
+    pb::WorkerMessage message = NewEvent();
+    *message.mutable_task()->mutable_alignment() = report;
+    attempt_.report(std::move(message));
+  };
+  alignment_.emplace(std::move(group), connector_.memory_bytes / 2, send, SteadyTime::Now());
+}
+
+pb::WorkerMessage SourceNode::NewEvent() const {
+  pb::WorkerMessage message;
+  message.mutable_task()->set_stage(node_.stage());
+  message.mutable_task()->set_subtask(connector_.subtask.index);
+  return message;
+}
+
+void SourceNode::Release(Watermark slowest) {
+  const SteadyTime now = SteadyTime::Now();
+  if (alignment_->MustWait()) watermarks_->Resume(now);
+  alignment_->Release(slowest, now);
 }
 
 // The old one is destroyed after the lock is released, since closing a connection takes time.
@@ -88,7 +113,7 @@ void SourceNode::Wake() {
 }
 
 WallTime SourceNode::Tick(WallTime now) {
-  if (IsTimeToMeasure(now)) meter_.Publish(*reader_, watermarks_ ? &watermarks_->splits() : nullptr);
+  if (IsTimeToMeasure(now)) meter_.Publish(*reader_, watermarks_ ? &watermarks_->splits() : nullptr, IsAhead());
   return WallTime::Never();
 }
 
@@ -105,6 +130,7 @@ bool SourceNode::Read(Millis max_wait) {
     return true;
   }
   const SourceBatch batch = Poll(std::min(max_wait, LongestWait(SteadyTime::Now() - last_row_time_)));
+  progress_.BeginStep();
   if (batch.changes.rows > 0) last_row_time_ = SteadyTime::Now();
   const Working working = Work();
   counters_.bad_records += batch.bad_records;
@@ -115,12 +141,18 @@ bool SourceNode::Read(Millis max_wait) {
   } else {
     output_.Emit(batch.changes);
   }
-  if (batch.finished) End();
+  if (batch.finished) {
+    End();
+  } else if (alignment_) {
+    alignment_->Update(batch, *reader_, watermarks_->splits(), SteadyTime::Now());
+    if (alignment_->MustWait()) watermarks_->Pause();
+  }
   return batch.changes.rows > 0 || batch.bad_records > 0 || batch.finished;
 }
 
 void SourceNode::End() {
   has_ended_ = true;
+  if (alignment_) alignment_->Leave();
   output_.SetTime(kFinalWatermark, false);
   output_.SendEnd();
 }

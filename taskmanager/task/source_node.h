@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "taskmanager/task/running_node.h"
+#include "taskmanager/task/source_alignment.h"
 #include "taskmanager/task/source_meter.h"
 #include "taskmanager/task/source_watermarks.h"
 
@@ -17,6 +18,9 @@ class SourceNode final : public RunningNode {
 
   // Passes on what the reader has. Returns whether there was anything.
   bool Read(Millis max_wait);
+  // Whether it must read nothing until other subtasks have caught up in event time, of which Release tells it.
+  bool IsAhead() const { return alignment_ && alignment_->MustWait() && !is_drained_; }
+  void Release(Watermark slowest);
   // Cuts short a Read that waits for rows. Safe from any thread.
   void Wake();
   // Takes a message from the source's coordinator.
@@ -34,6 +38,8 @@ class SourceNode final : public RunningNode {
   PendingSnapshot Snapshot(CheckpointId id) override;
 
  private:
+  void JoinAlignmentGroup();
+  pb::WorkerMessage NewEvent() const;
   SourceBatch Poll(Millis max_wait);
   void End();
   void ReplaceReader(std::unique_ptr<SourceReader> reader);
@@ -42,6 +48,7 @@ class SourceNode final : public RunningNode {
   std::mutex reader_mutex_;  // Keeps the reader in place during a Wake.
   std::unique_ptr<SourceReader> reader_;
   std::optional<SourceWatermarks> watermarks_;
+  std::optional<SourceAlignment> alignment_;  // Absent if there is no other subtask to keep in step with.
   std::string watermark_rule_;
   bool has_ended_ = false;
   SteadyTime last_row_time_ = SteadyTime::Now();

@@ -24,6 +24,10 @@ class SourceWatermarks {
   // Emits the batch, which may be empty, and any watermark that is due. The reader has just returned it.
   void Forward(const SourceBatch& batch, const SourceReader& reader, SteadyTime now);
 
+  // Around a time in which the reader is not polled, which makes no split idle. Pause emits the watermark so far.
+  void Pause() { Announce(); }
+  void Resume(SteadyTime now) { last_forwarded_ = now; }
+
   // The watermark of each split.
   std::vector<Watermark> OfSplits() const;
   const WatermarkMerger& splits() const { return splits_; }

@@ -1,5 +1,6 @@
 #include "taskmanager/task/task.h"
 
+#include "core/settings/job_settings.h"
 #include "proto/convert.h"
 #include "proto/operators/basic.pb.h"
 #include "taskmanager/task/operator_node.h"
@@ -36,16 +37,19 @@ std::optional<uint32_t> BroadcastMarkOf(const pb::Node& consumer) {
 }  // namespace
 
 Task::Task(const AttemptContext& attempt, uint32_t stage, uint32_t subtask, Shuffle& shuffle)
-    : attempt_(attempt), stage_(stage), subtask_(subtask) {
+    : attempt_(attempt),
+      stage_(stage),
+      subtask_(subtask),
+      progress_(attempt.settings.Get(setting::kCheckpointTimeout), [this] { ReportBusy(); }) {
   for (int index = 0; index < attempt.graph().nodes_size(); ++index) {
     const pb::Node& node = attempt.graph().nodes(index);
     if (node.stage() != stage) continue;
     if (node.inputs().empty()) {
-      auto source = std::make_unique<SourceNode>(attempt, index, subtask);
+      auto source = std::make_unique<SourceNode>(attempt, index, subtask, progress_);
       source_ = source.get();
       nodes_[index] = std::move(source);
     } else {
-      auto running = std::make_unique<OperatorNode>(attempt, index, subtask);
+      auto running = std::make_unique<OperatorNode>(attempt, index, subtask, progress_);
       ConnectInputs(index, *running, shuffle);
       nodes_[index] = std::move(running);
     }
@@ -94,6 +98,11 @@ void Task::Start() {
   thread_ = std::thread([this] { Run(); });
 }
 
+void Task::Stop() {
+  progress_.Stop();
+  inbox_.Close();
+}
+
 void Task::Join() {
   if (thread_.joinable()) thread_.join();
 }
@@ -108,6 +117,10 @@ void Task::Trigger(const pb::ManagerMessage::Checkpoint& trigger) {
 
 void Task::Deliver(const pb::ManagerMessage::ToReader& message) {
   if (message.stage() != stage_ || message.subtask() != subtask_) return;
+  if (message.has_slowest_watermark()) {
+    inbox_.Add(Command{.kind = Command::Kind::kAligned, .slowest = Watermark(message.slowest_watermark())});
+    return;
+  }
   inbox_.Add(Command{.kind = Command::Kind::kToReader, .message = message.content()});
   source_->Wake();
 }
@@ -154,6 +167,7 @@ void Task::Run() {
 void Task::Loop() {
   SteadyTime last_pause = SteadyTime::Now();
   for (bool has_ended = false, is_busy = true;;) {
+    progress_.BeginStep();
     const WallTime now = WallTime::Now();
     WallTime wake_up = now + kLongestWait;
     ForEachNode([&](RunningNode& node) { wake_up = std::min(wake_up, node.Tick(now)); });
@@ -176,9 +190,10 @@ void Task::Loop() {
 
 // Returns whether there was anything to do.
 bool Task::Work(Millis max_wait) {
-  const bool is_reading = source_ != nullptr && !source_->has_ended() && !is_paused_;
+  const bool is_reading = source_ != nullptr && !source_->has_ended() && !source_->IsAhead() && !is_paused_;
   const auto news = inbox_.Take(is_reading ? 0ms : max_wait);
   if (!news) return is_reading && source_->Read(max_wait);
+  progress_.BeginStep();
   if (const auto* delivery = std::get_if<Delivery>(&*news)) {
     const ChannelEnd& end = channel_ends_[delivery->channel];
     end.node->Accept(end.input, delivery->element);
@@ -207,6 +222,9 @@ void Task::HandleCommand(const Command& command) {
       break;
     case Command::Kind::kToReader:
       source_->Receive(command.message);
+      break;
+    case Command::Kind::kAligned:
+      source_->Release(command.slowest);
       break;
   }
 }
@@ -246,12 +264,19 @@ void Task::OnOutputPublished(CheckpointId id) {
 
 void Task::Checkpoint(CheckpointId id, bool closes_output) {
   ForEachNode(&RunningNode::Flush);
+  taken_ = id;
   // The barrier goes first, so that the stages write their state at the same time.
   for (const auto& [index, node] : nodes_) node->output().SendBarrier(id, closes_output);
   if (closes_output) ForEachNode(&RunningNode::CloseOutput);
   // A node's files are on their way while a sink after it waits for its own writes.
   const auto acknowledgement = SnapshotUploader::Expect(NewEvent(), id, nodes_.size());
   ForEachNode([&](RunningNode& node) { attempt_.uploader.Add(acknowledgement, node.Snapshot(id)); });
+}
+
+void Task::ReportBusy() const {
+  pb::WorkerMessage busy = NewEvent();
+  busy.mutable_task()->set_busy_after_checkpoint(taken_.number());
+  attempt_.report(std::move(busy));
 }
 
 pb::WorkerMessage Task::NewEvent() const {

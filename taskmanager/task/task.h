@@ -7,6 +7,7 @@
 
 #include "taskmanager/exchange/shuffle.h"
 #include "taskmanager/task/attempt_context.h"
+#include "taskmanager/task/task_progress.h"
 
 namespace millrace {
 
@@ -33,7 +34,7 @@ class Task {
   void Drain();
   void Complete(const pb::ManagerMessage::Checkpoint& completion);
   void OutputPublished(CheckpointId id);
-  void Stop() { inbox_.Close(); }
+  void Stop();
   void AddMetrics(pb::WorkerMessage& message) const;
 
  private:
@@ -55,14 +56,17 @@ class Task {
   void OnCheckpointComplete(const Command& completion);
   void ReportPublication();
   void OnOutputPublished(CheckpointId id);
+  void ReportBusy() const;
   pb::WorkerMessage NewEvent() const;
 
   const AttemptContext& attempt_;
   const uint32_t stage_;
   const uint32_t subtask_;
+  TaskProgress progress_;
   std::map<uint32_t, std::unique_ptr<RunningNode>> nodes_;  // By their place in the graph, so inputs come first.
   SourceNode* source_ = nullptr;
   bool is_paused_ = false;
+  CheckpointId taken_;  // The last checkpoint that has passed this task.
   CheckpointId completed_;
   CheckpointId withheld_;      // The last checkpoint whose output an overwrite has held back.
   CheckpointId published_;     // As this task has reported it.

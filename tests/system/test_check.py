@@ -182,15 +182,17 @@ def test_a_table_that_nothing_uses_gets_only_warnings(check):
 
 
 def test_a_warning_is_placed_at_the_option_of_its_own_table(check):
-    status, findings = check("""CREATE TABLE a (n INT) WITH ('connector' = 'datagen',
-          'scan.watermark.alignment.group' = 'g');
-        CREATE TABLE b (n INT) WITH ('connector' = 'datagen',
-          'scan.watermark.alignment.group' = 'g');
+    kafka = "'connector' = 'kafka', 'topic' = 't', 'format' = 'json', 'scan.startup.mode' = 'earliest-offset'"
+    kafka += ", 'properties.bootstrap.servers' = 'broker.invalid:9092'"
+    status, findings = check(f"""CREATE TABLE a (n INT) WITH ({kafka},
+          'properties.max.poll.records' = '1');
+        CREATE TABLE b (n INT) WITH ({kafka},
+          'properties.max.poll.records' = '1');
         CREATE TABLE c (n INT) WITH ('connector' = 'jdbc', 'table-name' = 'c',
           'url' = 'jdbc:postgresql://database.invalid/shop?colour=red');
         SELECT * FROM b;
         SELECT * FROM a UNION ALL SELECT * FROM b UNION ALL SELECT * FROM c;
-        SELECT * FROM a /*+ OPTIONS('scan.watermark.alignment.max-drift' = '1 s') */;
+        SELECT * FROM a /*+ OPTIONS('properties.session.timeout.ms' = '1') */;
         SET
           'no.such.setting' = '1';
         SELECT
@@ -198,10 +200,10 @@ def test_a_warning_is_placed_at_the_option_of_its_own_table(check):
     assert status == 0
     assert_matches(
         findings,
-        "2 warning .*alignment.group",
-        "4 warning .*alignment.group",
+        "2 warning .*max.poll.records",
+        "4 warning .*max.poll.records",
         "6 warning .*'colour'",
-        "9 warning .*max-drift",
+        "9 warning .*session.timeout.ms",
         "11 warning .*no.such.setting",
         "13 warning .*QUICKLY",
     )

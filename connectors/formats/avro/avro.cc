@@ -13,7 +13,7 @@ class MessageDecoder final : public Decoder {
   MessageDecoder(const AvroOptions& options, const Projection& projection)
       : options_(options),
         record_(ResolveForReading(*options.schema, nullptr, projection.columns)),
-        builder_(projection.columns, false) {}
+        builder_(projection, false) {}
 
   Decoded Decode(std::span<const Message> messages) override {
     return builder_.Build(messages, [this](Message message) {

@@ -22,7 +22,7 @@ class FramedDecoder final : public Decoder {
       : reader_(options.schema),
         columns_(projection.columns),
         registry_(options.registry),
-        builder_(projection.columns, false) {}
+        builder_(projection, false) {}
 
   void Check() override { registry_.Answers(); }
 

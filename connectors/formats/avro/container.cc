@@ -5,6 +5,7 @@
 #include "connectors/formats/avro/record_reader.h"
 #include "connectors/formats/avro/record_writer.h"
 #include "connectors/formats/compression.h"
+#include "core/data/batch_size.h"
 #include "core/ids.h"
 
 namespace millrace::connectors::avro {
@@ -13,7 +14,6 @@ namespace {
 constexpr std::string_view kMagic = "Obj\x01";
 constexpr size_t kSyncBytes = 16;
 constexpr size_t kBlockBytes = 64 << 10;
-constexpr size_t kBatchBytes = 1 << 20;
 constexpr size_t kLongestLong = 10;
 
 [[noreturn]] void ThrowDamaged(std::string_view why) {
@@ -43,12 +43,12 @@ class BlockCodec {
     if (compression_ == Compression::kSnappy) out.AppendFixed(BigEndianChecksum(records));
   }
 
-  void Unpack(std::string_view block, Buffer& out) const {
+  void Unpack(std::string_view block, size_t max_bytes, Buffer& out) const {
     out.Clear();
     if (!compression_) return out.Append(block);
-    if (compression_ != Compression::kSnappy) return Decompress(*compression_, block, kMaxRecordBytes, out);
+    if (compression_ != Compression::kSnappy) return Decompress(*compression_, block, max_bytes, out);
     const size_t packed = std::max(block.size(), sizeof(uint32_t)) - sizeof(uint32_t);
-    Decompress(Compression::kSnappy, block.substr(0, packed), kMaxRecordBytes, out);
+    Decompress(Compression::kSnappy, block.substr(0, packed), max_bytes, out);
     if (ByteReader(block.substr(packed)).ReadFixed<uint32_t>() != BigEndianChecksum(out.view())) {
       ThrowDamaged("a block does not match its checksum");
     }
@@ -61,7 +61,10 @@ class BlockCodec {
 class ContainerDecoder final : public FileDecoder {
  public:
   ContainerDecoder(const AvroOptions& options, const Projection& projection, InputFile file, FilePosition from)
-      : file_(std::move(file)), reader_schema_(options.schema), builder_(projection.columns, false) {
+      : file_(std::move(file)),
+        reader_schema_(options.schema),
+        max_block_bytes_(projection.max_record_bytes),
+        builder_(projection, false) {
     if (!file_.Ensure(1)) return;
     ReadHeader();
     record_ = ResolveForReading(*schema_, reader_schema_.get(), projection.columns);
@@ -86,7 +89,9 @@ class ContainerDecoder final : public FileDecoder {
       if (within_block_ == block_records_) continue;
       const std::string_view rest = in_.rest();
       ReadOne(rest, rows);
-      bytes += rest.size() - in_.rest().size();
+      const size_t record_bytes = rest.size() - in_.rest().size();
+      bytes += record_bytes;
+      if (builder_.FinishRecord(record_bytes)) break;
     }
     rows.changes = builder_.Take();
     return rows;
@@ -146,6 +151,10 @@ class ContainerDecoder final : public FileDecoder {
   // The bytes last until the next call that takes anything.
   std::string_view TakeBytes(uint64_t size) {
     if (size > kMaxRecordBytes) ThrowDamaged(fmt::format("a length is negative or over {} MiB", kMaxRecordBytes >> 20));
+    if (size > max_block_bytes_) {
+      throw Error(Fault::kData, fmt::format("a block of the Avro file is longer than {} MiB", max_block_bytes_ >> 20),
+                  fmt::format("write smaller blocks{}", HowToRaise(max_block_bytes_)));
+    }
     if (!file_.Ensure(size)) ThrowDamaged("it ends too early");
     const std::string_view bytes = file_.window().substr(0, size);
     file_.Consume(size);
@@ -175,7 +184,7 @@ class ContainerDecoder final : public FileDecoder {
     if (!file_.Ensure(1)) return false;
     block_offset_ = file_.offset();
     const auto count = static_cast<uint64_t>(TakeLong());
-    codec_.Unpack(TakeBytes(TakeLong()), block_);
+    codec_.Unpack(TakeBytes(TakeLong()), max_block_bytes_, block_);
     if (TakeBytes(kSyncBytes) != sync_) ThrowDamaged("a block does not end with the file's marker");
     if (count > (schema_->root().takes_no_bytes ? kBatchBytes : block_.size())) ThrowDamaged("a count is absurd");
     block_records_ = count;
@@ -190,6 +199,7 @@ class ContainerDecoder final : public FileDecoder {
   BlockCodec codec_{"null"};
   std::string sync_;
   Step record_;
+  const size_t max_block_bytes_;
   RowBuilder builder_;
   uint64_t records_ = 0;
 

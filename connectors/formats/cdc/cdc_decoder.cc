@@ -66,7 +66,11 @@ class CdcDecoder final : public Decoder {
       outermost = {{"payload", Type::Row(fields_)}};
       if (FindField(fields_, "schema")) outermost.push_back({"schema", Type::String()});
     }
-    events_decoder_ = options.avro ? MakeDecoder(*options.avro, format, {.columns = outermost}) : MakeJson(outermost);
+    const Projection events{.columns = outermost,
+                            .max_record_bytes = projection.max_record_bytes,
+                            .stops_when_full = projection.stops_when_full};
+    events_decoder_ =
+        options.avro ? MakeDecoder(*options.avro, format, events) : MakeDecoder(options_.json, format_, events);
     if (options.databases || options.tables) {
       names_decoder_ = MakeJson({{"database", Type::String()}, {"table", Type::String()}});
     }
@@ -80,6 +84,7 @@ class CdcDecoder final : public Decoder {
   Decoded Decode(std::span<const Message> messages) override {
     if (names_decoder_) messages = WithoutOtherTables(messages);
     Decoded events = events_decoder_->Decode(messages);
+    messages = messages.first(events.ends.size());
     const ColumnPtr payloads = options_.wrapped_with_schema ? Unwrap(events.changes) : nullptr;
     events_ = events.changes.columns;
     changes_.clear();

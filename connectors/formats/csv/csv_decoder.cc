@@ -36,7 +36,7 @@ class CsvDecoder final : public Decoder {
         prefix_(format.prefix),
         declared_(format.columns),
         syntax_(options),
-        builder_(projection.columns, options.ignore_parse_errors) {
+        builder_(projection, options.ignore_parse_errors) {
     for (const Field& column : projection.columns) positions_.push_back(*FindField(declared_, column.name));
   }
 

@@ -93,7 +93,7 @@ class JsonDecoder final : public Decoder {
       : options_(options),
         prefix_(format.prefix),
         root_(Type::Row(projection.columns), ""),
-        builder_(projection.columns, options.ignore_parse_errors),
+        builder_(projection, options.ignore_parse_errors),
         plain_reader_(root_, builder_) {}
 
   Decoded Decode(std::span<const Message> messages) override {
@@ -266,6 +266,7 @@ class JsonDecoder final : public Decoder {
   }
 
   [[gnu::noinline]] void ReadElement(ondemand::value& value, ReadNode& node, Column& out) {
+    builder_.CountItem();
     ReadValue(value, TokenOf(value), node, out);
   }
 

@@ -200,6 +200,7 @@ const char* PlainReader::ReadOther(const char* at, ReadNode& node, Column& out) 
         if (item == nullptr) return nullptr;
         out.mutable_child(0).AppendBytes(text);
       }
+      builder_.CountItem();
       if (!IsNull(item)) return ReadValue(item, node.children.back(), values);
       values.AppendNull();
       return item + 4;

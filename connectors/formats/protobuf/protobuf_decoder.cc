@@ -39,7 +39,7 @@ class MessageDecoder final : public Decoder {
       : options_(options),
         columns_(options.type->Bind(projection.columns)),
         message_(options.type->New()),
-        builder_(projection.columns, options.ignore_parse_errors) {}
+        builder_(projection, options.ignore_parse_errors) {}
 
   Decoded Decode(std::span<const Message> messages) override {
     return builder_.Build(messages, [this](Message bytes) {

@@ -44,7 +44,7 @@ class RawCodec {
 class RawDecoder final : public Decoder, RawCodec {
  public:
   RawDecoder(const RawOptions& options, const Format& format, const Projection& projection)
-      : RawCodec(options, format), wanted_(!projection.columns.empty()), builder_(projection.columns, false) {}
+      : RawCodec(options, format), wanted_(!projection.columns.empty()), builder_(projection, false) {}
 
   Decoded Decode(std::span<const Message> messages) override {
     return builder_.Build(messages, [this](Message message) {

@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
+#include "core/check.h"
+#include "core/data/batch_size.h"
 #include "core/log.h"
 
 namespace millrace::connectors::kafka {
 namespace {
 
-constexpr size_t kBatchBytes = 1 << 20;
 constexpr size_t kMessagesAtOnce = 256;
 constexpr size_t kBytesPerQueuedMessage = 256;  // About what the library adds to each.
 constexpr Millis kLastCommitWait = 3s;
@@ -58,7 +59,11 @@ void OnCommit(rd_kafka_t*, rd_kafka_resp_err_t code, rd_kafka_topic_partition_li
 Consumer::Consumer(const KafkaTable& table, size_t memory_bytes)
     : client_(RD_KAFKA_CONSUMER, table.properties, FetchDefaults(table, QueueBytes(memory_bytes))),
       messages_(rd_kafka_queue_get_consumer(client_.get())),
-      commit_results_(rd_kafka_queue_new(client_.get())) {}
+      commit_results_(rd_kafka_queue_new(client_.get())) {
+  if (table.properties.client.contains("fetch.max.bytes")) return;
+  fetch_size_.emplace(QueueBytes(memory_bytes));
+  ApplyFetchSize();
+}
 
 Consumer::~Consumer() {
   Release();
@@ -144,7 +149,31 @@ std::span<rd_kafka_message_t* const> Consumer::Fetch(size_t most, Millis max_wai
     const size_t fitting = 1 + (kBatchBytes - bytes) / (1 + bytes / before);
     bytes += Take(std::min({most - before, fitting, kMessagesAtOnce}), 0ms);
   }
+  if (fetch_size_) AdaptFetchSize(max_wait);
   return fetched_;
+}
+
+void Consumer::AdaptFetchSize(Millis waited) {
+  if (fetched_.empty()) {
+    // The empty responses of a quiet topic say nothing about how its messages compress.
+    if (waited > 0ms) client_.TakeFetchedBytes();
+    return;
+  }
+  size_t message_bytes = 0;
+  for (const rd_kafka_message_t* message : fetched_) message_bytes += message->key_len + message->len;
+  const size_t before = fetch_size_->bytes();
+  fetch_size_->Count(client_.TakeFetchedBytes(), message_bytes);
+  if (fetch_size_->bytes() != before) ApplyFetchSize();
+}
+
+// The library has no call that changes the size, but reads it from the client's configuration for each request.
+// test_memory_kafka.py fails with a release of the library that does not.
+void Consumer::ApplyFetchSize() {
+  auto* configuration = const_cast<rd_kafka_conf_t*>(rd_kafka_conf(client_.get()));
+  char problem[128];
+  const rd_kafka_conf_res_t result = rd_kafka_conf_set(
+      configuration, "fetch.max.bytes", std::to_string(fetch_size_->bytes()).c_str(), problem, sizeof(problem));
+  CHECK(result == RD_KAFKA_CONF_OK, problem);
 }
 
 void Consumer::Release() {

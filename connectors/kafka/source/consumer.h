@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "connectors/kafka/client.h"
+#include "connectors/kafka/source/fetch_size.h"
 #include "connectors/kafka/source/offsets.h"
 
 namespace millrace::connectors::kafka {
@@ -46,10 +47,13 @@ class Consumer {
  private:
   void Validate(std::vector<Split> splits);
   size_t Take(size_t most, Millis max_wait);
+  void AdaptFetchSize(Millis waited);
+  void ApplyFetchSize();
 
   Client client_;
   QueuePtr messages_;
   QueuePtr commit_results_;
+  std::optional<FetchSize> fetch_size_;  // Absent if the table sets the size.
   int commits_in_flight_ = 0;
   std::vector<rd_kafka_message_t*> fetched_;
 };

@@ -28,7 +28,7 @@ class Source final : public SourceReader {
       : table_(table),
         scan_(scan),
         assignment_(restored, context.subtask),
-        decoder_(table, scan),
+        decoder_(table, scan, context.max_record_bytes),
         bad_records_(table.bad_records, context) {
     for (Split& split : restored) {
       if (!table.stop) split.stop = kNoStop;  // The table may have been edited to read on.
@@ -49,26 +49,17 @@ class Source final : public SourceReader {
 
   SourceBatch Poll(size_t max_rows, Millis max_wait) override {
     if (Finished()) return {.changes = EmptyBatch(scan_), .finished = true};
-    if (SteadyTime::Now() >= next_discovery_) Discover();
-    WatchIds();
-    accepted_.clear();
-    runs_.clear();
-    last_topic_ = nullptr;
-    for (const rd_kafka_message_t* message : consumer_->Fetch(max_rows, max_wait)) {
-      if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
-        Accept(*message);
-      } else {
-        HandleEvent(*message);
-      }
-    }
-    has_unchecked_messages_ |= !accepted_.empty();
-    Decoded decoded = decoder_.Decode(accepted_);
-    for (const auto& [index, error] : decoded.rejected) Reject(*accepted_[index], error);
-    consumer_->Release();
+    if (!HasUndecoded()) Fetch(max_rows, max_wait);
+    const size_t first = decoded_;
+    Decoded decoded = decoder_.Decode(Messages(accepted_).subspan(first));
+    decoded_ += decoded.ends.size();
+    for (const auto& [index, error] : decoded.rejected) Reject(*accepted_[first + index], error);
+    if (!HasUndecoded()) consumer_->Release();
     SourceBatch batch{
         .changes = std::move(decoded.changes), .bad_records = decoded.BadRecords(), .finished = Finished()};
     for (const auto& [split, messages] : runs_) {
-      const uint32_t end = decoded.ends[messages - 1];
+      if (messages <= first) continue;
+      const uint32_t end = decoded.ends[std::min<size_t>(messages, decoded_) - first - 1];
       if (end > (batch.runs.empty() ? 0 : batch.runs.back().end)) batch.runs.push_back({split, end});
     }
     return batch;
@@ -81,6 +72,9 @@ class Source final : public SourceReader {
   std::vector<SplitStatus> Splits() const override {
     std::vector<SplitStatus> statuses;
     for (uint32_t i = 0; i < splits_.size(); ++i) statuses.push_back({splits_[i].finished(), pacer_.IsHeld(i)});
+    for (const SplitRun& run : runs_) {
+      if (run.end > decoded_) statuses[run.split] = {.finished = false, .held_back = true};
+    }
     return statuses;
   }
 
@@ -118,8 +112,9 @@ class Source final : public SourceReader {
 
   std::string Snapshot(CheckpointId id) override {
     bad_records_.Flush();
-    if (consumer_ && CommitsOffsets(table_)) uncommitted_[id] = splits_;
-    return StoreSplits(table_, splits_);
+    const std::vector<Split> splits = DecodedSplits();
+    if (consumer_ && CommitsOffsets(table_)) uncommitted_[id] = splits;
+    return StoreSplits(table_, splits);
   }
 
   void CheckpointComplete(CheckpointId id) override {
@@ -134,7 +129,36 @@ class Source final : public SourceReader {
     return {rd_kafka_topic_name(message.rkt), message.partition};
   }
 
-  bool Finished() const { return table_.stop && unfinished_ == 0; }
+  bool HasUndecoded() const { return decoded_ < accepted_.size(); }
+  bool Finished() const { return table_.stop && unfinished_ == 0 && !HasUndecoded(); }
+
+  void Fetch(size_t most, Millis max_wait) {
+    if (SteadyTime::Now() >= next_discovery_) Discover();
+    WatchIds();
+    accepted_.clear();
+    runs_.clear();
+    decoded_ = 0;
+    last_topic_ = nullptr;
+    for (const rd_kafka_message_t* message : consumer_->Fetch(most, max_wait)) {
+      if (message->err == RD_KAFKA_RESP_ERR_NO_ERROR) {
+        Accept(*message);
+      } else {
+        HandleEvent(*message);
+      }
+    }
+    has_unchecked_messages_ |= !accepted_.empty();
+  }
+
+  // The splits as they stood before the messages that have been accepted but not decoded.
+  std::vector<Split> DecodedSplits() const {
+    std::vector<Split> splits = splits_;
+    for (size_t i = accepted_.size(); i > decoded_; --i) {
+      Split& split = splits[positions_.at(PartitionOf(*accepted_[i - 1]))];
+      split.next = accepted_[i - 1]->offset;
+      split.leader_epoch = kNoEpoch;
+    }
+    return splits;
+  }
 
   void Reject(const rd_kafka_message_t& message, const Error& reason) {
     const Buffer headers = HeadersOf(message);
@@ -335,9 +359,10 @@ class Source final : public SourceReader {
   SteadyTime next_discovery_ = SteadyTime::Never();
   std::map<CheckpointId, std::vector<Split>> uncommitted_;
 
-  // Scratch space for the current batch. The runs count messages, not yet rows.
+  // The messages of the last fetch. The runs count messages, not yet rows.
   std::vector<const rd_kafka_message_t*> accepted_;
   std::vector<SplitRun> runs_;
+  size_t decoded_ = 0;  // The messages from here on did not fit in the last batch.
   const rd_kafka_topic_t* last_topic_ = nullptr;
   uint32_t last_split_ = 0;
 };
@@ -349,7 +374,7 @@ std::string KafkaTableSource::Prepare(const TableScan& scan, const ConnectorCont
   const std::vector<kafka::Split> splits =
       ResolveSplits(*kafka::OpenOffsetClient(table_), table_, kafka::RequestDeadline(Fault::kEnvironment));
   if (splits.empty() && table_.topic_pattern) log::Warning("no topic matches '{}'", table_.topic_pattern->text());
-  kafka::RecordDecoder(table_, scan).Check();
+  kafka::RecordDecoder(table_, scan, context.max_record_bytes).Check();
   BadRecords::Check(table_.bad_records, context);
   return StoreSplits(table_, splits);
 }

@@ -106,9 +106,10 @@ Buffer HeadersOf(const rd_kafka_message_t& message) {
   return headers;
 }
 
-RecordDecoder::RecordDecoder(const KafkaTable& table, const TableScan& scan) : upsert_(table.upsert) {
-  Projection of_key;
-  Projection of_value;
+RecordDecoder::RecordDecoder(const KafkaTable& table, const TableScan& scan, size_t max_record_bytes)
+    : upsert_(table.upsert) {
+  Projection of_key{.max_record_bytes = max_record_bytes};
+  Projection of_value{.max_record_bytes = max_record_bytes, .stops_when_full = true};
   for (const Field& column : scan.columns) {
     const uint32_t position = *FindField(scan.table.columns, column.name);
     Origin origin{.in_value = Want(column, position, table.value_columns, table.value_format, of_value)};
@@ -137,6 +138,7 @@ Decoded RecordDecoder::Decode(Messages messages) {
   parts_.clear();
   for (const auto* message : messages) parts_.emplace_back(static_cast<const char*>(message->payload), message->len);
   Decoded result = value_decoder_->Decode(parts_);
+  messages = messages.first(result.ends.size());
   if (key_decoder_ != nullptr) {
     result = Join(messages, DecodeKeys(messages), std::move(result));
   } else {

@@ -18,10 +18,11 @@ Buffer HeadersOf(const rd_kafka_message_t& message);
 // Makes a scan's rows of the keys, values and metadata of messages.
 class RecordDecoder {
  public:
-  RecordDecoder(const KafkaTable& table, const TableScan& scan);
+  RecordDecoder(const KafkaTable& table, const TableScan& scan, size_t max_record_bytes);
 
   // For when a job is submitted.
   void Check();
+  // Stops once its batch is full. It takes at least one message, and `ends` tells how many.
   Decoded Decode(Messages messages);
 
  private:

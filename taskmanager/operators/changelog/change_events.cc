@@ -11,9 +11,11 @@
 #include <map>
 
 #include "connectors/formats/cdc/event_marks.h"
+#include "core/data/batch_size.h"
 #include "core/error.h"
 #include "proto/convert.h"
 #include "proto/operators/basic.pb.h"
+#include "state/external_sorter.h"
 #include "state/keyed_store.h"
 #include "state/tables/bytes_codec.h"
 #include "state/tables/entry_table.h"
@@ -25,10 +27,6 @@ namespace millrace {
 namespace {
 
 using connectors::cdc::LogPosition;
-
-constexpr size_t kBatchBytes = 1 << 20;
-// A truncate scans the table once for so many keys, which it holds in memory.
-constexpr size_t kKeysPerScan = 1 << 20;
 
 LogPosition ParsePosition(std::string_view bytes) {
   return bytes.empty() ? LogPosition() : ByteReader(bytes).ReadFixed<LogPosition>();
@@ -321,34 +319,38 @@ class ApplyEvents final : public Operator {
     const LogPosition truncate = ParsePosition(PositionOf(batch, event));
     NoteTruncate(truncate);
     ChangeEmitter emitter(batch, width_, stored_, stored_fields_, out);
-    for (auto found = FindTruncated(truncate); !found.empty(); found = FindTruncated(truncate)) {
-      for (const EncodedRows& keys : found) {
-        rows_.Probe(keys, entries_);
-        for (Entry* entry : entries_) {
-          if (const auto values = ValuesOf(*entry)) emitter.Add(RowKind::kDelete, *values, event);
-          Forget(*entry);
-        }
-        if (store_.Tick(store_.clock().Now())) store_.Shrink();
+    // The table cannot be changed while it is scanned, and the keys may be more than memory holds.
+    ExternalSorter truncated(store_);
+    FindTruncated(truncate, truncated);
+    EncodedRows keys;
+    size_t most_keys = std::min(store_.KeysPerProbe(), kBatchRows);
+    const auto delete_keys = [&] {
+      rows_.Probe(keys, entries_);
+      for (Entry* entry : entries_) {
+        if (const auto values = ValuesOf(*entry)) emitter.Add(RowKind::kDelete, *values, event);
+        Forget(*entry);
       }
-    }
+      keys.Clear();
+      store_.Yield();
+      most_keys = std::min(store_.KeysPerProbe(), kBatchRows);
+    };
+    truncated.Drain([&](std::string_view key, std::string_view) {
+      keys.Add(key);
+      if (keys.size() == most_keys) delete_keys();
+    });
+    delete_keys();
     emitter.Finish();
   }
 
-  // Gives up to kKeysPerScan keys, in batches.
-  std::vector<EncodedRows> FindTruncated(const LogPosition& truncate) {
-    std::vector<EncodedRows> found;
-    size_t count = 0;
+  void FindTruncated(const LogPosition& truncate, ExternalSorter& keys) {
     rows_.Scan([&](std::span<Entry* const> entries) {
       for (Entry* entry : entries) {
-        if (count == kKeysPerScan || !ValuesOf(*entry)) continue;
+        if (!ValuesOf(*entry)) continue;
         const LogPosition row = ParsePosition(StoredRow::Parse(entry->As<std::string>()).position);
         const bool is_of_other_table = row.table != 0 && truncate.table != 0 && row.table != truncate.table;
-        if (is_of_other_table || truncate.IsSurelyBefore(row)) continue;
-        if (count++ % kBatchRows == 0) found.emplace_back();
-        found.back().Add(entry->key());
+        if (!is_of_other_table && !truncate.IsSurelyBefore(row)) keys.Add(entry->key(), {});
       }
     });
-    return found;
   }
 
   const pb::ChangeEvents spec_;

@@ -145,7 +145,10 @@ class IntervalJoin final : public Operator {
         candidates_.push_back({row, std::string(other.is_preserved && stored[0] == kUnmatched ? sort_key : "")});
         return true;
       });
-      if (pairs_.IsFull()) TestCandidates(port, alone, out);
+      if (!pairs_.IsFull()) continue;
+      TestCandidates(port, alone, out);
+      // One row may mark any number of stored ones as matched.
+      context_.store.YieldIfDue();
     }
   }
 
@@ -209,9 +212,10 @@ class IntervalJoin final : public Operator {
 
   void ExpireKey(Port port, const TimeQueue::Item& timer, RowEmitter& alone) {
     Side& side = sides_[port];
-    SortedTable::Partition& partition = side.rows.Find(timer.key);
     std::vector<std::string> expired;
     do {
+      context_.store.YieldIfDue();
+      SortedTable::Partition& partition = side.rows.Find(timer.key);
       const std::string from = expired.empty() ? "" : expired.back();
       expired.clear();
       side.rows.Scan(partition, from, [&](std::string_view sort_key, std::string_view stored) {

@@ -1,5 +1,6 @@
 #include <array>
 
+#include "core/data/batch_size.h"
 #include "functions/evaluator.h"
 #include "proto/convert.h"
 #include "proto/operators/join.pb.h"
@@ -21,8 +22,6 @@
 // An anti join emits only the padded rows. A semi join emits a left row while its count is above 0.
 namespace millrace {
 namespace {
-
-constexpr size_t kPieceBytes = 1 << 20;
 
 struct Input {
   std::vector<uint32_t> keys;
@@ -62,8 +61,9 @@ class BatchJoin {
       candidates_.Add(found.bytes);
       candidate_owners_.push_back(row);
       candidate_copies_.push_back(found.copies);
-      candidate_bytes_ += found.bytes.size();
-      return candidates_.size() < kBatchRows && candidate_bytes_ < kPieceBytes;
+      // To test the condition, the batch's row is repeated for each of its candidates.
+      candidate_bytes_ += found.bytes.size() + (plan_.condition ? values_[row].size() : 0);
+      return candidates_.size() < kBatchRows && candidate_bytes_ < kBatchBytes;
     };
     other_.rows.Probe(keys_, with_keys, collect, [&](uint32_t row) { JoinPiece(row); });
     JoinPiece(batch_.rows);
@@ -135,11 +135,14 @@ class BatchJoin {
   static RowKind InsertOrDelete(RowKind kind) { return IsRetraction(kind) ? RowKind::kDelete : RowKind::kInsert; }
 
   void Add(RowKind kind, uint32_t own_row, uint32_t candidate, uint64_t copies) {
+    const size_t own_bytes = own_row != kNoRow ? values_[own_row].size() : 0;
+    const size_t other_bytes = candidate != kNoRow ? candidates_[candidate].size() : 0;
     for (uint64_t copy = 0; copy < copies; ++copy) {
       kinds_.push_back(kind);
       own_rows_.push_back(own_row);
       other_rows_.push_back(candidate);
-      if (kinds_.size() >= 2 * kBatchRows) EmitPending();
+      pending_bytes_ += own_bytes + other_bytes;
+      if (kinds_.size() >= 2 * kBatchRows || pending_bytes_ >= kBatchBytes) EmitPending();
     }
   }
 
@@ -155,6 +158,7 @@ class BatchJoin {
                own_rows_.size(), std::exchange(kinds_, {})});
     own_rows_.clear();
     other_rows_.clear();
+    pending_bytes_ = 0;
   }
 
   std::vector<ColumnPtr> Pair(std::vector<ColumnPtr> own, const std::vector<ColumnPtr>& other) const {
@@ -183,6 +187,7 @@ class BatchJoin {
   std::vector<RowKind> kinds_;
   std::vector<uint32_t> own_rows_;
   std::vector<uint32_t> other_rows_;
+  size_t pending_bytes_ = 0;
 };
 
 // Widens the rows of one side to the join's output, with NULLs for the other.
@@ -220,8 +225,14 @@ class Join final : public Operator {
 
   void Process(Port port, const ChangeBatch& batch, Output& out) override {
     Input& own = inputs_[port];
-    const ChangeBatch changes = own.keyed ? own.keyed->Resolve(batch, own.rows) : batch;
-    BatchJoin(plan_, own, inputs_[1 - port], port == 0, changes, out).Run();
+    const auto join = [&](const ChangeBatch& changes) {
+      BatchJoin(plan_, own, inputs_[1 - port], port == 0, changes, out).Run();
+    };
+    if (own.keyed) {
+      own.keyed->Resolve(batch, own.rows, join);
+    } else {
+      join(batch);
+    }
     plan_.counters.join_probes += batch.rows;
   }
 

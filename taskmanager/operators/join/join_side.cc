@@ -25,7 +25,7 @@ std::string AddCopies(std::string_view first, std::string_view second) {
 
 }  // namespace
 
-JoinSide::JoinSide(KeyedStore& store, pb::TableRole role, bool is_counted) {
+JoinSide::JoinSide(KeyedStore& store, pb::TableRole role, bool is_counted) : store_(store) {
   if (is_counted) {
     counted_.emplace(store, store.TakeSpec(role, {MigrateCounted, AddCopies}));
   } else {
@@ -75,7 +75,10 @@ void JoinSide::Probe(const EncodedRows& keys, RowList rows, Visitor visit, absl:
         if (!visit(row, Parse(bytes, counts))) from = std::string(bytes) + '\0';
         return !from;
       });
-      if (from) drain(row);
+      if (!from) continue;
+      drain(row);
+      // One row may change the counts of any number of stored ones.
+      store_.YieldIfDue();
     }
   }
 }

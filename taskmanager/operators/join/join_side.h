@@ -32,7 +32,7 @@ class JoinSide {
   // Takes a row of the batch and a stored one with its key. Returns whether there is room for more.
   using Visitor = absl::FunctionRef<bool(uint32_t batch_row, const Row&)>;
   // Visits the stored rows for each chosen key in turn. Soon after the visitor has run out of room it calls `drain`
-  // with the row of the batch that it has reached. Only that may call AddMatches.
+  // with the row of the batch that it has reached. Only that may call AddMatches. The store may yield afterwards.
   void Probe(const EncodedRows& keys, RowList rows, Visitor visit, absl::FunctionRef<void(uint32_t)> drain);
   // Has, Scan and ScanAll require a counted side. Scan goes on while the visitor returns true.
   bool Has(std::string_view key, std::string_view row);
@@ -44,6 +44,7 @@ class JoinSide {
   Row Find(SortedTable::Partition& rows, std::string_view row);
   void Store(SortedTable::Partition& rows, const Row& row);
 
+  KeyedStore& store_;
   std::optional<SortedTable> counted_;
   std::optional<LogTable> log_;
   Buffer scratch_;

@@ -3,6 +3,7 @@
 #include <absl/container/flat_hash_map.h>
 #include <absl/container/flat_hash_set.h>
 
+#include "core/data/batch_size.h"
 #include "proto/convert.h"
 #include "taskmanager/operators/changelog/placeholders.h"
 #include "taskmanager/operators/stored_rows.h"
@@ -33,28 +34,30 @@ bool HasKeyOf(std::string_view stored, std::span<const Type> types, const Change
 KeyedChanges::KeyedChanges(const pb::JoinSpec::Side& side, std::vector<Field> columns)
     : side_(side), columns_(std::move(columns)), types_(TypesOf(columns_)) {}
 
-ChangeBatch KeyedChanges::Resolve(const ChangeBatch& batch, JoinSide& stored) {
+void KeyedChanges::Resolve(const ChangeBatch& batch, JoinSide& stored,
+                           absl::FunctionRef<void(const ChangeBatch&)> apply) {
   EncodeKeys(batch.Select(FromProto(side_.keys())), batch.rows, keys_);
   EncodeValues(batch.columns, batch.rows, values_);
-  resolved_.Clear();
-  if (side_.takes_upserts()) {
-    ResolveUpserts(batch, stored);
-  } else {
-    ResolveRetractions(batch, stored);
+  for (size_t row = 0; row < batch.rows;) {
+    resolved_.Clear();
+    resolved_bytes_ = 0;
+    row = side_.takes_upserts() ? ResolveUpserts(batch, row, stored) : ResolveRetractions(batch, row, stored);
+    apply({DecodeValues(resolved_, types_), resolved_.size(), std::exchange(kinds_, {})});
   }
-  return {DecodeValues(resolved_, types_), resolved_.size(), std::exchange(kinds_, {})};
 }
 
 void KeyedChanges::Add(RowKind kind, std::string_view row) {
   kinds_.push_back(kind);
   resolved_.Add(row);
+  resolved_bytes_ += row.size();
 }
 
 // A key has one row, but for the stale ones that a job which matched retractions by their bytes may have left.
-void KeyedChanges::ResolveUpserts(const ChangeBatch& batch, JoinSide& stored) {
+size_t KeyedChanges::ResolveUpserts(const ChangeBatch& batch, size_t begin, JoinSide& stored) {
   const Placeholders placeholders(columns_, batch.columns);
   absl::flat_hash_map<std::string_view, std::vector<std::string>> rows_by_key;
-  for (size_t row = 0; row < batch.rows; ++row) {
+  for (size_t row = begin; row < batch.rows; ++row) {
+    if (resolved_bytes_ >= kBatchBytes) return row;
     if (batch.kind(row) == RowKind::kUpdateBefore) continue;
     const auto [entry, is_first] = rows_by_key.try_emplace(keys_[row]);
     std::vector<std::string>& current = entry->second;
@@ -74,14 +77,16 @@ void KeyedChanges::ResolveUpserts(const ChangeBatch& batch, JoinSide& stored) {
     Add(current.empty() ? RowKind::kInsert : RowKind::kUpdateAfter, values);
     current = {std::move(values)};
   }
+  return batch.rows;
 }
 
 // Retractions are exact but for rows from before the input had an operator that makes them so. So scans are rare.
-void KeyedChanges::ResolveRetractions(const ChangeBatch& batch, JoinSide& stored) {
+size_t KeyedChanges::ResolveRetractions(const ChangeBatch& batch, size_t begin, JoinSide& stored) {
   const std::vector<uint32_t> upsert_key = FromProto(side_.upsert_key());
   absl::flat_hash_set<std::string_view> added;
   absl::flat_hash_set<std::string> taken;
-  for (size_t row = 0; row < batch.rows; ++row) {
+  for (size_t row = begin; row < batch.rows; ++row) {
+    if (resolved_bytes_ >= kLargestBatchBytes) return row;
     std::string values(values_[row]);
     if (!IsRetraction(batch.kind(row))) {
       added.insert(values_[row]);
@@ -95,6 +100,7 @@ void KeyedChanges::ResolveRetractions(const ChangeBatch& batch, JoinSide& stored
     }
     Add(batch.kind(row), values);
   }
+  return batch.rows;
 }
 
 }  // namespace millrace

@@ -14,12 +14,13 @@ class KeyedChanges {
   // Requires a side with `upsert_key` or `takes_upserts`.
   KeyedChanges(const pb::JoinSpec::Side& side, std::vector<Field> columns);
 
-  // The result must be applied to `stored` before the next call.
-  ChangeBatch Resolve(const ChangeBatch& batch, JoinSide& stored);
+  // Gives the changes in pieces, since a narrow delete may stand for a wide row. `apply` must apply each to `stored`.
+  void Resolve(const ChangeBatch& batch, JoinSide& stored, absl::FunctionRef<void(const ChangeBatch&)> apply);
 
  private:
-  void ResolveUpserts(const ChangeBatch& batch, JoinSide& stored);
-  void ResolveRetractions(const ChangeBatch& batch, JoinSide& stored);
+  // Both go from the row `begin` until they have a piece, and return the row at which they have stopped.
+  size_t ResolveUpserts(const ChangeBatch& batch, size_t begin, JoinSide& stored);
+  size_t ResolveRetractions(const ChangeBatch& batch, size_t begin, JoinSide& stored);
   void Add(RowKind kind, std::string_view row);
 
   const pb::JoinSpec::Side side_;
@@ -28,6 +29,7 @@ class KeyedChanges {
   EncodedRows keys_;
   EncodedRows values_;
   EncodedRows resolved_;
+  size_t resolved_bytes_ = 0;
   std::vector<RowKind> kinds_;
 };
 

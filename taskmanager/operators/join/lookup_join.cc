@@ -1,6 +1,7 @@
 #include "taskmanager/operators/join/lookup_join.h"
 
 #include "connectors/table_proto.h"
+#include "core/data/batch_size.h"
 #include "functions/evaluator.h"
 #include "proto/convert.h"
 #include "state/keyed_store.h"
@@ -41,9 +42,13 @@ class Matcher {
     counters_.join_probes += batch.rows;
     next_unmatched_ = 0;
     for (uint32_t row = 0; row < batch.rows; ++row) {
+      const size_t left_bytes = BytesOfRow(batch.columns, row);
       for (uint32_t found = matches.ranges[row].begin; found < matches.ranges[row].end; ++found) {
-        if (candidates_.left.size() == kBatchRows) FinishPiece(batch, right, row, take);
+        if (candidates_.left.size() == kBatchRows || candidate_bytes_ >= kBatchBytes) {
+          FinishPiece(batch, right, row, take);
+        }
         candidates_.Add(row, found);
+        candidate_bytes_ += left_bytes + BytesOfRow(right.columns, found);
       }
     }
     FinishPiece(batch, right, batch.rows, take);
@@ -82,6 +87,7 @@ class Matcher {
     counters_.CountJoinPairs(candidates_.left.size(), matched);
     pad_before(open_row);
     candidates_ = {};
+    candidate_bytes_ = 0;
     take(pairs.left, right, pairs.right);
   }
 
@@ -92,6 +98,7 @@ class Matcher {
   const bool pads_;
   NodeCounters& counters_;
   Pairs candidates_;
+  size_t candidate_bytes_ = 0;
   uint32_t next_unmatched_ = 0;
 };
 

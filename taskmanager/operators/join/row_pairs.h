@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "core/data/batch_size.h"
 #include "functions/evaluator.h"
 #include "taskmanager/operators/stored_rows.h"
 
@@ -17,7 +18,7 @@ class RowPairs {
     rows_.Add(left, right);
     bytes_ += left.size() + right.size();
   }
-  bool IsFull() const { return rows_.size() >= kBatchRows || bytes_ >= kMaxBytes; }
+  bool IsFull() const { return rows_.size() >= kBatchRows || bytes_ >= kBatchBytes; }
 
   struct Tested {
     ChangeBatch all;
@@ -27,8 +28,6 @@ class RowPairs {
   Tested Test();
 
  private:
-  static constexpr size_t kMaxBytes = 1 << 20;
-
   std::vector<Type> types_;
   std::optional<Evaluator> condition_;
   EncodedRows rows_;

@@ -22,7 +22,8 @@ class TemporalJoin final : public Operator {
         waiting_(context.store, context.store.TakeSpec(pb::TABLE_LEFT_ROWS, {MigrateWaitingRow})),
         versions_(context.store, context.store.TakeSpec(pb::TABLE_RIGHT_ROWS, MigrateValues(1))),
         replacements_(context.store, context.store.TakeSpec(pb::TABLE_RIGHT_TIMERS)),
-        pairs_(context, spec.has_condition() ? FromProto(spec.condition()) : nullptr) {}
+        pairs_(context, spec.has_condition() ? FromProto(spec.condition()) : nullptr),
+        last_watermark_(context.eval.watermark) {}
 
   void Process(Port port, const ChangeBatch& batch, Output&) override {
     const pb::TemporalJoinSpec::Side& side = port == 0 ? spec_.left() : spec_.right();
@@ -46,14 +47,18 @@ class TemporalJoin final : public Operator {
       for (const TimeQueue::Item& row : due) {
         found += LookUp(row);
         if (pairs_.IsFull()) EmitPairs(out);
+        context_.store.YieldIfDue();
       }
       context_.counters.join_probes += due.size();
       context_.counters.join_candidates += found;
     }
     EmitPairs(out);
     for (std::vector<TimeQueue::Item> due; !(due = replacements_.TakeDue(watermark.millis())).empty();) {
-      for (const TimeQueue::Item& version : due) DropVersionsBefore(version);
+      for (const TimeQueue::Item& version : due) {
+        if (!HasLaterTimer(version, watermark)) DropVersionsBefore(version);
+      }
     }
+    last_watermark_ = watermark;
     return watermark;
   }
 
@@ -113,15 +118,32 @@ class TemporalJoin final : public Operator {
     out.Emit(all);
   }
 
+  // Whether the timer of a later version of the key is due too. That one drops all the earlier versions in one scan,
+  // whereas a scan for each would walk over the tombstones of those before it.
+  bool HasLaterTimer(const TimeQueue::Item& version, Watermark watermark) {
+    int64_t newest = version.time;
+    versions_.Scan(versions_.Find(version.key, version.group), VersionKey(watermark.millis()),
+                   [&](std::string_view sort_key, std::string_view) {
+                     newest = ~TimeOfKey(sort_key);
+                     return false;
+                   });
+    return newest > version.time && newest > last_watermark_;
+  }
+
   void DropVersionsBefore(const TimeQueue::Item& version) {
-    SortedTable::Partition& partition = versions_.Find(version.key, version.group);
     const std::string newest = VersionKey(version.time);
     std::vector<std::string> dropped;
-    versions_.Scan(partition, newest, [&](std::string_view sort_key, std::string_view value) {
-      if (sort_key != newest || value.empty()) dropped.emplace_back(sort_key);
-      return true;
-    });
-    for (const std::string& sort_key : dropped) versions_.Erase(partition, sort_key);
+    do {
+      context_.store.YieldIfDue();
+      SortedTable::Partition& partition = versions_.Find(version.key, version.group);
+      const std::string from = dropped.empty() ? newest : dropped.back();
+      dropped.clear();
+      versions_.Scan(partition, from, [&](std::string_view sort_key, std::string_view value) {
+        if (sort_key != newest || value.empty()) dropped.emplace_back(sort_key);
+        return dropped.size() < kBatchRows;
+      });
+      for (const std::string& sort_key : dropped) versions_.Erase(partition, sort_key);
+    } while (dropped.size() == kBatchRows);
   }
 
   const pb::TemporalJoinSpec spec_;
@@ -131,6 +153,7 @@ class TemporalJoin final : public Operator {
   SortedTable versions_;
   TimeQueue replacements_;
   RowPairs pairs_;
+  Watermark last_watermark_;  // The timers up to it have fired.
   std::vector<RowKind> kinds_;
 
   std::vector<int64_t> times_;

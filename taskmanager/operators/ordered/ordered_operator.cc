@@ -98,7 +98,6 @@ void OrderedOperator::Release(int64_t until, Output& out) {
     EncodedRows rows;
     for (const TimeQueue::Item& item : due) rows.Add(item.value);
     Consume({DecodeValues(rows, context_.inputs[0]), rows.size()}, out);
-    if (context_.store.IsOverBudget()) context_.store.Shrink();
   }
 }
 

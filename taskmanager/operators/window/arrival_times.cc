@@ -81,17 +81,23 @@ class ArrivalTimes final : public Operator {
   void ForgetClosedRows() {
     const Watermark watermark = processing_time_.watermark();
     while (timers_.earliest() <= watermark) {
-      for (const TimeQueue::Item& timer : timers_.TakeDue(watermark.millis())) {
-        SortedTable::Partition& copies = arrivals_.Find(timer.key);
-        std::vector<std::string> expired;
-        arrivals_.Scan(copies, "", [&](std::string_view arrival, std::string_view) {
-          if (LastDeadline(TimeOfKey(arrival)) > watermark) return false;
-          expired.emplace_back(arrival);
-          return true;
-        });
-        for (const std::string& arrival : expired) arrivals_.Erase(copies, arrival);
-      }
+      for (const TimeQueue::Item& timer : timers_.TakeDue(watermark.millis())) ForgetCopies(timer.key, watermark);
     }
+  }
+
+  void ForgetCopies(std::string_view row, Watermark watermark) {
+    std::vector<std::string> expired;
+    do {
+      context_.store.YieldIfDue();
+      SortedTable::Partition& copies = arrivals_.Find(row);
+      expired.clear();
+      arrivals_.Scan(copies, "", [&](std::string_view arrival, std::string_view) {
+        if (LastDeadline(TimeOfKey(arrival)) > watermark) return false;
+        expired.emplace_back(arrival);
+        return expired.size() < kBatchRows;
+      });
+      for (const std::string& arrival : expired) arrivals_.Erase(copies, arrival);
+    } while (expired.size() == kBatchRows);
   }
 
   const pb::Window window_;

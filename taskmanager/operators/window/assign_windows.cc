@@ -1,3 +1,4 @@
+#include "core/data/batch_size.h"
 #include "core/time/datetime.h"
 #include "functions/evaluator.h"
 #include "proto/operators/window.pb.h"
@@ -77,16 +78,19 @@ class AssignWindows final : public Operator {
     // Hopping windows are aligned by their starts, not by their ends.
     const int64_t last_start = cumulates ? time - FloorMod(time - window_.offset(), size) : step_end_ - step;
     const int64_t last_end = last_start + size;
+    const size_t row_bytes = BytesOfRow(batch.columns, row);
     for (int64_t end = last_end - FloorDiv(last_end - time - 1, step) * step; end <= last_end; end += step) {
       columns_.Add(cumulates ? last_start : end - size, end);
       rows_.push_back(row);
-      if (rows_.size() == kBatchRows) EmitRows(batch, out);
+      bytes_ += row_bytes;
+      if (rows_.size() == kBatchRows || bytes_ >= kBatchBytes) EmitRows(batch, out);
     }
   }
 
   void EmitRows(const ChangeBatch& batch, Output& out) {
     Emit(batch.Gather(rows_), out);
     rows_.clear();
+    bytes_ = 0;
   }
 
   void Emit(ChangeBatch batch, Output& out) {
@@ -101,6 +105,7 @@ class AssignWindows final : public Operator {
   WindowColumns columns_;
   std::vector<int64_t> readings_;
   std::vector<uint32_t> rows_;
+  size_t bytes_ = 0;  // Of the rows that are listed.
   int64_t step_end_ = INT64_MIN;
 
   ProcessingTime processing_time_;

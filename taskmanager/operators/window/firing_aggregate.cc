@@ -112,6 +112,7 @@ class FiringAggregate final : public WindowAggregate {
 
   // Requires that the buffer has been stored. A pane that has been dropped has neither items nor a shown row.
   void Show(std::string_view pane, RowEmitter& emitter) {
+    context_.store.YieldIfDue();
     const int64_t end = TimeOfKey(pane);
     const KeyedPartition place = PlaceOf(pane);
     LastRow result;

@@ -12,6 +12,8 @@ PartialGroups::PartialGroups(const Repeated<pb::AggregateCall>& calls, bool inpu
 void PartialGroups::Clear() {
   in_order_.clear();
   map_.Clear();
+  item_bytes_ = 0;
+  settled_item_bytes_ = 0;
 }
 
 std::string_view PartialGroups::ValuesKeyOf(const Entry& group) {
@@ -55,7 +57,16 @@ void PartialGroups::AddItems(std::string_view tag, std::string_view items) {
     item_rows_.push_back(static_cast<int64_t>(in.ReadVarint()));
     for (Column& partials : item_partials_) partials.AppendBytes(in.ReadSized());
   }
-  if (item_keys_.size() >= kBatchRows) Settle();
+  item_bytes_ += items.size();
+  if (item_keys_.size() >= kBatchRows || item_bytes_ - settled_item_bytes_ >= kBatchBytes) Settle();
+}
+
+std::string_view PartialGroups::ReadItem(ByteReader& items) const {
+  const std::string_view rest = items.rest();
+  items.ReadSized();
+  items.ReadVarint();
+  for (size_t call = 0; call < item_partials_.size(); ++call) items.ReadSized();
+  return rest.substr(0, rest.size() - items.rest().size());
 }
 
 void PartialGroups::Settle() {
@@ -65,6 +76,7 @@ void PartialGroups::Settle() {
   calls_.MergePartials(TakeBatch(item_partials_, entries_.size()).columns, entries_);
   item_keys_.Clear();
   item_rows_.clear();
+  settled_item_bytes_ = item_bytes_;
 }
 
 void PartialGroups::Save(absl::FunctionRef<void(std::string_view, std::string_view)> visit) {

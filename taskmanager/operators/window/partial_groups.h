@@ -2,6 +2,7 @@
 
 #include <absl/functional/function_ref.h>
 
+#include "core/data/batch_size.h"
 #include "taskmanager/operators/aggregate/aggregate_calls.h"
 #include "taskmanager/operators/operator.h"
 
@@ -29,7 +30,9 @@ class PartialGroups {
   void AddItems(std::string_view tag, std::string_view items);
   void Settle();
   // Whether it holds about as much as is worth working on at once.
-  bool IsFull() const { return in_order_.size() + item_keys_.size() >= kBatchRows; }
+  bool IsFull() const { return in_order_.size() + item_keys_.size() >= kBatchRows || item_bytes_ >= kBatchBytes; }
+  // Takes the next item from items that lie end to end.
+  std::string_view ReadItem(ByteReader& items) const;
 
   void Save(absl::FunctionRef<void(std::string_view tag, std::string_view item)> visit);
   // Rewrites items that were saved before an edit, so that they have the edited query's calls.
@@ -48,6 +51,8 @@ class PartialGroups {
   EncodedRows item_keys_;
   std::vector<int64_t> item_rows_;
   std::vector<Column> item_partials_;
+  size_t item_bytes_ = 0;          // Added since Clear.
+  size_t settled_item_bytes_ = 0;  // Of those, the ones that count already.
 };
 
 }  // namespace millrace

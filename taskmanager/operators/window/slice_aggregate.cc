@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <map>
 #include <tuple>
 
@@ -26,6 +27,8 @@ class SliceAggregate final : public WindowAggregate {
     size_t bytes = 0;
     size_t limit = 4 << 10;
   };
+
+  static constexpr size_t kBytesPerGrowth = 96;
 
   int64_t CycleStart(int64_t end) const { return end - 1 - FloorMod(end - 1 - window_.offset(), window_.size()); }
 
@@ -71,6 +74,7 @@ class SliceAggregate final : public WindowAggregate {
 
   void Stored(const Part& part, int64_t time, size_t bytes) override {
     SetTimer(part.place.group, FirstOpenEnd(time).value());
+    if (growth_.size() * kBytesPerGrowth > context_.store.buffer_bytes()) ForgetSmallParts();
     Growth& growth = growth_[{time, part.place.group, part.lane, part.shard}];
     growth.bytes += bytes;
     if (growth.bytes <= growth.limit) return;
@@ -78,10 +82,20 @@ class SliceAggregate final : public WindowAggregate {
     growth.limit = Growth().limit + 2 * growth.bytes;
   }
 
+  // With very many open slices, only the larger half of the parts are followed. The others are merged later.
+  void ForgetSmallParts() {
+    std::vector<size_t> sizes;
+    for (const auto& [part, growth] : growth_) sizes.push_back(growth.bytes);
+    const auto median = sizes.begin() + static_cast<std::ptrdiff_t>(sizes.size() / 2);
+    std::ranges::nth_element(sizes, median);
+    std::erase_if(growth_, [&](const auto& each) { return each.second.bytes <= *median; });
+  }
+
   void SetTimer(KeyGroup group, int64_t end) { timers_.Put(group, clock_.Deadline(end), TimeKey(end)); }
 
   void Fire(std::span<const TimeQueue::Item> timers, Watermark, Output& out) override {
     for (const TimeQueue::Item& timer : timers) {
+      context_.store.YieldIfDue();
       const std::string partition = TimeKey(timer.group);
       const int64_t end = TimeOfKey(timer.key);
       if (CloseWindow({partition, timer.group}, end, out)) SetTimer(timer.group, end + window_.step());

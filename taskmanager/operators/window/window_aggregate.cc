@@ -136,57 +136,133 @@ Watermark WindowAggregate::AdvanceTime(Watermark watermark, Output& out) {
   return watermark;
 }
 
-// Returns the sort keys of the stored rows.
-std::vector<std::string> WindowAggregate::Load(const Part& part, Bounds times, Bounds window, PartialGroups* into) {
-  std::vector<std::string> keys;
+void WindowAggregate::ScanChunks(const Part& part, Bounds times, SortedTable::Visitor visit) {
   items_[part.lane].Scan(Find(part), TimeKey(times.start), [&](std::string_view key, std::string_view chunk) {
-    if (TimeOfKey(key) > times.end) return false;
-    keys.emplace_back(key);
-    if (into != nullptr) into->AddItems(window.AsTag(), chunk);
-    return true;
+    return TimeOfKey(key) <= times.end && visit(key, chunk);
   });
-  return keys;
+}
+
+// Copies the parts' stored rows within `times`. Gives up and returns false if their groups may not fit in memory.
+bool WindowAggregate::Load(std::span<const Part> parts, Bounds times) {
+  // A group in a hash table is several times as large as its item.
+  const size_t most_bytes = context_.store.buffer_bytes() / 4;
+  size_t bytes = 0;
+  loaded_keys_.Clear();
+  loaded_chunks_.Clear();
+  loaded_starts_.assign(1, 0);
+  for (const Part& part : parts) {
+    ScanChunks(part, times, [&](std::string_view key, std::string_view chunk) {
+      loaded_keys_.Add(key);
+      loaded_chunks_.Add(chunk);
+      bytes += chunk.size();
+      return bytes <= most_bytes;
+    });
+    if (bytes > most_bytes) return false;
+    loaded_starts_.push_back(loaded_keys_.size());
+  }
+  return true;
+}
+
+// Returns whether any rows within `times` are left.
+bool WindowAggregate::EraseChunks(const Part& part, Bounds times, int64_t erase_until) {
+  EncodedRows keys;
+  bool any_left = false;
+  ScanChunks(part, times, [&](std::string_view key, std::string_view) {
+    any_left = TimeOfKey(key) > erase_until;
+    if (!any_left) keys.Add(key);
+    return !any_left;
+  });
+  for (size_t i = 0; i < keys.size(); ++i) items_[part.lane].Erase(Find(part), keys[i]);
+  return any_left;
 }
 
 bool WindowAggregate::Close(KeyedPartition place, Bounds window, Bounds times, int64_t erase_until, Output& out) {
+  const std::vector<Part> parts = PartsOf(place);
   bool any_left = false;
-  for (const Part& part : PartsOf(place)) {
-    PartialGroups& closed = lanes_[part.lane].closed;
-    for (const std::string& key : Load(part, times, window, &closed)) {
-      any_left |= TimeOfKey(key) > erase_until;
-      if (TimeOfKey(key) <= erase_until) items_[part.lane].Erase(Find(part), key);
-    }
-    if (part.lane == 0 || !closed.IsFull()) continue;
-    results_.Fold(part.lane, closed);
-    closed.Clear();
+  if (!Load(parts, times)) {
+    EmitLarge(parts, window, times, out);
+    for (const Part& part : parts) any_left |= EraseChunks(part, times, erase_until);
+    return any_left;
   }
-  if (lanes_[0].closed.IsFull()) EmitClosed(out);
+  for (size_t index = 0; index < parts.size(); ++index) {
+    const Part& part = parts[index];
+    for (size_t row = loaded_starts_[index]; row < loaded_starts_[index + 1]; ++row) {
+      AddToClosed(part.lane, window, loaded_chunks_[row]);
+      if (TimeOfKey(loaded_keys_[row]) > erase_until) {
+        any_left = true;
+      } else {
+        items_[part.lane].Erase(Find(part), loaded_keys_[row]);
+      }
+    }
+    FoldIfFull(part.lane);
+  }
+  EmitClosedIfFull(out);
   return any_left;
 }
 
 void WindowAggregate::Discard(KeyedPartition place, Bounds times) {
-  for (const Part& part : PartsOf(place)) {
-    for (const std::string& key : Load(part, times, {}, nullptr)) items_[part.lane].Erase(Find(part), key);
-  }
+  for (const Part& part : PartsOf(place)) EraseChunks(part, times, times.end);
+}
+
+void WindowAggregate::Sort(const Part& part, Bounds times, SortedItems& sorted) {
+  ScanChunks(part, times, [&](std::string_view, std::string_view chunk) {
+    sorted.Add(part.lane, chunk);
+    return true;
+  });
+}
+
+void WindowAggregate::EmitLarge(std::span<const Part> parts, Bounds window, Bounds times, Output& out) {
+  SortedItems sorted(lanes_, context_.store);
+  for (const Part& part : parts) Sort(part, times, sorted);
+  sorted.Drain([&](uint32_t lane, std::string_view item, SortedItems::Start start) {
+    if (start == SortedItems::Start::kGroup) EmitClosedIfFull(out);
+    if (start != SortedItems::Start::kNothing) FoldIfFull(lane);
+    AddToClosed(lane, window, item);
+  });
+  EmitClosedIfFull(out);
+}
+
+void WindowAggregate::AddToClosed(uint32_t lane, Bounds window, std::string_view items) {
+  lanes_[lane].closed.AddItems(window.AsTag(), items);
+  closed_bytes_ += items.size();
+}
+
+// Requires that the lane has all the items of each of its values.
+void WindowAggregate::FoldIfFull(uint32_t lane) {
+  PartialGroups& closed = lanes_[lane].closed;
+  if (lane == 0 || !closed.IsFull()) return;
+  results_.Fold(lane, closed);
+  closed.Clear();
+}
+
+void WindowAggregate::EmitClosedIfFull(Output& out) {
+  if (lanes_[0].closed.IsFull() || closed_bytes_ >= kBatchBytes) EmitClosed(out);
 }
 
 void WindowAggregate::EmitClosed(Output& out) {
   for (size_t lane = 1; lane < lanes_.size(); ++lane) results_.Fold(lane, lanes_[lane].closed);
   results_.Emit(lanes_[0].closed, out);
   for (Lane& lane : lanes_) lane.closed.Clear();
+  closed_bytes_ = 0;
 }
 
-// Leaves the merged groups in the lane's `compacted`.
-size_t WindowAggregate::Rewrite(const Part& part, Bounds times, Bounds window) {
-  PartialGroups& compacted = lanes_[part.lane].compacted;
-  for (const std::string& key : Load(part, times, window, &compacted)) items_[part.lane].Erase(Find(part), key);
+// Merges the rows that were loaded for the part at `part_index`, and leaves the groups in the lane's `compacted`.
+size_t WindowAggregate::Rewrite(const Part& part, size_t part_index, Bounds times, Bounds window) {
+  for (size_t row = loaded_starts_[part_index]; row < loaded_starts_[part_index + 1]; ++row) {
+    lanes_[part.lane].compacted.AddItems(window.AsTag(), loaded_chunks_[row]);
+    items_[part.lane].Erase(Find(part), loaded_keys_[row]);
+  }
+  return StoreCompacted(part, times);
+}
+
+size_t WindowAggregate::StoreCompacted(const Part& part, Bounds times) {
   size_t bytes = 0;
   std::string chunk;
   const auto store = [&] {
     if (!chunk.empty()) items_[part.lane].Put(Find(part), NextKeyAt(times.end, context_.store), chunk);
     bytes += std::exchange(chunk, {}).size();
   };
-  compacted.Save([&](std::string_view, std::string_view item) {
+  lanes_[part.lane].compacted.Save([&](std::string_view, std::string_view item) {
     if (chunk.append(item).size() >= kChunkBytes) store();
   });
   store();
@@ -194,22 +270,52 @@ size_t WindowAggregate::Rewrite(const Part& part, Bounds times, Bounds window) {
 }
 
 size_t WindowAggregate::Compact(const Part& part, Bounds times) {
-  const size_t bytes = Rewrite(part, times, {});
+  if (!Load({&part, 1}, times)) return CompactLarge(part, times);
+  const size_t bytes = Rewrite(part, 0, times, {});
   lanes_[part.lane].compacted.Clear();
+  return bytes;
+}
+
+size_t WindowAggregate::CompactLarge(const Part& part, Bounds times) {
+  SortedItems sorted(lanes_, context_.store);
+  Sort(part, times, sorted);
+  EraseChunks(part, times, times.end);
+  PartialGroups& compacted = lanes_[part.lane].compacted;
+  size_t bytes = 0;
+  const auto store = [&] {
+    bytes += StoreCompacted(part, times);
+    compacted.Clear();
+    context_.store.YieldIfDue();
+  };
+  sorted.Drain([&](uint32_t, std::string_view item, SortedItems::Start) {
+    compacted.AddItems(Bounds().AsTag(), item);
+    if (compacted.IsFull()) store();
+  });
+  store();
   return bytes;
 }
 
 void WindowAggregate::CompactScattered(KeyedPartition place, Bounds times) {
   for (const Part& part : PartsOf(place)) {
-    if (Load(part, times, {}, nullptr).size() >= kRowsWorthMerging) Compact(part, times);
+    if (!Load({&part, 1}, times) || loaded_keys_.size() < kRowsWorthMerging) continue;
+    Rewrite(part, 0, times, {});
+    lanes_[part.lane].compacted.Clear();
   }
 }
 
 bool WindowAggregate::EmitAndKeep(KeyedPartition place, Bounds window, Bounds times, Output& out) {
   EmitClosed(out);
+  const std::vector<Part> parts = PartsOf(place);
   size_t bytes = 0;
-  for (const Part& part : PartsOf(place)) {
-    const size_t part_bytes = Rewrite(part, times, window);
+  if (!Load(parts, times)) {
+    for (const Part& part : parts) bytes += Compact(part, times);
+    EmitLarge(parts, window, times, out);
+    EmitClosed(out);
+    return bytes > 0;
+  }
+  for (size_t index = 0; index < parts.size(); ++index) {
+    const Part& part = parts[index];
+    const size_t part_bytes = Rewrite(part, index, times, window);
     bytes += part_bytes;
     if (part.lane == 0 || part_bytes == 0) continue;
     results_.Fold(part.lane, lanes_[part.lane].compacted);

@@ -2,13 +2,14 @@
 
 #include "state/tables/sorted_table.h"
 #include "state/tables/time_queue.h"
+#include "taskmanager/operators/window/sorted_items.h"
 #include "taskmanager/operators/window/window_results.h"
 
 namespace millrace {
 
 // What the aggregates over slices, over sessions and with early or late firing share. Rows are summed up in a buffer,
 // whose groups are then appended to a table as items, under a partition and a time, without a read. A window's items
-// are merged only when it closes, so memory must hold the groups of one window in one partition.
+// are merged only when it closes: in a hash table if one partition has few of them, and otherwise through SortedItems.
 class WindowAggregate : public Operator {
  public:
   void Process(Port, const ChangeBatch& batch, Output& out) final;
@@ -42,13 +43,14 @@ class WindowAggregate : public Operator {
   // Emits the window from the items whose time lies within `times`, ends included. Erases those up to `erase_until`,
   // and returns whether any are left.
   bool Close(KeyedPartition place, Bounds window, Bounds times, int64_t erase_until, Output& out);
-  // Emits the window from the items within `times`, and leaves them merged. Returns whether there were any.
+  // Emits the window from the items within `times`, and leaves them merged. Returns whether there were any. This and
+  // Compact may yield to the store, and the others leave the caller's handles alone.
   bool EmitAndKeep(KeyedPartition place, Bounds window, Bounds times, Output& out);
   // Erases the items within `times`.
   void Discard(KeyedPartition place, Bounds times);
   // Merges the items within `times` into one set at the last of them, and returns its size.
   size_t Compact(const Part& part, Bounds times);
-  // Compacts each part of a partition whose items take more than a few stored rows.
+  // Compacts each part of a partition whose items take more than a few stored rows, unless they are very many.
   void CompactScattered(KeyedPartition place, Bounds times);
   // The buffer must be stored before the watermark reaches this.
   void NoteDeadline(int64_t deadline) { buffer_deadline_ = std::min(buffer_deadline_, deadline); }
@@ -71,14 +73,29 @@ class WindowAggregate : public Operator {
   SortedTable::Partition& Find(const Part& part);
   void AddToBuffer(Lane& lane, const ChangeBatch& batch);
   void StoreBuffer(uint32_t lane);
-  std::vector<std::string> Load(const Part& part, Bounds times, Bounds window, PartialGroups* into);
-  size_t Rewrite(const Part& part, Bounds times, Bounds window);
+  void ScanChunks(const Part& part, Bounds times, SortedTable::Visitor visit);
+  bool Load(std::span<const Part> parts, Bounds times);
+  bool EraseChunks(const Part& part, Bounds times, int64_t erase_until);
+  size_t Rewrite(const Part& part, size_t part_index, Bounds times, Bounds window);
+  size_t StoreCompacted(const Part& part, Bounds times);
+  void Sort(const Part& part, Bounds times, SortedItems& sorted);
+  size_t CompactLarge(const Part& part, Bounds times);
+  void EmitLarge(std::span<const Part> parts, Bounds window, Bounds times, Output& out);
+  void AddToClosed(uint32_t lane, Bounds window, std::string_view items);
+  void FoldIfFull(uint32_t lane);
+  void EmitClosedIfFull(Output& out);
   void EmitClosed(Output& out);
 
   std::deque<Lane> lanes_;
   std::deque<SortedTable> items_;  // For each lane.
   int64_t buffer_deadline_ = INT64_MAX;
   WindowResults results_;
+  size_t closed_bytes_ = 0;  // Of the items whose results are still to be emitted.
+
+  // The stored rows that Load has copied, part after part.
+  EncodedRows loaded_keys_;
+  EncodedRows loaded_chunks_;
+  std::vector<size_t> loaded_starts_;  // The first of each part, and then their count.
 
   const int64_t* row_counts_ = nullptr;  // The row counts in a batch of partial results.
   std::vector<int64_t> times_;

@@ -103,16 +103,19 @@ void WindowResults::FoldPiece(size_t lane, std::span<Entry* const> values, Entry
 
   std::vector<uint32_t> chosen;
   std::vector<Entry*> owners;
+  size_t chosen_bytes = 0;
   const auto apply = [&] {
     ChangeBatch piece = rows.Gather(chosen);
     for (const pb::AggregateCall& call : shape.calls) piece.columns.push_back(RowsThatCount(call, piece, owners, seen));
     folded.calls.Update(piece, owners, std::vector(piece.rows, Step::kAdd), {});
     chosen.clear();
     owners.clear();
+    chosen_bytes = 0;
   };
   for (uint32_t i = 0; i < values.size(); ++i) {
     for (int64_t copies = shape.calls[0].distinct() ? 1 : GroupLayout::RowCount(*values[i]); copies > 0; --copies) {
-      if (chosen.size() == kBatchRows) apply();
+      if (chosen.size() == kBatchRows || chosen_bytes >= kBatchBytes) apply();
+      chosen_bytes += values[i]->key().size();
       chosen.push_back(i);
       owners.push_back(groups[i]);
     }

@@ -3,6 +3,8 @@
 #include <random>
 
 #include "connectors/formats/avro/schema.h"
+#include "connectors/formats/file_codec.h"
+#include "io/directories.h"
 #include "tests/unit/connectors/samples.h"
 
 namespace millrace::connectors {
@@ -57,6 +59,53 @@ TEST(Json, ThePlainReaderAgreesWithTheGeneralOne) {
     }
     EXPECT_GT(accepted, 3000);
   }
+}
+
+// Each `{}` makes a row of 800 bytes.
+std::vector<Field> HundredColumns() {
+  std::vector<Field> columns;
+  for (int i = 0; i < 100; ++i) columns.push_back({"c" + std::to_string(i), Type::BigInt()});
+  return columns;
+}
+
+std::string EmptyObjects(size_t count) {
+  std::string array = "[{}";
+  for (size_t i = 1; i < count; ++i) array += ",{}";
+  return array + "]";
+}
+
+TEST(Json, ElementsThatDecodePastTheLimitAreRejectedEvenIfErrorsAreIgnored) {
+  const std::vector<Field> columns{{"a", Type::Array(Type::Row(HundredColumns()))}};
+  const Format format = FormatOf(columns, {{"format", "json"}, {"json.ignore-parse-errors", "true"}});
+  const auto decoder = MakeDecoder(format, {.columns = columns, .max_record_bytes = 1 << 20});
+  const Decoded decoded = DecodeOne(*decoder, R"({"a":)" + EmptyObjects(5000) + "}");
+  ASSERT_EQ(decoded.rejected.size(), 1);
+  EXPECT_THAT(decoded.rejected[0].error.what(), HasSubstr("take more than 2 MiB"));
+  EXPECT_EQ(DecodeOne(*decoder, R"({"a":)" + EmptyObjects(2000) + "}").changes.rows, 1);
+}
+
+TEST(Lines, ADecoderThatStopsAtAFullBatchResumesAtTheNextLine) {
+  constexpr size_t kLines = 60;
+  constexpr size_t kRowsPerLine = 500;
+  const TemporaryDirectory folder;
+  const std::string path = folder.path() + "/arrays";
+  std::string text;
+  for (size_t line = 0; line < kLines; ++line) text += EmptyObjects(kRowsPerLine) + "\n";
+  LocalFileSystem().CreateIfAbsent(path, text);
+  const Projection projection{.columns = HundredColumns(), .stops_when_full = true};
+  const Format format = FormatOf(projection.columns, {{"format", "json"}});
+  FilePosition position;
+  size_t rows = 0;
+  for (bool finished = false; !finished;) {
+    const auto decoder = MakeFileDecoder(format, projection, {LocalFileSystem(), path}, position);
+    const FileRows read = decoder->Read(kBatchRows);
+    EXPECT_LT(read.changes.rows, kLines * kRowsPerLine / 4);
+    rows += read.changes.rows;
+    position = decoder->position();
+    ASSERT_EQ(position.records * kRowsPerLine, rows);
+    finished = read.finished;
+  }
+  EXPECT_EQ(rows, kLines * kRowsPerLine);
 }
 
 TEST(Json, NestingPastTheLimitIsAnError) {
