@@ -1,5 +1,7 @@
 #pragma once
 
+#include <absl/functional/function_ref.h>
+
 #include <cstddef>
 #include <memory>
 #include <span>
@@ -11,6 +13,8 @@
 #include "functions/expr.h"
 
 namespace millrace {
+
+class PagedList;
 
 // What one input row does to an accumulator.
 enum class Step : uint8_t {
@@ -44,6 +48,12 @@ class AggregateFunction {
   virtual void Create(std::byte* accumulator) const = 0;
   virtual void Destroy(std::byte* accumulator) const = 0;
   virtual size_t HeapBytes(const std::byte* accumulator) const = 0;
+  // Whether an accumulator keeps its values in PagedLists, which a table may spill. The saved form of an accumulator
+  // whose lists are stored is of use only in that table.
+  virtual bool has_lists() const { return false; }
+  virtual void VisitLists(std::byte*, absl::FunctionRef<void(PagedList&)>) const {}
+  // About how large the result would be, for a result whose type has no fixed width.
+  virtual size_t ResultBytes(const std::byte* accumulator) const { return owns_memory() ? HeapBytes(accumulator) : 0; }
 
   // Applies the rows in order. If `running` is given, appends the result after each row to it, skipped rows too.
   virtual void Update(Accumulators accumulators, std::span<const Step> steps, std::span<const ColumnPtr> args,

@@ -6,6 +6,7 @@
 #include <rocksdb/db.h>
 #include <rocksdb/env.h>
 #include <rocksdb/filter_policy.h>
+#include <rocksdb/perf_context.h>
 #include <rocksdb/slice_transform.h>
 #include <rocksdb/sst_file_writer.h>
 #include <rocksdb/table.h>
@@ -174,11 +175,15 @@ class BoundedIterator {
     iterator_.reset(db.NewIterator(options));
   }
 
-  rocksdb::Iterator& Seek(std::string_view prefix, std::string_view from) {
-    // A key group's first byte is below 255, so the prefix has a successor.
+  rocksdb::Iterator& Seek(std::string_view prefix, std::string_view from, std::optional<std::string_view> until) {
     bound_ = prefix;
-    while (static_cast<uint8_t>(bound_.back()) == UINT8_MAX) bound_.pop_back();
-    bound_.back() = static_cast<char>(bound_.back() + 1);
+    if (until) {
+      bound_ += *until;
+    } else {
+      // A key group's first byte is below 255, so the prefix has a successor.
+      while (static_cast<uint8_t>(bound_.back()) == UINT8_MAX) bound_.pop_back();
+      bound_.back() = static_cast<char>(bound_.back() + 1);
+    }
     bound_slice_ = bound_;
     iterator_->Seek(target_.assign(prefix).append(from));
     return *iterator_;
@@ -194,21 +199,32 @@ class BoundedIterator {
 class RangeCursor final : public Database::Cursor {
  public:
   RangeCursor(std::shared_ptr<BoundedIterator> owner, const std::string& directory, std::string_view prefix,
-              std::string_view from)
-      : directory_(directory), owner_(std::move(owner)), iterator_(&owner_->Seek(prefix, from)) {}
+              std::string_view from, std::optional<std::string_view> until = std::nullopt)
+      : directory_(directory), owner_(std::move(owner)) {
+    const uint64_t before = all_skipped_;
+    iterator_ = &owner_->Seek(prefix, from, until);
+    skipped_ = all_skipped_ - before;
+  }
 
   bool Valid() const override {
     if (!iterator_->Valid()) Check(iterator_->status(), directory_);
     return iterator_->Valid();
   }
-  void Next() override { iterator_->Next(); }
+  void Next() override {
+    const uint64_t before = all_skipped_;
+    iterator_->Next();
+    skipped_ = all_skipped_ - before;
+  }
   std::string_view key() const override { return iterator_->key().ToStringView(); }
   std::string_view value() const override { return iterator_->value().ToStringView(); }
+  size_t skipped() const override { return skipped_; }
 
  private:
   const std::string& directory_;
   std::shared_ptr<BoundedIterator> owner_;
-  rocksdb::Iterator* iterator_;
+  rocksdb::Iterator* iterator_ = nullptr;
+  const uint64_t& all_skipped_ = rocksdb::get_perf_context()->internal_delete_skipped_count;  // By this thread.
+  size_t skipped_ = 0;
 };
 
 class BatchRun final : public Database::RunWriter {
@@ -327,10 +343,11 @@ std::unique_ptr<Database::Cursor> Database::Scan(std::string_view prefix) {
                                        prefix, "");
 }
 
-std::unique_ptr<Database::Cursor> Database::ScanPartition(std::string_view prefix, std::string_view from) {
+std::unique_ptr<Database::Cursor> Database::ScanPartition(std::string_view prefix, std::string_view from,
+                                                          std::optional<std::string_view> until) {
   std::shared_ptr<BoundedIterator>& kept = instance_->kept_iterator;
   if (kept.use_count() != 1) kept = std::make_shared<BoundedIterator>(instance_->ForLookups(), true);
-  return std::make_unique<RangeCursor>(kept, instance_->directory, prefix, from);
+  return std::make_unique<RangeCursor>(kept, instance_->directory, prefix, from, until);
 }
 
 void Database::ReleaseCursor() { instance_->kept_iterator.reset(); }

@@ -42,11 +42,14 @@ class Database {
     virtual void Next() = 0;
     virtual std::string_view key() const = 0;
     virtual std::string_view value() const = 0;
+    // How many deleted keys the last move has had to pass, which stay in its way until they are compacted.
+    virtual size_t skipped() const = 0;
   };
   // The keys that start with `prefix`, from prefix + from on. ScanPartition takes a whole partition prefix, for which
-  // Bloom filters spare it most files.
+  // Bloom filters spare it most files. It ends before prefix + until, if that is given.
   std::unique_ptr<Cursor> Scan(std::string_view prefix);
-  std::unique_ptr<Cursor> ScanPartition(std::string_view prefix, std::string_view from);
+  std::unique_ptr<Cursor> ScanPartition(std::string_view prefix, std::string_view from,
+                                        std::optional<std::string_view> until = std::nullopt);
   // To open a cursor costs more than to use it, so ScanPartition keeps one, and with it the files that it sees.
   void ReleaseCursor();
 

@@ -176,6 +176,13 @@ Database& KeyedStore::database() {
   return *database_;
 }
 
+std::unique_ptr<Database::RunWriter> KeyedStore::WriteRun(size_t expected_keys) {
+  changed_since_snapshot_ = true;
+  return database().WriteRun(expected_keys);
+}
+
+size_t KeyedStore::largest_result_bytes() const { return std::max<size_t>(budget_.total_bytes() / 16, 4 << 20); }
+
 size_t KeyedStore::cached_bytes() const {
   size_t bytes = 0;
   for (const auto& [id, table] : tables_) bytes += table->cached_bytes_;
@@ -255,17 +262,17 @@ void KeyedStore::Flush() {
   size_t bytes = 0;
   for (const auto& [id, table] : tables_) {
     table->EndHandles();
+    table->PrepareFlush();
     keys += table->ChangedKeys();
     bytes += std::min(std::exchange(table->changed_bytes_, 0), table->cached_bytes_);
   }
   if (keys == 0) return;
-  const auto run = database().WriteRun(std::max(keys, bytes / kChangedBytesPerKey));
+  const auto run = WriteRun(std::max(keys, bytes / kChangedBytesPerKey));
   for (uint32_t group = range_.begin; group < range_.end; ++group) {
     for (const auto& [id, table] : tables_) table->WriteChanges(group, *run);
   }
   for (const auto& [id, table] : tables_) CHECK(table->ChangedKeys() == 0, "a flush has left changes unwritten");
   run->Commit();
-  changed_since_snapshot_ = true;
 }
 
 std::function<pb::KeyedSnapshot()> KeyedStore::Snapshot(const CheckpointFiles& files) {

@@ -66,9 +66,13 @@ class KeyedStore {
   // Bytes that sort after all that this store, or any that it was restored from, has given out before.
   std::string NextSequence();
   static constexpr size_t kSequenceBytes = 12;
+  // Greater than that of any store that it was restored from.
+  uint32_t generation() const { return generation_; }
 
   // What an operator may hold outside its tables, such as a bundle.
   size_t buffer_bytes() const { return budget_.OperatorBufferBytes(); }
+  // The largest value that an aggregate may collect. A change of it is in memory several times on its way.
+  size_t largest_result_bytes() const;
   const KeyGroups& key_groups() const { return key_groups_; }
   const WallClock& clock() const { return clock_; }
   KeyGroupRange range() const { return range_; }
@@ -76,7 +80,10 @@ class KeyedStore {
   bool has_tables() const { return !tables_.empty(); }
   size_t cached_bytes() const;
   uint64_t disk_bytes() const;
+  bool has_database() const { return database_ != nullptr; }
   Database& database();
+  // Begins a run that the next snapshot includes.
+  std::unique_ptr<Database::RunWriter> WriteRun(size_t expected_keys);
 
  private:
   friend class Table;

@@ -2,6 +2,8 @@
 
 import math
 import os
+import resource
+import signal
 import subprocess
 import tempfile
 import threading
@@ -46,13 +48,24 @@ def fresh_cluster(workers: int = 2, settings: Mapping[str, str] | None = None) -
         yield cluster
 
 
-def run_millrace(script: str, definitions: Sequence[str] = (), command: Sequence[str] = ("run",)) -> Run:
+def run_millrace(
+    script: str,
+    definitions: Sequence[str] = (),
+    command: Sequence[str] = ("run",),
+    most_cpu_seconds: float | None = None,
+) -> Run:
+    """Beyond the most CPU-seconds, raises TimeoutError."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
         path = Path(folder, "script.sql")
         path.write_text(script.replace("${DIR}", folder))
         words = [str(MILLRACE), *command, "--output", "csv", *(f"-D{each}" for each in definitions), str(path)]
         with Path(folder, "log").open("w+") as log:
-            _, status, usage = os.wait4(subprocess.Popen(words, stdout=output, stderr=log).pid, 0)
+            process = subprocess.Popen(words, stdout=output, stderr=log)
+            if most_cpu_seconds is not None:
+                resource.prlimit(process.pid, resource.RLIMIT_CPU, (math.ceil(most_cpu_seconds),) * 2)
+            _, status, usage = os.wait4(process.pid, 0)
+        if most_cpu_seconds is not None and os.waitstatus_to_exitcode(status) == -signal.SIGKILL:
+            raise TimeoutError
         if status:
             raise RuntimeError(f"exit status {os.waitstatus_to_exitcode(status)}: {Path(log.name).read_text()}")
         output.seek(0)

@@ -2,8 +2,9 @@
 
 check          compare the Nexmark queries' final tables with Flink's
 time           their events for each CPU-second, and their memory
-growth         their CPU for a tenth of the events, and for all
+scaling        their CPU for a tenth of the events, and for all
 resume         their speed after a restore half way
+growth         the CPU of each kind of operator for ten times the rows, with ties, hot keys and disorder
 large-state    a GROUP BY and a join whose state is ten times the memory budget
 increment      a checkpoint after 1% of 2 GB has changed
 backpressure   checkpoints behind a slow sink
@@ -17,6 +18,7 @@ import sys
 
 import chart
 import checkpoints
+import growth
 import latency
 import throughput
 from check import check_all
@@ -24,12 +26,12 @@ from workload import read_queries
 
 from devkit import kafka
 
-ACTIONS = ["check", "time", "growth", "resume", "large-state", "increment", "backpressure", "latency", "idle"]
+ACTIONS = ["check", "time", "scaling", "resume", "large-state", "increment", "backpressure", "latency", "idle"]
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("action", choices=[*ACTIONS, "chart"], metavar="ACTION")
+    parser.add_argument("action", choices=[*ACTIONS, "growth", "chart"], metavar="ACTION")
     parser.add_argument("--only", type=lambda names: names.split(","), help="query names, separated by commas")
     parser.add_argument("--events", type=int, default=5_000_000)
     parser.add_argument("--flink", action="append", default=[], choices=["rocksdb", "hashmap"])
@@ -44,6 +46,8 @@ def main() -> int:
     if options.action == "chart":
         chart.redraw()
         return 0
+    if options.action == "growth":
+        return 1 if growth.time_growth(options.only, options.D) else 0
     known = throughput.LARGE_STATE_QUERIES if options.action == "large-state" else read_queries()
     queries = {name: known[name] for name in options.only or known}
     with kafka.broker():
@@ -54,8 +58,8 @@ def main() -> int:
                 others = ["cluster"] * options.cluster + options.flink
                 settings = dict(setting.split("=", 1) for setting in options.set)
                 throughput.time_all(queries, options.events, others, options.D, settings)
-            case "growth":
-                throughput.time_growth(queries, options.events, options.D)
+            case "scaling":
+                throughput.time_scaling(queries, options.events, options.D)
             case "resume":
                 checkpoints.measure_resuming(queries, options.events)
             case "large-state":

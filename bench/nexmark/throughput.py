@@ -67,7 +67,7 @@ def time_all(
         print(f"{other}: geometric mean {statistics.geometric_mean(each):.2f}x, {min(each):.2f}x to {max(each):.2f}x")
 
 
-def time_growth(queries: Mapping[str, str], events: int, definitions: Sequence[str]) -> None:
+def time_scaling(queries: Mapping[str, str], events: int, definitions: Sequence[str]) -> None:
     for name, query in queries.items():
         few, many = (
             run_millrace(tables(topic_with(count)) + DISCARDING + query, definitions).cpu_seconds

@@ -3,6 +3,7 @@
 #include <new>
 #include <utility>
 
+#include "core/data/paged_list.h"
 #include "functions/aggregate.h"
 #include "functions/aggregates/field_codec.h"
 #include "functions/kernel/column_access.h"
@@ -15,6 +16,7 @@
 //   R Result([const AggregateTypes&]) const, or void Result(const AggregateTypes&, Column& out) const
 //   void Fields(auto&& visit)        Calls visit(members...). Their order is the stored format.
 //   size_t HeapBytes() const         If it owns memory.
+//   void VisitLists(ListVisitor)     If it keeps values in PagedLists. It then has `size_t ResultBytes() const` too.
 namespace millrace::functions {
 
 struct AggregateTypes {
@@ -45,6 +47,14 @@ class AggregateAdapter<State, void (Owner::*)(Args...)> final : public Aggregate
     if constexpr (kOwnsMemory) return At(accumulator).HeapBytes();
     return 0;
   }
+  bool has_lists() const override { return kHasLists; }
+  void VisitLists([[maybe_unused]] std::byte* accumulator, [[maybe_unused]] ListVisitor visit) const override {
+    if constexpr (kHasLists) At(accumulator).VisitLists(visit);
+  }
+  size_t ResultBytes(const std::byte* accumulator) const override {
+    if constexpr (kHasLists) return At(accumulator).ResultBytes();
+    return HeapBytes(accumulator);
+  }
 
   void Update(Accumulators accumulators, std::span<const Step> steps, std::span<const ColumnPtr> args,
               Column* running) override {
@@ -71,7 +81,7 @@ class AggregateAdapter<State, void (Owner::*)(Args...)> final : public Aggregate
   void Merge(Accumulators accumulators, std::span<const Step> steps, const Column& partials) override {
     if constexpr (requires(State& state) { state.Merge(state); }) {
       for (size_t row = 0; row < accumulators.size(); ++row) {
-        if (steps[row] == Step::kReset) At(accumulators[row]) = State();
+        if (steps[row] == Step::kReset) Reset(At(accumulators[row]));
         if (steps[row] != Step::kAdd) continue;
         ByteReader in(partials.GetBytes(row));
         State partial;
@@ -85,10 +95,16 @@ class AggregateAdapter<State, void (Owner::*)(Args...)> final : public Aggregate
 
  private:
   static constexpr bool kOwnsMemory = !std::is_trivially_destructible_v<State>;
+  static constexpr bool kHasLists = requires { &State::VisitLists; };
 
   // Fields serves both Save and Load, so it cannot be const.
   static State& At(const std::byte* accumulator) {
     return *std::launder(reinterpret_cast<State*>(const_cast<std::byte*>(accumulator)));
+  }
+
+  static void Reset(State& state) {
+    if constexpr (kHasLists) state.VisitLists([](PagedList& list) { list.Clear(); });
+    state = State();
   }
 
   static void LoadInto(ByteReader& in, State& state) {
@@ -101,7 +117,7 @@ class AggregateAdapter<State, void (Owner::*)(Args...)> final : public Aggregate
       if (step == Step::kAdd) {
         At(accumulators[row]).Add(args(row)...);
       } else if (step == Step::kReset) {
-        At(accumulators[row]) = State();
+        Reset(At(accumulators[row]));
       } else if (step == Step::kRetract) {
         if constexpr (requires { &State::Retract; }) {
           At(accumulators[row]).Retract(args(row)...);

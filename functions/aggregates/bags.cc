@@ -1,9 +1,8 @@
 #include <fmt/format.h>
 
-#include <map>
-
 #include "core/error.h"
 #include "functions/aggregates/aggregates.h"
+#include "functions/aggregates/bag.h"
 #include "functions/aggregates/sequence.h"
 #include "functions/json/writer.h"
 
@@ -11,74 +10,33 @@
 namespace millrace::functions {
 namespace {
 
-// In a partial aggregate, a count may be negative.
-class Bag {
- public:
-  using Counts = std::map<std::string, int64_t, std::less<>>;
-
-  void Add(std::string_view item, int64_t count) {
-    auto entry = counts_.lower_bound(item);
-    if (entry == counts_.end() || entry->first != item) {
-      entry = counts_.emplace_hint(entry, item, 0);
-      bytes_ += kEntryBytes + item.size();
-    }
-    entry->second += count;
-    if (entry->second != 0) return;
-    bytes_ -= kEntryBytes + item.size();
-    counts_.erase(entry);
-  }
-
-  const Counts& counts() const { return counts_; }
-  size_t HeapBytes() const { return bytes_; }
-
-  void Save(Buffer& out) const {
-    out.AppendVarint(counts_.size());
-    for (const auto& [item, count] : counts_) {
-      SaveField(item, out);
-      SaveField(count, out);
-    }
-  }
-  void Load(ByteReader& in) {
-    for (uint64_t left = in.ReadVarint(); left > 0; --left) {
-      const std::string_view item = in.ReadSized();
-      int64_t count = 0;
-      LoadField(in, count);
-      Add(item, count);
-    }
-  }
-
- private:
-  static constexpr size_t kEntryBytes = 80;
-
-  Counts counts_;
-  size_t bytes_ = 0;
-};
-
 struct OfBag {
   Bag bag;
 
   void Add(Value value) { bag.Add(Encoded(value), 1); }
   void Retract(Value value) { bag.Add(Encoded(value), -1); }
   void Merge(const OfBag& other) {
-    for (const auto& [item, count] : other.bag.counts()) bag.Add(item, count);
+    other.bag.ForEach([&](std::string_view item, int64_t count) { bag.Add(item, count); });
   }
   void Fields(auto&& visit) { visit(bag); }
-  size_t HeapBytes() const { return bag.HeapBytes(); }
+  size_t HeapBytes() const { return bag.list().HeapBytes(); }
+  void VisitLists(ListVisitor visit) { visit(bag.list()); }
+  size_t ResultBytes() const { return bag.list().item_bytes() + bag.size() * sizeof(int32_t); }
 };
 
 struct Collect : OfBag {
   void Result(const AggregateTypes&, Column& out) const {
-    for (const auto& [item, count] : bag.counts()) {
-      if (count < 0) continue;
+    bag.ForEach([&](std::string_view item, int64_t count) {
+      if (count < 0) return;
       AppendEncoded(item, out.mutable_child(0));
       out.mutable_child(1).Append<int32_t>(static_cast<int32_t>(count));
-    }
+    });
     out.FinishList();
   }
 };
 
 struct CountDistinct : OfBag {
-  int64_t Result() const { return static_cast<int64_t>(bag.counts().size()); }
+  int64_t Result() const { return static_cast<int64_t>(bag.size()); }
 };
 
 // An item is a key, a zero byte and a value. JSON text holds no zero byte, and it sorts the items by their keys.
@@ -97,17 +55,18 @@ struct JsonObjectAgg : OfBag {
   void Result(const AggregateTypes&, Column& out) const {
     Buffer& text = out.mutable_data();
     text.Append('{');
-    Text previous;
-    for (const auto& [item, count] : bag.counts()) {
-      if (count < 0) continue;
-      const std::string_view key = std::string_view(item).substr(0, item.rfind('\0'));
+    std::optional<std::string> previous;
+    bag.ForEach([&](std::string_view item, int64_t count) {
+      if (count < 0) return;
+      const std::string_view key = item.substr(0, item.rfind('\0'));
       if (count > 1 || key == previous)
         ThrowBadValue(fmt::format("JSON_OBJECTAGG got the key '{}' twice", Sample(key)));
-      if (std::exchange(previous, key)) text.Append(',');
+      if (previous) text.Append(',');
+      previous = key;
       AppendJsonString(key, text);
       text.Append(':');
-      text.Append(std::string_view(item).substr(key.size() + 1));
-    }
+      text.Append(item.substr(key.size() + 1));
+    });
     out.AppendBytes("}");
   }
 };

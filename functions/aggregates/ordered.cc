@@ -12,6 +12,8 @@ struct OfSequence {
   void Merge(const OfSequence& other) { sequence.Merge(other.sequence); }
   void Fields(auto&& visit) { visit(sequence); }
   size_t HeapBytes() const { return sequence.HeapBytes(); }
+  void VisitLists(ListVisitor visit) { sequence.VisitLists(visit); }
+  size_t ResultBytes() const { return sequence.item_bytes(); }
 };
 
 template <bool kLast>
@@ -22,20 +24,47 @@ struct EndValue : OfSequence {
     if (sequence.empty()) {
       out.AppendNull();
     } else {
-      AppendEncoded(kLast ? sequence.back() : sequence.front(), out);
+      AppendEncoded(End(), out);
     }
   }
+  size_t ResultBytes() const { return sequence.empty() ? 0 : End().size(); }
+  std::string_view End() const { return sequence[kLast ? sequence.size() - 1 : 0]; }
 };
 
-// Where nothing is retracted, one value is enough.
+// Where nothing is retracted, one value is enough. It is stored as a Sequence is.
 template <bool kLast>
-struct OnlyEndValue : EndValue<kLast> {
+struct OnlyEndValue {
+  std::string encoded;  // Empty if there is no value.
+
   void Add(Value value) {
-    if (kLast || this->sequence.empty()) this->sequence.Replace(Encoded(value));
+    if (kLast || encoded.empty()) encoded = Encoded(value);
   }
   void Merge(const OnlyEndValue& other) {
-    if (other.sequence.empty() || !(kLast || this->sequence.empty())) return;
-    this->sequence.Replace(kLast ? other.sequence.back() : other.sequence.front());
+    if (!other.encoded.empty() && (kLast || encoded.empty())) encoded = other.encoded;
+  }
+  void Result(const AggregateTypes&, Column& out) const {
+    if (encoded.empty()) {
+      out.AppendNull();
+    } else {
+      AppendEncoded(encoded, out);
+    }
+  }
+  size_t HeapBytes() const { return encoded.capacity(); }
+
+  void Fields(auto&& visit) { visit(*this); }
+  void Save(Buffer& out) const {
+    thread_local Buffer items;
+    items.Clear();
+    if (!encoded.empty()) items.AppendSized(encoded);
+    out.AppendSized(items.view());
+    out.AppendSized({});
+  }
+  void Load(ByteReader& in) {
+    for (ByteReader items(in.ReadSized()); !items.AtEnd();) {
+      const std::string_view item = items.ReadSized();
+      if (kLast || encoded.empty()) encoded = item;
+    }
+    in.ReadSized();
   }
 };
 
@@ -57,10 +86,8 @@ struct SingleValue : OfSequence {
   void Retract(std::optional<Value> value) { sequence.Retract(EncodedOrNull(value)); }
   void Result(const AggregateTypes&, Column& out) const {
     if (sequence.empty()) return out.AppendNull();
-    ByteReader in = sequence.items();
-    const std::string_view only = in.ReadSized();
-    if (!in.AtEnd()) ThrowBadValue("a subquery that stands for a single value gave more than one row");
-    AppendEncoded(only, out);
+    if (sequence.size() > 1) ThrowBadValue("a subquery that stands for a single value gave more than one row");
+    AppendEncoded(sequence[0], out);
   }
 };
 
@@ -73,7 +100,7 @@ struct ArrayAgg : OfSequence {
   }
   void Result(const AggregateTypes&, Column& out) const {
     if (sequence.empty()) return out.AppendNull();
-    for (ByteReader in = sequence.items(); !in.AtEnd();) AppendEncoded(in.ReadSized(), out.mutable_child(0));
+    sequence.ForEach([&](std::string_view item) { AppendEncoded(item, out.mutable_child(0)); });
     out.FinishList();
   }
 };
@@ -84,10 +111,11 @@ std::optional<Type> ArrayAggType(std::span<const Type> args) {
 }
 
 void AppendJoined(const Sequence& sequence, std::string_view separator, Buffer& out) {
-  for (ByteReader in = sequence.items(); !in.AtEnd();) {
-    out.Append(in.ReadSized());
-    if (!in.AtEnd()) out.Append(separator);
-  }
+  std::string_view before;
+  sequence.ForEach([&](std::string_view item) {
+    out.Append(std::exchange(before, separator));
+    out.Append(item);
+  });
 }
 
 struct ListAgg : OfSequence {
@@ -108,6 +136,7 @@ struct ListAgg : OfSequence {
     out.FinishBytes();
   }
   void Fields(auto&& visit) { visit(sequence, separator); }
+  size_t ResultBytes() const { return sequence.item_bytes() + sequence.size() * separator.size(); }
 };
 
 std::optional<Type> ListAggType(std::span<const Type> args) {

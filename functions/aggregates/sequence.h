@@ -1,8 +1,10 @@
 #pragma once
 
-#include <string>
+#include <memory>
 #include <string_view>
 
+#include "core/data/content_index.h"
+#include "functions/aggregates/bag.h"
 #include "functions/kernel/values.h"
 
 namespace millrace::functions {
@@ -12,33 +14,53 @@ std::string_view Encoded(Value value);
 void AppendEncoded(std::string_view encoded, Column& out);
 
 // Byte strings in the order in which they came.
+//
+// A sliding frame retracts its first item, and a short sequence is simply searched. Any other retraction makes an
+// index, which leads from an item's bytes to its number. The numbers ascend, so a search finds the item's position.
 class Sequence {
  public:
   void Add(std::string_view item);
-  void Replace(std::string_view only) {
-    items_.clear();
-    Add(only);
-  }
   // Removes the first that is equal. If there is none, as in a partial aggregate, a merge will make up for it.
   void Retract(std::string_view item);
   void Merge(const Sequence& other);
 
+  size_t size() const { return items_.size(); }
   bool empty() const { return items_.empty(); }
-  // Read each item with ReadSized.
-  ByteReader items() const { return ByteReader(items_); }
-  std::string_view front() const { return items().ReadSized(); }
-  std::string_view back() const { return ByteReader(std::string_view(items_).substr(last_)).ReadSized(); }
+  // Somewhat more than the sizes of all items.
+  size_t item_bytes() const { return items_.item_bytes(); }
+  // The view lasts until the next call.
+  std::string_view operator[](size_t position) const { return WithoutNumber(items_[position]); }
+  void ForEach(auto visit) const {
+    items_.ForEach(0, size(), [&](std::string_view numbered, int64_t) { visit(WithoutNumber(numbered)); });
+  }
 
-  size_t HeapBytes() const { return items_.capacity() + owed_.capacity(); }
+  void VisitLists(ListVisitor visit);
+  size_t HeapBytes() const;
   void Save(Buffer& out) const;
   void Load(ByteReader& in);
 
  private:
-  void FindLast();
+  // What only a sequence with retractions needs.
+  struct Retractions {
+    ContentIndex index;  // Of all items, or of none.
+    Bag owed;            // Retractions that have found nothing to remove.
+  };
 
-  std::string items_;
-  std::string owed_;  // Retractions that have found nothing to remove.
-  size_t last_ = 0;   // Where the last item starts.
+  static std::string_view WithoutNumber(std::string_view numbered) {
+    ByteReader in(numbered);
+    in.ReadVarint();
+    return in.rest();
+  }
+
+  Retractions& retractions();
+  bool IsIndexed() const { return retractions_ && !retractions_->index.empty(); }
+  void BuildIndex();
+  // The position of the first equal item, or size(). It takes that item out of the index.
+  size_t FindToRemove(std::string_view item);
+
+  PagedList items_;  // Each behind a varint of its number.
+  uint64_t next_number_ = 0;
+  std::unique_ptr<Retractions> retractions_;
 };
 
 }  // namespace millrace::functions

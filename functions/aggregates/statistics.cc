@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 
 #include "functions/aggregates/aggregates.h"
+#include "functions/aggregates/bag.h"
 #include "functions/decimal_math.h"
 #include "functions/scalars/wrapping.h"
 
@@ -111,20 +111,18 @@ Aggregate SpreadAggregate(std::string_view usage, std::string_view description) 
 class Histogram {
  public:
   void Add(double value, int64_t count) {
-    const auto entry = counts_.try_emplace(value, 0).first;
-    total_ += count;
-    entry->second += count;
-    if (entry->second == 0) counts_.erase(entry);
+    AddWeight(counts_, {reinterpret_cast<const char*>(&value), sizeof(value)}, count, IsBefore);
   }
   void Merge(const Histogram& other) {
-    for (const auto& [value, count] : other.counts_) Add(value, count);
+    other.ForEach([&](double value, int64_t count) { Add(value, count); });
   }
 
-  bool empty() const { return total_ <= 0; }
-  size_t HeapBytes() const { return counts_.size() * 48; }
+  bool empty() const { return counts_.TotalWeight() <= 0; }
+  size_t HeapBytes() const { return counts_.HeapBytes(); }
+  void VisitLists(ListVisitor visit) { visit(counts_); }
 
   double Interpolate(double fraction) const {
-    const double position = fraction * static_cast<double>(total_ - 1) + 1;
+    const double position = fraction * static_cast<double>(counts_.TotalWeight() - 1) + 1;
     const double lower = std::floor(position);
     const double higher = std::ceil(position);
     const double below = AtRank(lower);
@@ -133,13 +131,15 @@ class Histogram {
   }
 
   void Save(Buffer& out) const {
+    if (counts_.is_stored()) return counts_.Save(out);
     out.AppendVarint(counts_.size());
-    for (const auto& [value, count] : counts_) {
+    ForEach([&](double value, int64_t count) {
       SaveField(value, out);
       SaveField(count, out);
-    }
+    });
   }
   void Load(ByteReader& in) {
+    if (PagedList::IsSavedAt(in)) return counts_.Load(in);
     for (uint64_t left = in.ReadVarint(); left > 0; --left) {
       const auto value = in.ReadFixed<double>();
       int64_t count = 0;
@@ -149,21 +149,22 @@ class Histogram {
   }
 
  private:
-  struct Before {
-    bool operator()(double a, double b) const { return a < b || (!std::isnan(a) && std::isnan(b)); }
-  };
-
-  double AtRank(double rank) const {
-    int64_t passed = 0;
-    for (const auto& [value, count] : counts_) {
-      passed += count;
-      if (static_cast<double>(passed) >= rank) return value;
-    }
-    return counts_.rbegin()->first;
+  static double ValueOf(std::string_view item) { return ByteReader(item).ReadFixed<double>(); }
+  static bool IsBefore(std::string_view left, std::string_view right) {
+    const double a = ValueOf(left);
+    const double b = ValueOf(right);
+    return a < b || (!std::isnan(a) && std::isnan(b));
   }
 
-  std::map<double, int64_t, Before> counts_;
-  int64_t total_ = 0;
+  void ForEach(absl::FunctionRef<void(double value, int64_t count)> visit) const {
+    counts_.ForEach(0, counts_.size(), [&](std::string_view item, int64_t count) { visit(ValueOf(item), count); });
+  }
+
+  double AtRank(double rank) const {
+    return ValueOf(counts_[std::min(counts_.FindByWeight(static_cast<int64_t>(rank) - 1), counts_.size() - 1)]);
+  }
+
+  PagedList counts_;  // The numbers in order, whose weights are their counts.
 };
 
 void CheckFraction(Value fraction) {
@@ -207,6 +208,8 @@ struct Percentile {
   }
   void Fields(auto&& visit) { visit(fractions, histogram); }
   size_t HeapBytes() const { return histogram.HeapBytes(); }
+  void VisitLists(ListVisitor visit) { histogram.VisitLists(visit); }
+  size_t ResultBytes() const { return fractions.size(); }
 };
 
 void PreparePercentile(Args& args) {

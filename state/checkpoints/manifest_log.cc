@@ -9,7 +9,7 @@
 namespace millrace {
 namespace {
 
-constexpr RecordFormat kManifestFormat{"MILLCKPT", 2, "checkpoint manifest"};
+constexpr RecordFormat kManifestFormat{"MILLCKPT", 3, "checkpoint manifest"};
 constexpr size_t kManifestsRemovedAtOnce = 8;
 
 std::optional<pb::Manifest> ReadIfIntact(FileSystem& storage, const std::string& path) try {

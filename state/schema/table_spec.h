@@ -34,6 +34,8 @@ struct Migration {
   std::function<void(const ColumnMap&, std::string& sort_key, std::string& value)> rewrite;
   // For a `rewrite` that can give two rows one sort key.
   std::function<std::string(std::string_view, std::string_view)> merge;
+  // For entries whose PagedLists hold rows: brings one item of a page up to date.
+  std::function<std::string(const ColumnMap&, std::string_view item)> rewrite_item;
 };
 
 // The planner describes a table, and the operator knows its bytes.

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/data/key_groups.h"
+#include "core/data/paged_list.h"
 #include "core/data/row_encoding.h"
 #include "core/time/clock.h"
 
@@ -26,6 +27,8 @@ class EntryCodec {
   virtual void Create(std::byte* value) const = 0;
   virtual void Destroy(std::byte*) const {}
   virtual size_t HeapBytes(const std::byte*) const { return 0; }
+  // An EntryTable spills the lists that this shows it. Requires owns_memory().
+  virtual void VisitLists(std::byte*, ListVisitor) const {}
 
   virtual void Save(const std::byte* value, Buffer& out) const = 0;
   // Fills a value fresh from Create.
@@ -62,6 +65,7 @@ class alignas(16) Entry {
   bool exists_ : 1 = false;
   bool is_changed_ : 1 = false;
   bool is_stored_ : 1 = false;  // The database has a row for it.
+  bool has_pages_ : 1 = false;  // One of its lists is stored, or has been since the entry was loaded.
 };
 
 bool IsStoredBefore(const Entry* left, const Entry* right);

@@ -6,7 +6,10 @@
 namespace millrace {
 
 EntryTable::EntryTable(KeyedStore& store, TableSpec spec, const EntryCodec& codec)
-    : Table(store, std::move(spec)), codec_(codec), map_(codec) {}
+    : Table(store, PageCache::WithPages(std::move(spec))),
+      codec_(codec),
+      pages_(store, id(), ttl(), cached_bytes_),
+      map_(codec) {}
 
 void EntryTable::Probe(const EncodedRows& keys, std::vector<Entry*>& entries, std::span<const KeyGroup> groups) {
   std::vector<Entry*> misses;
@@ -26,7 +29,7 @@ void EntryTable::Probe(const EncodedRows& keys, std::vector<Entry*>& entries, st
       if (entry->exists_ && entry->mark == kNoRow && IsExpired(entry->written_)) Erase(*entry);
     }
   }
-  cached_bytes_ = map_.bytes();
+  Recount();
 }
 
 void EntryTable::Load(std::span<Entry*> entries) {
@@ -51,10 +54,33 @@ void EntryTable::LoadValue(std::string_view stored, Entry& entry, EntryMap& owne
   entry.written_ = value.written;
   entry.exists_ = true;
   entry.is_stored_ = true;
-  if (owner.owns_memory()) owner.Remeasure(entry);
+  if (!owner.owns_memory()) return;
+  codec_.VisitLists(entry.value(), [&](PagedList& list) {
+    if (!list.is_stored()) return;
+    list.StoreIn(pages_.StoreOf(entry.group_, entry.key()));
+    entry.has_pages_ = true;
+  });
+  owner.Remeasure(entry);
+}
+
+void EntryTable::StoreLists(Entry& entry) {
+  bool has_paged_list = false;
+  codec_.VisitLists(entry.value(), [&](PagedList& list) {
+    if (!list.is_paged()) return;
+    has_paged_list = true;
+    // An entry of this key that expired unseen has left its pages, which must not get the lease of the new ones.
+    if (!entry.has_pages_) pages_.EraseAll(entry.group_, entry.key());
+    entry.has_pages_ = true;
+    if (!list.is_stored()) list.StoreIn(pages_.StoreOf(entry.group_, entry.key()));
+  });
+  if (!has_paged_list) return;
+  pages_.Outlive(entry.group_, entry.key(), entry.written_);
+  cached_bytes_ += map_.Remeasure(entry);
 }
 
 void EntryTable::Erase(Entry& entry) {
+  if (entry.has_pages_) pages_.EraseAll(entry.group_, entry.key());
+  entry.has_pages_ = false;
   map_.Reset(entry);
   if (map_.owns_memory()) cached_bytes_ += map_.Remeasure(entry);
   entry.exists_ = false;
@@ -93,9 +119,11 @@ void EntryTable::ScanDatabase(const std::function<void(std::span<Entry* const>)>
       EncodedRows values;
       for (size_t bytes = 0; row->Valid() && keys.size() < kBatchRows && bytes < kBatchBytes; row->Next()) {
         CountScanned();
-        if (IsExpired(StoredValue::Parse(row->value()).written)) continue;
+        const StoredKey key = StoredKey::Parse(row->key());
+        const bool is_page = !key.sort.empty();
+        if (is_page || IsExpired(StoredValue::Parse(row->value()).written)) continue;
         bytes += row->key().size() + row->value().size();
-        keys.Add(StoredKey::Parse(row->key()).partition);
+        keys.Add(key.partition);
         values.Add(row->value());
       }
       EntryMap scanned(codec_);
@@ -108,6 +136,11 @@ void EntryTable::ScanDatabase(const std::function<void(std::span<Entry* const>)>
       if (!entries.empty()) visit(entries);
     }
   }
+}
+
+void EntryTable::PrepareFlush() {
+  pages_.WriteChanges();
+  pages_.DropUnused();
 }
 
 void EntryTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
@@ -130,7 +163,7 @@ void EntryTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
     entry->is_stored_ = entry->exists_;
     if (!entry->exists_) map_.Remove(*entry);
   }
-  cached_bytes_ = map_.bytes();
+  Recount();
 }
 
 void EntryTable::DropDead() {
@@ -143,7 +176,8 @@ void EntryTable::DropDead() {
     if (entry.is_changed_) changes_.Add(entry);
     return false;
   });
-  cached_bytes_ = map_.bytes();
+  pages_.DropUnused();
+  Recount();
 }
 
 void EntryTable::EvictHalf() {
@@ -153,8 +187,9 @@ void EntryTable::EvictHalf() {
   if (map_.size() >= kFewestToJudgeBy) evicted_entry_bytes_ = map_.bytes() / map_.size();
   loaded_bytes_per_key_ = std::max(loaded_bytes_per_key_, evicted_entry_bytes_);
   map_.EvictHalf(epoch());
+  pages_.EvictHalf();
   is_complete_ = false;
-  cached_bytes_ = map_.bytes();
+  Recount();
 }
 
 }  // namespace millrace

@@ -202,6 +202,18 @@ void LogTable::Scan(Entry& entry, absl::FunctionRef<void(std::string_view)> visi
   Remeasure(entry);
 }
 
+bool LogTable::IsEmpty(Entry& entry) {
+  CheckHandle(entry.last_used_);
+  TryLoad(entry);
+  const Log& log = entry.As<Log>();
+  if (log.newest != nullptr) return IsExpired(log.newest->written);
+  if (log.cached == Log::Cached::kWhole) return true;
+  for (const auto row = store().database().ScanPartition(PrefixOf(entry).view(), ""); row->Valid(); row->Next()) {
+    if (!IsExpired(StoredValue::Parse(row->value()).written)) return false;
+  }
+  return true;
+}
+
 void LogTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
   constexpr size_t kPrefetchDistance = 4;
   const std::vector<Entry*> entries = changes_.TakeSorted(group);

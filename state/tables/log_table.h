@@ -22,6 +22,7 @@ class LogTable final : public Table {
   void Find(const EncodedRows& keys, std::vector<Entry*>& logs);
   // The visitor must not use this table.
   void Scan(Entry& log, absl::FunctionRef<void(std::string_view chunk)> visit);
+  bool IsEmpty(Entry& log);
 
  private:
   struct Chunk;

@@ -2,25 +2,38 @@
 
 #include <absl/cleanup/cleanup.h>
 #include <absl/container/btree_map.h>
+#include <absl/container/btree_set.h>
 #include <absl/container/flat_hash_set.h>
 
 #include "state/keyed_store.h"
 #include "state/tables/change_list.h"
 
+// A partition that is not cached whole is scanned in the database, where deleted keys stay until a compaction. An
+// operator that erases rows at one end and scans from there would pass more of them each time. So a partition remembers
+// its gaps: ranges in which the database has no row that the cache does not know about.
+//
+//   stored   a b c d e f     of which a to d have been erased
+//   the first scan passes four keys to find e, and notes the gap before e
+//   the next scan reads the cache up to e, and the database from there
+//
+// Every write goes through the cache, so a gap stays true for as long as the cached rows are kept. A partition that is
+// used as a queue keeps the gap before its first row even when its rows are evicted.
 namespace millrace {
 namespace {
 
 constexpr size_t kLargestLoadedPartition = 1 << 20;
 // What a cached row and a cached partition take besides their bytes.
 constexpr size_t kRowOverhead = 120;
-constexpr size_t kPartitionOverhead = 192;
-constexpr size_t kDeadRowsWorthAFloor = 16;
-constexpr uint32_t kEpochsToKeepAFloor = 1024;
+constexpr size_t kPartitionOverhead = 216;
+// To pass fewer keys is cheaper than to seek past them.
+constexpr size_t kLeastKeysOfGap = 16;
+// A partition counts as a busy queue if it has lost this many stored rows, and was used this recently.
+constexpr size_t kLeastDeletionsOfQueue = 256;
+constexpr uint32_t kEpochsOfBusyQueue = 1024;
 
 struct CachedRow {
   std::string value;
   WallTime written;
-  bool exists = true;
   bool is_changed = false;
   bool may_be_stored = false;
 };
@@ -32,6 +45,15 @@ struct BytesOrder {
 };
 
 using CachedRows = absl::btree_map<std::string, CachedRow, BytesOrder>;
+
+// Where each gap begins and ends. They neither overlap nor touch.
+using Gaps = absl::btree_map<std::string, std::optional<std::string>, BytesOrder>;
+
+size_t BytesOfErased(std::string_view sort_key) { return kRowOverhead / 2 + sort_key.size(); }
+
+size_t BytesOf(const Gaps::value_type& gap) {
+  return kRowOverhead + gap.first.size() + (gap.second ? gap.second->size() : 0);
+}
 
 size_t BytesOf(const CachedRows::value_type& row) {
   return kRowOverhead + row.first.size() + row.second.value.capacity();
@@ -46,6 +68,14 @@ class SortedTable::Partition {
 
   std::string_view key() const { return key_bytes; }
   KeyGroup group() const { return key_group; }
+  // Whether the cache has a newer word on a stored row.
+  bool Overrides(std::string_view sort_key) const { return rows.contains(sort_key) || erased.contains(sort_key); }
+  // The key from which the database may have rows that the cache does not know about, if there is one.
+  Until FirstUnknown() const {
+    if (cached == Cached::kWhole) return std::nullopt;
+    if (gaps.empty() || !gaps.begin()->first.empty()) return "";
+    return gaps.begin()->second;
+  }
 
   std::string key_bytes;
   uint64_t hash = 0;
@@ -54,10 +84,10 @@ class SortedTable::Partition {
   bool is_changed = false;
   uint32_t last_used = 0;
   size_t bytes = 0;
+  size_t deletions = 0;  // The deleted keys that it is known to have left in the database.
   CachedRows rows;
-  // No row before this key exists. A large partition that is used as a queue begins with ever more tombstones, in the
-  // cache and in RocksDB, and a scan that began before the floor would walk over all of them each time.
-  std::string floor;
+  absl::btree_set<std::string, BytesOrder> erased;  // Keys that are still to be deleted from the database.
+  Gaps gaps;
 };
 
 struct SortedTable::Cache {
@@ -123,16 +153,16 @@ std::optional<std::string_view> SortedTable::Get(Partition& partition, std::stri
     row = partition.rows.find(sort_key);
   }
   if (row == partition.rows.end()) {
-    if (partition.cached == Partition::Cached::kWhole) return std::nullopt;
+    if (partition.cached == Partition::Cached::kWhole || partition.erased.contains(sort_key)) return std::nullopt;
     Buffer key = PrefixOf(partition);
     key.Append(sort_key);
     const std::optional<std::string> stored = store().database().Get(key.view());
     if (!stored) return std::nullopt;
     const StoredValue value = StoredValue::Parse(*stored);
-    row = partition.rows.emplace(sort_key, CachedRow{std::string(value.bytes), value.written, true, false, true}).first;
+    row = partition.rows.emplace(sort_key, CachedRow{std::string(value.bytes), value.written, false, true}).first;
     Account(partition, BytesOf(*row));
   }
-  if (!row->second.exists || IsExpired(row->second.written)) return std::nullopt;
+  if (IsExpired(row->second.written)) return std::nullopt;
   return row->second.value;
 }
 
@@ -140,7 +170,9 @@ void SortedTable::Put(Partition& partition, std::string_view sort_key, std::stri
   CheckUsable(partition);
   auto found = partition.rows.lower_bound(sort_key);
   if (found == partition.rows.end() || found->first != sort_key) {
-    const CachedRow fresh{.may_be_stored = partition.cached != Partition::Cached::kWhole};
+    const bool was_erased = partition.erased.erase(sort_key) > 0;
+    if (was_erased) Account(partition, -BytesOfErased(sort_key));
+    const CachedRow fresh{.may_be_stored = was_erased || partition.cached != Partition::Cached::kWhole};
     found = partition.rows.emplace_hint(found, sort_key, fresh);
     Account(partition, BytesOf(*found));
   }
@@ -149,9 +181,7 @@ void SortedTable::Put(Partition& partition, std::string_view sort_key, std::stri
   row.value = value;
   Account(partition, row.value.capacity() - capacity);
   changed_bytes_ += sort_key.size() + value.size();
-  if (sort_key < partition.floor) partition.floor = sort_key;
   row.written = WriteTime();
-  row.exists = true;
   cache_->changed_rows += !std::exchange(row.is_changed, true);
   MarkChanged(partition);
 }
@@ -161,51 +191,35 @@ void SortedTable::Erase(Partition& partition, std::string_view sort_key) {
   const auto found = partition.rows.find(sort_key);
   const bool is_cached = found != partition.rows.end();
   const bool may_be_stored = is_cached ? found->second.may_be_stored : partition.cached != Partition::Cached::kWhole;
-  if (may_be_stored) {
-    Put(partition, sort_key, {});
-    CachedRow& tombstone = partition.rows.find(sort_key)->second;
-    const size_t capacity = tombstone.value.capacity();
-    tombstone.exists = false;
-    tombstone.value.shrink_to_fit();
-    Account(partition, tombstone.value.capacity() - capacity);
-  } else if (is_cached) {
+  if (may_be_stored && partition.erased.emplace(sort_key).second) {
+    Account(partition, BytesOfErased(sort_key));
+    ++partition.deletions;
+    ++cache_->changed_rows;
+    MarkChanged(partition);
+  }
+  if (is_cached) {
     Account(partition, -BytesOf(*found));
     partition.rows.erase(found);
   }
 }
 
 void SortedTable::Scan(Partition& partition, std::string_view from, Visitor visit) {
-  CheckUsable(partition);
-  is_scanning_ = true;
-  const absl::Cleanup end_scan = [this] { is_scanning_ = false; };
-  if (partition.cached == Partition::Cached::kSome && MayLoadAhead()) TryLoad(partition);
-  if (partition.cached == Partition::Cached::kWhole) {
-    ScanCached(partition, from, visit);
-    return;
-  }
-  bool finds_floor = from <= partition.floor && partition.cached == Partition::Cached::kSomeOfMany;
-  ScanMerged(partition, std::max<std::string_view>(from, partition.floor),
-             [&](std::string_view sort_key, std::string_view value) {
-               if (std::exchange(finds_floor, false)) partition.floor = sort_key;
-               return visit(sort_key, value);
-             });
-}
-
-void SortedTable::ScanCached(Partition& partition, std::string_view from, Visitor visit) {
-  const auto is_live = [&](const CachedRow& row) { return row.exists && !IsExpired(row.written); };
-  const bool is_from_floor = from <= partition.floor;
-  auto row = partition.rows.lower_bound(is_from_floor ? std::string_view(partition.floor) : from);
-  size_t dead_rows = 0;
-  for (; row != partition.rows.end() && !is_live(row->second); ++row) ++dead_rows;
-  if (is_from_floor && dead_rows >= kDeadRowsWorthAFloor) partition.floor = std::prev(row)->first;
-  for (; row != partition.rows.end(); ++row) {
-    CountScanned();
-    if (is_live(row->second) && !visit(row->first, row->second.value)) return;
-  }
+  ScanWithTimes(partition, from,
+                [&](std::string_view sort_key, std::string_view value, WallTime) { return visit(sort_key, value); });
 }
 
 void SortedTable::NoteNoneBefore(Partition& partition, std::string_view sort_key) {
-  if (partition.cached == Partition::Cached::kSome && sort_key > partition.floor) partition.floor = sort_key;
+  if (partition.cached == Partition::Cached::kSome) ReplaceGaps(partition, sort_key);
+}
+
+WallTime SortedTable::FirstExpiry(Partition& partition) {
+  if (ttl() == 0ms) return WallTime::Never();
+  WallTime oldest = WriteTime();
+  ScanWithTimes(partition, "", [&](std::string_view, std::string_view, WallTime written) {
+    oldest = std::min(oldest, written);
+    return true;
+  });
+  return oldest + ttl();
 }
 
 std::optional<SortedTable::Row> SortedTable::First(Partition& partition, std::string_view from) {
@@ -217,23 +231,96 @@ std::optional<SortedTable::Row> SortedTable::First(Partition& partition, std::st
   return first;
 }
 
-void SortedTable::ScanMerged(Partition& partition, std::string_view from, Visitor visit) {
-  const Buffer prefix = PrefixOf(partition);
-  const auto stored = store().database().ScanPartition(prefix.view(), from);
-  auto cached = partition.rows.lower_bound(from);
-  while (stored->Valid() || cached != partition.rows.end()) {
-    CountScanned();
-    const std::string_view stored_key = stored->Valid() ? stored->key().substr(prefix.size()) : "";
-    if (cached != partition.rows.end() && (!stored->Valid() || cached->first <= stored_key)) {
-      if (stored->Valid() && cached->first == stored_key) stored->Next();
-      const auto& [key, row] = *cached++;
-      if (row.exists && !IsExpired(row.written) && !visit(key, row.value)) return;
-    } else {
-      const StoredValue value = StoredValue::Parse(stored->value());
-      if (!IsExpired(value.written) && !visit(stored_key, value.bytes)) return;
-      stored->Next();
-    }
+void SortedTable::ScanWithTimes(Partition& partition, std::string_view from, TimedVisitor visit) {
+  CheckUsable(partition);
+  is_scanning_ = true;
+  const absl::Cleanup end_scan = [this] { is_scanning_ = false; };
+  if (partition.cached == Partition::Cached::kSome && MayLoadAhead()) TryLoad(partition);
+  if (partition.cached == Partition::Cached::kWhole) {
+    ScanCached(partition, from, std::nullopt, visit);
+    return;
   }
+  // Each round takes either a gap, or the stretch up to the next gap.
+  for (std::optional<std::string> at(from); at;) {
+    const auto next = partition.gaps.upper_bound(*at);
+    const Gaps::value_type* previous = next == partition.gaps.begin() ? nullptr : &*std::prev(next);
+    std::optional<std::string> until;
+    if (previous != nullptr && (!previous->second || *at < *previous->second)) {
+      until = previous->second;
+      if (!ScanCached(partition, *at, until, visit)) return;
+    } else {
+      if (next != partition.gaps.end()) until = next->first;
+      if (!ScanMerged(partition, *at, until, visit)) return;
+    }
+    at = std::move(until);
+  }
+}
+
+bool SortedTable::ScanCached(Partition& partition, std::string_view from, Until until, TimedVisitor visit) {
+  auto row = partition.rows.lower_bound(from);
+  while (row != partition.rows.end() && (!until || row->first < *until)) {
+    CountScanned();
+    if (IsExpired(row->second.written)) {
+      // A stored row is no newer than the cached one, so it has expired too.
+      Account(partition, -BytesOf(*row));
+      row = partition.rows.erase(row);
+      continue;
+    }
+    if (!visit(row->first, row->second.value, row->second.written)) return false;
+    ++row;
+  }
+  return true;
+}
+
+bool SortedTable::ScanMerged(Partition& partition, std::string_view from, Until until, TimedVisitor visit) {
+  const Buffer prefix = PrefixOf(partition);
+  const auto stored = store().database().ScanPartition(prefix.view(), from, until);
+  const auto stored_key = [&] { return stored->key().substr(prefix.size()); };
+  for (std::string begin(from);; stored->Next()) {
+    size_t passed = stored->skipped();
+    while (stored->Valid() &&
+           (partition.Overrides(stored_key()) || IsExpired(StoredValue::Parse(stored->value()).written))) {
+      stored->Next();
+      passed += 1 + stored->skipped();
+    }
+    CountScanned(passed + 1);
+    const Until end = stored->Valid() ? Until(stored_key()) : until;
+    const bool reaches_next_gap = !stored->Valid() && until;
+    if (passed >= kLeastKeysOfGap || reaches_next_gap) AddGap(partition, begin, end);
+    if (!ScanCached(partition, begin, end, visit)) return false;
+    if (!stored->Valid()) return true;
+    const StoredValue value = StoredValue::Parse(stored->value());
+    if (!visit(*end, value.bytes, value.written)) return false;
+    begin.assign(*end).push_back('\0');
+  }
+}
+
+// The range must not overlap a gap. It is joined with those that it touches.
+void SortedTable::AddGap(Partition& partition, std::string_view from, Until until) {
+  if (until && *until <= from) return;
+  Gaps& gaps = partition.gaps;
+  std::string begin(from);
+  std::optional<std::string> end(until);
+  if (const auto next = until ? gaps.find(*until) : gaps.end(); next != gaps.end()) {
+    Account(partition, -BytesOf(*next));
+    end = next->second;
+    gaps.erase(next);
+  }
+  if (const auto next = gaps.lower_bound(from); next != gaps.begin() && std::prev(next)->second == from) {
+    const auto previous = std::prev(next);
+    Account(partition, -BytesOf(*previous));
+    begin = previous->first;
+    gaps.erase(previous);
+  }
+  Account(partition, BytesOf(*gaps.emplace(std::move(begin), std::move(end)).first));
+}
+
+// Leaves the partition with one gap, which begins at its start.
+void SortedTable::ReplaceGaps(Partition& partition, Until end_of_first) {
+  const std::optional<std::string> end(end_of_first);
+  for (const auto& gap : partition.gaps) Account(partition, -BytesOf(gap));
+  partition.gaps.clear();
+  AddGap(partition, "", end);
 }
 
 void SortedTable::ScanAll(absl::FunctionRef<void(std::string_view, std::string_view)> visit) {
@@ -241,7 +328,7 @@ void SortedTable::ScanAll(absl::FunctionRef<void(std::string_view, std::string_v
     for (const auto& partition : cache_->partitions) {
       for (const auto& [key, row] : partition->rows) {
         CountScanned();
-        if (row.exists && !IsExpired(row.written)) visit(key, row.value);
+        if (!IsExpired(row.written)) visit(key, row.value);
       }
     }
     return;
@@ -259,19 +346,28 @@ void SortedTable::ScanAll(absl::FunctionRef<void(std::string_view, std::string_v
 }
 
 void SortedTable::TryLoad(Partition& partition) {
+  const Until from = partition.FirstUnknown();
+  if (!from) {
+    partition.cached = Partition::Cached::kWhole;
+    return;
+  }
   const Buffer prefix = PrefixOf(partition);
-  const auto stored = store().database().ScanPartition(prefix.view(), partition.floor);
-  if (!stored->Valid()) stored_.NoteAbsence(partition.group(), id());
+  const auto stored = store().database().ScanPartition(prefix.view(), *from);
+  if (!stored->Valid() && from->empty()) stored_.NoteAbsence(partition.group(), id());
+  partition.deletions += stored->skipped();
   size_t loaded = 0;
   for (; stored->Valid() && loaded < kLargestLoadedPartition; stored->Next()) {
+    const std::string_view sort_key = stored->key().substr(prefix.size());
+    if (partition.erased.contains(sort_key)) continue;
     const StoredValue value = StoredValue::Parse(stored->value());
-    const auto [row, is_new] = partition.rows.emplace(
-        stored->key().substr(prefix.size()), CachedRow{std::string(value.bytes), value.written, true, false, true});
+    const auto [row, is_new] =
+        partition.rows.emplace(sort_key, CachedRow{std::string(value.bytes), value.written, false, true});
     if (is_new) Account(partition, BytesOf(*row));
     loaded += BytesOf(*row);
   }
   CountLoadedAhead(loaded);
   partition.cached = stored->Valid() ? Partition::Cached::kSomeOfMany : Partition::Cached::kWhole;
+  if (stored->Valid()) ReplaceGaps(partition, stored->key().substr(prefix.size()));
 }
 
 void SortedTable::MarkChanged(Partition& partition) {
@@ -299,19 +395,21 @@ void SortedTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
     key.Clear();
     AppendPartitionPrefix(group, id(), partition->key(), key);
     const size_t prefix_size = key.size();
-    for (const auto& [sort_key, row] : partition->rows) {
-      if (!row.is_changed) continue;
+    const auto key_of = [&](std::string_view sort_key) {
       key.Resize(prefix_size);
       key.Append(sort_key);
+      return key.view();
+    };
+    auto erased = partition->erased.begin();
+    for (const auto& [sort_key, row] : partition->rows) {
+      if (!row.is_changed) continue;
+      for (; erased != partition->erased.end() && *erased < sort_key; ++erased) run.Delete(key_of(*erased));
       value.Clear();
       value.AppendVarint(row.written.millis());
       value.Append(row.value);
-      if (row.exists) {
-        run.Put(key.view(), value.view());
-      } else {
-        run.Delete(key.view());
-      }
+      run.Put(key_of(sort_key), value.view());
     }
+    for (; erased != partition->erased.end(); ++erased) run.Delete(key_of(*erased));
     stored_.Add(group, partition->key());
     MarkSaved(*partition);
   }
@@ -320,19 +418,19 @@ void SortedTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
 
 void SortedTable::MarkSaved(Partition& partition) {
   partition.is_changed = false;
-  for (auto row = partition.rows.begin(); row != partition.rows.end();) {
-    row->second.is_changed = false;
-    row->second.may_be_stored = true;
-    if (!row->second.exists) Account(partition, -BytesOf(*row));
-    row = row->second.exists ? std::next(row) : partition.rows.erase(row);
+  for (auto& [sort_key, row] : partition.rows) {
+    row.is_changed = false;
+    row.may_be_stored = true;
   }
-  if (!partition.rows.empty() || IsWorthKeepingEmpty(partition)) return;
+  for (const std::string& sort_key : partition.erased) Account(partition, -BytesOfErased(sort_key));
+  partition.erased.clear();
+  if (!partition.rows.empty() || IsBusyQueue(partition)) return;
   cached_bytes_ -= partition.bytes;
   cache_->partitions.erase(cache_->partitions.find(Cache::Probe{partition.key(), partition.hash}));
 }
 
-bool SortedTable::IsWorthKeepingEmpty(const Partition& partition) const {
-  return !partition.floor.empty() && epoch() - partition.last_used < kEpochsToKeepAFloor;
+bool SortedTable::IsBusyQueue(const Partition& partition) const {
+  return partition.deletions >= kLeastDeletionsOfQueue && epoch() - partition.last_used < kEpochsOfBusyQueue;
 }
 
 void SortedTable::DropDead() {
@@ -344,15 +442,13 @@ void SortedTable::DropDead() {
       if (is_expired) Account(*partition, -BytesOf(*row));
       row = is_expired ? partition->rows.erase(row) : std::next(row);
     }
-    const bool is_dead = partition->rows.empty() && !IsWorthKeepingEmpty(*partition);
-    if (is_dead) {
+    const bool is_empty = partition->rows.empty() && partition->erased.empty() && !IsBusyQueue(*partition);
+    if (is_empty) {
       cached_bytes_ -= partition->bytes;
-    } else if (partition->rows.empty()) {
-      partition->is_changed = false;
     } else if (partition->is_changed) {
       cache_->changes.Add(*partition);
     }
-    return is_dead;
+    return is_empty;
   });
   if (cache_->changes.size() == 0) cache_->changed_rows = 0;
 }
@@ -363,16 +459,22 @@ void SortedTable::EvictHalf() {
   for (const auto& partition : cache_->partitions) ages.Add(epoch() - partition->last_used, partition->bytes);
   absl::erase_if(cache_->partitions, [&](const Cache::Owned& partition) {
     if (!ages.Evicts(epoch() - partition->last_used, partition->bytes)) return false;
-    if (!IsWorthKeepingEmpty(*partition)) {
-      cached_bytes_ -= partition->bytes;
-      return true;
+    if (IsBusyQueue(*partition) && !partition->rows.empty()) {
+      EvictRows(*partition);
+      return false;
     }
-    Account(*partition, kPartitionOverhead + partition->key().size() - partition->bytes);
-    partition->rows.clear();
-    partition->cached = Partition::Cached::kSome;
-    return false;
+    cached_bytes_ -= partition->bytes;
+    return true;
   });
   is_complete_ = false;
+}
+
+void SortedTable::EvictRows(Partition& partition) {
+  const std::string_view first_cached = partition.rows.begin()->first;
+  ReplaceGaps(partition, std::min(partition.FirstUnknown().value_or(first_cached), first_cached));
+  for (const auto& row : partition.rows) Account(partition, -BytesOf(row));
+  partition.rows.clear();
+  partition.cached = Partition::Cached::kSome;
 }
 
 }  // namespace millrace

@@ -12,6 +12,7 @@ namespace millrace {
 
 // Rows of (partition key, sort key, value), in the order of their sort keys within each partition. A partition may be
 // far larger than memory. Writes make no read, and a small partition is read whole and then served from the cache.
+// A scan costs what it visits: rows that were erased or have expired are in the way of one scan, not of each.
 class SortedTable final : public Table {
  public:
   // A handle, valid until the operator's next Flush or Yield.
@@ -41,12 +42,17 @@ class SortedTable final : public Table {
     std::string value;
   };
   std::optional<Row> First(Partition& partition, std::string_view from);
+  // No row that the partition has, or is given later, expires before this time. Under a TTL it scans the partition.
+  WallTime FirstExpiry(Partition& partition);
   // Visits every row, partition by partition in no set order, without caching them. It counts as a Flush, and the
   // visitor must not use this table.
   void ScanAll(absl::FunctionRef<void(std::string_view sort_key, std::string_view value)> visit);
 
  private:
   struct Cache;
+  using TimedVisitor = absl::FunctionRef<bool(std::string_view sort_key, std::string_view value, WallTime written)>;
+  // Where a range of sort keys ends. It is absent for the end of the partition.
+  using Until = std::optional<std::string_view>;
 
   Partition& Find(std::string_view partition_key, uint64_t hash, KeyGroup group);
   void CheckUsable(const Partition& partition) const;
@@ -55,9 +61,14 @@ class SortedTable final : public Table {
   void Account(Partition& partition, size_t added_bytes);
   Buffer PrefixOf(const Partition& partition) const;
   void TryLoad(Partition& partition);
-  void ScanCached(Partition& partition, std::string_view from, Visitor visit);
-  void ScanMerged(Partition& partition, std::string_view from, Visitor visit);
-  bool IsWorthKeepingEmpty(const Partition& partition) const;
+  void ScanWithTimes(Partition& partition, std::string_view from, TimedVisitor visit);
+  // These two return whether the visitor wants to go on.
+  bool ScanCached(Partition& partition, std::string_view from, Until until, TimedVisitor visit);
+  bool ScanMerged(Partition& partition, std::string_view from, Until until, TimedVisitor visit);
+  void AddGap(Partition& partition, std::string_view from, Until until);
+  void ReplaceGaps(Partition& partition, Until end_of_first);
+  bool IsBusyQueue(const Partition& partition) const;
+  void EvictRows(Partition& partition);
 
   size_t ChangedKeys() const override;
   void WriteChanges(KeyGroup group, Database::RunWriter& run) override;

@@ -68,6 +68,8 @@ class Table {
   void NoteScanProgress();
   void EndHandles() { first_live_epoch_ = ++epoch_; }
 
+  // Writes what is not part of the run of a flush, before that run begins.
+  virtual void PrepareFlush() {}
   // About how many keys WriteChanges will write.
   virtual size_t ChangedKeys() const = 0;
   // Called for each key group in order. Also frees the rows whose deletion it has written.

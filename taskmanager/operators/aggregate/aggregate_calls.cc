@@ -1,5 +1,8 @@
 #include "taskmanager/operators/aggregate/aggregate_calls.h"
 
+#include <fmt/format.h>
+
+#include "core/error.h"
 #include "proto/aggregate_calls.h"
 #include "state/keyed_store.h"
 #include "taskmanager/operators/aggregate/retracting_extreme.h"
@@ -14,14 +17,39 @@ std::unique_ptr<AggregateFunction> MakeFunction(const pb::AggregateCall& call, b
                                store.TakeSpec(pb::TABLE_EXTREME_CANDIDATES));
 }
 
+bool HasFixedWidth(const Type& type) { return !type.IsNested() && type.layout() != Layout::kBytes; }
+
+// Whether the result is one of the arguments.
+bool PicksOneValue(const pb::AggregateCall& call) {
+  constexpr std::string_view kNames[] = {"MIN", "MAX", "FIRST_VALUE", "LAST_VALUE", "SINGLE_VALUE"};
+  return std::ranges::count(kNames, call.function()) > 0;
+}
+
+size_t BytesOfRows(const Column& column, size_t begin, size_t end) {
+  size_t bytes = (end - begin) * sizeof(uint64_t);
+  if (begin < end && (column.layout() == Layout::kBytes || column.layout() == Layout::kList)) {
+    begin = column.offsets()[begin];
+    end = column.offsets()[end];
+    if (column.layout() == Layout::kBytes) return bytes + end - begin;
+  }
+  for (size_t child = 0; child < column.child_count(); ++child) bytes += BytesOfRows(column.child(child), begin, end);
+  return bytes;
+}
+
 }  // namespace
 
 AggregateCalls::AggregateCalls(const Repeated<pb::AggregateCall>& calls, bool input_retracts, KeyedStore& store,
-                               Millis ttl) {
+                               Millis ttl)
+    : store_(store) {
   for (const pb::AggregateCall& call : calls) {
     layout_.Add(MakeFunction(call, input_retracts, store));
     calls_.push_back({FromProto(call.args()), call.has_filter() ? std::optional(call.filter()) : std::nullopt});
     result_types_.push_back(FromProto(call.result()));
+    if (HasFixedWidth(result_types_.back())) continue;
+    wide_calls_.push_back(calls_.size() - 1);
+    calls_.back().name = call.identity();
+    calls_.back().collects = !PicksOneValue(call);
+    collects_ |= calls_.back().collects;
   }
   ShareDistinctTables(calls, input_retracts, store, ttl);
 }
@@ -46,6 +74,35 @@ void AggregateCalls::Migrate(const ColumnMap& map, ByteReader& in, std::string& 
       [&](size_t call) -> std::string_view { return saved_empty_[call]; }, out);
 }
 
+size_t AggregateCalls::ResultBytes(Entry& group) const {
+  size_t bytes = 0;
+  for (const size_t call : wide_calls_) bytes += layout_.ResultBytes(call, group);
+  return bytes;
+}
+
+size_t AggregateCalls::ArgumentBytes(const ChangeBatch& batch, size_t row) const {
+  size_t bytes = 0;
+  for (const size_t call : wide_calls_) {
+    for (const uint32_t column : calls_[call].args) bytes += BytesOfRows(*batch.columns[column], row, row + 1);
+  }
+  return bytes;
+}
+
+// The values of a group spill, but its result is one value in a column.
+void AggregateCalls::CheckResultSizes(std::span<Entry* const> groups) const {
+  for (const size_t call : wide_calls_) {
+    if (!calls_[call].collects || !layout_.function(call).has_lists()) continue;
+    const size_t limit = store_.largest_result_bytes();
+    for (Entry* group : groups) {
+      if (layout_.ResultBytes(call, *group) <= limit) continue;
+      throw Error(Fault::kData,
+                  fmt::format("one group's {} has passed {} MiB, the limit for one result under this memory budget",
+                              calls_[call].name, limit >> 20),
+                  "aggregate fewer rows in one group, or raise millrace.memory.budget: the limit is a sixteenth of it");
+    }
+  }
+}
+
 void AggregateCalls::Update(const ChangeBatch& batch, std::span<Entry* const> groups, std::span<const Step> steps,
                             std::span<Column> running) {
   for (const auto& table : distinct_tables_) table->Probe(batch, groups);
@@ -54,6 +111,7 @@ void AggregateCalls::Update(const ChangeBatch& batch, std::span<Entry* const> gr
     layout_.function(i).Update(layout_.Of(i, values), StepsOf(calls_[i], batch, steps), batch.Select(calls_[i].args),
                                running.empty() ? nullptr : &running[i]);
   }
+  CheckResultSizes(groups);
 }
 
 std::span<const Step> AggregateCalls::StepsOf(const Call& call, const ChangeBatch& batch, std::span<const Step> steps) {
@@ -89,6 +147,7 @@ void AggregateCalls::MergePartials(std::span<const ColumnPtr> partials, std::spa
   for (size_t call = 0; call < calls_.size(); ++call) {
     layout_.function(call).Merge(layout_.Of(call, values), call_steps_, *partials[call]);
   }
+  CheckResultSizes(groups);
 }
 
 }  // namespace millrace

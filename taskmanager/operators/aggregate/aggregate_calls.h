@@ -26,7 +26,17 @@ class AggregateCalls {
   // An empty column for the results of each call.
   std::vector<Column> MakeResults() const { return MakeColumns(result_types_); }
 
+  // Whether any result has no fixed width, and whether any can be as large as all the rows of its group.
+  bool has_wide_results() const { return !wide_calls_.empty(); }
+  bool collects() const { return collects_; }
+  // About how large the group's wide results are.
+  size_t ResultBytes(Entry& group) const;
+  // About how large the row's arguments to the calls with wide results are.
+  size_t ArgumentBytes(const ChangeBatch& batch, size_t row) const;
+
   // Takes a group and a step for each row. Unless `running` is empty, appends each call's result after each row.
+  // A PieceBounds says how many rows to give it then. Like MergePartials, it throws if a group has collected more than
+  // a result may hold.
   void Update(const ChangeBatch& batch, std::span<Entry* const> groups, std::span<const Step> steps,
               std::span<Column> running);
 
@@ -40,15 +50,21 @@ class AggregateCalls {
     std::optional<uint32_t> filter;
     DistinctValues* distinct = nullptr;
     size_t place_in_distinct = 0;
+    std::string name;
+    bool collects = false;
   };
 
   void ShareDistinctTables(const Repeated<pb::AggregateCall>& calls, bool input_retracts, KeyedStore& store,
                            Millis ttl);
   std::span<const Step> StepsOf(const Call& call, const ChangeBatch& batch, std::span<const Step> steps);
+  void CheckResultSizes(std::span<Entry* const> groups) const;
 
+  const KeyedStore& store_;
   GroupLayout layout_;
   std::vector<Call> calls_;
   std::vector<Type> result_types_;
+  std::vector<size_t> wide_calls_;
+  bool collects_ = false;
   mutable std::vector<std::string> saved_empty_;
   std::vector<std::unique_ptr<DistinctValues>> distinct_tables_;
   std::vector<Step> call_steps_;

@@ -4,6 +4,7 @@
 #include "taskmanager/operators/aggregate/group_changes.h"
 #include "taskmanager/operators/aggregate/kept_groups.h"
 #include "taskmanager/operators/aggregate/local_aggregate.h"
+#include "taskmanager/operators/aggregate/piece_bounds.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/stored_rows.h"
 
@@ -32,7 +33,7 @@ class GroupAggregate : public Operator {
   // from then on, also after a restore.
   void WakeUp(WallTime, Output& out) override {
     if (!std::exchange(may_owe_empty_groups_, false)) return;
-    Probe(kept_keys_);
+    TouchKeptGroups();
     for (uint32_t i = 0; i < touched_.size(); ++i) {
       if (!touched_[i]->exists()) changes_.Add(i, kNoRow, i);
     }
@@ -43,15 +44,32 @@ class GroupAggregate : public Operator {
   }
 
  protected:
-  // Finds each row's group, and adds the groups that are new to `touched_`, marked with their place in it. Returns
-  // those.
-  std::span<Entry* const> Probe(const ChangeBatch& batch) {
+  // Finds each row's group, and passes the batch to `take` in pieces whose results are of a bounded size. For each
+  // piece, `entries_` holds the groups of its rows.
+  void ForEachPiece(const ChangeBatch& batch, PieceBounds::Results results,
+                    absl::FunctionRef<void(const ChangeBatch&)> take) {
     EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
-    return Probe(keys_);
+    groups_.Probe(keys_, probed_);
+    for (size_t begin = 0; begin < batch.rows;) {
+      size_t end = batch.rows;
+      if (calls_.has_wide_results()) {
+        PieceBounds bounds(calls_, results);
+        for (end = begin; end < batch.rows && !bounds.IsFull(); ++end) bounds.Add(*probed_[end], WidthOf(batch, end));
+      }
+      entries_ = std::span(probed_).subspan(begin, end - begin);
+      take(end - begin == batch.rows ? batch : batch.Slice(begin, end));
+      begin = end;
+    }
   }
 
-  std::span<Entry* const> Probe(const EncodedRows& keys) {
-    groups_.Probe(keys, entries_);
+  void TouchKeptGroups() {
+    groups_.Probe(kept_keys_, probed_);
+    entries_ = probed_;
+    Touch();
+  }
+
+  // Adds those of `entries_` that are new to `touched_`, marked with their place in it. Returns those.
+  std::span<Entry* const> Touch() {
     const size_t known = touched_.size();
     for (Entry* group : entries_) {
       if (group->mark != kNoRow) continue;
@@ -72,7 +90,7 @@ class GroupAggregate : public Operator {
     return --rows == 0 ? Step::kReset : Step::kRetract;
   }
 
-  // Applies the batch that was probed.
+  // Applies the piece whose groups are `entries_`.
   void Apply(const ChangeBatch& batch) {
     if (takes_partials_) {
       const auto* counts = batch.columns[key_columns_.size()]->values<int64_t>();
@@ -114,10 +132,19 @@ class GroupAggregate : public Operator {
   EntryTable groups_;
   GroupChanges changes_;
   std::vector<Entry*> touched_;
-  std::vector<Entry*> entries_;  // For each row of the batch.
+  std::span<Entry* const> entries_;  // For each row of the piece.
   std::vector<Step> steps_;
 
  private:
+  size_t WidthOf(const ChangeBatch& batch, size_t row) const {
+    if (!takes_partials_) return calls_.ArgumentBytes(batch, row);
+    size_t bytes = 0;
+    for (const ColumnPtr& partials : std::span(batch.columns).subspan(key_columns_.size() + 1)) {
+      bytes += partials->GetBytes(row).size();
+    }
+    return bytes;
+  }
+
   bool IsKept(const Entry& group) const {
     for (size_t i = 0; i < kept_keys_.size(); ++i) {
       if (kept_keys_[i] == group.key()) return true;
@@ -137,6 +164,7 @@ class GroupAggregate : public Operator {
 
   bool may_owe_empty_groups_;
   EncodedRows keys_;
+  std::vector<Entry*> probed_;  // For each row of the batch.
 };
 
 // Gives Flink's changes row for row, without leaving the columns: the results hold each touched group as it was, and
@@ -146,7 +174,12 @@ class EachRowAggregate final : public GroupAggregate {
   using GroupAggregate::GroupAggregate;
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
-    Probe(batch);
+    ForEachPiece(batch, PieceBounds::kAfterEachRow, [&](const ChangeBatch& piece) { Add(piece, out); });
+  }
+
+ private:
+  void Add(const ChangeBatch& batch, Output& out) {
+    Touch();
     std::vector<Column> results = calls_.MakeResults();
     calls_.layout().AppendResults(touched_, results);
     std::vector<uint32_t> latest(touched_.size());
@@ -175,21 +208,18 @@ class EachBundleAggregate final : public GroupAggregate {
         results_(calls_.MakeResults()) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
-    bounds_.Feed(batch, [&](const ChangeBatch& piece) { Add(piece); }, [&] { Flush(out); });
-    if (bytes_ > store_.buffer_bytes()) Flush(out);
+    const auto add = [&](const ChangeBatch& part) {
+      ForEachPiece(part, PieceBounds::kOncePerGroup, [&](const ChangeBatch& piece) {
+        Add(piece);
+        if (bytes_ > store_.buffer_bytes()) EmitTouched(out);
+      });
+    };
+    bounds_.Feed(batch, add, [&] { Flush(out); });
   }
 
   void Flush(Output& out) override {
     bounds_.Restart();
-    if (touched_.empty()) return;
-    calls_.layout().AppendResults(touched_, results_);
-    for (size_t i = 0; i < touched_.size(); ++i)
-      changes_.Add(i, before_[i], RowIfLive(*touched_[i], touched_.size() + i));
-    changes_.Emit(DecodeGroupKeys(touched_, key_types_), results_, out);
-    StoreTouched();
-    before_.clear();
-    bytes_ = 0;
-    for (Column& result : results_) result.Truncate(0);
+    EmitTouched(out);
   }
 
   Watermark AdvanceTime(Watermark watermark, Output& out) override {
@@ -204,12 +234,27 @@ class EachBundleAggregate final : public GroupAggregate {
 
  private:
   void Add(const ChangeBatch& batch) {
-    const std::span<Entry* const> added = Probe(batch);
+    const std::span<Entry* const> added = Touch();
     calls_.layout().AppendResults(added, results_);
     for (Entry* group : added) before_.push_back(RowIfEmitted(*group, group->mark));
     Apply(batch);
-    // A group's results, before and after, are about as large as a row that went into it.
+    // A group's key and its narrow results, before and after, are about as large as a row that went into it.
     bytes_ += 2 * batch.ByteSize() * added.size() / batch.rows;
+    if (!calls_.has_wide_results()) return;
+    for (Entry* group : added) bytes_ += 2 * calls_.ResultBytes(*group);
+    if (calls_.collects()) bytes_ += batch.ByteSize();
+  }
+
+  void EmitTouched(Output& out) {
+    if (touched_.empty()) return;
+    calls_.layout().AppendResults(touched_, results_);
+    for (size_t i = 0; i < touched_.size(); ++i)
+      changes_.Add(i, before_[i], RowIfLive(*touched_[i], touched_.size() + i));
+    changes_.Emit(DecodeGroupKeys(touched_, key_types_), results_, out);
+    StoreTouched();
+    before_.clear();
+    bytes_ = 0;
+    for (Column& result : results_) result.Truncate(0);
   }
 
   BundleBounds bounds_;
@@ -224,16 +269,20 @@ class AtEndAggregate final : public GroupAggregate {
   using GroupAggregate::GroupAggregate;
 
   void Process(Port, const ChangeBatch& batch, Output&) override {
-    Probe(batch);
-    Apply(batch);
-    StoreTouched();
+    ForEachPiece(batch, PieceBounds::kOncePerGroup, [&](const ChangeBatch& piece) {
+      Touch();
+      Apply(piece);
+      StoreTouched();
+    });
   }
 
   void EndOfInput(Output& out) override {
     // A kept group has a result even if no row has made it.
-    Probe(kept_keys_);
+    TouchKeptGroups();
     StoreTouched();
-    groups_.Scan([&](std::span<Entry* const> groups) { EmitFinal(groups, out); });
+    groups_.Scan([&](std::span<Entry* const> groups) {
+      ForEachPieceOfResults(calls_, groups, [&](std::span<Entry* const> piece) { EmitFinal(piece, out); });
+    });
   }
 
  private:

@@ -7,6 +7,7 @@ void GroupLayout::Add(std::unique_ptr<AggregateFunction> function) {
   const bool owns_memory = function->owns_memory();
   size_ = offset + function->size();
   owns_memory_ |= owns_memory;
+  has_lists_ |= function->has_lists();
   slots_.push_back({std::move(function), offset, owns_memory});
 }
 
@@ -47,6 +48,11 @@ size_t GroupLayout::HeapBytes(const std::byte* value) const {
     if (slot.owns_memory) bytes += slot.function->HeapBytes(value + slot.offset);
   }
   return bytes;
+}
+
+void GroupLayout::VisitLists(std::byte* value, ListVisitor visit) const {
+  if (!has_lists_) return;
+  for (const Slot& slot : slots_) slot.function->VisitLists(value + slot.offset, visit);
 }
 
 void GroupLayout::Save(const std::byte* value, Buffer& out) const {

@@ -17,6 +17,10 @@ class GroupLayout final : public EntryCodec {
   size_t call_count() const { return slots_.size(); }
   AggregateFunction& function(size_t call) const { return *slots_[call].function; }
   Accumulators Of(size_t call, std::span<std::byte* const> groups) const { return {groups, slots_[call].offset}; }
+  bool has_lists() const { return has_lists_; }
+  size_t ResultBytes(size_t call, Entry& group) const {
+    return function(call).ResultBytes(group.value() + slots_[call].offset);
+  }
   static int64_t& RowCount(Entry& group) { return group.As<int64_t>(); }
 
   // Appends a row for each group to the column of each call.
@@ -29,6 +33,7 @@ class GroupLayout final : public EntryCodec {
   void Create(std::byte* value) const override;
   void Destroy(std::byte* value) const override;
   size_t HeapBytes(const std::byte* value) const override;
+  void VisitLists(std::byte* value, ListVisitor visit) const override;
   void Save(const std::byte* value, Buffer& out) const override;
   void Load(ByteReader& in, std::byte* value) const override;
 
@@ -44,6 +49,7 @@ class GroupLayout final : public EntryCodec {
   std::vector<Slot> slots_;
   size_t size_ = sizeof(int64_t);
   bool owns_memory_ = false;
+  bool has_lists_ = false;
   mutable Buffer saved_;
 };
 

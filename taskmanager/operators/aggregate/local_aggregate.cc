@@ -63,6 +63,7 @@ class LocalAggregate final : public Operator {
     }
     calls_.Update(batch, entries_, steps_, {});
     for (size_t i = known; groups_.owns_memory() && i < in_order_.size(); ++i) groups_.Remeasure(*in_order_[i]);
+    for (size_t row = 0; calls_.layout().has_lists() && row < batch.rows; ++row) groups_.Remeasure(*entries_[row]);
   }
 
   std::vector<uint32_t> key_columns_;

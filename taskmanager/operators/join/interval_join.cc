@@ -143,7 +143,8 @@ class IntervalJoin final : public Operator {
           pairs_.Add(stored.substr(1), values_[row]);
         }
         candidates_.push_back({row, std::string(other.is_preserved && stored[0] == kUnmatched ? sort_key : "")});
-        return true;
+        // The left row of a semi or anti join needs one partner only.
+        return EmitsPairs() || port == 1 || spec_.has_condition();
       });
       if (!pairs_.IsFull()) continue;
       TestCandidates(port, alone, out);
@@ -161,9 +162,14 @@ class IntervalJoin final : public Operator {
       matched_[row] = true;
       if (sort_key.empty()) continue;
       SortedTable::Partition& partition = other.rows.Find(keys_[row]);
-      scratch_ = other.rows.Get(partition, sort_key).value();
-      if (std::exchange(scratch_[0], kMatched) == kMatched) continue;
-      other.rows.Put(partition, sort_key, scratch_);
+      const std::optional<std::string_view> stored = other.rows.Get(partition, sort_key);
+      if (!stored || stored->front() == kMatched) continue;
+      scratch_.assign(1, kMatched).append(stored->substr(1));
+      if (EmitsPairs()) {
+        other.rows.Put(partition, sort_key, scratch_);
+      } else {
+        other.rows.Erase(partition, sort_key);  // It is decided, and later right rows need not meet it.
+      }
       if (IsSemi()) alone.Add(RowKind::kInsert, std::string_view(scratch_).substr(1));
     }
     if (EmitsPairs()) out.Emit(tested.passed.size() == tested.all.rows ? tested.all : tested.all.Gather(tested.passed));

@@ -20,6 +20,9 @@
 //   right -D(1, a)   gives  -D(1, a)
 //   right -D(1, b)   gives  -D(1, b) +I(1, NULL)     the count goes from 1 to 0
 // An anti join emits only the padded rows. A semi join emits a left row while its count is above 0.
+//
+// Without a condition beside its keys, a semi or anti join needs no pairs: a left row asks whether its key has any
+// right row, and only a key's first right row and the loss of its last meet the left rows.
 namespace millrace {
 namespace {
 
@@ -35,6 +38,7 @@ struct Input {
 struct JoinPlan {
   bool IsSemi() const { return kind == pb::JoinSpec::SEMI; }
   bool EmitsPairs() const { return !IsSemi() && kind != pb::JoinSpec::ANTI; }
+  bool AsksForAnyRow() const { return !EmitsPairs() && !condition; }
 
   pb::JoinSpec::Kind kind;
   std::vector<bool> null_matches_null;
@@ -65,9 +69,20 @@ class BatchJoin {
       candidate_bytes_ += found.bytes.size() + (plan_.condition ? values_[row].size() : 0);
       return candidates_.size() < kBatchRows && candidate_bytes_ < kBatchBytes;
     };
-    other_.rows.Probe(keys_, with_keys, collect, [&](uint32_t row) { JoinPiece(row); });
-    JoinPiece(batch_.rows);
-    own_.rows.Apply(batch_, keys_, values_, with_keys, matches_);
+    const auto join = [&](RowList rows) {
+      other_.rows.Probe(keys_, rows, collect, [&](uint32_t row) { JoinPiece(row); });
+      JoinPiece(batch_.rows);
+    };
+    if (!plan_.AsksForAnyRow()) {
+      join(with_keys);
+      own_.rows.Apply(batch_, keys_, values_, with_keys, matches_);
+    } else if (is_left_) {
+      for (const uint32_t row : other_.rows.WhereKeyHasRows(keys_, with_keys)) matches_[row] = 1;
+      join({});
+      own_.rows.Apply(batch_, keys_, values_, with_keys, matches_);
+    } else {
+      join(own_.rows.ApplyAndListTurns(batch_, keys_, values_, with_keys, matches_));
+    }
   }
 
  private:
@@ -108,7 +123,9 @@ class BatchJoin {
     const uint64_t copies = candidate_copies_[candidate];
     matches_[row_] += copies;
     bool flips = false;  // The candidate gains its first match, or loses its last.
-    if (other_.is_preserved) {
+    if (plan_.AsksForAnyRow()) {
+      flips = other_.rows.SetMatched(keys_[row_], candidates_[candidate], !retracts);
+    } else if (other_.is_preserved) {
       flips = other_.rows.AddMatches(keys_[row_], candidates_[candidate], retracts ? -1 : 1) == (retracts ? 1 : 0);
     }
     const bool flips_padding = flips && !plan_.IsSemi() && !plan_.final_rows_only;

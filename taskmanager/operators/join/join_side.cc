@@ -1,5 +1,7 @@
 #include "taskmanager/operators/join/join_side.h"
 
+#include <absl/container/flat_hash_set.h>
+
 #include "state/keyed_store.h"
 #include "taskmanager/operators/stored_rows.h"
 
@@ -53,6 +55,48 @@ uint64_t JoinSide::AddMatches(std::string_view key, std::string_view row, int64_
   // The row that is retracted may have expired before this one came, and so was never counted.
   if (change > 0 || found.matches > 0) Store(rows, {row, found.copies, found.matches + change});
   return found.matches;
+}
+
+std::vector<uint32_t> JoinSide::ApplyAndListTurns(const ChangeBatch& batch, const EncodedRows& keys,
+                                                  const EncodedRows& values, RowList rows,
+                                                  std::span<const uint64_t> matches) {
+  std::vector<uint32_t> turns;
+  if (log_) {
+    absl::flat_hash_set<std::string_view> known;
+    for (const uint32_t row : WhereKeyHasRows(keys, rows)) known.insert(keys[row]);
+    for (const uint32_t row : rows) {
+      if (known.insert(keys[row]).second) turns.push_back(row);
+    }
+    Apply(batch, keys, values, rows, matches);
+    return turns;
+  }
+  for (const uint32_t row : rows) {
+    const bool had_rows = HasRows(keys[row]);
+    Apply(batch, keys, values, {&row, 1}, matches);
+    // A retraction that finds no row is that of one which has expired, and was the last too.
+    if (IsRetraction(batch.kind(row)) ? !HasRows(keys[row]) : !had_rows) turns.push_back(row);
+  }
+  return turns;
+}
+
+std::vector<uint32_t> JoinSide::WhereKeyHasRows(const EncodedRows& keys, RowList rows) {
+  std::vector<Entry*> logs;
+  if (log_) log_->Find(keys, logs);
+  std::vector<uint32_t> found;
+  for (const uint32_t row : rows) {
+    if (log_ ? logs[row] != nullptr && !log_->IsEmpty(*logs[row]) : HasRows(keys[row])) found.push_back(row);
+  }
+  return found;
+}
+
+bool JoinSide::HasRows(std::string_view key) { return counted_->First(counted_->Find(key), "").has_value(); }
+
+bool JoinSide::SetMatched(std::string_view key, std::string_view row, bool is_matched) {
+  SortedTable::Partition& rows = counted_->Find(key);
+  const Row found = Find(rows, row);
+  if ((found.matches > 0) == is_matched) return false;
+  Store(rows, {row, found.copies, is_matched ? 1U : 0U});
+  return true;
 }
 
 void JoinSide::Probe(const EncodedRows& keys, RowList rows, Visitor visit, absl::FunctionRef<void(uint32_t)> drain) {

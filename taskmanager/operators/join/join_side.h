@@ -29,6 +29,15 @@ class JoinSide {
   // Returns the count as it was. Requires a counted side.
   uint64_t AddMatches(std::string_view key, std::string_view row, int64_t change);
 
+  // For a join that asks only whether a key has any row on the other side, so that a count of matches is 0 or 1.
+  // As Apply, and returns the rows that have been the first of their key to come, or the last to go.
+  std::vector<uint32_t> ApplyAndListTurns(const ChangeBatch& batch, const EncodedRows& keys, const EncodedRows& values,
+                                          RowList rows, std::span<const uint64_t> matches);
+  // Those of the chosen rows whose key has a stored row.
+  std::vector<uint32_t> WhereKeyHasRows(const EncodedRows& keys, RowList rows);
+  // Returns whether it has changed. Requires a counted side.
+  bool SetMatched(std::string_view key, std::string_view row, bool is_matched);
+
   // Takes a row of the batch and a stored one with its key. Returns whether there is room for more.
   using Visitor = absl::FunctionRef<bool(uint32_t batch_row, const Row&)>;
   // Visits the stored rows for each chosen key in turn. Soon after the visitor has run out of room it calls `drain`
@@ -41,6 +50,7 @@ class JoinSide {
 
  private:
   static Row Parse(std::string_view bytes, std::string_view counts);
+  bool HasRows(std::string_view key);
   Row Find(SortedTable::Partition& rows, std::string_view row);
   void Store(SortedTable::Partition& rows, const Row& row);
 

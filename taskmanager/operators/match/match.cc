@@ -3,6 +3,7 @@
 
 #include <fmt/format.h>
 
+#include <bit>
 #include <numeric>
 
 #include "core/error.h"
@@ -11,6 +12,7 @@
 #include "state/tables/object_codec.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/match/formula.h"
+#include "taskmanager/operators/match/redundant_runs.h"
 #include "taskmanager/operators/ordered/ordered_operator.h"
 #include "taskmanager/operators/stored_rows.h"
 
@@ -19,12 +21,21 @@ namespace {
 
 using Spec = pb::MatchSpec;
 
+constexpr size_t kLeastRunsToThinOut = 8;
+
 struct MatchState {
-  size_t HeapBytes() const { return rows.HeapBytes() + runs.capacity() * 2 * sizeof(MatchRun); }
+  static constexpr uint64_t kHasTimer = 1;
+  static constexpr uint64_t kHasAccumulators = 2;
+
+  size_t HeapBytes() const {
+    return rows.HeapBytes() + runs.capacity() * 2 * sizeof(MatchRun) + accumulators.HeapBytes();
+  }
+  void VisitLists(ListVisitor visit) { rows.VisitLists(visit); }
 
   void Save(Buffer& out) const {
     rows.Save(out);
-    out.AppendVarint(has_timer);
+    out.AppendVarint((has_timer ? kHasTimer : 0) | (accumulators.empty() ? 0 : kHasAccumulators));
+    if (!accumulators.empty()) accumulators.Save(out);
     for (const MatchRun& run : runs) {
       out.AppendVarint(run.start);
       out.AppendFixed(run.start_time);
@@ -36,7 +47,9 @@ struct MatchState {
 
   void Load(ByteReader& in) {
     rows.Load(in);
-    has_timer = in.ReadVarint() != 0;
+    const uint64_t flags = in.ReadVarint();
+    has_timer = (flags & kHasTimer) != 0;
+    if ((flags & kHasAccumulators) != 0) accumulators.Load(in);
     while (!in.AtEnd()) {
       MatchRun& run = runs.emplace_back(MatchRun{in.ReadVarint(), in.ReadFixed<int64_t>()});
       run.is_complete = in.ReadVarint() != 0;
@@ -46,6 +59,7 @@ struct MatchState {
 
   RowLog rows;
   std::vector<MatchRun> runs;  // By their start. A complete one waits for those before it to fail.
+  RangeAccumulators accumulators;
   bool has_timer = false;
 };
 
@@ -54,10 +68,10 @@ class Match final : public OrderedOperator {
   Match(const Spec& spec, const OperatorContext& context)
       : OrderedOperator(spec.order(), context),
         spec_(spec),
-        measures_(spec.measures(), context.inputs[0], context.eval),
+        measures_(spec.pattern_size(), spec.measures(), context.inputs[0], context.eval),
         states_(context.store, context.store.TakeSpec(pb::TABLE_PATTERN_RUNS), codec_) {
     for (const Spec::Variable& variable : spec.pattern())
-      conditions_.emplace_back(variable.condition(), context.inputs[0], context.eval);
+      conditions_.emplace_back(conditions_.size(), variable.condition(), context.inputs[0], context.eval);
     if (spec.within_millis() > 0 && clock_ != pb::RowOrder::AT_END) {
       timers_.emplace(context.store, context.store.TakeSpec(pb::TABLE_TIMERS));
     }
@@ -101,24 +115,30 @@ class Match final : public OrderedOperator {
       const int64_t time = spec_.within_millis() > 0 ? TimeOf(batch, row) : 0;
       Expire(state, time, row);
       state.runs.push_back({state.rows.end(), time});
-      state.rows.AddRow();
+      parts_.Clear();
       for (const ColumnPtr& column : batch.columns) {
         value_.Clear();
         EncodeValue(*column, row, value_);
-        state.rows.AddPart(value_.view());
+        parts_.AppendSized(value_.view());
       }
+      state.rows.Add(parts_.view());
+      state.accumulators.BeginStep(context_.store.generation());
       trials.push_back(Propose(state));
     }
     std::vector<ChangeBatch> results;
     for (Formula& condition : conditions_) results.push_back(condition.Evaluate());
     for (size_t i = 0; i < rows.size(); ++i) {
       auto& state = entries_[rows[i]]->As<MatchState>();
+      const size_t earlier_runs = state.runs.size() - 1;
       state.runs = Survivors(trials[i], results);
+      // A search that finds nothing is not repeated before the runs have doubled.
+      const bool have_doubled = std::bit_width(state.runs.size()) > std::bit_width(earlier_runs);
+      if (have_doubled && state.runs.size() >= kLeastRunsToThinOut) DropRedundantRuns(spec_, state.runs);
       ConcludeMatch(state, rows[i]);
     }
   }
 
-  std::vector<Trial> Propose(const MatchState& state) {
+  std::vector<Trial> Propose(MatchState& state) {
     std::vector<Trial> trials;
     for (const MatchRun& run : state.runs) {
       const size_t first = trials.size();
@@ -132,7 +152,7 @@ class Match final : public OrderedOperator {
           Trial& trial = trials.emplace_back(Trial{.run = run, .has_room = has_room});
           trial.run.counts.resize(index + 1);
           ++trial.run.counts[index];
-          trial.result = conditions_[index].Add(trial.run, state.rows);
+          trial.result = conditions_[index].Add(trial.run, state.rows, &state.accumulators);
         }
         if (count < variable.min()) break;
       }
@@ -179,12 +199,13 @@ class Match final : public OrderedOperator {
   }
 
   void ConcludeMatch(MatchState& state, uint32_t cause) {
-    while (!state.runs.empty() && state.runs[0].is_complete) {
-      measures_.Add(state.runs[0], state.rows);
+    auto first = state.runs.begin();
+    while (first != state.runs.end() && first->is_complete) {
+      measures_.Add(*first, state.rows);
       causes_.push_back(cause);
-      const uint64_t resume = ResumeAt(state.runs[0]);
-      std::erase_if(state.runs, [&](const MatchRun& run) { return run.start < resume; });
+      first = std::ranges::lower_bound(first, state.runs.end(), ResumeAt(*first), {}, &MatchRun::start);
     }
+    state.runs.erase(state.runs.begin(), first);
     state.rows.ForgetBefore(state.runs.empty() ? state.rows.end() : state.runs[0].start);
   }
 
@@ -252,6 +273,7 @@ class Match final : public OrderedOperator {
   std::vector<Entry*> entries_;
   std::vector<uint32_t> causes_;
   Buffer value_;
+  Buffer parts_;
 };
 
 }  // namespace

@@ -1,38 +1,40 @@
 #pragma once
 
 #include <string_view>
-#include <vector>
 
-#include "core/data/buffer.h"
+#include "core/data/paged_list.h"
 
 namespace millrace {
 
-// The latest rows of one partition, numbered from its first. A row is a few byte strings.
+// One of the byte strings that were put end to end with Buffer::AppendSized.
+inline std::string_view PartOf(std::string_view parts, size_t part) {
+  ByteReader in(parts);
+  for (; part > 0; --part) in.ReadSized();
+  return in.ReadSized();
+}
+
+// The latest rows of one partition, numbered from its first. A row is a few parts, as PartOf reads them.
 class RowLog {
  public:
   // The numbers of the rows that it holds.
   uint64_t begin() const { return begin_; }
-  uint64_t end() const { return base_ + starts_.size(); }
+  uint64_t end() const { return begin_ + rows_.size(); }
 
-  void AddRow() { starts_.push_back(bytes_.size()); }
-  void AddPart(std::string_view bytes) { bytes_.AppendSized(bytes); }
-  // The view lasts until the next change.
-  std::string_view Part(uint64_t row, size_t part) const;
+  void Add(std::string_view parts) { rows_.PushBack(parts); }
+  // The view lasts until the next call.
+  std::string_view Part(uint64_t row, size_t part) const { return PartOf(rows_[row - begin_], part); }
 
   // Requires row <= end().
   void ForgetBefore(uint64_t row);
 
-  size_t HeapBytes() const { return bytes_.capacity() + starts_.capacity() * sizeof(size_t); }
+  size_t HeapBytes() const { return rows_.HeapBytes(); }
+  void VisitLists(ListVisitor visit) { visit(rows_); }
   void Save(Buffer& out) const;
   void Load(ByteReader& in);
 
  private:
-  std::string_view Row(uint64_t row) const;
-
   uint64_t begin_ = 0;
-  uint64_t base_ = 0;  // The number of the first row that still takes memory.
-  std::vector<size_t> starts_;
-  Buffer bytes_;
+  PagedList rows_;
 };
 
 }  // namespace millrace

@@ -13,12 +13,7 @@ namespace {
 
 using Spec = pb::OverSpec;
 
-// The parts of a row in the log. The bounds of a RANGE compare with orders as bytes.
-enum Part : uint8_t { kOrder, kStart, kEnd, kArguments, kWhole };
-
-uint64_t Shifted(uint64_t position, int64_t distance, uint64_t limit) {
-  return static_cast<uint64_t>(std::clamp<Int128>(Int128{position} + distance, 0, limit));
-}
+using enum RowParts::Part;
 
 }  // namespace
 
@@ -43,9 +38,9 @@ Frames::Frames(const Spec& spec, const OperatorContext& context)
       retracts_(RetractsFromFrames(spec)),
       waits_for_end_(!spec.calls().empty() && !spec.has_end()),
       calls_(spec.calls(), retracts_, context.store, Millis(spec.ttl_millis())),
-      output_(spec_, context, calls_),
       states_(context.store, context.store.TakeSpec(pb::TABLE_FRAMES), codec_),
-      accumulators_(context.store, context.store.TakeSpec(pb::TABLE_GROUPS), calls_.layout()) {
+      accumulators_(context.store, context.store.TakeSpec(pb::TABLE_GROUPS), calls_.layout()),
+      output_(spec_, context, calls_, accumulators_) {
   for (const Spec::Function& function : spec.functions()) {
     const Spec::Function::Kind kind = function.kind();
     waits_for_end_ |= kind >= Spec::Function::PERCENT_RANK && kind <= Spec::Function::NTILE;
@@ -70,23 +65,12 @@ std::vector<Frames::Partition> Frames::Probe(const EncodedRows& keys) {
   return partitions;
 }
 
-void Frames::Prepare(const ChangeBatch& batch) {
-  const SortKeys order = FromProto(spec_.order().keys());
-  EncodeKeys(batch.Select(order.columns), batch.rows, parts_[kOrder], order.orders);
-  for (const auto& [part, bound] : {std::pair{kStart, &spec_.start()}, {kEnd, &spec_.end()}}) {
-    const size_t count = bound->has_column();
-    EncodeKeys(std::span(batch.columns).subspan(bound->column(), count), batch.rows, parts_[part],
-               std::span(order.orders).first(count));
-  }
-  EncodeValues(batch.Select(output_.argument_columns()), batch.rows, parts_[kArguments]);
-  EncodeValues(batch.columns, batch.rows, parts_[kWhole]);
-}
+void Frames::Prepare(const ChangeBatch& batch) { parts_.Encode(batch, spec_, output_.argument_columns()); }
 
 void Frames::Append(Partition partition, size_t row, Output& out) {
   RowLog& rows = partition.state().rows;
   if (spec_.has_first_rows() && rows.end() >= spec_.first_rows()) return;
-  rows.AddRow();
-  for (const EncodedRows& part : parts_) rows.AddPart(part[row]);
+  rows.Add(parts_.Join(row, parts_.Get(row, kWhole)));
   Advance(partition, RowsToCome::kAny, out);
 }
 
@@ -99,12 +83,13 @@ void Frames::Advance(Partition partition, RowsToCome to_come, Output& out) {
   }
 }
 
-bool Frames::IsReady(const FrameState& state, RowsToCome to_come) const {
+bool Frames::IsReady(const FrameState& state, RowsToCome to_come) {
   const uint64_t end = state.rows.end();
   if (state.emitted == end || to_come == RowsToCome::kNone) return state.emitted < end;
   if (waits_for_end_ || end - state.emitted <= rows_ahead_) return false;
   if (spec_.calls().empty() || spec_.end().has_rows_ahead() || to_come == RowsToCome::kNoMorePeers) return true;
-  return state.rows.Part(end - 1, kOrder) > state.rows.Part(state.emitted, spec_.end().has_column() ? kEnd : kOrder);
+  const std::string_view greatest = Kept(state.rows, state.emitted, RowParts::EndOf(spec_));
+  return state.rows.Part(end - 1, kOrder) > greatest;
 }
 
 void Frames::MoveFrame(Partition partition, Output& out) {
@@ -116,14 +101,14 @@ void Frames::MoveFrame(Partition partition, Output& out) {
   if (spec_.start().has_rows_ahead()) {
     begin = Shifted(current, spec_.start().rows_ahead(), rows.end());
   } else if (spec_.has_start()) {
-    const std::string_view least = rows.Part(current, spec_.start().has_column() ? kStart : kOrder);
+    const std::string_view least = Kept(rows, current, RowParts::StartOf(spec_));
     while (begin < rows.end() && rows.Part(begin, kOrder) < least) ++begin;
   }
   uint64_t end = spec_.has_end() ? std::max(state.frame_end, begin) : rows.end();
   if (spec_.end().has_rows_ahead()) {
     end = std::max(end, Shifted(current + 1, spec_.end().rows_ahead(), rows.end()));
   } else if (spec_.has_end()) {
-    const std::string_view greatest = rows.Part(current, spec_.end().has_column() ? kEnd : kOrder);
+    const std::string_view greatest = Kept(rows, current, RowParts::EndOf(spec_));
     while (end < rows.end() && rows.Part(end, kOrder) <= greatest) ++end;
   }
 
@@ -147,26 +132,11 @@ void Frames::RetractUpTo(Partition partition, uint64_t begin, Output& out) {
   state.frame_end = std::max(state.frame_end, begin);
 }
 
-// The position of the row that LAG or LEAD reads for the row that is emitted next, if the partition has it.
-std::optional<uint64_t> Frames::NeighbourOf(const FrameState& state, const Spec::Function& function) const {
-  Int128 distance = function.number();
-  if (function.has_offset()) {
-    EncodedRows arguments;
-    arguments.Add(state.rows.Part(state.emitted, kArguments));
-    const ColumnPtr offset = output_.DecodeArguments(arguments).columns[function.offset()];
-    if (offset->IsNull(0)) return std::nullopt;
-    distance *= offset->Get<int64_t>(0);
-  }
-  const Int128 neighbour = state.emitted + distance;
-  if (neighbour < 0 || neighbour >= state.rows.end()) return std::nullopt;
-  return static_cast<uint64_t>(neighbour);
-}
-
 void Frames::EmitRow(Partition partition, uint64_t& past_peers, Output& out) {
   FrameState& state = partition.state();
   const RowLog& rows = state.rows;
   const uint64_t current = state.emitted;
-  const std::string_view order = rows.Part(current, kOrder);
+  const std::string_view order = Kept(rows, current, kOrder);
   if (current == rows.begin() || rows.Part(current - 1, kOrder) != order) {
     state.rank = current + 1;
     ++state.dense_rank;
@@ -174,11 +144,7 @@ void Frames::EmitRow(Partition partition, uint64_t& past_peers, Output& out) {
   past_peers = std::max(past_peers, current + 1);
   while (waits_for_end_ && past_peers < rows.end() && rows.Part(past_peers, kOrder) == order) ++past_peers;
 
-  for (const Spec::Function& function : spec_.functions()) {
-    if (function.kind() != Spec::Function::NEIGHBOUR) continue;
-    const std::optional<uint64_t> neighbour = NeighbourOf(state, function);
-    output_.AddNeighbour(rows.Part(neighbour.value_or(current), kArguments), neighbour.has_value());
-  }
+  output_.AddNeighbours(current, rows.end(), [&](uint64_t row) { return rows.Part(row, kArguments); });
   output_.AddRow(rows.Part(current, kWhole), {current, state.rank, state.dense_rank, past_peers, rows.end()}, out);
 }
 
@@ -206,13 +172,13 @@ void Frames::Emit(Output& out) {
   }
 }
 
-std::vector<std::string> Frames::KeysWithWaitingRows() {
-  std::vector<std::string> keys;
+EncodedRows Frames::KeysWithWaitingRows() {
+  EncodedRows keys;
   if (rows_ahead_ == 0 && !waits_for_end_) return keys;
   states_.Scan([&](std::span<Entry* const> entries) {
     for (Entry* entry : entries) {
       const auto& state = entry->As<FrameState>();
-      if (state.emitted < state.rows.end()) keys.emplace_back(entry->key());
+      if (state.emitted < state.rows.end()) keys.Add(entry->key());
     }
   });
   return keys;

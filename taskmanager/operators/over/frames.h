@@ -7,12 +7,14 @@
 #include "state/tables/object_codec.h"
 #include "taskmanager/operators/ordered/row_log.h"
 #include "taskmanager/operators/over/over_output.h"
+#include "taskmanager/operators/over/row_parts.h"
 
 namespace millrace {
 
 // How far one partition has come. Positions count its rows from 0.
 struct FrameState {
   size_t HeapBytes() const { return rows.HeapBytes(); }
+  void VisitLists(ListVisitor visit) { rows.VisitLists(visit); }
   void Save(Buffer& out) const;
   void Load(ByteReader& in);
 
@@ -54,13 +56,16 @@ class Frames {
   void Forget(Partition partition, Output& out);
   void Emit(Output& out);
 
-  std::vector<std::string> KeysWithWaitingRows();
+  EncodedRows KeysWithWaitingRows();
 
  private:
-  bool IsReady(const FrameState& state, RowsToCome to_come) const;
+  bool IsReady(const FrameState& state, RowsToCome to_come);
   void MoveFrame(Partition partition, Output& out);
   void RetractUpTo(Partition partition, uint64_t begin, Output& out);
-  std::optional<uint64_t> NeighbourOf(const FrameState& state, const pb::OverSpec::Function& function) const;
+  // A copy of a part of a row, which lasts until the next call.
+  std::string_view Kept(const RowLog& rows, uint64_t row, RowParts::Part part) {
+    return kept_.assign(rows.Part(row, part));
+  }
   void EmitRow(Partition partition, uint64_t& past_peers, Output& out);
 
   const pb::OverSpec spec_;
@@ -70,11 +75,12 @@ class Frames {
   uint64_t rows_ahead_ = 0;
 
   AggregateCalls calls_;
-  OverOutput output_;
   ObjectCodec<FrameState> codec_;
   EntryTable states_;
   EntryTable accumulators_;
-  std::array<EncodedRows, 5> parts_;
+  OverOutput output_;
+  RowParts parts_;
+  std::string kept_;
   std::vector<Partition> changed_;
   std::vector<Partition> forgotten_;
 };

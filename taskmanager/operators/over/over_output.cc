@@ -39,8 +39,13 @@ void AppendRanking(const Function& function, const RowPlace& place, Column& out)
 
 }  // namespace
 
-OverOutput::OverOutput(const pb::OverSpec& spec, const OperatorContext& context, AggregateCalls& calls)
-    : spec_(spec), context_(context), calls_(calls) {
+OverOutput::OverOutput(const pb::OverSpec& spec, const OperatorContext& context, AggregateCalls& calls,
+                       EntryTable& accumulators)
+    : spec_(spec),
+      context_(context),
+      calls_(calls),
+      accumulators_(accumulators),
+      result_bounds_(calls, PieceBounds::kAfterEachRow) {
   std::set<uint32_t> read;
   for (const pb::AggregateCall& call : spec.calls()) {
     read.insert(call.args().begin(), call.args().end());
@@ -55,32 +60,62 @@ OverOutput::OverOutput(const pb::OverSpec& spec, const OperatorContext& context,
   for (const uint32_t column : read) argument_types_.push_back(context.inputs[0][column]);
 }
 
+bool OverOutput::IsFull() const {
+  constexpr size_t kMostBytes = 1 << 20;
+  return steps_.size() >= kBatchRows || rows_.size() >= kBatchRows || bytes_ >= kMostBytes || result_bounds_.IsFull();
+}
+
 void OverOutput::AddStep(Entry& accumulators, Step step, std::string_view arguments, Output& out) {
-  if (steps_.size() >= kBatchRows) Emit(out);
+  if (IsFull()) Emit(out);
+  result_bounds_.Add(accumulators, step == Step::kAdd ? arguments.size() : 0);
+  bytes_ += arguments.size();
   groups_.push_back(&accumulators);
   steps_.push_back(step);
   step_arguments_.Add(arguments);
 }
 
-void OverOutput::AddNeighbour(std::string_view arguments, bool exists) {
-  neighbours_.Add(arguments);
-  neighbour_exists_.push_back(exists);
+// Where there is no such row, it takes the current row's arguments, which hold the fallback.
+void OverOutput::AddNeighbours(uint64_t position, uint64_t rows,
+                               absl::FunctionRef<std::string_view(uint64_t)> arguments_at) {
+  for (const Function& function : spec_.functions()) {
+    if (function.kind() != Function::NEIGHBOUR) continue;
+    const std::optional<int64_t> offset = function.has_offset() ? OffsetOf(function, arguments_at(position)) : 1;
+    const Int128 neighbour = offset ? position + Int128{function.number()} * *offset : -1;
+    const bool exists = neighbour >= 0 && neighbour < rows;
+    const std::string_view arguments = arguments_at(exists ? static_cast<uint64_t>(neighbour) : position);
+    neighbours_.Add(arguments);
+    neighbour_exists_.push_back(exists);
+    bytes_ += arguments.size();
+  }
+}
+
+std::optional<int64_t> OverOutput::OffsetOf(const Function& function, std::string_view arguments) const {
+  EncodedRows row;
+  row.Add(arguments);
+  const ColumnPtr offset = DecodeArguments(row).columns[function.offset()];
+  return offset->IsNull(0) ? std::nullopt : std::optional(offset->Get<int64_t>(0));
 }
 
 void OverOutput::AddRow(std::string_view row, const RowPlace& place, Output& out) {
   rows_.Add(row);
   places_.push_back(place);
   last_steps_.push_back(steps_.size() - 1);
-  if (rows_.size() >= kBatchRows) Emit(out);
+  bytes_ += row.size();
+  if (IsFull()) Emit(out);
 }
 
 void OverOutput::Emit(Output& out) {
+  if (steps_.empty() && rows_.size() == 0) return;
   std::vector<Column> running = calls_.MakeResults();
   if (!steps_.empty()) {
     ChangeBatch arguments = DecodeArguments(step_arguments_);
     // Calls look for resets only in a batch that has kinds.
     arguments.kinds.assign(steps_.size(), RowKind::kUpdateAfter);
     calls_.Update(arguments, groups_, steps_, rows_.size() > 0 ? running : std::span<Column>());
+    // One row may fill a frame of any size, whose lists spill only once their entry has been put.
+    for (size_t i = 0; calls_.layout().has_lists() && i < groups_.size(); ++i) {
+      if (i == 0 || groups_[i] != groups_[i - 1]) accumulators_.Put(*groups_[i]);
+    }
   }
   if (rows_.size() > 0) {
     ChangeBatch batch{DecodeValues(rows_, context_.inputs[0]), rows_.size()};
@@ -106,6 +141,8 @@ void OverOutput::Emit(Output& out) {
   neighbour_exists_.clear();
   places_.clear();
   last_steps_.clear();
+  result_bounds_.Clear();
+  bytes_ = 0;
 }
 
 // The columns that no function reads stay absent.

@@ -3,7 +3,8 @@
 #include <vector>
 
 #include "proto/operators/ordered.pb.h"
-#include "taskmanager/operators/aggregate/aggregate_calls.h"
+#include "state/tables/entry_table.h"
+#include "taskmanager/operators/aggregate/piece_bounds.h"
 #include "taskmanager/operators/operator.h"
 
 namespace millrace {
@@ -22,26 +23,29 @@ struct RowPlace {
 // arguments are its `argument_columns` in the value encoding.
 class OverOutput {
  public:
-  OverOutput(const pb::OverSpec& spec, const OperatorContext& context, AggregateCalls& calls);
+  OverOutput(const pb::OverSpec& spec, const OperatorContext& context, AggregateCalls& calls, EntryTable& accumulators);
 
   const std::vector<uint32_t>& argument_columns() const { return argument_columns_; }
 
   void AddStep(Entry& accumulators, Step step, std::string_view arguments, Output& out);
-  // Before AddRow, once for each LAG and LEAD in order. With no such row, it takes the current row's arguments.
-  void AddNeighbour(std::string_view arguments, bool exists);
+  bool has_steps() const { return !steps_.empty(); }
+  // Before AddRow, for the row at a position of a partition of so many rows: takes the rows that LAG and LEAD read.
+  void AddNeighbours(uint64_t position, uint64_t rows, absl::FunctionRef<std::string_view(uint64_t)> arguments_at);
   // Adds an output row, whose aggregates are the results after the last step.
   void AddRow(std::string_view row, const RowPlace& place, Output& out);
   void Emit(Output& out);
 
-  ChangeBatch DecodeArguments(const EncodedRows& rows) const;
-
  private:
+  ChangeBatch DecodeArguments(const EncodedRows& rows) const;
+  std::optional<int64_t> OffsetOf(const pb::OverSpec::Function& function, std::string_view arguments) const;
+  bool IsFull() const;
   Column Neighbours(const pb::OverSpec::Function& function, const Type& type, size_t which,
                     const ChangeBatch& all) const;
 
   const pb::OverSpec& spec_;
   const OperatorContext& context_;
   AggregateCalls& calls_;
+  EntryTable& accumulators_;
   std::vector<uint32_t> argument_columns_;
   std::vector<Type> argument_types_;
 
@@ -53,6 +57,8 @@ class OverOutput {
   EncodedRows rows_;
   std::vector<RowPlace> places_;
   std::vector<uint32_t> last_steps_;
+  PieceBounds result_bounds_;
+  size_t bytes_ = 0;  // Of the arguments and the rows that have been collected.
 };
 
 }  // namespace millrace

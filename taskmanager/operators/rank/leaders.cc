@@ -1,57 +1,118 @@
 #include "taskmanager/operators/rank/leaders.h"
 
-#include <algorithm>
+#include "taskmanager/operators/stored_rows.h"
 
 namespace millrace {
 namespace {
 
-size_t BytesOf(const Candidate& candidate) {
-  constexpr size_t kAllocatorRounding = 16;
-  return candidate.sort_key().size() + candidate.row().size() + kAllocatorRounding;
+std::string MigrateCandidate(const ColumnMap& map, std::string_view item) {
+  if (ContentIndex::IsItem(item)) return std::string(item);
+  const Candidate stored = Candidate::Parse(item);
+  Buffer migrated;
+  Candidate{stored.order, stored.sequence, MigrateRow(map, stored.row)}.AppendTo(migrated);
+  return std::string(migrated.view());
+}
+
+// Before format version 3 the leaders lay one after another, each with the rank that it had been emitted with.
+std::string MigrateUnpaged(const ColumnMap& map, std::string_view value) {
+  Buffer migrated;
+  for (ByteReader in(value); !in.AtEnd();) {
+    migrated.AppendSized(in.ReadSized());
+    migrated.AppendSized(in.ReadSized());
+    migrated.AppendSized(MigrateRow(map, in.ReadSized()));
+    migrated.AppendVarint(in.ReadVarint());
+  }
+  return std::string(migrated.view());
 }
 
 }  // namespace
 
-Candidate::Candidate(std::string_view order, std::string_view sequence, std::string_view row)
-    : order_size_(order.size()), sequence_size_(sequence.size()) {
-  bytes_.reserve(order.size() + sequence.size() + row.size());
-  bytes_.append(order).append(sequence).append(row);
+// The first byte is never 0, which begins the items of a ContentIndex.
+void Candidate::AppendTo(Buffer& item) const {
+  item.AppendVarint(order.size() + 1);
+  item.Append(order);
+  item.AppendSized(sequence);
+  item.Append(row);
 }
 
 size_t Leaders::FirstTie(std::string_view order) const {
-  return std::ranges::lower_bound(rows_, order, {}, &Candidate::order) - rows_.begin();
+  return rows_.PartitionPoint([&](std::string_view item) { return Candidate::Parse(item).order < order; });
 }
 
 size_t Leaders::PastTies(std::string_view order) const {
-  return std::ranges::upper_bound(rows_, order, {}, &Candidate::order) - rows_.begin();
+  return rows_.PartitionPoint([&](std::string_view item) { return Candidate::Parse(item).order <= order; });
 }
 
-void Leaders::Insert(size_t position, Candidate candidate) {
-  row_bytes_ += BytesOf(candidate);
-  rows_.insert(rows_.begin() + static_cast<std::ptrdiff_t>(position), std::move(candidate));
+size_t Leaders::Find(std::string_view order, std::string_view sequence) const {
+  const std::pair wanted(order, sequence);
+  const auto key_of = [](const Candidate& candidate) { return std::pair(candidate.order, candidate.sequence); };
+  const size_t position =
+      rows_.PartitionPoint([&](std::string_view item) { return key_of(Candidate::Parse(item)) < wanted; });
+  return position < size() && key_of((*this)[position]) == wanted ? position : size();
 }
 
-Candidate Leaders::Remove(size_t position) {
-  Candidate removed = std::move(rows_[position]);
-  rows_.erase(rows_.begin() + static_cast<std::ptrdiff_t>(position));
-  row_bytes_ -= BytesOf(removed);
-  return removed;
+void Leaders::Insert(size_t position, const Candidate& candidate, bool has_new_order) {
+  thread_local Buffer item;
+  item.Clear();
+  candidate.AppendTo(item);
+  rows_.Insert(position, item.view(), has_new_order ? 1 : 0);
+}
+
+void Leaders::Remove(size_t position) {
+  const bool was_first_of_order = rows_.WeightAt(position) == 1;
+  rows_.Erase(position);
+  if (was_first_of_order && position < size() && rows_.WeightAt(position) == 0) rows_.SetWeight(position, 1);
+}
+
+size_t Leaders::HeapBytes() const {
+  return rows_.HeapBytes() + (index_ ? sizeof(RowIndex) + index_->sequences.list().HeapBytes() : 0);
+}
+
+void Leaders::VisitLists(ListVisitor visit) {
+  visit(rows_);
+  if (index_) visit(index_->sequences.list());
 }
 
 void Leaders::Save(Buffer& out) const {
-  for (const Candidate& candidate : rows_) {
-    out.AppendSized(candidate.order());
-    out.AppendSized(candidate.sort_key().substr(candidate.order().size()));
-    out.AppendSized(candidate.row());
-    out.AppendVarint(candidate.shown);
-  }
+  rows_.Save(out);
+  if (!index_) return;
+  index_->sequences.list().Save(out);
+  out.AppendVarint(index_->generation);
+  out.AppendFixed(index_->built);
 }
 
 void Leaders::Load(ByteReader& in) {
-  while (!in.AtEnd()) {
-    Insert(rows_.size(), Candidate{in.ReadSized(), in.ReadSized(), in.ReadSized()});
-    rows_.back().shown = in.ReadVarint();
+  if (!PagedList::IsSavedAt(in)) {
+    while (!in.AtEnd()) {
+      const Candidate candidate{in.ReadSized(), in.ReadSized(), in.ReadSized()};
+      in.ReadVarint();
+      Insert(size(), candidate, empty() || back().order != candidate.order);
+    }
+    return;
   }
+  rows_.Load(in);
+  if (in.AtEnd()) return;
+  index_ = std::make_unique<RowIndex>();
+  index_->sequences.list().Load(in);
+  index_->generation = in.ReadVarint();
+  index_->built = in.ReadFixed<WallTime>();
+}
+
+Migration Leaders::MigrateRows() {
+  const auto rewrite = [](const ColumnMap& map, std::string&, std::string& value) {
+    ByteReader in(value);
+    if (!PagedList::IsSavedAt(in)) {
+      value = MigrateUnpaged(map, value);
+      return;
+    }
+    Leaders leaders;
+    leaders.Load(in);
+    leaders.rows_.RewriteRoot([&](std::string_view item) { return MigrateCandidate(map, item); });
+    Buffer migrated;
+    leaders.Save(migrated);
+    value = migrated.view();
+  };
+  return {.rewrite = rewrite, .rewrite_item = MigrateCandidate};
 }
 
 }  // namespace millrace

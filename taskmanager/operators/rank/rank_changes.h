@@ -1,47 +1,51 @@
 #pragma once
 
-#include <span>
+#include <string>
 #include <vector>
 
 #include "proto/operators/ordered.pb.h"
-#include "taskmanager/operators/rank/leaders.h"
+#include "taskmanager/operators/rank/leader_edits.h"
 #include "taskmanager/operators/stored_rows.h"
 
 namespace millrace {
 
-// Gives the ranks of rows that come in order.
-class RankCounter {
- public:
-  explicit RankCounter(pb::TopNSpec::Rank kind) : kind_(kind) {}
+// The rank of the leader at a position.
+uint64_t RankAt(const Leaders& leaders, size_t position, pb::TopNSpec::Rank kind);
 
-  // The view must last until the next call.
-  uint64_t Next(std::string_view order) {
-    const bool ties = rows_++ > 0 && kind_ != pb::TopNSpec::ROW_NUMBER && order == last_;
-    last_ = order;
-    if (!ties) rank_ = kind_ == pb::TopNSpec::DENSE_RANK ? rank_ + 1 : rows_;
-    return rank_;
-  }
-
- private:
-  pb::TopNSpec::Rank kind_;
-  uint64_t rows_ = 0;
-  uint64_t rank_ = 0;
-  std::string_view last_;
-};
-
-// Emits what has changed among partitions' leaders since they were last shown.
+// Emits what has changed among partitions' leaders. Its work follows the edits and the changes, not the leaders.
 class RankChanges final : Output {
  public:
   RankChanges(const pb::TopNSpec& spec, const OperatorContext& context, Output& out);
 
-  // `dropped` are the rows that were shown and are leaders no more.
-  void Add(Leaders& leaders, std::span<const Candidate> dropped);
+  void Add(const Leaders& leaders, const LeaderEdits& edits);
+  // For leaders of which none has been emitted.
+  void AddAll(const Leaders& leaders);
   void Finish() { rows_.Finish(); }
 
  private:
-  void AddByRank(Leaders& leaders, std::span<const Candidate> dropped);
-  void AddByRow(Leaders& leaders, std::span<const Candidate> dropped);
-  void AddRow(RowKind kind, const Candidate& candidate, uint64_t rank);
+  // From this position on, the rank of each row that has stayed is greater than it was by `by`.
+  struct Shift {
+    size_t position = 0;
+    int64_t by = 0;
+  };
+  // Leaders that are either new, or have all moved by as many ranks.
+  struct Stretch {
+    size_t begin = 0;
+    size_t end = 0;
+    int64_t shift = 0;
+    bool is_new = false;
+  };
+
+  void AddByRank(const Leaders& leaders, const LeaderEdits& edits);
+  void AddByRow(const Leaders& leaders, const LeaderEdits& edits);
+  // These two fill shifts_ and dropped_ranks_.
+  void FindShiftsOfRowNumbers(const LeaderEdits& edits);
+  void FindShiftsOfTies(const Leaders& leaders, const LeaderEdits& edits);
+  void CutIntoStretches(const Leaders& leaders, const LeaderEdits& edits);
+  size_t CountUpToRank(const Leaders& leaders, int64_t rank) const;
+  // Adds a change of that kind for each leader of the range. A retraction has the rank from before the shift.
+  void AddRange(RowKind kind, const Leaders& leaders, size_t begin, size_t end, int64_t shift);
+  void AddRow(RowKind kind, std::string_view row, uint64_t rank);
   void Emit(const ChangeBatch& batch) override;
 
   const pb::TopNSpec& spec_;
@@ -50,7 +54,11 @@ class RankChanges final : Output {
   Output& out_;
   RowEmitter rows_;
   Column ranks_{Type::BigInt()};
-  std::vector<const Candidate*> before_;
+
+  std::vector<Shift> shifts_;
+  std::vector<uint64_t> dropped_ranks_;
+  std::vector<Stretch> stretches_;
+  std::string copy_;
 };
 
 }  // namespace millrace

@@ -1,5 +1,5 @@
 // Top-N and deduplication. Each partition's leaders are one entry. Where the input retracts, the other rows wait in
-// a sorted reserve.
+// a sorted reserve. One row can move any number of ties between the two, so such a move may emit and evict as it goes.
 
 #include <fmt/format.h>
 
@@ -19,21 +19,13 @@ namespace {
 
 using Spec = pb::TopNSpec;
 
-void MigrateLeaders(const ColumnMap& map, std::string&, std::string& value) {
-  Leaders stored;
-  ByteReader in(value);
-  stored.Load(in);
-  Leaders migrated;
-  for (const Candidate& candidate : stored.rows()) {
-    const size_t position = migrated.rows().size();
-    migrated.Insert(position, {candidate.order(), candidate.sort_key().substr(candidate.order().size()),
-                               MigrateRow(map, candidate.row())});
-    migrated.SetShown(position, candidate.shown);
-  }
-  Buffer out;
-  migrated.Save(out);
-  value = out.view();
-}
+// A bundle ends early once one partition has so many edits, since each costs as much as there are.
+constexpr size_t kMostLeaderEdits = 1024;
+// A retraction compares its row with so many ties, before the partition is given an index.
+constexpr size_t kMostTiesToCompare = 32;
+// The budget is looked at whenever about so many bytes of ties have moved.
+constexpr size_t kMovedBytesBetweenChecks = 256 << 10;
+constexpr size_t kBytesBesideMovedRow = 128;
 
 class TopN final : public Operator {
  public:
@@ -42,7 +34,7 @@ class TopN final : public Operator {
         context_(context),
         partition_(FromProto(spec.partition())),
         order_(FromProto(spec.keys())),
-        leaders_(context.store, context.store.TakeSpec(pb::TABLE_LEADERS, {MigrateLeaders}), codec_),
+        leaders_(context.store, context.store.TakeSpec(pb::TABLE_LEADERS, Leaders::MigrateRows()), codec_),
         bounds_(spec.bundle_rows(), Millis(spec.bundle_millis()), context.clock) {
     if (spec.input_retracts()) {
       reserve_.emplace(context.store, context.store.TakeSpec(pb::TABLE_RESERVE, MigrateValues()));
@@ -85,7 +77,7 @@ class TopN final : public Operator {
  private:
   struct Touched {
     Entry* entry = nullptr;
-    std::vector<Candidate> dropped;
+    LeaderEdits edits;
   };
 
   void Add(const ChangeBatch& batch, Output& out) {
@@ -94,15 +86,15 @@ class TopN final : public Operator {
     EncodeValues(batch.columns, batch.rows, values_);
     leaders_.Probe(keys_, entries_);
     RankChanges changes(spec_, context_, out);
+    most_dropped_bytes_ = context_.store.buffer_bytes();
     for (size_t row = 0; row < batch.rows; ++row) {
-      Entry& entry = *entries_[row];
-      if (window_ends_ && !AwaitWindowEnd(*batch.columns[spec_.window_end()], row, entry)) continue;
+      if (window_ends_ && !AwaitWindowEnd(*batch.columns[spec_.window_end()], row, *entries_[row])) continue;
       if (IsRetraction(batch.kind(row))) {
-        Retract(entry, orders_[row], values_[row]);
+        Retract(row, changes);
       } else {
-        Insert(entry, orders_[row], values_[row]);
+        Insert(row, changes);
       }
-      if (spec_.emit() != Spec::EACH_BUNDLE) Commit(changes);
+      if (spec_.emit() != Spec::EACH_BUNDLE || HasManyEdits(*entries_[row])) Commit(changes);
     }
     changes.Finish();
   }
@@ -121,77 +113,194 @@ class TopN final : public Operator {
     return !is_late;
   }
 
+  bool EmitsAsItGoes() const { return spec_.emit() == Spec::EACH_ROW || spec_.emit() == Spec::EACH_BUNDLE; }
+  // Of the partition of a row of the batch. The reference dies in AfterMoveOfTie.
+  Leaders& LeadersOf(size_t row) const { return entries_[row]->As<Leaders>(); }
+
   // Whether a row that sorts after all the leaders is within the limit.
   bool FitsAfter(const Leaders& leaders, std::string_view order) const {
-    const std::vector<Candidate>& rows = leaders.rows();
-    if (rows.size() < spec_.limit() || spec_.rank() == Spec::ROW_NUMBER) return rows.size() < spec_.limit();
-    RankCounter ranks(spec_.rank());
-    for (const Candidate& candidate : rows) ranks.Next(candidate.order());
-    return ranks.Next(order) <= spec_.limit();
+    if (leaders.size() < spec_.limit()) return true;
+    if (spec_.rank() == Spec::ROW_NUMBER || leaders.empty()) return false;
+    if (leaders.back().order == order) return true;
+    return spec_.rank() == Spec::DENSE_RANK && leaders.OrdersBefore(leaders.size()) < spec_.limit();
   }
 
-  size_t CountWithinLimit(const Leaders& leaders) const {
-    const std::vector<Candidate>& rows = leaders.rows();
-    if (spec_.rank() == Spec::ROW_NUMBER) return std::min<size_t>(rows.size(), spec_.limit());
-    RankCounter ranks(spec_.rank());
-    size_t count = 0;
-    while (count < rows.size() && ranks.Next(rows[count].order()) <= spec_.limit()) ++count;
-    return count;
+  // Whether a row that is inserted there would be the first of its order. Only DENSE_RANK needs to know.
+  bool HasNewOrder(const Leaders& leaders, size_t position, std::string_view order) const {
+    return spec_.rank() == Spec::DENSE_RANK && (position == 0 || leaders[position - 1].order != order);
   }
 
-  void Insert(Entry& entry, std::string_view order, std::string_view row) {
-    auto& leaders = entry.As<Leaders>();
+  // How many leaders stay within the limit, if a row is inserted at the position. Only those of the last rank can go.
+  size_t CountThatStay(const Leaders& leaders, size_t position, std::string_view order) const {
+    const size_t size = leaders.size();
+    if (position == size || size < spec_.limit()) return size;
+    if (spec_.rank() == Spec::ROW_NUMBER) return size - 1;
+    if (spec_.rank() == Spec::DENSE_RANK && !HasNewOrder(leaders, position, order)) return size;
+    if (RankAt(leaders, size - 1, spec_.rank()) < spec_.limit()) return size;
+    return leaders.FirstTie(std::string(leaders.back().order));
+  }
+
+  void Insert(size_t row, RankChanges& changes) {
     const std::string sequence = reserve_ ? context_.store.NextSequence() : "";
-    const size_t position = spec_.later_row_wins() ? leaders.FirstTie(order) : leaders.PastTies(order);
-    if (position == leaders.rows().size() && !FitsAfter(leaders, order)) {
-      if (!reserve_) return;
-      reserve_->Put(ReserveOf(entry), std::string(order) + sequence, row);
+    const Candidate candidate{orders_[row], sequence, values_[row]};
+    const Leaders& leaders = LeadersOf(row);
+    const size_t position =
+        spec_.later_row_wins() ? leaders.FirstTie(candidate.order) : leaders.PastTies(candidate.order);
+    if (position < leaders.size() || FitsAfter(leaders, candidate.order)) {
+      for (size_t leaving = leaders.size() - CountThatStay(leaders, position, candidate.order); leaving > 0;
+           --leaving) {
+        AfterMoveOfTie(row, Demote(*entries_[row]), changes);
+      }
+      AddLeader(*entries_[row], position, candidate);
+    } else if (reserve_) {
+      reserve_->Put(ReserveOf(*entries_[row]), candidate.SortKey(), candidate.row);
       // The leaders must live as long as the reserve, or a new row would lead while better ones wait there.
-      if (spec_.ttl_millis() > 0) Touch(entry);
-      return;
+      if (spec_.ttl_millis() > 0) Touch(*entries_[row]);
     }
-    Touched& touched = Touch(entry);
-    // Making room first keeps a full partition from growing its list for one row.
-    if (spec_.rank() == Spec::ROW_NUMBER && leaders.rows().size() == spec_.limit()) Demote(touched);
-    leaders.Insert(position, {order, sequence, row});
-    for (const size_t kept = CountWithinLimit(leaders); leaders.rows().size() > kept;) Demote(touched);
+    if (ContentIndex* index = IndexOf(*entries_[row])) index->Add(candidate.row, sequence);
   }
 
-  void Demote(Touched& touched) {
-    auto& leaders = touched.entry->As<Leaders>();
-    Candidate last = leaders.Remove(leaders.rows().size() - 1);
-    if (reserve_) reserve_->Put(ReserveOf(*touched.entry), last.sort_key(), last.row());
-    if (last.shown > 0) touched.dropped.push_back(std::move(last));
+  void AddLeader(Entry& entry, size_t position, const Candidate& candidate) {
+    auto& leaders = entry.As<Leaders>();
+    Touched& touched = Touch(entry);
+    if (EmitsAsItGoes()) touched.edits.NoteInsert(position);
+    leaders.Insert(position, candidate, HasNewOrder(leaders, position, candidate.order));
+  }
+
+  void RemoveLeader(Entry& entry, size_t position) {
+    auto& leaders = entry.As<Leaders>();
+    Touched& touched = Touch(entry);
+    if (EmitsAsItGoes()) {
+      const Candidate removed = leaders[position];
+      const size_t dropped_before = touched.edits.dropped_count();
+      touched.edits.NoteRemove(position, removed);
+      if (touched.edits.dropped_count() > dropped_before) dropped_bytes_ += removed.row.size();
+    }
+    leaders.Remove(position);
+  }
+
+  // Returns the size of the row.
+  size_t Demote(Entry& entry) {
+    const auto& leaders = entry.As<Leaders>();
+    const Candidate last = leaders.back();
+    if (reserve_) reserve_->Put(ReserveOf(entry), last.SortKey(), last.row);
+    RemoveLeader(entry, leaders.size() - 1);
+    return last.row.size();
+  }
+
+  void Promote(size_t row, RankChanges& changes) {
+    for (;;) {
+      Entry& entry = *entries_[row];
+      const auto& leaders = entry.As<Leaders>();
+      if (spec_.rank() == Spec::ROW_NUMBER && leaders.size() >= spec_.limit()) return;
+      // All that is in the reserve sorts after the leaders.
+      const auto next = reserve_->First(ReserveOf(entry), leaders.empty() ? "" : leaders.back().SortKey());
+      if (!next) return;
+      const Candidate candidate = OfReserve(next->sort_key, next->value);
+      if (!FitsAfter(leaders, candidate.order)) return;
+      AddLeader(entry, leaders.size(), candidate);
+      reserve_->Erase(ReserveOf(entry), next->sort_key);
+      AfterMoveOfTie(row, candidate.row.size(), changes);
+    }
+  }
+
+  static Candidate OfReserve(std::string_view sort_key, std::string_view row) {
+    const size_t order_size = sort_key.size() - KeyedStore::kSequenceBytes;
+    return {sort_key.substr(0, order_size), sort_key.substr(order_size), row};
+  }
+
+  bool HasManyEdits(const Entry& entry) const {
+    return dropped_bytes_ > most_dropped_bytes_ ||
+           (entry.mark != kNoRow && touched_[entry.mark].edits.edits().size() >= kMostLeaderEdits);
+  }
+
+  // It may evict, and then looks the batch's entries up again. ROW_NUMBER moves one row at most, and its changes by
+  // rank must not be emitted in the middle.
+  void AfterMoveOfTie(size_t row, size_t bytes, RankChanges& changes) {
+    if (spec_.rank() == Spec::ROW_NUMBER) return;
+    moved_bytes_ += kBytesBesideMovedRow + bytes;
+    const bool is_time_to_check = moved_bytes_ >= kMovedBytesBetweenChecks;
+    if (is_time_to_check) moved_bytes_ = 0;
+    const bool must_shrink = is_time_to_check && context_.store.IsOverBudget();
+    if (must_shrink || HasManyEdits(*entries_[row])) Commit(changes);
+    if (!must_shrink) return;
+    context_.store.Shrink();
+    leaders_.Probe(keys_, entries_);
   }
 
   // A row that is not found has expired.
-  void Retract(Entry& entry, std::string_view order, std::string_view row) {
-    auto& leaders = entry.As<Leaders>();
-    for (size_t position = leaders.FirstTie(order), end = leaders.PastTies(order); position < end; ++position) {
-      if (leaders.rows()[position].row() != row) continue;
-      Touched& touched = Touch(entry);
-      if (Candidate gone = leaders.Remove(position); gone.shown > 0) touched.dropped.push_back(std::move(gone));
-      return Promote(entry);
+  void Retract(size_t row, RankChanges& changes) {
+    Entry& entry = *entries_[row];
+    const std::optional<std::string> sequence = FindSequence(entry, orders_[row], values_[row]);
+    if (!sequence) return;
+    const auto& leaders = entry.As<Leaders>();
+    if (const size_t position = leaders.Find(orders_[row], *sequence); position < leaders.size()) {
+      RemoveLeader(entry, position);
+      Promote(row, changes);
+    } else {
+      reserve_->Erase(ReserveOf(entry), Candidate{orders_[row], *sequence}.SortKey());
     }
-    std::string found;
-    reserve_->Scan(ReserveOf(entry), order, [&](std::string_view sort_key, std::string_view stored) {
-      if (sort_key.starts_with(order) && stored == row) found = sort_key;
-      return found.empty() && sort_key.starts_with(order);
-    });
-    if (!found.empty()) reserve_->Erase(ReserveOf(entry), found);
   }
 
-  void Promote(Entry& entry) {
-    auto& leaders = entry.As<Leaders>();
-    SortedTable::Partition& reserve = ReserveOf(entry);
-    // All that is in the reserve sorts after the leaders, so the scan need not cross what was promoted before.
-    while (const auto next = reserve_->First(reserve, leaders.rows().empty() ? "" : leaders.rows().back().sort_key())) {
-      const std::string_view sort_key = next->sort_key;
-      const std::string_view order = sort_key.substr(0, sort_key.size() - KeyedStore::kSequenceBytes);
-      if (!FitsAfter(leaders, order)) return;
-      leaders.Insert(leaders.rows().size(), {order, sort_key.substr(order.size()), next->value});
-      reserve_->Erase(reserve, sort_key);
+  // The sequence of the oldest row that is equal. It takes that row out of the index.
+  std::optional<std::string> FindSequence(Entry& entry, std::string_view order, std::string_view row) {
+    const auto& leaders = entry.As<Leaders>();
+    ContentIndex* index = IndexOf(entry);
+    if (index == nullptr) {
+      std::optional<std::string> found;
+      size_t compared = 0;
+      const auto goes_on_after = [&](const Candidate& candidate) {
+        if (candidate.order != order) return false;
+        if (candidate.row == row) found = candidate.sequence;
+        return !found && ++compared < kMostTiesToCompare;
+      };
+      size_t position = leaders.FirstTie(order);
+      while (position < leaders.size() && goes_on_after(leaders[position])) ++position;
+      if (position == leaders.size()) {
+        reserve_->Scan(ReserveOf(entry), order, [&](std::string_view sort_key, std::string_view stored) {
+          return goes_on_after(OfReserve(sort_key, stored));
+        });
+      }
+      if (compared < kMostTiesToCompare) return found;
+      index = &BuildIndex(entry);
     }
+    return index->Take(row, [&](std::string_view sequence) {
+      const size_t position = leaders.Find(order, sequence);
+      if (position < leaders.size()) return leaders[position].row == row;
+      return reserve_->Get(ReserveOf(entry), Candidate{order, sequence}.SortKey()) == row;
+    });
+  }
+
+  // The partition's index, if it has one that is of use, for a caller that will change it. Rows expire from the reserve
+  // unseen, so under a TTL an index is given up before it has gathered many of those.
+  ContentIndex* IndexOf(Entry& entry) {
+    std::unique_ptr<Leaders::RowIndex>& index = entry.As<Leaders>().index();
+    if (!index) return nullptr;
+    Touch(entry);
+    const bool is_old = spec_.ttl_millis() > 0 && index->built + Millis(spec_.ttl_millis()) <= context_.clock.Now();
+    if (!is_old && index->generation == context_.store.generation()) return &index->sequences;
+    index->sequences.list().Clear();
+    index.reset();
+    return nullptr;
+  }
+
+  ContentIndex& BuildIndex(Entry& entry) {
+    auto& leaders = entry.As<Leaders>();
+    Touch(entry);
+    leaders.index() = std::make_unique<Leaders::RowIndex>(
+        Leaders::RowIndex{.generation = context_.store.generation(), .built = context_.clock.Now()});
+    ContentIndex& index = leaders.index()->sequences;
+    const auto add = [&](const Candidate& candidate) {
+      index.Add(candidate.row, candidate.sequence);
+      // From then on the index can spill.
+      if (index.list().is_paged() && !index.list().is_stored()) leaders_.Put(entry);
+      return true;
+    };
+    for (size_t position = 0; position < leaders.size(); ++position) add(leaders[position]);
+    reserve_->Scan(ReserveOf(entry), "", [&](std::string_view sort_key, std::string_view stored) {
+      return add(OfReserve(sort_key, stored));
+    });
+    return index;
   }
 
   SortedTable::Partition& ReserveOf(const Entry& entry) { return reserve_->Find(entry.key(), entry.group()); }
@@ -206,12 +315,13 @@ class TopN final : public Operator {
   }
 
   void Commit(RankChanges& changes) {
-    for (auto& [entry, dropped] : std::span(touched_).first(std::exchange(touched_count_, 0))) {
+    dropped_bytes_ = 0;
+    for (auto& [entry, edits] : std::span(touched_).first(std::exchange(touched_count_, 0))) {
       auto& leaders = entry->As<Leaders>();
-      if (spec_.emit() == Spec::EACH_ROW || spec_.emit() == Spec::EACH_BUNDLE) changes.Add(leaders, dropped);
-      dropped.clear();
+      changes.Add(leaders, edits);
+      edits.Clear();
       entry->mark = kNoRow;
-      if (leaders.rows().empty()) {
+      if (leaders.empty()) {
         leaders_.Erase(*entry);
       } else {
         leaders_.Put(*entry);
@@ -221,7 +331,7 @@ class TopN final : public Operator {
 
   void EmitFinal(std::span<Entry* const> entries, Output& out) {
     RankChanges changes(spec_, context_, out);
-    for (Entry* entry : entries) changes.Add(entry->As<Leaders>(), {});
+    for (Entry* entry : entries) changes.AddAll(entry->As<Leaders>());
     changes.Finish();
   }
 
@@ -237,6 +347,9 @@ class TopN final : public Operator {
 
   std::vector<Touched> touched_;  // Elements past touched_count_ are kept only for their capacity.
   uint32_t touched_count_ = 0;
+  size_t dropped_bytes_ = 0;  // In the edits of all touched partitions.
+  size_t most_dropped_bytes_ = 0;
+  size_t moved_bytes_ = 0;  // Since the budget was last looked at.
   EncodedRows keys_;
   EncodedRows orders_;
   EncodedRows values_;

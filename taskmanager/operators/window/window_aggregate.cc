@@ -258,8 +258,10 @@ size_t WindowAggregate::Rewrite(const Part& part, size_t part_index, Bounds time
 size_t WindowAggregate::StoreCompacted(const Part& part, Bounds times) {
   size_t bytes = 0;
   std::string chunk;
+  // A session's later rows are kept under its start, and must be merged after these.
+  const int64_t time = PartitionsByKey() ? times.start : times.end;
   const auto store = [&] {
-    if (!chunk.empty()) items_[part.lane].Put(Find(part), NextKeyAt(times.end, context_.store), chunk);
+    if (!chunk.empty()) items_[part.lane].Put(Find(part), NextKeyAt(time, context_.store), chunk);
     bytes += std::exchange(chunk, {}).size();
   };
   lanes_[part.lane].compacted.Save([&](std::string_view, std::string_view item) {
@@ -295,11 +297,15 @@ size_t WindowAggregate::CompactLarge(const Part& part, Bounds times) {
   return bytes;
 }
 
-void WindowAggregate::CompactScattered(KeyedPartition place, Bounds times) {
+void WindowAggregate::CompactScattered(KeyedPartition place, Bounds times, bool even_if_large) {
   for (const Part& part : PartsOf(place)) {
-    if (!Load({&part, 1}, times) || loaded_keys_.size() < kRowsWorthMerging) continue;
-    Rewrite(part, 0, times, {});
-    lanes_[part.lane].compacted.Clear();
+    size_t rows = 0;
+    size_t bytes = 0;
+    ScanChunks(part, times, [&](std::string_view, std::string_view chunk) {
+      bytes += chunk.size();
+      return ++rows < kRowsWorthMerging;
+    });
+    if (rows == kRowsWorthMerging && (even_if_large || bytes < kChunkBytes)) Compact(part, times);
   }
 }
 

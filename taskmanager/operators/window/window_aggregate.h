@@ -48,10 +48,11 @@ class WindowAggregate : public Operator {
   bool EmitAndKeep(KeyedPartition place, Bounds window, Bounds times, Output& out);
   // Erases the items within `times`.
   void Discard(KeyedPartition place, Bounds times);
-  // Merges the items within `times` into one set at the last of them, and returns its size.
+  // Merges the items within `times` into one set, and returns its size.
   size_t Compact(const Part& part, Bounds times);
-  // Compacts each part of a partition whose items take more than a few stored rows, unless they are very many.
-  void CompactScattered(KeyedPartition place, Bounds times);
+  // Compacts each part of a partition whose items take more than a few stored rows. It leaves a part whose
+  // items are large as it is, unless told otherwise.
+  void CompactScattered(KeyedPartition place, Bounds times, bool even_if_large);
   // The buffer must be stored before the watermark reaches this.
   void NoteDeadline(int64_t deadline) { buffer_deadline_ = std::min(buffer_deadline_, deadline); }
 
