@@ -42,6 +42,8 @@ void ListCheckpoint(const std::string& directory, pb::KeyedSnapshot& snapshot) {
 // A run of wide rows is written as a file too, since a write batch and the memtable would each hold a copy of it.
 constexpr size_t kChangedBytesPerKey = 512;
 constexpr size_t kFewestKeysPerProbe = 16;
+// The tables that an operator holds may be what is over the budget, and then the others should not thrash.
+constexpr size_t kLeastBytesToEvictApart = 1 << 20;
 
 Millis SweepInterval(Millis ttl) { return std::max<Millis>(ttl / 2, 1s); }
 
@@ -227,6 +229,22 @@ void KeyedStore::YieldIfDue() {
   if (++calls_since_yield_ == kMostCalls || cached_bytes() > checked_bytes_ + growth) Yield();
 }
 
+void KeyedStore::YieldExcept(std::initializer_list<const Table*> held) {
+  NoteProgress();
+  const std::vector<Table*> others = TablesExcept(held);
+  size_t bytes = 0;
+  for (const Table* table : others) bytes += table->cached_bytes_;
+  if (bytes >= kLeastBytesToEvictApart && IsOverBudget()) FlushAndEvict(others, bytes);
+}
+
+std::vector<Table*> KeyedStore::TablesExcept(std::initializer_list<const Table*> held) const {
+  std::vector<Table*> others;
+  for (const auto& [id, table] : tables_) {
+    if (std::ranges::count(held, table) == 0) others.push_back(table);
+  }
+  return others;
+}
+
 size_t KeyedStore::KeysPerProbe() {
   size_t bytes_per_key = 0;
   for (const auto& [id, table] : tables_) bytes_per_key += table->loaded_bytes_per_key_;
@@ -247,20 +265,25 @@ void KeyedStore::Shrink() {
     table->DropDead();
     if (table->ttl() > 0ms) next_sweep_ = std::min(next_sweep_, table->now_ + SweepInterval(table->ttl()));
   }
-  if (is_over && cached_bytes() > before / 4 * 3) {
-    Flush();
-    for (const auto& [id, table] : tables_) {
-      // A small table gains more from being complete than its memory is worth.
-      if (table->cached_bytes_ > before / 8 / tables_.size()) table->EvictHalf();
-    }
-  }
+  if (is_over && cached_bytes() > before / 4 * 3) FlushAndEvict(TablesExcept({}), before);
   IsOverBudget();
 }
 
-void KeyedStore::Flush() {
+void KeyedStore::FlushAndEvict(std::span<Table* const> tables, size_t their_bytes) {
+  Flush(tables);
+  for (Table* table : tables) {
+    // A small table gains more from being complete than its memory is worth.
+    if (table->cached_bytes_ > their_bytes / 8 / tables.size()) table->EvictHalf();
+  }
+}
+
+void KeyedStore::Flush() { Flush(TablesExcept({})); }
+
+// The tables must be in the order of their ids.
+void KeyedStore::Flush(std::span<Table* const> tables) {
   size_t keys = 0;
   size_t bytes = 0;
-  for (const auto& [id, table] : tables_) {
+  for (Table* table : tables) {
     table->EndHandles();
     table->PrepareFlush();
     keys += table->ChangedKeys();
@@ -269,9 +292,9 @@ void KeyedStore::Flush() {
   if (keys == 0) return;
   const auto run = WriteRun(std::max(keys, bytes / kChangedBytesPerKey));
   for (uint32_t group = range_.begin; group < range_.end; ++group) {
-    for (const auto& [id, table] : tables_) table->WriteChanges(group, *run);
+    for (Table* table : tables) table->WriteChanges(group, *run);
   }
-  for (const auto& [id, table] : tables_) CHECK(table->ChangedKeys() == 0, "a flush has left changes unwritten");
+  for (const Table* table : tables) CHECK(table->ChangedKeys() == 0, "a flush has left changes unwritten");
   run->Commit();
 }
 

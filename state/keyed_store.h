@@ -51,6 +51,8 @@ class KeyedStore {
   void NoteProgress() const;
   void Yield();
   void YieldIfDue();
+  // As Yield, but it leaves the tables alone in which the operator holds handles.
+  void YieldExcept(std::initializer_list<const Table*> held);
   void WatchProgress(std::function<void()> on_progress) { on_progress_ = std::move(on_progress); }
   // How many keys the operator may look up at once, so that the entries which that loads fit in its buffer.
   size_t KeysPerProbe();
@@ -91,6 +93,9 @@ class KeyedStore {
   bool Attach(Table& table);
   void Detach(Table& table);
   TableId UnusedId() const;
+  void Flush(std::span<Table* const> tables);
+  void FlushAndEvict(std::span<Table* const> tables, size_t their_bytes);
+  std::vector<Table*> TablesExcept(std::initializer_list<const Table*> held) const;
   void CopyRange(const pb::KeyedSnapshot& snapshot, const CheckpointFiles& files);
 
   std::string directory_;

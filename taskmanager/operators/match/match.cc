@@ -135,6 +135,12 @@ class Match final : public OrderedOperator {
       const bool have_doubled = std::bit_width(state.runs.size()) > std::bit_width(earlier_runs);
       if (have_doubled && state.runs.size() >= kLeastRunsToThinOut) DropRedundantRuns(spec_, state.runs);
       ConcludeMatch(state, rows[i]);
+      trials_since_progress_ += trials[i].size();
+    }
+    // A row is tried with each open run, so a batch can take any time without a match.
+    if (trials_since_progress_ >= kBatchRows) {
+      trials_since_progress_ = 0;
+      context_.store.NoteProgress();
     }
   }
 
@@ -272,6 +278,7 @@ class Match final : public OrderedOperator {
   std::optional<TimeQueue> timers_;
   std::vector<Entry*> entries_;
   std::vector<uint32_t> causes_;
+  size_t trials_since_progress_ = 0;
   Buffer value_;
   Buffer parts_;
 };

@@ -40,7 +40,7 @@ Frames::Frames(const Spec& spec, const OperatorContext& context)
       calls_(spec.calls(), retracts_, context.store, Millis(spec.ttl_millis())),
       states_(context.store, context.store.TakeSpec(pb::TABLE_FRAMES), codec_),
       accumulators_(context.store, context.store.TakeSpec(pb::TABLE_GROUPS), calls_.layout()),
-      output_(spec_, context, calls_, accumulators_) {
+      output_(spec_, context, calls_, states_, accumulators_) {
   for (const Spec::Function& function : spec.functions()) {
     const Spec::Function::Kind kind = function.kind();
     waits_for_end_ |= kind >= Spec::Function::PERCENT_RANK && kind <= Spec::Function::NTILE;
@@ -172,16 +172,14 @@ void Frames::Emit(Output& out) {
   }
 }
 
-EncodedRows Frames::KeysWithWaitingRows() {
-  EncodedRows keys;
-  if (rows_ahead_ == 0 && !waits_for_end_) return keys;
+void Frames::ListWaiting(ExternalSorter& keys) {
+  if (rows_ahead_ == 0 && !waits_for_end_) return;
   states_.Scan([&](std::span<Entry* const> entries) {
     for (Entry* entry : entries) {
       const auto& state = entry->As<FrameState>();
-      if (state.emitted < state.rows.end()) keys.Add(entry->key());
+      if (state.emitted < state.rows.end()) keys.Add(entry->key(), {});
     }
   });
-  return keys;
 }
 
 }  // namespace millrace

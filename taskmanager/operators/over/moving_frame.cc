@@ -12,6 +12,7 @@ constexpr size_t kRowsBetweenCheckpoints = 32;
 constexpr size_t kLeastRowsBetweenCheckpoints = 8;
 // An accumulator that grows with its rows would make the checkpoints grow with their square.
 constexpr size_t kLargestCheckpointBytes = 4 << 10;
+constexpr size_t kLongestFreshFrame = 64;
 
 }  // namespace
 
@@ -21,7 +22,13 @@ MovingFrame::MovingFrame(const pb::OverSpec& spec, const AggregateCalls& calls, 
       output_(output),
       out_(out),
       retracts_(RetractsFromFrames(spec)),
-      has_distinct_(std::ranges::any_of(spec.calls(), &pb::AggregateCall::distinct)),
+      has_tables_(std::ranges::any_of(
+          spec.calls(),
+          [&](const pb::AggregateCall& call) { return call.distinct() || KeepsCandidates(call, retracts_); })),
+      rounds_(std::ranges::any_of(spec.calls(),
+                                  [](const pb::AggregateCall& call) {
+                                    return FromProto(call.result()).IsFloating() && !KeepsCandidates(call, true);
+                                  })),
       has_checkpoints_(!spec.calls().empty() && !spec.has_start() && !retracts_ && !layout_.has_lists()) {}
 
 void MovingFrame::BeginChange(size_t position) {
@@ -54,21 +61,27 @@ void MovingFrame::AddStep(Partition partition, Step step, size_t position) {
   output_.AddStep(*partition.accumulators, step, partition.rows().Part(position, RowParts::kArguments), out_);
 }
 
-// DISTINCT keeps its values in a table, from which each must be taken back.
+// Values that lie in a table are taken back one by one, so that the table can be evicted in between.
 void MovingFrame::Reset(Partition partition) {
   const RowRange accumulated = std::exchange(partition.rows().accumulated, {});
   partition.rows().rows_past_checkpoint = 0;
   if (accumulated.empty()) return;
-  for (size_t position = accumulated.begin; has_distinct_ && position + 1 < accumulated.end; ++position) {
+  for (size_t position = accumulated.begin; has_tables_ && position + 1 < accumulated.end; ++position) {
     AddStep(partition, Step::kRetract, position);
   }
   AddStep(partition, Step::kReset, accumulated.end - 1);
 }
 
+// Whether rows leave the accumulators by retraction. A short frame of floats is summed afresh, so that a huge value or
+// a NaN leaves no trace in the results of frames that do not hold it.
+bool MovingFrame::SlidesTo(RowRange frame) const {
+  return retracts_ && (!rounds_ || frame.end - frame.begin > kLongestFreshFrame);
+}
+
 void MovingFrame::MoveTo(Partition partition, RowRange frame) {
   RowRange& accumulated = partition.rows().accumulated;
   const bool goes_back = frame.begin < accumulated.begin || frame.end < accumulated.end;
-  if (goes_back || frame.begin >= accumulated.end || (frame.begin > accumulated.begin && !retracts_)) {
+  if (goes_back || frame.begin >= accumulated.end || (frame.begin > accumulated.begin && !SlidesTo(frame))) {
     Reset(partition);
     accumulated = {frame.begin, frame.begin};
   }

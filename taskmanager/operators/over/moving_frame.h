@@ -40,6 +40,7 @@ class MovingFrame {
 
  private:
   void BeginChange(size_t position);
+  bool SlidesTo(RowRange frame) const;
   void AddStep(Partition partition, Step step, size_t position);
   void Extend(Partition partition, size_t end);
   void SkipToCheckpoint(Partition partition, size_t end);
@@ -49,7 +50,8 @@ class MovingFrame {
   OverOutput& output_;
   Output& out_;
   const bool retracts_;
-  const bool has_distinct_;
+  const bool has_tables_;  // Whether a call keeps its values in a table.
+  const bool rounds_;      // Whether taking back a row may leave a rounding error.
   const bool has_checkpoints_;
 
   size_t first_stale_ = SIZE_MAX;  // The checkpoints from this position on are from before the change.

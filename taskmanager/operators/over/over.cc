@@ -81,14 +81,22 @@ class OrderedOver final : public OrderedOperator {
 
   void Finish(Output& out) override {
     Settle(kFinalWatermark, out);
-    const EncodedRows waiting = frames_.KeysWithWaitingRows();
-    for (size_t begin = 0; begin < waiting.size(); begin += kBatchRows) {
-      EncodedRows keys;
-      for (size_t i = begin; i < std::min(begin + kBatchRows, waiting.size()); ++i) keys.Add(waiting[i]);
+    ExternalSorter waiting(context_.store);
+    frames_.ListWaiting(waiting);
+    EncodedRows keys;
+    size_t most_keys = std::min(context_.store.KeysPerProbe(), kBatchRows);
+    const auto finish_keys = [&] {
       for (const Frames::Partition& partition : frames_.Probe(keys)) frames_.Advance(partition, RowsToCome::kNone, out);
       frames_.Emit(out);
-      if (context_.store.IsOverBudget()) context_.store.Shrink();
-    }
+      keys.Clear();
+      context_.store.Yield();
+      most_keys = std::min(context_.store.KeysPerProbe(), kBatchRows);
+    };
+    waiting.Drain([&](std::string_view key, std::string_view) {
+      keys.Add(key);
+      if (keys.size() == most_keys) finish_keys();
+    });
+    finish_keys();
   }
 
   void SetTimer(Frames::Partition partition) {

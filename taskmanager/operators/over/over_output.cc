@@ -2,6 +2,8 @@
 
 #include <set>
 
+#include "core/data/batch_size.h"
+#include "state/keyed_store.h"
 #include "taskmanager/operators/stored_rows.h"
 
 namespace millrace {
@@ -40,10 +42,11 @@ void AppendRanking(const Function& function, const RowPlace& place, Column& out)
 }  // namespace
 
 OverOutput::OverOutput(const pb::OverSpec& spec, const OperatorContext& context, AggregateCalls& calls,
-                       EntryTable& accumulators)
+                       const EntryTable& frames, EntryTable& accumulators)
     : spec_(spec),
       context_(context),
       calls_(calls),
+      frames_(frames),
       accumulators_(accumulators),
       result_bounds_(calls, PieceBounds::kAfterEachRow) {
   std::set<uint32_t> read;
@@ -60,13 +63,16 @@ OverOutput::OverOutput(const pb::OverSpec& spec, const OperatorContext& context,
   for (const uint32_t column : read) argument_types_.push_back(context.inputs[0][column]);
 }
 
-bool OverOutput::IsFull() const {
-  constexpr size_t kMostBytes = 1 << 20;
-  return steps_.size() >= kBatchRows || rows_.size() >= kBatchRows || bytes_ >= kMostBytes || result_bounds_.IsFull();
+// One row may move a frame of any size, and with it the values that MIN, MAX and DISTINCT keep in their tables.
+void OverOutput::EmitIfFull(Output& out) {
+  if (steps_.size() < kBatchRows && rows_.size() < kBatchRows && bytes_ < kBatchBytes && !result_bounds_.IsFull())
+    return;
+  Emit(out);
+  context_.store.YieldExcept({&frames_, &accumulators_});
 }
 
 void OverOutput::AddStep(Entry& accumulators, Step step, std::string_view arguments, Output& out) {
-  if (IsFull()) Emit(out);
+  EmitIfFull(out);
   result_bounds_.Add(accumulators, step == Step::kAdd ? arguments.size() : 0);
   bytes_ += arguments.size();
   groups_.push_back(&accumulators);
@@ -101,7 +107,7 @@ void OverOutput::AddRow(std::string_view row, const RowPlace& place, Output& out
   places_.push_back(place);
   last_steps_.push_back(steps_.size() - 1);
   bytes_ += row.size();
-  if (IsFull()) Emit(out);
+  EmitIfFull(out);
 }
 
 void OverOutput::Emit(Output& out) {

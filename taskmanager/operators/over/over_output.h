@@ -23,7 +23,9 @@ struct RowPlace {
 // arguments are its `argument_columns` in the value encoding.
 class OverOutput {
  public:
-  OverOutput(const pb::OverSpec& spec, const OperatorContext& context, AggregateCalls& calls, EntryTable& accumulators);
+  // AddStep and AddRow may evict from any table but these two.
+  OverOutput(const pb::OverSpec& spec, const OperatorContext& context, AggregateCalls& calls, const EntryTable& frames,
+             EntryTable& accumulators);
 
   const std::vector<uint32_t>& argument_columns() const { return argument_columns_; }
 
@@ -38,13 +40,14 @@ class OverOutput {
  private:
   ChangeBatch DecodeArguments(const EncodedRows& rows) const;
   std::optional<int64_t> OffsetOf(const pb::OverSpec::Function& function, std::string_view arguments) const;
-  bool IsFull() const;
+  void EmitIfFull(Output& out);
   Column Neighbours(const pb::OverSpec::Function& function, const Type& type, size_t which,
                     const ChangeBatch& all) const;
 
   const pb::OverSpec& spec_;
   const OperatorContext& context_;
   AggregateCalls& calls_;
+  const EntryTable& frames_;
   EntryTable& accumulators_;
   std::vector<uint32_t> argument_columns_;
   std::vector<Type> argument_types_;

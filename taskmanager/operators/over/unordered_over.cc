@@ -36,7 +36,7 @@ class UnorderedOver final : public Operator, Output {
         sorted_rows_(context.store, context.store.TakeSpec(pb::TABLE_FRAMES), codec_),
         accumulators_(context.store, context.store.TakeSpec(pb::TABLE_GROUPS), calls_.layout()),
         shown_(context.store, context.store.TakeSpec(pb::TABLE_ROWS)),
-        output_(spec_, context, calls_, accumulators_),
+        output_(spec_, context, calls_, sorted_rows_, accumulators_),
         frame_(spec_, calls_, output_, *this) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
@@ -167,7 +167,7 @@ class UnorderedOver final : public Operator, Output {
       } else if (is_last_row_unchanged_) {
         affected.SkipAggregatesBefore(PastRowsOfSameFrame(spec_, rows(), range.end - 1));
       }
-      ShrinkIfOverBudget();
+      YieldIfDue();
     }
     frame_.FinishChange(partition_);
   }
@@ -224,13 +224,10 @@ class UnorderedOver final : public Operator, Output {
   }
 
   // One change may update a partition that is larger than memory.
-  void ShrinkIfOverBudget() {
+  void YieldIfDue() {
     if (shown_bytes_ < kShownBytesBetweenChecks) return;
     shown_bytes_ = 0;
-    if (!context_.store.IsOverBudget()) return;
-    Store();
-    context_.store.Shrink();
-    Open();
+    context_.store.YieldExcept({&sorted_rows_, &accumulators_});
   }
 
   const pb::OverSpec spec_;

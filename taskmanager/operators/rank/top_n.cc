@@ -86,15 +86,16 @@ class TopN final : public Operator {
     EncodeValues(batch.columns, batch.rows, values_);
     leaders_.Probe(keys_, entries_);
     RankChanges changes(spec_, context_, out);
-    most_dropped_bytes_ = context_.store.buffer_bytes();
+    most_edited_bytes_ = context_.store.buffer_bytes();
     for (size_t row = 0; row < batch.rows; ++row) {
-      if (window_ends_ && !AwaitWindowEnd(*batch.columns[spec_.window_end()], row, *entries_[row])) continue;
+      Entry& entry = *entries_[row];
+      if (window_ends_ && !AwaitWindowEnd(*batch.columns[spec_.window_end()], row, entry)) continue;
       if (IsRetraction(batch.kind(row))) {
-        Retract(row, changes);
+        Retract(entry, orders_[row], values_[row], changes);
       } else {
-        Insert(row, changes);
+        Insert(entry, orders_[row], values_[row], changes);
       }
-      if (spec_.emit() != Spec::EACH_BUNDLE || HasManyEdits(*entries_[row])) Commit(changes);
+      if (spec_.emit() != Spec::EACH_BUNDLE || HasManyEdits(entry)) Commit(changes);
     }
     changes.Finish();
   }
@@ -114,8 +115,6 @@ class TopN final : public Operator {
   }
 
   bool EmitsAsItGoes() const { return spec_.emit() == Spec::EACH_ROW || spec_.emit() == Spec::EACH_BUNDLE; }
-  // Of the partition of a row of the batch. The reference dies in AfterMoveOfTie.
-  Leaders& LeadersOf(size_t row) const { return entries_[row]->As<Leaders>(); }
 
   // Whether a row that sorts after all the leaders is within the limit.
   bool FitsAfter(const Leaders& leaders, std::string_view order) const {
@@ -140,24 +139,22 @@ class TopN final : public Operator {
     return leaders.FirstTie(std::string(leaders.back().order));
   }
 
-  void Insert(size_t row, RankChanges& changes) {
+  void Insert(Entry& entry, std::string_view order, std::string_view row, RankChanges& changes) {
     const std::string sequence = reserve_ ? context_.store.NextSequence() : "";
-    const Candidate candidate{orders_[row], sequence, values_[row]};
-    const Leaders& leaders = LeadersOf(row);
-    const size_t position =
-        spec_.later_row_wins() ? leaders.FirstTie(candidate.order) : leaders.PastTies(candidate.order);
-    if (position < leaders.size() || FitsAfter(leaders, candidate.order)) {
-      for (size_t leaving = leaders.size() - CountThatStay(leaders, position, candidate.order); leaving > 0;
-           --leaving) {
-        AfterMoveOfTie(row, Demote(*entries_[row]), changes);
+    const Candidate candidate{order, sequence, row};
+    const auto& leaders = entry.As<Leaders>();
+    const size_t position = spec_.later_row_wins() ? leaders.FirstTie(order) : leaders.PastTies(order);
+    if (position < leaders.size() || FitsAfter(leaders, order)) {
+      for (const size_t staying = CountThatStay(leaders, position, order); leaders.size() > staying;) {
+        AfterMoveOfTie(entry, Demote(entry), changes);
       }
-      AddLeader(*entries_[row], position, candidate);
+      AddLeader(entry, position, candidate);
     } else if (reserve_) {
-      reserve_->Put(ReserveOf(*entries_[row]), candidate.SortKey(), candidate.row);
+      reserve_->Put(ReserveOf(entry), candidate.SortKey(), row);
       // The leaders must live as long as the reserve, or a new row would lead while better ones wait there.
-      if (spec_.ttl_millis() > 0) Touch(*entries_[row]);
+      if (spec_.ttl_millis() > 0) Touch(entry);
     }
-    if (ContentIndex* index = IndexOf(*entries_[row])) index->Add(candidate.row, sequence);
+    if (ContentIndex* index = IndexOf(entry)) index->Add(row, sequence);
   }
 
   void AddLeader(Entry& entry, size_t position, const Candidate& candidate) {
@@ -165,6 +162,7 @@ class TopN final : public Operator {
     Touched& touched = Touch(entry);
     if (EmitsAsItGoes()) touched.edits.NoteInsert(position);
     leaders.Insert(position, candidate, HasNewOrder(leaders, position, candidate.order));
+    edited_bytes_ += candidate.row.size();
   }
 
   void RemoveLeader(Entry& entry, size_t position) {
@@ -174,7 +172,11 @@ class TopN final : public Operator {
       const Candidate removed = leaders[position];
       const size_t dropped_before = touched.edits.dropped_count();
       touched.edits.NoteRemove(position, removed);
-      if (touched.edits.dropped_count() > dropped_before) dropped_bytes_ += removed.row.size();
+      if (touched.edits.dropped_count() > dropped_before) {
+        edited_bytes_ += removed.row.size();
+      } else {
+        edited_bytes_ -= removed.row.size();  // It was added since the last commit.
+      }
     }
     leaders.Remove(position);
   }
@@ -188,11 +190,9 @@ class TopN final : public Operator {
     return last.row.size();
   }
 
-  void Promote(size_t row, RankChanges& changes) {
-    for (;;) {
-      Entry& entry = *entries_[row];
-      const auto& leaders = entry.As<Leaders>();
-      if (spec_.rank() == Spec::ROW_NUMBER && leaders.size() >= spec_.limit()) return;
+  void Promote(Entry& entry, RankChanges& changes) {
+    const auto& leaders = entry.As<Leaders>();
+    while (spec_.rank() != Spec::ROW_NUMBER || leaders.size() < spec_.limit()) {
       // All that is in the reserve sorts after the leaders.
       const auto next = reserve_->First(ReserveOf(entry), leaders.empty() ? "" : leaders.back().SortKey());
       if (!next) return;
@@ -200,7 +200,7 @@ class TopN final : public Operator {
       if (!FitsAfter(leaders, candidate.order)) return;
       AddLeader(entry, leaders.size(), candidate);
       reserve_->Erase(ReserveOf(entry), next->sort_key);
-      AfterMoveOfTie(row, candidate.row.size(), changes);
+      AfterMoveOfTie(entry, candidate.row.size(), changes);
     }
   }
 
@@ -210,35 +210,30 @@ class TopN final : public Operator {
   }
 
   bool HasManyEdits(const Entry& entry) const {
-    return dropped_bytes_ > most_dropped_bytes_ ||
+    return edited_bytes_ > most_edited_bytes_ ||
            (entry.mark != kNoRow && touched_[entry.mark].edits.edits().size() >= kMostLeaderEdits);
   }
 
-  // It may evict, and then looks the batch's entries up again. ROW_NUMBER moves one row at most, and its changes by
-  // rank must not be emitted in the middle.
-  void AfterMoveOfTie(size_t row, size_t bytes, RankChanges& changes) {
-    if (spec_.rank() == Spec::ROW_NUMBER) return;
+  // It may emit, and evict the reserve. ROW_NUMBER moves one row at most, and its changes by rank must not be emitted
+  // in the middle.
+  void AfterMoveOfTie(const Entry& entry, size_t bytes, RankChanges& changes) {
+    if (spec_.rank() != Spec::ROW_NUMBER && HasManyEdits(entry)) Commit(changes);
     moved_bytes_ += kBytesBesideMovedRow + bytes;
-    const bool is_time_to_check = moved_bytes_ >= kMovedBytesBetweenChecks;
-    if (is_time_to_check) moved_bytes_ = 0;
-    const bool must_shrink = is_time_to_check && context_.store.IsOverBudget();
-    if (must_shrink || HasManyEdits(*entries_[row])) Commit(changes);
-    if (!must_shrink) return;
-    context_.store.Shrink();
-    leaders_.Probe(keys_, entries_);
+    if (moved_bytes_ < kMovedBytesBetweenChecks) return;
+    moved_bytes_ = 0;
+    context_.store.YieldExcept({&leaders_});
   }
 
   // A row that is not found has expired.
-  void Retract(size_t row, RankChanges& changes) {
-    Entry& entry = *entries_[row];
-    const std::optional<std::string> sequence = FindSequence(entry, orders_[row], values_[row]);
+  void Retract(Entry& entry, std::string_view order, std::string_view row, RankChanges& changes) {
+    const std::optional<std::string> sequence = FindSequence(entry, order, row);
     if (!sequence) return;
     const auto& leaders = entry.As<Leaders>();
-    if (const size_t position = leaders.Find(orders_[row], *sequence); position < leaders.size()) {
+    if (const size_t position = leaders.Find(order, *sequence); position < leaders.size()) {
       RemoveLeader(entry, position);
-      Promote(row, changes);
+      Promote(entry, changes);
     } else {
-      reserve_->Erase(ReserveOf(entry), Candidate{orders_[row], *sequence}.SortKey());
+      reserve_->Erase(ReserveOf(entry), Candidate{order, *sequence}.SortKey());
     }
   }
 
@@ -315,7 +310,7 @@ class TopN final : public Operator {
   }
 
   void Commit(RankChanges& changes) {
-    dropped_bytes_ = 0;
+    edited_bytes_ = 0;
     for (auto& [entry, edits] : std::span(touched_).first(std::exchange(touched_count_, 0))) {
       auto& leaders = entry->As<Leaders>();
       changes.Add(leaders, edits);
@@ -347,8 +342,8 @@ class TopN final : public Operator {
 
   std::vector<Touched> touched_;  // Elements past touched_count_ are kept only for their capacity.
   uint32_t touched_count_ = 0;
-  size_t dropped_bytes_ = 0;  // In the edits of all touched partitions.
-  size_t most_dropped_bytes_ = 0;
+  size_t edited_bytes_ = 0;  // Of the rows that are new or gone in all touched partitions. No table counts them yet.
+  size_t most_edited_bytes_ = 0;
   size_t moved_bytes_ = 0;  // Since the budget was last looked at.
   EncodedRows keys_;
   EncodedRows orders_;
