@@ -10,6 +10,8 @@ from engines import run_millrace, set_all
 from workload import DISCARDING
 
 MOST_GROWTH = 15
+# The short run is given more rows until it takes so many CPU-seconds, beside which the noise of starting is small.
+LEAST_CPU_SECONDS = 0.2
 # A query that has used this many times the CPU of its short run is stopped.
 PATIENCE = 40
 
@@ -31,13 +33,9 @@ CREATE TABLE keyed (k BIGINT, v BIGINT, PRIMARY KEY (k) NOT ENFORCED) WITH ('con
 """
 NUMBERS = """'connector' = 'datagen', 'rows-per-second' = '1000000000',
   'fields.n.kind' = 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '{rows}'"""
-# Checkpoints put erased rows in the way of later scans, so even the short run should have some.
-SETTINGS = {
-    "parallelism.default": "1",
-    "table.local-time-zone": "UTC",
-    "execution.checkpointing.interval": "1 s",
-    "execution.checkpointing.dir": "file://${DIR}/checkpoints",
-}
+SETTINGS = {"parallelism.default": "1", "table.local-time-zone": "UTC"}
+# Checkpoints put erased rows in the way of later scans. They are so frequent that the short run has some too.
+CHECKPOINTS = {"execution.checkpointing.interval": "100 ms", "execution.checkpointing.dir": "file://${DIR}/checkpoints"}
 BATCH = {"execution.runtime-mode": "batch"}
 MINI_BATCH = {
     "table.exec.mini-batch.enabled": "true",
@@ -49,7 +47,7 @@ MINI_BATCH = {
 @dataclass
 class Case:
     statement: str  # {rows} stands for the number of rows, and {tenth} for a tenth of it.
-    rows: int = 100_000  # Of the short run.
+    rows: int = 100_000  # The fewest of the short run.
     settings: dict[str, str] = field(default_factory=dict)
 
     def script(self, rows: int) -> str:
@@ -84,6 +82,7 @@ CASES = {
     "approximate-count": Case("SELECT APPROX_COUNT_DISTINCT(shuffled) AS c FROM sorted", settings=BATCH),
     "percentile": Case("SELECT PERCENTILE(shuffled, 0.5) FROM sorted", 30_000),
     "extremes-of-updates": Case("SELECT MIN(v), MAX(v) FROM updates"),
+    "extremes-with-checkpoints": Case("SELECT MIN(v), MAX(v) FROM updates", settings=CHECKPOINTS),
     "ends-of-updates": Case("SELECT FIRST_VALUE(v), LAST_VALUE(v) FROM updates"),
     "ends-of-counts": Case("SELECT FIRST_VALUE(id * c), LAST_VALUE(id * c) FROM counts", 50_000),
     "ends-of-counts-mini-batch": Case("SELECT LAST_VALUE(id * c) FROM counts", 50_000, MINI_BATCH),
@@ -140,6 +139,9 @@ CASES = {
         "SELECT j.n, l.n AS m FROM jittered j JOIN latest FOR SYSTEM_TIME AS OF j.ts l ON j.hot = l.hot"
     ),
     "materializer": Case("INSERT INTO keyed SELECT hot, v FROM updates ON CONFLICT DO DEDUPLICATE", 50_000),
+    "materializer-with-checkpoints": Case(
+        "INSERT INTO keyed SELECT hot, v FROM updates ON CONFLICT DO DEDUPLICATE", 50_000, CHECKPOINTS
+    ),
     "first-of-conflicts": Case("INSERT INTO keyed SELECT hot, v FROM updates ON CONFLICT DO NOTHING", 50_000),
     "set-operations": Case("SELECT n % 3 AS k FROM sorted INTERSECT ALL SELECT n % 5 FROM jittered WHERE n < 10"),
     "unnest": Case("SELECT n, x FROM sorted CROSS JOIN UNNEST(ARRAY[n, shuffled, hot]) AS t (x)", 1_000_000),
@@ -151,11 +153,13 @@ def time_growth(names: Sequence[str] | None, definitions: Sequence[str]) -> int:
     too_fast = 0
     for name in names or CASES:
         case = CASES[name]
-        start = run_millrace(case.script(100), definitions).cpu_seconds
-        few = run_millrace(case.script(case.rows), definitions).cpu_seconds - start
-        line = f"{name}\t{case.rows} rows\t{few:.2f} CPU-s"
+        start = min(run_millrace(case.script(100), definitions).cpu_seconds for _ in range(2))
+        rows = case.rows
+        while (few := run_millrace(case.script(rows), definitions).cpu_seconds - start) < LEAST_CPU_SECONDS:
+            rows *= 2 if few > LEAST_CPU_SECONDS / 3 else 4
+        line = f"{name}\t{rows} rows\t{few:.2f} CPU-s"
         try:
-            many = run_millrace(case.script(10 * case.rows), definitions, most_cpu_seconds=start + PATIENCE * few)
+            many = run_millrace(case.script(10 * rows), definitions, most_cpu_seconds=start + PATIENCE * few)
             growth = (many.cpu_seconds - start) / few
             line += f"\tten times the rows {many.cpu_seconds - start:.2f}\t{growth:.1f}x"
         except TimeoutError:

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "core/check.h"
-#include "core/data/buffer.h"
 
 namespace millrace {
 namespace {
@@ -28,16 +27,19 @@ class EncodedWeight {
   size_t size_ = 0;
 };
 
-}  // namespace
-
-int64_t ListPage::WeightAt(size_t index) const {
-  const uint64_t folded = ByteReader(bytes().substr(OffsetOf(index))).ReadVarint();
+int64_t DecodeWeight(const char* bytes) {
+  uint64_t folded = *bytes & 0x7F;
+  for (int shift = 7; (*bytes & 0x80) != 0; shift += 7) folded |= static_cast<uint64_t>(*++bytes & 0x7F) << shift;
   return static_cast<int64_t>(folded >> 1 ^ (0 - (folded & 1)));
 }
 
+}  // namespace
+
+int64_t ListPage::WeightAt(size_t index) const { return DecodeWeight(bytes_.data() + OffsetOf(index)); }
+
 int64_t ListPage::WeightOf(size_t begin, size_t end) const {
   int64_t weight = 0;
-  for (size_t index = begin; index < end; ++index) weight += WeightAt(index);
+  for (size_t index = begin; index < end; ++index) weight += DecodeWeight(bytes_.data() + OffsetOf(index));
   return weight;
 }
 

@@ -1,5 +1,8 @@
 #include "core/data/paged_list.h"
 
+#include <array>
+#include <cstring>
+
 #include "core/check.h"
 
 namespace millrace {
@@ -8,13 +11,37 @@ namespace {
 // A zero in two bytes, which AppendVarint would write in one.
 constexpr std::string_view kSavedListMark("\x80\x00", 2);
 
-// An item of an inner page. Its weight is that of all items below it.
+constexpr size_t kLongestCopiedItem = 96;
+
+// An item of an inner page. Its weight is that of all items below it. A copy of the first of those follows it, unless
+// that is long, so that a search need not read the pages which it rules out.
 struct ChildPage {
-  static ChildPage At(const ListPage& parent, size_t slot) { return ByteReader(parent[slot]).ReadFixed<ChildPage>(); }
-  std::string_view AsItem() const { return {reinterpret_cast<const char*>(this), sizeof(*this)}; }
+  static ChildPage At(const ListPage& parent, size_t slot) {
+    ChildPage child;
+    std::memcpy(&child, parent[slot].data(), sizeof(child));
+    return child;
+  }
+  // Empty if there is no copy.
+  static std::string_view CopyAt(const ListPage& parent, size_t slot) { return parent[slot].substr(sizeof(ChildPage)); }
+  static std::string_view FirstItemOf(const ListPage& page) { return page.height() == 0 ? page[0] : CopyAt(page, 0); }
 
   PageId id;
   uint64_t items = 0;
+};
+
+class ChildItem {
+ public:
+  ChildItem(const ChildPage& child, std::string_view first_item) {
+    std::memcpy(bytes_.data(), &child, sizeof(child));
+    size_ = sizeof(child);
+    if (first_item.size() <= kLongestCopiedItem) size_ += first_item.copy(bytes_.data() + size_, first_item.size());
+  }
+
+  std::string_view view() const { return {bytes_.data(), size_}; }
+
+ private:
+  std::array<char, sizeof(ChildPage) + kLongestCopiedItem> bytes_{};
+  size_t size_ = 0;
 };
 
 size_t ItemsBeforeSlot(const ListPage& page, size_t slot) {
@@ -81,12 +108,13 @@ PagedList::Place PagedList::FindInTree(size_t position) const {
   return {tree.last_leaf.get(), position - tree.last_leaf_begin};
 }
 
-// An inner page has no keys, so each child is judged by its first item.
+// Each child is judged by its first item.
 size_t PagedList::SearchTree(Predicate passes) const {
   std::shared_ptr<const ListPage> held;
   size_t begin = 0;
   for (const ListPage* page = &root_; page->height() > 0; page = held.get()) {
     const auto child_passes = [&](size_t slot) {
+      if (const std::string_view copy = ChildPage::CopyAt(*page, slot); !copy.empty()) return passes(copy);
       std::shared_ptr<const ListPage> first = ReadChild(*page, slot);
       while (first->height() > 0) first = ReadChild(*first, 0);
       return passes((*first)[0]);
@@ -124,7 +152,11 @@ size_t PagedList::FindByWeight(int64_t weight) const {
   size_t position = 0;
   for (const ListPage* page = &root_;; page = held.get()) {
     size_t slot = 0;
-    for (; slot < page->size() && page->WeightAt(slot) <= weight; ++slot) weight -= page->WeightAt(slot);
+    for (const size_t slots = page->size(); slot < slots; ++slot) {
+      const int64_t passed = page->WeightAt(slot);
+      if (passed > weight) break;
+      weight -= passed;
+    }
     position += ItemsBeforeSlot(*page, slot);
     if (page->height() == 0 || slot == page->size()) return position;
     held = ReadChild(*page, slot);
@@ -210,16 +242,16 @@ PagedList::Growth PagedList::EditBelow(ListPage& page, size_t items, size_t posi
     child.items -= ChildPage::At(page, place.slot + 1).items;
     weight -= page.WeightAt(place.slot + 1);
   }
+  page.Replace(place.slot, ChildItem(child, ChildPage::FirstItemOf(*below)).view(), weight);
   tree_->store->Write(child.id, std::move(below));
-  page.Replace(place.slot, child.AsItem(), weight);
   return growth;
 }
 
 void PagedList::AddChild(ListPage& parent, size_t slot, ListPage child) {
   const size_t items = ItemsBeforeSlot(child, child.size());
   const int64_t weight = child.WeightOf(0, child.size());
-  const PageId id = tree_->store->Add(std::make_shared<ListPage>(std::move(child)));
-  parent.Insert(slot, ChildPage{id, items}.AsItem(), weight);
+  const auto added = std::make_shared<ListPage>(std::move(child));
+  parent.Insert(slot, ChildItem({tree_->store->Add(added), items}, ChildPage::FirstItemOf(*added)).view(), weight);
 }
 
 void PagedList::SplitRoot() {
@@ -250,7 +282,7 @@ void PagedList::MoveChildren(ListPage& page, PageStore& target) {
     tree_->store->Remove(child.id);
     MoveChildren(*below, target);
     child.id = target.Add(std::move(below));
-    page.Replace(slot, child.AsItem(), page.WeightAt(slot));
+    page.Replace(slot, ChildItem(child, ChildPage::CopyAt(page, slot)).view(), page.WeightAt(slot));
   }
 }
 
@@ -283,10 +315,15 @@ void PagedList::Load(ByteReader& in) {
 bool PagedList::IsSavedAt(const ByteReader& in) { return in.rest().starts_with(kSavedListMark); }
 
 ListPage PagedList::Rewritten(const ListPage& page, Rewriter rewrite) {
-  if (page.height() > 0) return page;
-  ListPage rewritten;
+  ListPage rewritten(page.height());
   for (size_t index = 0; index < page.size(); ++index) {
-    rewritten.Insert(index, rewrite(page[index]), page.WeightAt(index));
+    if (page.height() == 0) {
+      rewritten.Insert(index, rewrite(page[index]), page.WeightAt(index));
+      continue;
+    }
+    const std::string_view copy = ChildPage::CopyAt(page, index);
+    const ChildItem child(ChildPage::At(page, index), copy.empty() ? "" : rewrite(copy));
+    rewritten.Insert(index, child.view(), page.WeightAt(index));
   }
   return rewritten;
 }
