@@ -1,9 +1,13 @@
 #include "taskmanager/operators/ordered/row_log.h"
 
+#include <algorithm>
+
 namespace millrace {
 
 void RowLog::ForgetBefore(uint64_t row) {
-  if (row <= begin_) return;
+  // An erasure moves the rest of a page, so it waits until it is worth that.
+  constexpr uint64_t kRowsWorthErasing = 32;
+  if (row <= begin_ || row - begin_ < std::min(kRowsWorthErasing, (end() - row) / 2)) return;
   rows_.Erase(0, row - begin_);
   begin_ = row;
 }

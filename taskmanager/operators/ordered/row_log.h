@@ -24,7 +24,7 @@ class RowLog {
   // The view lasts until the next call.
   std::string_view Part(uint64_t row, size_t part) const { return PartOf(rows_[row - begin_], part); }
 
-  // Requires row <= end().
+  // Lets go of the rows before this one, though a few may stay for a while. Requires row <= end().
   void ForgetBefore(uint64_t row);
 
   size_t HeapBytes() const { return rows_.HeapBytes(); }

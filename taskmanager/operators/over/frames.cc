@@ -72,6 +72,16 @@ void Frames::Append(Partition partition, size_t row, Output& out) {
   if (spec_.has_first_rows() && rows.end() >= spec_.first_rows()) return;
   rows.Add(parts_.Join(row, parts_.Get(row, kWhole)));
   Advance(partition, RowsToCome::kAny, out);
+  // A short frame stays within one page, however many rows of the batch are its partition's.
+  constexpr uint64_t kRowsBetweenErasures = 16;
+  if (rows.end() % kRowsBetweenErasures == 0) rows.ForgetBefore(FirstNeededRow(partition));
+}
+
+uint64_t Frames::FirstNeededRow(Partition partition) const {
+  const FrameState& state = partition.state();
+  const uint64_t first = state.emitted - std::min(state.emitted, rows_behind_);
+  if (partition.accumulators == nullptr) return first;
+  return std::min(first, retracts_ || spec_.has_start() ? state.frame_begin : state.frame_end);
 }
 
 void Frames::Advance(Partition partition, RowsToCome to_come, Output& out) {
@@ -156,13 +166,8 @@ void Frames::Forget(Partition partition, Output& out) {
 void Frames::Emit(Output& out) {
   output_.Emit(out);
   for (const Partition& partition : std::exchange(changed_, {})) {
-    FrameState& state = partition.state();
-    uint64_t needed = state.emitted - std::min(state.emitted, rows_behind_);
-    if (partition.accumulators != nullptr) {
-      needed = std::min(needed, retracts_ || spec_.has_start() ? state.frame_begin : state.frame_end);
-      accumulators_.Put(*partition.accumulators);
-    }
-    state.rows.ForgetBefore(needed);
+    if (partition.accumulators != nullptr) accumulators_.Put(*partition.accumulators);
+    partition.state().rows.ForgetBefore(FirstNeededRow(partition));
     partition.entry->mark = kNoRow;
     states_.Put(*partition.entry);
   }

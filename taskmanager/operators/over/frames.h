@@ -62,6 +62,7 @@ class Frames {
 
  private:
   bool IsReady(const FrameState& state, RowsToCome to_come);
+  uint64_t FirstNeededRow(Partition partition) const;
   void MoveFrame(Partition partition, Output& out);
   void RetractUpTo(Partition partition, uint64_t begin, Output& out);
   // A copy of a part of a row, which lasts until the next call.

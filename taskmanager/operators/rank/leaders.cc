@@ -25,6 +25,17 @@ std::string MigrateUnpaged(const ColumnMap& map, std::string_view value) {
   return std::string(migrated.view());
 }
 
+// A new row is most often worse than all leaders or better than all, so the ends are tried first.
+template <typename Test>
+size_t FirstFailingOrder(const PagedList& rows, Test passes) {
+  const auto item_passes = [&](std::string_view item) { return passes(Candidate::OrderOf(item)); };
+  if (!rows.is_paged()) {
+    if (rows.empty() || item_passes(rows[rows.size() - 1])) return rows.size();
+    if (!item_passes(rows[0])) return 0;
+  }
+  return rows.PartitionPoint(item_passes);
+}
+
 }  // namespace
 
 // The first byte is never 0, which begins the items of a ContentIndex.
@@ -36,11 +47,11 @@ void Candidate::AppendTo(Buffer& item) const {
 }
 
 size_t Leaders::FirstTie(std::string_view order) const {
-  return rows_.PartitionPoint([&](std::string_view item) { return Candidate::Parse(item).order < order; });
+  return FirstFailingOrder(rows_, [&](std::string_view each) { return each < order; });
 }
 
 size_t Leaders::PastTies(std::string_view order) const {
-  return rows_.PartitionPoint([&](std::string_view item) { return Candidate::Parse(item).order <= order; });
+  return FirstFailingOrder(rows_, [&](std::string_view each) { return each <= order; });
 }
 
 size_t Leaders::Find(std::string_view order, std::string_view sequence) const {

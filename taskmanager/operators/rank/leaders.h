@@ -18,6 +18,10 @@ struct Candidate {
     const std::string_view sequence = in.ReadSized();
     return {order, sequence, in.rest()};
   }
+  static std::string_view OrderOf(std::string_view item) {
+    ByteReader in(item);
+    return in.Read(in.ReadVarint() - 1);
+  }
   void AppendTo(Buffer& item) const;
   std::string SortKey() const { return std::string(order).append(sequence); }
 

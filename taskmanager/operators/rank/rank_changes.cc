@@ -24,6 +24,8 @@ void RankChanges::Add(const Leaders& leaders, const LeaderEdits& edits) {
   if (edits.edits().empty()) return;
   if (spec_.updates_by_rank()) {
     AddByRank(leaders, edits);
+  } else if (!emits_rank_ && spec_.offset() == 0) {
+    AddWithoutRanks(leaders, edits);
   } else {
     AddByRow(leaders, edits);
   }
@@ -65,6 +67,14 @@ void RankChanges::AddByRank(const Leaders& leaders, const LeaderEdits& edits) {
       AddRow(RowKind::kUpdateAfter, after, rank);
     }
     ++position;
+  }
+}
+
+// As AddByRow, where no rank matters, so that the changes are the edits.
+void RankChanges::AddWithoutRanks(const Leaders& leaders, const LeaderEdits& edits) {
+  for (size_t which = 0; which < edits.dropped_count(); ++which) rows_.Add(RowKind::kDelete, edits.Dropped(which).row);
+  for (const LeaderEdits::Edit& edit : edits.edits()) {
+    if (edit.is_new()) rows_.Add(RowKind::kInsert, leaders[edit.position].row);
   }
 }
 

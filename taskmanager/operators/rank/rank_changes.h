@@ -37,6 +37,7 @@ class RankChanges final : Output {
   };
 
   void AddByRank(const Leaders& leaders, const LeaderEdits& edits);
+  void AddWithoutRanks(const Leaders& leaders, const LeaderEdits& edits);
   void AddByRow(const Leaders& leaders, const LeaderEdits& edits);
   // These two fill shifts_ and dropped_ranks_.
   void FindShiftsOfRowNumbers(const LeaderEdits& edits);

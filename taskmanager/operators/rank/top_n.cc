@@ -21,8 +21,10 @@ using Spec = pb::TopNSpec;
 
 // A bundle ends early once one partition has so many edits, since each costs as much as there are.
 constexpr size_t kMostLeaderEdits = 1024;
-// A retraction compares its row with so many ties, before the partition is given an index.
-constexpr size_t kMostTiesToCompare = 32;
+// A retraction may compare its row with so many ties, and with as many more as earlier ones have left unused, up to a
+// bound. If that is not enough, the partition is given an index, which makes each of its changes dearer.
+constexpr size_t kComparisonsPerRetraction = 24;
+constexpr size_t kMostSavedComparisons = 512;
 // The budget is looked at whenever about so many bytes of ties have moved.
 constexpr size_t kMovedBytesBetweenChecks = 256 << 10;
 constexpr size_t kBytesBesideMovedRow = 128;
@@ -243,11 +245,11 @@ class TopN final : public Operator {
     ContentIndex* index = IndexOf(entry);
     if (index == nullptr) {
       std::optional<std::string> found;
-      size_t compared = 0;
+      comparisons_left_ = std::min(comparisons_left_ + kComparisonsPerRetraction, kMostSavedComparisons);
       const auto goes_on_after = [&](const Candidate& candidate) {
         if (candidate.order != order) return false;
         if (candidate.row == row) found = candidate.sequence;
-        return !found && ++compared < kMostTiesToCompare;
+        return !found && --comparisons_left_ > 0;
       };
       size_t position = leaders.FirstTie(order);
       while (position < leaders.size() && goes_on_after(leaders[position])) ++position;
@@ -256,7 +258,7 @@ class TopN final : public Operator {
           return goes_on_after(OfReserve(sort_key, stored));
         });
       }
-      if (compared < kMostTiesToCompare) return found;
+      if (comparisons_left_ > 0) return found;
       index = &BuildIndex(entry);
     }
     return index->Take(row, [&](std::string_view sequence) {
@@ -345,6 +347,7 @@ class TopN final : public Operator {
   size_t edited_bytes_ = 0;  // Of the rows that are new or gone in all touched partitions. No table counts them yet.
   size_t most_edited_bytes_ = 0;
   size_t moved_bytes_ = 0;  // Since the budget was last looked at.
+  size_t comparisons_left_ = kMostSavedComparisons;
   EncodedRows keys_;
   EncodedRows orders_;
   EncodedRows values_;
