@@ -127,6 +127,7 @@ SortedTable::Partition& SortedTable::Find(std::string_view partition_key, KeyGro
 }
 
 SortedTable::Partition& SortedTable::Find(std::string_view partition_key, uint64_t hash, KeyGroup group) {
+  CountScanned();
   auto found = cache_->partitions.find(Cache::Probe{partition_key, hash});
   if (found == cache_->partitions.end()) {
     CheckOwned(group);

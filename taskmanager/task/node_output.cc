@@ -5,7 +5,11 @@
 namespace millrace {
 
 void NodeOutput::Emit(const ChangeBatch& batch) {
-  if (batch.rows == 0) return;
+  if (batch.rows == 0) {
+    // A join whose condition rejects every pair may work for long and emit nothing else.
+    progress_.NotePiece();
+    return;
+  }
   if (batch.ByteSize() <= kLargestBatchBytes) {
     SendPiece(batch);
     return;

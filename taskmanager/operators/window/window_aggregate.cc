@@ -275,6 +275,8 @@ size_t WindowAggregate::Compact(const Part& part, Bounds times) {
   if (!Load({&part, 1}, times)) return CompactLarge(part, times);
   const size_t bytes = Rewrite(part, 0, times, {});
   lanes_[part.lane].compacted.Clear();
+  // The parts of a slice grow alike, so one flush of the buffer may bring all of them back from the database.
+  context_.store.YieldIfDue();
   return bytes;
 }
 

@@ -43,8 +43,8 @@ class WindowAggregate : public Operator {
   // Emits the window from the items whose time lies within `times`, ends included. Erases those up to `erase_until`,
   // and returns whether any are left.
   bool Close(KeyedPartition place, Bounds window, Bounds times, int64_t erase_until, Output& out);
-  // Emits the window from the items within `times`, and leaves them merged. Returns whether there were any. This and
-  // Compact may yield to the store, and the others leave the caller's handles alone.
+  // Emits the window from the items within `times`, and leaves them merged. Returns whether there were any. This,
+  // Compact and CompactScattered may yield to the store. Close and Discard leave the caller's handles alone.
   bool EmitAndKeep(KeyedPartition place, Bounds window, Bounds times, Output& out);
   // Erases the items within `times`.
   void Discard(KeyedPartition place, Bounds times);
