@@ -74,6 +74,12 @@ class SessionAggregate final : public WindowAggregate {
         sessions_(context.store, context.store.TakeSpec(pb::TABLE_SESSIONS), codec_) {}
 
  private:
+  struct GrownSession {
+    KeyedPartition place;
+    Bounds times;
+    bool has_aged = false;
+  };
+
   void Admit(const EncodedRows& keys, std::vector<int64_t>& times, std::vector<uint32_t>& admitted) override {
     sessions_.Probe(keys, entries_);
     for (uint32_t row = 0; row < times.size(); ++row) {
@@ -118,9 +124,11 @@ class SessionAggregate final : public WindowAggregate {
     EncodedRows keys;
     for (const TimeQueue::Item& timer : timers) keys.Add(timer.key);
     sessions_.Probe(keys, entries_);
-    for (Entry* entry : entries_) {
+    std::vector<GrownSession> grown;
+    for (size_t i = 0; i < timers.size(); ++i) {
+      Entry* entry = entries_[i];
       auto& sessions = entry->As<OpenSessions>();
-      const KeyedPartition place{entry->key(), entry->group()};
+      const KeyedPartition place{timers[i].key, timers[i].group};
       size_t closed = 0;
       for (size_t position = 0; position < sessions.size(); ++position) {
         Session session = sessions[position];
@@ -135,8 +143,8 @@ class SessionAggregate final : public WindowAggregate {
         } else {
           sessions.Replace(position, session);
           timers_.Put(place.group, session.timer, place.partition);
-          CompactScattered(place, {session.start, session.end - gap_},
-                           HasPassedAgeMark(age_before, session.end - session.start));
+          grown.push_back(
+              {place, {session.start, session.end - gap_}, HasPassedAgeMark(age_before, session.end - session.start)});
         }
       }
       sessions.Erase(0, closed);
@@ -146,6 +154,8 @@ class SessionAggregate final : public WindowAggregate {
         sessions_.Put(*entry);
       }
     }
+    // Compacting may evict the entries, so it comes last.
+    for (const GrownSession& session : grown) CompactScattered(session.place, session.times, session.has_aged);
   }
 
   const int64_t gap_;
