@@ -20,6 +20,16 @@ ChangeBatch Joined(const ChangeBatch& left, RowList left_rows, const ChangeBatch
   return joined;
 }
 
+// A narrow row may find wide ones, or many. `look_up` takes a piece of the batch, and returns the bytes that it needed.
+void LookUpInPieces(const ChangeBatch& batch, BatchSizer& sizer,
+                    absl::FunctionRef<size_t(const ChangeBatch&)> look_up) {
+  for (size_t begin = 0; begin < batch.rows;) {
+    const size_t end = EndOfPieceByRows(batch, begin, sizer.rows());
+    sizer.Observe(end - begin, end - begin == batch.rows ? look_up(batch) : look_up(batch.Slice(begin, end)));
+    begin = end;
+  }
+}
+
 // Pairs the rows of a batch with what a connector finds for them.
 class Matcher {
  public:
@@ -36,7 +46,8 @@ class Matcher {
     if (spec.has_condition()) condition_.emplace(std::vector{FromProto(spec.condition())}, context.eval);
   }
 
-  void Match(const ChangeBatch& batch, const TakePairs& take) {
+  // Returns the size of what the connector has found.
+  size_t Match(const ChangeBatch& batch, const TakePairs& take) {
     const LookupMatches matches = reader_->Find({keys_.Evaluate(batch), batch.rows});
     const ChangeBatch right{values_.Evaluate(matches.found), matches.found.rows};
     counters_.join_probes += batch.rows;
@@ -52,6 +63,7 @@ class Matcher {
       }
     }
     FinishPiece(batch, right, batch.rows, take);
+    return matches.found.ByteSize();
   }
 
  private:
@@ -108,13 +120,16 @@ class LookupJoin final : public Operator {
       : matcher_(spec, context, std::move(reader)) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
-    matcher_.Match(batch, [&](RowList left_rows, const ChangeBatch& right, RowList right_rows) {
-      out.Emit(Joined(batch, left_rows, right, right_rows));
+    LookUpInPieces(batch, sizer_, [&](const ChangeBatch& piece) {
+      return matcher_.Match(piece, [&](RowList left_rows, const ChangeBatch& right, RowList right_rows) {
+        out.Emit(Joined(piece, left_rows, right, right_rows));
+      });
     });
   }
 
  private:
   Matcher matcher_;
+  BatchSizer sizer_;
 };
 
 // For an input that updates: a retraction takes back the very rows that were emitted. A key's entry is a queue with
@@ -126,10 +141,22 @@ class RememberingLookupJoin final : public Operator {
       : matcher_(spec, context, std::move(reader)),
         key_columns_(FromProto(spec.memory().keys())),
         types_(TypesOf(context.output)),
+        store_(context.store),
         joined_(context.store, context.store.TakeSpec(pb::TABLE_ROWS), codec_) {}
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
-    const std::vector<Buffer> outputs = OutputsOfAdditions(batch);
+    LookUpInPieces(batch, sizer_, [&](const ChangeBatch& piece) {
+      store_.YieldIfDue();
+      const std::vector<Buffer> outputs = OutputsOfAdditions(piece);
+      Apply(piece, outputs, out);
+      size_t bytes = 0;
+      for (const Buffer& output : outputs) bytes += output.size();
+      return bytes;
+    });
+  }
+
+ private:
+  void Apply(const ChangeBatch& batch, std::span<const Buffer> outputs, Output& out) {
     EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
     joined_.Probe(keys_, entries_);
     RowEmitter emitter(types_, out);
@@ -154,7 +181,6 @@ class RememberingLookupJoin final : public Operator {
     emitter.Finish();
   }
 
- private:
   // For each row, its encoded output rows.
   std::vector<Buffer> OutputsOfAdditions(const ChangeBatch& batch) {
     std::vector<uint32_t> added;
@@ -200,8 +226,10 @@ class RememberingLookupJoin final : public Operator {
   Matcher matcher_;
   const std::vector<uint32_t> key_columns_;
   const std::vector<Type> types_;
+  KeyedStore& store_;
   BytesCodec codec_;
   EntryTable joined_;
+  BatchSizer sizer_;
   EncodedRows keys_;
   EncodedRows values_;
   std::vector<Entry*> entries_;
