@@ -172,16 +172,14 @@ void Frames::Emit(Output& out) {
   }
 }
 
-EncodedRows Frames::KeysWithWaitingRows() {
-  EncodedRows keys;
-  if (rows_ahead_ == 0 && !waits_for_end_) return keys;
+void Frames::VisitKeysWithWaitingRows(absl::FunctionRef<void(std::string_view)> visit) {
+  if (rows_ahead_ == 0 && !waits_for_end_) return;
   states_.Scan([&](std::span<Entry* const> entries) {
     for (Entry* entry : entries) {
       const auto& state = entry->As<FrameState>();
-      if (state.emitted < state.rows.end()) keys.Add(entry->key());
+      if (state.emitted < state.rows.end()) visit(entry->key());
     }
   });
-  return keys;
 }
 
 }  // namespace millrace

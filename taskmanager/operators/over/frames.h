@@ -56,7 +56,7 @@ class Frames {
   void Forget(Partition partition, Output& out);
   void Emit(Output& out);
 
-  EncodedRows KeysWithWaitingRows();
+  void VisitKeysWithWaitingRows(absl::FunctionRef<void(std::string_view key)> visit);
 
  private:
   bool IsReady(const FrameState& state, RowsToCome to_come);

@@ -1,5 +1,6 @@
 // OVER windows, for rows that can be had in order.
 
+#include "state/external_sorter.h"
 #include "state/keyed_store.h"
 #include "taskmanager/operators/factory.h"
 #include "taskmanager/operators/ordered/ordered_operator.h"
@@ -24,7 +25,19 @@ class OrderedOver final : public OrderedOperator {
   void WakeUp(WallTime now, Output& out) override { ForgetQuiet(now.millis(), out); }
 
  private:
+  // Any number of partitions may have a row of one time. Those from earlier batches are closed before the first row of
+  // a later time.
   void Consume(const ChangeBatch& batch, Output& out) override {
+    if (!tied_keys_) return AddRows(batch, out);
+    size_t ties = 0;
+    while (ties < batch.rows && TimeOf(batch, ties) == tied_time_) ++ties;
+    if (ties == batch.rows) return AddRows(batch, out);
+    if (ties > 0) AddRows(batch.Slice(0, ties), out);
+    CloseTies(out);
+    AddRows(batch.Slice(ties, batch.rows), out);
+  }
+
+  void AddRows(const ChangeBatch& batch, Output& out) {
     EncodedRows keys;
     EncodeKeys(batch.Select(partition_), batch.rows, keys);
     frames_.Prepare(batch);
@@ -42,8 +55,48 @@ class OrderedOver final : public OrderedOperator {
       }
       frames_.Append(partition, row, out);
     }
-    for (const Frames::Partition& partition : open) open_keys_.Add(partition.entry->key());
+    KeepOpen(open);
     frames_.Emit(out);
+  }
+
+  void KeepOpen(std::span<const Frames::Partition> open) {
+    constexpr size_t kMostKeysToProbeAgain = 16;
+    if (!tied_keys_ && open.size() > kMostKeysToProbeAgain) {
+      tied_keys_.emplace(context_.store);
+      tied_time_ = open[0].state().last_time;
+    }
+    for (const Frames::Partition& partition : open) {
+      if (tied_keys_) {
+        tied_keys_->Add({}, partition.entry->key());
+      } else {
+        open_keys_.Add(partition.entry->key());
+      }
+    }
+  }
+
+  void CloseTies(Output& out) {
+    if (!tied_keys_) return;
+    ForEachPiece(*tied_keys_, out, [&](std::vector<Frames::Partition>& open) { Close(open, out); });
+    tied_keys_.reset();
+  }
+
+  // Takes the partitions whose keys are the values of `keys`, as many at a time as memory holds. It may evict.
+  void ForEachPiece(ExternalSorter& keys, Output& out, absl::FunctionRef<void(std::vector<Frames::Partition>&)> take) {
+    EncodedRows piece;
+    size_t most_keys = std::min(context_.store.KeysPerProbe(), kBatchRows);
+    const auto take_piece = [&] {
+      std::vector<Frames::Partition> partitions = frames_.Probe(piece);
+      take(partitions);
+      frames_.Emit(out);
+      piece.Clear();
+      context_.store.Yield();
+      most_keys = std::min(context_.store.KeysPerProbe(), kBatchRows);
+    };
+    keys.Drain([&](std::string_view, std::string_view key) {
+      piece.Add(key);
+      if (piece.size() == most_keys) take_piece();
+    });
+    take_piece();
   }
 
   bool Admit(Frames::Partition partition, int64_t time, std::vector<Frames::Partition>& open) {
@@ -73,6 +126,7 @@ class OrderedOver final : public OrderedOperator {
   }
 
   void Settle(Watermark watermark, Output& out) override {
+    CloseTies(out);
     std::vector<Frames::Partition> open = frames_.Probe(std::exchange(open_keys_, {}));
     Close(open, out);
     frames_.Emit(out);
@@ -81,14 +135,11 @@ class OrderedOver final : public OrderedOperator {
 
   void Finish(Output& out) override {
     Settle(kFinalWatermark, out);
-    const EncodedRows waiting = frames_.KeysWithWaitingRows();
-    for (size_t begin = 0; begin < waiting.size(); begin += kBatchRows) {
-      EncodedRows keys;
-      for (size_t i = begin; i < std::min(begin + kBatchRows, waiting.size()); ++i) keys.Add(waiting[i]);
-      for (const Frames::Partition& partition : frames_.Probe(keys)) frames_.Advance(partition, RowsToCome::kNone, out);
-      frames_.Emit(out);
-      if (context_.store.IsOverBudget()) context_.store.Shrink();
-    }
+    ExternalSorter waiting(context_.store);
+    frames_.VisitKeysWithWaitingRows([&](std::string_view key) { waiting.Add({}, key); });
+    ForEachPiece(waiting, out, [&](const std::vector<Frames::Partition>& partitions) {
+      for (const Frames::Partition& partition : partitions) frames_.Advance(partition, RowsToCome::kNone, out);
+    });
   }
 
   void SetTimer(Frames::Partition partition) {
@@ -111,7 +162,10 @@ class OrderedOver final : public OrderedOperator {
   const int64_t retention_;  // As in Flink, half as long again as the frame.
   Frames frames_;
   std::optional<TimeQueue> timers_;
-  EncodedRows open_keys_;  // Empty whenever a snapshot can be taken.
+  // The open partitions are in one of these two, by their number. Both are empty whenever a snapshot can be taken.
+  EncodedRows open_keys_;
+  std::optional<ExternalSorter> tied_keys_;
+  int64_t tied_time_ = 0;
 };
 
 }  // namespace
