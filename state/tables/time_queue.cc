@@ -1,7 +1,7 @@
 #include "state/tables/time_queue.h"
 
 #include <algorithm>
-#include <optional>
+#include <queue>
 
 #include "core/data/batch_size.h"
 #include "state/keyed_store.h"
@@ -20,6 +20,18 @@ DueOrder Parse(std::string_view sort_key) {
   const auto time = static_cast<int64_t>(__builtin_bswap64(in.ReadFixed<uint64_t>()) ^ kSignBit);
   return {time, in.rest()};
 }
+
+// A key group that takes part in the merge of TakeDue.
+struct DueGroup {
+  bool has_read_item() const { return taken < read.size(); }
+
+  KeyGroup group = 0;
+  std::vector<TimeQueue::Item> read;
+  size_t taken = 0;
+  size_t portions = 1;  // How many it reads next time.
+};
+
+using NextOfGroup = std::pair<DueOrder, DueGroup*>;
 
 }  // namespace
 
@@ -40,59 +52,81 @@ void TimeQueue::Erase(KeyGroup group, int64_t time, std::string_view key) {
   table_.Erase(PartitionOf(group), SortKey(time, key));
 }
 
-// Each group gives some of its due items. Where one had more to give, the first of those bounds what may be taken.
+// It merges the key groups. A group is read only when its head is next in order, a portion at a time, so a hot group
+// costs the others nothing. The merge ends where it would have to read again and has enough, and puts back the rest.
 std::vector<TimeQueue::Item> TimeQueue::TakeDue(int64_t until) {
   std::vector<Item> items;
   if (until < earliest_) return items;
   store_.Yield();
   const size_t most_items = store_.KeysPerProbe();
-  const auto is_due = [&](const Head& head) { return !head.is_empty && head.time <= until; };
-  const size_t shares = std::clamp<size_t>(std::count_if(heads_.begin(), heads_.end(), is_due), 1, 32);
+  const size_t most_bytes = std::clamp(store_.buffer_bytes() / 2, kBatchBytes, 8 * kBatchBytes);
 
-  std::optional<Head> bound;
+  const auto head_of = [&](const DueGroup& due) -> Head& { return heads_[due.group - first_group_]; };
+  const auto is_due = [&](const Head& head) { return !head.is_empty && head.time <= until; };
+  std::vector<DueGroup> groups;
   for (size_t index = 0; index < heads_.size(); ++index) {
-    Head& head = heads_[index];
-    if (!is_due(head)) continue;
-    const auto group = static_cast<KeyGroup>(first_group_ + index);
-    const size_t last = items.size() + std::max<size_t>(std::min(most_items, kBatchRows) / shares, 1);
-    size_t bytes = 0;
+    if (is_due(heads_[index])) groups.push_back({static_cast<KeyGroup>(first_group_ + index)});
+  }
+  const size_t shares = std::max<size_t>(groups.size(), 1);
+  const size_t portion_items = std::clamp<size_t>(std::min(most_items, 4 * kBatchRows) / shares, 1, kBatchRows);
+  const size_t portion_bytes = most_bytes / 2 / shares;
+
+  size_t read_bytes = 0;
+  const auto read_portion = [&](DueGroup& due) {
+    Head& head = head_of(due);
+    const size_t bytes_limit = read_bytes + due.portions * portion_bytes;
+    due.read.clear();
+    due.taken = 0;
     head.is_empty = true;
-    SortedTable::Partition& partition = PartitionOf(group);
+    SortedTable::Partition& partition = PartitionOf(due.group);
     const std::string_view from = SortKey(head.time, head.key);
     table_.NoteNoneBefore(partition, from);
     table_.Scan(partition, from, [&](std::string_view sort_key, std::string_view value) {
       const auto [time, key] = Parse(sort_key);
-      const bool is_wanted = time <= until && (!bound || DueOrder(time, key) <= DueOrder(bound->time, bound->key));
-      if (is_wanted && items.size() < last && bytes < kBatchBytes / shares) {
-        items.push_back({time, group, std::string(key), std::string(value)});
-        bytes += sort_key.size() + value.size();
-        return true;
+      if (time > until || due.read.size() == due.portions * portion_items || read_bytes >= bytes_limit) {
+        head = {false, time, std::string(key)};
+        return false;
       }
-      head = {false, time, std::string(key)};
-      if (is_wanted) bound = head;
-      return false;
+      due.read.push_back({time, due.group, std::string(key), std::string(value)});
+      read_bytes += sort_key.size() + value.size();
+      return true;
     });
+    due.portions *= 2;
+  };
+
+  std::priority_queue<NextOfGroup, std::vector<NextOfGroup>, std::greater<>> next;
+  const auto enqueue = [&](DueGroup& due) {
+    if (due.has_read_item()) {
+      next.emplace(DueOrderOf(due.read[due.taken]), &due);
+    } else if (const Head& head = head_of(due); is_due(head)) {
+      next.emplace(DueOrder(head.time, head.key), &due);
+    }
+  };
+  for (DueGroup& due : groups) enqueue(due);
+  while (!next.empty() && items.size() < most_items) {
+    DueGroup& due = *next.top().second;
+    next.pop();
+    if (due.has_read_item()) {
+      items.push_back(std::move(due.read[due.taken++]));
+    } else if (items.empty() || (items.size() < kBatchRows && read_bytes < most_bytes)) {
+      read_portion(due);
+    } else {
+      break;
+    }
+    enqueue(due);
   }
 
-  std::erase_if(items, [&](const Item& item) {
-    if (!bound || DueOrderOf(item) <= DueOrder(bound->time, bound->key)) return false;
-    PutBack(item);
-    return true;
-  });
-  std::sort(items.begin(), items.end(), [](const Item& a, const Item& b) { return DueOrderOf(a) < DueOrderOf(b); });
-  for (; items.size() > most_items; items.pop_back()) PutBack(items.back());
+  for (const DueGroup& due : groups) {
+    if (due.has_read_item()) PutBack(due.read[due.taken]);
+  }
   for (const Item& item : items) Erase(item.group, item.time, item.key);
-
   earliest_ = INT64_MAX;
   for (const Head& head : heads_) earliest_ = head.is_empty ? earliest_ : std::min(earliest_, head.time);
   return items;
 }
 
-// The item is still in the table, so its group's next scan has only to begin no later than at it.
-void TimeQueue::PutBack(const Item& item) {
-  Head& head = heads_[item.group - first_group_];
-  if (head.is_empty || DueOrderOf(item) < DueOrder(head.time, head.key)) head = {false, item.time, item.key};
-}
+// The item is the first that is left of its group. It is still in the table, so the next scan has only to begin at it.
+void TimeQueue::PutBack(const Item& item) { heads_[item.group - first_group_] = {false, item.time, item.key}; }
 
 SortedTable::Partition& TimeQueue::PartitionOf(KeyGroup group) {
   return table_.Find({reinterpret_cast<const char*>(&group), sizeof(group)}, group);
