@@ -139,6 +139,8 @@ void EntryTable::ScanDatabase(const std::function<void(std::span<Entry* const>)>
 }
 
 void EntryTable::PrepareFlush() {
+  // MarkChanged has counted each entry as large as it was before its change, which for a new one is next to nothing.
+  if (map_.size() > 0) changed_bytes_ = std::max(changed_bytes_, changes_.size() * (map_.bytes() / map_.size()));
   pages_.WriteChanges();
   pages_.DropUnused();
 }
