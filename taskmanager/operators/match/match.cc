@@ -102,10 +102,7 @@ class Match final : public OrderedOperator {
       if (round == rounds.size()) rounds.emplace_back();
       rounds[round].push_back(row);
     }
-    for (const std::vector<uint32_t>& rows : rounds) {
-      Step(batch, rows);
-      context_.store.NoteProgress();
-    }
+    for (const std::vector<uint32_t>& rows : rounds) Step(batch, rows);
     for (const uint32_t row : rounds[0]) Store(*entries_[row]);
     EmitMatches(out);
   }

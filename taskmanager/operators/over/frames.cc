@@ -172,12 +172,12 @@ void Frames::Emit(Output& out) {
   }
 }
 
-void Frames::VisitKeysWithWaitingRows(absl::FunctionRef<void(std::string_view)> visit) {
+void Frames::ListWaiting(ExternalSorter& keys) {
   if (rows_ahead_ == 0 && !waits_for_end_) return;
   states_.Scan([&](std::span<Entry* const> entries) {
     for (Entry* entry : entries) {
       const auto& state = entry->As<FrameState>();
-      if (state.emitted < state.rows.end()) visit(entry->key());
+      if (state.emitted < state.rows.end()) keys.Add(entry->key(), {});
     }
   });
 }

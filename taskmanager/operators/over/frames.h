@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "state/external_sorter.h"
 #include "state/tables/entry_table.h"
 #include "state/tables/object_codec.h"
 #include "taskmanager/operators/ordered/row_log.h"
@@ -56,7 +57,8 @@ class Frames {
   void Forget(Partition partition, Output& out);
   void Emit(Output& out);
 
-  void VisitKeysWithWaitingRows(absl::FunctionRef<void(std::string_view key)> visit);
+  // Adds the keys of the partitions that have rows which are not emitted.
+  void ListWaiting(ExternalSorter& keys);
 
  private:
   bool IsReady(const FrameState& state, RowsToCome to_come);

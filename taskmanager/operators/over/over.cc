@@ -67,7 +67,7 @@ class OrderedOver final : public OrderedOperator {
     }
     for (const Frames::Partition& partition : open) {
       if (tied_keys_) {
-        tied_keys_->Add({}, partition.entry->key());
+        tied_keys_->Add(partition.entry->key(), {});
       } else {
         open_keys_.Add(partition.entry->key());
       }
@@ -80,7 +80,7 @@ class OrderedOver final : public OrderedOperator {
     tied_keys_.reset();
   }
 
-  // Takes the partitions whose keys are the values of `keys`, as many at a time as memory holds. It may evict.
+  // Takes the partitions with these keys, as many at a time as memory holds. It may evict.
   void ForEachPiece(ExternalSorter& keys, Output& out, absl::FunctionRef<void(std::vector<Frames::Partition>&)> take) {
     EncodedRows piece;
     size_t most_keys = std::min(context_.store.KeysPerProbe(), kBatchRows);
@@ -92,7 +92,7 @@ class OrderedOver final : public OrderedOperator {
       context_.store.Yield();
       most_keys = std::min(context_.store.KeysPerProbe(), kBatchRows);
     };
-    keys.Drain([&](std::string_view, std::string_view key) {
+    keys.Drain([&](std::string_view key, std::string_view) {
       piece.Add(key);
       if (piece.size() == most_keys) take_piece();
     });
@@ -136,7 +136,7 @@ class OrderedOver final : public OrderedOperator {
   void Finish(Output& out) override {
     Settle(kFinalWatermark, out);
     ExternalSorter waiting(context_.store);
-    frames_.VisitKeysWithWaitingRows([&](std::string_view key) { waiting.Add({}, key); });
+    frames_.ListWaiting(waiting);
     ForEachPiece(waiting, out, [&](const std::vector<Frames::Partition>& partitions) {
       for (const Frames::Partition& partition : partitions) frames_.Advance(partition, RowsToCome::kNone, out);
     });

@@ -74,6 +74,7 @@ class SessionAggregate final : public WindowAggregate {
         sessions_(context.store, context.store.TakeSpec(pb::TABLE_SESSIONS), codec_) {}
 
  private:
+  // A session that has outlived its timer.
   struct GrownSession {
     KeyedPartition place;
     Bounds times;
@@ -154,8 +155,8 @@ class SessionAggregate final : public WindowAggregate {
         sessions_.Put(*entry);
       }
     }
-    // Compacting may evict the entries, so it comes last.
-    for (const GrownSession& session : grown) CompactScattered(session.place, session.times, session.has_aged);
+    // A compaction may evict the entries.
+    for (const auto& [place, times, has_aged] : grown) CompactScattered(place, times, has_aged);
   }
 
   const int64_t gap_;
