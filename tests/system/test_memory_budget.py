@@ -5,22 +5,23 @@ import json
 
 import pytest
 
-from devkit.memory import refusal_within, result_within
+from devkit.memory import FULL_SIZE, refusal_within, result_within
 from devkit.tables import file_options, table
 
 BUDGET_MIB = 64
 WIDTH = 16_384
-ROWS = 5 * BUDGET_MIB * 2**20 // WIDTH
+STATE_MIB = 5 * BUDGET_MIB if FULL_SIZE else 80
+ROWS = STATE_MIB * 2**20 // WIDTH
 HALF = ROWS // 2
 BATCH = "SET 'execution.runtime-mode' = 'batch';"
 MINI_BATCH = """SET 'table.exec.mini-batch.enabled' = 'true'; SET 'table.exec.mini-batch.size' = '100000';
     SET 'table.exec.mini-batch.allow-latency' = '1 h';"""
 
 
-def events(name, rows, width=WIDTH):
+def events(name, rows, width=WIDTH, millis="n * 10"):
     """The even rows share the key 0. The watermark lags by a day, and so jumps over all rows when the input ends."""
     columns = f"""n BIGINT, k AS IF(n % 2 = 0, 0, n), pad AS REPEAT(LPAD(CAST(n AS STRING), 8, '0'), {width // 8}),
-        ts AS TO_TIMESTAMP_LTZ(n * 10, 3), WATERMARK FOR ts AS ts - INTERVAL '1' DAY"""
+        ts AS TO_TIMESTAMP_LTZ({millis}, 3), WATERMARK FOR ts AS ts - INTERVAL '1' DAY"""
     sequence = {"fields.n.kind": "sequence", "fields.n.start": 1, "fields.n.end": rows}
     return table(name, columns, {"connector": "datagen", "rows-per-second": 10**9}, sequence)
 
@@ -104,6 +105,13 @@ OPERATORS = {
         "SELECT MAX(pad) OVER (PARTITION BY k ORDER BY ts ROWS BETWEEN 1 PRECEDING AND CURRENT ROW) AS pad FROM wide",
         ROWS,
     ),
+    "over with ties": (
+        events("tied", ROWS, millis="0"),
+        "SELECT MAX(pad) OVER (PARTITION BY n ORDER BY ts) AS pad FROM tied",
+        ROWS,
+    ),
+    "lead": ("", "SELECT LEAD(pad, 1, pad) OVER (PARTITION BY n ORDER BY ts) AS pad FROM wide", ROWS),
+    "over in no time order": ("", "SELECT LAG(pad, 1, pad) OVER (PARTITION BY k ORDER BY n) AS pad FROM wide", ROWS),
     "pattern": (
         "",
         """SELECT pad FROM wide MATCH_RECOGNIZE (PARTITION BY k ORDER BY ts MEASURES A.pad AS pad
@@ -115,7 +123,7 @@ OPERATORS = {
 
 
 @pytest.mark.parametrize("operator", OPERATORS)
-def test_state_of_five_times_the_budget(operator):
+def test_state_that_is_larger_than_the_budget(operator):
     before, query, rows = OPERATORS[operator]
     tables = events("wide", ROWS) + events("narrow", ROWS, width=8) + events("few", 2, width=8)
     assert result_within(BUDGET_MIB, tables + before + totals(query)) == [rows, rows * WIDTH]
@@ -130,9 +138,10 @@ def test_state_of_five_times_the_budget(operator):
     ],
     ids=["sessions", "interval join"],
 )
-def test_600_000_timers_fire_at_once(query):
-    script = MINI_BATCH + events("many", 600_000, width=8) + events("few", 2, width=8) + totals(query)
-    assert result_within(128, script) == [600_000, 600_000 * 8]
+def test_many_timers_fire_at_once(query):
+    rows, budget_mib = (600_000, 128) if FULL_SIZE else (60_000, 40)
+    script = MINI_BATCH + events("many", rows, width=8) + events("few", 2, width=8) + totals(query)
+    assert result_within(budget_mib, script) == [rows, rows * 8]
 
 
 @pytest.mark.parametrize(

@@ -1,64 +1,70 @@
-"""Runs a script under a hard cap on its memory."""
+"""Runs a script under a hard cap on its memory.
+
+The cap is on anonymous memory, which is what a container's limit kills a process for. Resident memory also has the pages
+of the program's files, some 40 MiB, which the kernel shares between processes and drops when memory is short.
+"""
 
 import os
+import re
 import subprocess
-import sys
+import tempfile
+import time
 from dataclasses import dataclass
+from pathlib import Path
 
 from devkit.paths import MILLRACE
 
 MARGIN = 1.2
-
-# A process's peak counts that of the process which started it, so a small one stands between the test and the engine.
-# The kernel's cap is on what is mapped, so stacks must be small, and the allocator must unmap what it frees.
-LAUNCHER = """
-import os, resource, sys
-resource.setrlimit(resource.RLIMIT_STACK, (1 << 20,) * 2)
-resource.setrlimit(resource.RLIMIT_DATA, (int(sys.argv[1]),) * 2)
-resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-_, status, usage = os.wait4(os.posix_spawn(sys.argv[2], sys.argv[2:], os.environ), 0)
-print(usage.ru_maxrss, file=sys.stderr)
-sys.exit(os.waitstatus_to_exitcode(status))
-"""
+# With this set, the tests run every case at the size that docs/performance.md states, which takes minutes.
+FULL_SIZE = "FULL_SIZE" in os.environ
+SECONDS_BETWEEN_SAMPLES = 0.02
+TIMEOUT_SECONDS = 900
 
 
 @dataclass
-class CappedRun:
-    status: int
-    last_row: list[str]  # Without its kind.
-    errors: str
-    peak_mib: float
+class Peaks:
+    """In MiB. The kernel records the peak of resident memory, so a spike between two samples counts too."""
+
+    resident: float = 0
+    files: float = 0
+
+    @property
+    def anonymous(self) -> float:
+        return self.resident - self.files
+
+    def sample(self, pid: int) -> None:
+        sizes = dict(re.findall(r"(VmHWM|RssFile):\s+(\d+)", Path(f"/proc/{pid}/status").read_text()))
+        self.resident = max(self.resident, int(sizes.get("VmHWM", 0)) / 1024)
+        self.files = max(self.files, int(sizes.get("RssFile", 0)) / 1024)
 
 
-def run_capped(script: str, budget_mib: int, cap_mib: float | None = None) -> CappedRun:
-    """The cap is by default the budget and its margin."""
-    cap = int((cap_mib or budget_mib * MARGIN) * 2**20)
+def run_capped(budget_mib: int, script: str, status: int) -> str:
+    """The output of a script that must end with that status. It is killed if it passes the budget and its margin."""
     settings = [f"-Dmillrace.memory.budget={budget_mib} mb", "-Dparallelism.default=1", "-Dtable.local-time-zone=UTC"]
-    engine = [str(MILLRACE), "run", "-o", "csv", *settings, "-e", script]
-    done = subprocess.run(
-        [sys.executable, "-S", "-c", LAUNCHER, str(cap), *engine],
-        env=os.environ | {"MALLOC_CONF": "retain:false"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        timeout=120,
-    )
-    errors, _, peak_kib = done.stderr.rstrip("\n").rpartition("\n")
-    last_line = done.stdout.rstrip("\n").rpartition("\n")[2]
-    return CappedRun(done.returncode, last_line.split(",")[1:], errors, int(peak_kib) / 1024)
+    command = [str(MILLRACE), "run", "-o", "csv", *settings, "-e", script]
+    deadline = time.monotonic() + TIMEOUT_SECONDS
+    peaks = Peaks()
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=output, stderr=errors) as process:
+            while process.poll() is None:
+                peaks.sample(process.pid)
+                if peaks.anonymous > budget_mib * MARGIN or time.monotonic() > deadline:
+                    process.kill()
+                time.sleep(SECONDS_BETWEEN_SAMPLES)
+        output.seek(0)
+        errors.seek(0)
+        report = f"budget {budget_mib} MiB, anonymous {peaks.anonymous:.0f} MiB, resident {peaks.resident:.0f} MiB"
+        print(report)
+        if process.returncode != status or peaks.anonymous > budget_mib * MARGIN:
+            raise RuntimeError(f"exit status {process.returncode}, {report}: {errors.read()}")
+        return (output if status == 0 else errors).read()
 
 
 def result_within(budget_mib: int, script: str) -> list[int]:
-    """The last row of a script that must succeed within the budget and its margin. Its columns must be integers."""
-    run = run_capped(script, budget_mib)
-    if run.status != 0 or run.peak_mib > budget_mib * MARGIN:
-        raise RuntimeError(f"exit status {run.status}, at a peak of {run.peak_mib:.0f} MiB: {run.errors}")
-    return [int(value) for value in run.last_row]
+    """The last row of a script that must succeed, without its kind. Its columns must be integers."""
+    return [int(value) for value in run_capped(budget_mib, script, 0).splitlines()[-1].split(",")[1:]]
 
 
 def refusal_within(budget_mib: int, script: str) -> str:
-    """The message of a script that must fail within the budget and its margin."""
-    run = run_capped(script, budget_mib)
-    if run.status != 1 or run.peak_mib > budget_mib * MARGIN:
-        raise RuntimeError(f"exit status {run.status}, at a peak of {run.peak_mib:.0f} MiB: {run.errors}")
-    return run.errors
+    """The message of a script that must fail."""
+    return run_capped(budget_mib, script, 1)

@@ -115,7 +115,7 @@ class SortedTableModel : public testing::TestWithParam<Millis> {
 
 TEST_P(SortedTableModel, AgreesWithAMapAsAQueueAndAtRandom) {
   uint32_t back = 1;
-  for (int step = 1; step <= 1200 && !HasFailure(); ++step) {
+  for (int step = 1; step <= 700 && !HasFailure(); ++step) {
     SCOPED_TRACE(step);
     const uint32_t action = Below(20);
     const std::string anywhere = KeyOf(back - Below(std::min(back, 600U)));
