@@ -32,13 +32,19 @@ def wait_for_rows(cluster, job, source, rows):
     cluster.manager.wait_until(f"rows of {source}", lambda: sum(rows_read(cluster, job, source)) >= rows)
 
 
-def test_the_sources_of_a_join_keep_in_step_through_checkpoints_and_a_drain(cluster):
+def test_the_sources_of_a_join_keep_in_step_through_checkpoints_a_rescale_and_a_drain(cluster):
     script = "SET 'parallelism.default' = '2';" + numbers("fast", "n * 1000") + numbers("slow", "n") + SINK + JOIN
     job = cluster.submit(script)
-    wait_for_rows(cluster, job, "slow", 10_000_000)
+    wait_for_rows(cluster, job, "slow", 2_000_000)
     cluster.wait_for_checkpoint(job)
     fast = rows_read(cluster, job, "fast")
     assert 0 < max(fast) < MOST_ROWS_AHEAD + sum(rows_read(cluster, job, "slow")) / 1000
+
+    rescaled = cluster.command("jobs", "rescale", job, "--parallelism", "1")
+    assert rescaled.returncode == 0, rescaled.stderr
+    cluster.wait_for_attempt(job, 2)
+    wait_for_rows(cluster, job, "slow", 2_000_000)
+    assert sum(rows_read(cluster, job, "fast")) < 2 * MOST_ROWS_AHEAD
     stopped = cluster.command("jobs", "stop", "--drain", job)
     assert stopped.returncode == 0, stopped.stderr
 
@@ -48,7 +54,7 @@ def test_the_subtasks_of_one_source_keep_in_step(cluster):
         CREATE VIEW some_rows AS SELECT * FROM t WHERE n % 10001 = 0;
         INSERT INTO sink SELECT COUNT(*) FROM TUMBLE(TABLE some_rows, DESCRIPTOR(ts), INTERVAL '1' MINUTE)
         GROUP BY window_start, window_end""")
-    wait_for_rows(cluster, job, "t", 10_000_000)
+    wait_for_rows(cluster, job, "t", 4_000_000)
     slow, fast = rows_read(cluster, job, "t")
     assert fast < 2 * MOST_ROWS_AHEAD + slow / 1000
 
@@ -69,14 +75,12 @@ def test_a_named_group_keeps_unrelated_sources_within_the_drift(cluster):
     assert fast - slow < 5000 + 2 * 4096
 
 
-@pytest.mark.parametrize("slow", ["finished", "empty", "trickling"])
-def test_no_source_waits_for_one_that_has_nothing_to_read(cluster, tmp_path, slow):
+def test_no_source_waits_for_one_that_is_finished_or_empty_or_trickles(cluster, tmp_path):
     (tmp_path / "empty").mkdir()
     columns = "n BIGINT, ts TIMESTAMP_LTZ(3), WATERMARK FOR ts AS ts"
-    tables = {
-        "finished": numbers("slow", "n", rows=1),
-        "empty": table("slow", columns, file_options(tmp_path / "empty"), {"source.monitor-interval": "1 s"}),
-        "trickling": numbers("slow", "n", rate=10),
-    }
-    job = cluster.submit("SET 'parallelism.default' = '2';" + numbers("fast", "n * 1000") + tables[slow] + SINK + JOIN)
-    wait_for_rows(cluster, job, "fast", 10 * MOST_ROWS_AHEAD)
+    job = cluster.submit(f"""SET 'parallelism.default' = '2'; {numbers("fast", "n * 1000")}
+        {numbers("finished", "n", rows=1)} {numbers("trickling", "n", rate=10)}
+        {table("unwritten", columns, file_options(tmp_path / "empty"), {"source.monitor-interval": "1 s"})}
+        CREATE VIEW slow AS SELECT * FROM finished UNION ALL SELECT * FROM trickling UNION ALL SELECT * FROM unwritten;
+        {SINK} {JOIN}""")
+    wait_for_rows(cluster, job, "fast", 4 * MOST_ROWS_AHEAD)

@@ -115,7 +115,7 @@ OPERATORS = {
     "pattern": (
         "",
         """SELECT pad FROM wide MATCH_RECOGNIZE (PARTITION BY k ORDER BY ts MEASURES A.pad AS pad
-        PATTERN (A B) WITHIN INTERVAL '1' HOUR DEFINE B AS B.n > A.n)""",
+        AFTER MATCH SKIP PAST LAST ROW PATTERN (A B) WITHIN INTERVAL '1' HOUR DEFINE B AS B.n > A.n)""",
         HALF // 2,
     ),
     "sort": (BATCH, f"SELECT pad FROM wide ORDER BY k, n DESC LIMIT {ROWS} OFFSET 1", ROWS - 1),
