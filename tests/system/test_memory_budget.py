@@ -1,4 +1,7 @@
-"""Every kind of operator, and input that expands, stays within the memory budget and a fifth, under a hard cap."""
+"""Every kind of operator, and input that expands, stays within the memory budget and a fifth, under a hard cap.
+
+With FULL_SIZE, each operator has state of five times the budget. Otherwise a few have a little more than the cap.
+"""
 
 import gzip
 import json
@@ -120,9 +123,22 @@ OPERATORS = {
     ),
     "sort": (BATCH, f"SELECT pad FROM wide ORDER BY k, n DESC LIMIT {ROWS} OFFSET 1", ROWS - 1),
 }
+# One for each way in which state is kept and read back.
+SOME_OPERATORS = [
+    "aggregate",
+    "distinct aggregate",
+    "join",
+    "interval join",
+    "temporal join",
+    "tumble in one key group",
+    "sessions",
+    "window top-n",
+    "over with ties",
+    "sort",
+]
 
 
-@pytest.mark.parametrize("operator", OPERATORS)
+@pytest.mark.parametrize("operator", OPERATORS if FULL_SIZE else SOME_OPERATORS)
 def test_state_that_is_larger_than_the_budget(operator):
     before, query, rows = OPERATORS[operator]
     tables = events("wide", ROWS) + events("narrow", ROWS, width=8) + events("few", 2, width=8)
@@ -139,7 +155,7 @@ def test_state_that_is_larger_than_the_budget(operator):
     ids=["sessions", "interval join"],
 )
 def test_many_timers_fire_at_once(query):
-    rows, budget_mib = (600_000, 128) if FULL_SIZE else (60_000, 40)
+    rows, budget_mib = (600_000, 128) if FULL_SIZE else (30_000, 32)
     script = MINI_BATCH + events("many", rows, width=8) + events("few", 2, width=8) + totals(query)
     assert result_within(budget_mib, script) == [rows, rows * 8]
 
