@@ -2,31 +2,28 @@
 
 namespace millrace {
 
-Partitioner::Partitioner(Mode mode, std::vector<ChannelSender*> channels, std::vector<uint32_t> key_columns,
-                         KeyGroups key_groups, std::optional<uint32_t> broadcast_mark)
+Partitioner::Partitioner(Mode mode, ChannelSender& sender, std::vector<uint32_t> key_columns, KeyGroups key_groups,
+                         std::optional<uint32_t> broadcast_mark)
     : mode_(mode),
-      channels_(std::move(channels)),
+      sender_(&sender),
       key_columns_(std::move(key_columns)),
       key_groups_(key_groups),
       broadcast_mark_(broadcast_mark),
-      rows_for_(channels_.size()) {
+      rows_for_(sender.channel_count()) {
   for (uint32_t group = 0; group < key_groups.count(); ++group) {
-    owners_.push_back(key_groups.Owner(group, channels_.size()));
+    owners_.push_back(key_groups.Owner(group, sender.channel_count()));
   }
 }
 
 void Partitioner::Send(const ChangeBatch& batch) {
-  if (mode_ == Mode::kBroadcast || channels_.size() == 1) {
-    SendToAll({.batch = batch});
+  const size_t channels = sender_->channel_count();
+  if (mode_ == Mode::kBroadcast || channels == 1) {
+    for (size_t channel = 0; channel < channels; ++channel) sender_->Send(channel, batch);
   } else if (mode_ == Mode::kInTurn) {
-    channels_[turn_++ % channels_.size()]->Send({.batch = batch});
+    sender_->Send(turn_++ % channels, batch);
   } else {
     SendByKey(batch);
   }
-}
-
-void Partitioner::SendToAll(const Element& element) {
-  for (ChannelSender* channel : channels_) channel->Send(element);
 }
 
 void Partitioner::SendByKey(const ChangeBatch& batch) {
@@ -39,9 +36,9 @@ void Partitioner::SendByKey(const ChangeBatch& batch) {
       rows_for_[owners_[key_groups_.OfHash(HashBytes(keys_[row]))]].push_back(row);
     }
   }
-  for (size_t owner = 0; owner < channels_.size(); ++owner) {
+  for (size_t owner = 0; owner < rows_for_.size(); ++owner) {
     const std::vector<uint32_t>& rows = rows_for_[owner];
-    if (!rows.empty()) channels_[owner]->Send({.batch = rows.size() == batch.rows ? batch : batch.Gather(rows)});
+    if (!rows.empty()) sender_->Send(owner, rows.size() == batch.rows ? batch : batch.Gather(rows));
   }
 }
 

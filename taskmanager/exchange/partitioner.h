@@ -14,19 +14,20 @@ class Partitioner {
  public:
   enum class Mode : uint8_t { kHash, kInTurn, kBroadcast };
 
-  // For kHash, `channels` has one for each subtask, in order. A row goes to them all if it is true in the BOOLEAN
+  // For kHash, `sender` has a channel for each subtask, in order. A row goes to them all if it is true in the BOOLEAN
   // column `broadcast_mark`.
-  Partitioner(Mode mode, std::vector<ChannelSender*> channels, std::vector<uint32_t> key_columns, KeyGroups key_groups,
+  Partitioner(Mode mode, ChannelSender& sender, std::vector<uint32_t> key_columns, KeyGroups key_groups,
               std::optional<uint32_t> broadcast_mark);
 
   void Send(const ChangeBatch& batch);
-  void SendToAll(const Element& element);
+  // For anything but a batch.
+  void SendToAll(const Element& element) { sender_->SendToAll(element); }
 
  private:
   void SendByKey(const ChangeBatch& batch);
 
   Mode mode_;
-  std::vector<ChannelSender*> channels_;
+  ChannelSender* sender_;
   std::vector<uint32_t> key_columns_;
   KeyGroups key_groups_;
   std::optional<uint32_t> broadcast_mark_;

@@ -1,5 +1,6 @@
 #include "taskmanager/exchange/shuffle.h"
 
+#include "core/check.h"
 #include "proto/exchange.pb.h"
 
 namespace millrace {
@@ -12,62 +13,25 @@ constexpr size_t kBatchOverhead = 512;
 // A narrow row is no quicker to work through, so a queue must not hold many more of them.
 constexpr size_t kLeastRowCost = 64;
 
+void SetControlElement(const Element& element, pb::Frame& frame) {
+  CHECK(element.kind != Element::Kind::kBatch, "a batch is sent without credit");
+  if (element.kind == Element::Kind::kWatermark) frame.set_watermark(element.watermark.millis());
+  if (element.kind == Element::Kind::kIdle) frame.set_idle(true);
+  if (element.kind == Element::Kind::kBarrier) frame.set_barrier(element.checkpoint.number());
+  if (element.kind == Element::Kind::kEnd) frame.set_end(true);
+  frame.set_closes_output(element.closes_output);
+}
+
 }  // namespace
 
-struct Shuffle::Channel final : ChannelSender {
-  void Send(Element element) override {
-    if (element.kind != Element::Kind::kBatch) {
-      Deliver(std::move(element));
-      return;
-    }
-    const size_t rows = element.batch.rows;
-    const size_t bytes = element.batch.ByteSize();
-    const size_t pieces = remote == nullptr ? 1 : std::min(rows, bytes / kFrameBytes + 1);
-    for (size_t piece = 0; piece < pieces; ++piece) {
-      const size_t cost = std::max(bytes, rows * kLeastRowCost) / pieces + kBatchOverhead;
-      credits.Take(cost);
-      Deliver({.batch = element.batch.Slice(rows * piece / pieces, rows * (piece + 1) / pieces), .cost = cost});
-    }
-  }
-
-  void Deliver(Element element) {
-    if (remote == nullptr) {
-      inbox->Add(place_in_inbox, std::move(element));
-      return;
-    }
-    pb::Frame frame;
-    frame.set_channel(id);
-    switch (element.kind) {
-      case Element::Kind::kBatch:
-        bytes.Clear();
-        SerializeBatch(element.batch, bytes);
-        frame.set_batch(bytes.data(), bytes.size());
-        frame.set_cost(element.cost);
-        break;
-      case Element::Kind::kWatermark:
-        frame.set_watermark(element.watermark.millis());
-        break;
-      case Element::Kind::kIdle:
-        frame.set_idle(true);
-        break;
-      case Element::Kind::kBarrier:
-        frame.set_barrier(element.checkpoint.number());
-        frame.set_closes_output(element.closes_output);
-        break;
-      case Element::Kind::kEnd:
-        frame.set_end(true);
-        break;
-    }
-    remote->Send(frame);
-  }
-
+struct Shuffle::Channel {
   void ReturnCredit(size_t amount) {
     if (remote == nullptr) {
       credits.Give(amount);
       return;
     }
     pb::Frame frame;
-    frame.set_channel(id);
+    frame.add_channels(id);
     frame.set_credit(amount);
     remote->Send(frame);
   }
@@ -75,10 +39,61 @@ struct Shuffle::Channel final : ChannelSender {
   uint64_t id = 0;
   Network::Stream* remote = nullptr;  // To the other end, if that is in another process.
   Credits credits{kFirstCreditBytes};
-  Buffer bytes;
   Inbox* inbox = nullptr;
   size_t place_in_inbox = 0;
   std::vector<Type> types;
+};
+
+class Shuffle::Sender final : public ChannelSender {
+ public:
+  explicit Sender(std::vector<Channel*> channels) : channels_(std::move(channels)) {
+    for (const Channel* channel : channels_) {
+      if (channel->remote != nullptr) control_frames_[channel->remote].add_channels(channel->id);
+    }
+  }
+
+  size_t channel_count() const override { return channels_.size(); }
+
+  void Send(size_t place, const ChangeBatch& batch) override {
+    Channel& channel = *channels_[place];
+    const size_t rows = batch.rows;
+    const size_t bytes = batch.ByteSize();
+    const size_t pieces = channel.remote == nullptr ? 1 : std::min(rows, bytes / kFrameBytes + 1);
+    for (size_t piece = 0; piece < pieces; ++piece) {
+      const size_t cost = std::max(bytes, rows * kLeastRowCost) / pieces + kBatchOverhead;
+      channel.credits.Take(cost);
+      Deliver(channel, batch.Slice(rows * piece / pieces, rows * (piece + 1) / pieces), cost);
+    }
+  }
+
+  void SendToAll(const Element& element) override {
+    for (Channel* channel : channels_) {
+      if (channel->remote == nullptr) channel->inbox->Add(channel->place_in_inbox, element);
+    }
+    for (auto& [stream, frame] : control_frames_) {
+      SetControlElement(element, frame);
+      stream->Send(frame);
+    }
+  }
+
+ private:
+  void Deliver(Channel& channel, ChangeBatch batch, size_t cost) {
+    if (channel.remote == nullptr) {
+      channel.inbox->Add(channel.place_in_inbox, {.batch = std::move(batch), .cost = cost});
+      return;
+    }
+    serialized_.Clear();
+    SerializeBatch(batch, serialized_);
+    pb::Frame frame;
+    frame.add_channels(channel.id);
+    frame.set_batch(serialized_.data(), serialized_.size());
+    frame.set_cost(cost);
+    channel.remote->Send(frame);
+  }
+
+  const std::vector<Channel*> channels_;
+  std::map<Network::Stream*, pb::Frame> control_frames_;  // Each names the channels of its stream.
+  Buffer serialized_;
 };
 
 Shuffle::Shuffle(AttemptId attempt, std::vector<std::string> slot_addresses, Network* network)
@@ -113,7 +128,11 @@ size_t Shuffle::OpenReceiver(ChannelId id, std::vector<Type> types, Inbox& inbox
   return channel.place_in_inbox;
 }
 
-ChannelSender& Shuffle::OpenSender(ChannelId id) { return Open(id); }
+ChannelSender& Shuffle::OpenSender(std::span<const ChannelId> ids) {
+  std::vector<Channel*> channels;
+  for (const ChannelId id : ids) channels.push_back(&Open(id));
+  return *senders_.emplace_back(std::make_unique<Sender>(std::move(channels)));
+}
 
 void Shuffle::Start(std::function<void(const Error&)> on_broken) {
   if (streams_.empty()) return;
@@ -126,7 +145,11 @@ void Shuffle::Abort() {
 }
 
 void Shuffle::Receive(const pb::Frame& frame) {
-  const auto found = channels_.find(frame.channel());
+  for (const uint64_t channel_id : frame.channels()) Receive(frame, channel_id);
+}
+
+void Shuffle::Receive(const pb::Frame& frame, uint64_t channel_id) {
+  const auto found = channels_.find(channel_id);
   if (found == channels_.end() || frame.has_credit() == (found->second->inbox != nullptr)) {
     throw Error(Fault::kTransient, "another task manager sent a frame for a channel that does not end here");
   }

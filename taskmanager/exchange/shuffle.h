@@ -3,6 +3,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -12,12 +13,17 @@
 
 namespace millrace {
 
-// The sending end of a channel. Used by the producer's thread.
+// The sending ends of the channels from one subtask to the subtasks of one node. Used by the producer's thread.
 class ChannelSender {
  public:
   virtual ~ChannelSender() = default;
-  // A batch waits for credit. Nothing else does, so a barrier reaches every channel at once.
-  virtual void Send(Element element) = 0;
+
+  virtual size_t channel_count() const = 0;
+  // Waits for credit.
+  virtual void Send(size_t channel, const ChangeBatch& batch) = 0;
+  // For anything but a batch. It needs no credit, so a barrier reaches every channel at once. The channels to one task
+  // manager share a frame, since a frame costs far more than a channel does.
+  virtual void SendToAll(const Element& element) = 0;
 };
 
 // The channels of one attempt that begin or end in this process. Inside the process a batch goes by pointer, and
@@ -33,7 +39,7 @@ class Shuffle {
   // Returns the channel's number in the inbox, which must outlive the shuffle.
   size_t OpenReceiver(ChannelId channel, std::vector<Type> types, Inbox& inbox);
   // The sender lives as long as the shuffle.
-  ChannelSender& OpenSender(ChannelId channel);
+  ChannelSender& OpenSender(std::span<const ChannelId> channels);
 
   // Begins to take frames from other processes.
   void Start(std::function<void(const Error&)> on_broken);
@@ -42,16 +48,19 @@ class Shuffle {
 
  private:
   struct Channel;
+  class Sender;
 
   Channel& Open(ChannelId id);
   Network::Stream* StreamTo(uint32_t slot);
   void Receive(const pb::Frame& frame);
+  void Receive(const pb::Frame& frame, uint64_t channel_id);
 
   AttemptId attempt_;
   std::vector<std::string> slot_addresses_;
   Network* network_;
   std::map<std::string, std::unique_ptr<Network::Stream>> streams_;
   std::map<uint64_t, std::unique_ptr<Channel>> channels_;
+  std::vector<std::unique_ptr<ChannelSender>> senders_;
 };
 
 }  // namespace millrace

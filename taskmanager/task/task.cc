@@ -84,11 +84,11 @@ void Task::ConnectExchanges(Shuffle& shuffle) {
     for (uint16_t i = 0; i < consumer.inputs_size(); ++i) {
       const pb::Input& input = consumer.inputs(i);
       if (input.exchange() == pb::Input::LOCAL || !nodes_.contains(input.node())) continue;
-      std::vector<ChannelSender*> channels;
+      std::vector<ChannelId> channels;
       for (const uint16_t peer : Peers(input, subtask_, attempt_.ParallelismOf(consumer))) {
-        channels.push_back(&shuffle.OpenSender({index, i, static_cast<uint16_t>(subtask_), peer}));
+        channels.push_back({index, i, static_cast<uint16_t>(subtask_), peer});
       }
-      nodes_[input.node()]->output().AddExchange({ModeOf(input), std::move(channels), FromProto(input.keys()),
+      nodes_[input.node()]->output().AddExchange({ModeOf(input), shuffle.OpenSender(channels), FromProto(input.keys()),
                                                   attempt_.key_groups, BroadcastMarkOf(consumer)});
     }
   }
