@@ -12,13 +12,6 @@ namespace {
 constexpr RecordFormat kManifestFormat{"MILLCKPT", 3, "checkpoint manifest"};
 constexpr size_t kManifestsRemovedAtOnce = 8;
 
-std::optional<pb::Manifest> ReadIfIntact(FileSystem& storage, const std::string& path) try {
-  return ReadManifest(storage, path);
-} catch (const Error& error) {
-  if (error.fault() == Fault::kTransient) throw;
-  return std::nullopt;
-}
-
 }  // namespace
 
 pb::Manifest ReadManifest(FileSystem& storage, const std::string& path) {
@@ -47,7 +40,8 @@ bool ManifestLog::Publish(const pb::Manifest& manifest) {
 }
 
 // A checkpoint gets another manifest with each attempt that starts from it, and only its last one is kept. Manifests go
-// before files, so that each one that is left can be restored.
+// before files, so that each one that is left can be restored. While a retained manifest cannot be read, nothing is
+// deleted, since any file may be one of its own.
 void ManifestLog::Prune(const Retention& retention, const std::function<bool()>& is_wanted) const {
   UploadNames needed = retention.pinned;
   AddUploadNames(retention.manifest, needed);
@@ -58,8 +52,8 @@ void ManifestLog::Prune(const Retention& retention, const std::function<bool()>&
   for (const uint64_t number : std::views::reverse(numbers)) {
     if (number >= retention.number) continue;
     const std::string path = manifests_.PathOf(number);
-    const std::optional<pb::Manifest> earlier =
-        kept < retention.checkpoints ? ReadIfIntact(*storage_, path) : std::nullopt;
+    std::optional<pb::Manifest> earlier;
+    if (kept < retention.checkpoints) earlier = ReadManifest(*storage_, path);
     if (earlier && earlier->checkpoint_id() < oldest_kept) {
       AddUploadNames(*earlier, needed);
       oldest_kept = earlier->checkpoint_id();
