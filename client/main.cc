@@ -100,6 +100,7 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGXFSZ, SIG_IGN);
   millrace::RaiseDescriptorLimit();
+  millrace::EnlargeFutexTable();
   try {
     return millrace::Dispatch(millrace::ParseCommandLine(argc, argv));
   } catch (const millrace::WrongUsage& usage) {

@@ -125,7 +125,10 @@ class ClusterMember::Impl {
   void Send(pb::WorkerMessage message) {
     if (message.ByteSizeLong() > kLargestMessage) FailAsTooLarge(message);
     outbox_.Post([connection = Current(), message = std::move(message)] {
-      if (connection && connection->is_open) connection->stream->Write(message);
+      // Each job's metrics are a message of no kind. They wait for the heartbeat that follows, and share its packets.
+      grpc::WriteOptions options;
+      if (message.kind_case() == pb::WorkerMessage::KIND_NOT_SET) options.set_buffer_hint();
+      if (connection && connection->is_open) connection->stream->Write(message, options);
     });
   }
 
@@ -197,8 +200,8 @@ class ClusterMember::Impl {
       pb::WorkerMessage heartbeat;
       heartbeat.set_heartbeat(true);
       *heartbeat.mutable_process() = MeasureProcess(worker_->budget_bytes());
-      Send(std::move(heartbeat));
       worker_->ReportMetrics();
+      Send(std::move(heartbeat));
     }
   }
 

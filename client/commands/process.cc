@@ -1,6 +1,7 @@
 #include "client/commands/process.h"
 
 #include <fmt/format.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -32,6 +33,14 @@ void RaiseDescriptorLimit() {
   if (getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
   limit.rlim_cur = std::max(limit.rlim_cur, std::min(limit.rlim_max, kEnough));
   setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void EnlargeFutexTable() {
+  // PR_FUTEX_HASH and PR_FUTEX_HASH_SET_SLOTS, which the toolchain's headers lack. An older kernel refuses the call.
+  constexpr int kFutexHash = 78;
+  constexpr unsigned long kSetSlots = 1;
+  constexpr unsigned long kSlots = 4096;
+  prctl(kFutexHash, kSetSlots, kSlots, 0UL, 0UL);
 }
 
 void CatchStopSignals() {

@@ -39,7 +39,7 @@ class ValuesReader final : public SourceReader {
 
 // This is also how long a barrier may wait for a reader that cannot be woken. One that has long been quiet sleeps
 // longer, since waking is all that it costs.
-Millis LongestWait(Millis quiet_for) { return std::clamp(quiet_for / 20, 50ms, 250ms); }
+Millis LongestWait(Millis quiet_for) { return std::clamp(quiet_for / 20, 50ms, 1000ms); }
 
 }  // namespace
 

@@ -101,6 +101,7 @@ void Task::Start() {
 void Task::Stop() {
   progress_.Stop();
   inbox_.Close();
+  if (source_ != nullptr) source_->Wake();
 }
 
 void Task::Join() {
@@ -109,10 +110,9 @@ void Task::Join() {
 
 void Task::Trigger(const pb::ManagerMessage::Checkpoint& trigger) {
   if (source_ == nullptr) return;
-  inbox_.Add(Command{.kind = trigger.pauses() ? Command::Kind::kCheckpointAndPause : Command::Kind::kCheckpoint,
-                     .id = CheckpointId(trigger.id()),
-                     .closes_output = trigger.closes_output()});
-  source_->Wake();
+  Post({.kind = trigger.pauses() ? Command::Kind::kCheckpointAndPause : Command::Kind::kCheckpoint,
+        .id = CheckpointId(trigger.id()),
+        .closes_output = trigger.closes_output()});
 }
 
 void Task::Deliver(const pb::ManagerMessage::ToReader& message) {
@@ -121,22 +121,27 @@ void Task::Deliver(const pb::ManagerMessage::ToReader& message) {
     inbox_.Add(Command{.kind = Command::Kind::kAligned, .slowest = Watermark(message.slowest_watermark())});
     return;
   }
-  inbox_.Add(Command{.kind = Command::Kind::kToReader, .message = message.content()});
-  source_->Wake();
+  Post({.kind = Command::Kind::kToReader, .message = message.content()});
 }
 
 void Task::Drain() {
-  if (source_ != nullptr) inbox_.Add(Command{Command::Kind::kDrain});
+  if (source_ != nullptr) Post({Command::Kind::kDrain});
 }
 
 void Task::Complete(const pb::ManagerMessage::Checkpoint& completion) {
-  inbox_.Add(Command{.kind = Command::Kind::kCheckpointComplete,
-                     .id = CheckpointId(completion.id()),
-                     .is_final = completion.is_final(),
-                     .withholds_output = completion.withholds_output()});
+  Post({.kind = Command::Kind::kCheckpointComplete,
+        .id = CheckpointId(completion.id()),
+        .is_final = completion.is_final(),
+        .withholds_output = completion.withholds_output()});
 }
 
-void Task::OutputPublished(CheckpointId id) { inbox_.Add(Command{Command::Kind::kOutputPublished, id}); }
+void Task::OutputPublished(CheckpointId id) { Post({Command::Kind::kOutputPublished, id}); }
+
+// A source task waits in its reader, and not in its inbox.
+void Task::Post(Command command) {
+  inbox_.Add(std::move(command));
+  if (source_ != nullptr) source_->Wake();
+}
 
 void Task::AddMetrics(pb::WorkerMessage& message) const {
   for (const auto& [index, node] : nodes_) *message.add_metrics() = node->Metrics();

@@ -48,6 +48,7 @@ class Task {
 
   // Calls `step` with each node, inputs first, on that node's time.
   void ForEachNode(const std::function<void(RunningNode&)>& step);
+  void Post(Command command);
   void Run();
   void Loop();
   bool Work(Millis max_wait);
