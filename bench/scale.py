@@ -28,6 +28,7 @@ from devkit.paths import MILLRACE
 from devkit.processes import Server, wait_for
 from devkit.s3_proxy import S3Proxy
 
+SECONDS_UNTIL_IDLE = 20  # A source wakes less often the longer it has been quiet, up to this time.
 NOWHERE = "CREATE TABLE nowhere (k BIGINT, n BIGINT) WITH ('connector' = 'blackhole');"
 
 
@@ -49,6 +50,7 @@ class Usage:
 
     cores: float
     resident_mib: float
+    peak_mib: float
     threads: int
     descriptors: int
 
@@ -68,9 +70,10 @@ def watch(seconds: float, *groups: Sequence[Server]) -> list[Usage]:
         processes = [Path(f"/proc/{server.process.pid}") for server in group]
         status = "".join((process / "status").read_text() for process in processes)
         resident_kib = sum(map(int, re.findall(r"VmRSS:\s*(\d+)", status)))
+        peak_kib = sum(map(int, re.findall(r"VmHWM:\s*(\d+)", status)))
         threads = sum(map(int, re.findall(r"Threads:\s*(\d+)", status)))
         descriptors = sum(len(list((process / "fd").iterdir())) for process in processes)
-        usages.append(Usage(cores, resident_kib / 1024, threads, descriptors))
+        usages.append(Usage(cores, resident_kib / 1024, peak_kib / 1024, threads, descriptors))
     return usages
 
 
@@ -152,7 +155,8 @@ def measure_neighbours(megabytes: int) -> None:
 
 
 def measure_many_jobs(count: int, seconds: float) -> None:
-    with kafka.broker() as brokers, new_cluster(workers=1, slots=count) as cluster:
+    settings = {"millrace.memory.budget": "512 mb"}
+    with kafka.broker() as brokers, new_cluster(workers=1, slots=count, settings=settings) as cluster:
         source, sink = kafka.create_topic(brokers, 1), kafka.create_topic(brokers, 1)
         kafka.produce(brokers, source, [{"value": f'{{"k": {number % 10}}}'} for number in range(100)])
         reach = f"'properties.bootstrap.servers' = '{brokers}'"
@@ -160,16 +164,19 @@ def measure_many_jobs(count: int, seconds: float) -> None:
               'format' = 'json', 'scan.startup.mode' = 'earliest-offset');
             CREATE TABLE counts (k BIGINT PRIMARY KEY NOT ENFORCED, n BIGINT) WITH ('connector' = 'upsert-kafka',
               'topic' = '{sink}', {reach}, 'key.format' = 'json', 'value.format' = 'json');"""
-        last = cluster.submit(tables + "INSERT INTO counts SELECT k, COUNT(*) FROM events GROUP BY k;" * count)
+        insert, at_once = "INSERT INTO counts SELECT k, COUNT(*) FROM events GROUP BY k;", 20
+        for submitted in range(0, count, at_once):
+            last = cluster.submit(tables + insert * min(at_once, count - submitted))
         reader = kafka.TopicReader(brokers, sink)
         wait_for("every job's output", lambda: len(reader.poll()) >= 100 * count, recovery.TIMEOUT)
         reader.consumer.close()
         wait_for("a checkpoint", lambda: cluster.job(last)["millrace"]["checkpoints"]["latest"]["completed"])
+        time.sleep(SECONDS_UNTIL_IDLE)
         usages = watch(seconds, cluster.workers, [cluster.manager])
         for name, usage in zip(["task manager", "job manager"], usages, strict=True):
             print(
-                f"{name}: {usage.resident_mib:.0f} MiB, {usage.cores:.1%} of a core, {usage.threads} threads,",
-                f"{usage.descriptors} descriptors",
+                f"{name}: {usage.resident_mib:.0f} MiB ({usage.peak_mib:.0f} at its peak),",
+                f"{usage.cores:.1%} of a core, {usage.threads} threads, {usage.descriptors} descriptors",
             )
         states = [job["status"] for job in cluster.call("GET", "/jobs")["jobs"]]
         print(f"{states.count('RUNNING')} of {count} jobs are running")
