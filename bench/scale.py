@@ -28,7 +28,7 @@ from devkit.paths import MILLRACE
 from devkit.processes import Server, wait_for
 from devkit.s3_proxy import S3Proxy
 
-SECONDS_UNTIL_IDLE = 20  # A source wakes less often the longer it has been quiet, up to this time.
+SECONDS_UNTIL_IDLE = 25  # After 20 seconds without a row, a source wakes as seldom as it ever will.
 NOWHERE = "CREATE TABLE nowhere (k BIGINT, n BIGINT) WITH ('connector' = 'blackhole');"
 
 

@@ -136,11 +136,11 @@ class JobManager::Impl {
   }
 
   // Runs what may move a deadline, free a slot or end a job.
-  void Change(const std::function<void()>& work, bool wakes_clock = true) {
+  void Change(const std::function<void()>& work) {
     const std::lock_guard lock(mutex);
     if (is_closing) return;
     work();
-    if (wakes_clock) changed.notify_all();
+    changed.notify_all();
   }
 
   void KeepTime() {
@@ -265,6 +265,10 @@ class JobManager::Impl {
   Job* FindLive(const std::string& id) {
     const auto job = std::find_if(jobs.begin(), jobs.end(), [&](const auto& each) { return each->info().id == id; });
     return job != jobs.end() ? job->get() : nullptr;
+  }
+
+  void PassToJob(const WorkerPool::Member& sender, pb::WorkerMessage message) {
+    if (Job* job = FindLive(message.job_id())) job->Handle(sender.hello.worker_id(), std::move(message));
   }
 
   // Submissions under one name take turns, so that only the first starts a job. A restore can take minutes, and other
@@ -475,10 +479,7 @@ uint64_t JobManager::AddWorker(pb::Hello hello, WorkerLink link) {
 }
 
 void JobManager::HandleMessage(uint64_t membership, pb::WorkerMessage message) {
-  // Each job sends its metrics with each heartbeat. They move no deadline, and so need not wake the clock, which looks
-  // at every job.
-  const bool wakes_clock = message.kind_case() != pb::WorkerMessage::KIND_NOT_SET;
-  const auto handle = [&] {
+  impl_->Change([&] {
     WorkerPool::Member* member = impl_->FindMember(membership);
     if (member == nullptr) return;
     member->last_heard = SteadyTime::Now();
@@ -491,11 +492,12 @@ void JobManager::HandleMessage(uint64_t membership, pb::WorkerMessage message) {
       log::Info("task manager {} is shutting down", member->hello.worker_id());
       member->is_leaving = true;
       for (const auto& job : impl_->jobs) job->Handle({event::WorkerLeaving{member->hello.worker_id()}});
-    } else if (Job* job = impl_->FindLive(message.job_id())) {
-      job->Handle(member->hello.worker_id(), std::move(message));
+    } else if (!message.attempts().empty()) {
+      for (pb::WorkerMessage& metrics : *message.mutable_attempts()) impl_->PassToJob(*member, std::move(metrics));
+    } else {
+      impl_->PassToJob(*member, std::move(message));
     }
-  };
-  impl_->Change(handle, wakes_clock);
+  });
 }
 
 void JobManager::RemoveWorker(uint64_t membership, const std::string& reason) {

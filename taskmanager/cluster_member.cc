@@ -49,6 +49,7 @@ void FailAsTooLarge(pb::WorkerMessage& message) {
   const std::string cause = fmt::format("a task has {} MiB to report to the job manager, which takes {} MiB at once",
                                         message.ByteSizeLong() >> 20, kLargestMessage >> 20);
   message.clear_metrics();
+  message.clear_attempts();
   *message.mutable_failed() = ToProto(Error(Fault::kUnsupported, cause, "raise the job's parallelism"));
 }
 
@@ -125,10 +126,7 @@ class ClusterMember::Impl {
   void Send(pb::WorkerMessage message) {
     if (message.ByteSizeLong() > kLargestMessage) FailAsTooLarge(message);
     outbox_.Post([connection = Current(), message = std::move(message)] {
-      // Each job's metrics are a message of no kind. They wait for the heartbeat that follows, and share its packets.
-      grpc::WriteOptions options;
-      if (message.kind_case() == pb::WorkerMessage::KIND_NOT_SET) options.set_buffer_hint();
-      if (connection && connection->is_open) connection->stream->Write(message, options);
+      if (connection && connection->is_open) connection->stream->Write(message);
     });
   }
 
@@ -200,8 +198,8 @@ class ClusterMember::Impl {
       pb::WorkerMessage heartbeat;
       heartbeat.set_heartbeat(true);
       *heartbeat.mutable_process() = MeasureProcess(worker_->budget_bytes());
-      worker_->ReportMetrics();
       Send(std::move(heartbeat));
+      worker_->ReportMetrics();
     }
   }
 

@@ -127,12 +127,14 @@ void Worker::RemoveOtherCopies(const pb::ManagerMessage& message) {
 
 void Worker::ReportMetrics() {
   const std::lock_guard lock(mutex_);
+  pb::WorkerMessage message;
   for (const auto& [id, deployed] : attempts_) {
     if (!deployed->attempt) continue;
-    pb::WorkerMessage message = MessageAbout(id);
-    deployed->attempt->AddMetrics(message);
-    send_(std::move(message));
+    pb::WorkerMessage& metrics = *message.add_attempts();
+    metrics = MessageAbout(id);
+    deployed->attempt->AddMetrics(metrics);
   }
+  if (!message.attempts().empty()) send_(std::move(message));
 }
 
 void Worker::StopAll() {

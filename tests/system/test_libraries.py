@@ -143,9 +143,9 @@ def test_a_library_that_cannot_be_unloaded_is_kept_once_and_taken_for_no_other(s
 
 @pytest.mark.parametrize("step", ["load", "open", "close"])
 def test_a_library_that_hangs_holds_up_no_other_job(start_cluster, tmp_path, step):
-    cluster = start_cluster({"heartbeat.timeout": "3 s"}, workers=1, slots=3, manager_arguments=["--allow-libraries"])
+    cluster = start_cluster(workers=1, slots=3, manager_arguments=["--allow-libraries"])
     (worker,) = cluster.workers
-    neighbour = cluster.submit(NUMBERS + "INSERT INTO nowhere SELECT n FROM numbers")
+    neighbour = cluster.submit(create("twice", build_plain(tmp_path / "plain.so")) + NUMBERS + CALL)
     library = build_plain(tmp_path / "gated.so", f'-DGATES="{tmp_path}"')
     (gate := tmp_path / f"{step}-{worker.process.pid}").touch()
     deadline = "" if step == "close" else "SET 'millrace.task.open-timeout' = '1 s';"
@@ -161,8 +161,9 @@ def test_a_library_that_hangs_holds_up_no_other_job(start_cluster, tmp_path, ste
     cluster.command("jobs", "rescale", neighbour, "--parallelism", "2").check_returncode()
     cluster.wait_for_checkpoint(neighbour)
     assert cluster.job(neighbour)["millrace"]["failures"] == []
-    # The job manager has not given up on the stuck attempt yet, so the neighbour has not waited for that.
-    assert cluster.job(stuck)["state"] == ("CANCELLING" if step == "close" else "RESTARTING")
-    assert cluster.job(stuck)["millrace"]["attempt"] == 1
+    # Unloading its library is the last step of a job's clean-up.
+    assert len(mapped_libraries(worker)) == 2
+    cluster.command("jobs", "cancel", neighbour).check_returncode()
+    wait_for("the neighbour's clean-up", lambda: len(mapped_libraries(worker)) == 1)
     gate.unlink()
     cluster.wait_for_state(stuck, "CANCELED" if step == "close" else "RUNNING")

@@ -29,17 +29,9 @@ def test_a_result_that_is_larger_than_any_message_arrives_and_restarts_no_job(st
 
 def test_a_process_raises_its_limit_on_descriptors(tmp_path):
     port = free_port()
-    arguments = [
-        "jobmanager",
-        "--rest-port",
-        str(port),
-        "--rpc-port",
-        str(free_port()),
-        "--data-dir",
-        tmp_path / "data",
-    ]
+    ports = ["--rest-port", str(port), "--rpc-port", str(free_port())]
     limited = ["sh", "-c", 'ulimit -S -n 256 && ulimit -H -n 1000 && exec "$@"', "sh"]
-    server = Server([*limited, MILLRACE, *arguments], tmp_path / "log")
+    server = Server([*limited, MILLRACE, "jobmanager", *ports, "--data-dir", tmp_path / "data"], tmp_path / "log")
     try:
         server.wait_until("it to listen", lambda: is_listening(port))
         assert resource.prlimit(server.process.pid, resource.RLIMIT_NOFILE) == (1000, 1000)

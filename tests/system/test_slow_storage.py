@@ -119,14 +119,14 @@ def test_subtasks_upload_side_by_side_and_no_checkpoint_waits_for_a_deletion(sta
     job = cluster.submit("SET 'parallelism.default' = '4';" + COUNTING)
     cluster.wait_for_checkpoint(job)
     uploads.close()
-    wait_for("four uploads at once", lambda: len(set(uploads.held)) >= 4, timeout=10)
+    wait_for("four uploads at once", lambda: len(set(uploads.held)) >= 4)
     uploads.open()
 
     def manifests():
         return sum("/manifest-" in path for path in store.list(home))
 
     deletions.close()
-    wait_for("checkpoints to pile up", lambda: manifests() >= 6, timeout=10)
+    wait_for("checkpoints to pile up", lambda: manifests() >= 6)
     deletions.open()
     cluster.command("jobs", "cancel", job).check_returncode()
     assert manifests() == 1

@@ -1,9 +1,11 @@
 """A proxy in front of the S3 service, which can delay, hold or refuse requests."""
 
 import http.client
+import sys
 import threading
 from collections.abc import Callable
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 
 from devkit.s3 import ObjectStore
 
@@ -13,6 +15,11 @@ Interference = Callable[[str, str], int | None]
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A client that was killed while its request was held is no error."""
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
 
 
 class S3Proxy:

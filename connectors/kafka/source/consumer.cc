@@ -14,6 +14,9 @@ namespace {
 constexpr size_t kMessagesAtOnce = 256;
 constexpr size_t kBytesPerQueuedMessage = 256;  // About what the library adds to each.
 constexpr Millis kLastCommitWait = 3s;
+constexpr Millis kUsualFetchWait = 500ms;  // The library's default, and Java's.
+constexpr Millis kQuietFetchWait = 1500ms;
+constexpr Millis kQuietAfter = 20s;
 
 // The library starts a fetch whenever its queue is under the limit, so the queue can hold the limit and a whole
 // response, and its bookkeeping is as large again.
@@ -60,9 +63,11 @@ Consumer::Consumer(const KafkaTable& table, size_t memory_bytes)
     : client_(RD_KAFKA_CONSUMER, table.properties, FetchDefaults(table, QueueBytes(memory_bytes))),
       messages_(rd_kafka_queue_get_consumer(client_.get())),
       commit_results_(rd_kafka_queue_new(client_.get())) {
-  if (table.properties.client.contains("fetch.max.bytes")) return;
+  const OptionMap& chosen = table.properties.client;
+  if (!chosen.contains("fetch.wait.max.ms") && !chosen.contains("fetch.min.bytes")) fetch_wait_ = kUsualFetchWait;
+  if (chosen.contains("fetch.max.bytes")) return;
   fetch_size_.emplace(QueueBytes(memory_bytes));
-  ApplyFetchSize();
+  Reconfigure("fetch.max.bytes", static_cast<int64_t>(fetch_size_->bytes()));
 }
 
 Consumer::~Consumer() {
@@ -150,6 +155,7 @@ std::span<rd_kafka_message_t* const> Consumer::Fetch(size_t most, Millis max_wai
     bytes += Take(std::min({most - before, fitting, kMessagesAtOnce}), 0ms);
   }
   if (fetch_size_) AdaptFetchSize(max_wait);
+  if (fetch_wait_) AdaptFetchWait();
   return fetched_;
 }
 
@@ -163,16 +169,25 @@ void Consumer::AdaptFetchSize(Millis waited) {
   for (const rd_kafka_message_t* message : fetched_) message_bytes += message->key_len + message->len;
   const size_t before = fetch_size_->bytes();
   fetch_size_->Count(client_.TakeFetchedBytes(), message_bytes);
-  if (fetch_size_->bytes() != before) ApplyFetchSize();
+  if (fetch_size_->bytes() != before) Reconfigure("fetch.max.bytes", static_cast<int64_t>(fetch_size_->bytes()));
 }
 
-// The library has no call that changes the size, but reads it from the client's configuration for each request.
-// test_memory_kafka.py fails with a release of the library that does not.
-void Consumer::ApplyFetchSize() {
+// A broker answers a fetch as soon as it has a message, so a longer wait delays no row, and spares a quiet source most
+// of its requests. It does delay other requests on that connection, such as the first fetch of another partition.
+void Consumer::AdaptFetchWait() {
+  const SteadyTime now = SteadyTime::Now();
+  if (!fetched_.empty()) last_arrival_ = now;
+  const Millis wait = now - last_arrival_ < kQuietAfter ? kUsualFetchWait : kQuietFetchWait;
+  if (std::exchange(fetch_wait_, wait) != wait) Reconfigure("fetch.wait.max.ms", wait.count());
+}
+
+// The library has no call that changes the limits of a fetch, but reads them from the client's configuration for each
+// request. test_memory_kafka.py fails with a release of the library that does not.
+void Consumer::Reconfigure(const char* name, int64_t value) {
   auto* configuration = const_cast<rd_kafka_conf_t*>(rd_kafka_conf(client_.get()));
   char problem[128];
-  const rd_kafka_conf_res_t result = rd_kafka_conf_set(
-      configuration, "fetch.max.bytes", std::to_string(fetch_size_->bytes()).c_str(), problem, sizeof(problem));
+  const rd_kafka_conf_res_t result =
+      rd_kafka_conf_set(configuration, name, std::to_string(value).c_str(), problem, sizeof(problem));
   CHECK(result == RD_KAFKA_CONF_OK, problem);
 }
 

@@ -48,12 +48,15 @@ class Consumer {
   void Validate(std::vector<Split> splits);
   size_t Take(size_t most, Millis max_wait);
   void AdaptFetchSize(Millis waited);
-  void ApplyFetchSize();
+  void AdaptFetchWait();
+  void Reconfigure(const char* name, int64_t value);
 
   Client client_;
   QueuePtr messages_;
   QueuePtr commit_results_;
   std::optional<FetchSize> fetch_size_;  // Absent if the table sets the size.
+  std::optional<Millis> fetch_wait_;     // Absent if the table sets the wait, or the least size of a response.
+  SteadyTime last_arrival_ = SteadyTime::Now();
   int commits_in_flight_ = 0;
   std::vector<rd_kafka_message_t*> fetched_;
 };
