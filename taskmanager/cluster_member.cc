@@ -49,6 +49,7 @@ void FailAsTooLarge(pb::WorkerMessage& message) {
   const std::string cause = fmt::format("a task has {} MiB to report to the job manager, which takes {} MiB at once",
                                         message.ByteSizeLong() >> 20, kLargestMessage >> 20);
   message.clear_metrics();
+  message.clear_attempts();
   *message.mutable_failed() = ToProto(Error(Fault::kUnsupported, cause, "raise the job's parallelism"));
 }
 
