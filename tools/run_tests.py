@@ -20,8 +20,8 @@ class Totals:
 def run(arguments: list[str]) -> int:
     totals = Totals()
     os.environ.update(NO_AWS_ACCOUNT)
-    # One more than the cores, because system tests mostly wait.
-    processes = len(os.sched_getaffinity(0)) + 1
+    # More than the cores, because system tests mostly wait.
+    processes = len(os.sched_getaffinity(0)) + 2
     with kafka.broker():
         status = pytest.main([f"--numprocesses={processes}", "--dist=worksteal", *arguments], plugins=[totals])
     print(f"{totals.passed} passed, {totals.failed} failed")

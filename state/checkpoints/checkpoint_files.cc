@@ -62,8 +62,8 @@ bool LinkIfIntact(const std::string& existing, const pb::StoredFile& file, const
   return false;
 }
 
-// The attempt and the checkpoint with which an upload's name begins. Up to release 0.2.0 it named no checkpoint. A file
-// that is no upload comes after all attempts.
+// The attempt and the checkpoint with which an upload's name begins. Before format version 3 it named no checkpoint. A
+// file that is no upload comes after all attempts.
 std::pair<uint32_t, CheckpointId> OriginOfUpload(std::string_view name) {
   uint32_t attempt = UINT32_MAX;
   const char* const after_attempt = std::from_chars(name.begin(), name.end(), attempt).ptr;
