@@ -15,7 +15,7 @@
 namespace millrace {
 namespace {
 
-constexpr size_t kRunsPerMerge = 32;
+constexpr size_t kMostRunsPerMerge = 32;
 // Two offsets and a place in the order.
 constexpr size_t kBytesBesideRecord = 24;
 constexpr size_t kRecordsPerProgress = 4096;
@@ -71,7 +71,9 @@ ExternalSorter::~ExternalSorter() {
 void ExternalSorter::Add(std::string_view key, std::string_view value) {
   keys_.Add(key);
   values_.Add(value);
-  buffered_bytes_ += key.size() + value.size() + kBytesBesideRecord;
+  const size_t bytes = key.size() + value.size() + kBytesBesideRecord;
+  buffered_bytes_ += bytes;
+  largest_record_bytes_ = std::max(largest_record_bytes_, bytes);
   if (buffered_bytes_ >= store_.buffer_bytes()) SpillBuffer();
 }
 
@@ -83,7 +85,14 @@ void ExternalSorter::Drain(Visitor visit) {
   SpillBuffer();
   keys_ = {};
   values_ = {};
+  const size_t most_runs = RunsPerMerge();
+  while (runs_.size() > most_runs) MergeLastRuns(std::min(most_runs, runs_.size() - most_runs + 1));
   Merge(runs_, visit);
+}
+
+// A merge holds one record of each run.
+size_t ExternalSorter::RunsPerMerge() const {
+  return std::clamp<size_t>(store_.buffer_bytes() / largest_record_bytes_, 2, kMostRunsPerMerge);
 }
 
 void ExternalSorter::DrainBuffer(Visitor visit) {
@@ -99,14 +108,17 @@ void ExternalSorter::DrainBuffer(Visitor visit) {
 void ExternalSorter::SpillBuffer() {
   runs_.push_back(WriteRun(0, [&](Visitor write) { DrainBuffer(write); }));
   store_.NoteProgress();
-  while (runs_.size() >= kRunsPerMerge && runs_[runs_.size() - kRunsPerMerge].level == runs_.back().level) {
-    const std::span<const Run> last = std::span(runs_).last(kRunsPerMerge);
-    Run merged = WriteRun(runs_.back().level + 1, [&](Visitor write) { Merge(last, write); });
-    std::error_code removed_with_the_folder;
-    for (const Run& run : last) std::filesystem::remove(run.path, removed_with_the_folder);
-    runs_.resize(runs_.size() - kRunsPerMerge);
-    runs_.push_back(std::move(merged));
-  }
+  const size_t count = RunsPerMerge();
+  while (runs_.size() >= count && runs_[runs_.size() - count].level <= runs_.back().level) MergeLastRuns(count);
+}
+
+void ExternalSorter::MergeLastRuns(size_t count) {
+  const std::span<const Run> last = std::span(runs_).last(count);
+  Run merged = WriteRun(last.back().level + 1, [&](Visitor write) { Merge(last, write); });
+  std::error_code removed_with_the_folder;
+  for (const Run& run : last) std::filesystem::remove(run.path, removed_with_the_folder);
+  runs_.resize(runs_.size() - count);
+  runs_.push_back(std::move(merged));
 }
 
 ExternalSorter::Run ExternalSorter::WriteRun(uint32_t level, absl::FunctionRef<void(Visitor)> produce) {

@@ -18,7 +18,7 @@ class KeyedStore;
 //
 // It is an external merge sort. A full buffer is sorted and written to a file as a run, and 32 runs of one level are
 // merged into one of the next. So after 70 buffers there are two runs of level 1 and six of level 0, and Drain merges
-// those eight.
+// those eight. Fewer runs are merged at once if a record of each would not fit in the buffer.
 class ExternalSorter {
  public:
   using Visitor = absl::FunctionRef<void(std::string_view key, std::string_view value)>;
@@ -40,16 +40,19 @@ class ExternalSorter {
 
   void DrainBuffer(Visitor visit);
   void SpillBuffer();
+  size_t RunsPerMerge() const;
+  void MergeLastRuns(size_t count);
   Run WriteRun(uint32_t level, absl::FunctionRef<void(Visitor)> produce);
   void Merge(std::span<const Run> runs, Visitor visit);
 
   KeyedStore& store_;
   std::string directory_;  // Empty until the first run is written.
   size_t written_runs_ = 0;
-  std::vector<Run> runs_;  // The oldest first, so that levels never rise along it.
+  std::vector<Run> runs_;  // The oldest first.
   EncodedRows keys_;
   EncodedRows values_;
   size_t buffered_bytes_ = 0;
+  size_t largest_record_bytes_ = 0;
 };
 
 }  // namespace millrace

@@ -21,7 +21,7 @@ constexpr double kRecentMillis = 5000;
 
 SourceAlignment::SourceAlignment(AlignmentGroup group, size_t lead_bytes, std::function<void(const Report&)> send,
                                  SteadyTime now)
-    : group_(std::move(group)), lead_bytes_(lead_bytes), send_(std::move(send)), last_poll_(now) {}
+    : group_(std::move(group)), lead_bytes_(lead_bytes), send_(std::move(send)), opened_(now), last_poll_(now) {}
 
 void SourceAlignment::Flow::Add(size_t rows, SteadyTime now) {
   recent_rows *= std::exp(-static_cast<double>((now - last_rows).count()) / kRecentMillis);
@@ -46,14 +46,16 @@ void SourceAlignment::Update(const SourceBatch& batch, const SourceReader& reade
   NoteRows(batch, splits.size(), now);
   const bool has_drift = group_.options.max_drift.has_value();
   const bool is_dry = batch.changes.rows == 0 && batch.bad_records == 0;
-  const bool may_have_caught_up = is_dry && now - last_caught_up_ >= kBetweenCaughtUpChecks;
+  // A reader's first polls may find nothing however much input there is.
+  const bool has_run_dry = is_dry && now - opened_ >= kBetweenCaughtUpChecks;
+  const bool may_have_caught_up = has_run_dry && now - last_caught_up_ >= kBetweenCaughtUpChecks;
   const bool may_ask = !is_asking_ && (has_drift ? !is_dry : bytes_since_asking_ >= lead_bytes_);
   // The others ask after each stretch, and must hear of this subtask's progress well within one.
   const bool is_report_due = now >= next_look_ || bytes_since_look_ >= lead_bytes_ / 4;
   if (!may_have_caught_up && !may_ask && !is_report_due) return;
 
   const Standing standing = StandingOf(reader, splits, now);
-  if (is_dry && !standing.is_expecting_rows) last_caught_up_ = now;
+  if (has_run_dry && !standing.is_expecting_rows) last_caught_up_ = now;
   Report report;
   report.set_group(group_.id);
   report.set_group_subtasks(group_.subtasks);

@@ -58,6 +58,7 @@ class SourceAlignment {
   const AlignmentGroup group_;
   const size_t lead_bytes_;
   const std::function<void(const Report&)> send_;
+  const SteadyTime opened_;
 
   std::vector<Flow> flows_;  // For each split.
   SteadyTime last_poll_;

@@ -291,9 +291,11 @@ size_t WindowAggregate::CompactLarge(const Part& part, Bounds times) {
     compacted.Clear();
     context_.store.YieldIfDue();
   };
-  sorted.Drain([&](uint32_t, std::string_view item, SortedItems::Start) {
+  // A group that collects values is merged whole, so that it is refused as soon as its result has grown too large.
+  const bool may_part_groups = !compacted.calls().collects();
+  sorted.Drain([&](uint32_t, std::string_view item, SortedItems::Start start) {
+    if (compacted.IsFull() && (may_part_groups || start != SortedItems::Start::kNothing)) store();
     compacted.AddItems(Bounds().AsTag(), item);
-    if (compacted.IsFull()) store();
   });
   store();
   return bytes;

@@ -129,9 +129,12 @@ class Simulation {
   bool Misfortune(uint32_t chances) { return now_ < SteadyTime(kEndOfChaos.count()) && OneIn(chances); }
 
   void Send(decltype(JobEvent::what) what, SteadyTime not_before = {}) {
+    // A savepoint is written by the job and not by an attempt, which it may outlast.
+    const bool is_of_attempt = !std::holds_alternative<event::SavepointWritten>(what);
     do {
       const Millis delay(random_() % (Misfortune(200) ? 3000 : 30));
-      queue_.emplace(std::max(now_, not_before) + delay, JobEvent{what, job_.attempt()});
+      queue_.emplace(std::max(now_, not_before) + delay,
+                     JobEvent{what, is_of_attempt ? std::optional(job_.attempt()) : std::nullopt});
     } while (Misfortune(8));
   }
 
