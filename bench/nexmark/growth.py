@@ -13,7 +13,7 @@ MOST_GROWTH = 15
 # The short run is given more rows until it takes so many CPU-seconds, beside which the noise of starting is small.
 LEAST_CPU_SECONDS = 0.2
 # A query that has used this many times the CPU of its short run is stopped.
-PATIENCE = 40
+MOST_TIMES_THE_CPU = 40
 
 # `n` counts the rows, `shuffled` has as many different numbers out of order, and `hot` is one key that the planner
 # cannot see through. The rows of `sorted` come in the order of their time, those of `jittered` up to a second late, and
@@ -159,12 +159,12 @@ def time_growth(names: Sequence[str] | None, definitions: Sequence[str]) -> int:
             rows *= 2 if few > LEAST_CPU_SECONDS / 3 else 4
         line = f"{name}\t{rows} rows\t{few:.2f} CPU-s"
         try:
-            many = run_millrace(case.script(10 * rows), definitions, most_cpu_seconds=start + PATIENCE * few)
+            many = run_millrace(case.script(10 * rows), definitions, most_cpu_seconds=start + MOST_TIMES_THE_CPU * few)
             growth = (many.cpu_seconds - start) / few
             line += f"\tten times the rows {many.cpu_seconds - start:.2f}\t{growth:.1f}x"
         except TimeoutError:
-            growth = PATIENCE
-            line += f"\tstopped at {PATIENCE}x"
+            growth = MOST_TIMES_THE_CPU
+            line += f"\tstopped at {MOST_TIMES_THE_CPU}x"
         print(line + "\tTOO MUCH" * (growth > MOST_GROWTH), flush=True)
         too_fast += growth > MOST_GROWTH
     return too_fast

@@ -44,6 +44,13 @@ class ChildItem {
   size_t size_ = 0;
 };
 
+// A search of a page that is not in the processor's cache would otherwise wait for memory at each step.
+void PrefetchPage(const ListPage& page) {
+  constexpr size_t kCacheLineBytes = 64;
+  const std::string_view bytes = page.bytes().substr(0, ListPage::kFullBytes);
+  for (size_t offset = 0; offset < bytes.size(); offset += kCacheLineBytes) __builtin_prefetch(bytes.data() + offset);
+}
+
 size_t ItemsBeforeSlot(const ListPage& page, size_t slot) {
   if (page.height() == 0) return slot;
   size_t items = 0;
@@ -120,8 +127,10 @@ size_t PagedList::SearchTree(Predicate passes) const {
       return passes((*first)[0]);
     };
     const size_t slot = Bisect(1, page->size(), child_passes) - 1;
+    std::shared_ptr<const ListPage> child = ReadChild(*page, slot);
+    if (child->height() == 0) PrefetchPage(*child);
     begin += ItemsBeforeSlot(*page, slot);
-    held = ReadChild(*page, slot);
+    held = std::move(child);
   }
   tree_->last_leaf = held;
   tree_->last_leaf_begin = begin;
@@ -160,6 +169,7 @@ size_t PagedList::FindByWeight(int64_t weight) const {
     position += ItemsBeforeSlot(*page, slot);
     if (page->height() == 0 || slot == page->size()) return position;
     held = ReadChild(*page, slot);
+    PrefetchPage(*held);
   }
 }
 

@@ -24,12 +24,14 @@ namespace {
 constexpr size_t kLargestLoadedPartition = 1 << 20;
 // What a cached row and a cached partition take besides their bytes.
 constexpr size_t kRowOverhead = 120;
-constexpr size_t kPartitionOverhead = 216;
+constexpr size_t kPartitionOverhead = 240;
 // To pass fewer keys is cheaper than to seek past them.
 constexpr size_t kLeastKeysOfGap = 16;
 // A partition counts as a busy queue if it has lost this many stored rows, and was used this recently.
 constexpr size_t kLeastDeletionsOfQueue = 256;
 constexpr uint32_t kEpochsOfBusyQueue = 1024;
+// Once one of so many cached rows has changed, a walk over all of them is cheaper than a search for each.
+constexpr size_t kRowsPerListedChange = 16;
 
 struct CachedRow {
   std::string value;
@@ -77,15 +79,41 @@ class SortedTable::Partition {
     return gaps.begin()->second;
   }
 
+  void NoteChangedRow(std::string_view sort_key) {
+    if (has_many_changes) return;
+    has_many_changes = changed_keys.size() >= rows.size() / kRowsPerListedChange;
+    if (has_many_changes) {
+      changed_keys = std::vector<std::string>();
+    } else {
+      changed_keys.emplace_back(sort_key);
+    }
+  }
+  // Visits the changed rows in order, and counts them as stored from then on.
+  void TakeChangedRows(absl::FunctionRef<void(const CachedRows::value_type&)> visit) {
+    const auto take = [&](CachedRows::value_type& row) {
+      if (!std::exchange(row.second.is_changed, false)) return;
+      row.second.may_be_stored = true;
+      visit(row);
+    };
+    if (std::exchange(has_many_changes, false)) std::ranges::for_each(rows, take);
+    std::ranges::sort(changed_keys);
+    for (const std::string& sort_key : std::exchange(changed_keys, {})) {
+      if (const auto row = rows.find(sort_key); row != rows.end()) take(*row);
+    }
+  }
+
   std::string key_bytes;
   uint64_t hash = 0;
   KeyGroup key_group = 0;
   Cached cached = Cached::kWhole;
   bool is_changed = false;
+  bool has_many_changes = false;
   uint32_t last_used = 0;
   size_t bytes = 0;
   size_t deletions = 0;  // The deleted keys that it is known to have left in the database.
   CachedRows rows;
+  // Unless there are many, so that a checkpoint of a large partition costs only what has changed in it.
+  std::vector<std::string> changed_keys;
   absl::btree_set<std::string, BytesOrder> erased;  // Keys that are still to be deleted from the database.
   Gaps gaps;
 };
@@ -183,7 +211,10 @@ void SortedTable::Put(Partition& partition, std::string_view sort_key, std::stri
   Account(partition, row.value.capacity() - capacity);
   changed_bytes_ += sort_key.size() + value.size();
   row.written = WriteTime();
-  cache_->changed_rows += !std::exchange(row.is_changed, true);
+  if (!std::exchange(row.is_changed, true)) {
+    ++cache_->changed_rows;
+    partition.NoteChangedRow(sort_key);
+  }
   MarkChanged(partition);
 }
 
@@ -402,14 +433,14 @@ void SortedTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
       return key.view();
     };
     auto erased = partition->erased.begin();
-    for (const auto& [sort_key, row] : partition->rows) {
-      if (!row.is_changed) continue;
+    partition->TakeChangedRows([&](const CachedRows::value_type& changed) {
+      const auto& [sort_key, row] = changed;
       for (; erased != partition->erased.end() && *erased < sort_key; ++erased) run.Delete(key_of(*erased));
       value.Clear();
       value.AppendVarint(row.written.millis());
       value.Append(row.value);
       run.Put(key_of(sort_key), value.view());
-    }
+    });
     for (; erased != partition->erased.end(); ++erased) run.Delete(key_of(*erased));
     stored_.Add(group, partition->key());
     MarkSaved(*partition);
@@ -419,10 +450,6 @@ void SortedTable::WriteChanges(KeyGroup group, Database::RunWriter& run) {
 
 void SortedTable::MarkSaved(Partition& partition) {
   partition.is_changed = false;
-  for (auto& [sort_key, row] : partition.rows) {
-    row.is_changed = false;
-    row.may_be_stored = true;
-  }
   for (const std::string& sort_key : partition.erased) Account(partition, -BytesOfErased(sort_key));
   partition.erased.clear();
   if (!partition.rows.empty() || IsBusyQueue(partition)) return;

@@ -132,20 +132,23 @@ void MovingFrame::UpdateCheckpoint(Partition partition, size_t position) {
     rows.rows_past_checkpoint = 0;
     return;
   }
-  if (distance < (has_one ? kLeastRowsBetweenCheckpoints : kRowsBetweenCheckpoints)) {
-    if (has_one) rows.SetCheckpoint(position, {});
-    return;
-  }
-  rows.rows_past_checkpoint = 0;
+  if (!has_one && distance < kRowsBetweenCheckpoints) return;
   output_.Emit(out_);
   saved_.Clear();
   layout_.Save(partition.accumulators->value(), saved_);
-  if (saved_.view() == rows.Checkpoint(position)) {
+  // Even a checkpoint that is about to go is compared. Otherwise one insertion would shift all that follow it.
+  const bool is_unchanged = saved_.view() == rows.Checkpoint(position);
+  if (is_unchanged) {
     has_converged_ = true;
     first_stale_ = SIZE_MAX;
-  } else {
-    rows.SetCheckpoint(position, saved_.size() <= kLargestCheckpointBytes ? saved_.view() : std::string_view());
   }
+  if (distance < kLeastRowsBetweenCheckpoints) {
+    rows.SetCheckpoint(position, {});
+    return;
+  }
+  rows.rows_past_checkpoint = 0;
+  if (is_unchanged) return;
+  rows.SetCheckpoint(position, saved_.size() <= kLargestCheckpointBytes ? saved_.view() : std::string_view());
 }
 
 }  // namespace millrace
