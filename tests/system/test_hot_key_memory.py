@@ -32,7 +32,7 @@ QUERIES = {
     ),
     "frame that empties at once": (
         "",
-        f"SELECT {number('MIN(pad) OVER (ORDER BY ts RANGE INTERVAL \'1\' DAY PRECEDING)')} AS x FROM t",
+        f"SELECT {number('MIN(pad) OVER w')} AS x FROM t WINDOW w AS (ORDER BY ts RANGE INTERVAL '1' DAY PRECEDING)",
         2 * ROWS - 1,
     ),
     "frame that fills at once": (BATCH, "SELECT COUNT(DISTINCT pad) OVER (PARTITION BY n / n) AS x FROM t", ROWS**2),
@@ -71,3 +71,10 @@ def test_a_result_that_cannot_fit_is_refused():
         GROUP BY window_start, window_end"""
     message = refusal_within(BUDGET_MIB, events() + query)
     assert "LISTAGG" in message and "has passed 4 MiB" in message
+
+
+def test_a_windows_percentile_that_cannot_fit_is_refused():
+    query = """SELECT PERCENTILE(n, 0.5) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' DAY)
+        GROUP BY window_start, window_end"""
+    message = refusal_within(BUDGET_MIB, events(rows=10**7) + query)
+    assert "PERCENTILE" in message and "have passed 16 MiB" in message

@@ -104,7 +104,9 @@ def test_sessions_that_are_compacted_while_others_close(run, events):
             last_of[event.k] = []
             sessions.append(last_of[event.k])
         last_of[event.k].append(event)
-    assert run(by_window("SESSION(TABLE t PARTITION BY k, DESCRIPTOR(ts), INTERVAL '0.5' SECOND)")) == expected(sessions)
+    assert run(by_window("SESSION(TABLE t PARTITION BY k, DESCRIPTOR(ts), INTERVAL '0.5' SECOND)")) == expected(
+        sessions
+    )
 
 
 def test_a_window_with_retractions(run, events):

@@ -1,7 +1,7 @@
 """Runs a script under a hard cap on its memory.
 
-The cap is on anonymous memory, which is what a container's limit kills a process for. Resident memory also has the pages
-of the program's files, some 40 MiB, which the kernel shares between processes and drops when memory is short.
+The cap is on anonymous memory, which is what a container's limit kills a process for. Resident memory also has the
+pages of the program's files, some 40 MiB, which the kernel shares between processes and drops when memory is short.
 """
 
 import os

@@ -45,9 +45,9 @@ AggregateCalls::AggregateCalls(const Repeated<pb::AggregateCall>& calls, bool in
     layout_.Add(MakeFunction(call, input_retracts, store));
     calls_.push_back({FromProto(call.args()), call.has_filter() ? std::optional(call.filter()) : std::nullopt});
     result_types_.push_back(FromProto(call.result()));
+    calls_.back().name = call.identity();
     if (HasFixedWidth(result_types_.back())) continue;
     wide_calls_.push_back(calls_.size() - 1);
-    calls_.back().name = call.identity();
     calls_.back().collects = !PicksOneValue(call);
     collects_ |= calls_.back().collects;
   }
@@ -99,6 +99,21 @@ void AggregateCalls::CheckResultSizes(std::span<Entry* const> groups) const {
                   fmt::format("one group's {} has passed {} MiB, the limit for one result under this memory budget",
                               calls_[call].name, limit >> 20),
                   "aggregate fewer rows in one group, or raise millrace.memory.budget: the limit is a sixteenth of it");
+    }
+  }
+}
+
+void AggregateCalls::CheckUnspilledValues(std::span<Entry* const> groups) const {
+  const size_t limit = 4 * store_.largest_result_bytes();
+  for (size_t call = 0; call < calls_.size(); ++call) {
+    if (!layout_.function(call).has_lists()) continue;
+    for (Entry* group : groups) {
+      if (layout_.HeapBytesOfCall(call, *group) <= limit) continue;
+      throw Error(Fault::kData,
+                  fmt::format("the values of one group's {} in one window have passed {} MiB, the limit under this "
+                              "memory budget",
+                              calls_[call].name, limit >> 20),
+                  "use a shorter window, or raise millrace.memory.budget: the limit is a quarter of it");
     }
   }
 }

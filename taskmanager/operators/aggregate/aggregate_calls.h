@@ -43,6 +43,8 @@ class AggregateCalls {
   // A BYTES column for each call, and the way back.
   std::vector<ColumnPtr> SavePartials(std::span<Entry* const> groups) const;
   void MergePartials(std::span<const ColumnPtr> partials, std::span<Entry* const> groups);
+  // For groups that lie in no table, so that their lists cannot spill. Throws if one takes too much of the budget.
+  void CheckUnspilledValues(std::span<Entry* const> groups) const;
 
  private:
   struct Call {

@@ -21,6 +21,9 @@ class GroupLayout final : public EntryCodec {
   size_t ResultBytes(size_t call, Entry& group) const {
     return function(call).ResultBytes(group.value() + slots_[call].offset);
   }
+  size_t HeapBytesOfCall(size_t call, Entry& group) const {
+    return function(call).HeapBytes(group.value() + slots_[call].offset);
+  }
   static int64_t& RowCount(Entry& group) { return group.As<int64_t>(); }
 
   // Appends a row for each group to the column of each call.

@@ -74,6 +74,7 @@ void PartialGroups::Settle() {
   Find(item_keys_);
   for (size_t i = 0; i < entries_.size(); ++i) GroupLayout::RowCount(*entries_[i]) += item_rows_[i];
   calls_.MergePartials(TakeBatch(item_partials_, entries_.size()).columns, entries_);
+  calls_.CheckUnspilledValues(entries_);
   item_keys_.Clear();
   item_rows_.clear();
   settled_item_bytes_ = item_bytes_;

@@ -291,8 +291,8 @@ size_t WindowAggregate::CompactLarge(const Part& part, Bounds times) {
     compacted.Clear();
     context_.store.YieldIfDue();
   };
-  // A group that collects values is merged whole, so that it is refused as soon as its result has grown too large.
-  const bool may_part_groups = !compacted.calls().collects();
+  // A group that keeps its values is merged whole, so that it is refused as soon as it has grown too large.
+  const bool may_part_groups = !compacted.calls().layout().has_lists();
   sorted.Drain([&](uint32_t, std::string_view item, SortedItems::Start start) {
     if (compacted.IsFull() && (may_part_groups || start != SortedItems::Start::kNothing)) store();
     compacted.AddItems(Bounds().AsTag(), item);

@@ -108,6 +108,7 @@ void WindowResults::FoldPiece(size_t lane, std::span<Entry* const> values, Entry
     ChangeBatch piece = rows.Gather(chosen);
     for (const pb::AggregateCall& call : shape.calls) piece.columns.push_back(RowsThatCount(call, piece, owners, seen));
     folded.calls.Update(piece, owners, std::vector(piece.rows, Step::kAdd), {});
+    folded.calls.CheckUnspilledValues(owners);
     chosen.clear();
     owners.clear();
     chosen_bytes = 0;
