@@ -13,7 +13,7 @@ struct OfSequence {
   void Fields(auto&& visit) { visit(sequence); }
   size_t HeapBytes() const { return sequence.HeapBytes(); }
   void VisitLists(ListVisitor visit) { sequence.VisitLists(visit); }
-  size_t ResultBytes() const { return sequence.item_bytes(); }
+  size_t ResultBytes() const { return sequence.ItemBytes(); }
 };
 
 template <bool kLast>
@@ -136,7 +136,7 @@ struct ListAgg : OfSequence {
     out.FinishBytes();
   }
   void Fields(auto&& visit) { visit(sequence, separator); }
-  size_t ResultBytes() const { return sequence.item_bytes() + sequence.size() * separator.size(); }
+  size_t ResultBytes() const { return sequence.ItemBytes() + sequence.size() * separator.size(); }
 };
 
 std::optional<Type> ListAggType(std::span<const Type> args) {

@@ -1,5 +1,8 @@
 #include "functions/aggregates/sequence.h"
 
+#include <algorithm>
+#include <bit>
+
 #include "core/data/row_encoding.h"
 
 namespace millrace::functions {
@@ -42,6 +45,13 @@ void Sequence::Add(std::string_view item) {
   items_.PushBack(numbered.view());
   if (IsIndexed()) retractions_->index.Add(item, TagOfNumber(next_number_));
   ++next_number_;
+}
+
+// In the list each item also has a byte of weight and its number, which is no longer than the next one.
+size_t Sequence::ItemBytes() const {
+  constexpr size_t kBitsOfVarintByte = 7;
+  const size_t number_bytes = 1 + (std::bit_width(next_number_ | 1) - 1) / kBitsOfVarintByte;
+  return items_.item_bytes() - std::min(items_.item_bytes(), size() * (1 + number_bytes));
 }
 
 void Sequence::Retract(std::string_view item) {

@@ -26,8 +26,8 @@ class Sequence {
 
   size_t size() const { return items_.size(); }
   bool empty() const { return items_.empty(); }
-  // Somewhat more than the sizes of all items.
-  size_t item_bytes() const { return items_.item_bytes(); }
+  // The sizes of all items, or slightly less.
+  size_t ItemBytes() const;
   // The view lasts until the next call.
   std::string_view operator[](size_t position) const { return WithoutNumber(items_[position]); }
   void ForEach(auto visit) const {

@@ -44,6 +44,8 @@ class SortedTable final : public Table {
   std::optional<Row> First(Partition& partition, std::string_view from);
   // No row that the partition has, or is given later, expires before this time. Under a TTL it scans the partition.
   WallTime FirstExpiry(Partition& partition);
+  // Whether that time has come by the table's clock, which stands still within a batch.
+  bool HasReached(WallTime expiry) const { return expiry <= WriteTime(); }
   // Visits every row, partition by partition in no set order, without caching them. It counts as a Flush, and the
   // visitor must not use this table.
   void ScanAll(absl::FunctionRef<void(std::string_view sort_key, std::string_view value)> visit);

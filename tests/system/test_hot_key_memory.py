@@ -66,6 +66,11 @@ def test_each_row_of_a_streaming_listagg_and_collect_gets_its_result():
     assert result_within(BUDGET_MIB, events(rows=800, width=400) + query) == [800 * 400, 800]
 
 
+def test_the_limit_on_a_result_counts_only_its_own_bytes():
+    query = "SELECT CHAR_LENGTH(LISTAGG(CAST(n % 10 AS STRING))) FROM t"
+    assert result_within(BUDGET_MIB, BATCH + events(rows=10**6) + query) == [2 * 10**6 - 1]
+
+
 def test_a_result_that_cannot_fit_is_refused():
     query = """SELECT CHAR_LENGTH(LISTAGG(pad)) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' DAY)
         GROUP BY window_start, window_end"""

@@ -47,7 +47,7 @@ class UnorderedOver final : public Operator, Output {
       key_.Clear();
       key_.Add(keys_[row]);
       Open();
-      if (rows().generation != context_.store.generation() || rows().valid_until <= context_.clock.Now()) Rebuild();
+      if (rows().generation != context_.store.generation() || shown_.HasReached(rows().valid_until)) Rebuild();
       if (IsRetraction(batch.kind(row))) {
         Retract(row);
       } else {
