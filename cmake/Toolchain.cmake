@@ -40,6 +40,10 @@ if(MILLRACE_SANITIZE)
   add_compile_options(-fsanitize=${MILLRACE_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${MILLRACE_SANITIZE})
 endif()
+if(MILLRACE_DEBUG AND MILLRACE_SANITIZE MATCHES undefined)
+  # UBSan's messages take over a million relocations, which each of the tests' processes would pay for as it starts.
+  add_compile_options(-fsanitize-trap=undefined)
+endif()
 if(MILLRACE_FUZZ_COVERAGE)
   # Tracing comparisons too would slow each input several times over.
   add_compile_options(-fsanitize-coverage=inline-8bit-counters,pc-table)

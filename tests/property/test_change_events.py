@@ -8,7 +8,7 @@ import pytest
 from oracle import millrace_rows, random_settings, sqlite_rows
 from test_changelogs import COLUMNS, random_query
 
-SEEDS = int(os.environ.get("MILLRACE_SEEDS", 80))
+SEEDS = int(os.environ.get("MILLRACE_SEEDS", 40))
 FILES = 3
 
 

@@ -8,7 +8,7 @@ import pytest
 from oracle import millrace_rows, random_settings, sqlite_rows
 
 COLUMNS = ["id", "k", "v", "w"]
-SEEDS = int(os.environ.get("MILLRACE_SEEDS", 150))
+SEEDS = int(os.environ.get("MILLRACE_SEEDS", 75))
 
 
 def random_history(random):

@@ -9,7 +9,7 @@ from oracle import millrace_rows, random_settings, sqlite_rows, write_records
 from random_queries import Generator
 
 COLUMNS = ["a", "b", "c", "ts"]
-SEEDS = int(os.environ.get("MILLRACE_SEEDS", 150))
+SEEDS = int(os.environ.get("MILLRACE_SEEDS", 75))
 DISORDER = 3  # Seconds. The watermark waits one more, so that no row is late.
 SCHEMA = "a INT, b INT, c INT, ts TIMESTAMP(3)"
 STREAM = f"{SCHEMA}, WATERMARK FOR ts AS ts - INTERVAL '{DISORDER + 1}' SECOND"

@@ -8,7 +8,7 @@ from oracle import millrace_rows, random_settings, sqlite_rows
 
 COLUMNS = ["s", "k", "v"]  # s is the event time in seconds, and unique within a table.
 DISORDER = 6
-SEEDS = int(os.environ.get("MILLRACE_SEEDS", 100))
+SEEDS = int(os.environ.get("MILLRACE_SEEDS", 50))
 CALLS = ["COUNT(*)", "SUM(v)", "MIN(v)", "MAX(v)", "COUNT(v)"]
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from devkit.memory import refusal_within, result_within
+from devkit.memory import FULL_SIZE, refusal_within, result_within
 from devkit.tables import table
 
 BUDGET_MIB = 64
@@ -53,9 +53,10 @@ QUERIES = {
         ROWS - 2,
     ),
 }
+QUICKER_QUERIES = ["frame", "frame without a time order", "leaders that go at once", "match"]
 
 
-@pytest.mark.parametrize("name", QUERIES)
+@pytest.mark.parametrize("name", QUERIES if FULL_SIZE else QUICKER_QUERIES)
 def test_a_value_of_twice_the_budget_spills(name):
     setting, query, total = QUERIES[name]
     assert result_within(BUDGET_MIB, f"{setting} {events()} SELECT SUM(x) FROM ({query})") == [total]
