@@ -11,6 +11,12 @@ function(millrace_header_set name flags)
   target_compile_options(${name} PRIVATE ${flags})
   target_link_libraries(${name} PRIVATE fmt::fmt protobuf::libprotobuf)
   target_precompile_headers(${name} PRIVATE ${standard_headers} ${ARGN})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+    # Clang's precompiled header names its sources by absolute paths and opens them later, so each checkout makes its
+    # own. Objects are still shared, because ccache hashes the .sum file in place of the header.
+    set_target_properties(${name} PROPERTIES CXX_COMPILER_LAUNCHER "")
+    file(CONFIGURE OUTPUT CMakeFiles/${name}.dir/cmake_pch.hxx.pch.sum CONTENT "${standard_headers};${ARGN}")
+  endif()
 endfunction()
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cc CONTENT "")

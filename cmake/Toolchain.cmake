@@ -40,8 +40,8 @@ if(MILLRACE_SANITIZE)
   add_compile_options(-fsanitize=${MILLRACE_SANITIZE} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${MILLRACE_SANITIZE})
 endif()
-if(MILLRACE_DEBUG AND MILLRACE_SANITIZE MATCHES undefined)
-  # UBSan's messages take over a million relocations, which each of the tests' processes would pay for as it starts.
+if(MILLRACE_SANITIZE MATCHES undefined)
+  # UBSan's messages take over a million relocations, which each process would pay for as it starts, and slow its code.
   add_compile_options(-fsanitize-trap=undefined)
 endif()
 if(MILLRACE_FUZZ_COVERAGE)
@@ -58,7 +58,7 @@ endif()
 # without a namespace an object that was built on an earlier lock would pass for new.
 find_program(CCACHE ccache REQUIRED)
 set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} CCACHE_NOHASHDIR=1
-    CCACHE_NAMESPACE=${CMAKE_PREFIX_PATH}
+    CCACHE_NAMESPACE=${CMAKE_PREFIX_PATH} CCACHE_PCH_EXTSUM=1
     CCACHE_DEPEND=1 CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
 add_compile_options($<$<CXX_COMPILER_ID:GNU>:-fpch-preprocess>
                     "$<$<CXX_COMPILER_ID:Clang>:SHELL:-Xclang -fno-pch-timestamp>")
