@@ -32,7 +32,7 @@ def test_every_link_to_a_heading_finds_it():
 
 
 def test_the_chart_shows_the_table():
-    chart = runpy.run_path(str(ROOT / "bench/nexmark/chart.py"))
+    chart = runpy.run_path(str(ROOT / "bench/chart.py"))
     queries = chart["read_table"]((ROOT / "docs/performance.md").read_text())
     assert len(queries) == 20
     assert (ROOT / "docs/nexmark.svg").read_text() == chart["draw"](queries), "run ./dev bench chart"

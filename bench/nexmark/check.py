@@ -5,9 +5,9 @@ import json
 from collections.abc import Sequence
 
 from engines import run_millrace
-from workload import HERE, tables, topic_with
 
 from devkit.changes import Table, final_rows, from_csv
+from nexmark.workload import HERE, tables, topic_with
 
 EVENTS = 300_000
 # Ties leave the other columns open.

@@ -7,15 +7,16 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from engines import flink_settings, run_millrace, set_all, time_cluster, time_flink
-from workload import DISCARDING, PARTITIONS, brokers, filled_once, produce_lines, tables, topic_with
+from engines import DISCARDING, flink_settings, median_run, rate, run_millrace, set_all, time_cluster, time_flink
+from topics import brokers, filled_once
 
 from devkit.tables import BOUNDED, table, topic_options
+from nexmark.workload import PARTITIONS, produce_lines, tables, topic_with
 
 LARGE_STATE_BUDGET_MIB, PAYLOAD_BYTES = 128, 400
 # Each keeps over ten times the budget in payloads alone.
 LARGE_STATE_EVENTS = 5_000_000
-LARGE_STATE_PATIENCE = 5  # Flink is stopped at this many times Millrace's CPU.
+LARGE_STATE_PATIENCE = 8  # Flink is stopped at this many times Millrace's CPU.
 LARGE_STATE_QUERIES = {
     "group-by": "SELECT k, COUNT(*) AS n, MAX(payload) AS payload FROM scattered GROUP BY k;",
     "join": """SELECT l.k, l.payload, r.payload AS other FROM scattered l JOIN scattered r ON l.k = r.k
@@ -23,12 +24,8 @@ LARGE_STATE_QUERIES = {
 }
 
 
-def rate(events: int, cpu_seconds: float) -> str:
-    return f"{events / cpu_seconds / 1000:.0f}k/CPU-s"
-
-
 def time_query(
-    query: str, events: int, others: Sequence[str], definitions: Sequence[str], settings: Mapping[str, str]
+    query: str, events: int, runs: int, others: Sequence[str], definitions: Sequence[str], settings: Mapping[str, str]
 ) -> tuple[str, dict[str, float]]:
     """Returns a line of figures, and how many times Millrace's CPU each of the others took."""
 
@@ -37,10 +34,10 @@ def time_query(
 
     def time_other(other: str) -> float:
         if other == "cluster":
-            return time_cluster(script(events))
+            return statistics.median(time_cluster(script(events)) for _ in range(runs))
         return time_flink(lambda count: script(count, flink_settings(other)), events)
 
-    ours = run_millrace(script(events), definitions)
+    ours = median_run([run_millrace(script(events), definitions) for _ in range(runs)])
     line, ratios = f"millrace {rate(events, ours.cpu_seconds)} in {ours.resident_mib} MiB", {}
     for other in others:
         theirs = time_other(other)
@@ -52,6 +49,7 @@ def time_query(
 def time_all(
     queries: Mapping[str, str],
     events: int,
+    runs: int,
     others: Sequence[str],
     definitions: Sequence[str],
     settings: Mapping[str, str],
@@ -59,7 +57,7 @@ def time_all(
     """`others` are Flink's state backends, and "cluster"."""
     all_ratios = defaultdict(list)
     for name, query in queries.items():
-        line, ratios = time_query(query, events, others, definitions, settings)
+        line, ratios = time_query(query, events, runs, others, definitions, settings)
         print(name, line, sep="\t", flush=True)
         for other, ratio in ratios.items():
             all_ratios[other].append(ratio)
@@ -87,14 +85,14 @@ def send_scattered(topic: str, events: int) -> None:
                 producer.stdin.write(b'{"k":%d,"side":%d,"payload":"%s"}\n' % (key, number % 2, payload))
 
 
-def time_large_state(name: str, with_flink: bool) -> None:
+def time_large_state(name: str, runs: int, with_flink: bool) -> None:
     def script(count: int, more_settings: str = "") -> str:
-        topic = filled_once(f"scattered-{count}", lambda topic: send_scattered(topic, count))
+        topic = filled_once(f"scattered-{count}", PARTITIONS, lambda topic: send_scattered(topic, count))
         source = table("scattered", "k BIGINT, side INT, payload STRING", topic_options(brokers(), topic), BOUNDED)
         return tables(topic) + more_settings + source + DISCARDING + LARGE_STATE_QUERIES[name]
 
     events, budget = LARGE_STATE_EVENTS, f"{LARGE_STATE_BUDGET_MIB}m"
-    ours = run_millrace(script(events), [f"millrace.memory.budget={budget}"])
+    ours = median_run([run_millrace(script(events), [f"millrace.memory.budget={budget}"]) for _ in range(runs)])
     line = f"{name}\tmillrace {rate(events, ours.cpu_seconds)} in {ours.resident_mib} of {LARGE_STATE_BUDGET_MIB} MiB"
     if with_flink:
         # Without this, Flink reads whole indexes and filters again and again through its small block cache.

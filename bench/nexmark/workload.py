@@ -1,24 +1,16 @@
 """The Nexmark queries, and the topics that they read."""
 
-import os
 import re
 import subprocess
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
-from confluent_kafka.admin import AdminClient
+from topics import brokers, filled_once
 
-from devkit import kafka
 from devkit.programs import program
 
 HERE = Path(__file__).resolve().parent
 PARTITIONS = 4
-DISCARDING = "CREATE TABLE discard WITH ('connector' = 'blackhole') AS "
-
-
-def brokers() -> str:
-    return os.environ["KAFKA_BROKERS"]
 
 
 def read_queries() -> dict[str, str]:
@@ -29,14 +21,6 @@ def produce_lines(topic: str, partition: int) -> list[str]:
     """A command that sends each line of its input as a record."""
     options = ["-X", "enable.idempotence=true", "-X", "linger.ms=50"]
     return [program("readers", "kcat"), "-P", "-b", brokers(), "-t", topic, "-p", str(partition), *options]
-
-
-def filled_once(topic: str, fill: Callable[[str], None]) -> str:
-    """A broker that outlives the benchmark keeps its topics for the next run."""
-    if topic + "-filled" not in AdminClient(kafka.client_settings(brokers())).list_topics(timeout=20).topics:
-        fill(kafka.create_topic(brokers(), PARTITIONS, topic))
-        kafka.create_topic(brokers(), 1, topic + "-filled")
-    return topic
 
 
 def send_events(topic: str, events: int, skipped: int = 0) -> None:
@@ -58,7 +42,7 @@ def send_events(topic: str, events: int, skipped: int = 0) -> None:
 
 
 def topic_with(events: int) -> str:
-    return filled_once(f"nexmark-{events}", lambda topic: send_events(topic, events))
+    return filled_once(f"nexmark-{events}", PARTITIONS, lambda topic: send_events(topic, events))
 
 
 def tables(topic: str, bounded: bool = True) -> str:

@@ -14,9 +14,9 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
-import workload
 from confluent_kafka.admin import AdminClient
 from engines import flink_settings, run_millrace, time_flink
+from nexmark import workload
 
 from devkit import kafka, tables
 from devkit.postgres import Postgres

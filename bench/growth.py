@@ -6,8 +6,7 @@ Every query here has an output that grows no faster than its input.
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from engines import run_millrace, set_all
-from workload import DISCARDING
+from engines import DISCARDING, run_millrace, set_all
 
 MOST_GROWTH = 15
 # The short run is given more rows until it takes so many CPU-seconds, beside which the noise of starting is small.

@@ -11,9 +11,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from engines import cpu_seconds_of_cluster, fresh_cluster, set_all
+from engines import DISCARDING, cpu_seconds_of_cluster, fresh_cluster, set_all
 from latency import Stopwatch
-from workload import DISCARDING, PARTITIONS, brokers, send_events, tables, topic_with
+from nexmark.workload import PARTITIONS, send_events, tables, topic_with
+from topics import brokers
 
 from devkit import kafka
 from devkit.cluster import Cluster

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 from engines import JAVA_OPTIONS, cpu_seconds_of_cluster, flink_settings, fresh_cluster, set_all
-from workload import brokers
+from topics import brokers
 
 from devkit import kafka
 from devkit.flink import Flink

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-DOCS = Path(__file__).resolve().parents[2] / "docs"
+DOCS = Path(__file__).resolve().parents[1] / "docs"
 # The table's columns that become bars.
 SERIES = {"Millrace": "#0b7a75", "Flink, heap": "#e0a030", "Flink, RocksDB": "#b5542c"}
 WIDTH, LEFT, RIGHT, TOP, BAR, GAP, TICK = 760, 44, 50, 64, 9, 9, 250
@@ -17,7 +17,10 @@ class Query:
 
 
 def read_table(page: str) -> list[Query]:
-    rows = [[cell.strip() for cell in line.split("|")] for line in re.findall(r"^\| (?:Query|q\d+) \|.*", page, re.M)]
+    section = page.split("\n## Nexmark beside Flink\n")[1].split("\n## ")[0]
+    rows = [
+        [cell.strip() for cell in line.split("|")] for line in re.findall(r"^\| (?:Query|q\d+) \|.*", section, re.M)
+    ]
     columns = [rows[0].index(title) for title in SERIES]
     return [Query(row[1], [float(row[column].replace(",", "")) for column in columns]) for row in rows[1:]]
 

@@ -1,5 +1,7 @@
 """Measures Millrace from Kafka, beside Apache Flink if asked. docs/performance.md has the method.
 
+everyday       the everyday jobs' events for each CPU-second, and their memory
+everyday-check compare their final tables with Flink's
 check          compare the Nexmark queries' final tables with Flink's
 time           their events for each CPU-second, and their memory
 scaling        their CPU for a tenth of the events, and for all
@@ -20,25 +22,41 @@ import chart
 import checkpoints
 import growth
 import latency
-import throughput
-from check import check_all
-from workload import read_queries
+from everyday import backlog
+from everyday.workload import read_jobs
+from nexmark import throughput
+from nexmark.check import check_all
+from nexmark.workload import read_queries
 
 from devkit import kafka
 
+EVERYDAY_ACTIONS = ["everyday", "everyday-check"]
 ACTIONS = ["check", "time", "scaling", "resume", "large-state", "increment", "backpressure", "latency", "idle"]
 
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("action", choices=[*ACTIONS, "growth", "chart"], metavar="ACTION")
+    parser.add_argument("action", choices=[*EVERYDAY_ACTIONS, *ACTIONS, "growth", "chart"], metavar="ACTION")
     parser.add_argument("--only", type=lambda names: names.split(","), help="query names, separated by commas")
-    parser.add_argument("--events", type=int, default=5_000_000)
+    parser.add_argument("--events", type=int, help="a million for an everyday job, and 5 million for Nexmark")
+    parser.add_argument("--runs", type=int, default=3, help="of Millrace, whose median counts")
     parser.add_argument("--flink", action="append", default=[], choices=["rocksdb", "hashmap"])
-    parser.add_argument("--cluster", action="store_true", help="for time: also on two task managers")
+    parser.add_argument("--cluster", action="store_true", help="also on two task managers")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for time: in every script")
     parser.add_argument("-D", action="append", default=[], metavar="KEY=VALUE", help="for the process of Millrace")
     return parser.parse_args()
+
+
+def measure_everyday(options: argparse.Namespace) -> int:
+    known = read_jobs()
+    jobs = [known[name] for name in options.only or known]
+    events = options.events or 1_000_000
+    match options.action:
+        case "everyday-check":
+            return backlog.check_all(jobs, options.D)
+        case "everyday":
+            backlog.time_all(jobs, events, options.runs, ["cluster"] * options.cluster + options.flink, options.D)
+    return 0
 
 
 def main() -> int:
@@ -48,6 +66,10 @@ def main() -> int:
         return 0
     if options.action == "growth":
         return 1 if growth.time_growth(options.only, options.D) else 0
+    if options.action in EVERYDAY_ACTIONS:
+        with kafka.broker():
+            return measure_everyday(options)
+    events = options.events or 5_000_000
     known = throughput.LARGE_STATE_QUERIES if options.action == "large-state" else read_queries()
     queries = {name: known[name] for name in options.only or known}
     with kafka.broker():
@@ -57,18 +79,18 @@ def main() -> int:
             case "time":
                 others = ["cluster"] * options.cluster + options.flink
                 settings = dict(setting.split("=", 1) for setting in options.set)
-                throughput.time_all(queries, options.events, others, options.D, settings)
+                throughput.time_all(queries, events, options.runs, others, options.D, settings)
             case "scaling":
-                throughput.time_scaling(queries, options.events, options.D)
+                throughput.time_scaling(queries, events, options.D)
             case "resume":
-                checkpoints.measure_resuming(queries, options.events)
+                checkpoints.measure_resuming(queries, events)
             case "large-state":
                 for name in queries:
-                    throughput.time_large_state(name, bool(options.flink))
+                    throughput.time_large_state(name, options.runs, bool(options.flink))
             case "increment":
                 checkpoints.measure_increment()
             case "backpressure":
-                checkpoints.measure_backpressure(options.events)
+                checkpoints.measure_backpressure(events)
             case "latency":
                 latency.measure_latency(bool(options.flink))
             case "idle":

@@ -18,6 +18,7 @@ from devkit.flink import Flink
 from devkit.paths import MILLRACE
 
 WARM_UP_EVENTS, FEW_EVENTS, WARM_UP_CPU_SECONDS = 1_000_000, 100, 60
+DISCARDING = "CREATE TABLE discard WITH ('connector' = 'blackhole') AS "
 JAVA_OPTIONS = ("-XX:+UseParallelGC", "-Xms8g", "-Xmx8g")
 
 
@@ -26,6 +27,16 @@ class Run:
     output: str
     cpu_seconds: float
     resident_mib: int
+
+
+def median_run(runs: Sequence[Run]) -> Run:
+    """The run with the median CPU time, and the greatest memory of all."""
+    middle = sorted(runs, key=lambda run: run.cpu_seconds)[len(runs) // 2]
+    return Run(middle.output, middle.cpu_seconds, max(run.resident_mib for run in runs))
+
+
+def rate(events: float, cpu_seconds: float) -> str:
+    return f"{events / cpu_seconds / 1000:.0f}k/CPU-s"
 
 
 def set_all(settings: Mapping[str, object]) -> str:
@@ -91,7 +102,12 @@ def kill_at(process: subprocess.Popen[str], cpu_seconds: float) -> None:
         process.kill()
 
 
-def time_flink(script_for: Callable[[int], str], events: int, most_cpu_seconds: float = math.inf) -> float:
+def time_flink(
+    script_for: Callable[[int], str],
+    events: int,
+    most_cpu_seconds: float = math.inf,
+    warm_up_events: int = WARM_UP_EVENTS,
+) -> float:
     """CPU-seconds in a warm JVM, less those of planning and starting the job. Beyond the most, raises TimeoutError."""
     with closing(Flink(JAVA_OPTIONS, timeout=3 * 3600)) as flink:
 
@@ -100,7 +116,7 @@ def time_flink(script_for: Callable[[int], str], events: int, most_cpu_seconds: 
                 flink.run(script_for(count).replace("${DIR}", folder))
             return cpu_seconds_of(flink.process.pid)
 
-        while (warm := cpu_after(WARM_UP_EVENTS)) < WARM_UP_CPU_SECONDS:
+        while (warm := cpu_after(warm_up_events)) < WARM_UP_CPU_SECONDS:
             pass
         threading.Thread(target=kill_at, args=[flink.process, warm + most_cpu_seconds], daemon=True).start()
         measured, overhead = cpu_after(events), cpu_after(FEW_EVENTS)

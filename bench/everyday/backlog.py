@@ -1,0 +1,67 @@
+"""The everyday jobs over topics that were filled beforehand."""
+
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack, closing
+from tempfile import TemporaryDirectory
+
+from engines import Run, flink_settings, median_run, rate, run_millrace, time_cluster, time_flink
+from topics import passing_topic
+
+from devkit.changes import final_rows, from_csv
+from devkit.flink import Flink
+from everyday.workload import PARTITIONS, Job, backlog_of, script
+
+CHECKED_EVENTS, WARM_UP_EVENTS = 20_000, 200_000
+
+
+def run_job(job: Job, events: int, definitions: Sequence[str]) -> Run:
+    with passing_topic(PARTITIONS) as output:
+        return run_millrace(script(job.statements, backlog_of(job, events), output), definitions)
+
+
+def time_other(other: str, job: Job, events: int, runs: int) -> float:
+    with ExitStack() as outputs:
+
+        def script_for(count: int, settings: str = "") -> str:
+            output = outputs.enter_context(passing_topic(PARTITIONS))
+            return script(settings + job.statements, backlog_of(job, count), output)
+
+        if other == "cluster":
+            return statistics.median(time_cluster(script_for(events)) for _ in range(runs))
+        return time_flink(lambda count: script_for(count, flink_settings(other)), events, warm_up_events=WARM_UP_EVENTS)
+
+
+def time_all(jobs: Iterable[Job], events: int, runs: int, others: Sequence[str], definitions: Sequence[str]) -> None:
+    """`others` are Flink's state backends, and "cluster"."""
+    rates, all_ratios = [], defaultdict(list)
+    for job in jobs:
+        ours, size = median_run([run_job(job, events, definitions) for _ in range(runs)]), job.input_size(events)
+        rates.append(size / ours.cpu_seconds)
+        line = f"{job.name}\tmillrace {rate(size, ours.cpu_seconds)} in {ours.resident_mib} MiB"
+        for other in others:
+            theirs = time_other(other, job, events, runs)
+            all_ratios[other].append(theirs / ours.cpu_seconds)
+            line += f"\t{other} {rate(size, theirs)} ({all_ratios[other][-1]:.2f}x the CPU)"
+        print(line, flush=True)
+    print(f"millrace: geometric mean {rate(statistics.geometric_mean(rates), 1)}")
+    for other, each in all_ratios.items():
+        print(f"{other}: geometric mean {statistics.geometric_mean(each):.2f}x, {min(each):.2f}x to {max(each):.2f}x")
+
+
+def check_all(jobs: Sequence[Job], definitions: Sequence[str]) -> int:
+    """Runs both engines, and compares their final tables."""
+    failed = 0
+    with closing(Flink(timeout=600)) as flink, TemporaryDirectory() as folder:
+        for job in jobs:
+            inputs = backlog_of(job, CHECKED_EVENTS)
+            for_flink = script(flink_settings("rocksdb") + job.query, inputs, "unwritten")
+            expected = final_rows(flink.run(for_flink.replace("${DIR}", folder)))
+            actual = final_rows(from_csv(run_millrace(script(job.query, inputs, "unwritten"), definitions).output))
+            if actual != expected or len(expected) < 2:
+                first = next((pair for pair in zip(expected, actual, strict=False) if pair[0] != pair[1]), "")
+                print(f"FAIL {job.name}: Flink has {len(expected) - 1} rows, and Millrace {len(actual) - 1} {first}")
+                failed += 1
+    print(f"{len(jobs) - failed} passed, {failed} failed")
+    return 1 if failed else 0
