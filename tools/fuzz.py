@@ -12,6 +12,11 @@ from devkit.cluster import millrace
 from devkit.paths import BUILD, ROOT
 
 TARGETS = ["sql", "csv", "json", "json-readers", "avro"]
+# An input's cost is mostly its allocations. To see where a failing input's memory came from, run it without these.
+QUICK_ASAN = (
+    "malloc_context_size=0:quarantine_size_mb=8:detect_stack_use_after_return=0:allocator_release_to_os_interval_ms=-1"
+)
+QUICK_FLAGS = ["-purge_allocator_interval=-1", "-entropic=0"]
 SAMPLE = """
 SELECT n = 1 AS flag, CAST(n AS TINYINT) AS tiny, n * 3000000000 AS big, n / 7e0 AS ratio,
   CAST(n * 12.34 AS DECIMAL(10, 2)) AS price, text AS name, CAST(text AS BYTES) AS `blob`, DATE '2024-02-29' AS born,
@@ -50,10 +55,9 @@ def fuzz(target: str, folder: Path, *flags: str) -> subprocess.CompletedProcess[
     for number, seed in enumerate(seeds(target)):
         (folder / f"seed-{number}").write_bytes(seed)
     limits = ["-max_len=4096", "-timeout=60", "-malloc_limit_mb=1024", f"-artifact_prefix={folder}-"]
-    command = [str(BUILD / "fuzz"), *limits, *flags, str(folder)]
-    return subprocess.run(
-        command, env=os.environ | {"MILLRACE_FUZZ": target}, capture_output=True, text=True, errors="replace"
-    )
+    command = [str(BUILD / "fuzz"), *limits, *QUICK_FLAGS, *flags, str(folder)]
+    settings = {"MILLRACE_FUZZ": target, "ASAN_OPTIONS": f"{os.environ.get('ASAN_OPTIONS', '')}:{QUICK_ASAN}"}
+    return subprocess.run(command, env=os.environ | settings, capture_output=True, text=True, errors="replace")
 
 
 def main() -> int:
