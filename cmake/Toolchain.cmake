@@ -24,7 +24,7 @@ if(MILLRACE_WERROR)
 endif()
 
 # The engine is a shared library. Nothing replaces its functions, so it calls and inlines them as a program would.
-set(MILLRACE_ENGINE_FLAGS -fPIC -fno-semantic-interposition -fvisibility-inlines-hidden)
+set(MILLRACE_ENGINE_FLAGS -fPIC -fno-plt -fno-semantic-interposition -fvisibility-inlines-hidden)
 # -g1 gives function names and line tables, which stack traces and profiles need. Packages hold them in a separate file.
 if(MILLRACE_DEBUG)
   list(APPEND MILLRACE_ENGINE_FLAGS -O0 -g1)

@@ -12,6 +12,38 @@ namespace millrace {
 
 static_assert(std::endian::native == std::endian::little, "stored formats hold numbers as they lie in memory");
 
+// As memcpy, and returns the end of the copy. Most strings of a row are short, and a call costs more than their bytes.
+inline char* CopyBytes(std::string_view bytes, char* to) {
+  const size_t size = bytes.size();
+  // The two pieces overlap unless the size is twice theirs.
+  const auto copy_both_ends = [&](size_t piece) {
+    std::memcpy(to, bytes.data(), piece);
+    std::memcpy(to + size - piece, bytes.data() + size - piece, piece);
+  };
+  if (size > 32) {
+    std::memcpy(to, bytes.data(), size);
+  } else if (size >= 16) {
+    copy_both_ends(16);
+  } else if (size >= 8) {
+    copy_both_ends(8);
+  } else if (size >= 4) {
+    copy_both_ends(4);
+  } else if (size > 0) {
+    copy_both_ends(1);
+    to[size / 2] = bytes[size / 2];
+  }
+  return to + size;
+}
+
+inline size_t VarintLength(uint64_t value) { return (std::bit_width(value | 1) + 6) / 7; }
+
+// Returns the end of what it has written.
+inline char* WriteVarint(uint64_t value, char* to) {
+  for (; value >= 0x80; value >>= 7) *to++ = static_cast<char>(value | 0x80);
+  *to++ = static_cast<char>(value);
+  return to;
+}
+
 // Growable bytes, aligned for any number. Unlike a vector, it does not zero what it grows by.
 class Buffer {
  public:
@@ -46,9 +78,7 @@ class Buffer {
     Resize(size_ + bytes);
     return data_ + size_ - bytes;
   }
-  void Append(std::string_view bytes) {
-    if (!bytes.empty()) std::memcpy(Extend(bytes.size()), bytes.data(), bytes.size());
-  }
+  void Append(std::string_view bytes) { CopyBytes(bytes, Extend(bytes.size())); }
   void Append(char byte) { *Extend(1) = byte; }
   template <typename T>
   void AppendFixed(const T& value) {

@@ -172,10 +172,10 @@ class KeyColumn {
 
   void Write(std::span<char*> cursors) const {
     if (is_aside_) {
-      for (size_t row = 0; row < cursors.size(); ++row) cursors[row] += aside_[row].copy(cursors[row], SIZE_MAX);
+      for (size_t row = 0; row < cursors.size(); ++row) cursors[row] = CopyBytes(aside_[row], cursors[row]);
     } else if (column_.layout() == Layout::kBytes) {
       WritePresent(cursors, [&](size_t row, char* at) {
-        at += column_.GetBytes(row).copy(at, SIZE_MAX);
+        at = CopyBytes(column_.GetBytes(row), at);
         *at = kEnd;
         return at + 1;
       });

@@ -7,8 +7,6 @@
 namespace millrace {
 namespace {
 
-size_t VarintLength(uint64_t value) { return (std::bit_width(value | 1) + 6) / 7; }
-
 // Lists and rows are rare, so they are encoded aside and then copied like strings.
 EncodedRows EncodeNested(const Column& column, size_t rows) {
   EncodedRows encoded;
@@ -37,11 +35,7 @@ void WriteColumn(const Column& column, std::span<char*> cursors) {
   if (column.layout() == Layout::kBytes) {
     for (size_t row = 0; row < cursors.size(); ++row) {
       const std::string_view bytes = column.GetBytes(row);
-      char* at = cursors[row];
-      uint64_t head = column.IsNull(row) ? 0 : bytes.size() + 1;
-      for (; head >= 0x80; head >>= 7) *at++ = static_cast<char>(head | 0x80);
-      *at++ = static_cast<char>(head);
-      cursors[row] = std::copy(bytes.begin(), bytes.end(), at);
+      cursors[row] = CopyBytes(bytes, WriteVarint(column.IsNull(row) ? 0 : bytes.size() + 1, cursors[row]));
     }
     return;
   }

@@ -49,9 +49,7 @@ void Sequence::Add(std::string_view item) {
 
 // In the list each item also has a byte of weight and its number, which is no longer than the next one.
 size_t Sequence::ItemBytes() const {
-  constexpr size_t kBitsOfVarintByte = 7;
-  const size_t number_bytes = 1 + (std::bit_width(next_number_ | 1) - 1) / kBitsOfVarintByte;
-  return items_.item_bytes() - std::min(items_.item_bytes(), size() * (1 + number_bytes));
+  return items_.item_bytes() - std::min(items_.item_bytes(), size() * (1 + VarintLength(next_number_)));
 }
 
 void Sequence::Retract(std::string_view item) {
