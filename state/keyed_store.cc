@@ -185,6 +185,8 @@ std::unique_ptr<Database::RunWriter> KeyedStore::WriteRun(size_t expected_keys) 
 
 size_t KeyedStore::largest_result_bytes() const { return std::max<size_t>(budget_.total_bytes() / 16, 4 << 20); }
 
+size_t KeyedStore::largest_unspilled_bytes() const { return 4 * largest_result_bytes(); }
+
 size_t KeyedStore::cached_bytes() const {
   size_t bytes = 0;
   for (const auto& [id, table] : tables_) bytes += table->cached_bytes_;
@@ -218,7 +220,10 @@ void KeyedStore::Yield() {
   calls_since_yield_ = 0;
   NoteProgress();
   if (database_) database_->ReleaseCursor();
-  for (const auto& [id, table] : tables_) table->EndHandles();
+  for (const auto& [id, table] : tables_) {
+    table->EndHandles();
+    table->Tidy();
+  }
   if (IsOverBudget()) Shrink();
 }
 
@@ -317,10 +322,12 @@ std::function<pb::KeyedSnapshot()> KeyedStore::Snapshot(const CheckpointFiles& f
 }
 
 std::string KeyedStore::NextSequence() {
-  Buffer bytes;
-  bytes.AppendFixed(__builtin_bswap32(generation_));
-  bytes.AppendFixed(__builtin_bswap64(sequence_++));
-  return std::string(bytes.view());
+  const uint32_t generation = __builtin_bswap32(generation_);
+  const uint64_t sequence = __builtin_bswap64(sequence_++);
+  char bytes[kSequenceBytes];
+  std::memcpy(bytes, &generation, sizeof(generation));
+  std::memcpy(bytes + sizeof(generation), &sequence, sizeof(sequence));
+  return {bytes, sizeof(bytes)};
 }
 
 }  // namespace millrace

@@ -75,6 +75,10 @@ class KeyedStore {
   size_t buffer_bytes() const { return budget_.OperatorBufferBytes(); }
   // The largest value that an aggregate may collect. A change of it is in memory several times on its way.
   size_t largest_result_bytes() const;
+  // The most that the values of one aggregate may take where they lie in no table, as in a closing window.
+  size_t largest_unspilled_bytes() const;
+  // What an operator may keep in memory of results that it could compute again from its tables.
+  size_t memo_bytes() const { return budget_.OperatorMemoBytes(); }
   const KeyGroups& key_groups() const { return key_groups_; }
   const WallClock& clock() const { return clock_; }
   KeyGroupRange range() const { return range_; }

@@ -78,6 +78,8 @@ size_t MemoryBudget::OperatorBufferBytes() const {
   return std::clamp(total_ / 8 / std::max<size_t>(accounts_, 1), kMiB, 32 * kMiB);
 }
 
+size_t MemoryBudget::OperatorMemoBytes() const { return total_ / 8 / std::max<size_t>(accounts_, 1); }
+
 void MemoryBudget::CorrectShare(size_t cached_bytes) {
   const size_t least = total_ / 100 * kLeastStateCachePercent;
   const SteadyTime now = SteadyTime::Now();

@@ -26,6 +26,7 @@ class MemoryBudget {
   size_t ConnectorBytes(size_t connectors) const;
   size_t WriteBufferBytes() const;
   size_t OperatorBufferBytes() const;
+  size_t OperatorMemoBytes() const;
   const std::shared_ptr<rocksdb::Cache>& block_cache() const { return block_cache_; }
 
   // One store's part of the share for state caches. Used by one thread.

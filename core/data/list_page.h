@@ -23,6 +23,11 @@ class ListPage {
   // The size of the items with their weights.
   size_t item_bytes() const { return bytes_.empty() ? 0 : EndAt(bytes_.size() - sizeof(End)); }
   size_t HeapBytes() const { return bytes_.capacity(); }
+  // Asks the processor for the first items, and for the ends, with which every read begins.
+  void Prefetch() const {
+    __builtin_prefetch(bytes_.data());
+    __builtin_prefetch(bytes_.data() + bytes_.size());
+  }
   bool IsOverfull() const { return bytes_.size() > kFullBytes && size() > 1; }
 
   std::string_view operator[](size_t index) const {

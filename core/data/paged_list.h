@@ -36,6 +36,7 @@ class PagedList {
   // The size of the items, and a byte or so for each.
   size_t item_bytes() const { return tree_ ? tree_->item_bytes : root_.item_bytes(); }
   bool is_paged() const { return tree_ != nullptr; }
+  void Prefetch() const { root_.Prefetch(); }
 
   std::string_view operator[](size_t position) const {
     const Place place = Find(position);

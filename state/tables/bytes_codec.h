@@ -15,6 +15,7 @@ class BytesCodec final : public EntryCodec {
   void Create(std::byte* value) const override { new (value) std::string(); }
   void Destroy(std::byte* value) const override { std::destroy_at(reinterpret_cast<std::string*>(value)); }
   size_t HeapBytes(const std::byte* value) const override { return Text(value).capacity(); }
+  void Prefetch(std::byte* value) const override { __builtin_prefetch(Text(value).data()); }
   void Save(const std::byte* value, Buffer& out) const override { out.Append(Text(value)); }
   void Load(ByteReader& in, std::byte* value) const override { *reinterpret_cast<std::string*>(value) = in.rest(); }
 

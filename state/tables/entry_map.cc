@@ -1,9 +1,8 @@
 #include "state/tables/entry_map.h"
 
-#include <absl/container/flat_hash_set.h>
-
 #include <new>
 
+#include "state/tables/keyed_set.h"
 #include "state/tables/table.h"
 
 namespace millrace {
@@ -11,61 +10,25 @@ namespace {
 
 // A slot of the set and its control byte, at the set's mean load, and the allocator's rounding.
 constexpr size_t kBytesBesideEntry = 36;
-constexpr size_t kPrefetchDistance = 8;
-// A smaller set stays in the processor's cache.
-constexpr size_t kLeastEntriesToPrefetch = 4096;
-
-// With the hash at hand, the set grows and is searched without a visit to its entries.
-struct Slot {
-  uint64_t hash;
-  Entry* entry;
-};
-
-struct HashedKey {
-  uint64_t hash;
-  std::string_view bytes;
-};
-
-struct HashAlone {
-  uint64_t hash;
-};
-
-struct SlotHash {
-  using is_transparent = void;
-  size_t operator()(const auto& hashed) const { return hashed.hash; }
-};
-
-struct SlotEquals {
-  using is_transparent = void;
-  bool operator()(const Slot& slot, const HashedKey& key) const {
-    return slot.hash == key.hash && slot.entry->key() == key.bytes;
-  }
-  bool operator()(const Slot& slot, const HashAlone& key) const { return slot.hash == key.hash; }
-  bool operator()(const Slot& left, const Slot& right) const { return left.entry == right.entry; }
-};
 
 }  // namespace
 
-struct EntryMap::Set {
+struct EntryMap::Set : KeyedSet<Entry> {
   // Calls `probe` with each key, once the memory that it will need has been asked for.
   void ForEachKey(const EncodedRows& keys, size_t value_size, auto probe) const {
     const size_t rows = keys.size();
     std::vector<uint64_t> hashes(rows);
     for (size_t row = 0; row < rows; ++row) hashes[row] = HashBytes(keys[row]);
-    const size_t ahead = entries.size() >= kLeastEntriesToPrefetch ? rows : 0;
+    const size_t ahead = IsWorthPrefetching() ? rows : 0;
     for (uint32_t row = 0; row < rows; ++row) {
-      if (row + 2 * kPrefetchDistance < ahead) entries.prefetch(HashAlone{hashes[row + 2 * kPrefetchDistance]});
-      if (row + kPrefetchDistance < ahead) {
-        if (const auto slot = entries.find(HashAlone{hashes[row + kPrefetchDistance]}); slot != entries.end()) {
-          __builtin_prefetch(slot->entry);
-          __builtin_prefetch(slot->entry->value() + value_size);
-        }
+      if (row + 2 * kPrefetchDistance < ahead) PrefetchSlot(hashes[row + 2 * kPrefetchDistance]);
+      if (Entry* entry = row + kPrefetchDistance < ahead ? Guess(hashes[row + kPrefetchDistance]) : nullptr) {
+        __builtin_prefetch(entry);
+        __builtin_prefetch(entry->value() + value_size);
       }
       probe(row, HashedKey{hashes[row], keys[row]});
     }
   }
-
-  absl::flat_hash_set<Slot, SlotHash, SlotEquals> entries;
 };
 
 bool IsStoredBefore(const Entry* left, const Entry* right) {
@@ -81,14 +44,11 @@ EntryMap::~EntryMap() { Clear(); }
 std::vector<EntryMap::Added> EntryMap::FindOrAdd(const EncodedRows& keys, std::vector<Entry*>& entries) {
   entries.resize(keys.size());
   std::vector<Added> added;
-  auto& set = set_->entries;
   set_->ForEachKey(keys, value_size_, [&](uint32_t row, const HashedKey& key) {
-    if (const auto found = set.find(key); found != set.end()) {
-      entries[row] = found->entry;
-      return;
-    }
+    entries[row] = set_->Find(key);
+    if (entries[row] != nullptr) return;
     entries[row] = Allocate(key.bytes);
-    set.insert({key.hash, entries[row]});
+    set_->Insert(key.hash, entries[row]);
     added.push_back({row, key.hash});
   });
   return added;
@@ -96,17 +56,14 @@ std::vector<EntryMap::Added> EntryMap::FindOrAdd(const EncodedRows& keys, std::v
 
 void EntryMap::Find(const EncodedRows& keys, std::vector<Entry*>& entries) const {
   entries.resize(keys.size());
-  set_->ForEachKey(keys, value_size_, [&](uint32_t row, const HashedKey& key) {
-    const auto found = set_->entries.find(key);
-    entries[row] = found != set_->entries.end() ? found->entry : nullptr;
-  });
+  set_->ForEachKey(keys, value_size_, [&](uint32_t row, const HashedKey& key) { entries[row] = set_->Find(key); });
 }
 
 Entry* EntryMap::Allocate(std::string_view key) {
   auto* entry = new (::operator new(sizeof(Entry) + value_size_ + key.size())) Entry();
   entry->key_size_ = key.size();
   entry->value_size_ = value_size_;
-  key.copy(reinterpret_cast<char*>(entry->value()) + value_size_, key.size());
+  CopyBytes(key, reinterpret_cast<char*>(entry->value()) + value_size_);
   codec_.Create(entry->value());
   bytes_ += BytesOf(*entry);
   return entry;
@@ -124,22 +81,21 @@ void EntryMap::Reset(Entry& entry) const {
 }
 
 void EntryMap::Remove(Entry& entry) {
-  set_->entries.erase(Slot{HashBytes(entry.key()), &entry});
+  set_->Erase(HashBytes(entry.key()), &entry);
   Free(&entry);
 }
 
 void EntryMap::RemoveIf(absl::FunctionRef<bool(Entry&)> visit) {
-  auto& set = set_->entries;
-  auto ahead = set.begin();
-  for (size_t i = 0; i < kPrefetchDistance && ahead != set.end(); ++i) ++ahead;
-  for (auto next = set.begin(); next != set.end();) {
-    if (ahead != set.end()) __builtin_prefetch(ahead++->entry);
-    const auto current = next++;
-    Entry* entry = current->entry;
-    if (!visit(*entry)) continue;
-    set.erase(current);
-    Free(entry);
-  }
+  set_->RemoveIf([&](Entry& entry) {
+    const bool goes = visit(entry);
+    if (goes) Free(&entry);
+    return goes;
+  });
+}
+
+void EntryMap::PrefetchOwned(std::span<Entry* const> entries) const {
+  if (!owns_memory_ || !set_->IsWorthPrefetching()) return;
+  for (Entry* entry : entries) codec_.Prefetch(entry->value());
 }
 
 void EntryMap::EvictHalf(uint32_t epoch) {
@@ -152,8 +108,7 @@ void EntryMap::EvictHalf(uint32_t epoch) {
 }
 
 void EntryMap::Clear() {
-  RemoveIf([](const Entry&) { return true; });
-  set_->entries.clear();
+  set_->Clear([&](Entry& entry) { Free(&entry); });
 }
 
 size_t EntryMap::Remeasure(Entry& entry) {
@@ -163,7 +118,7 @@ size_t EntryMap::Remeasure(Entry& entry) {
   return change;
 }
 
-size_t EntryMap::size() const { return set_->entries.size(); }
+size_t EntryMap::size() const { return set_->size(); }
 
 size_t EntryMap::BytesOf(const Entry& entry) const {
   return kBytesBesideEntry + sizeof(Entry) + value_size_ + entry.key_size_ + entry.heap_bytes_;

@@ -29,6 +29,10 @@ class EntryCodec {
   virtual size_t HeapBytes(const std::byte*) const { return 0; }
   // An EntryTable spills the lists that this shows it. Requires owns_memory().
   virtual void VisitLists(std::byte*, ListVisitor) const {}
+  // Asks the processor for the memory that the value owns. Requires owns_memory().
+  virtual void Prefetch(std::byte* value) const {
+    VisitLists(value, [](PagedList& list) { list.Prefetch(); });
+  }
 
   virtual void Save(const std::byte* value, Buffer& out) const = 0;
   // Fills a value fresh from Create.
@@ -85,6 +89,9 @@ class EntryMap {
   std::vector<Added> FindOrAdd(const EncodedRows& keys, std::vector<Entry*>& entries);
   // Gives null for a key that has none.
   void Find(const EncodedRows& keys, std::vector<Entry*>& entries) const;
+
+  // Asks the processor for the memory that the entries own.
+  void PrefetchOwned(std::span<Entry* const> entries) const;
 
   void Reset(Entry& entry) const;
   void Remove(Entry& entry);

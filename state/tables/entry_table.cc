@@ -23,6 +23,7 @@ void EntryTable::Probe(const EncodedRows& keys, std::vector<Entry*>& entries, st
   const size_t loaded_per_key = (map_.bytes() - bytes_before) / std::max<size_t>(keys.size(), 1);
   loaded_bytes_per_key_ = std::max({loaded_per_key, loaded_bytes_per_key_ / 2, evicted_entry_bytes_});
   for (Entry* entry : entries) entry->last_used_ = epoch();
+  map_.PrefetchOwned(entries);
   if (ttl() > 0ms) {
     for (Entry* entry : entries) {
       // An entry that the operator has marked is in the middle of a bundle.

@@ -2,13 +2,17 @@
 
 #include <absl/functional/function_ref.h>
 
+#include <algorithm>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string_view>
 
 #include "state/tables/table.h"
 
 namespace millrace {
+
+struct CachedRow;
 
 // Rows of (partition key, sort key, value), in the order of their sort keys within each partition. A partition may be
 // far larger than memory. Writes make no read, and a small partition is read whole and then served from the cache.
@@ -23,12 +27,22 @@ class SortedTable final : public Table {
   SortedTable(KeyedStore& store, TableSpec spec);
   ~SortedTable() override;
 
+  bool has_ttl() const { return ttl() > 0ms; }
+
   // The key must be one that the operator's input is hashed by.
   Partition& Find(std::string_view partition_key);
   // Takes a key that the input is not hashed by, such as one for each key group. A key's group must never change.
   Partition& Find(std::string_view partition_key, KeyGroup group);
+  // For a reader. It gives null if the partition is known to have no rows, and then caches nothing.
+  Partition* FindUnlessEmpty(std::string_view partition_key);
+  // Call it at each step of a loop that looks up `count` partitions. Now and then it asks the processor for the next
+  // ones, which in a large table are seldom in its cache. It gives no handles, so the loop may yield.
+  using KeyAt = absl::FunctionRef<std::string_view(size_t step)>;
+  void Prefetch(size_t step, size_t count, KeyAt key_at) const {
+    if (step % kPrefetchedKeys == 0) PrefetchRun(step, std::min(step + kPrefetchedKeys, count), key_at);
+  }
 
-  // The view lasts until the next call on this table.
+  // The view lasts until the next call on this table, and must not be passed to it.
   std::optional<std::string_view> Get(Partition& partition, std::string_view sort_key);
   void Put(Partition& partition, std::string_view sort_key, std::string_view value);
   void Erase(Partition& partition, std::string_view sort_key);
@@ -52,28 +66,36 @@ class SortedTable final : public Table {
 
  private:
   struct Cache;
-  using TimedVisitor = absl::FunctionRef<bool(std::string_view sort_key, std::string_view value, WallTime written)>;
+  using RowVisitor = absl::FunctionRef<bool(const CachedRow&)>;
   // Where a range of sort keys ends. It is absent for the end of the partition.
   using Until = std::optional<std::string_view>;
 
-  Partition& Find(std::string_view partition_key, uint64_t hash, KeyGroup group);
+  static constexpr size_t kPrefetchedKeys = 32;
+
+  Partition* Find(std::string_view partition_key, uint64_t hash, KeyGroup group, bool even_if_empty);
+  void PrefetchRun(size_t begin, size_t end, KeyAt key_at) const;
   void CheckUsable(const Partition& partition) const;
+  void Edit(Partition& partition, auto change);
   void MarkChanged(Partition& partition);
   void MarkSaved(Partition& partition);
-  void Account(Partition& partition, size_t added_bytes);
+  void Free(Partition& partition);
   Buffer PrefixOf(const Partition& partition) const;
+  void Load(Partition& partition, std::string_view sort_key);
   void TryLoad(Partition& partition);
-  void ScanWithTimes(Partition& partition, std::string_view from, TimedVisitor visit);
+  void CacheStored(Partition& partition, std::string_view sort_key, std::string_view stored);
+  void ScanRows(Partition& partition, std::string_view from, auto visit);
   // These two return whether the visitor wants to go on.
-  bool ScanCached(Partition& partition, std::string_view from, Until until, TimedVisitor visit);
-  bool ScanMerged(Partition& partition, std::string_view from, Until until, TimedVisitor visit);
-  void AddGap(Partition& partition, std::string_view from, Until until);
-  void ReplaceGaps(Partition& partition, Until end_of_first);
+  bool ScanCached(Partition& partition, std::string_view from, Until until, auto visit);
+  bool ScanMerged(Partition& partition, std::string_view from, Until until, RowVisitor visit);
+  void DropExpired(Partition& partition, std::span<const std::string> sort_keys);
+  void DropEmpty();
   bool IsBusyQueue(const Partition& partition) const;
   void EvictRows(Partition& partition);
+  void WriteChanges(Partition& partition, Buffer& key, Buffer& value, Database::RunWriter& run);
 
   size_t ChangedKeys() const override;
   void WriteChanges(KeyGroup group, Database::RunWriter& run) override;
+  void Tidy() override;
   void DropDead() override;
   void EvictHalf() override;
 

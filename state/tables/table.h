@@ -74,6 +74,8 @@ class Table {
   virtual size_t ChangedKeys() const = 0;
   // Called for each key group in order. Also frees the rows whose deletion it has written.
   virtual void WriteChanges(KeyGroup group, Database::RunWriter& run) = 0;
+  // Called at each Yield. Frees what has died, if that has grown to be worth the work.
+  virtual void Tidy() {}
   // Frees the cached rows that are absent or expired, unless they are changes still to be written.
   virtual void DropDead() = 0;
   // Frees about the less recently used half of the cache. Requires that there are no changes.

@@ -54,9 +54,10 @@ void TimeQueue::Erase(KeyGroup group, int64_t time, std::string_view key) {
 
 // It merges the key groups. A group is read only when its head is next in order, a portion at a time, so a hot group
 // costs the others nothing. The merge ends where it would have to read again and has enough, and puts back the rest.
-std::vector<TimeQueue::Item> TimeQueue::TakeDue(int64_t until) {
-  std::vector<Item> items;
-  if (until < earliest_) return items;
+TimeQueue::DueItems TimeQueue::TakeDue(int64_t until) {
+  DueItems result;
+  if (until < earliest_) return result;
+  std::vector<Item>& items = result.items_;
   store_.Yield();
   const size_t most_items = store_.KeysPerProbe();
   const size_t most_bytes = std::clamp(store_.buffer_bytes() / 2, kBatchBytes, 8 * kBatchBytes);
@@ -75,19 +76,18 @@ std::vector<TimeQueue::Item> TimeQueue::TakeDue(int64_t until) {
   const auto read_portion = [&](DueGroup& due) {
     Head& head = head_of(due);
     const size_t bytes_limit = read_bytes + due.portions * portion_bytes;
-    due.read.clear();
-    due.taken = 0;
+    const size_t items_limit = due.read.size() + due.portions * portion_items;
     head.is_empty = true;
     SortedTable::Partition& partition = PartitionOf(due.group);
     const std::string_view from = SortKey(head.time, head.key);
     table_.NoteNoneBefore(partition, from);
     table_.Scan(partition, from, [&](std::string_view sort_key, std::string_view value) {
       const auto [time, key] = Parse(sort_key);
-      if (time > until || due.read.size() == due.portions * portion_items || read_bytes >= bytes_limit) {
+      if (time > until || due.read.size() == items_limit || read_bytes >= bytes_limit) {
         head = {false, time, std::string(key)};
         return false;
       }
-      due.read.push_back({time, due.group, std::string(key), std::string(value)});
+      due.read.push_back({time, due.group, result.Keep(key), result.Keep(value)});
       read_bytes += sort_key.size() + value.size();
       return true;
     });
@@ -107,7 +107,7 @@ std::vector<TimeQueue::Item> TimeQueue::TakeDue(int64_t until) {
     DueGroup& due = *next.top().second;
     next.pop();
     if (due.has_read_item()) {
-      items.push_back(std::move(due.read[due.taken++]));
+      items.push_back(due.read[due.taken++]);
     } else if (items.empty() || (items.size() < kBatchRows && read_bytes < most_bytes)) {
       read_portion(due);
     } else {
@@ -117,16 +117,28 @@ std::vector<TimeQueue::Item> TimeQueue::TakeDue(int64_t until) {
   }
 
   for (const DueGroup& due : groups) {
-    if (due.has_read_item()) PutBack(due.read[due.taken]);
+    Remove(due.group, std::span(due.read).first(due.taken));
+    if (!due.has_read_item()) continue;
+    // What was read and not taken is still in the table, so the next scan has only to begin at it.
+    const Item& first_left = due.read[due.taken];
+    head_of(due) = {false, first_left.time, std::string(first_left.key)};
   }
-  for (const Item& item : items) Erase(item.group, item.time, item.key);
   earliest_ = INT64_MAX;
   for (const Head& head : heads_) earliest_ = head.is_empty ? earliest_ : std::min(earliest_, head.time);
-  return items;
+  return result;
 }
 
-// The item is the first that is left of its group. It is still in the table, so the next scan has only to begin at it.
-void TimeQueue::PutBack(const Item& item) { heads_[item.group - first_group_] = {false, item.time, item.key}; }
+void TimeQueue::Remove(KeyGroup group, std::span<const Item> items) {
+  SortedTable::Partition& partition = PartitionOf(group);
+  for (const Item& item : items) table_.Erase(partition, SortKey(item.time, item.key));
+}
+
+std::string_view TimeQueue::DueItems::Keep(std::string_view bytes) {
+  if (bytes.empty()) return "";
+  if (!bytes_) bytes_ = std::make_unique<std::pmr::monotonic_buffer_resource>();
+  auto* copy = static_cast<char*>(bytes_->allocate(bytes.size(), 1));
+  return {copy, CopyBytes(bytes, copy)};
+}
 
 SortedTable::Partition& TimeQueue::PartitionOf(KeyGroup group) {
   return table_.Find({reinterpret_cast<const char*>(&group), sizeof(group)}, group);

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <memory>
+#include <memory_resource>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -21,13 +23,28 @@ class TimeQueue {
   struct Item {
     int64_t time = 0;
     KeyGroup group = 0;
-    std::string key;
-    std::string value;
+    std::string_view key;
+    std::string_view value;
+  };
+  // Some items, and the bytes that they view.
+  class DueItems {
+   public:
+    bool empty() const { return items_.empty(); }
+    size_t size() const { return items_.size(); }
+    const Item* begin() const { return items_.data(); }
+    const Item* end() const { return items_.data() + items_.size(); }
+
+   private:
+    friend class TimeQueue;
+    std::string_view Keep(std::string_view bytes);
+
+    std::vector<Item> items_;
+    std::unique_ptr<std::pmr::monotonic_buffer_resource> bytes_;
   };
   // Removes and returns the first items whose time is at most `until`, by time and then key: a batch or so, and none
   // only if none is due. Unless it knows that none is, it first calls KeyedStore::Yield, so the caller must hold no
   // handle into any table. A loop over it thus stays within the memory budget, and can be cancelled.
-  std::vector<Item> TakeDue(int64_t until);
+  DueItems TakeDue(int64_t until);
 
   // No item is due before it. INT64_MAX if the queue is known to be empty.
   int64_t earliest() const { return earliest_; }
@@ -43,7 +60,7 @@ class TimeQueue {
   SortedTable::Partition& PartitionOf(KeyGroup group);
   std::string_view SortKey(int64_t time, std::string_view key);
 
-  void PutBack(const Item& item);
+  void Remove(KeyGroup group, std::span<const Item> items);
 
   KeyedStore& store_;
   SortedTable table_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,16 @@ inline int64_t TimeOfKey(std::string_view sort_key) {
 }
 
 // A key that sorts after all earlier ones of its time.
-inline std::string NextKeyAt(int64_t time, KeyedStore& store) { return TimeKey(time) + store.NextSequence(); }
+class NextKeyAt {
+ public:
+  NextKeyAt(int64_t time, KeyedStore& store) {
+    CopyBytes(store.NextSequence(), CopyBytes(TimeKey(time), bytes_.data()));
+  }
+
+  operator std::string_view() const { return {bytes_.data(), bytes_.size()}; }
+
+ private:
+  std::array<char, sizeof(int64_t) + KeyedStore::kSequenceBytes> bytes_;  // Too long for a string's own room.
+};
 
 }  // namespace millrace

@@ -104,7 +104,7 @@ void AggregateCalls::CheckResultSizes(std::span<Entry* const> groups) const {
 }
 
 void AggregateCalls::CheckUnspilledValues(std::span<Entry* const> groups) const {
-  const size_t limit = 4 * store_.largest_result_bytes();
+  const size_t limit = store_.largest_unspilled_bytes();
   for (size_t call = 0; call < calls_.size(); ++call) {
     if (!layout_.function(call).has_lists()) continue;
     for (Entry* group : groups) {

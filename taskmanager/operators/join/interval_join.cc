@@ -75,11 +75,14 @@ class IntervalJoin final : public Operator {
     matched_.assign(batch.rows, false);
     context_.counters.join_probes += batch.rows;
     RowEmitter alone(output_types_, out);
+    const auto key_at = [&](size_t row) { return keys_[row]; };
     for (uint32_t row = 0; row < batch.rows; ++row) {
+      sides_[1 - port].rows.Prefetch(row, batch.rows, key_at);
       if (CanMatch(own, batch, row) && !IsDropped(own, row)) FindPartners(port, row, alone, out);
     }
     TestCandidates(port, alone, out);
     for (uint32_t row = 0; row < batch.rows; ++row) {
+      own.rows.Prefetch(row, batch.rows, key_at);
       if (IsDropped(own, row)) {
         ++context_.counters.late_rows;
       } else {
@@ -131,7 +134,9 @@ class IntervalJoin final : public Operator {
     Side& other = sides_[1 - port];
     const int64_t last = times_[row] + sides_[port].upper;
     for (std::string from = TimeKey(times_[row] + sides_[port].lower); !from.empty();) {
-      other.rows.Scan(other.rows.Find(keys_[row]), std::exchange(from, {}), [&](auto sort_key, auto stored) {
+      SortedTable::Partition* partition = other.rows.FindUnlessEmpty(keys_[row]);
+      if (partition == nullptr) return;
+      other.rows.Scan(*partition, std::exchange(from, {}), [&](auto sort_key, auto stored) {
         if (TimeOfKey(sort_key) > last) return false;
         if (pairs_.IsFull()) {
           from = sort_key;
@@ -209,8 +214,12 @@ class IntervalJoin final : public Operator {
     now_ = now;
     RowEmitter alone(output_types_, out);
     for (const Port port : {0, 1}) {
-      for (std::vector<TimeQueue::Item> due; !(due = sides_[port].timers.TakeDue(now)).empty();) {
-        for (const TimeQueue::Item& timer : due) ExpireKey(port, timer, alone);
+      for (TimeQueue::DueItems due; !(due = sides_[port].timers.TakeDue(now)).empty();) {
+        const std::span<const TimeQueue::Item> timers = due;
+        for (size_t i = 0; i < timers.size(); ++i) {
+          sides_[port].rows.Prefetch(i, timers.size(), [&](size_t step) { return timers[step].key; });
+          ExpireKey(port, timers[i], alone);
+        }
       }
     }
     alone.Finish();
@@ -218,20 +227,20 @@ class IntervalJoin final : public Operator {
 
   void ExpireKey(Port port, const TimeQueue::Item& timer, RowEmitter& alone) {
     Side& side = sides_[port];
-    std::vector<std::string> expired;
+    std::string from;
     do {
       context_.store.YieldIfDue();
       SortedTable::Partition& partition = side.rows.Find(timer.key);
-      const std::string from = expired.empty() ? "" : expired.back();
-      expired.clear();
+      expired_.Clear();
       side.rows.Scan(partition, from, [&](std::string_view sort_key, std::string_view stored) {
         if (ExpiryOf(side, TimeOfKey(sort_key)) > timer.time) return false;
         if (stored[0] == kUnmatched) Pad(port, stored.substr(1), alone);
-        expired.emplace_back(sort_key);
-        return expired.size() < kBatchRows;
+        expired_.Add(sort_key);
+        return expired_.size() < kBatchRows;
       });
-      for (const std::string& sort_key : expired) side.rows.Erase(partition, sort_key);
-    } while (expired.size() == kBatchRows);
+      for (size_t i = 0; i < expired_.size(); ++i) side.rows.Erase(partition, expired_[i]);
+      if (expired_.size() == kBatchRows) from = expired_[kBatchRows - 1];
+    } while (expired_.size() == kBatchRows);
   }
 
   const Spec spec_;
@@ -248,6 +257,7 @@ class IntervalJoin final : public Operator {
   EncodedRows values_;
   std::vector<bool> matched_;
   std::vector<Candidate> candidates_;
+  EncodedRows expired_;
   std::string scratch_;
 };
 

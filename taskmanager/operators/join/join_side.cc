@@ -38,7 +38,9 @@ JoinSide::JoinSide(KeyedStore& store, pb::TableRole role, bool is_counted) : sto
 void JoinSide::Apply(const ChangeBatch& batch, const EncodedRows& keys, const EncodedRows& values, RowList rows,
                      std::span<const uint64_t> matches) {
   if (log_) return log_->Append(keys, values, rows);
-  for (const uint32_t row : rows) {
+  for (size_t i = 0; i < rows.size(); ++i) {
+    Prefetch(keys, rows, i);
+    const uint32_t row = rows[i];
     SortedTable::Partition& partition = counted_->Find(keys[row]);
     const Row found = Find(partition, values[row]);
     if (!IsRetraction(batch.kind(row))) {
@@ -47,6 +49,10 @@ void JoinSide::Apply(const ChangeBatch& batch, const EncodedRows& keys, const En
       Store(partition, {values[row], found.copies - 1, found.matches});
     }
   }
+}
+
+void JoinSide::Prefetch(const EncodedRows& keys, RowList rows, size_t step) const {
+  counted_->Prefetch(step, rows.size(), [&](size_t later) { return keys[rows[later]]; });
 }
 
 uint64_t JoinSide::AddMatches(std::string_view key, std::string_view row, int64_t change) {
@@ -113,9 +119,13 @@ void JoinSide::Probe(const EncodedRows& keys, RowList rows, Visitor visit, absl:
     }
     return;
   }
-  for (const uint32_t row : rows) {
+  for (size_t i = 0; i < rows.size(); ++i) {
+    Prefetch(keys, rows, i);
+    const uint32_t row = rows[i];
     for (std::optional<std::string> from = ""; from;) {
-      counted_->Scan(counted_->Find(keys[row]), *std::exchange(from, {}), [&](auto bytes, auto counts) {
+      SortedTable::Partition* partition = counted_->FindUnlessEmpty(keys[row]);
+      if (partition == nullptr) break;
+      counted_->Scan(*partition, *std::exchange(from, {}), [&](auto bytes, auto counts) {
         if (!visit(row, Parse(bytes, counts))) from = std::string(bytes) + '\0';
         return !from;
       });

@@ -50,6 +50,7 @@ class JoinSide {
 
  private:
   static Row Parse(std::string_view bytes, std::string_view counts);
+  void Prefetch(const EncodedRows& keys, RowList rows, size_t step) const;
   bool HasRows(std::string_view key);
   Row Find(SortedTable::Partition& rows, std::string_view row);
   void Store(SortedTable::Partition& rows, const Row& row);

@@ -42,7 +42,7 @@ class TemporalJoin final : public Operator {
   }
 
   Watermark AdvanceTime(Watermark watermark, Output& out) override {
-    for (std::vector<TimeQueue::Item> due; !(due = waiting_.TakeDue(watermark.millis())).empty();) {
+    for (TimeQueue::DueItems due; !(due = waiting_.TakeDue(watermark.millis())).empty();) {
       size_t found = 0;
       for (const TimeQueue::Item& row : due) {
         found += LookUp(row);
@@ -53,7 +53,7 @@ class TemporalJoin final : public Operator {
       context_.counters.join_candidates += found;
     }
     EmitPairs(out);
-    for (std::vector<TimeQueue::Item> due; !(due = replacements_.TakeDue(watermark.millis())).empty();) {
+    for (TimeQueue::DueItems due; !(due = replacements_.TakeDue(watermark.millis())).empty();) {
       for (const TimeQueue::Item& version : due) {
         if (!HasLaterTimer(version, watermark)) DropVersionsBefore(version);
       }
@@ -96,10 +96,16 @@ class TemporalJoin final : public Operator {
   bool LookUp(const TimeQueue::Item& waiting) {
     ByteReader in(waiting.value);
     const auto kind = in.ReadFixed<RowKind>();
-    const auto version = versions_.First(versions_.Find(in.ReadSized(), waiting.group), VersionKey(waiting.time));
-    const bool found = version && !version->value.empty();
+    bool found = false;
+    if (SortedTable::Partition* versions = versions_.FindUnlessEmpty(in.ReadSized())) {
+      versions_.Scan(*versions, VersionKey(waiting.time), [&](std::string_view, std::string_view version) {
+        found = !version.empty();
+        if (found) pairs_.Add(in.rest(), version.substr(1));
+        return false;
+      });
+    }
     if (!found && !spec_.pads()) return false;
-    pairs_.Add(in.rest(), found ? std::string_view(version->value).substr(1) : nulls_);
+    if (!found) pairs_.Add(in.rest(), nulls_);
     kinds_.push_back(kind);
     return found;
   }

@@ -159,10 +159,10 @@ TEST(TimeQueueModel, GivesEachItemOnceAndInOrderWhileItIsEvicted) {
       queue->Put(key % kGroups, time, std::to_string(key));
       model.emplace(time, std::to_string(key));
     }
-    for (std::vector<TimeQueue::Item> due; !(due = queue->TakeDue(now)).empty();) {
+    for (TimeQueue::DueItems due; !(due = queue->TakeDue(now)).empty();) {
       for (const TimeQueue::Item& item : due) {
         ASSERT_FALSE(model.empty());
-        ASSERT_EQ(std::pair(item.time, item.key), model.extract(model.begin()).value());
+        ASSERT_EQ(std::pair(item.time, std::string(item.key)), model.extract(model.begin()).value());
       }
     }
     ASSERT_GT(model.begin()->first, now);
