@@ -15,6 +15,9 @@ class LiveRows {
  public:
   explicit LiveRows(KeyedStore& store);
 
+  // As SortedTable::Prefetch.
+  void Prefetch(size_t step, size_t count, SortedTable::KeyAt key_at) const { by_age_.Prefetch(step, count, key_at); }
+
   void Add(std::string_view key, std::string_view row, std::string_view age);
   // Removes the first copy of the row, and returns its age. Nothing if there is none.
   std::optional<std::string> Remove(std::string_view key, std::string_view row);
@@ -24,8 +27,15 @@ class LiveRows {
   bool HasDifferentRows(std::string_view key);
 
  private:
+  size_t CountUpToTwo(SortedTable::Partition& rows);
+  std::string_view ContentKey(std::string_view row, std::string_view age);
+
   SortedTable by_age_;
-  SortedTable by_content_;  // Sorted by the row and then its age.
+  // Sorted by the row and then its age. Most keys never have two rows, and a key's only row need not be listed.
+  SortedTable by_content_;
+  std::string first_age_;
+  std::string first_row_;
+  std::string content_key_;
 };
 
 }  // namespace millrace

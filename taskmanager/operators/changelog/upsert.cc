@@ -70,6 +70,7 @@ class RecallRows final : public Operator {
     EncodeValues(batch.columns, batch.rows, values_);
     RowEmitter emitter(types_, out);
     for (size_t row = 0; row < batch.rows; ++row) {
+      rows_.Prefetch(row, batch.rows, [&](size_t later) { return keys_[later]; });
       SortedTable::Partition& partition = rows_.Find(keys_[row]);
       const bool retracts = IsRetraction(batch.kind(row));
       const auto oldest = retracts ? rows_.First(partition, "") : std::nullopt;
@@ -105,6 +106,7 @@ class Materialize final : public Operator {
     EncodeValues(batch.columns, batch.rows, values_);
     RowEmitter emitter(types_, out);
     for (size_t row = 0; row < batch.rows; ++row) {
+      rows_.Prefetch(row, batch.rows, [&](size_t later) { return keys_[later]; });
       if (IsRetraction(batch.kind(row))) {
         Retract(batch.kind(row), keys_[row], values_[row], emitter);
       } else {
