@@ -91,7 +91,7 @@ class FiringAggregate final : public WindowAggregate {
     emitter.Finish();
   }
 
-  void Stored(const Part&, int64_t, size_t) override {}
+  void Stored(const Part&, int64_t, std::string_view) override {}
 
   void Fire(std::span<const TimeQueue::Item> timers, Watermark watermark, Output& out) override {
     Flush(out);

@@ -119,7 +119,7 @@ class SessionAggregate final : public WindowAggregate {
     return session;
   }
 
-  void Stored(const Part&, int64_t, size_t) override {}
+  void Stored(const Part&, int64_t, std::string_view) override {}
 
   void Fire(std::span<const TimeQueue::Item> timers, Watermark watermark, Output& out) override {
     EncodedRows keys;

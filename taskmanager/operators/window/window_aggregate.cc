@@ -48,6 +48,7 @@ WindowAggregate::WindowAggregate(const pb::WindowAggregateSpec& spec, const Oper
 std::vector<WindowAggregate::Part> WindowAggregate::PartsOf(KeyedPartition place) const {
   std::vector<Part> parts;
   for (uint32_t lane = 0; lane < lanes_.size(); ++lane) {
+    if (results_.HasCounts(lane)) continue;
     const uint32_t shards = PartitionsByKey() ? 1 : lanes_[lane].shard_count();
     for (uint32_t shard = 0; shard < shards; ++shard) parts.push_back({place, lane, shard});
   }
@@ -112,7 +113,7 @@ void WindowAggregate::StoreBuffer(uint32_t lane) {
     const std::string group_key = TimeKey(group);
     const Part part{{PartitionsByKey() ? in.rest() : group_key, static_cast<KeyGroup>(group)}, lane, shard};
     items_[part.lane].Put(Find(part), NextKeyAt(time, context_.store), chunk);
-    Stored(part, time, std::exchange(chunk, {}).size());
+    Stored(part, time, std::exchange(chunk, {}));
   };
   absl::flat_hash_map<std::string_view, std::string, std::hash<std::string_view>, std::equal_to<>> chunks;
   lanes_[lane].buffer.Save([&](std::string_view tag, std::string_view item) {
@@ -136,34 +137,39 @@ Watermark WindowAggregate::AdvanceTime(Watermark watermark, Output& out) {
   return watermark;
 }
 
-void WindowAggregate::ScanChunks(const Part& part, Bounds times, SortedTable::Visitor visit) {
+bool WindowAggregate::ScanChunks(const Part& part, Bounds times, SortedTable::Visitor visit) {
+  bool goes_on = true;
   items_[part.lane].Scan(Find(part), TimeKey(times.start), [&](std::string_view key, std::string_view chunk) {
-    return TimeOfKey(key) <= times.end && visit(key, chunk);
+    if (TimeOfKey(key) > times.end) return false;
+    goes_on = visit(key, chunk);
+    return goes_on;
   });
+  return goes_on;
 }
 
 // Copies the parts' stored rows within `times`. Gives up and returns false if their groups may not fit in memory.
-bool WindowAggregate::Load(std::span<const Part> parts, Bounds times) {
+bool WindowAggregate::Load(std::span<const Part> parts, Bounds times, LoadFor purpose) {
   // A group in a hash table is several times as large as its item.
   const size_t most_bytes = context_.store.buffer_bytes() / 4;
   size_t bytes = 0;
   loaded_keys_.Clear();
   loaded_chunks_.Clear();
   loaded_starts_.assign(1, 0);
+  const auto copy = [&](std::string_view key, std::string_view chunk) {
+    loaded_keys_.Add(key);
+    loaded_chunks_.Add(chunk);
+    bytes += chunk.size();
+    return bytes <= most_bytes;
+  };
   for (const Part& part : parts) {
-    ScanChunks(part, times, [&](std::string_view key, std::string_view chunk) {
-      loaded_keys_.Add(key);
-      loaded_chunks_.Add(chunk);
-      bytes += chunk.size();
-      return bytes <= most_bytes;
-    });
-    if (bytes > most_bytes) return false;
+    const bool fits =
+        purpose == LoadFor::kClosing ? ScanToClose(part, times, most_bytes, copy) : ScanChunks(part, times, copy);
+    if (!fits) return false;
     loaded_starts_.push_back(loaded_keys_.size());
   }
   return true;
 }
 
-// Returns whether any rows within `times` are left.
 bool WindowAggregate::EraseChunks(const Part& part, Bounds times, int64_t erase_until) {
   EncodedRows keys;
   bool any_left = false;
@@ -179,7 +185,7 @@ bool WindowAggregate::EraseChunks(const Part& part, Bounds times, int64_t erase_
 bool WindowAggregate::Close(KeyedPartition place, Bounds window, Bounds times, int64_t erase_until, Output& out) {
   const std::vector<Part> parts = PartsOf(place);
   bool any_left = false;
-  if (!Load(parts, times)) {
+  if (!Load(parts, times, LoadFor::kClosing)) {
     EmitLarge(parts, window, times, out);
     for (const Part& part : parts) any_left |= EraseChunks(part, times, erase_until);
     return any_left;
@@ -198,6 +204,14 @@ bool WindowAggregate::Close(KeyedPartition place, Bounds window, Bounds times, i
   }
   EmitClosedIfFull(out);
   return any_left;
+}
+
+void WindowAggregate::WithCounts(const LaneCounts& counts, Output& out, absl::FunctionRef<void()> emit) {
+  EmitClosed(out);
+  results_.UseCounts(&counts);
+  emit();
+  EmitClosed(out);
+  results_.UseCounts(nullptr);
 }
 
 void WindowAggregate::Discard(KeyedPartition place, Bounds times) {

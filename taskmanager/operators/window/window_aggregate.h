@@ -36,8 +36,13 @@ class WindowAggregate : public Operator {
                      std::vector<uint32_t>& admitted) = 0;
   // The rows that were admitted are in the buffer.
   virtual void AfterBatch(Output&) {}
-  // Called after `bytes` of items have been stored in a part.
-  virtual void Stored(const Part& part, int64_t time, size_t bytes) = 0;
+  // Called after items have been stored in a part.
+  virtual void Stored(const Part& part, int64_t time, std::string_view items) = 0;
+  // Gives Close the part's stored rows within `times`, or fewer that merge to the same, under a key of the latest time.
+  // Returns false if the visitor has, or if it would have to hold more than `most_bytes`.
+  virtual bool ScanToClose(const Part& part, Bounds times, size_t /*most_bytes*/, SortedTable::Visitor visit) {
+    return ScanChunks(part, times, visit);
+  }
   virtual void Fire(std::span<const TimeQueue::Item> timers, Watermark watermark, Output& out) = 0;
 
   // Emits the window from the items whose time lies within `times`, ends included. Erases those up to `erase_until`,
@@ -46,6 +51,14 @@ class WindowAggregate : public Operator {
   // Emits the window from the items within `times`, and leaves them merged. Returns whether there were any. This,
   // Compact and CompactScattered may yield to the store. Close and Discard leave the caller's handles alone.
   bool EmitAndKeep(KeyedPartition place, Bounds window, Bounds times, Output& out);
+  // Calls `emit`, for which the lanes that have counts are left out, and give their results from those.
+  void WithCounts(const LaneCounts& counts, Output& out, absl::FunctionRef<void()> emit);
+  // The parts of all lanes, but for those that WithCounts leaves out.
+  std::vector<Part> PartsOf(KeyedPartition place) const;
+  // Returns false if the visitor has.
+  bool ScanChunks(const Part& part, Bounds times, SortedTable::Visitor visit);
+  // Erases the part's items within `times` up to `erase_until`, and returns whether any within `times` are left.
+  bool EraseChunks(const Part& part, Bounds times, int64_t erase_until);
   // Erases the items within `times`.
   void Discard(KeyedPartition place, Bounds times);
   // Merges the items within `times` into one set, and returns its size.
@@ -66,17 +79,16 @@ class WindowAggregate : public Operator {
   const WindowClock clock_;
   TimeQueue timers_;
   Watermark watermark_;  // All that is due at it has fired.
+  std::deque<Lane> lanes_;
 
  private:
   // Whether each value of the partition keys is a partition. Otherwise each key group is one.
   bool PartitionsByKey() const { return spec_.window().kind() == pb::Window::SESSION || spec_.has_firing(); }
-  std::vector<Part> PartsOf(KeyedPartition place) const;
   SortedTable::Partition& Find(const Part& part);
   void AddToBuffer(Lane& lane, const ChangeBatch& batch);
   void StoreBuffer(uint32_t lane);
-  void ScanChunks(const Part& part, Bounds times, SortedTable::Visitor visit);
-  bool Load(std::span<const Part> parts, Bounds times);
-  bool EraseChunks(const Part& part, Bounds times, int64_t erase_until);
+  enum class LoadFor : uint8_t { kRewriting, kClosing };
+  bool Load(std::span<const Part> parts, Bounds times, LoadFor purpose = LoadFor::kRewriting);
   size_t Rewrite(const Part& part, size_t part_index, Bounds times, Bounds window);
   size_t StoreCompacted(const Part& part, Bounds times);
   void Sort(const Part& part, Bounds times, SortedItems& sorted);
@@ -87,7 +99,6 @@ class WindowAggregate : public Operator {
   void EmitClosedIfFull(Output& out);
   void EmitClosed(Output& out);
 
-  std::deque<Lane> lanes_;
   std::deque<SortedTable> items_;  // For each lane.
   int64_t buffer_deadline_ = INT64_MAX;
   WindowResults results_;

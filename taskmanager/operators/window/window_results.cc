@@ -58,6 +58,12 @@ ColumnPtr RowsThatCount(const pb::AggregateCall& call, const ChangeBatch& rows, 
   return Share(std::move(counts));
 }
 
+std::vector<Column> ResultsOf(const AggregateCalls& calls, std::span<Entry* const> groups) {
+  std::vector<Column> results = calls.MakeResults();
+  calls.layout().AppendResults(groups, results);
+  return results;
+}
+
 void DecodeKeys(std::span<ByteReader> keys, std::span<const Type> types, ChangeBatch& batch) {
   for (const Type& type : types) {
     Column column(type);
@@ -143,19 +149,22 @@ void WindowResults::EmitPiece(PartialGroups& source, std::span<Entry* const> gro
 
   const size_t first_call = batch.columns.size();
   batch.columns.resize(first_call + call_count_);
-  const auto add_results = [&](const Lane& lane, const AggregateCalls& calls, std::span<Entry* const> entries) {
-    std::vector<Column> results = calls.MakeResults();
-    calls.layout().AppendResults(entries, results);
-    for (size_t i = 0; i < results.size(); ++i)
+  const auto place_results = [&](const Lane& lane, std::vector<Column> results) {
+    for (size_t i = 0; i < results.size(); ++i) {
       batch.columns[first_call + lane.shape.places[i]] = Share(std::move(results[i]));
+    }
   };
-  add_results(lanes_[0], source.calls(), groups);
+  place_results(lanes_[0], ResultsOf(source.calls(), groups));
   EncodedRows keys;
   for (size_t i = 0; !folded_.empty() && i < groups.size(); ++i) keys.Add(groups[i]->key());
   std::vector<Entry*> entries;
-  for (size_t i = 0; i < folded_.size(); ++i) {
-    folded_[i].groups.FindOrAdd(keys, entries);
-    add_results(lanes_[i + 1], folded_[i].calls, entries);
+  for (size_t lane = 1; lane < lanes_.size(); ++lane) {
+    if (HasCounts(lane)) {
+      place_results(lanes_[lane], (*counts_)[lane]->ResultsOf(groups));
+      continue;
+    }
+    folded_[lane - 1].groups.FindOrAdd(keys, entries);
+    place_results(lanes_[lane], ResultsOf(folded_[lane - 1].calls, entries));
   }
   out.Emit(batch);
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "taskmanager/operators/window/distinct_counts.h"
 #include "taskmanager/operators/window/lanes.h"
 #include "taskmanager/operators/window/window_columns.h"
 
@@ -22,6 +23,9 @@ class WindowResults {
   void Fold(size_t lane, PartialGroups& values);
   // Takes the groups of the first lane, once all their values have been folded. Leaves out those that have no rows.
   void Emit(PartialGroups& groups, Output& out);
+  // From now on, the lanes that have counts here give their results from those, and need no Fold. Null ends that.
+  void UseCounts(const LaneCounts* counts) { counts_ = counts; }
+  bool HasCounts(size_t lane) const { return counts_ != nullptr && (*counts_)[lane] != nullptr; }
 
  private:
   // The accumulators of one lane's calls, under the keys of the first lane's groups.
@@ -40,6 +44,7 @@ class WindowResults {
   const size_t call_count_;
   WindowColumns columns_;
   std::deque<Folded> folded_;  // For each lane after the first.
+  const LaneCounts* counts_ = nullptr;
 };
 
 }  // namespace millrace
