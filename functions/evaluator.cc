@@ -107,7 +107,8 @@ class Evaluator::Program {
       constant &= operands.back().column->size() == 1;
     }
     const RowSet& rows = constant ? one_row_ : wanted;
-    ColumnPtr result = node.kernel({operands, rows.rows(), rows, node.expr->type, context_, node.state});
+    std::any* shared_state = node.args.empty() ? nullptr : &node.args[0]->state_of_readers;
+    ColumnPtr result = node.kernel({operands, rows.rows(), rows, node.expr->type, context_, node.state, shared_state});
     if (!constant) widest_bytes_ = std::max(widest_bytes_, result->ByteSize());
     return result;
   }

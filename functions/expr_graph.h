@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <memory>
 #include <span>
 #include <vector>
@@ -24,6 +25,7 @@ class ExprGraph {
     bool unconditional = false;  // Some expression needs it for every row.
 
     std::vector<std::shared_ptr<void>> state;  // The kernel's.
+    std::any state_of_readers;                 // What the calls share that have this node as their first argument.
     ColumnPtr value;                           // The evaluator's.
   };
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <memory>
 #include <span>
 #include <string>
@@ -29,6 +30,8 @@ struct Call {
   const Type& type;
   const EvalContext& context;
   std::vector<std::shared_ptr<void>>& state;
+  // Lasts from batch to batch, and is the same for all calls that have this first argument. Null without arguments.
+  std::any* shared_state = nullptr;
 
   // An object that lasts from batch to batch. Slot n + 1 belongs to argument n.
   template <typename T>

@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "core/text/number_text.h"
+#include "functions/json/parsed_texts.h"
 #include "functions/json/path.h"
 #include "functions/json/writer.h"
 #include "functions/scalars/scalars.h"
@@ -21,8 +22,9 @@ Outcome Missing(const JsonPath& path) { return path.lax ? Outcome::kEmpty : Outc
 
 class Lookup {
  public:
-  Outcome Run(std::string_view text, const JsonPath& path) {
-    const JsonNode* const root = document_.Parse(text);
+  Outcome Run(std::string_view text, const JsonPath& path, const Call& call) {
+    if (!texts_) JoinReaders(*call.shared_state);
+    const JsonNode* const root = texts_->Parse(call.args[0].column, text);
     if (!path.valid || (root != nullptr && root->kind == Kind::kNull)) return Outcome::kError;
     if (root == nullptr) return Missing(path);
     const bool fits = matches_.Search(path.steps, *root, *root);
@@ -35,7 +37,13 @@ class Lookup {
   const std::vector<const JsonNode*>& list() const { return matches_.nodes(); }
 
  private:
-  JsonDocument document_;
+  void JoinReaders(std::any& shared) {
+    if (!shared.has_value()) shared = std::make_shared<ParsedTexts>();
+    texts_ = std::any_cast<std::shared_ptr<ParsedTexts>>(shared);
+    texts_->AddReader();
+  }
+
+  std::shared_ptr<ParsedTexts> texts_;
   JsonMatches matches_;
 };
 
@@ -54,7 +62,7 @@ bool IsJson(std::optional<std::string_view> text, Keyword shape, const Call& cal
 }
 
 std::optional<bool> Exists(std::string_view text, const JsonPath& path, Keyword on_error, const Call& call) {
-  const Outcome outcome = call.State<Lookup>().Run(text, path);
+  const Outcome outcome = call.State<Lookup>().Run(text, path, call);
   if (outcome != Outcome::kError) return outcome == Outcome::kFound;
   if (on_error == "ERROR") ThrowNotFound("JSON_EXISTS", text, path);
   return on_error == "UNKNOWN" ? std::nullopt : std::optional(on_error == "TRUE");
@@ -86,7 +94,7 @@ void JsonValueAt(std::string_view text, const JsonPath& path, std::optional<Valu
                  std::optional<Value> if_empty, Keyword on_error, std::optional<Value> if_error, const Call& call,
                  Column& out) {
   auto& lookup = call.State<Lookup>();
-  Outcome outcome = lookup.Run(text, path);
+  Outcome outcome = lookup.Run(text, path, call);
   if (outcome == Outcome::kFound) {
     const bool scalar = lookup.one() != nullptr && lookup.one()->IsScalar();
     if (scalar && AppendScalar(*lookup.one(), out)) return;
@@ -173,7 +181,7 @@ bool AppendFound(const Lookup& lookup, Keyword wrapper, Column& out) {
 void Query(std::string_view text, const JsonPath& path, std::optional<Value> /*type*/, Keyword wrapper,
            Keyword on_empty, Keyword on_error, const Call& call, Column& out) {
   auto& lookup = call.State<Lookup>();
-  Outcome outcome = lookup.Run(text, path);
+  Outcome outcome = lookup.Run(text, path, call);
   if (outcome == Outcome::kFound) {
     if (AppendFound(lookup, wrapper, out)) return;
     outcome = Missing(path);

@@ -52,7 +52,8 @@ std::optional<Url> ParseUrl(std::string_view text) {
   if (!rest || url.protocol.empty()) return std::nullopt;
   url.file = *rest;
   if (url.file.starts_with("//") && !url.file.starts_with("////")) {
-    const size_t end = std::min(url.file.find_first_of("/?", 2), url.file.size());
+    const auto ends_authority = [](char c) { return c == '/' || c == '?'; };
+    const size_t end = std::find_if(url.file.begin() + 2, url.file.end(), ends_authority) - url.file.begin();
     if (!ParseAuthority(url.file.substr(2, end - 2), url)) return std::nullopt;
     url.file.remove_prefix(end);
   }
