@@ -1,5 +1,6 @@
 #include "connectors/formats/json/json_text.h"
 
+#include <algorithm>
 #include <charconv>
 #include <optional>
 
@@ -9,35 +10,38 @@
 namespace millrace::connectors::json {
 namespace {
 
-constexpr std::string_view kEscapable = "\"\\\b\f\n\r\t/";
-constexpr std::string_view kEscapeLetters = "\"\\bfnrt/";
-
 void AppendCodeUnit(char32_t unit, Buffer& out) {
   out.Append("\\u");
   for (int shift = 12; shift >= 0; shift -= 4) out.Append("0123456789ABCDEF"[unit >> shift & 0xF]);
 }
 
 void AppendEscape(char c, Buffer& out) {
-  const size_t letter = kEscapable.find(c);
-  if (letter == std::string_view::npos) return AppendCodeUnit(c, out);
-  out.Append('\\');
-  out.Append(kEscapeLetters[letter]);
+  for (const char letter : {'"', '\\', 'n', 't', 'r', 'b', 'f'}) {
+    if (EscapedCharacter(letter) != c) continue;
+    out.Append('\\');
+    return out.Append(letter);
+  }
+  AppendCodeUnit(c, out);
 }
 
 bool IsPlain(unsigned char c) { return c >= ' ' && c != '"' && c != '\\' && c < 0x80; }
 
-// How many bytes at the front are ASCII that needs no escape. Tests eight at a time.
-size_t PlainPrefix(std::string_view text) {
-  constexpr uint64_t kOnes = 0x0101010101010101;
-  size_t length = 0;
-  for (uint64_t word; length + sizeof(word) <= text.size(); length += sizeof(word)) {
-    std::memcpy(&word, text.data() + length, sizeof(word));
-    const uint64_t quotes = word ^ (kOnes * '"');
-    const uint64_t backslashes = word ^ (kOnes * '\\');
-    if (((word | (word - kOnes * ' ') | (quotes - kOnes) | (backslashes - kOnes)) & (kOnes * 0x80)) != 0) break;
+// How many bytes at the front are ASCII that needs no escape. A text's last block overlaps the one before it.
+[[gnu::always_inline]] inline size_t PlainPrefix(std::string_view text) {
+#ifdef __SSE2__
+  constexpr size_t kBlock = sizeof(__m128i);
+  const auto address = [&](size_t at) { return reinterpret_cast<const __m128i*>(text.data() + at); };
+  for (size_t at = 0; text.size() >= kBlock; at = std::min(at + kBlock, text.size() - kBlock)) {
+    if (const unsigned found = SpecialBytes(_mm_loadu_si128(address(at)))) return at + std::countr_zero(found);
+    if (at + kBlock == text.size()) return text.size();
   }
-  while (length < text.size() && IsPlain(text[length])) ++length;
-  return length;
+  if (text.size() >= kBlock / 2) {
+    const __m128i both_ends =
+        _mm_unpacklo_epi64(_mm_loadl_epi64(address(0)), _mm_loadl_epi64(address(text.size() - kBlock / 2)));
+    if (SpecialBytes(both_ends) == 0) return text.size();
+  }
+#endif
+  return std::ranges::find_if_not(text, IsPlain) - text.begin();
 }
 
 // Takes \uXXXX from the front.
@@ -87,20 +91,20 @@ bool AppendUnescaped(std::string_view body, Buffer& out) {
   for (size_t backslash; (backslash = body.find('\\')) != std::string_view::npos;) {
     out.Append(body.substr(0, backslash));
     body.remove_prefix(backslash);
-    if (std::optional<char32_t> unit = ConsumeCodeUnit(body)) {
-      std::string_view rest = body;
-      const std::optional<char32_t> low = (*unit & 0xFC00) == 0xD800 ? ConsumeCodeUnit(rest) : std::nullopt;
-      if (low && (*low & 0xFC00) == 0xDC00) {
-        unit = 0x10000 + ((*unit & 0x3FF) << 10) + (*low & 0x3FF);
-        body = rest;
-      }
-      utf8::Append(*unit, out);
+    if (const char escaped = body.size() < 2 ? '\0' : EscapedCharacter(body[1])) {
+      out.Append(escaped);
+      body.remove_prefix(2);
       continue;
     }
-    const size_t letter = body.size() < 2 ? std::string_view::npos : kEscapeLetters.find(body[1]);
-    if (letter == std::string_view::npos) return false;
-    out.Append(kEscapable[letter]);
-    body.remove_prefix(2);
+    std::optional<char32_t> unit = ConsumeCodeUnit(body);
+    if (!unit) return false;
+    std::string_view rest = body;
+    const std::optional<char32_t> low = (*unit & 0xFC00) == 0xD800 ? ConsumeCodeUnit(rest) : std::nullopt;
+    if (low && (*low & 0xFC00) == 0xDC00) {
+      unit = 0x10000 + ((*unit & 0x3FF) << 10) + (*low & 0x3FF);
+      body = rest;
+    }
+    utf8::Append(*unit, out);
   }
   out.Append(body);
   return true;

@@ -1,6 +1,7 @@
 #include "connectors/formats/json/object_shape.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace millrace::connectors::json {
 namespace {
@@ -20,7 +21,7 @@ void ObjectShape::Find(std::string_view name, uint32_t& place) {
   } else if (keys_.size() < most_keys_ && name.size() < kLongestPredicted) {
     found = Add(name, kUnwanted);
   }
-  keys_[place].next = found;
+  keys_[place].next[1] = std::exchange(keys_[place].next[0], found);
   place = found;
 }
 

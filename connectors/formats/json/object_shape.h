@@ -13,7 +13,7 @@
 namespace millrace::connectors::json {
 
 // Finds the field that each key of an object stands for. Objects of one stream mostly repeat their keys in one order,
-// so it remembers which key followed each, wanted or not, and tries that one before any lookup.
+// so it remembers which keys followed each, wanted or not, and tries those before any lookup.
 class ObjectShape {
  public:
   static constexpr int32_t kUnwanted = -1;
@@ -23,19 +23,14 @@ class ObjectShape {
 
   explicit ObjectShape(std::span<const Field> fields);
 
-  // `key` points just after the opening quote. If it is the key expected after `place`, moves `place` to it.
+  // `key` points just after the opening quote. If it is a key expected after `place`, moves `place` to it.
   bool Predict(const char* key, uint32_t& place) const {
-    const uint32_t next = keys_[place].next;
-    const Key& expected = keys_[next];
-    const uint64_t differences = ((Word(key, 0) & expected.masks[0]) ^ Word(expected.text, 0)) |
-                                 ((Word(key, 1) & expected.masks[1]) ^ Word(expected.text, 1));
-    if (differences != 0) return false;
-    if (expected.quoted_length > sizeof(expected.masks) + 1 &&
-        std::memcmp(key, expected.text, expected.quoted_length - 1) != 0) {
-      return false;
+    for (const uint32_t next : keys_[place].next) {
+      if (!keys_[next].Matches(key)) continue;
+      place = next;
+      return true;
     }
-    place = next;
-    return true;
+    return false;
   }
   // Moves `place` to the key with this unescaped name, and expects it there next time.
   void Find(std::string_view name, uint32_t& place);
@@ -47,8 +42,14 @@ class ObjectShape {
  private:
   // By default it matches nothing.
   struct Key {
+    bool Matches(const char* key) const {
+      const uint64_t differences =
+          ((Word(key, 0) & masks[0]) ^ Word(text, 0)) | ((Word(key, 1) & masks[1]) ^ Word(text, 1));
+      return differences == 0 && (quoted_length <= sizeof(masks) + 1 || std::memcmp(key, text, quoted_length - 1) == 0);
+    }
+
     int32_t field = kUnwanted;
-    uint32_t next = kStart;
+    uint32_t next[2] = {kStart, kStart};  // There are two, since the next key may be an optional one.
     uint32_t quoted_length = 0;
     uint64_t masks[2] = {};              // Selects the bytes that the text has, among the first sixteen.
     char text[kLongestPredicted] = {1};  // The name and its closing quote.

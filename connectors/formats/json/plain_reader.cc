@@ -1,5 +1,8 @@
 #include "connectors/formats/json/plain_reader.h"
 
+#include <absl/strings/ascii.h>
+
+#include <algorithm>
 #include <bit>
 
 #include "connectors/formats/json/json_text.h"
@@ -8,10 +11,6 @@
 #include "core/text/number_text.h"
 #include "core/text/utf8.h"
 #include "core/time/datetime.h"
-
-#ifdef __SSE2__
-#include <emmintrin.h>
-#endif
 
 // The zero after the message matches no rule, so no loop needs to look for the end.
 namespace millrace::connectors::json {
@@ -24,16 +23,40 @@ constexpr int kMostSafeDigits = 18;
 [[gnu::always_inline]] inline const char* FindSpecial(const char* at) {
 #ifdef __SSE2__
   for (;; at += sizeof(__m128i)) {
-    const __m128i bytes = _mm_loadu_si128(reinterpret_cast<const __m128i*>(at));
-    const __m128i marks =
-        _mm_or_si128(_mm_cmpeq_epi8(bytes, _mm_set1_epi8('"')), _mm_cmpeq_epi8(bytes, _mm_set1_epi8('\\')));
-    const unsigned found = _mm_movemask_epi8(_mm_or_si128(marks, _mm_cmplt_epi8(bytes, _mm_set1_epi8(' '))));
+    const unsigned found = SpecialBytes(_mm_loadu_si128(reinterpret_cast<const __m128i*>(at)));
     if (found != 0) return at + std::countr_zero(found);
   }
 #else
   while (static_cast<signed char>(*at) >= ' ' && *at != '"' && *at != '\\') ++at;
   return at;
 #endif
+}
+
+// The closing quote of a string whose first special byte is at `at`. Null if the string is not valid.
+const char* FindUnusualEnd(const char* begin, const char* at, bool& has_escapes) {
+  bool is_ascii = true;
+  for (; *at != '"'; at = FindSpecial(at)) {
+    if (*at == '\\') {
+      has_escapes = true;
+      const bool is_code_unit = at[1] == 'u' && std::all_of(at + 2, at + 6, absl::ascii_isxdigit);
+      if (!is_code_unit && EscapedCharacter(at[1]) == 0) return nullptr;
+      at += is_code_unit ? 6 : 2;
+      continue;
+    }
+    if (static_cast<unsigned char>(*at) < ' ') return nullptr;
+    is_ascii = false;
+    while (static_cast<signed char>(*at) < 0) ++at;
+  }
+  return is_ascii || utf8::IsValid({begin, at}) ? at : nullptr;
+}
+
+// Checks a string without reading it.
+[[gnu::always_inline]] inline const char* SkipString(const char* at) {
+  if (*at != '"') return nullptr;
+  const char* end = FindSpecial(at + 1);
+  bool has_escapes = false;
+  if (*end != '"') end = FindUnusualEnd(at + 1, end, has_escapes);
+  return end != nullptr ? end + 1 : nullptr;
 }
 
 [[gnu::always_inline]] inline const char* SkipSpaces(const char* at) {
@@ -57,8 +80,18 @@ bool IsNull(const char* at) { return std::memcmp(at, "null", 4) == 0; }
 // A number, true or false. Empty if none stands there.
 std::string_view BareToken(const char* at) {
   const char* end = at;
-  while (IsDigit(*end)) ++end;
-  if (end > at && (*end == ',' || *end == '}')) return {at, end};
+  const auto pass_digits = [&] {
+    const char* const first = end;
+    while (IsDigit(*end)) ++end;
+    return end > first;
+  };
+  if (*end == '-') ++end;
+  bool is_plain_number = pass_digits();
+  if (is_plain_number && *end == '.') {
+    ++end;
+    is_plain_number = pass_digits();
+  }
+  if (is_plain_number && (*end == ',' || *end == '}')) return {at, end};
   while (*end > ' ' && *end != ',' && *end != '}' && *end != ']') ++end;
   const std::string_view token(at, end);
   return IsNumber(token) || token == "true" || token == "false" ? token : "";
@@ -114,16 +147,9 @@ bool PlainReader::TryRead(std::string_view message) {
 
 const char* PlainReader::ReadUnusualString(const char* begin, const char* at, std::string_view& text) {
   bool has_escapes = false;
-  for (; *at != '"'; at = FindSpecial(at)) {
-    if (*at == '\\') {
-      has_escapes = true;
-      ++at;
-    }
-    if (static_cast<unsigned char>(*at) < ' ') return nullptr;
-    for (++at; static_cast<signed char>(*at) < 0;) ++at;
-  }
+  at = FindUnusualEnd(begin, at, has_escapes);
+  if (at == nullptr) return nullptr;
   text = {begin, at};
-  if (!utf8::IsValid(text)) return nullptr;
   if (has_escapes) {
     unescaped_.Clear();
     if (!AppendUnescaped(text, unescaped_)) return nullptr;
@@ -139,6 +165,7 @@ const char* PlainReader::ReadUnusualString(const char* begin, const char* at, st
     case TypeKind::kInt:
       return ReadInteger<int32_t>(at, out);
     case TypeKind::kVarchar: {
+      if (*at != '"') return ReadOther(at, node, out);
       std::string_view text;
       at = ReadString(at, text);
       if (at != nullptr) out.AppendBytes(text);
@@ -171,7 +198,7 @@ const char* PlainReader::ReadObject(const char* at, ReadNode& node, Column* pare
     item = Pass(item, ':');
     if (item == nullptr) return nullptr;
     const int32_t index = node.shape.FieldAt(place);
-    if (index == ObjectShape::kUnwanted) return *item == '"' ? ReadString(item, text) : Skip(item, 0);
+    if (index == ObjectShape::kUnwanted) return *item == '"' ? SkipString(item) : Skip(item, 0);
     Column& out = parent != nullptr ? parent->mutable_child(index) : builder_.lagging_column(index);
     if (out.size() > row) return nullptr;
     if (IsNull(item)) return item + 4;
@@ -251,18 +278,17 @@ const char* PlainReader::ReadTimestamp(const char* at, Column& out) {
 }
 
 const char* PlainReader::Skip(const char* at, int depth) {
-  std::string_view text;
-  if (*at == '"') return ReadString(at, text);
+  if (*at == '"') return SkipString(at);
   if (*at != '{' && *at != '[') {
     if (IsNull(at)) return at + 4;
-    text = BareToken(at);
+    const std::string_view text = BareToken(at);
     return text.empty() ? nullptr : at + text.size();
   }
   if (depth > kMaxSkippedDepth) return nullptr;
   const bool is_object = *at == '{';
   return ReadItems(at, is_object ? '}' : ']', [&](const char* item) -> const char* {
     if (is_object) {
-      item = ReadString(item, text);
+      item = SkipString(item);
       if (item != nullptr) item = Pass(item, ':');
       if (item == nullptr) return nullptr;
     }
