@@ -13,6 +13,9 @@ inline constexpr size_t kBatchBytes = 1 << 20;
 // A producer that has only estimated the size may overshoot by this much before its batch is worth cutting.
 inline constexpr size_t kLargestBatchBytes = 2 * kBatchBytes;
 
+// About what state takes to keep a row, beside the row's own bytes. It counts for a source's lead over the others.
+inline constexpr size_t kStateBytesBesideRow = 192;
+
 // The bytes that a row takes in its columns. kNoRow takes none.
 size_t BytesOfRow(const Column& column, size_t row);
 size_t BytesOfRow(std::span<const ColumnPtr> columns, size_t row);

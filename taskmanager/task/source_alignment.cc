@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/data/batch_size.h"
+
 namespace millrace {
 namespace {
 
@@ -36,7 +38,7 @@ void SourceAlignment::NoteRows(const SourceBatch& batch, size_t split_count, Ste
   if (batch.runs.empty()) flows_.at(0).Add(batch.changes.rows, now);
   uint32_t begin = 0;
   for (const SplitRun& run : batch.runs) flows_.at(run.split).Add(run.end - std::exchange(begin, run.end), now);
-  const size_t bytes = batch.changes.ByteSize();
+  const size_t bytes = batch.changes.ByteSize() + batch.changes.rows * kStateBytesBesideRow;
   bytes_since_look_ += bytes;
   bytes_since_asking_ += bytes;
 }

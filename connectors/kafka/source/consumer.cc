@@ -29,6 +29,8 @@ OptionMap FetchDefaults(const KafkaTable& table, size_t queue_bytes) {
   settings["queued.max.messages.kbytes"] = std::to_string(queue_bytes >> 10);
   settings["queued.min.messages"] = std::to_string(queue_bytes / kBytesPerQueuedMessage);
   settings["fetch.max.bytes"] = std::to_string(queue_bytes);
+  // A response then holds a little of each partition. With one after another, state would wait for the last of them.
+  settings["max.partition.fetch.bytes"] = std::to_string(256 << 10);
   settings["fetch.error.backoff.ms"] = "100";
   // A thread that finds the queue full sleeps this long, however soon the queue is drained. The default is a second.
   settings["fetch.queue.backoff.ms"] = "1";
@@ -165,7 +167,7 @@ void Consumer::AdaptFetchSize(Millis waited) {
     if (waited > 0ms) client_.TakeFetchedBytes();
     return;
   }
-  size_t message_bytes = 0;
+  size_t message_bytes = fetched_.size() * kBytesPerQueuedMessage;
   for (const rd_kafka_message_t* message : fetched_) message_bytes += message->key_len + message->len;
   const size_t before = fetch_size_->bytes();
   fetch_size_->Count(client_.TakeFetchedBytes(), message_bytes);

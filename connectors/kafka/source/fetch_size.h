@@ -15,8 +15,8 @@ class FetchSize {
 
   size_t bytes() const { return bytes_; }
 
-  // Takes the bytes of responses and of the messages in them since the last call. Responses are counted as they arrive
-  // and messages as they leave the queue, so the two agree only over several fetches.
+  // Takes the bytes of responses and the memory of their messages since the last call. Responses are counted as they
+  // arrive and messages as they leave the queue, so the two agree only over several fetches.
   void Count(size_t response_bytes, size_t message_bytes) {
     response_bytes_ += static_cast<double>(response_bytes);
     message_bytes_ += static_cast<double>(message_bytes);

@@ -11,6 +11,7 @@
 #include "connectors/kafka/source/topic_ids.h"
 #include "connectors/support/bad_records.h"
 #include "connectors/support/reader_support.h"
+#include "core/data/batch_size.h"
 #include "core/log.h"
 
 namespace millrace::connectors {
@@ -272,7 +273,7 @@ class Source final : public SourceReader {
     if (message.offset < split.next) return;  // The library has gone back, as it does when a partition is resumed.
     if (message.offset < split.stop) {
       accepted_.push_back(&message);
-      pacer_.Count(position, message.len);
+      pacer_.Count(position, message.len + kStateBytesBesideRow);
       if (runs_.empty() || runs_.back().split != position) runs_.push_back({position});
       runs_.back().end = static_cast<uint32_t>(accepted_.size());
     }
