@@ -3,3 +3,8 @@ add_executable(hot_paths hot_paths.cc)
 target_compile_options(hot_paths PRIVATE ${MILLRACE_ENGINE_FLAGS})
 target_link_libraries(hot_paths PRIVATE millrace_internals benchmark::benchmark ${JEMALLOC})
 add_dependencies(test_programs hot_paths)
+
+add_executable(kafka_floor kafka_floor.cc)
+target_compile_options(kafka_floor PRIVATE -O2)
+target_link_libraries(kafka_floor PRIVATE PkgConfig::rdkafka ${JEMALLOC})
+add_dependencies(test_programs kafka_floor)

@@ -11,16 +11,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from engines import DISCARDING, cpu_seconds_of_cluster, fresh_cluster, set_all
-from latency import Stopwatch
-from nexmark.workload import PARTITIONS, send_events, tables, topic_with
-from topics import brokers
-
 from devkit import kafka
 from devkit.cluster import Cluster
 from devkit.paths import MILLRACE
 from devkit.processes import wait_for
 from devkit.tables import table, topic_options
+from engines import DISCARDING, cpu_seconds_of_cluster, fresh_cluster, set_all
+from latency import Stopwatch
+from nexmark.workload import PARTITIONS, send_events, tables, topic_with
+from topics import brokers
 
 STATE_KEYS, PAYLOAD_BYTES = 2_000_000, 1000
 SINK_ROWS_PER_SECOND = 20_000

@@ -9,12 +9,12 @@ from collections.abc import Callable
 from contextlib import closing, suppress
 
 from confluent_kafka import Consumer, Producer, TopicPartition
-from engines import JAVA_OPTIONS, cpu_seconds_of_cluster, flink_settings, fresh_cluster, set_all
-from topics import brokers
 
 from devkit import kafka
 from devkit.flink import Flink
 from devkit.tables import table, topic_options
+from engines import JAVA_OPTIONS, cpu_seconds_of_cluster, flink_settings, fresh_cluster, set_all
+from topics import brokers
 
 PARTITIONS, KEYS = 2, 1000
 EVENTS_PER_SECOND, MEASURED_SECONDS, IDLE_SECONDS = 10_000, 30, 30

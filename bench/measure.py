@@ -2,6 +2,8 @@
 
 everyday       the everyday jobs' events for each CPU-second, and their memory
 everyday-check compare their final tables with Flink's
+steady         their CPU and memory at 5,000 events a second
+floor          their distance from a program that only fetches and produces
 check          compare the Nexmark queries' final tables with Flink's
 time           their events for each CPU-second, and their memory
 scaling        their CPU for a tenth of the events, and for all
@@ -22,15 +24,14 @@ import chart
 import checkpoints
 import growth
 import latency
-from everyday import backlog
+from devkit import kafka
+from everyday import backlog, floor, steady
 from everyday.workload import read_jobs
 from nexmark import throughput
 from nexmark.check import check_all
 from nexmark.workload import read_queries
 
-from devkit import kafka
-
-EVERYDAY_ACTIONS = ["everyday", "everyday-check"]
+EVERYDAY_ACTIONS = ["everyday", "everyday-check", "steady", "floor"]
 ACTIONS = ["check", "time", "scaling", "resume", "large-state", "increment", "backpressure", "latency", "idle"]
 
 
@@ -49,11 +50,16 @@ def parse_options() -> argparse.Namespace:
 
 def measure_everyday(options: argparse.Namespace) -> int:
     known = read_jobs()
-    jobs = [known[name] for name in options.only or known]
+    jobs = [known[name] for name in options.only or (["copy", "leaders"] if options.action == "floor" else known)]
     events = options.events or 1_000_000
     match options.action:
         case "everyday-check":
             return backlog.check_all(jobs, options.D)
+        case "steady":
+            steady.measure_all(jobs, options.runs, bool(options.flink))
+        case "floor":
+            for job in jobs:
+                floor.compare(job, events, options.runs)
         case "everyday":
             backlog.time_all(jobs, events, options.runs, ["cluster"] * options.cluster + options.flink, options.D)
     return 0

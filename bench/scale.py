@@ -21,7 +21,6 @@ from pathlib import Path
 from typing import Any
 
 import recovery
-
 from devkit import kafka, s3
 from devkit.cluster import Cluster
 from devkit.paths import MILLRACE

@@ -15,11 +15,11 @@ from contextlib import closing
 from pathlib import Path
 
 from confluent_kafka.admin import AdminClient
-from engines import flink_settings, run_millrace, time_flink
-from nexmark import workload
 
 from devkit import kafka, tables
 from devkit.postgres import Postgres
+from engines import flink_settings, run_millrace, time_flink
+from nexmark import workload
 
 ROUNDS = 3
 

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from tempfile import TemporaryDirectory
 
-from engines import Run, flink_settings, median_run, rate, run_millrace, time_cluster, time_flink
-from topics import passing_topic
-
 from devkit.changes import final_rows, from_csv
 from devkit.flink import Flink
+from engines import Run, flink_settings, median_run, rate, run_millrace, time_cluster, time_flink
 from everyday.workload import PARTITIONS, Job, backlog_of, script
+from topics import passing_topic
 
 CHECKED_EVENTS, WARM_UP_EVENTS = 20_000, 200_000
 

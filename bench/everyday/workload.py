@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from confluent_kafka import Producer
-from topics import brokers, filled_once
 
 from everyday.events import TOPICS, Message
+from topics import brokers, filled_once
 
 HERE = Path(__file__).resolve().parent
 PARTITIONS = 6

@@ -4,9 +4,8 @@ import hashlib
 import json
 from collections.abc import Sequence
 
-from engines import run_millrace
-
 from devkit.changes import Table, final_rows, from_csv
+from engines import run_millrace
 from nexmark.workload import HERE, tables, topic_with
 
 EVENTS = 300_000

@@ -7,11 +7,10 @@ import subprocess
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from engines import DISCARDING, flink_settings, median_run, rate, run_millrace, set_all, time_cluster, time_flink
-from topics import brokers, filled_once
-
 from devkit.tables import BOUNDED, table, topic_options
+from engines import DISCARDING, flink_settings, median_run, rate, run_millrace, set_all, time_cluster, time_flink
 from nexmark.workload import PARTITIONS, produce_lines, tables, topic_with
+from topics import brokers, filled_once
 
 LARGE_STATE_BUDGET_MIB, PAYLOAD_BYTES = 128, 400
 # Each keeps over ten times the budget in payloads alone.

@@ -5,9 +5,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from topics import brokers, filled_once
-
 from devkit.programs import program
+from topics import brokers, filled_once
 
 HERE = Path(__file__).resolve().parent
 PARTITIONS = 4
