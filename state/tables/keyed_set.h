@@ -35,6 +35,7 @@ class KeyedSet {
 
   // Visits every item, and forgets those for which the visitor returns true. The visitor may free those.
   void RemoveIf(auto visit) {
+    const size_t size_before = size();
     auto ahead = slots_.begin();
     for (size_t i = 0; i < kPrefetchDistance && ahead != slots_.end(); ++i) ++ahead;
     for (auto next = slots_.begin(); next != slots_.end();) {
@@ -42,6 +43,8 @@ class KeyedSet {
       const auto current = next++;
       if (visit(*current->item)) slots_.erase(current);
     }
+    // A walk costs the slots, and the set would keep those that it had at its fullest.
+    if (size() < size_before && size() < slots_.capacity() / 8) slots_.rehash(0);
   }
   void ForEach(auto visit) const {
     for (const Slot& slot : slots_) visit(*slot.item);

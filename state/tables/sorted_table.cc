@@ -61,6 +61,10 @@ SortedTable::Partition* SortedTable::FindUnlessEmpty(std::string_view partition_
   return Find(partition_key, hash, store().key_groups().OfHash(hash), false);
 }
 
+SortedTable::Partition* SortedTable::FindUnlessEmpty(std::string_view partition_key, KeyGroup group) {
+  return Find(partition_key, HashBytes(partition_key), group, false);
+}
+
 SortedTable::Partition* SortedTable::Find(std::string_view partition_key, uint64_t hash, KeyGroup group,
                                           bool even_if_empty) {
   CountScanned();

@@ -35,6 +35,7 @@ class SortedTable final : public Table {
   Partition& Find(std::string_view partition_key, KeyGroup group);
   // For a reader. It gives null if the partition is known to have no rows, and then caches nothing.
   Partition* FindUnlessEmpty(std::string_view partition_key);
+  Partition* FindUnlessEmpty(std::string_view partition_key, KeyGroup group);
   // Call it at each step of a loop that looks up `count` partitions. Now and then it asks the processor for the next
   // ones, which in a large table are seldom in its cache. It gives no handles, so the loop may yield.
   using KeyAt = absl::FunctionRef<std::string_view(size_t step)>;

@@ -31,6 +31,8 @@ void LiveRows::Add(std::string_view key, std::string_view row, std::string_view 
   SortedTable::Partition& contents = by_content_.Find(key);
   if (earlier_rows == 1 && !by_content_.Get(contents, ContentKey(first_row_, first_age_))) {
     by_content_.Put(contents, ContentKey(first_row_, first_age_), {});
+    // The TTL has been added since that row was written, which must not expire before its listing.
+    if (by_age_.has_ttl()) by_age_.Put(rows, first_age_, first_row_);
   }
   by_content_.Put(contents, ContentKey(row, age), {});
 }

@@ -1,5 +1,7 @@
 #include "taskmanager/operators/window/lanes.h"
 
+#include <algorithm>
+
 namespace millrace {
 
 Lane::Lane(LaneShape lane_shape, const Repeated<pb::AggregateCall>& merged_calls, bool input_retracts,
@@ -9,6 +11,11 @@ Lane::Lane(LaneShape lane_shape, const Repeated<pb::AggregateCall>& merged_calls
       closed(merged_calls, input_retracts, context.store),
       compacted(merged_calls, input_retracts, context.store) {
   for (const uint32_t column : shape.columns) types.push_back(context.inputs[0][column]);
+}
+
+bool IgnoresOrder(const pb::AggregateCall& call) {
+  constexpr std::string_view kFunctions[] = {"AVG", "COUNT", "MAX", "MIN", "SUM"};
+  return std::ranges::find(kFunctions, std::string_view(call.function())) != std::end(kFunctions);
 }
 
 std::deque<Lane> MakeLanes(const pb::WindowAggregateSpec& spec, const OperatorContext& context) {

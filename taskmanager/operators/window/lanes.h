@@ -21,6 +21,9 @@ struct Lane {
   PartialGroups compacted;  // What is being stored anew.
 };
 
+// Whether its result, rounding aside, does not depend on the order of its rows.
+bool IgnoresOrder(const pb::AggregateCall& call);
+
 std::deque<Lane> MakeLanes(const pb::WindowAggregateSpec& spec, const OperatorContext& context);
 
 }  // namespace millrace

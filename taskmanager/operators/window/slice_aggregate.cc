@@ -28,9 +28,7 @@ class SliceAggregate final : public WindowAggregate {
     if (window_.kind() == pb::Window::TUMBLE) return;
     const int64_t steps = window_.size() / window_.step();
     if (steps >= kLeastStepsForCounts) counts_.emplace(lanes_, spec.input_retracts(), context.store);
-    // An accumulator that keeps its values is no smaller for being merged.
-    const bool keeps_values = lanes_[0].compacted.calls().layout().has_lists();
-    if (window_.kind() == pb::Window::HOP && steps >= kLeastStepsForBlocks && !keeps_values) {
+    if (window_.kind() == pb::Window::HOP && steps >= kLeastStepsForBlocks && SliceBlocks::Suits(lanes_[0].shape)) {
       blocks_.emplace(window_, lanes_[0].compacted, context.store);
     }
   }
@@ -124,7 +122,9 @@ class SliceAggregate final : public WindowAggregate {
   // Returns whether the next window has items already.
   bool CloseWindow(KeyedPartition place, int64_t end, Output& out) {
     const Bounds window{window_.kind() == pb::Window::CUMULATE ? CycleStart(end) : end - window_.size(), end};
-    const bool has_next = counts_ ? EmitCounted(place, window, out) : Emit(place, window, out);
+    const bool is_counted = counts_ && counts_->IsWanted(place.group, window.end);
+    const bool has_next = is_counted ? EmitCounted(place, window, out) : Emit(place, window, out);
+    if (counts_ && !is_counted && has_next) counts_->NoteMerged(place.group, loaded_bytes());
     if (blocks_) blocks_->DropBefore(place.group, has_next ? LastExpiring(window) + window_.step() : INT64_MAX);
     return has_next;
   }

@@ -1,5 +1,7 @@
 #include "taskmanager/operators/window/slice_blocks.h"
 
+#include <algorithm>
+
 #include "core/time/datetime.h"
 #include "state/keyed_store.h"
 
@@ -25,6 +27,12 @@ struct SliceBlocks::Request {
     return goes_on;
   }
 };
+
+bool SliceBlocks::Suits(const LaneShape& lane) {
+  return std::ranges::all_of(lane.calls, [](const pb::AggregateCall& call) {
+    return IgnoresOrder(call) && !FromProto(call.result()).IsFloating();
+  });
+}
 
 SliceBlocks::SliceBlocks(const pb::Window& window, PartialGroups& merged, KeyedStore& store)
     : window_(window), merged_(merged), store_(store) {}

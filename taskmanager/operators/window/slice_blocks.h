@@ -22,6 +22,9 @@ class SliceBlocks {
   // Gives the stored items whose time lies within the bounds, while the visitor returns true.
   using ItemScan = absl::FunctionRef<void(Bounds times, ItemVisitor)>;
 
+  // Whether the calls give the same results however their partial results are grouped. Those of floats do not.
+  static bool Suits(const LaneShape& lane);
+
   // `merged` is scratch space.
   SliceBlocks(const pb::Window& window, PartialGroups& merged, KeyedStore& store);
 

@@ -5,11 +5,6 @@
 namespace millrace {
 namespace {
 
-bool IgnoresOrder(const pb::AggregateCall& call) {
-  constexpr std::string_view kFunctions[] = {"AVG", "COUNT", "MAX", "MIN", "SUM"};
-  return std::ranges::find(kFunctions, std::string_view(call.function())) != std::end(kFunctions);
-}
-
 // How many of a lane's columns its items are sorted by. The columns of FILTERs follow those of DISTINCT, and must not
 // part equal arguments.
 size_t SortedColumnsOf(const LaneShape& shape, size_t group_columns) {

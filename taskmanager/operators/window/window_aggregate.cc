@@ -55,11 +55,15 @@ std::vector<WindowAggregate::Part> WindowAggregate::PartsOf(KeyedPartition place
   return parts;
 }
 
-SortedTable::Partition& WindowAggregate::Find(const Part& part) {
+std::string_view WindowAggregate::KeyOf(const Part& part) {
   scratch_.Clear();
   scratch_.Append(part.place.partition);
   scratch_.AppendVarint(part.shard);
-  return items_[part.lane].Find(scratch_.view(), part.place.group);
+  return scratch_.view();
+}
+
+SortedTable::Partition& WindowAggregate::Find(const Part& part) {
+  return items_[part.lane].Find(KeyOf(part), part.place.group);
 }
 
 void WindowAggregate::Process(Port, const ChangeBatch& batch, Output& out) {
@@ -138,8 +142,10 @@ Watermark WindowAggregate::AdvanceTime(Watermark watermark, Output& out) {
 }
 
 bool WindowAggregate::ScanChunks(const Part& part, Bounds times, SortedTable::Visitor visit) {
+  SortedTable::Partition* partition = items_[part.lane].FindUnlessEmpty(KeyOf(part), part.place.group);
+  if (partition == nullptr) return true;
   bool goes_on = true;
-  items_[part.lane].Scan(Find(part), TimeKey(times.start), [&](std::string_view key, std::string_view chunk) {
+  items_[part.lane].Scan(*partition, TimeKey(times.start), [&](std::string_view key, std::string_view chunk) {
     if (TimeOfKey(key) > times.end) return false;
     goes_on = visit(key, chunk);
     return goes_on;
@@ -151,15 +157,15 @@ bool WindowAggregate::ScanChunks(const Part& part, Bounds times, SortedTable::Vi
 bool WindowAggregate::Load(std::span<const Part> parts, Bounds times, LoadFor purpose) {
   // A group in a hash table is several times as large as its item.
   const size_t most_bytes = context_.store.buffer_bytes() / 4;
-  size_t bytes = 0;
+  loaded_bytes_ = 0;
   loaded_keys_.Clear();
   loaded_chunks_.Clear();
   loaded_starts_.assign(1, 0);
   const auto copy = [&](std::string_view key, std::string_view chunk) {
     loaded_keys_.Add(key);
     loaded_chunks_.Add(chunk);
-    bytes += chunk.size();
-    return bytes <= most_bytes;
+    loaded_bytes_ += chunk.size();
+    return loaded_bytes_ <= most_bytes;
   };
   for (const Part& part : parts) {
     const bool fits =

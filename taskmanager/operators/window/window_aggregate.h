@@ -69,6 +69,9 @@ class WindowAggregate : public Operator {
   // The buffer must be stored before the watermark reaches this.
   void NoteDeadline(int64_t deadline) { buffer_deadline_ = std::min(buffer_deadline_, deadline); }
 
+  // How much of its items the last window has loaded. If they were too many, it is where the loading has stopped.
+  size_t loaded_bytes() const { return loaded_bytes_; }
+
   // Counts a row of the batch that is being admitted as late.
   void NoteLate(uint32_t row) {
     context_.counters.late_rows += row_counts_ != nullptr ? std::abs(row_counts_[row]) : 1;
@@ -84,6 +87,7 @@ class WindowAggregate : public Operator {
  private:
   // Whether each value of the partition keys is a partition. Otherwise each key group is one.
   bool PartitionsByKey() const { return spec_.window().kind() == pb::Window::SESSION || spec_.has_firing(); }
+  std::string_view KeyOf(const Part& part);
   SortedTable::Partition& Find(const Part& part);
   void AddToBuffer(Lane& lane, const ChangeBatch& batch);
   void StoreBuffer(uint32_t lane);
@@ -107,6 +111,7 @@ class WindowAggregate : public Operator {
   // The stored rows that Load has copied, part after part.
   EncodedRows loaded_keys_;
   EncodedRows loaded_chunks_;
+  size_t loaded_bytes_ = 0;
   std::vector<size_t> loaded_starts_;  // The first of each part, and then their count.
 
   const int64_t* row_counts_ = nullptr;  // The row counts in a batch of partial results.

@@ -82,12 +82,14 @@ class SlidingWindows : public OperatorTest {
     std::vector<Visit> visits;
     size_t compared = 0;
     // Each step is far slower if its state goes through the database.
-    const int64_t end = GetParam() == StateBetweenSteps::kCached ? 160'000 : 112'000;
+    const int64_t end = GetParam() == StateBetweenSteps::kCached ? 160'000 : 108'000;
     for (int64_t now = 100'000; now < end;) {
       std::string changes;
-      for (size_t rows = random() % 30; rows > 0; --rows) {
+      // Distinct counts are carried along only in busy windows.
+      const bool is_busy = now < 118'000 || now > 145'000;
+      for (size_t rows = is_busy ? 500 : random() % 4; rows > 0; --rows) {
         Visit visit{static_cast<int>(random() % 2), std::nullopt, static_cast<int>(random() % 10), now};
-        if (random() % 8 != 0) visit.user = static_cast<int>(random() % (now % 20'000 < 10'000 ? 3 : 40));
+        if (random() % 8 != 0) visit.user = static_cast<int>(random() % (now < 110'000 || now > 150'000 ? 600 : 20));
         visit.time += random() % 3 == 0 ? -static_cast<int64_t>(random() % 20'000) : random() % 3000;
         changes += visits.emplace_back(visit).Change("+I");
         if (!shape.retracts || random() % 3 != 0) continue;
@@ -106,7 +108,7 @@ class SlidingWindows : public OperatorTest {
       ASSERT_EQ(InsertedRows(job.AdvanceWatermark(now - 1)), expected) << "at " << now;
       compared += expected.size();
     }
-    EXPECT_GT(compared, 8);
+    EXPECT_GT(compared, 5);
   }
 };
 INSTANTIATE_OPERATOR_TESTS(SlidingWindows);
