@@ -26,7 +26,7 @@ class NextKeyAt {
     CopyBytes(store.NextSequence(), CopyBytes(TimeKey(time), bytes_.data()));
   }
 
-  operator std::string_view() const { return {bytes_.data(), bytes_.size()}; }
+  std::string_view view() const { return {bytes_.data(), bytes_.size()}; }
 
  private:
   std::array<char, sizeof(int64_t) + KeyedStore::kSequenceBytes> bytes_;  // Too long for a string's own room.

@@ -195,7 +195,7 @@ class IntervalJoin final : public Operator {
       return;
     }
     scratch_.assign(1, matched_[row] ? kMatched : kUnmatched).append(values_[row]);
-    own.rows.Put(own.rows.Find(keys_[row]), NextKeyAt(times_[row], context_.store), scratch_);
+    own.rows.Put(own.rows.Find(keys_[row]), NextKeyAt(times_[row], context_.store).view(), scratch_);
     if (!own.is_preserved && !spec_.has_window()) {
       // Nothing waits for these rows to go, so neighbours share a timer.
       const int64_t grain = std::max<int64_t>((own.upper - own.lower) / 2, 1000);

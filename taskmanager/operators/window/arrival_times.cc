@@ -46,7 +46,7 @@ class ArrivalTimes final : public Operator {
         time = TimeOfKey(oldest->sort_key);
         arrivals_.Erase(copies, oldest->sort_key);
       } else {
-        arrivals_.Put(copies, NextKeyAt(now, context_.store), {});
+        arrivals_.Put(copies, NextKeyAt(now, context_.store).view(), {});
         timers_.Put(context_.store.key_groups().OfHash(HashBytes(rows_[row])), deadline, rows_[row]);
       }
       kept.push_back(row);

@@ -116,7 +116,7 @@ void WindowAggregate::StoreBuffer(uint32_t lane) {
     const auto [time, group, shard] = in.ReadFixed<BufferTag>();
     const std::string group_key = TimeKey(group);
     const Part part{{PartitionsByKey() ? in.rest() : group_key, static_cast<KeyGroup>(group)}, lane, shard};
-    items_[part.lane].Put(Find(part), NextKeyAt(time, context_.store), chunk);
+    items_[part.lane].Put(Find(part), NextKeyAt(time, context_.store).view(), chunk);
     Stored(part, time, std::exchange(chunk, {}));
   };
   absl::flat_hash_map<std::string_view, std::string, std::hash<std::string_view>, std::equal_to<>> chunks;
@@ -281,7 +281,7 @@ size_t WindowAggregate::StoreCompacted(const Part& part, Bounds times) {
   // A session's later rows are kept under its start, and must be merged after these.
   const int64_t time = PartitionsByKey() ? times.start : times.end;
   const auto store = [&] {
-    if (!chunk.empty()) items_[part.lane].Put(Find(part), NextKeyAt(time, context_.store), chunk);
+    if (!chunk.empty()) items_[part.lane].Put(Find(part), NextKeyAt(time, context_.store).view(), chunk);
     bytes += std::exchange(chunk, {}).size();
   };
   lanes_[part.lane].compacted.Save([&](std::string_view, std::string_view item) {
