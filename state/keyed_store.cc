@@ -185,7 +185,8 @@ std::unique_ptr<Database::RunWriter> KeyedStore::WriteRun(size_t expected_keys) 
 
 size_t KeyedStore::largest_result_bytes() const { return std::max<size_t>(budget_.total_bytes() / 16, 4 << 20); }
 
-size_t KeyedStore::largest_unspilled_bytes() const { return 4 * largest_result_bytes(); }
+// To store them again takes several copies.
+size_t KeyedStore::largest_unspilled_bytes() const { return 2 * largest_result_bytes(); }
 
 size_t KeyedStore::cached_bytes() const {
   size_t bytes = 0;

@@ -83,4 +83,4 @@ def test_a_windows_percentile_that_cannot_fit_is_refused():
     query = """SELECT PERCENTILE(n, 0.5) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' DAY)
         GROUP BY window_start, window_end"""
     message = refusal_within(BUDGET_MIB, events(rows=10**7) + query)
-    assert "PERCENTILE" in message and "have passed 16 MiB" in message
+    assert "PERCENTILE" in message and "have passed 8 MiB" in message

@@ -113,7 +113,7 @@ void AggregateCalls::CheckUnspilledValues(std::span<Entry* const> groups) const 
                   fmt::format("the values of one group's {} in one window have passed {} MiB, the limit under this "
                               "memory budget",
                               calls_[call].name, limit >> 20),
-                  "use a shorter window, or raise millrace.memory.budget: the limit is a quarter of it");
+                  "use a shorter window, or raise millrace.memory.budget: the limit is an eighth of it");
     }
   }
 }
