@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -20,6 +21,8 @@ from devkit.paths import MILLRACE
 WARM_UP_EVENTS, FEW_EVENTS, WARM_UP_CPU_SECONDS = 1_000_000, 100, 60
 DISCARDING = "CREATE TABLE discard WITH ('connector' = 'blackhole') AS "
 JAVA_OPTIONS = ("-XX:+UseParallelGC", "-Xms8g", "-Xmx8g")
+# Where memory is compared, Flink gets about the heaps that its job manager and a task manager have by default.
+USUAL_JAVA_OPTIONS = ("-XX:+UseParallelGC", "-Xmx1536m")
 
 
 @dataclass
@@ -44,8 +47,18 @@ def set_all(settings: Mapping[str, object]) -> str:
 
 
 def cpu_seconds_of(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """Of all its threads, also those that have ended."""
+    process_cpu_clock = (~pid << 3) | 2  # As clock_getcpuclockid(3) gives it.
+    return time.clock_gettime(process_cpu_clock)
+
+
+def status_of(pid: int, field: str) -> int:
+    (number,) = re.findall(rf"^{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text(), re.M)
+    return int(number)
+
+
+def resident_mib_of(pid: int) -> float:
+    return status_of(pid, "VmRSS") / 1024
 
 
 def cpu_seconds_of_cluster(cluster: Cluster) -> float:
@@ -93,6 +106,39 @@ def time_cluster(script: str) -> float:
 def flink_settings(backend: str, managed_memory: str = "2g") -> str:
     network = {"taskmanager.memory.network.min": "128m", "taskmanager.memory.network.max": "128m"}
     return set_all({"state.backend.type": backend, "taskmanager.memory.managed.size": managed_memory, **network})
+
+
+@contextmanager
+def millrace_running(script: str, definitions: Sequence[str] = ()) -> Iterator[int]:
+    """For a script that does not end. Gives the id of its process."""
+    command = [str(MILLRACE), "run", *(f"-D{each}" for each in definitions), "-e", script]
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=log) as process,
+    ):
+        try:
+            yield process.pid
+            if process.poll() is not None:
+                log.seek(0)
+                raise RuntimeError(log.read())
+        finally:
+            process.terminate()
+
+
+@contextmanager
+def flink_running(script: str) -> Iterator[int]:
+    """As millrace_running."""
+    with closing(Flink(USUAL_JAVA_OPTIONS, timeout=3600)) as flink:
+
+        def run_until_closed() -> None:
+            with suppress(TimeoutError):
+                flink.run(script)
+
+        runner = threading.Thread(target=run_until_closed, daemon=True)
+        runner.start()
+        yield flink.process.pid
+        if not runner.is_alive():
+            raise RuntimeError("Flink's job has ended")
 
 
 def kill_at(process: subprocess.Popen[str], cpu_seconds: float) -> None:

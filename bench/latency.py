@@ -3,22 +3,20 @@
 import json
 import statistics
 import tempfile
-import threading
 import time
 from collections.abc import Callable
-from contextlib import closing, suppress
 
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from devkit import kafka
-from devkit.flink import Flink
 from devkit.tables import table, topic_options
-from engines import JAVA_OPTIONS, cpu_seconds_of_cluster, flink_settings, fresh_cluster, set_all
+from engines import cpu_seconds_of_cluster, flink_running, flink_settings, fresh_cluster, set_all
 from topics import brokers
 
 PARTITIONS, KEYS = 2, 1000
-EVENTS_PER_SECOND, MEASURED_SECONDS, IDLE_SECONDS = 10_000, 30, 30
-WARM_UP_SECONDS = {"millrace": 5, "flink": 60}
+EVENTS_PER_SECOND, MEASURED_SECONDS, IDLE_SECONDS = 10_000, 15, 30
+MILLRACE_WARM_UP_SECONDS, FLINK_WARM_UP_SECONDS = 3, 60
+SETTINGS = {"by default": "", "without a buffer timeout": set_all({"execution.buffer-timeout.interval": "0"})}
 QUERY = "INSERT INTO answers SELECT k, MAX(sent), COUNT(*) FROM questions GROUP BY k;"
 
 
@@ -75,28 +73,36 @@ def script(stopwatch: Stopwatch, folder: object) -> str:
     return set_all({**settings, "execution.checkpointing.dir": f"file://{folder}/checkpoints"}) + stopwatch.tables()
 
 
-def report(engine: str, stopwatch: Stopwatch) -> None:
-    stopwatch.run_for(WARM_UP_SECONDS[engine])
+def percentiles_of(stopwatch: Stopwatch, warm_up_seconds: int) -> tuple[float, float]:
+    """The 99th and the 50th."""
+    stopwatch.run_for(warm_up_seconds)
     percentiles = statistics.quantiles(stopwatch.run_for(MEASURED_SECONDS), n=100)
-    print(f"{engine}\tmedian {percentiles[49]:.1f} ms, 99th percentile {percentiles[98]:.1f} ms", flush=True)
+    return percentiles[98], percentiles[49]
 
 
-def measure_latency(with_flink: bool) -> None:
+def time_millrace(settings: str) -> tuple[float, float]:
     with fresh_cluster() as cluster:
         stopwatch = Stopwatch(EVENTS_PER_SECOND)
-        cluster.submit(script(stopwatch, cluster.folder) + QUERY)
-        report("millrace", stopwatch)
-    if not with_flink:
-        return
-    with tempfile.TemporaryDirectory() as folder, closing(Flink(JAVA_OPTIONS, timeout=3600)) as flink:
-        stopwatch = Stopwatch(EVENTS_PER_SECOND)
+        cluster.submit(settings + script(stopwatch, cluster.folder) + QUERY)
+        return percentiles_of(stopwatch, MILLRACE_WARM_UP_SECONDS)
 
-        def run_until_closed() -> None:
-            with suppress(TimeoutError):
-                flink.run(flink_settings("rocksdb") + script(stopwatch, folder) + QUERY)
 
-        threading.Thread(target=run_until_closed, daemon=True).start()
-        report("flink", stopwatch)
+def time_flink(settings: str) -> tuple[float, float]:
+    stopwatch = Stopwatch(EVENTS_PER_SECOND)
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        flink_running(flink_settings("rocksdb") + settings + script(stopwatch, folder) + QUERY),
+    ):
+        return percentiles_of(stopwatch, FLINK_WARM_UP_SECONDS)
+
+
+def measure_latency(runs: int, with_flink: bool) -> None:
+    for name, settings in SETTINGS.items():
+        results = {"millrace": sorted(time_millrace(settings) for _ in range(runs))[runs // 2]}
+        if with_flink:
+            results["flink"] = time_flink(settings)
+        for engine, (slow, median) in results.items():
+            print(f"{engine}, {name}\tmedian {median:.1f} ms, 99th percentile {slow:.1f} ms", flush=True)
 
 
 def measure_idling() -> None:

@@ -10,6 +10,7 @@ scaling        their CPU for a tenth of the events, and for all
 resume         their speed after a restore half way
 growth         the CPU of each kind of operator for ten times the rows, with ties, hot keys and disorder
 large-state    a GROUP BY and a join whose state is ten times the memory budget
+endurance      ten minutes of two joins with a TTL, under a small budget
 increment      a checkpoint after 1% of 2 GB has changed
 backpressure   checkpoints behind a slow sink
 latency        from Kafka through a GROUP BY to Kafka
@@ -22,6 +23,7 @@ import sys
 
 import chart
 import checkpoints
+import endurance
 import growth
 import latency
 from devkit import kafka
@@ -37,10 +39,11 @@ ACTIONS = ["check", "time", "scaling", "resume", "large-state", "increment", "ba
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("action", choices=[*EVERYDAY_ACTIONS, *ACTIONS, "growth", "chart"], metavar="ACTION")
+    parser.add_argument("action", choices=[*EVERYDAY_ACTIONS, *ACTIONS, "endurance", "growth", "chart"], metavar="ACTION")
     parser.add_argument("--only", type=lambda names: names.split(","), help="query names, separated by commas")
     parser.add_argument("--events", type=int, help="a million for an everyday job, and 5 million for Nexmark")
     parser.add_argument("--runs", type=int, default=3, help="of Millrace, whose median counts")
+    parser.add_argument("--minutes", type=int, default=10, help="for endurance: at least 2")
     parser.add_argument("--flink", action="append", default=[], choices=["rocksdb", "hashmap"])
     parser.add_argument("--cluster", action="store_true", help="also on two task managers")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for time: in every script")
@@ -72,13 +75,18 @@ def main() -> int:
         return 0
     if options.action == "growth":
         return 1 if growth.time_growth(options.only, options.D) else 0
+    if options.action == "endurance":
+        with kafka.broker(kafka.USUAL_JVM):
+            for name in options.only or endurance.WORKS:
+                endurance.measure(name, options.minutes, bool(options.flink))
+        return 0
     if options.action in EVERYDAY_ACTIONS:
-        with kafka.broker():
+        with kafka.broker(kafka.USUAL_JVM):
             return measure_everyday(options)
     events = options.events or 5_000_000
     known = throughput.LARGE_STATE_QUERIES if options.action == "large-state" else read_queries()
     queries = {name: known[name] for name in options.only or known}
-    with kafka.broker():
+    with kafka.broker(kafka.USUAL_JVM):
         match options.action:
             case "check":
                 return check_all(queries, options.D)
@@ -98,7 +106,7 @@ def main() -> int:
             case "backpressure":
                 checkpoints.measure_backpressure(events)
             case "latency":
-                latency.measure_latency(bool(options.flink))
+                latency.measure_latency(options.runs, bool(options.flink))
             case "idle":
                 latency.measure_idling()
     return 0

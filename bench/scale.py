@@ -8,7 +8,6 @@ costs        what a channel, a heartbeat and a manifest cost
 """
 
 import argparse
-import re
 import statistics
 import subprocess
 import sys
@@ -26,6 +25,7 @@ from devkit.cluster import Cluster
 from devkit.paths import MILLRACE
 from devkit.processes import Server, wait_for
 from devkit.s3_proxy import S3Proxy
+from engines import cpu_seconds_of, status_of
 
 SECONDS_UNTIL_IDLE = 25  # After 20 seconds without a row, a source wakes as seldom as it ever will.
 NOWHERE = "CREATE TABLE nowhere (k BIGINT, n BIGINT) WITH ('connector' = 'blackhole');"
@@ -55,9 +55,7 @@ class Usage:
 
 
 def cpu_seconds(server: Server) -> float:
-    """Of all its threads, also those that have ended."""
-    process_cpu_clock = (~server.process.pid << 3) | 2  # As clock_getcpuclockid(3) gives it.
-    return time.clock_gettime(process_cpu_clock)
+    return cpu_seconds_of(server.process.pid)
 
 
 def watch(seconds: float, *groups: Sequence[Server]) -> list[Usage]:
@@ -66,12 +64,11 @@ def watch(seconds: float, *groups: Sequence[Server]) -> list[Usage]:
     usages = []
     for group, earlier in zip(groups, before, strict=True):
         cores = (sum(map(cpu_seconds, group)) - earlier) / seconds
-        processes = [Path(f"/proc/{server.process.pid}") for server in group]
-        status = "".join((process / "status").read_text() for process in processes)
-        resident_kib = sum(map(int, re.findall(r"VmRSS:\s*(\d+)", status)))
-        peak_kib = sum(map(int, re.findall(r"VmHWM:\s*(\d+)", status)))
-        threads = sum(map(int, re.findall(r"Threads:\s*(\d+)", status)))
-        descriptors = sum(len(list((process / "fd").iterdir())) for process in processes)
+        pids = [server.process.pid for server in group]
+        resident_kib, peak_kib, threads = (
+            sum(status_of(pid, field) for pid in pids) for field in ("VmRSS", "VmHWM", "Threads")
+        )
+        descriptors = sum(len(list(Path(f"/proc/{pid}/fd").iterdir())) for pid in pids)
         usages.append(Usage(cores, resident_kib / 1024, peak_kib / 1024, threads, descriptors))
     return usages
 

@@ -27,6 +27,7 @@ struct ConnectorContext {
   TimeZone zone;
   size_t memory_bytes = size_t{32} << 20;  // For this subtask's queues and buffers.
   size_t max_record_bytes = connectors::kMaxRecordBytes;
+  Millis buffer_timeout = 0ms;  // How long a trickle of rows may be gathered.
   FileSystem* files = &LocalFileSystem();
   bool is_restartable = false;  // Whether the job stores checkpoints.
   std::string directory;        // For files that snapshots name. It lasts as long as they do, and may not exist yet.

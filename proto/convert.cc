@@ -3,7 +3,6 @@
 #include <map>
 
 #include "core/error.h"
-#include "core/settings/flink_settings.h"
 
 namespace millrace {
 namespace {
@@ -139,8 +138,12 @@ std::vector<uint32_t> FromProto(const google::protobuf::RepeatedField<uint32_t>&
 Settings FromProto(const google::protobuf::Map<std::string, std::string>& settings) {
   Settings out;
   for (const auto& [key, value] : settings) {
-    // The job of an earlier release may hold a setting that it passed over, and that is refused today.
-    if (!RefusalOfSetting(key, value)) out.Set(key, value);
+    try {
+      out.Set(key, value);
+    } catch (const Error& refusal) {
+      // The job of an earlier release may hold a setting that it passed over, and that is refused today.
+      if (refusal.fault() == Fault::kInternal) throw;
+    }
   }
   return out;
 }

@@ -1,14 +1,14 @@
 """The everyday jobs over topics that were filled beforehand."""
 
 import statistics
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, closing
 from tempfile import TemporaryDirectory
 
+from comparison import Comparison
 from devkit.changes import final_rows, from_csv
 from devkit.flink import Flink
-from engines import Run, flink_settings, median_run, rate, run_millrace, time_cluster, time_flink
+from engines import Run, flink_settings, median_run, run_millrace, time_cluster, time_flink
 from everyday.workload import PARTITIONS, Job, backlog_of, script
 from topics import passing_topic
 
@@ -34,19 +34,12 @@ def time_other(other: str, job: Job, events: int, runs: int) -> float:
 
 def time_all(jobs: Iterable[Job], events: int, runs: int, others: Sequence[str], definitions: Sequence[str]) -> None:
     """`others` are Flink's state backends, and "cluster"."""
-    rates, all_ratios = [], defaultdict(list)
+    comparison = Comparison()
     for job in jobs:
-        ours, size = median_run([run_job(job, events, definitions) for _ in range(runs)]), job.input_size(events)
-        rates.append(size / ours.cpu_seconds)
-        line = f"{job.name}\tmillrace {rate(size, ours.cpu_seconds)} in {ours.resident_mib} MiB"
-        for other in others:
-            theirs = time_other(other, job, events, runs)
-            all_ratios[other].append(theirs / ours.cpu_seconds)
-            line += f"\t{other} {rate(size, theirs)} ({all_ratios[other][-1]:.2f}x the CPU)"
-        print(line, flush=True)
-    print(f"millrace: geometric mean {rate(statistics.geometric_mean(rates), 1)}")
-    for other, each in all_ratios.items():
-        print(f"{other}: geometric mean {statistics.geometric_mean(each):.2f}x, {min(each):.2f}x to {max(each):.2f}x")
+        ours = median_run([run_job(job, events, definitions) for _ in range(runs)])
+        theirs = {other: time_other(other, job, events, runs) for other in others}
+        comparison.add(job.name, job.input_size(events), ours, theirs)
+    comparison.print_means()
 
 
 def check_all(jobs: Sequence[Job], definitions: Sequence[str]) -> int:

@@ -5,16 +5,19 @@ import random
 import re
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from confluent_kafka import Producer
 
 from everyday.events import TOPICS, Message
-from topics import brokers, filled_once
+from feeder import Stream
+from topics import brokers, filled_once, passing_topic
 
 HERE = Path(__file__).resolve().parent
 PARTITIONS = 6
+JAVA_LINGER_MS = 5
 
 
 @dataclass
@@ -77,6 +80,24 @@ def topic_with(name: str, events: int) -> str:
 
 def backlog_of(job: Job, events: int) -> dict[str, str]:
     return {name: topic_with(name, events) for name in job.inputs}
+
+
+@contextmanager
+def live_topics(job: Job) -> Iterator[tuple[dict[str, str], str]]:
+    """Empty topics for its tables, and one for its output."""
+    with ExitStack() as stack:
+        output, *inputs = (stack.enter_context(passing_topic(PARTITIONS)) for _ in range(1 + len(job.inputs)))
+        yield dict(zip(job.inputs, inputs, strict=True)), output
+
+
+def streams_of(topics: Mapping[str, str], events_per_second: int, seconds: int) -> list[Stream]:
+    """The rate is that of all the topics together."""
+    main_rate = events_per_second / sum(TOPICS[name][1] for name in topics)
+    events = int(main_rate * seconds)
+    return [
+        Stream(topic, producer_of(name, JAVA_LINGER_MS), messages_of(name, events), main_rate * TOPICS[name][1])
+        for name, topic in topics.items()
+    ]
 
 
 def script(statements: str, inputs: Mapping[str, str], output: str, bounded: bool = True) -> str:

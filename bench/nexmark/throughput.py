@@ -4,9 +4,9 @@ import base64
 import random
 import statistics
 import subprocess
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
+from comparison import Comparison
 from devkit.tables import BOUNDED, table, topic_options
 from engines import DISCARDING, flink_settings, median_run, rate, run_millrace, set_all, time_cluster, time_flink
 from nexmark.workload import PARTITIONS, produce_lines, tables, topic_with
@@ -23,28 +23,6 @@ LARGE_STATE_QUERIES = {
 }
 
 
-def time_query(
-    query: str, events: int, runs: int, others: Sequence[str], definitions: Sequence[str], settings: Mapping[str, str]
-) -> tuple[str, dict[str, float]]:
-    """Returns a line of figures, and how many times Millrace's CPU each of the others took."""
-
-    def script(count: int, more_settings: str = "") -> str:
-        return tables(topic_with(count)) + set_all(settings) + more_settings + DISCARDING + query
-
-    def time_other(other: str) -> float:
-        if other == "cluster":
-            return statistics.median(time_cluster(script(events)) for _ in range(runs))
-        return time_flink(lambda count: script(count, flink_settings(other)), events)
-
-    ours = median_run([run_millrace(script(events), definitions) for _ in range(runs)])
-    line, ratios = f"millrace {rate(events, ours.cpu_seconds)} in {ours.resident_mib} MiB", {}
-    for other in others:
-        theirs = time_other(other)
-        ratios[other] = theirs / ours.cpu_seconds
-        line += f"\t{other} {rate(events, theirs)} ({ratios[other]:.2f}x the CPU)"
-    return line, ratios
-
-
 def time_all(
     queries: Mapping[str, str],
     events: int,
@@ -54,14 +32,20 @@ def time_all(
     settings: Mapping[str, str],
 ) -> None:
     """`others` are Flink's state backends, and "cluster"."""
-    all_ratios = defaultdict(list)
+
+    def script(query: str, count: int, more_settings: str = "") -> str:
+        return tables(topic_with(count)) + set_all(settings) + more_settings + DISCARDING + query
+
+    def time_other(other: str, query: str) -> float:
+        if other == "cluster":
+            return statistics.median(time_cluster(script(query, events)) for _ in range(runs))
+        return time_flink(lambda count: script(query, count, flink_settings(other)), events)
+
+    comparison = Comparison()
     for name, query in queries.items():
-        line, ratios = time_query(query, events, runs, others, definitions, settings)
-        print(name, line, sep="\t", flush=True)
-        for other, ratio in ratios.items():
-            all_ratios[other].append(ratio)
-    for other, each in all_ratios.items():
-        print(f"{other}: geometric mean {statistics.geometric_mean(each):.2f}x, {min(each):.2f}x to {max(each):.2f}x")
+        ours = median_run([run_millrace(script(query, events), definitions) for _ in range(runs)])
+        comparison.add(name, events, ours, {other: time_other(other, query) for other in others})
+    comparison.print_means()
 
 
 def time_scaling(queries: Mapping[str, str], events: int, definitions: Sequence[str]) -> None:

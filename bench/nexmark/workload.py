@@ -3,7 +3,11 @@
 import re
 import subprocess
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from confluent_kafka import Producer
 
 from devkit.programs import program
 from topics import brokers, filled_once
@@ -22,15 +26,24 @@ def produce_lines(topic: str, partition: int) -> list[str]:
     return [program("readers", "kcat"), "-P", "-b", brokers(), "-t", topic, "-p", str(partition), *options]
 
 
+def producer() -> Producer:
+    return Producer({"bootstrap.servers": brokers(), "enable.idempotence": True})
+
+
+@contextmanager
+def generator() -> Iterator[str]:
+    """Builds the program that prints the events."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/generate"
+        subprocess.run([program("libraries", "g++"), "-std=c++20", "-O2", HERE / "generate.cc", "-o", path], check=True)
+        yield path
+
+
 def send_events(topic: str, events: int, skipped: int = 0) -> None:
     """Sends a stream of so many events, but for its first ones."""
-    with tempfile.TemporaryDirectory() as folder:
-        subprocess.run(
-            [program("libraries", "g++"), "-std=c++20", "-O2", HERE / "generate.cc", "-o", f"{folder}/generate"],
-            check=True,
-        )
+    with generator() as path:
         for partition in range(PARTITIONS):
-            generate = [f"{folder}/generate", str(events), str(PARTITIONS), str(partition)]
+            generate = [path, str(events), str(PARTITIONS), str(partition)]
             with (
                 subprocess.Popen(generate, stdout=subprocess.PIPE) as lines,
                 subprocess.Popen(

@@ -2,8 +2,15 @@
 
 #include "core/settings/setting.h"
 
-// The settings of a job's checkpoints, restores and restarts.
+// The settings of how a job runs: its batches, checkpoints, restores and restarts.
 namespace millrace::setting {
+
+inline constexpr DurationSetting kBufferTimeout{
+    {.key = "execution.buffer-timeout.interval",
+     .default_value = "20 ms",
+     .meaning =
+         "How long a Kafka source, and each task after a shuffle, may [gather](performance.md#latency) a steady "
+         "trickle of rows into a batch, up to a second. `0` gives the least latency, for several times the CPU."}};
 
 // Checkpoints and restarts
 

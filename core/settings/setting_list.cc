@@ -20,11 +20,12 @@ std::string DefaultForManual(const ListedSetting& setting) {
 std::span<const SettingSection> SettingSections() {
   using namespace setting;
   static const SettingSection sections[] = {
-      {"Queries", {kRuntimeMode,        kParallelism,      kMaxParallelism,   kPipelineName,   kColumnExpansionStrategy,
-                   kLocalTimeZone,      kResultMode,       kDmlSync,          kStateTtl,       kMiniBatchEnabled,
-                   kMiniBatchSize,      kMiniBatchLatency, kEarlyFireEnabled, kEarlyFireDelay, kLateFireEnabled,
-                   kLateFireDelay,      kAllowLateness,    kAggPhaseStrategy, kSplitDistinct,  kSortDefaultLimit,
-                   kLegacyCastBehaviour}},
+      {"Queries",
+       {kRuntimeMode,         kParallelism,      kMaxParallelism,   kPipelineName,   kColumnExpansionStrategy,
+        kLocalTimeZone,       kResultMode,       kDmlSync,          kStateTtl,       kMiniBatchEnabled,
+        kMiniBatchSize,       kMiniBatchLatency, kEarlyFireEnabled, kEarlyFireDelay, kLateFireEnabled,
+        kLateFireDelay,       kAllowLateness,    kAggPhaseStrategy, kSplitDistinct,  kSortDefaultLimit,
+        kLegacyCastBehaviour, kBufferTimeout}},
       {"Sources and sinks",
        {kAutoWatermarkInterval, kSourceIdleTimeout, kCdcEventsDuplicate, kNotNullEnforcer, kTypeLengthEnforcer,
         kNestedConstraintEnforcer, kSinkKeyedShuffle, kUpsertMaterialize}},

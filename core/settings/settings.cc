@@ -18,6 +18,7 @@ namespace {
 using Form = SettingForm;
 
 constexpr std::pair<std::string_view, std::string_view> kOlderNames[] = {
+    {"execution.buffer-timeout", "execution.buffer-timeout.interval"},
     {"execution.savepoint.ignore-unclaimed-state", "execution.state-recovery.ignore-unclaimed-state"},
     {"execution.savepoint.path", "execution.state-recovery.path"},
     {"restart-strategy", "restart-strategy.type"},

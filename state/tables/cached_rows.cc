@@ -42,7 +42,12 @@ bool ScanPage(const RowPage& page, size_t index, absl::FunctionRef<bool(const Ca
 
 // The first page's separator is empty. Between calls there are at least two pages, and none is empty.
 struct CachedRows::Tree {
-  auto Find(const SearchKey& key) { return std::prev(pages.upper_bound(key)); }
+  // A queue is used only at its ends, so those are tried first.
+  auto Find(const SearchKey& key) {
+    if (const auto last = std::prev(pages.end()); !SeparatorOrder()(key, last->first)) return last;
+    if (SeparatorOrder()(key, std::next(pages.begin())->first)) return pages.begin();
+    return std::prev(pages.upper_bound(key));
+  }
 
   absl::btree_map<Separator, RowPage, SeparatorOrder> pages;
   size_t bytes = 0;

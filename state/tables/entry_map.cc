@@ -72,7 +72,7 @@ Entry* EntryMap::Allocate(std::string_view key) {
 void EntryMap::Free(Entry* entry) {
   bytes_ -= BytesOf(*entry);
   if (owns_memory_) codec_.Destroy(entry->value());
-  ::operator delete(entry);
+  ::operator delete(entry, sizeof(Entry) + value_size_ + entry->key_size_);
 }
 
 void EntryMap::Reset(Entry& entry) const {

@@ -57,7 +57,8 @@ struct LogTable::Log {
   void DropFrom(Chunk*& link) {
     while (link != nullptr) {
       bytes -= link->Footprint();
-      ::operator delete(std::exchange(link, link->earlier));
+      Chunk* dropped = std::exchange(link, link->earlier);
+      ::operator delete(dropped, sizeof(Chunk) + dropped->size);
     }
   }
 

@@ -1,6 +1,7 @@
 #include "state/tables/row_page.h"
 
 #include <algorithm>
+#include <span>
 
 #include "core/check.h"
 
@@ -16,15 +17,6 @@ constexpr size_t kLeastBytesToShrink = 256;
 size_t AllocationSize(size_t bytes) {
   const size_t step = std::max<size_t>(std::bit_floor(bytes) / 4, 16);
   return (bytes + step - 1) / step * step;
-}
-
-uint64_t ReadOwnVarint(const char*& at) {
-  uint64_t value = 0;
-  for (int shift = 0;; shift += 7) {
-    const auto byte = static_cast<uint8_t>(*at++);
-    value |= uint64_t{byte & 0x7Fu} << shift;
-    if (byte < 0x80) return value;
-  }
 }
 
 }  // namespace
@@ -54,13 +46,9 @@ RowPage::Place RowPage::Search(const SearchKey& key) const {
   return {begin, false};
 }
 
-CachedRow RowPage::operator[](size_t index) const {
-  const std::string_view key = KeyAt(index);
-  const char* at = key.data() + key.size();
-  const char flags = *at++;
-  const size_t value_size = ReadOwnVarint(at);
-  const WallTime written(static_cast<int64_t>(ReadOwnVarint(at)));
-  return {key, {at, value_size}, written, (flags & kChanged) != 0, (flags & kMayBeStored) != 0};
+std::string_view RowPage::RecordAt(size_t index) const {
+  const CachedRow row = (*this)[index];
+  return {row.key.data(), row.value.data() + row.value.size()};
 }
 
 bool RowPage::HasRoomFor(const CachedRow& row) const {
@@ -94,14 +82,14 @@ void RowPage::WriteAfterKey(size_t index, const CachedRow& row) {
 }
 
 bool RowPage::TryOverwrite(size_t index, const CachedRow& row) {
-  if (RecordBytes((*this)[index]) != RecordBytes(row)) return false;
+  if (RecordAt(index).size() != RecordBytes(row)) return false;
   WriteAfterKey(index, row);
   return true;
 }
 
 void RowPage::Erase(size_t index) {
   if (size() == 1) return header_.reset();
-  header_->live_bytes -= sizeof(Slot) + RecordBytes((*this)[index]);
+  header_->live_bytes -= sizeof(Slot) + RecordAt(index).size();
   if (index == 0) {
     ++header_->first;
   } else {
@@ -121,8 +109,9 @@ RowPage RowPage::SplitOff(size_t index) {
 }
 
 RowPage RowPage::Copy(size_t begin, size_t end, size_t spare_bytes) const {
-  size_t live_bytes = 0;
-  for (size_t index = begin; index < end; ++index) live_bytes += sizeof(Slot) + RecordBytes((*this)[index]);
+  size_t live_bytes = empty() ? 0 : header_->live_bytes;
+  for (size_t index = 0; index < begin; ++index) live_bytes -= sizeof(Slot) + RecordAt(index).size();
+  for (size_t index = end; index < size(); ++index) live_bytes -= sizeof(Slot) + RecordAt(index).size();
   const size_t capacity = AllocationSize(sizeof(Header) + live_bytes + spare_bytes);
   CHECK(capacity <= UINT32_MAX, "a row of state has passed 4 GiB");
   RowPage copy;
@@ -132,10 +121,20 @@ RowPage RowPage::Copy(size_t begin, size_t end, size_t spare_bytes) const {
   header.records_begin = capacity;
   header.live_bytes = live_bytes;
   header.has_changes = !empty() && header_->has_changes;
+  const size_t record_bytes = live_bytes - (end - begin) * sizeof(Slot);
+  if (!empty() && end - begin == size() && header_->records_begin + record_bytes == header_->capacity) {
+    // Without holes, the records move as one.
+    header.records_begin -= record_bytes;
+    std::memcpy(copy.bytes() + header.records_begin, bytes() + header_->records_begin, record_bytes);
+    for (Slot slot : std::span(slots(), size())) {
+      slot.offset += header.records_begin - header_->records_begin;
+      copy.slots()[header.end++] = slot;
+    }
+    return copy;
+  }
   for (size_t index = begin; index < end; ++index) {
     const Slot& slot = slots()[index];
-    const std::string_view value = (*this)[index].value;
-    const std::string_view record(bytes() + slot.offset, value.data() + value.size());
+    const std::string_view record = RecordAt(index);
     header.records_begin -= record.size();
     CopyBytes(record, copy.bytes() + header.records_begin);
     copy.slots()[header.end++] = {slot.head, header.records_begin, slot.key_size};

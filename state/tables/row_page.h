@@ -58,7 +58,14 @@ class RowPage {
   };
   Place Search(const SearchKey& key) const;
   std::string_view KeyAt(size_t index) const { return {bytes() + slots()[index].offset, slots()[index].key_size}; }
-  CachedRow operator[](size_t index) const;
+  CachedRow operator[](size_t index) const {
+    const std::string_view key = KeyAt(index);
+    const char* at = key.data() + key.size();
+    const char flags = *at++;
+    const size_t value_size = ReadVarint(at);
+    const WallTime written(static_cast<int64_t>(ReadVarint(at)));
+    return {key, {at, value_size}, written, (flags & kChanged) != 0, (flags & kMayBeStored) != 0};
+  }
 
   // An empty page has room for any row.
   bool HasRoomFor(const CachedRow& row) const;
@@ -98,13 +105,22 @@ class RowPage {
     uint32_t key_size;
   };
   struct Free {
-    void operator()(Header* header) const { ::operator delete(header); }
+    void operator()(Header* header) const { ::operator delete(header, header->capacity); }
   };
 
+  static uint64_t ReadVarint(const char*& at) {
+    uint64_t value = 0;
+    for (int shift = 0;; shift += 7) {
+      const auto byte = static_cast<uint8_t>(*at++);
+      value |= uint64_t{byte & 0x7Fu} << shift;
+      if (byte < 0x80) return value;
+    }
+  }
   static size_t RecordBytes(const CachedRow& row);
   char* bytes() const { return reinterpret_cast<char*>(header_.get()); }
   Slot* slots() const { return reinterpret_cast<Slot*>(header_.get() + 1) + header_->first; }
   char& FlagsAt(size_t index) { return bytes()[slots()[index].offset + slots()[index].key_size]; }
+  std::string_view RecordAt(size_t index) const;
   size_t FreeBytes() const;
   void WriteAfterKey(size_t index, const CachedRow& row);
   // A page with the rows of that range, no holes, and so much room for more.

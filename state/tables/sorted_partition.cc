@@ -53,8 +53,9 @@ SortedTable::Partition* SortedTable::Partition::Create(std::string_view key, Key
 }
 
 void SortedTable::Partition::Destroy() {
+  const size_t allocated = sizeof(Partition) + key_size_;
   std::destroy_at(this);
-  ::operator delete(this);
+  ::operator delete(this, allocated);
 }
 
 Gaps::Stretch SortedTable::Partition::StretchAt(std::string_view sort_key) const {

@@ -17,7 +17,12 @@ void Inbox::Add(size_t channel, Element element) {
     if (element.kind == Element::Kind::kWatermark && !queue.empty() && queue.back().kind == element.kind) {
       queue.pop_back();
     }
+    const bool can_wait = element.kind != Element::Kind::kBarrier && element.kind != Element::Kind::kEnd;
+    const int64_t queued_cost = channels_[channel].queued_cost += static_cast<int64_t>(element.cost);
     queue.push_back(std::move(element));
+    // The task's thread changes the credit without the lock, but not while it gathers.
+    if (is_gathering_ && can_wait && queued_cost < channels_[channel].credit / 2) return;
+    is_gathering_ = false;
   }
   changed_.notify_one();
 }
@@ -25,12 +30,14 @@ void Inbox::Add(size_t channel, Element element) {
 void Inbox::Add(Command command) {
   const std::lock_guard lock(mutex_);
   commands_.push_back(std::move(command));
+  is_gathering_ = false;
   changed_.notify_one();
 }
 
 void Inbox::Close() {
   const std::lock_guard lock(mutex_);
   is_closed_ = true;
+  is_gathering_ = false;
   changed_.notify_one();
 }
 
@@ -61,8 +68,9 @@ std::optional<std::variant<Command, Delivery>> Inbox::Take(Millis max_wait) {
     if (commands_.empty()) channel = NextReady();
     return is_closed_ || channel != nullptr || !commands_.empty();
   };
-  if (!has_news() && (max_wait <= 0ms || !changed_.wait_for(lock, max_wait, has_news))) {
-    return std::nullopt;
+  if (!has_news()) {
+    if (max_wait <= 0ms || !changed_.wait_for(lock, Gather(lock, max_wait), has_news)) return std::nullopt;
+    if (channel != nullptr) wakes_.Count(SteadyTime::Now());
   }
   if (is_closed_) throw TaskStopped();
   if (channel == nullptr) {
@@ -86,6 +94,7 @@ std::optional<std::variant<Command, Delivery>> Inbox::Take(Millis max_wait) {
     cost += next.cost;
     batches.push_back(std::move(next.batch));
   }
+  channel->queued_cost -= static_cast<int64_t>(cost);
   lock.unlock();
 
   channel->owed_credit += static_cast<int64_t>(cost);
@@ -93,6 +102,15 @@ std::optional<std::variant<Command, Delivery>> Inbox::Take(Millis max_wait) {
   rate_.StartWork(cost, IntakeRate::Clock::now());
   delivery.element.batch = Concatenate(batches);
   return delivery;
+}
+
+Millis Inbox::Gather(std::unique_lock<std::mutex>& lock, Millis max_wait) {
+  const Millis wait = std::min(wakes_.NextAllowed() - SteadyTime::Now(), max_wait);
+  if (wait <= 0ms) return max_wait;
+  is_gathering_ = true;
+  changed_.wait_for(lock, wait, [this] { return !is_gathering_; });
+  is_gathering_ = false;
+  return max_wait - wait;
 }
 
 // Credit shrinks by not being given back.

@@ -11,6 +11,7 @@
 
 #include "core/ids.h"
 #include "core/time/clock.h"
+#include "core/time/wake_limit.h"
 #include "taskmanager/exchange/element.h"
 #include "taskmanager/exchange/intake_rate.h"
 
@@ -47,8 +48,13 @@ struct Delivery {
 //
 // It aligns barriers. A channel whose barrier has come is held until every channel's has, and the task then gets one
 // kCheckpoint command.
+//
+// A task that has been woken often gathers what comes for up to the buffer timeout before it wakes again. A command, a
+// barrier or the end of a channel wakes it at once, and so does a sender that has used half of its credit.
 class Inbox {
  public:
+  explicit Inbox(Millis buffer_timeout) : wakes_(buffer_timeout) {}
+
   // Before any thread uses the inbox. Returns the channel's number.
   size_t AddChannel(std::function<void(size_t bytes)> give_credit);
 
@@ -67,17 +73,22 @@ class Inbox {
     bool is_held = false;
     int64_t credit = kFirstCreditBytes;  // What the sender has, or will have once the owed part is given back.
     int64_t owed_credit = 0;
+    int64_t queued_cost = 0;
   };
 
   // Holds the channels that have reached their barrier, and finds one that has something else.
   Channel* NextReady();
   void SettleCredit(Channel& channel);
+  // Waits until the task may be woken again, and returns what is left of `max_wait`.
+  Millis Gather(std::unique_lock<std::mutex>& lock, Millis max_wait);
 
   std::mutex mutex_;
   std::condition_variable changed_;
   std::deque<Channel> channels_;
   std::deque<Command> commands_;
   IntakeRate rate_;
+  WakeLimit wakes_;
+  bool is_gathering_ = false;
   size_t turn_ = 0;
   size_t held_ = 0;
   bool is_closed_ = false;

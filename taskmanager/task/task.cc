@@ -40,7 +40,8 @@ Task::Task(const AttemptContext& attempt, uint32_t stage, uint32_t subtask, Shuf
     : attempt_(attempt),
       stage_(stage),
       subtask_(subtask),
-      progress_(attempt.settings.Get(setting::kCheckpointTimeout), [this] { ReportBusy(); }) {
+      progress_(attempt.settings.Get(setting::kCheckpointTimeout), [this] { ReportBusy(); }),
+      inbox_(attempt.connector.buffer_timeout) {
   for (int index = 0; index < attempt.graph().nodes_size(); ++index) {
     const pb::Node& node = attempt.graph().nodes(index);
     if (node.stage() != stage) continue;

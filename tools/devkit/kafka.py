@@ -21,7 +21,10 @@ from devkit.processes import Server, free_port, is_listening, wait_for
 # Set, for child processes too, while KAFKA_BROKERS names librdkafka's built-in broker.
 MOCK_VARIABLE = "MILLRACE_KAFKA_IS_MOCK"
 CLUSTER_ID = "bWlsbHJhY2UtdGVzdHMtMQ"
-QUICK_JVM = ["-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"]
+# As Kafka's own start script has it. It is slower to start, and then takes less CPU and pauses less.
+USUAL_JVM = ["-Xms1g", "-Xmx1g", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35"]
+QUICK_JVM = ["-Xmx1g", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+QUIET_LOG = "-Dorg.slf4j.simpleLogger.defaultLogLevel=warn"
 
 
 class ApacheKafka:
@@ -34,8 +37,9 @@ class ApacheKafka:
         listeners: Mapping[str, int] | None = None,
         advertised_ports: Mapping[str, int] | None = None,
         java_options: Iterable[str] = (),
+        tuning: Iterable[str] = QUICK_JVM,
     ) -> None:
-        java = [maven.java(), *QUICK_JVM, *java_options, "-cp", maven.class_path("kafka")]
+        java = [maven.java(), *tuning, QUIET_LOG, *java_options, "-cp", maven.class_path("kafka")]
         self.port, controller = free_port(), free_port()
         self.address = f"127.0.0.1:{self.port}"
         ports = {"PLAINTEXT": self.port, **(listeners or {})}
@@ -84,7 +88,7 @@ def _environment(**values: str) -> Iterator[None]:
 
 
 @contextmanager
-def broker() -> Iterator[str]:
+def broker(tuning: Iterable[str] = QUICK_JVM) -> Iterator[str]:
     """Gives KAFKA_BROKERS if it is set, else Apache Kafka, else librdkafka's built-in broker, which CI refuses."""
     if given := os.environ.get("KAFKA_BROKERS"):
         yield given
@@ -102,7 +106,7 @@ def broker() -> Iterator[str]:
         return
     with tempfile.TemporaryDirectory(prefix="millrace-kafka-") as folder:
         print("starting Apache Kafka on loopback", file=sys.stderr)
-        kafka = ApacheKafka(Path(folder))
+        kafka = ApacheKafka(Path(folder), tuning=tuning)
         try:
             with _environment(KAFKA_BROKERS=kafka.address):
                 yield kafka.address

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from devkit import maven
 from devkit.cluster import DIRECT
-from devkit.kafka import QUICK_JVM
+from devkit.kafka import QUICK_JVM, QUIET_LOG
 from devkit.loopback_http import LoopbackServer, Request
 from devkit.processes import Server, free_port, is_listening
 
@@ -25,7 +25,7 @@ class Apicurio:
         port = free_port()
         where = ["-Dquarkus.http.host=127.0.0.1", f"-Dquarkus.http.port={port}"]
         self.url = f"http://127.0.0.1:{port}/apis/ccompat/v6"
-        self.server = Server([maven.java(), *QUICK_JVM, *where, "-jar", program], folder / "registry.log")
+        self.server = Server([maven.java(), *QUICK_JVM, QUIET_LOG, *where, "-jar", program], folder / "registry.log")
         self.server.wait_until("the registry to listen", lambda: is_listening(port))
 
 

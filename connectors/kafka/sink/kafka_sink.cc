@@ -8,12 +8,18 @@ namespace millrace::connectors {
 namespace kafka {
 namespace {
 
+// The library's default, and Java's, is 5 ms. With none at all, so many requests are sent that rows wait longer.
+OptionMap LingerWithin(Millis buffer_timeout) {
+  return {{"linger.ms", std::to_string(std::clamp(buffer_timeout, 1ms, 5ms).count())}};
+}
+
 // Sends records as they come. At least once, if it waits for their acknowledgements at each barrier.
 class DirectDelivery final : public Delivery {
  public:
   DirectDelivery(const KafkaTable& table, const ConnectorContext& context)
       : waits_at_barriers_(table.delivery != KafkaTable::Delivery::kNone),
-        producer_(Destination::Of(table), context, RequestDeadline(Fault::kTransient)) {}
+        producer_(Destination::Of(table), context, RequestDeadline(Fault::kTransient),
+                  LingerWithin(context.buffer_timeout)) {}
 
   void Send(std::span<const Record> records) override { producer_.Send(records); }
   void Idle() override { producer_.client().Serve(); }

@@ -14,9 +14,6 @@ namespace {
 constexpr size_t kMessagesAtOnce = 256;
 constexpr size_t kBytesPerQueuedMessage = 256;  // About what the library adds to each.
 constexpr Millis kLastCommitWait = 3s;
-constexpr Millis kUsualFetchWait = 500ms;  // The library's default, and Java's.
-constexpr Millis kQuietFetchWait = 1500ms;
-constexpr Millis kQuietAfter = 20s;
 
 // The library starts a fetch whenever its queue is under the limit, so the queue can hold the limit and a whole
 // response, and its bookkeeping is as large again.
@@ -61,14 +58,18 @@ void OnCommit(rd_kafka_t*, rd_kafka_resp_err_t code, rd_kafka_topic_partition_li
 
 }  // namespace
 
-Consumer::Consumer(const KafkaTable& table, size_t memory_bytes)
-    : client_(RD_KAFKA_CONSUMER, table.properties, FetchDefaults(table, QueueBytes(memory_bytes))),
+Consumer::Consumer(const KafkaTable& table, const ConnectorContext& context)
+    : client_(RD_KAFKA_CONSUMER, table.properties, FetchDefaults(table, QueueBytes(context.memory_bytes))),
       messages_(rd_kafka_queue_get_consumer(client_.get())),
       commit_results_(rd_kafka_queue_new(client_.get())) {
   const OptionMap& chosen = table.properties.client;
-  if (!chosen.contains("fetch.wait.max.ms") && !chosen.contains("fetch.min.bytes")) fetch_wait_ = kUsualFetchWait;
+  if (!chosen.contains("fetch.wait.max.ms") && !chosen.contains("fetch.min.bytes")) {
+    // Under small limits, a fetch of a backlog could never reach the least size, and would always wait.
+    const bool has_own_limits = chosen.contains("fetch.max.bytes") || chosen.contains("max.partition.fetch.bytes");
+    fetch_wait_.emplace(has_own_limits ? 0ms : context.buffer_timeout, SteadyTime::Now());
+  }
   if (chosen.contains("fetch.max.bytes")) return;
-  fetch_size_.emplace(QueueBytes(memory_bytes));
+  fetch_size_.emplace(QueueBytes(context.memory_bytes));
   Reconfigure("fetch.max.bytes", static_cast<int64_t>(fetch_size_->bytes()));
 }
 
@@ -157,7 +158,7 @@ std::span<rd_kafka_message_t* const> Consumer::Fetch(size_t most, Millis max_wai
     bytes += Take(std::min({most - before, fitting, kMessagesAtOnce}), 0ms);
   }
   if (fetch_size_) AdaptFetchSize(max_wait);
-  if (fetch_wait_) AdaptFetchWait();
+  if (fetch_wait_) AdaptFetchWait(max_wait);
   return fetched_;
 }
 
@@ -174,13 +175,14 @@ void Consumer::AdaptFetchSize(Millis waited) {
   if (fetch_size_->bytes() != before) Reconfigure("fetch.max.bytes", static_cast<int64_t>(fetch_size_->bytes()));
 }
 
-// A broker answers a fetch as soon as it has a message, so a longer wait delays no row, and spares a quiet source most
-// of its requests. It does delay other requests on that connection, such as the first fetch of another partition.
-void Consumer::AdaptFetchWait() {
+void Consumer::AdaptFetchWait(Millis waited) {
+  const FetchWait::Limits before = fetch_wait_->limits();
   const SteadyTime now = SteadyTime::Now();
-  if (!fetched_.empty()) last_arrival_ = now;
-  const Millis wait = now - last_arrival_ < kQuietAfter ? kUsualFetchWait : kQuietFetchWait;
-  if (std::exchange(fetch_wait_, wait) != wait) Reconfigure("fetch.wait.max.ms", wait.count());
+  if (!fetched_.empty()) fetch_wait_->CountArrival(now, waited > 0ms);
+  fetch_wait_->Update(now, fetch_size_ ? fetch_size_->bytes() : 0);
+  const FetchWait::Limits after = fetch_wait_->limits();
+  if (after.least_bytes != before.least_bytes) Reconfigure("fetch.min.bytes", static_cast<int64_t>(after.least_bytes));
+  if (after.wait != before.wait) Reconfigure("fetch.wait.max.ms", after.wait.count());
 }
 
 // The library has no call that changes the limits of a fetch, but reads them from the client's configuration for each

@@ -3,8 +3,10 @@
 #include <span>
 #include <vector>
 
+#include "connectors/connector.h"
 #include "connectors/kafka/client.h"
 #include "connectors/kafka/source/fetch_size.h"
+#include "connectors/kafka/source/fetch_wait.h"
 #include "connectors/kafka/source/offsets.h"
 
 namespace millrace::connectors::kafka {
@@ -16,7 +18,7 @@ inline bool CommitsOffsets(const KafkaTable& table) {
 // Fetches the partitions that it is given. It applies backpressure by not being polled.
 class Consumer {
  public:
-  Consumer(const KafkaTable& table, size_t memory_bytes);
+  Consumer(const KafkaTable& table, const ConnectorContext& context);
   ~Consumer();
 
   Client& client() { return client_; }
@@ -48,15 +50,14 @@ class Consumer {
   void Validate(std::vector<Split> splits);
   size_t Take(size_t most, Millis max_wait);
   void AdaptFetchSize(Millis waited);
-  void AdaptFetchWait();
+  void AdaptFetchWait(Millis waited);
   void Reconfigure(const char* name, int64_t value);
 
   Client client_;
   QueuePtr messages_;
   QueuePtr commit_results_;
   std::optional<FetchSize> fetch_size_;  // Absent if the table sets the size.
-  std::optional<Millis> fetch_wait_;     // Absent if the table sets the wait, or the least size of a response.
-  SteadyTime last_arrival_ = SteadyTime::Now();
+  std::optional<FetchWait> fetch_wait_;  // Absent if the table sets the wait, or the least size of a response.
   int commits_in_flight_ = 0;
   std::vector<rd_kafka_message_t*> fetched_;
 };

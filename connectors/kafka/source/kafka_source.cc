@@ -36,7 +36,7 @@ class Source final : public SourceReader {
       if (assignment_.Owns(split.partition)) AddSplit(std::move(split));
     }
     if (Finished()) return;
-    consumer_.emplace(table, context.memory_bytes);
+    consumer_.emplace(table, context);
     // This also makes the leaders known, without which the first fetch would wait for a timer.
     const std::vector<Partition> found = FindPartitions(consumer_->client(), table, RequestDeadline(Fault::kTransient));
     if (!splits_.empty()) {
@@ -390,7 +390,7 @@ std::unique_ptr<SourceReader> KafkaTableSource::OpenReader(const TableScan& scan
 void KafkaTableSource::CommitPosition(const ConnectorContext& context, ConnectorState state) const {
   if (!kafka::CommitsOffsets(table_)) return;
   // The consumer waits for the answer as it closes.
-  kafka::Consumer(table_, context.memory_bytes).Commit(kafka::LoadSplits(state));
+  kafka::Consumer(table_, context).Commit(kafka::LoadSplits(state));
 }
 
 }  // namespace millrace::connectors

@@ -22,12 +22,12 @@ std::string_view LiveRows::ContentKey(std::string_view row, std::string_view age
   return content_key_.assign(row).append(age);
 }
 
-void LiveRows::Add(std::string_view key, std::string_view row, std::string_view age) {
+std::optional<std::string_view> LiveRows::Add(std::string_view key, std::string_view row, std::string_view age) {
   SortedTable::Partition& rows = by_age_.Find(key);
   const size_t earlier_rows = CountUpToTwo(rows);
   by_age_.Put(rows, age, row);
   // Under a TTL a row is listed at once, so that both expire together.
-  if (earlier_rows == 0 && !by_age_.has_ttl()) return;
+  if (earlier_rows == 0 && !by_age_.has_ttl()) return std::nullopt;
   SortedTable::Partition& contents = by_content_.Find(key);
   if (earlier_rows == 1 && !by_content_.Get(contents, ContentKey(first_row_, first_age_))) {
     by_content_.Put(contents, ContentKey(first_row_, first_age_), {});
@@ -35,6 +35,8 @@ void LiveRows::Add(std::string_view key, std::string_view row, std::string_view 
     if (by_age_.has_ttl()) by_age_.Put(rows, first_age_, first_row_);
   }
   by_content_.Put(contents, ContentKey(row, age), {});
+  if (earlier_rows == 0) return std::nullopt;
+  return first_row_;
 }
 
 std::optional<std::string> LiveRows::Remove(std::string_view key, std::string_view row) {

@@ -18,7 +18,8 @@ class LiveRows {
   // As SortedTable::Prefetch.
   void Prefetch(size_t step, size_t count, SortedTable::KeyAt key_at) const { by_age_.Prefetch(step, count, key_at); }
 
-  void Add(std::string_view key, std::string_view row, std::string_view age);
+  // Returns the row that was the key's first until now, if it had one. It lasts until the next call.
+  std::optional<std::string_view> Add(std::string_view key, std::string_view row, std::string_view age);
   // Removes the first copy of the row, and returns its age. Nothing if there is none.
   std::optional<std::string> Remove(std::string_view key, std::string_view row);
 

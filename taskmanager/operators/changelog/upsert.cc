@@ -118,14 +118,13 @@ class Materialize final : public Operator {
 
  private:
   void Add(RowKind kind, std::string_view key, std::string_view row, RowEmitter& emitter) {
-    if (const auto shown = rows_.First(key)) {
-      Replace(shown->value, row, emitter);
+    std::string age = store_.NextSequence();
+    for (char& byte : age) byte = static_cast<char>(~byte);
+    if (const auto shown = rows_.Add(key, row, age)) {
+      Replace(*shown, row, emitter);
     } else {
       emitter.Add(emits_retractions_ ? kind : RowKind::kInsert, row);
     }
-    std::string age = store_.NextSequence();
-    for (char& byte : age) byte = static_cast<char>(~byte);
-    rows_.Add(key, row, age);
   }
 
   void Retract(RowKind kind, std::string_view key, std::string_view row, RowEmitter& emitter) {

@@ -1,6 +1,8 @@
 #include <fmt/format.h>
 #include <gtest/gtest.h>
 
+#include <future>
+
 #include "taskmanager/exchange/credits.h"
 #include "taskmanager/exchange/inbox.h"
 
@@ -30,7 +32,17 @@ class InboxTest : public testing::Test {
     return seen;
   }
 
-  Inbox inbox_;
+  // Wakes the task with single rows until it leaves one waiting. Returns its Take, which only something urgent ends.
+  std::future<void> TrickleUntilGathered() {
+    while (true) {
+      auto take = std::async(std::launch::async, [this] { inbox_.Take(24h); });
+      EXPECT_EQ(take.wait_for(1ms), std::future_status::timeout);
+      AddRows(0, 1);
+      if (take.wait_for(20ms) == std::future_status::timeout) return take;
+    }
+  }
+
+  Inbox inbox_{1h};
   std::array<size_t, 2> credits_{};
 };
 
@@ -50,6 +62,46 @@ TEST_F(InboxTest, MergesSmallBatchesAndReturnsTheirCreditOnceTaken) {
   EXPECT_EQ(credits_[1], 0u);
   EXPECT_EQ(Drain(), "[40 rows on 1]");
   EXPECT_EQ(credits_[1], static_cast<size_t>(kFirstCreditBytes));
+}
+
+TEST_F(InboxTest, GathersATrickleUntilHalfOfTheCreditIsUsed) {
+  std::future<void> take = TrickleUntilGathered();
+  AddRows(0, 1, kFirstCreditBytes / 2);
+  take.get();
+}
+
+TEST_F(InboxTest, GathersATrickleUntilABarrierComes) {
+  std::future<void> take = TrickleUntilGathered();
+  AddBarrier(1, 5);
+  take.get();
+  AddBarrier(0, 5);
+  EXPECT_EQ(Drain(), "[checkpoint 5]");
+}
+
+TEST_F(InboxTest, GathersATrickleUntilACommandOrTheEndComes) {
+  std::future<void> take = TrickleUntilGathered();
+  inbox_.Add(Command{.id = CheckpointId(7)});
+  take.get();
+  Drain();
+  take = TrickleUntilGathered();
+  inbox_.Add(1, {.kind = Element::Kind::kEnd});
+  take.get();
+  Drain();
+  take = TrickleUntilGathered();
+  inbox_.Close();
+  EXPECT_THROW(take.get(), TaskStopped);
+}
+
+TEST(WakeLimit, AllowsABurstAndThenOneInEachInterval) {
+  WakeLimit limit(20ms);
+  const SteadyTime now(1'000'000);
+  int allowed = 0;
+  for (; limit.NextAllowed() <= now; ++allowed) limit.Count(now);
+  EXPECT_EQ(allowed, 8);
+  for (int urgent = 0; urgent < 100; ++urgent) limit.Count(now);
+  EXPECT_EQ(limit.NextAllowed(), now + 20ms);
+  limit.Count(now + 1s);
+  EXPECT_LE(limit.NextAllowed(), now + 1s);
 }
 
 TEST(IntakeRate, GivesASlowTaskLittleCreditAndAFastOneMuch) {
