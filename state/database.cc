@@ -25,6 +25,7 @@ namespace {
 
 // A key costs about 2.5 µs through the memtable and 0.5 µs in an SST file, but each file costs milliseconds.
 constexpr size_t kLeastKeysForFile = 2000;
+constexpr size_t kMostKeysOfSmallRun = 50'000;
 // While the caches hold all the state, compaction saves only space, and can wait longer.
 constexpr int kRunsBeforeCompaction = 10;
 constexpr int kRunsBeforeCompactionUnread = 24;
@@ -102,7 +103,7 @@ class QuietLogger final : public rocksdb::Logger {
   void Logv(const char*, va_list) override {}
 };
 
-rocksdb::Options MakeOptions(const MemoryBudget& budget) {
+rocksdb::BlockBasedTableOptions TableOptions(const MemoryBudget& budget) {
   rocksdb::BlockBasedTableOptions table;
   table.block_cache = budget.block_cache();
   table.cache_index_and_filter_blocks = true;
@@ -113,10 +114,23 @@ rocksdb::Options MakeOptions(const MemoryBudget& budget) {
   table.index_block_restart_interval = 4;
   table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(10));
   table.format_version = 5;  // These files are part of a stored format, which a new RocksDB must not change by itself.
+  return table;
+}
 
+// Small runs pile up by the dozen while a large compaction is under way, and a lookup asks the filter of each. So their
+// filters are in one piece, which is several times as quick to ask, and let fewer absent keys through.
+rocksdb::Options ForSmallRuns(rocksdb::Options options, const MemoryBudget& budget) {
+  rocksdb::BlockBasedTableOptions table = TableOptions(budget);
+  table.partition_filters = false;
+  table.filter_policy.reset(rocksdb::NewBloomFilterPolicy(16));
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  return options;
+}
+
+rocksdb::Options MakeOptions(const MemoryBudget& budget) {
   rocksdb::Options options;
   options.create_if_missing = true;
-  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(table));
+  options.table_factory.reset(rocksdb::NewBlockBasedTableFactory(TableOptions(budget)));
   options.prefix_extractor = std::make_shared<PartitionPrefix>();
   options.write_buffer_size = budget.WriteBufferBytes();
   // Each flush spans all keys, so levelled compaction would rewrite most of the database for every few of them.
@@ -290,6 +304,7 @@ struct Database::Instance {
   BackgroundThreadShare threads;
   std::unique_ptr<rocksdb::DB> db;
   std::shared_ptr<BoundedIterator> kept_iterator;
+  rocksdb::Options small_run_options;
   bool is_read = false;
   bool is_compressed = false;
 };
@@ -299,6 +314,7 @@ Database::Database(std::string directory, const MemoryBudget& budget, const Wall
       instance_(new Instance{std::move(directory), MakeOptions(budget), std::make_shared<ExpiryFilters>(clock),
                              BackgroundThreadShare(budget)}) {
   instance_->options.compaction_filter_factory = instance_->filters;
+  instance_->small_run_options = ForSmallRuns(instance_->options, budget);
   std::error_code reported_by_open;
   std::filesystem::create_directories(instance_->directory, reported_by_open);
   Check(rocksdb::DB::Open(instance_->options, instance_->directory, &instance_->db), instance_->directory);
@@ -359,7 +375,8 @@ std::unique_ptr<Database::RunWriter> Database::WriteRun(size_t expected_keys) {
     instance_->is_compressed = true;
   }
   if (expected_keys < kLeastKeysForFile) return std::make_unique<BatchRun>(*instance_->db);
-  return std::make_unique<FileRun>(*instance_->db, instance_->options);
+  const bool is_small = expected_keys <= kMostKeysOfSmallRun;
+  return std::make_unique<FileRun>(*instance_->db, is_small ? instance_->small_run_options : instance_->options);
 }
 
 void Database::KeepGroups(uint32_t begin, uint32_t end) {
