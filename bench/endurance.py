@@ -1,6 +1,7 @@
 """Joins with a TTL for ten minutes under a small budget, so that compactions and many checkpoints count.
 
 Millrace reads topics as they are written. Flink then has as long for the same topics, at whatever rate it manages.
+It could not keep up with the writer. The slower engine has fewer rows within the TTL, and so the smaller state.
 """
 
 import os
@@ -75,9 +76,7 @@ def megabytes_in(folder: str) -> float:
     return total / 1e6
 
 
-def watch(
-    engine: str, work: Work, pid: int, folder: str, minutes: int, pass_until: Callable[[float], None]
-) -> float:
+def watch(engine: str, work: Work, pid: int, folder: str, minutes: int, pass_until: Callable[[float], None]) -> float:
     """Prints a line for each minute, and returns the events for each CPU-second from the end of the first."""
     began = time.monotonic()
     partitions = [TopicPartition(each.topic, index) for each in work.streams for index in range(work.partitions)]
@@ -91,6 +90,8 @@ def watch(
             # Offsets are committed with each checkpoint, so the count is right just after it has moved.
             pass_until(60 * minute - 10)
             before = committed()
+            if before == sum(stream.sent for stream in work.streams):
+                break
             while (events := committed()) == before and time.monotonic() - began < 60 * minute + 40:
                 pass_until(time.monotonic() - began + 0.2)
             cpu = cpu_seconds_of(pid)
@@ -102,8 +103,8 @@ def watch(
                 f"in {resident_mib_of(pid):.0f} MiB, checkpoints of {megabytes_in(folder):.0f} MB, {behind} behind",
                 flush=True,
             )
-            if behind == 0:
-                break
+    if len(samples) < 2:
+        raise RuntimeError("the input has not lasted for two minutes")
     return (samples[-1][0] - samples[0][0]) / (samples[-1][1] - samples[0][1])
 
 

@@ -118,17 +118,17 @@ def millrace_running(script: str, definitions: Sequence[str] = ()) -> Iterator[i
     ):
         try:
             yield process.pid
+        finally:
             if process.poll() is not None:
                 log.seek(0)
                 raise RuntimeError(log.read())
-        finally:
             process.terminate()
 
 
 @contextmanager
-def flink_running(script: str) -> Iterator[int]:
+def flink_running(script: str, java_options: Sequence[str] = JAVA_OPTIONS) -> Iterator[int]:
     """As millrace_running."""
-    with closing(Flink(USUAL_JAVA_OPTIONS, timeout=3600)) as flink:
+    with closing(Flink(java_options, timeout=3600)) as flink:
 
         def run_until_closed() -> None:
             with suppress(TimeoutError):

@@ -39,7 +39,9 @@ ACTIONS = ["check", "time", "scaling", "resume", "large-state", "increment", "ba
 
 def parse_options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("action", choices=[*EVERYDAY_ACTIONS, *ACTIONS, "endurance", "growth", "chart"], metavar="ACTION")
+    parser.add_argument(
+        "action", choices=[*EVERYDAY_ACTIONS, *ACTIONS, "endurance", "growth", "chart"], metavar="ACTION"
+    )
     parser.add_argument("--only", type=lambda names: names.split(","), help="query names, separated by commas")
     parser.add_argument("--events", type=int, help="a million for an everyday job, and 5 million for Nexmark")
     parser.add_argument("--runs", type=int, default=3, help="of Millrace, whose median counts")

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
-from engines import cpu_seconds_of, flink_running, flink_settings, millrace_running, resident_mib_of
+from engines import USUAL_JAVA_OPTIONS, cpu_seconds_of, flink_running, flink_settings, millrace_running, resident_mib_of
 from everyday.workload import Job, live_topics, script, streams_of
 from feeder import Feeder
 
@@ -26,7 +26,7 @@ class Usage:
 
 
 def on_flink(text: str) -> AbstractContextManager[int]:
-    return flink_running(flink_settings("rocksdb", "512m") + text)
+    return flink_running(flink_settings("rocksdb", "512m") + text, USUAL_JAVA_OPTIONS)
 
 
 def measure(job: Job, engine: Engine, warm_up_seconds: int) -> Usage:

@@ -8,9 +8,8 @@ namespace millrace::setting {
 inline constexpr DurationSetting kBufferTimeout{
     {.key = "execution.buffer-timeout.interval",
      .default_value = "20 ms",
-     .meaning =
-         "How long a Kafka source, and each task after a shuffle, may [gather](performance.md#latency) a steady "
-         "trickle of rows into a batch, up to a second. `0` gives the least latency, for several times the CPU."}};
+     .meaning = "How long a Kafka source, and each task after a shuffle, may [gather](performance.md#latency) a steady "
+                "trickle of rows into a batch, up to 100 ms. `0` gives the least latency, for several times the CPU."}};
 
 // Checkpoints and restarts
 

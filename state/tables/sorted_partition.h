@@ -58,7 +58,7 @@ class Gaps {
 class SortedTable::Partition {
  public:
   // How much of the partition the cached rows are. In any case they override the stored ones.
-  enum class Cached : uint8_t { kWhole, kSome, kSomeOfMany };
+  enum class Cached : uint8_t { kWhole, kSome };
   // What is known of its rows in the database. Most partitions need none of it.
   struct Stored {
     CachedRows erased;     // Keys that are still to be deleted.
@@ -93,13 +93,14 @@ class SortedTable::Partition {
 
   CachedRows rows;
   uint32_t last_used = 0;
+  uint32_t load_credit = 0;  // The bytes that may be loaded ahead of need.
   Cached cached = Cached::kWhole;
   bool is_changed = false;
 
  private:
   KeyGroup group_ = 0;
-  std::unique_ptr<Stored> stored_;
   uint32_t key_size_ = 0;
+  std::unique_ptr<Stored> stored_;
 };
 
 }  // namespace millrace

@@ -14,13 +14,24 @@ namespace {
 
 using Cached = SortedTable::Partition::Cached;
 
+// Nothing is loaded ahead for a partition that has this much in the cache.
 constexpr size_t kLargestLoadedPartition = 1 << 20;
+// A call to the database takes as long as loading this much.
+constexpr size_t kCreditPerCall = 8 << 10;
+constexpr size_t kFirstCredit = 2 * kCreditPerCall;
 // To pass fewer keys is cheaper than to seek past them.
 constexpr size_t kLeastKeysOfGap = 16;
 // A partition counts as a busy queue if it has lost this many stored rows, and was used this recently.
 constexpr size_t kLeastDeletionsOfQueue = 256;
 constexpr uint32_t kEpochsOfBusyQueue = 1024;
 constexpr size_t kLeastEmptyPartitionsToDrop = 1024;
+
+// With what a page adds.
+size_t LoadedBytes(const Database::Cursor& row) { return 2 * (row.key().size() + row.value().size()); }
+
+void AddCredit(SortedTable::Partition& partition, size_t bytes) {
+  partition.load_credit = std::min(partition.load_credit + bytes, kLargestLoadedPartition);
+}
 
 }  // namespace
 
@@ -74,6 +85,7 @@ SortedTable::Partition* SortedTable::Find(std::string_view partition_key, uint64
     const bool may_be_stored = MayBeStored(group, partition_key);
     if (!may_be_stored && !even_if_empty) return nullptr;
     partition = Partition::Create(partition_key, group, may_be_stored ? Cached::kSome : Cached::kWhole);
+    partition->load_credit = kFirstCredit;
     cache_->partitions.Insert(hash, partition);
     ++cache_->empty_partitions;
     cached_bytes_ += partition->bytes();
@@ -117,10 +129,11 @@ std::optional<std::string_view> SortedTable::Get(Partition& partition, std::stri
   return row->value;
 }
 
-// Caches the row if the database has it, and if it can the rest of its partition too.
+// Caches the row if the database has it.
 void SortedTable::Load(Partition& partition, std::string_view sort_key) {
-  if (partition.cached == Cached::kSome && MayLoadAhead()) TryLoad(partition);
-  if (partition.cached == Cached::kWhole || partition.Overrides(sort_key)) return;
+  LoadAhead(partition);
+  if (partition.StretchAt(sort_key).is_gap || partition.Overrides(sort_key)) return;
+  AddCredit(partition, kCreditPerCall);
   Buffer key = PrefixOf(partition);
   key.Append(sort_key);
   if (const std::optional<std::string> stored = store().database().Get(key.view())) {
@@ -180,7 +193,7 @@ void SortedTable::ScanRows(Partition& partition, std::string_view from, auto vis
   CheckUsable(partition);
   is_scanning_ = true;
   const absl::Cleanup end_scan = [this] { is_scanning_ = false; };
-  if (partition.cached == Cached::kSome && MayLoadAhead()) TryLoad(partition);
+  if (partition.cached != Cached::kWhole) LoadAhead(partition);
   if (partition.cached == Cached::kWhole) {
     ScanCached(partition, from, std::nullopt, visit);
     return;
@@ -197,7 +210,10 @@ void SortedTable::Scan(Partition& partition, std::string_view from, Visitor visi
 }
 
 void SortedTable::NoteNoneBefore(Partition& partition, std::string_view sort_key) {
-  if (partition.cached == Cached::kSome) Edit(partition, [&] { partition.stored().gaps.Replace(sort_key); });
+  const std::optional<std::string> first_unknown = partition.FirstUnknown();
+  if (!first_unknown || *first_unknown >= sort_key) return;
+  const Gaps::Stretch there = partition.StretchAt(sort_key);
+  Edit(partition, [&] { partition.stored().gaps.Replace(there.is_gap ? Until(there.until) : sort_key); });
 }
 
 WallTime SortedTable::FirstExpiry(Partition& partition) {
@@ -228,6 +244,7 @@ bool SortedTable::ScanMerged(Partition& partition, std::string_view from, Until 
   const Buffer prefix = PrefixOf(partition);
   const auto stored = store().database().ScanPartition(prefix.view(), from, until);
   const auto stored_key = [&] { return stored->key().substr(prefix.size()); };
+  AddCredit(partition, kCreditPerCall);
   for (std::string begin(from);; stored->Next()) {
     size_t passed = stored->skipped();
     while (stored->Valid() &&
@@ -242,6 +259,7 @@ bool SortedTable::ScanMerged(Partition& partition, std::string_view from, Until 
       Edit(partition, [&] { partition.stored().gaps.Add(begin, end); });
     if (!ScanCached(partition, begin, end, visit)) return false;
     if (!stored->Valid()) return true;
+    AddCredit(partition, LoadedBytes(*stored));
     const StoredValue value = StoredValue::Parse(stored->value());
     if (!visit({*end, value.bytes, value.written})) return false;
     begin.assign(*end).push_back('\0');
@@ -271,25 +289,34 @@ void SortedTable::ScanAll(absl::FunctionRef<void(std::string_view, std::string_v
   }
 }
 
-void SortedTable::TryLoad(Partition& partition) {
-  const std::optional<std::string> from = partition.FirstUnknown();
-  if (!from) {
-    partition.cached = Cached::kWhole;
-    return;
-  }
+// Loads rows from the partition's front, but no more than its reads of the database have cost so far. Partitions that
+// take turns, as the key groups of a queue do, would otherwise be loaded whole for each row, and evicted before the
+// next.
+void SortedTable::LoadAhead(Partition& partition) {
+  if (partition.load_credit < kFirstCredit || partition.rows.HeapBytes() >= kLargestLoadedPartition) return;
+  if (!MayLoadAhead()) return;
+  const size_t credit = std::exchange(partition.load_credit, 0);
   const Buffer prefix = PrefixOf(partition);
-  const auto stored = store().database().ScanPartition(prefix.view(), *from);
-  if (!stored->Valid() && from->empty()) stored_.NoteAbsence(partition.group(), id());
-  if (stored->skipped() > 0) Edit(partition, [&] { partition.stored().deletions += stored->skipped(); });
   size_t loaded = 0;
-  for (; stored->Valid() && loaded < kLargestLoadedPartition; stored->Next()) {
-    const std::string_view sort_key = stored->key().substr(prefix.size());
-    if (!partition.Overrides(sort_key)) CacheStored(partition, sort_key, stored->value());
-    loaded += 2 * (stored->key().size() + stored->value().size());  // With what a page adds.
+  std::optional<std::string> from = partition.FirstUnknown();
+  for (; from && loaded < credit; from = partition.FirstUnknown()) {
+    const std::optional<std::string> until = partition.StretchAt(*from).until;
+    const auto stored = store().database().ScanPartition(prefix.view(), *from, until);
+    const auto stored_key = [&] { return stored->key().substr(prefix.size()); };
+    if (!stored->Valid() && from->empty() && !until) stored_.NoteAbsence(partition.group(), id());
+    if (stored->skipped() > 0) Edit(partition, [&] { partition.stored().deletions += stored->skipped(); });
+    for (; stored->Valid() && loaded < credit; stored->Next()) {
+      if (!partition.Overrides(stored_key())) CacheStored(partition, stored_key(), stored->value());
+      loaded += LoadedBytes(*stored);
+    }
+    if (!stored->Valid() && !until) {
+      from.reset();
+      break;
+    }
+    Edit(partition, [&] { partition.stored().gaps.Add(*from, stored->Valid() ? Until(stored_key()) : until); });
   }
   CountLoadedAhead(loaded);
-  partition.cached = stored->Valid() ? Cached::kSomeOfMany : Cached::kWhole;
-  if (stored->Valid()) Edit(partition, [&] { partition.stored().gaps.Replace(stored->key().substr(prefix.size())); });
+  if (!from) partition.cached = Cached::kWhole;
 }
 
 void SortedTable::MarkChanged(Partition& partition) {
@@ -409,8 +436,8 @@ void SortedTable::EvictHalf() {
       [&](const Partition& partition) { ages.Add(epoch() - partition.last_used, partition.bytes()); });
   cache_->partitions.RemoveIf([&](Partition& partition) {
     if (!ages.Evicts(epoch() - partition.last_used, partition.bytes())) return false;
-    if (IsBusyQueue(partition) && !partition.rows.empty()) {
-      EvictRows(partition);
+    if (IsBusyQueue(partition)) {
+      if (!partition.rows.empty()) EvictRows(partition);
       return false;
     }
     Free(partition);

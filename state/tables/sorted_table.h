@@ -82,7 +82,7 @@ class SortedTable final : public Table {
   void Free(Partition& partition);
   Buffer PrefixOf(const Partition& partition) const;
   void Load(Partition& partition, std::string_view sort_key);
-  void TryLoad(Partition& partition);
+  void LoadAhead(Partition& partition);
   void CacheStored(Partition& partition, std::string_view sort_key, std::string_view stored);
   void ScanRows(Partition& partition, std::string_view from, auto visit);
   // These two return whether the visitor wants to go on.

@@ -61,6 +61,10 @@ void SourceNode::Open() {
   for (const pb::NodeSnapshot* snapshot : RestoredSnapshots()) is_drained_ |= snapshot->is_drained();
   std::unique_ptr<SourceReader> reader;
   if (pb::SourceSpec spec; node_.spec().UnpackTo(&spec)) {
+    if (const Millis idle_timeout(spec.watermark().idle_timeout_millis()); idle_timeout > 0ms) {
+      // Rows that are being gathered must not make their split look idle.
+      connector_.buffer_timeout = std::min(connector_.buffer_timeout, idle_timeout / 4);
+    }
     reader = OpenSource(FromProto(spec), connector_, state);
     if (spec.has_watermark()) {
       watermarks_.emplace(spec.watermark(), attempt_.settings.Get(setting::kAutoWatermarkInterval), eval_, output_);

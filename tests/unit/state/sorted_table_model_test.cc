@@ -115,7 +115,7 @@ class SortedTableModel : public testing::TestWithParam<Millis> {
 
 TEST_P(SortedTableModel, AgreesWithAMapAsAQueueAndAtRandom) {
   uint32_t back = 1;
-  for (int step = 1; step <= 700 && !HasFailure(); ++step) {
+  for (int step = 1; step <= 1400 && !HasFailure(); ++step) {
     SCOPED_TRACE(step);
     const uint32_t action = Below(20);
     const std::string anywhere = KeyOf(back - Below(std::min(back, 600U)));
@@ -143,6 +143,16 @@ TEST_P(SortedTableModel, AgreesWithAMapAsAQueueAndAtRandom) {
     if (step % 500 == 0) table_.Restore();
   }
   ExpectScan("", SIZE_MAX);
+}
+
+TEST_P(SortedTableModel, LoadsAheadNoMoreThanItsReadsHaveCost) {
+  for (uint32_t number = 0; number < 5000; ++number) Put(number, false);
+  const size_t whole = table_.store().cached_bytes();
+  table_.Restore();
+  for (int turn = 0; turn < 20; ++turn) ScanAndErase("", 1);
+  EXPECT_LT(table_.store().cached_bytes(), whole / 10);
+  for (int scan = 0; scan < 2; ++scan) ExpectScan("", SIZE_MAX);
+  EXPECT_GT(table_.store().cached_bytes(), whole / 10 * 9);
 }
 
 INSTANTIATE_TEST_SUITE_P(WithoutAndWithTtl, SortedTableModel, testing::Values(0s, 12s));
