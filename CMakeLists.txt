@@ -22,6 +22,10 @@ add_subdirectory(taskmanager)
 add_subdirectory(jobmanager)
 add_subdirectory(client)
 
+# The helper processes that run users' functions.
+add_subdirectory(java)
+add_subdirectory(python)
+
 include(cmake/Package.cmake)
 add_subdirectory(examples)
 

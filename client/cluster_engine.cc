@@ -15,6 +15,7 @@ constexpr Millis kCallTimeout = 30s;
 constexpr Millis kLongestFailover = 45s;
 constexpr int kNoLeader = 502;  // From a standby.
 constexpr Millis kPollInterval = 100ms;
+constexpr size_t kUploadPieceBytes = 1 << 20;
 
 class RestClient {
  public:
@@ -104,7 +105,17 @@ class ClusterEngine final : public Engine {
     if (const std::optional<std::string> library = ReadLibraryOf(sql, first_line)) {
       request.maps["millrace"]["library"] = functions::Base64Of(*library);
     }
+    std::vector<std::string> paths = CodePathsOfStatement(sql);
+    if (!has_sent_code_of_properties_) {
+      for (const auto& [key, value] : properties_) {
+        std::ranges::move(CodePathsOfSetting(key, value), std::back_inserter(paths));
+      }
+    }
+    for (const std::string& path : paths) {
+      if (std::optional<std::string> listing = Upload(path)) request.maps["millraceCode"][path] = *std::move(listing);
+    }
     const std::string operation = FlatObjectFromJson(CallSession("/statements", request)).strings["operationHandle"];
+    has_sent_code_of_properties_ = true;
     return std::make_unique<ClusterStatement>(rest_, session_ + "/operations/" + operation);
   }
 
@@ -156,17 +167,49 @@ class ClusterEngine final : public Engine {
     return "/jobs/" + job_id;
   }
 
-  // The loss of a session is reported once. The call after that opens another.
+  // Returns the listing that a statement names the files by. Nothing if the path is not on this machine, and so may be
+  // on the job manager's, or if the cluster takes no code, which it says when a function is defined.
+  std::optional<std::string> Upload(const std::string& path) {
+    const bool is_local = !path.empty() && (path.starts_with("file:") || path.find("://") == std::string::npos);
+    if (!is_local || !LocalFileSystem().Stat(LocalPath(path))) return std::nullopt;
+    std::string listing;
+    try {
+      for (const auto& [name, content] : ReadCodeAt(path)) {
+        UploadContent(*content);
+        listing += fmt::format("{} {}\n", content->digest(), name);
+      }
+    } catch (const Error& error) {
+      if (rest_.last_status() == 403) return std::nullopt;
+      throw error.Within(fmt::format("'{}'", Sample(path, 400)));
+    }
+    return listing;
+  }
+
+  void UploadContent(const StoredCode& content) {
+    std::string piece;
+    for (uint64_t offset = 0;; piece = LocalFileSystem().ReadAt(content.path(), offset, kUploadPieceBytes)) {
+      const std::string route = fmt::format("/code/{}?size={}&offset={}", content.digest(), content.size(), offset);
+      offset = ParseIntOption("received", FlatObjectFromJson(PostToSession(route, piece)).strings["received"], 0);
+      if (offset >= content.size()) return;
+    }
+  }
+
   std::string CallSession(const std::string& route, const FlatObject& request) {
+    return PostToSession(route, ToJson(request));
+  }
+
+  // The loss of a session is reported once. The call after that opens another.
+  std::string PostToSession(const std::string& route, std::string body) {
     if (session_.empty()) {
       session_ =
           "/v2/sessions/" + rest_.Create("/v2/sessions", {.maps = {{"properties", properties_}}}, "sessionHandle");
     }
     try {
-      return rest_.Call("POST", session_ + route, ToJson(request));
+      return rest_.Call("POST", session_ + route, std::move(body));
     } catch (const Error&) {
       if (rest_.last_status() != 404) throw;
       session_.clear();
+      has_sent_code_of_properties_ = false;
       throw Error(Fault::kEnvironment, "the session has ended, and its settings and temporary tables with it",
                   "that happens when it has been idle for long, or when the job manager restarts");
     }
@@ -177,6 +220,7 @@ class ClusterEngine final : public Engine {
   std::string session_;
   std::string last_awaited_;
   bool is_in_script_ = false;
+  bool has_sent_code_of_properties_ = false;
 };
 
 }  // namespace

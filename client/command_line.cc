@@ -156,6 +156,12 @@ void DefineTools(CLI::App& app, Arguments& arguments) {
   sql.get_option("--jobmanager")->default_str("");
   AddSettings(sql, arguments);
 
+  // Only the Python package runs it, so it is in no group, which hides it.
+  CLI::App& drive = *app.add_subcommand("drive", "Serve the program that has started this process")->group("");
+  drive.add_option("SOCKET", arguments.socket, "Its descriptor")->required();
+  AddUrl(drive, arguments);
+  AddSettings(drive, arguments);
+
   DefineInfer(app, arguments.infer);
 
   CLI::App& check =
@@ -163,7 +169,7 @@ void DefineTools(CLI::App& app, Arguments& arguments) {
   check.add_option("FILE", arguments.check.files, "Scripts, or - for standard input")->required();
   AddInitFiles(check, arguments.check.init_files, "A script that comes before each FILE");
   check.add_flag("--allow-libraries", arguments.check.allows_libraries,
-                 "Load the libraries of CREATE FUNCTION, which runs their code");
+                 "Load the libraries, jars and Python files of CREATE FUNCTION, which runs their code");
   AddSettings(check, arguments);
 }
 
@@ -270,7 +276,7 @@ Arguments ParseCommandLine(int argc, char** argv) {
   }
   arguments.command = name;
   if (name == "jobs") arguments.subcommand = command.get_subcommands()[0]->get_name();
-  arguments.on_cluster = name == "submit" || (name == "sql" && command.count("--jobmanager") > 0);
+  arguments.on_cluster = name == "submit" || ((name == "sql" || name == "drive") && command.count("--jobmanager") > 0);
   if (name.ends_with("manager"))
     log::Configure(kLogLevels.at(arguments.log_level), kLogFormats.at(arguments.log_format));
   std::ranges::copy(arguments.flag_settings, std::back_inserter(arguments.definitions));

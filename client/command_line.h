@@ -29,6 +29,7 @@ struct Arguments {
   std::string log_level = "info";
   std::string log_format = "text";
   bool wait = false;
+  int socket = -1;  // For `drive`.
   std::string job;
   SavepointRequest savepoint;
   uint32_t parallelism = 0;

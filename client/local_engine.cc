@@ -2,6 +2,7 @@
 
 #include "client/engine.h"
 #include "connectors/kafka/login/kerberos_settings.h"
+#include "core/settings/helper_settings.h"
 #include "core/settings/process_settings.h"
 #include "core/version.h"
 #include "io/directories.h"
@@ -54,7 +55,9 @@ class LocalEngine final : public Engine {
         manager_.AddWorker(hello, {[this](pb::ManagerMessage message) {
                              to_worker_->Post([this, message = std::move(message)] { worker_->Handle(message); });
                            }});
-    session_.emplace(SessionEnvironment{manager_}, settings);
+    session_.emplace(
+        SessionEnvironment{.manager = manager_, .jar_folder = std::string(settings.Get(setting::kJarFolder))},
+        settings);
   }
 
   ~LocalEngine() override {

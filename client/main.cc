@@ -4,6 +4,7 @@
 #include <csignal>
 
 #include "client/command_line.h"
+#include "client/commands/drive.h"
 #include "client/commands/jobs.h"
 #include "client/commands/process.h"
 #include "client/commands/script_runner.h"
@@ -78,6 +79,10 @@ int Dispatch(const Arguments& arguments) {
   if (name == "infer") return RunInfer(arguments.infer);
   if (name == "check") return CheckFiles(arguments.check, arguments.server.settings) ? 0 : kFailed;
   if (name == "jobs") RunJobs(arguments);
+  if (name == "drive") {
+    CatchStopSignals();
+    ServeDriver(*StartEngine(arguments), arguments.socket, arguments.on_cluster);
+  }
   if (name.ends_with("manager")) {
     CatchStopSignals();
     if (name == "jobmanager") {

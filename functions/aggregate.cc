@@ -4,7 +4,7 @@
 
 #include "core/error.h"
 #include "functions/aggregates/aggregates.h"
-#include "functions/user/instance.h"
+#include "functions/user/user_function.h"
 
 namespace millrace {
 namespace functions {
@@ -65,8 +65,8 @@ std::vector<std::string> AggregateFunctionNames() {
 }
 
 AggregateSignature ResolveAggregate(std::string_view name, std::vector<ExprPtr> args) {
-  if (const auto user = functions::UserFunction::OfCall(name))
-    return user->BindAggregate(DisplayName(name), std::move(args));
+  if (const auto user = functions::CallTarget::OfCall(name))
+    return user->MakeAggregateCall(DisplayName(name), std::move(args));
   const functions::Aggregate& aggregate = functions::GetAggregate(name);
   const std::vector<ExprPtr> written = args;
   if (aggregate.prepare != nullptr) aggregate.prepare(args);
@@ -80,7 +80,7 @@ AggregateSignature ResolveAggregate(std::string_view name, std::vector<ExprPtr> 
 
 std::unique_ptr<AggregateFunction> MakeAggregateFunction(std::string_view name, std::span<const Type> arg_types,
                                                          bool retracts) {
-  if (functions::UserFunction::OfCall(name)) return functions::MakeUserAggregate(name);
+  if (const auto user = functions::CallTarget::OfCall(name)) return user->OpenAggregate(DisplayName(name));
   const functions::Aggregate& aggregate = functions::GetAggregate(name);
   const std::optional<Type> result = aggregate.result(arg_types);
   if (!result) throw Error(Fault::kInternal, fmt::format("{} was planned with arguments that it cannot take", name));

@@ -7,7 +7,7 @@
 #include "core/data/row_encoding.h"
 #include "core/error.h"
 #include "functions/registry.h"
-#include "functions/user/instance.h"
+#include "functions/user/user_function.h"
 
 namespace millrace::functions {
 namespace {
@@ -25,7 +25,7 @@ Node::Form FormOf(const Expr& expr) {
 }
 
 void AttachKernel(Node& node) {
-  if (UserFunction::OfCall(node.expr->function)) {
+  if (CallTarget::OfCall(node.expr->function)) {
     node.kernel = CallUserFunction;
     node.varies = true;  // A user's function may keep state, so it is called for every row.
     node.state = {OpenUserFunction(node.expr->function)};

@@ -34,8 +34,8 @@ bool IsDeterministicPart(const Expr& expr, std::set<const Expr*>& seen) {
   if (expr.kind == Expr::Kind::kCall) {
     const Function* function = Registry::BuiltIn().Find(expr.function);
     if (function != nullptr && function->volatility() != functions::Volatility::kNever) return false;
-    const auto user_function = functions::UserFunction::OfCall(expr.function);
-    if (user_function && (user_function->abi().flags & MILLRACE_NONDETERMINISTIC) != 0) return false;
+    const auto user_function = functions::CallTarget::OfCall(expr.function);
+    if (user_function && !user_function->signature().is_deterministic) return false;
   }
   return std::all_of(expr.args.begin(), expr.args.end(), [&](const ExprPtr& arg) {
     return !seen.insert(arg.get()).second || IsDeterministicPart(*arg, seen);

@@ -3,18 +3,40 @@
 #include <fcntl.h>
 #include <fmt/format.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <mutex>
 
 #include "core/error.h"
 
 namespace millrace {
+namespace {
 
-TemporaryDirectory::TemporaryDirectory() {
+// A scratch folder is locked from just after its creation until its process ends.
+void RemoveAbandonedScratch(const std::filesystem::path& parent) {
+  constexpr time_t kSecondsToLock = 60;
+  std::error_code code;
+  for (std::filesystem::directory_iterator entry(parent, code), end; !code && entry != end; entry.increment(code)) {
+    if (!entry->path().filename().string().starts_with("millrace-scratch-")) continue;
+    const int folder = open(entry->path().c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (folder < 0) continue;
+    struct stat status{};
+    const bool is_ours_and_old =
+        fstat(folder, &status) == 0 && status.st_uid == geteuid() && time(nullptr) - status.st_mtime > kSecondsToLock;
+    std::error_code ignored;
+    if (is_ours_and_old && flock(folder, LOCK_EX | LOCK_NB) == 0) std::filesystem::remove_all(entry->path(), ignored);
+    close(folder);
+  }
+}
+
+}  // namespace
+
+TemporaryDirectory::TemporaryDirectory(const std::string& prefix) {
   const char* chosen = std::getenv("TMPDIR");
   const std::string parent = chosen != nullptr && *chosen != '\0' ? chosen : "/tmp";
-  path_ = parent + "/millrace-XXXXXX";
+  path_ = fmt::format("{}/{}XXXXXX", parent, prefix);
   if (mkdtemp(path_.data()) == nullptr) {
     throw Error(Fault::kEnvironment,
                 fmt::format("cannot create a folder in {}: {}", parent, std::generic_category().message(errno)),
@@ -26,6 +48,14 @@ TemporaryDirectory::~TemporaryDirectory() {
   std::error_code ignored;
   std::filesystem::remove_all(path_, ignored);
 }
+
+ScratchDirectory::ScratchDirectory() : lock_(open(path().c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC)) {
+  flock(lock_, LOCK_EX);
+  static std::once_flag has_swept;
+  std::call_once(has_swept, RemoveAbandonedScratch, std::filesystem::path(path()).parent_path());
+}
+
+ScratchDirectory::~ScratchDirectory() { close(lock_); }
 
 DirectoryLock::DirectoryLock(const std::string& path, const std::string& owner) {
   std::error_code reported_by_open;

@@ -7,7 +7,7 @@ namespace millrace {
 // A name in the system's folder for temporary files. The folder is removed with it.
 class TemporaryDirectory {
  public:
-  TemporaryDirectory();
+  explicit TemporaryDirectory(const std::string& prefix = "millrace-");
   TemporaryDirectory(const TemporaryDirectory&) = delete;
   ~TemporaryDirectory();
 
@@ -15,6 +15,21 @@ class TemporaryDirectory {
 
  private:
   std::string path_;
+};
+
+// A private folder among the temporary files, for as long as it lives. The first one that a process makes removes those
+// that killed processes have left.
+class ScratchDirectory {
+ public:
+  ScratchDirectory();
+  ScratchDirectory(const ScratchDirectory&) = delete;
+  ~ScratchDirectory();
+
+  const std::string& path() const { return folder_.path(); }
+
+ private:
+  TemporaryDirectory folder_{"millrace-scratch-"};
+  int lock_;
 };
 
 // Creates a folder, and keeps other processes from taking it. The system lets go when this process dies.

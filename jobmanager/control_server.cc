@@ -42,6 +42,16 @@ class ControlServer::Service final : public pb::Control::Service {
     return grpc::Status::OK;
   }
 
+  grpc::Status ReadCode(grpc::ServerContext* call, const pb::CodeRequest* request, pb::CodePiece* piece) override {
+    if (grpc::Status checked = CheckToken(*call, security_); !checked.ok()) return checked;
+    try {
+      piece->set_content(manager_.ReadCode(request->digest(), request->offset()));
+    } catch (...) {
+      *piece->mutable_failure() = ToProto(CurrentError());
+    }
+    return grpc::Status::OK;
+  }
+
   JobManager& manager_;
   const Security security_;
   int port_;

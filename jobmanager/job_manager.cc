@@ -14,12 +14,14 @@
 #include "core/settings/job_settings.h"
 #include "core/settings/process_settings.h"
 #include "core/version.h"
+#include "io/code_store.h"
 #include "io/confinement.h"
 #include "jobmanager/job/job.h"
 #include "jobmanager/job/job_ending.h"
 #include "jobmanager/job/job_setup.h"
 #include "jobmanager/job/savepoints.h"
 #include "jobmanager/named_jobs.h"
+#include "jobmanager/store/code_archive.h"
 #include "jobmanager/store/takeover.h"
 #include "proto/convert.h"
 
@@ -61,7 +63,9 @@ class JobManager::Impl {
         Suspend();
         if (options.on_deposed) options.on_deposed(error);
       });
+      archive.emplace(*store, options.data_directory);
       Resume();
+      archive->Sweep();
     }
     clock = std::thread([this] { KeepTime(); });
     if (store) storage_watcher = std::thread([this] { WatchStorage(); });
@@ -114,6 +118,9 @@ class JobManager::Impl {
                                  store && !results ? &*store : nullptr,
                                  store ? options.data_directory + "/savepoints" : "",
                                  [this](const std::function<void()>& work) { Change(work); }};
+    // Its session may let go of them. A job that was resumed has them only in the archive.
+    for (const pb::CodeFile& file : job.graph().code())
+      code_of_jobs[job.id()].push_back(StoredCode::Find(file.digest()));
     jobs.push_back(std::make_unique<Job>(std::move(job), newest.value_or(pb::Manifest()), std::move(lifecycle),
                                          std::move(results), std::move(environment)));
   }
@@ -227,7 +234,11 @@ class JobManager::Impl {
     std::vector<std::string> forgotten;
     for (; ended.size() > kRememberedJobs; ended.pop_front()) forgotten.push_back(ended.front().id);
     // Destroying a job waits for its coordinators, which may be in a slow call to a store.
-    clean_ups.Post([job = std::move(job)]() mutable { job.reset(); });
+    const bool has_code = code_of_jobs.erase(job->info().id) > 0;
+    clean_ups.Post([this, has_code, job = std::move(job)]() mutable {
+      job.reset();
+      if (has_code && archive) archive->Sweep();
+    });
     if (store && !forgotten.empty()) clean_ups.Post([this, forgotten] { ForgetOutcomes(forgotten); });
     return true;
   }
@@ -311,6 +322,7 @@ class JobManager::Impl {
 
   const JobManagerOptions options;
   std::optional<JobStore> store;
+  std::optional<CodeArchive> archive;
   std::mutex mutex;
   std::condition_variable changed;
   std::condition_variable closing;
@@ -321,6 +333,7 @@ class JobManager::Impl {
   uint64_t last_membership = 0;
   SteadyTime slots_open_at;
   std::list<std::unique_ptr<Job>> jobs;
+  std::map<std::string, std::vector<std::shared_ptr<const StoredCode>>> code_of_jobs;
   std::list<JobInfo> ended;
   NamedJobs named{options.settings};
   std::multimap<WallTime, Deletion> deletions;  // By the time at which they are due.
@@ -376,7 +389,7 @@ JobManager::Submitted JobManager::Submit(const pb::JobGraph& graph, std::span<co
       if (Job* live = impl->FindLive(id)) live->GiveResultCredit();
     });
   } else if (impl_->store) {
-    impl_->Store(job);
+    impl_->archive->Add(graph, [&] { impl_->Store(job); });
   }
   log::Info("job {} ({}) is submitted", job.id(), Sample(graph.name()));
   impl_->Change([&] {
@@ -450,6 +463,13 @@ std::vector<WorkerInfo> JobManager::ListWorkers() {
                        member.process.budget_bytes()});
   }
   return workers;
+}
+
+std::string JobManager::ReadCode(const std::string& digest, uint64_t offset) {
+  constexpr size_t kPieceBytes = 2 << 20;
+  const std::shared_ptr<const StoredCode> held = StoredCode::Find(digest);
+  return held ? LocalFileSystem().ReadAt(held->path(), offset, kPieceBytes)
+              : impl_->archive.value().ReadAt(digest, offset, kPieceBytes);
 }
 
 uint64_t JobManager::AddWorker(pb::Hello hello, WorkerLink link) {

@@ -89,6 +89,9 @@ class JobManager {
   std::vector<JobInfo> ListJobs();
   std::vector<WorkerInfo> ListWorkers();
 
+  // A piece of a jar or a Python file that a job names. It is empty at the end of the file.
+  std::string ReadCode(const std::string& digest, uint64_t offset);
+
   // Returns the membership that later calls name, or throws if the worker cannot join.
   uint64_t AddWorker(pb::Hello hello, WorkerLink link);
   void HandleMessage(uint64_t membership, pb::WorkerMessage message);

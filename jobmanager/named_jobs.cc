@@ -29,10 +29,13 @@ constexpr std::string_view kNotOfRunningJobs[] = {"execution.state-recovery.",
                                                   "millrace.dry-run",
                                                   "millrace.gateway.",
                                                   "millrace.handover.",
+                                                  "millrace.java.",
                                                   "millrace.kubernetes.",
                                                   "millrace.memory.",
                                                   "millrace.rest.",
                                                   "millrace.security.",
+                                                  "pipeline.jars",
+                                                  "python.files",
                                                   "s3.",
                                                   "security.",
                                                   "sql-client.",
@@ -89,6 +92,7 @@ std::vector<std::string> Differences(const Settings& running, uint32_t paralleli
 std::vector<uint64_t> LibraryHashes(const pb::JobGraph& graph) {
   std::vector<uint64_t> hashes;
   for (const std::string& library : graph.libraries()) hashes.push_back(HashBytes(library));
+  for (const pb::CodeFile& file : graph.code()) hashes.push_back(HashBytes(file.digest()));
   std::ranges::sort(hashes);  // A graph has its libraries in no particular order.
   return hashes;
 }

@@ -1,5 +1,6 @@
 #include "planner/check.h"
 
+#include <absl/strings/ascii.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -46,6 +47,7 @@ class Checker {
       start += script.size() + 1;
     }
     for (auto& [name, table] : tables_) CheckOptions(table);
+    for (const auto& [name, offset] : functions_) CheckFunction(name, offset);
     std::ranges::stable_sort(findings_, {}, &Finding::offset);
     for (Finding& finding : findings_) {
       while (finding.offset > scripts[finding.script].size()) finding.offset -= scripts[finding.script++].size() + 1;
@@ -90,11 +92,8 @@ class Checker {
     std::optional<ast::Statement> parsed;
     ErrorOf([&] { parsed = Parse(statement.text); });  // The session reports it, with an excerpt.
     const auto* function = parsed ? std::get_if<ast::FunctionStatement>(&parsed->body) : nullptr;
-    if (function != nullptr && function->library && !loads_libraries_) {
-      failed_.Add(statement.text);
-      return Add(Severity::kWarning, statement.offset + function->library->span.begin,
-                 "the library is not loaded, since that would run its code", "add --allow-libraries");
-    }
+    if (function != nullptr && !loads_libraries_ && PassOverDefinition(*function, statement)) return;
+    if (!loads_libraries_ && parsed && std::holds_alternative<ast::JarStatement>(parsed->body)) return;
     const auto* set = parsed ? std::get_if<ast::Set>(&parsed->body) : nullptr;
     const bool sets_mode = set != nullptr && set->option && set->option->key.text == setting::kRuntimeMode.key;
     is_mode_unknown_ |= sets_mode;  // Until the statement has succeeded.
@@ -111,6 +110,24 @@ class Checker {
     if (planned.job && !planned.job->bounded()) WarnOfState(*planned.job, statement.offset);
     if (const auto* create = parsed ? std::get_if<ast::CreateTable>(&parsed->body) : nullptr)
       Remember(*create, statement.offset);
+    if (function != nullptr) functions_[absl::AsciiStrToUpper(function->name.text)] = statement.offset;
+  }
+
+  // Returns false if the statement runs no code.
+  bool PassOverDefinition(const ast::FunctionStatement& function, const ScriptStatement& statement) {
+    if (!function.library && function.language == ast::FunctionStatement::Language::kNative) return false;
+    failed_.Add(statement.text);
+    Add(Severity::kWarning, statement.offset + function.library.value_or(function.symbol).span.begin,
+        fmt::format("the {} is not loaded, since that would run its code", function.library ? "library" : "function"),
+        "add --allow-libraries");
+    return true;
+  }
+
+  // A function in Java or Python is looked for only when it is called. Flink accepts one as long as nothing calls it.
+  void CheckFunction(const std::string& name, uint32_t offset) {
+    const std::optional<Error> error = ErrorOf([&] { session_.catalog().functions.Describe(name); });
+    if (!error || error->details().code == ErrorCode::kUnknownObject || reported_.contains(FirstLine(*error))) return;
+    Add(Severity::kWarning, offset, error->what(), error->details().hint);
   }
 
   bool PlansInOtherMode(const ScriptStatement& statement) {
@@ -198,8 +215,9 @@ class Checker {
 
   SqlSession session_;
   const bool loads_libraries_;
-  bool is_mode_unknown_ = false;         // Whether the last SET of the runtime mode has failed.
-  std::map<std::string, Table> tables_;  // By the name that errors use.
+  bool is_mode_unknown_ = false;               // Whether the last SET of the runtime mode has failed.
+  std::map<std::string, Table> tables_;        // By the name that errors use.
+  std::map<std::string, uint32_t> functions_;  // Where each was defined.
   FailedDefinitions failed_{session_};
   std::set<std::string> reported_;                     // The messages of errors.
   std::set<std::pair<uint32_t, std::string>> warned_;  // The places and messages of warnings.

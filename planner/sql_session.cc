@@ -1,6 +1,7 @@
 #include "planner/sql_session.h"
 
 #include "connectors/kafka/login/kerberos_settings.h"
+#include "core/settings/helper_settings.h"
 #include "io/security.h"
 #include "io/storage.h"
 #include "planner/diagnostics.h"
@@ -14,19 +15,23 @@ namespace ast = planner::ast;
 
 class SqlSession::State {
  public:
-  explicit State(Settings settings) : initial_settings_(settings), settings_(std::move(settings)) {}
+  explicit State(Settings settings) : initial_settings_(settings), settings_(std::move(settings)) {
+    libraries_.jar_folder = settings_.Get(setting::kJarFolder);
+  }
 
   Settings& settings() { return settings_; }
   LibraryAccess& libraries() { return libraries_; }
   planner::CatalogManager& catalog() { return catalog_; }
+  planner::SessionCode& code() { return code_; }
 
   PlannedStatement Execute(const ast::Statement& statement) {
     catalog_.BeginStatement();
     planner::StatementContext context(catalog_, settings_);
     context.explain_after = statement.explain_after;
     catalog_.functions.TakeLibrariesUsed();  // A statement that failed may have left some.
+    code_.BeginStatement();
     PlannedStatement planned = Dispatch(statement, context);
-    ShipLibraries(catalog_.functions, planned);
+    ShipCode(catalog_.functions, code_, planned);
     planned.warnings = std::move(context.warnings);
     return planned;
   }
@@ -38,7 +43,7 @@ class SqlSession::State {
     if (const auto* query = std::get_if<ast::QueryPtr>(body)) return PlanQuery(**query, context, explain);
     if (const auto* inserts = std::get_if<ast::Inserts>(body)) return PlanInserts(*inserts, context, explain);
     if (const auto* command = std::get_if<JobCommand>(body)) return {.job_command = *command};
-    if (const auto* show = std::get_if<ast::Show>(body)) return Show(*show, catalog_, context);
+    if (const auto* show = std::get_if<ast::Show>(body)) return Show(*show, catalog_, code_.AddedJars(), context);
     if (const auto* table = std::get_if<ast::CreateTable>(body)) {
       if (table->query) return PlanCreateTableAs(*table, catalog_, context, explain);
       CreateTable(*table, catalog_, context);
@@ -53,7 +58,8 @@ class SqlSession::State {
     if (const auto* drop = std::get_if<ast::Drop>(body)) Drop(*drop, catalog_);
     if (const auto* alter = std::get_if<ast::Alter>(body)) Alter(*alter, catalog_, context);
     if (const auto* function = std::get_if<ast::FunctionStatement>(body))
-      DefineFunction(*function, libraries_, catalog_.functions);
+      DefineFunction(*function, code_, catalog_.functions);
+    if (const auto* jar = std::get_if<ast::JarStatement>(body)) context.Warn(ChangeJars(*jar, code_));
     if (const auto* use = std::get_if<ast::Use>(body)) Use(*use, catalog_);
     return {};
   }
@@ -67,7 +73,7 @@ class SqlSession::State {
         planner::Locating(option.key.span, [&] { return settings_.Set(option.key.text, option.value); });
     if (warning) {
       context.Warn({Warning{.message = *warning, .where = option.key.span}});
-    } else if (option.key.text.starts_with(kStoragePrefix) ||
+    } else if (option.key.text.starts_with(kStoragePrefix) || option.key.text == setting::kJarFolder.key ||
                option.key.text.starts_with(connectors::kafka::kKerberosPrefix)) {
       context.Warn({Warning{.message = "'" + Sample(option.key.text) +
                                        "' has no effect in a script; give it with -D when the process starts",
@@ -92,6 +98,7 @@ class SqlSession::State {
   const Settings initial_settings_;
   Settings settings_;
   LibraryAccess libraries_;
+  planner::SessionCode code_{settings_, libraries_};  // Functions refer to it.
   planner::CatalogManager catalog_;
 };
 
@@ -101,6 +108,7 @@ SqlSession::~SqlSession() = default;
 Settings& SqlSession::settings() { return state_->settings(); }
 LibraryAccess& SqlSession::libraries() { return state_->libraries(); }
 planner::CatalogManager& SqlSession::catalog() { return state_->catalog(); }
+void SqlSession::EndHelpersIdleFor(Millis idle) { state_->code().EndHelpersIdleFor(idle); }
 
 PlannedStatement SqlSession::Execute(std::string_view sql, uint32_t first_line) {
   try {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -9,6 +10,7 @@
 #include "core/data/change_batch.h"
 #include "core/settings/settings.h"
 #include "core/warning.h"
+#include "io/code_store.h"
 
 namespace millrace {
 
@@ -55,14 +57,20 @@ struct PlannedStatement {
   std::optional<JobCommand> job_command;  // If there is one, it gives the statement's result.
 };
 
-// Where CREATE FUNCTION gets a shared library from.
+// Where a session gets users' code from. A path for which the client has sent nothing is read on this machine.
 struct LibraryAccess {
   bool allowed = true;
-  std::optional<std::string> sent;  // The content that came with the statement. Otherwise its path is read.
+  std::optional<std::string> sent;  // The shared library that came with the statement.
+  std::map<std::string, std::vector<CodeFile>>
+      sent_code;           // Jars and Python files, by their paths as they were written.
+  std::string jar_folder;  // The operator's. Its jars are allowed in any case.
 };
 
 // The content of the library that the statement names, if it names one, for a client to send along.
 std::optional<std::string> ReadLibraryOf(std::string_view sql, uint32_t first_line);
+// The paths of the jars and Python files that a statement or a setting names, for a client to send along.
+std::vector<std::string> CodePathsOfStatement(std::string_view sql);
+std::vector<std::string> CodePathsOfSetting(std::string_view key, std::string_view value);
 
 // A catalog and settings, and the way from SQL text to job graphs. Used by one thread at a time.
 class SqlSession {
@@ -79,6 +87,8 @@ class SqlSession {
   // For the statements that follow.
   LibraryAccess& libraries();
   planner::CatalogManager& catalog();
+  // Ends the Java and Python processes that planning has started and not asked for so long.
+  void EndHelpersIdleFor(Millis idle);
 
  private:
   class State;

@@ -80,16 +80,21 @@ size_t MemoryBudget::OperatorBufferBytes() const {
 
 size_t MemoryBudget::OperatorMemoBytes() const { return total_ / 8 / std::max<size_t>(accounts_, 1); }
 
+std::shared_ptr<void> MemoryBudget::Reserve(size_t bytes) {
+  std::shared_ptr<void> reservation(this, [this, bytes](void*) { reserved_ -= bytes; });
+  return (reserved_ += bytes) <= total_ / 4 * 3 ? reservation : nullptr;
+}
+
 void MemoryBudget::CorrectShare(size_t cached_bytes) {
   const size_t least = total_ / 100 * kLeastStateCachePercent;
   const SteadyTime now = SteadyTime::Now();
   if (cached_bytes <= least || now < next_correction_.load()) return;
   next_correction_ = now + kCorrectionInterval;
   const size_t aim = total_ / 100 * kResidentPercent;
-  size_t resident = ReadProcessUsage().resident_bytes;
+  size_t resident = ReadProcessUsage().resident_bytes + reserved_;
   if (resident > total_) {
     ReturnFreePages();
-    resident = ReadProcessUsage().resident_bytes;
+    resident = ReadProcessUsage().resident_bytes + reserved_;
   }
   const bool is_full = cached_bytes > cache_share_;
   if (resident > (is_full ? aim : total_)) {

@@ -29,6 +29,10 @@ class MemoryBudget {
   size_t OperatorMemoBytes() const;
   const std::shared_ptr<rocksdb::Cache>& block_cache() const { return block_cache_; }
 
+  // Sets memory aside for another process, for as long as the result is held. Null if the reservations would leave less
+  // than a quarter of the budget.
+  std::shared_ptr<void> Reserve(size_t bytes);
+
   // One store's part of the share for state caches. Used by one thread.
   class Account {
    public:
@@ -54,6 +58,7 @@ class MemoryBudget {
   std::shared_ptr<rocksdb::Cache> block_cache_;
   std::atomic<size_t> cached_bytes_ = 0;
   std::atomic<size_t> accounts_ = 0;
+  std::atomic<size_t> reserved_ = 0;
 };
 
 }  // namespace millrace

@@ -9,6 +9,7 @@
 #include "proto/convert.h"
 #include "proto/failure.h"
 #include "proto/operators/table_io.pb.h"
+#include "taskmanager/attempt_helpers.h"
 
 namespace millrace {
 namespace {
@@ -57,6 +58,9 @@ Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOpt
       files_(*worker.files, deployment.checkpoint_directory()),
       uploader_([this](pb::WorkerMessage message) { Report(std::move(message)); },
                 [this](const Error& error) { Fail(error); }),
+      helpers_([this](functions::Language language) {
+        return PrepareHelperOf(context_, language, [this] { return !is_silent_; });
+      }),
       context_{
           .worker = worker,
           .budget = budget,
@@ -71,7 +75,8 @@ Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOpt
           .report = [this](pb::WorkerMessage message) { Report(std::move(message)); },
           .fail = [this](const Error& error) { Fail(error); },
           .uploader = uploader_,
-          .send_results = [this](const ChangeBatch& batch, CheckpointId after) { results_.Send(batch, after); }} {
+          .send_results = [this](const ChangeBatch& batch, CheckpointId after) { results_.Send(batch, after); },
+          .helpers = helpers_} {
   for (const std::string& library : context_.graph().libraries())
     libraries_.push_back(functions::SharedLibrary::Load(library));
   shuffle_.emplace(id_, SlotAddresses(deployment, worker.id), worker.network);

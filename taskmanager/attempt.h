@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/process/thread_pool.h"
+#include "functions/hosted/job_helpers.h"
 #include "io/mount_guard.h"
 #include "taskmanager/exchange/shuffle.h"
 #include "taskmanager/result_channel.h"
@@ -48,6 +49,7 @@ class Attempt {
   ResultChannel results_;
   MountGuard files_;  // Guards the job's checkpoint folder.
   SnapshotUploader uploader_;
+  functions::JobHelpers helpers_;
   AttemptContext context_;
   // Guards the attempt's own folder, if checkpoints are made from it.
   std::optional<MountGuard> working_folder_;

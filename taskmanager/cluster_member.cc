@@ -18,6 +18,7 @@ namespace {
 
 constexpr Millis kReconnectDelay = 250ms;
 constexpr Millis kLongestWaitForWelcome = 5s;
+constexpr Millis kLongestWaitForCode = 1min;
 
 // One membership of the cluster.
 struct Connection {
@@ -78,6 +79,7 @@ class ClusterMember::Impl {
     options.worker.id = hello_.worker_id();
     options.worker.network = network_.get();
     options.worker.lease = TaskLease([this] { return SteadyTime::Now() < lease_end_; });
+    options.worker.read_code = [this](const std::string& digest, uint64_t offset) { return ReadCode(digest, offset); };
     worker_.emplace(std::move(options.worker), [this](pb::WorkerMessage message) { Send(std::move(message)); });
     log::Info("task manager {} has {} slots", hello_.worker_id(), options.slots);
     reader_ = std::thread([this] { StayAttached(); });
@@ -128,6 +130,20 @@ class ClusterMember::Impl {
     outbox_.Post([connection = Current(), message = std::move(message)] {
       if (connection && connection->is_open) connection->stream->Write(message);
     });
+  }
+
+  std::string ReadCode(const std::string& digest, uint64_t offset) {
+    pb::CodeRequest request;
+    request.set_digest(digest);
+    request.set_offset(offset);
+    grpc::ClientContext call;
+    AddToken(call, security_);
+    call.set_deadline(std::chrono::system_clock::now() + kLongestWaitForCode);
+    pb::CodePiece piece;
+    const grpc::Status status = Current()->stub->ReadCode(&call, request, &piece);
+    if (!status.ok()) throw Error(Fault::kTransient, "the job manager does not answer: " + status.error_message());
+    if (piece.has_failure()) throw FromProto(piece.failure());
+    return std::move(*piece.mutable_content());
   }
 
   void StayAttached() {

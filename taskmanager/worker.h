@@ -28,6 +28,8 @@ struct WorkerOptions {
   size_t memory_bytes = 0;       // As MemoryBudget takes it.
   Network* network = nullptr;    // Null if there is no other task manager.
 
+  // Gives a piece of a job's jar or Python file, by its digest. Null if the job manager is in this process.
+  std::function<std::string(const std::string& digest, uint64_t offset)> read_code;
   TaskLease lease;  // Held while the job manager is heard from.
 
   // The seams at which tests inject faults.

@@ -4,7 +4,7 @@
 
 #include "client/api/sql_text.h"
 #include "core/log.h"
-#include "functions/user/user_function.h"
+#include "functions/user/native_function.h"
 
 namespace millrace::inline v1::detail {
 
@@ -42,11 +42,12 @@ std::string Connection::CreateUnnamedTable(const TableDescriptor& descriptor) {
 }
 
 void Connection::CreateFunction(std::string_view name, const Function& function) {
-  const auto user_function = Translating(
-      [&] { return functions::UserFunction::Make(function.abi(), std::make_shared<Function>(function), RandomId()); });
+  const auto user_function = Translating([&] {
+    return functions::NativeFunction::Make(function.abi(), std::make_shared<Function>(function), RandomId());
+  });
   Adopt(user_function, fmt::format("the function {}", function.abi().name));
   Execute(fmt::format("CREATE TEMPORARY SYSTEM FUNCTION {} AS '{}' LANGUAGE PROGRAM", QuoteIdentifier(name),
-                      user_function->key()));
+                      user_function->signature().key));
 }
 
 void Connection::Adopt(std::shared_ptr<const void> code, std::string_view what) {

@@ -126,10 +126,10 @@ int64_t ParseBytesOption(std::string_view key, std::string_view text) {
 }
 
 bool IsSecretKey(std::string_view key) {
-  constexpr std::string_view kMarks[] = {"password",     "secret",      "token",       "jaas.config",
-                                         "user-info",    "user.info",   "apikey",      "api-key",
-                                         "access-key",   "access.key",  "auth-params", "key.pem",
-                                         "keystore.key", "account.key", "service-key", "http-headers"};
+  constexpr std::string_view kMarks[] = {"password",     "secret",        "token",        "jaas.config", "user-info",
+                                         "user.info",    "apikey",        "api-key",      "access-key",  "access.key",
+                                         "auth-params",  "key.pem",       "keystore.key", "account.key", "service-key",
+                                         "http-headers", "job-parameters"};
   const std::string lower = Normalized(key);
   if (lower.ends_with("token.endpoint.url")) return false;
   return std::any_of(std::begin(kMarks), std::end(kMarks),

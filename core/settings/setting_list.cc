@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 
+#include "core/settings/helper_settings.h"
 #include "core/settings/job_settings.h"
 #include "core/settings/process_settings.h"
 #include "core/settings/query_settings.h"
@@ -57,6 +58,9 @@ std::span<const SettingSection> SettingSections() {
         kFailureRateDelay,
         kSlotRequestTimeout,
         kTaskOpenTimeout}},
+      {"Java and Python",
+       {kPipelineJars, kJarFolder, kPythonFiles, kPythonExecutable, kJobParameters, kHelperMemory, kHelperCallTimeout,
+        kAsyncConcurrency, kAsyncTimeout, kAsyncRetryStrategy, kAsyncRetryDelay, kAsyncMaxAttempts}},
       {"Processes", {kDiagnosisDelay,    kMemoryBudget,       kHeartbeatInterval,
                      kHeartbeatTimeout,  kHandoverTimeout,    kSessionIdleTimeout,
                      kMaxSessions,       kFetchTimeout,       kMaxQueries,

@@ -32,6 +32,7 @@ constexpr std::pair<std::string_view, std::string_view> kOlderNames[] = {
     {"state.checkpoints.dir", "execution.checkpointing.dir"},
     {"state.checkpoints.num-retained", "execution.checkpointing.num-retained"},
     {"state.savepoints.dir", "execution.checkpointing.savepoint-dir"},
+    {"table.exec.async-scalar.buffer-capacity", "table.exec.async-scalar.max-concurrent-operations"},
     {"table.exec.resource.default-parallelism", "parallelism.default"},
 };
 

@@ -1,5 +1,3 @@
-#include "functions/user/instance.h"
-
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -7,7 +5,9 @@
 #include "core/error.h"
 #include "functions/aggregates/adapter.h"
 #include "functions/user/arrow_bridge.h"
+#include "functions/user/native_function.h"
 
+// Runs the functions behind the C ABI.
 namespace millrace::functions {
 namespace {
 
@@ -17,25 +17,33 @@ static_assert(static_cast<int>(Step::kSkip) == MILLRACE_STEP_SKIP &&
               static_cast<int>(Step::kReset) == MILLRACE_STEP_RESET);
 
 // An open function. Used by one thread.
-class Instance {
+class Instance final : public OpenFunction {
  public:
-  explicit Instance(std::string_view call_name)
-      : function_(UserFunction::OfCall(call_name)), name_(DisplayName(call_name)) {
+  Instance(const NativeFunction& function, std::string_view name)
+      : function_(function.shared_from_this()), name_(name) {
     Check(abi().open(&abi(), &handle_));
   }
   Instance(const Instance&) = delete;
-  ~Instance() { abi().close(handle_); }
+  ~Instance() override { abi().close(handle_); }
+
+  void Evaluate(std::span<const ColumnPtr> args, size_t rows, Column& out) override {
+    OwnedArray arguments;
+    OwnedArray results;
+    ExportArguments(args, rows, arguments);
+    Check(abi().evaluate(handle_, &arguments, &results));
+    ImportResults(results, rows, out);
+  }
 
   const MillraceFunction& abi() const { return function_->abi(); }
   void* handle() const { return handle_; }
-  bool TakesNull(size_t argument) const { return function_->arguments().child(argument).nullable(); }
+  bool TakesNull(size_t argument) const { return function_->signature().arguments.child(argument).nullable(); }
 
   void Check(const char* failure) const {
     if (failure != nullptr) ThrowBadValue(fmt::format("the function {} failed: {}", name_, Sample(failure, 1000)));
   }
 
   void ExportArguments(std::span<const ColumnPtr> args, size_t rows, ArrowArray& out) const {
-    ExportColumn(Share(Column(function_->arguments(), args, rows)), out);
+    ExportColumn(Share(Column(function_->signature().arguments, args, rows)), out);
   }
 
   void ImportResults(const ArrowArray& results, size_t rows, Column& out) const {
@@ -48,7 +56,7 @@ class Instance {
   }
 
  private:
-  std::shared_ptr<const UserFunction> function_;
+  std::shared_ptr<const NativeFunction> function_;
   std::string name_;
   void* handle_ = nullptr;
 };
@@ -56,8 +64,8 @@ class Instance {
 // A group's memory holds a pointer to the function's own accumulator.
 class UserAggregate final : public AggregateFunction {
  public:
-  explicit UserAggregate(std::string_view call_name)
-      : instance_(call_name), abi_(instance_.abi()), handle_(instance_.handle()) {}
+  UserAggregate(const NativeFunction& function, std::string_view name)
+      : instance_(function, name), abi_(instance_.abi()), handle_(instance_.handle()) {}
 
   size_t size() const override { return sizeof(void*); }
   size_t alignment() const override { return alignof(void*); }
@@ -154,39 +162,12 @@ class UserAggregate final : public AggregateFunction {
 
 }  // namespace
 
-std::shared_ptr<void> OpenUserFunction(std::string_view call_name) { return std::make_shared<Instance>(call_name); }
-
-// The function sees only the rows that reach it.
-ColumnPtr CallUserFunction(const Call& call) {
-  const auto& instance = *static_cast<const Instance*>(call.state[0].get());
-  RowSet wanted = call.wanted;
-  for (size_t i = 0; i < call.args.size(); ++i) {
-    if (!instance.TakesNull(i)) wanted.RemoveNulls(*call.args[i].column);
-  }
-  if (wanted.empty()) return ConstantNull(call.type);
-  std::vector<uint32_t> rows;
-  std::vector<uint32_t> places(call.rows, kNoRow);
-  for (const size_t row : wanted) {
-    places[row] = static_cast<uint32_t>(rows.size());
-    rows.push_back(static_cast<uint32_t>(row));
-  }
-  const bool all = rows.size() == call.rows;
-  std::vector<ColumnPtr> args;
-  for (const Operand& arg : call.args) {
-    args.push_back(all || arg.row_mask() == 0 ? Expand(arg.column, rows.size()) : Gather(*arg.column, rows));
-  }
-
-  OwnedArray arguments;
-  OwnedArray results;
-  instance.ExportArguments(args, rows.size(), arguments);
-  instance.Check(instance.abi().evaluate(instance.handle(), &arguments, &results));
-  Column out(call.type);
-  instance.ImportResults(results, rows.size(), out);
-  return all ? Share(std::move(out)) : Gather(out, places);
+std::unique_ptr<OpenFunction> NativeFunction::Open(std::string_view name) const {
+  return std::make_unique<Instance>(*this, name);
 }
 
-std::unique_ptr<AggregateFunction> MakeUserAggregate(std::string_view call_name) {
-  return std::make_unique<UserAggregate>(call_name);
+std::unique_ptr<AggregateFunction> NativeFunction::OpenAggregate(std::string_view name) const {
+  return std::make_unique<UserAggregate>(*this, name);
 }
 
 }  // namespace millrace::functions

@@ -64,7 +64,7 @@ SharedLibrary::SharedLibrary(std::string_view content, const std::string& digest
       ThrowInvalid("each of its functions needs a name of its own");
     }
     functions_.emplace(function->name,
-                       UserFunction::Make(*function, code, fmt::format("{}.{}", digest, functions_.size())));
+                       NativeFunction::Make(*function, code, fmt::format("{}.{}", digest, functions_.size())));
   }
 }
 
@@ -80,7 +80,7 @@ std::shared_ptr<const SharedLibrary> SharedLibrary::Load(std::string_view conten
   return library;
 }
 
-std::shared_ptr<const UserFunction> SharedLibrary::Get(const std::string& name) const {
+std::shared_ptr<const NativeFunction> SharedLibrary::Get(const std::string& name) const {
   if (const auto found = functions_.find(name); found != functions_.end()) {
     return {shared_from_this(), found->second.get()};
   }

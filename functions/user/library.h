@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "functions/user/user_function.h"
+#include "functions/user/native_function.h"
 
 namespace millrace::functions {
 
@@ -21,14 +21,14 @@ class SharedLibrary : public std::enable_shared_from_this<SharedLibrary> {
 
   const std::string& content() const { return content_; }
   // The result holds the whole library. Throws kQuery, with the names that it has.
-  std::shared_ptr<const UserFunction> Get(const std::string& name) const;
+  std::shared_ptr<const NativeFunction> Get(const std::string& name) const;
 
  private:
   SharedLibrary(std::string_view content, const std::string& digest);
 
   std::shared_ptr<void> place_;  // Where Load finds this object again.
   std::string content_;
-  std::map<std::string, std::shared_ptr<const UserFunction>> functions_;
+  std::map<std::string, std::shared_ptr<const NativeFunction>> functions_;
 };
 
 }  // namespace millrace::functions

@@ -38,15 +38,15 @@ class ProcessRegistry {
 
 }  // namespace
 
-void Register(const std::string& key, const std::shared_ptr<const UserFunction>& function) {
-  ProcessRegistry<UserFunction>::OfProcess().Add(key, function);
+void Register(const std::string& key, const std::shared_ptr<const NativeFunction>& function) {
+  ProcessRegistry<NativeFunction>::OfProcess().Add(key, function);
 }
 void Register(const std::string& key, const std::shared_ptr<const SourceFactory>& source) {
   ProcessRegistry<SourceFactory>::OfProcess().Add(key, source);
 }
 
-std::shared_ptr<const UserFunction> GetUserFunction(std::string_view key) {
-  return ProcessRegistry<UserFunction>::OfProcess().Get(key, "function");
+std::shared_ptr<const NativeFunction> GetNativeFunction(std::string_view key) {
+  return ProcessRegistry<NativeFunction>::OfProcess().Get(key, "function");
 }
 std::shared_ptr<const SourceFactory> GetSource(std::string_view key) {
   return ProcessRegistry<SourceFactory>::OfProcess().Get(key, "source");

@@ -27,13 +27,13 @@ class ProgramSource {
 };
 using SourceFactory = std::function<std::unique_ptr<ProgramSource>()>;
 
-class UserFunction;
+class NativeFunction;
 
 // An entry lasts for as long as its owner keeps the object. All of these are safe from any thread.
-void Register(const std::string& key, const std::shared_ptr<const UserFunction>& function);
+void Register(const std::string& key, const std::shared_ptr<const NativeFunction>& function);
 void Register(const std::string& key, const std::shared_ptr<const SourceFactory>& source);
 // The lookups throw kEnvironment for a key that this process lacks.
-std::shared_ptr<const UserFunction> GetUserFunction(std::string_view key);
+std::shared_ptr<const NativeFunction> GetNativeFunction(std::string_view key);
 std::shared_ptr<const SourceFactory> GetSource(std::string_view key);
 
 }  // namespace millrace::functions

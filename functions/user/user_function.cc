@@ -2,75 +2,82 @@
 
 #include <fmt/format.h>
 
-#include "core/error.h"
-#include "functions/binding.h"
-#include "functions/user/arrow_bridge.h"
+#include "functions/hosted/hosted_call.h"
+#include "functions/user/native_function.h"
 #include "functions/user/process_registry.h"
 
 namespace millrace::functions {
 namespace {
 
-bool IsComplete(const MillraceFunction& abi) {
-  if (!abi.arguments || !abi.result || !abi.open || !abi.close) return false;
-  if (abi.kind == MILLRACE_SCALAR || abi.kind == MILLRACE_TABLE) return abi.evaluate != nullptr;
-  return abi.kind == MILLRACE_AGGREGATE && abi.create && abi.destroy && abi.memory_bytes && abi.update && abi.results &&
-         abi.save && abi.load;
+struct OpenCall {
+  std::shared_ptr<const CallTarget> target;
+  std::unique_ptr<OpenFunction> function;
+};
+
+std::string_view KeyOfCall(std::string_view call_name) {
+  return call_name.substr(std::min(DisplayName(call_name).size() + 1, call_name.size()));
 }
 
 }  // namespace
 
-UserFunction::UserFunction(const MillraceFunction& abi, std::shared_ptr<const void> owner, std::string key)
-    : abi_(abi), owner_(std::move(owner)), key_(std::move(key)) {
-  if (!IsComplete(abi)) ThrowInvalid("its MillraceFunction lacks a member that its kind needs");
-  arguments_ = ImportType(*abi.arguments);
-  result_ = ImportType(*abi.result);
-  if (arguments_.kind() != TypeKind::kRow) ThrowInvalid("its arguments are not described as a struct");
-  if (abi.kind == MILLRACE_TABLE && result_.kind() != TypeKind::kArray)
-    ThrowInvalid("its result is not a list of rows");
+std::shared_ptr<const CallTarget> CallTarget::OfCall(std::string_view call_name) {
+  const std::string_view key = KeyOfCall(call_name);
+  if (key.empty()) return nullptr;
+  if (HostedCall::IsKey(key)) return HostedCall::OfKey(key);
+  return GetNativeFunction(key);
 }
 
-std::shared_ptr<const UserFunction> UserFunction::Make(const MillraceFunction& abi, std::shared_ptr<const void> owner,
-                                                       std::string key) {
-  try {
-    std::shared_ptr<const UserFunction> function(new UserFunction(abi, std::move(owner), std::move(key)));
-    Register(function->key(), function);
-    return function;
-  } catch (const Error& error) {
-    throw error.Within(fmt::format("the function {}", abi.name));
+std::string CallTarget::AccumulatorOfCall(std::string_view call_name) {
+  return HostedCall::IsKey(KeyOfCall(call_name)) ? OfCall(call_name)->signature().accumulator : "";
+}
+
+ExprPtr CallTarget::MakeCall(std::string_view name, std::vector<ExprPtr> args) const {
+  bool nullable = signature_.result.nullable();
+  for (size_t i = 0; i < args.size(); ++i) {
+    nullable |= args[i]->type.nullable() && !signature_.arguments.child(i).nullable();
   }
+  return MakeTypedCall(fmt::format("{}@{}", name, signature_.key), signature_.result.WithNullable(nullable),
+                       std::move(args));
 }
 
-std::shared_ptr<const UserFunction> UserFunction::OfCall(std::string_view call_name) {
-  const size_t name_size = DisplayName(call_name).size();
-  return name_size == call_name.size() ? nullptr : GetUserFunction(call_name.substr(name_size + 1));
-}
-
-void UserFunction::CastArguments(std::string_view name, std::vector<ExprPtr>& args) const {
-  const std::span<const Field> parameters = arguments_.children();
-  const auto fits = [](const ExprPtr& arg, const Field& parameter) { return IsAssignable(arg->type, parameter.type); };
-  if (!std::equal(args.begin(), args.end(), parameters.begin(), parameters.end(), fits)) {
-    Args wanted;
-    for (const Field& parameter : parameters) wanted.push_back(MakeNull(parameter.type));
-    RejectArguments(name, fmt::format("{}({})", name, TypeList(wanted)), args);
-  }
-  for (size_t i = 0; i < args.size(); ++i) args[i] = MakeCast(args[i], parameters[i].type);
-}
-
-ExprPtr UserFunction::BindCall(std::string_view name, std::vector<ExprPtr> args) const {
-  CastArguments(name, args);
-  bool nullable = result_.nullable();
-  for (size_t i = 0; i < args.size(); ++i) nullable |= args[i]->type.nullable() && !arguments_.child(i).nullable();
-  return MakeTypedCall(fmt::format("{}@{}", name, key_), result_.WithNullable(nullable), std::move(args));
-}
-
-AggregateSignature UserFunction::BindAggregate(std::string_view name, std::vector<ExprPtr> args) const {
-  CastArguments(name, args);
-  return {.name = fmt::format("{}@{}", name, key_),
+AggregateSignature CallTarget::MakeAggregateCall(std::string_view name, std::vector<ExprPtr> args) const {
+  return {.name = fmt::format("{}@{}", name, signature_.key),
           .args = std::move(args),
-          .result = result_,
+          .result = signature_.result,
           .null_when_empty = false,
-          .retraction = (abi_.flags & MILLRACE_RETRACTS) != 0 ? Retraction::kNative : Retraction::kUnsupported,
-          .mergeable = abi_.merge != nullptr};
+          .retraction = signature_.retracts ? Retraction::kNative : Retraction::kUnsupported,
+          .mergeable = signature_.merges};
+}
+
+std::shared_ptr<void> OpenUserFunction(std::string_view call_name) {
+  const auto call = std::make_shared<OpenCall>(OpenCall{CallTarget::OfCall(call_name)});
+  call->function = call->target->Open(DisplayName(call_name));
+  return call;
+}
+
+// The function sees only the rows that reach it.
+ColumnPtr CallUserFunction(const Call& call) {
+  const auto& [target, function] = *static_cast<const OpenCall*>(call.state[0].get());
+  RowSet wanted = call.wanted;
+  for (size_t i = 0; i < call.args.size(); ++i) {
+    if (!target->signature().arguments.child(i).nullable()) wanted.RemoveNulls(*call.args[i].column);
+  }
+  if (wanted.empty()) return ConstantNull(call.type);
+  std::vector<uint32_t> rows;
+  std::vector<uint32_t> places(call.rows, kNoRow);
+  for (const size_t row : wanted) {
+    places[row] = static_cast<uint32_t>(rows.size());
+    rows.push_back(static_cast<uint32_t>(row));
+  }
+  const bool all = rows.size() == call.rows;
+  std::vector<ColumnPtr> args;
+  for (const Operand& arg : call.args) {
+    args.push_back(all || arg.row_mask() == 0 ? Expand(arg.column, rows.size()) : Gather(*arg.column, rows));
+  }
+
+  Column out(call.type);
+  function->Evaluate(args, rows.size(), out);
+  return all ? Share(std::move(out)) : Gather(out, places);
 }
 
 }  // namespace millrace::functions

@@ -11,6 +11,7 @@ namespace {
 
 constexpr size_t kMaxOpenOperations = 10'000;
 constexpr size_t kMaxWaitingBytes = 32 << 20;
+constexpr Millis kLongestIdlenessOfHelper = 30s;
 
 // What a request keeps in memory while it waits its turn, even if its operation is closed meanwhile.
 size_t WeightOf(const StatementRequest& request) {
@@ -18,6 +19,7 @@ size_t WeightOf(const StatementRequest& request) {
   constexpr size_t kEntryBytes = 100;
   size_t bytes = kOperationBytes + request.sql.size() + (request.library ? request.library->size() : 0);
   for (const auto& [key, value] : request.overrides) bytes += kEntryBytes + key.size() + value.size();
+  for (const auto& [path, listing] : request.code) bytes += kEntryBytes + path.size() + listing.size();
   return bytes;
 }
 
@@ -58,8 +60,9 @@ std::string RandomUuid() {
 }
 
 Session::Session(SessionEnvironment environment, Settings settings)
-    : environment_(environment), sql_(std::move(settings)) {
+    : environment_(std::move(environment)), sql_(std::move(settings)) {
   sql_.libraries().allowed = environment_.allows_libraries;
+  sql_.libraries().jar_folder = environment_.jar_folder;
 }
 
 Session::~Session() {
@@ -94,6 +97,7 @@ Session::Started Session::Execute(StatementRequest request) {
 Operation::Plan Session::Plan(const StatementRequest& request) {
   const std::lock_guard lock(sql_mutex_);
   sql_.libraries().sent = request.library;
+  for (const auto& [path, listing] : request.code) sql_.libraries().sent_code[path] = uploads_.Resolve(listing);
   std::optional<Overridden> overridden;
   if (!request.overrides.empty()) overridden.emplace(sql_.settings(), request.overrides);
   // A dry run works on its own copy of the shared catalog.
@@ -125,8 +129,9 @@ std::vector<std::shared_ptr<Operation>> Session::Operations() {
   return operations;
 }
 
-void Session::ExpireOperations(Millis fetch_timeout) {
+void Session::Expire(Millis fetch_timeout) {
   for (const auto& operation : Operations()) operation->Expire(fetch_timeout);
+  if (const std::unique_lock lock(sql_mutex_, std::try_to_lock); lock) sql_.EndHelpersIdleFor(kLongestIdlenessOfHelper);
 }
 
 std::vector<std::string> Session::Complete(std::string_view sql, size_t position) {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "core/process/work_queue.h"
+#include "jobmanager/gateway/code_uploads.h"
 #include "jobmanager/gateway/operation.h"
 
 namespace millrace {
@@ -18,6 +19,7 @@ struct SessionEnvironment {
   bool allows_libraries = true;
   SharedCatalog* catalog = nullptr;  // Without one, each session's tables are its own.
   QueryLimit* queries = nullptr;
+  std::string jar_folder;
 };
 
 struct StatementRequest {
@@ -27,6 +29,7 @@ struct StatementRequest {
   std::optional<std::string> library;  // The content of the one that the statement names.
   Millis time_limit = 0ms;
   bool is_in_script = false;
+  OptionMap code;  // What has been uploaded for each path, as CodeUploads::Resolve takes it.
 };
 
 // One client's catalog, settings and statements. Statements run one after another, in the order of their arrival.
@@ -46,8 +49,11 @@ class Session {
   // Null if there is no such operation.
   std::shared_ptr<Operation> Find(const std::string& handle);
   void Close(const std::string& handle);
-  // See Operation::Expire.
-  void ExpireOperations(Millis fetch_timeout);
+  // See Operation::Expire. It also ends the helper processes that planning has left idle.
+  void Expire(Millis fetch_timeout);
+
+  bool allows_libraries() const { return environment_.allows_libraries; }
+  CodeUploads& uploads() { return uploads_; }
 
   // `position` is a byte offset.
   std::vector<std::string> Complete(std::string_view sql, size_t position);
@@ -60,6 +66,7 @@ class Session {
 
   const SessionEnvironment environment_;
   const std::string id_ = RandomId();
+  CodeUploads uploads_;
   std::mutex sql_mutex_;
   SqlSession sql_;
   bool is_dry_run_ = false;

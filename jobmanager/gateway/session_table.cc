@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/settings/helper_settings.h"
 #include "core/settings/process_settings.h"
 
 namespace millrace {
@@ -11,7 +12,8 @@ SessionTable::SessionTable(JobManager& manager, Settings settings, bool allows_l
     : settings_(std::move(settings)),
       catalog_(std::move(catalog)),
       queries_(settings_.Get(setting::kMaxQueries)),
-      environment_{manager, allows_libraries, catalog_.get(), &queries_},
+      environment_{manager, allows_libraries, catalog_.get(), &queries_,
+                   std::string(settings_.Get(setting::kJarFolder))},
       sweeper_([this] { Sweep(); }) {}
 
 SessionTable::~SessionTable() {
@@ -63,7 +65,7 @@ void SessionTable::Sweep() {
       all.push_back(slot.session);
     }
     lock.unlock();
-    for (const auto& session : std::exchange(all, {})) session->ExpireOperations(settings_.Get(setting::kFetchTimeout));
+    for (const auto& session : std::exchange(all, {})) session->Expire(settings_.Get(setting::kFetchTimeout));
     for (const std::string& handle : idle) Close(handle);
     lock.lock();
   }

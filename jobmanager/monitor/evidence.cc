@@ -78,6 +78,9 @@ SubtaskInfo History::Read(Millis span) const {
                    .input_size = latest_.input_size(),
                    .input_left = latest_.has_ended() ? 0 : latest_.input_left()};
   for (const pb::NodeMetrics::Split& split : latest_.splits()) ReadSplit(split, info);
+  for (const auto& metric : latest_.of_functions()) {
+    info.of_functions.push_back({metric.function(), metric.name(), metric.value()});
+  }
   return info;
 }
 

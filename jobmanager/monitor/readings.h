@@ -36,6 +36,13 @@ struct SubtaskInfo {
   std::optional<Watermark> input_watermark;
   std::optional<Watermark> output_watermark;
 
+  struct OfFunction {
+    std::string function;
+    std::string name;
+    double value = 0;
+  };
+  std::vector<OfFunction> of_functions;  // What the stage's functions in Java and Python have registered.
+
   // Readings that only a source has.
   std::optional<uint64_t> pending_records;
   std::optional<Millis> silent_for;

@@ -80,7 +80,8 @@ StatementRequest StatementIn(const RestCall& call) {
           .overrides = std::move(body.maps["executionConfig"]),
           .library = LibraryIn(body.maps["millrace"]),
           .time_limit = Millis(NumberOr(body.strings, "executionTimeout", 0)),
-          .is_in_script = body.maps["millrace"]["inScript"] == "true"};
+          .is_in_script = body.maps["millrace"]["inScript"] == "true",
+          .code = std::move(body.maps["millraceCode"])};
 }
 
 // Returns the id of the job that the statement has started, if any.
@@ -196,6 +197,17 @@ HttpResponse Fetch(SessionTable& sessions, const RestCall& call) {
   return {200, PageToJson(page, format, next_uri)};
 }
 
+HttpResponse Upload(Session& session, const RestCall& call) {
+  if (!session.allows_libraries()) {
+    throw RestRefusal{403, {Fault::kEnvironment, "this cluster does not accept jars or Python files"}};
+  }
+  const int64_t size = NumberOr(call.query, "size", 0);
+  const int64_t offset = NumberOr(call.query, "offset", 0);
+  const uint64_t received =
+      Admitted([&] { return session.uploads().Receive(call.values[1], size, offset, call.body); });
+  return Answer("received", std::to_string(received));
+}
+
 void AddSessionRoutes(Router& router, SessionTable& sessions) {
   router.Add("POST", "/sessions", [&](const RestCall& call) {
     return Answer("sessionHandle",
@@ -219,6 +231,8 @@ void AddSessionRoutes(Router& router, SessionTable& sessions) {
   });
   router.Add("POST", "/sessions/*/configure-session",
              [&](const RestCall& call) { return Configure(*SessionOf(sessions, call), StatementIn(call)); });
+  router.Add("POST", "/sessions/*/code/*",
+             [&](const RestCall& call) { return Upload(*SessionOf(sessions, call), call); });
   router.Add("POST", "/sessions/*/scripts", [&](const RestCall& call) { return Deploy(sessions, call); });
   // Flink's is a GET with a body, which a browser cannot send.
   for (const char* method : {"GET", "POST"}) {

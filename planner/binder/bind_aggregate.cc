@@ -28,7 +28,7 @@ BoundAggregate BindAggregate(const ast::Expr& call, Block& block) {
   // Every other aggregate that takes IGNORE NULLS does so unasked.
   if (call.ignore_nulls && call.text == "ARRAY_AGG") args.push_back(MakeBoolean(true));
 
-  BoundAggregate aggregate{.signature = block.env.functions().BindAggregate(call.text, std::move(args)),
+  BoundAggregate aggregate{.signature = block.env.functions().BindAggregate(call, std::move(args)),
                            .filter = call.filter ? BindCondition(*call.filter, block, {.name = "FILTER"}) : nullptr,
                            .where = block.env.OriginOf(call.span, "").where};
   AggregateSignature& signature = aggregate.signature;

@@ -152,9 +152,10 @@ class ExprBinder {
     if (IsGroupWindowPart(call.text)) {
       Reject(call.span, fmt::format("{} needs the same window in GROUP BY", call.text));
     }
-    const ExprList args = BindAll(call.args);
+    ExprList args;
+    for (const ast::ExprPtr& arg : call.args) args.push_back(Bind(block_.env.functions().ValueOf(*arg, call)));
     if (call.text == "||") return Concatenation(args);
-    ExprPtr value = block_.env.functions().BindScalar(call.text, args);
+    ExprPtr value = block_.env.functions().BindScalar(call, args);
     if (call.distinct || call.filter || call.ignore_nulls) {
       Reject(call.span,
              fmt::format("{} is not an aggregate, so it takes no DISTINCT, FILTER or IGNORE NULLS", call.text));
@@ -236,7 +237,7 @@ ExprList BindArguments(const ast::Expr& call, Block& block, const Clause& clause
   ExprList args;
   for (const ast::ExprPtr& arg : call.args) {
     const bool counts_rows = call.text == "COUNT" && arg->kind == ExprKind::kStar && arg->path.parts.empty();
-    if (!counts_rows) args.push_back(BindExpr(*arg, block, clause));
+    if (!counts_rows) args.push_back(BindExpr(block.env.functions().ValueOf(*arg, call), block, clause));
   }
   return args;
 }

@@ -216,7 +216,7 @@ class MatchBinder {
         reference.set_variable(RequireVariable(arg->path.parts[0]));
       }
     }
-    const AggregateSignature signature = env_.functions().BindAggregate(call.text, std::move(args));
+    const AggregateSignature signature = env_.functions().BindAggregate(call, std::move(args));
     const Type result = signature.null_when_empty ? signature.result.Nullable() : signature.result;
     pb::AggregateCall& aggregate = *reference.mutable_aggregate();
     aggregate.set_function(signature.name);

@@ -100,7 +100,7 @@ void TypeAggregate(const ast::Expr& call, const ast::Window& window, ExprList op
                    TypedCall& typed) {
   if (!env.functions().IsAggregate(call.text)) Reject(call.span, call.text + " is no aggregate, so it takes no OVER");
   if (call.ignore_nulls && call.text == "ARRAY_AGG") operands.push_back(MakeBoolean(true));
-  const AggregateSignature signature = env.functions().BindAggregate(call.text, std::move(operands));
+  const AggregateSignature signature = env.functions().BindAggregate(call, std::move(operands));
   const ast::Frame frame = window.frame.value_or(ast::Frame());
   const bool may_be_empty = call.filter || SideOf(frame.start, frame, env) > Edge::kCurrentRow ||
                             SideOf(frame.end, frame, env) < Edge::kCurrentRow;

@@ -10,7 +10,7 @@ namespace {
 ExprPtr BindCollection(const ast::Expr& call, Block& block) {
   ExprList args = BindArguments(call, block, {.name = "a table function"});
   ResolveSubqueries(block, args);
-  if (call.text != "UNNEST") return block.env.functions().BindTable(call.text, std::move(args));
+  if (call.text != "UNNEST") return block.env.functions().BindTable(call, std::move(args));
   if (args.size() != 1 || args[0]->type.layout() != Layout::kList) {
     Reject(call.span, "UNNEST takes one ARRAY, MAP or MULTISET", "for several, join one UNNEST after another");
   }

@@ -24,18 +24,22 @@ class Functions {
   struct Definition {
     std::string name;  // As it was written.
     std::shared_ptr<const functions::UserFunction> function;
-    const functions::SharedLibrary* library = nullptr;  // Null for a function of the program.
+    const functions::SharedLibrary* library = nullptr;  // Null unless the function is in one.
   };
   // A session has one set of them, whatever its database.
   std::map<std::pair<std::string, ast::FunctionScope>, Definition> definitions;
 
-  ExprPtr BindScalar(std::string_view name, std::vector<ExprPtr> args) const;
+  // The expression of one of the call's arguments. Only a user-defined function takes one that has a name.
+  const ast::Expr& ValueOf(const ast::Expr& argument, const ast::Expr& call) const;
+
+  // Each of the Bind functions takes the call and its bound arguments.
+  ExprPtr BindScalar(const ast::Expr& call, std::vector<ExprPtr> args) const;
 
   bool IsAggregate(std::string_view name) const;
-  AggregateSignature BindAggregate(std::string_view name, std::vector<ExprPtr> args) const;
+  AggregateSignature BindAggregate(const ast::Expr& call, std::vector<ExprPtr> args) const;
 
   // A table function, as an expression whose value is the ARRAY of its rows.
-  ExprPtr BindTable(std::string_view name, std::vector<ExprPtr> args) const;
+  ExprPtr BindTable(const ast::Expr& call, std::vector<ExprPtr> args) const;
 
   std::vector<std::string> Names(bool user_defined_only) const;
 

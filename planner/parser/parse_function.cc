@@ -1,6 +1,3 @@
-#include <fmt/format.h>
-
-#include "planner/diagnostics.h"
 #include "planner/parser/grammar.h"
 
 namespace millrace::planner {
@@ -8,11 +5,9 @@ namespace {
 
 using FunctionAction = ast::FunctionStatement::Action;
 
-constexpr const char* kLibraryHint = "build the function as a shared library, and write AS 'name' USING LIBRARY 'path'";
-
 void ParseImplementation(TokenCursor& in, ast::FunctionStatement& statement) {
   in.Expect("AS");
-  statement.symbol = in.ExpectString("the function's name in its library");
+  statement.symbol = in.ExpectString("the function's class, or its name in its module or library");
   const std::string_view language =
       in.Accept("LANGUAGE") ? in.ExpectAny({"CPP", "PROGRAM", "JAVA", "SCALA", "PYTHON"}) : "";
   // The C++ API names a function of its own process in this way.
@@ -22,8 +17,13 @@ void ParseImplementation(TokenCursor& in, ast::FunctionStatement& statement) {
     statement.library = in.ExpectString("the path of a shared library");
     return;
   }
-  RefuseUnsupported(in.SpanFrom(statement.symbol.span),
-                    fmt::format("CREATE FUNCTION in {}", language.empty() ? "JAVA" : language), kLibraryHint);
+  using enum ast::FunctionStatement::Language;
+  statement.language = language == "PYTHON" ? kPython : kJava;
+  if (statement.language == kPython || !in.Accept("USING")) return;
+  do {
+    in.Expect("JAR");
+    statement.jars.push_back(in.ExpectString("the path of a jar"));
+  } while (in.Accept(","));
 }
 
 }  // namespace

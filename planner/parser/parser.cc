@@ -12,8 +12,7 @@ using What = ast::Show::What;
 
 constexpr size_t kMaxStatementBytes = size_t{16} << 20;
 
-constexpr std::string_view kUnsupportedStatements[] = {"ADD JAR",        "REMOVE JAR",
-                                                       "LOAD MODULE",    "UNLOAD MODULE",
+constexpr std::string_view kUnsupportedStatements[] = {"LOAD MODULE",    "UNLOAD MODULE",
                                                        "USE MODULES",    "ANALYZE TABLE",
                                                        "TRUNCATE TABLE", "UPDATE",
                                                        "DELETE FROM",    "CALL",
@@ -186,6 +185,9 @@ ast::Statement ParseStatement(TokenCursor& in) {
   }
   if (auto command = ParseJobCommand(in)) return {std::move(*command)};
   if (auto function = ParseFunctionStatement(in)) return {std::move(*function)};
+  if (const std::string_view verb = in.AcceptAny({"ADD JAR", "REMOVE JAR"}); !verb.empty()) {
+    return {ast::JarStatement{.adds = verb == "ADD JAR", .path = in.ExpectString("the path of a jar")}};
+  }
   if (in.At("CREATE") || in.At("REPLACE")) return ParseCreate(in);
   if (in.At("DROP")) return ParseDrop(in);
   if (in.At("ALTER")) return ParseAlter(in);

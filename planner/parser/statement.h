@@ -216,18 +216,27 @@ enum class FunctionScope : uint8_t { kTemporarySystem, kTemporary, kPermanent };
 
 struct FunctionStatement {
   enum class Action : uint8_t { kCreate, kAlter, kDrop };
+  enum class Language : uint8_t { kNative, kJava, kPython };
 
   Action action = Action::kCreate;
+  Language language = Language::kNative;
   FunctionScope scope = FunctionScope::kPermanent;
   bool lenient = false;  // IF EXISTS, or IF NOT EXISTS.
   Name name;
   Name symbol;
-  std::optional<Name> library;  // Without one, the symbol is a key of the process registry.
+  std::optional<Name> library;  // A native function without one has a key of the process registry as its symbol.
+  std::vector<Name> jars;
+};
+
+// ADD JAR or REMOVE JAR.
+struct JarStatement {
+  bool adds = true;
+  Name path;
 };
 
 struct Statement {
   std::variant<QueryPtr, Inserts, CreateTable, CreateView, CreateNamespace, Drop, Alter, Use, Set, Reset, Show,
-               FunctionStatement, JobCommand>
+               FunctionStatement, JarStatement, JobCommand>
       body;
   bool explain = false;
   std::optional<Name> explain_after;  // A pass of the planner.

@@ -1,3 +1,4 @@
+#include "functions/user/user_function.h"
 #include "planner/state/describers.h"
 #include "proto/aggregate_calls.h"
 #include "proto/operators/aggregate.pb.h"
@@ -59,6 +60,8 @@ void AddFiringTables(StateBuilder& state) {
 pb::StateColumn DescribeCall(const pb::AggregateCall& call, const StateColumns& input) {
   Digest digest(Digest::kAggregateCall);
   digest.Add(DisplayName(call.function())).Add(call.distinct()).Add(call.args_size());
+  if (const std::string type = functions::CallTarget::AccumulatorOfCall(call.function()); !type.empty())
+    digest.Add(type);
   for (const uint32_t arg : call.args()) digest.Add(input[arg].lineage());
   if (call.has_filter()) digest.Add(input[call.filter()].lineage());
   return Accumulator(call, digest.Finish());

@@ -142,7 +142,8 @@ PlannedStatement ShowSettings(const Settings& settings) {
   return listing.Finish();
 }
 
-PlannedStatement Show(const ast::Show& show, CatalogManager& catalog, StatementContext& context) {
+PlannedStatement Show(const ast::Show& show, CatalogManager& catalog, const std::vector<std::string>& jars,
+                      StatementContext& context) {
   const bool named = !show.name.parts.empty();
   const SourceSpan where = named ? show.name.span() : SourceSpan();
   const auto shown_catalog = [&]() -> const Catalog& {
@@ -176,7 +177,7 @@ PlannedStatement Show(const ast::Show& show, CatalogManager& catalog, StatementC
       return listing.Finish();
     }
     case What::kJars:
-      return ListNamesAs("jars", {}, show);
+      return ListNamesAs("jars", jars, show);
     case What::kProcedures:
       return ListNamesAs("procedure name", {}, show);
     case What::kCurrentCatalog:

@@ -40,7 +40,8 @@ void Use(const ast::Use& use, CatalogManager& catalog);
 void Alter(const ast::Alter& alter, CatalogManager& catalog, StatementContext& context);
 
 // show.cc
-PlannedStatement Show(const ast::Show& show, CatalogManager& catalog, StatementContext& context);
+PlannedStatement Show(const ast::Show& show, CatalogManager& catalog, const std::vector<std::string>& jars,
+                      StatementContext& context);
 PlannedStatement ShowSettings(const Settings& settings);
 PlannedStatement TextResult(std::string_view text);
 

@@ -16,6 +16,10 @@
 
 namespace millrace {
 
+namespace functions {
+class JobHelpers;
+}
+
 // What the tasks of one attempt in one process share. It does not change while they run.
 struct AttemptContext {
   const WorkerOptions& worker;
@@ -32,6 +36,7 @@ struct AttemptContext {
   std::function<void(const Error&)> fail;
   SnapshotUploader& uploader;
   ResultSender send_results;
+  functions::JobHelpers& helpers;
 
   std::vector<TimeOrigin> time_origins = TimeOriginsOf(graph());
 

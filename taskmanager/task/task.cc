@@ -41,6 +41,8 @@ Task::Task(const AttemptContext& attempt, uint32_t stage, uint32_t subtask, Shuf
       stage_(stage),
       subtask_(subtask),
       progress_(attempt.settings.Get(setting::kCheckpointTimeout), [this] { ReportBusy(); }),
+      helpers_(attempt.helpers, {subtask, attempt.graph().stages(static_cast<int>(stage)).parallelism()},
+               [this] { progress_.NotePiece(); }),
       inbox_(attempt.connector.buffer_timeout) {
   for (int index = 0; index < attempt.graph().nodes_size(); ++index) {
     const pb::Node& node = attempt.graph().nodes(index);
@@ -145,7 +147,14 @@ void Task::Post(Command command) {
 }
 
 void Task::AddMetrics(pb::WorkerMessage& message) const {
+  const int first = message.metrics_size();
   for (const auto& [index, node] : nodes_) *message.add_metrics() = node->Metrics();
+  for (const functions::FunctionMetric& metric : helpers_.Metrics()) {
+    pb::NodeMetrics::OfFunction& added = *message.mutable_metrics(first)->add_of_functions();
+    added.set_function(metric.function);
+    added.set_name(metric.name);
+    added.set_value(metric.value);
+  }
 }
 
 void Task::ForEachNode(const std::function<void(RunningNode&)>& step) {
@@ -157,6 +166,7 @@ void Task::ForEachNode(const std::function<void(RunningNode&)>& step) {
 
 void Task::Run() {
   NameThisThread(source_ != nullptr ? "source task" : "task");
+  const functions::TaskHelpers::Scope helpers(helpers_);
   try {
     for (const auto& [index, node] : nodes_) node->Open();
     pb::WorkerMessage started = NewEvent();

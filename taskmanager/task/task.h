@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "functions/hosted/job_helpers.h"
 #include "taskmanager/exchange/shuffle.h"
 #include "taskmanager/task/attempt_context.h"
 #include "taskmanager/task/task_progress.h"
@@ -64,6 +65,7 @@ class Task {
   const uint32_t stage_;
   const uint32_t subtask_;
   TaskProgress progress_;
+  functions::TaskHelpers helpers_;
   std::map<uint32_t, std::unique_ptr<RunningNode>> nodes_;  // By their place in the graph, so inputs come first.
   SourceNode* source_ = nullptr;
   bool is_paused_ = false;

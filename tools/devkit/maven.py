@@ -1,52 +1,48 @@
-"""The Java programs under tools/java, fetched and compiled on first use."""
+"""The Java programs under tools/java, and the jars of tests, fetched and compiled on first use."""
 
 import fcntl
 import hashlib
-import os
-import shutil
-import ssl
 import subprocess
-import sys
+from collections.abc import Mapping
 from pathlib import Path
 
+from devkit.maven_central import fetch_jars
 from devkit.paths import CACHE, ROOT
 from devkit.programs import environment, program
-
-COPY_DEPENDENCIES = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 
 
 def java() -> str:
     return program("java", "java")
 
 
-def maven_environment(folder: Path) -> dict[str, str]:
-    """The JDK has a list of authorities of its own. Maven gets the machine's, which a company's proxy may need."""
-    store, password = folder / "authorities.p12", "public"
-    authorities = ssl.get_default_verify_paths().cafile or ""
-    export = ["pkcs12", "-export", "-nokeys", "-jdktrust", "anyExtendedKeyUsage", "-passout", f"pass:{password}"]
-    subprocess.run([program("tools", "openssl"), *export, "-in", authorities, "-out", store], check=True)
-    return os.environ | {
-        "JAVA_HOME": str(environment("java") / "lib/jvm"),
-        "MAVEN_OPTS": f"-Djavax.net.ssl.trustStore={store.name} -Djavax.net.ssl.trustStorePassword={password}",
-    }
+def java_home() -> str:
+    return str(environment("java") / "lib/jvm")
+
+
+def jars_of(pom: Path) -> Path:
+    return fetch_jars(pom, environment("java"))
+
+
+def compile_jar(sources: Mapping[str, str], pom: Path = ROOT / "java/pom.xml") -> Path:
+    """Takes the files' texts by their names. By default they are compiled against the API that functions have."""
+    libraries = jars_of(pom)
+    folder = CACHE / "compiled-jars" / hashlib.sha256(repr((libraries, sorted(sources.items()))).encode()).hexdigest()
+    (folder / "classes").mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "ready").exists():
+            for name, text in sources.items():
+                (folder / name).write_text(text, encoding="utf-8")
+            options = ["-g", "-parameters", "-proc:none", "-encoding", "UTF-8", "-cp", f"{libraries}/*", "-d", "classes"]
+            if sources:
+                subprocess.run([program("java", "javac"), *options, *sources], cwd=folder, check=True)
+            subprocess.run([program("java", "jar"), "cf", "all.jar", "-C", "classes", "."], cwd=folder, check=True)
+            (folder / "ready").touch()
+    return folder / "all.jar"
 
 
 def class_path(name: str) -> str:
     """Raises CalledProcessError if the artifacts are not to be had."""
     source = ROOT / "tools/java" / name
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(source.iterdir()))).hexdigest()
-    folder = CACHE / f"{name}-{digest[:12]}"
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not (folder / "ready").exists():
-            print(f"fetching the jars of {name}", file=sys.stderr)
-            shutil.copy(source / "pom.xml", folder)
-            options = ["-DincludeScope=runtime", f"-DoutputDirectory={folder}/lib"]
-            fetch = [program("java", "mvn"), "-q", "-B", COPY_DEPENDENCIES, *options]
-            subprocess.run(fetch, cwd=folder, env=maven_environment(folder), check=True)
-            if programs := [str(path) for path in source.glob("*.java")]:
-                javac = [program("java", "javac"), "-proc:none", "-cp", "lib/*", "-d", "classes"]
-                subprocess.run([*javac, *programs], cwd=folder, check=True)
-            (folder / "ready").touch()
-    return f"{folder}/classes:{folder}/lib/*"
+    programs = compile_jar({path.name: path.read_text() for path in source.glob("*.java")}, source / "pom.xml")
+    return f"{programs}:{jars_of(source / 'pom.xml')}/*"

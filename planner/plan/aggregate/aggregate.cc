@@ -88,7 +88,7 @@ class Aggregate : public Node {
       Reject(call.where,
              fmt::format("{} has no Retract, which it needs for the updates of {}", DisplayName(call.function),
                          input()->properties().cause.clause),
-             "give the function a Retract that undoes Accumulate");
+             "give the function a Retract that undoes Accumulate, or in Java and Python a `retract`");
     }
   }
 

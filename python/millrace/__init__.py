@@ -1,0 +1,1 @@
+"""Millrace from Python, under the names of PyFlink: see millrace.table."""
