@@ -28,6 +28,8 @@ install(FILES LICENSE DESTINATION ${documents} RENAME copyright)
 install(DIRECTORY docs examples DESTINATION ${documents})
 install(FILES ${PROJECT_BINARY_DIR}/jobmanager/web/licences.txt DESTINATION ${documents}/licenses RENAME console.txt)
 
+install(FILES java/NOTICE DESTINATION ${documents}/licenses RENAME java.txt)
+
 find_program(PATCHELF patchelf REQUIRED)
 find_program(PYTHON python REQUIRED)
 get_property(module_files GLOBAL PROPERTY MILLRACE_MODULE_FILES)

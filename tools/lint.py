@@ -1,4 +1,4 @@
-"""Runs clang-format, clang-tidy, ruff, mypy, prettier, eslint and tsc.
+"""Runs clang-format, clang-tidy, Checkstyle, ruff, mypy, prettier, eslint and tsc.
 
 With --fix, the formatters rewrite the files. If files are named, clang-tidy reads only their folders.
 """
@@ -13,6 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 
+from devkit import maven
 from devkit.paths import BUILD, CACHE, ROOT
 from devkit.programs import environment, program
 
@@ -125,8 +126,11 @@ def console_commands(fix: bool) -> list[list[str]]:
 
 def main() -> int:
     fix, files = "--fix" in sys.argv, cpp_files()
+    java = [str(path) for folder in ("java", "tools/java") for path in sorted((ROOT / folder).rglob("*.java"))]
+    checkstyle = ["-cp", maven.class_path("checkstyle"), "com.puppycrawl.tools.checkstyle.Main"]
     commands = [
-        [program("clang", "clang-format"), *(["-i"] if fix else ["--dry-run", "--Werror"]), *map(str, files)],
+        [program("clang", "clang-format"), *(["-i"] if fix else ["--dry-run", "--Werror"]), *map(str, files), *java],
+        [maven.java(), *checkstyle, "-c", "tools/java/checkstyle/rules.xml", *java],
         ["ruff", "check", "--quiet", *(["--fix"] if fix else [])],
         ["ruff", "format", "--quiet", *([] if fix else ["--diff"])],
         ["mypy", "--no-error-summary"],

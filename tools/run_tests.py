@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from devkit import kafka
+from devkit import kafka, maven
 from devkit.processes import NO_AWS_ACCOUNT
 
 
@@ -19,7 +19,7 @@ class Totals:
 
 def run(arguments: list[str]) -> int:
     totals = Totals()
-    os.environ.update(NO_AWS_ACCOUNT)
+    os.environ.update(NO_AWS_ACCOUNT, JAVA_HOME=maven.java_home())
     # More than the cores, because system tests mostly wait.
     processes = len(os.sched_getaffinity(0)) + 2
     with kafka.broker():

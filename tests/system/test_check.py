@@ -48,8 +48,7 @@ def test_every_fault_is_reported_at_its_line_and_only_once(check):
     assert status == 1
     assert_matches(
         findings,
-        "1 error ADD JAR is not supported",
-        "2 error .*(Java|JAVA)",
+        "2 warning the function is not loaded",
         "4 error .*unknown option 'rows-per-secnd'",
         "5 error .*'many'",
         "6 error .*unknown option 'colour'",
@@ -108,7 +107,7 @@ def test_what_follows_from_a_wrong_option_or_a_failed_change_is_only_noted(check
         "4 note .* options of t",
         "6 error",
         "7 note .* u could not be altered",
-        "8 error",
+        "8 warning the function is not loaded",
         "9 note .* f could not be defined",
         "10 error",
         "11 note .* v could not be defined",

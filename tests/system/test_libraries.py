@@ -69,7 +69,6 @@ def test_what_is_wrong_with_a_library_is_named(plain, tmp_path):
         message = failure_of(create("twice", library))
         assert cause in message and str(library) in message
     assert "it has 'forgetful', 'twice'" in failure_of(create("thrice", plain))
-    assert "JAVA is not supported" in failure_of("CREATE FUNCTION f AS 'com.example.F' USING JAR 'f.jar'")
 
 
 def test_a_cluster_refuses_libraries_unless_its_operator_allows_them(start_cluster, plain):

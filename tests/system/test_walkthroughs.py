@@ -1,7 +1,8 @@
 """The pages that a reader follows step by step are followed here.
 
 An `sh` block is typed into one bash, and a `text` block lists lines that the block before it prints, with ... for any
-text. A `sql` block that begins with a file's name is saved as that file. A `console` block is a visit to the shell.
+text. A `sql`, `java` or `python` block begins with a file's name, and is saved as that file. A `console` block is a visit
+to the shell.
 """
 
 import os
@@ -14,7 +15,7 @@ from contextlib import closing
 import pytest
 
 from devkit import kafka, programs
-from devkit.paths import MILLRACE, ROOT
+from devkit.paths import BUILD, MILLRACE, ROOT
 from devkit.processes import free_port
 from devkit.terminal import PROMPT, Terminal
 
@@ -55,7 +56,7 @@ def follow(page, environment, folder):
     printed, compared = "", 0
     try:
         for kind, block in re.findall(r"^```(\w+)\n(.*?)^```", page, re.M | re.S):
-            if kind == "sql":
+            if kind in ("sql", "java", "python"):
                 (folder / block.split()[1]).write_text(block)
             elif kind == "console":
                 visit_shell(block, environment, folder)
@@ -84,3 +85,13 @@ def test_the_tutorial(brokers, environment, tmp_path):
 
 def test_the_guide_to_moving_from_flink(environment, tmp_path):
     assert follow((ROOT / "docs/moving-from-flink.md").read_text(), environment, tmp_path) == 1
+
+
+def test_the_page_on_java(environment, tmp_path):
+    environment |= {"MILLRACE_HOME": str(BUILD), "PATH": f"{environment['JAVA_HOME']}/bin:{environment['PATH']}"}
+    assert follow((ROOT / "docs/java.md").read_text(), environment, tmp_path) == 1
+
+
+def test_the_page_on_python(environment, tmp_path):
+    environment |= {"PYTHONPATH": str(BUILD / "lib/millrace/python")}
+    assert follow((ROOT / "docs/python.md").read_text(), environment, tmp_path) == 2

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from devkit import kafka
+from devkit import kafka, maven
 
 EXPECTATIONS = ("rows", "changelog", "error")
 FIRST_MESSAGE_MILLIS = 4_102_444_800_000  # 2100-01-01 UTC.
@@ -45,6 +45,12 @@ class Case:
     def needs_kafka(self) -> bool:
         return "${BROKERS}" in self.script
 
+    def jar(self) -> Path:
+        """A `java` section without a name has the imports of those that name a class."""
+        sections = [section for section in self.common + self.sections if section.kind == "java"]
+        imports = "".join(section.text for section in sections if not section.argument)
+        return maven.compile_jar({f"{each.argument}.java": imports + each.text for each in sections if each.argument})
+
     def prepare(self, folder: Path, brokers: str) -> str:
         """Writes the case's files and topics, and returns its script."""
         prefix, script = uuid.uuid4().hex[:8] + "-", self.script
@@ -57,6 +63,8 @@ class Case:
                 lines = section.text.split("\n")[:-1]
                 kafka.create_topic(brokers, 1, prefix + section.argument)
                 kafka.produce(brokers, prefix + section.argument, map(_record, lines, range(len(lines))))
+        if "${JAR}" in script:
+            script = script.replace("${JAR}", str(self.jar()))
         for name, value in {"DIR": str(folder), "BROKERS": brokers, "T": prefix}.items():
             script = script.replace("${" + name + "}", value)
         return script

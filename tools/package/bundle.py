@@ -3,6 +3,8 @@
 bin/millrace
 lib/libmillrace.so
 lib/millrace/           the modules, and every library that is not glibc's
+lib/millrace/java/      the helper for functions in Java, and the jars of Flink's API
+lib/millrace/python/    the Python package, which is also the helper for functions in Python
 lib/millrace/runtime/   the C++ runtime, apart so that a user's program can link it and none of the others
 lib/millrace/sasl2/     the plugin that logs in with Kerberos
 lib/millrace/terminfo/  what the shell knows of terminals

@@ -19,6 +19,8 @@ def scripts(tmp_path):
 def test_the_wheel_gives_the_command_and_takes_all_away_again(make_package, scripts, group_by, tmp_path):
     subprocess.run([scripts / "pip", "install", "--no-index", make_package("wheel")], check=True)
     group_by.check(scripts / "millrace", "run", cwd=tmp_path)
+    program = "from millrace.table import *; TableEnvironment.create(EnvironmentSettings.in_batch_mode()).execute_sql('SELECT 6 * 7').print()"
+    assert "42" in subprocess.check_output([scripts / "python", "-c", program], env={}, text=True)
     assert list(scripts.parent.glob("lib/*/site-packages/millrace-*.dist-info/licenses/librdkafka/LICENSE"))
     subprocess.run([scripts / "pip", "uninstall", "--yes", "millrace"], check=True)
     assert list(scripts.parent.rglob("*millrace*")) == []

@@ -43,7 +43,7 @@ TEST_F(Errors, BlameTheClauseThatLostATimeAttribute) {
 }
 
 TEST_F(Errors, TellWhatMillraceLacksFromWhatIsInvalid) {
-  EXPECT_TRUE(Holds(ErrorOf("ADD JAR 'x.jar'", Fault::kUnsupported), "ADD JAR is not supported"));
+  EXPECT_TRUE(Holds(ErrorOf("LOAD MODULE hive", Fault::kUnsupported), "LOAD MODULE is not supported"));
   EXPECT_TRUE(Holds(ErrorOf("SET 'execution.runtime-mode' = 'batch'; SELECT * FROM bids"), "scan.bounded.mode"));
 }
 
