@@ -23,6 +23,8 @@ struct Arguments {
   // From the flags that stand for settings, which override -D. CLI11 replaces all of `definitions` when it reads -D.
   std::vector<std::string> flag_settings;
   std::string file;
+  std::string main_class;  // Of a file that is a jar.
+  std::vector<std::string> program_arguments;
   std::vector<std::string> statements;
   std::string output = "table";
   std::string url = "http://127.0.0.1:8081";

@@ -5,6 +5,7 @@
 
 #include "client/command_line.h"
 #include "client/commands/drive.h"
+#include "client/commands/java_program.h"
 #include "client/commands/jobs.h"
 #include "client/commands/process.h"
 #include "client/commands/script_runner.h"
@@ -25,7 +26,24 @@ std::unique_ptr<Engine> StartEngine(const Arguments& arguments) {
   return StartLocalEngine(server.settings, server.data_directory);
 }
 
+ScriptRunner::Options RunnerOptions(const Arguments& arguments) {
+  return {arguments.Format(), arguments.on_cluster, !arguments.on_cluster || arguments.wait};
+}
+
+int RunProgram(const Arguments& arguments) {
+  if (!arguments.statements.empty()) throw WrongUsage{"a jar takes no -e"};
+  CatchStopSignals();
+  const std::unique_ptr<Engine> engine = StartEngine(arguments);
+  engine->BeginScript();
+  return RunJavaProgram({arguments.file, arguments.main_class, arguments.program_arguments}, *engine,
+                        RunnerOptions(arguments));
+}
+
 int RunScripts(const Arguments& arguments) {
+  if (arguments.file.ends_with(".jar")) return RunProgram(arguments);
+  if (!arguments.main_class.empty() || !arguments.program_arguments.empty()) {
+    throw WrongUsage{"give one FILE: only a jar takes --class and further arguments"};
+  }
   std::vector<std::string> scripts = arguments.statements;
   if (scripts.empty() && arguments.file.empty() && isatty(STDIN_FILENO) != 0) throw WrongUsage{"give a FILE or -e SQL"};
   if (scripts.empty() || !arguments.file.empty())
@@ -35,8 +53,7 @@ int RunScripts(const Arguments& arguments) {
   CatchStopSignals();
   const std::unique_ptr<Engine> engine = StartEngine(arguments);
   engine->BeginScript();
-  return ScriptRunner(*engine, {arguments.Format(), arguments.on_cluster, !arguments.on_cluster || arguments.wait})
-      .Run(scripts);
+  return ScriptRunner(*engine, RunnerOptions(arguments)).Run(scripts);
 }
 
 int RunSql(Arguments arguments) {
@@ -81,7 +98,7 @@ int Dispatch(const Arguments& arguments) {
   if (name == "jobs") RunJobs(arguments);
   if (name == "drive") {
     CatchStopSignals();
-    ServeDriver(*StartEngine(arguments), arguments.socket, arguments.on_cluster);
+    ServePythonProgram(*StartEngine(arguments), arguments.socket, arguments.on_cluster);
   }
   if (name.ends_with("manager")) {
     CatchStopSignals();

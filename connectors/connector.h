@@ -19,6 +19,10 @@
 // What tasks know of connectors. Each reader and writer is used by its task's thread only.
 namespace millrace {
 
+namespace functions {
+class JobHelpers;
+}
+
 struct ConnectorContext {
   std::string job_id;
   std::string operator_id;  // Letters and digits, unique in the job and the same in every attempt.
@@ -34,6 +38,7 @@ struct ConnectorContext {
   TaskLease lease;
   std::function<void(std::string)> on_first_bad_record;  // Takes its place and its fault. May be null.
   std::function<void(std::string)> send_to_coordinator;  // For the reader of a source that has one.
+  std::shared_ptr<functions::JobHelpers> helpers;        // For a coordinator. A task finds its own through its thread.
 };
 
 // A connector's stored state: the snapshots of all its subtasks at one checkpoint, at whatever parallelism it had

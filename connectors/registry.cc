@@ -40,7 +40,7 @@ Connector FindConnector(const std::string& given) {
     if (connector.name == name) return connector;
     names.emplace_back(connector.name);
   }
-  const std::string choices = "use " + Alternatives(names);
+  const std::string choices = fmt::format("use {}, or add its jar with ADD JAR", Alternatives(names));
   for (const std::string_view absent : kAbsentConnectors) {
     if (name == absent || name.starts_with(fmt::format("{}-", absent))) RefuseValue("connector", given, choices);
   }

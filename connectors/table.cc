@@ -4,6 +4,7 @@
 
 #include "connectors/alignment_options.h"
 #include "connectors/description.h"
+#include "connectors/jar/jar_table.h"
 #include "connectors/options/legacy_options.h"
 #include "connectors/security/secrets.h"
 #include "core/error.h"
@@ -44,10 +45,13 @@ Description DescribeForRole(const Connector& connector, const TableDefinition& t
 }  // namespace
 
 Description DescribeTable(const TableDefinition& table, Role role, std::optional<TaskLease> lease) try {
-  const OptionMap values = WithModernNames(table.options);
+  const bool is_from_jar = table.from_jars.contains("connector");
+  const OptionMap values = is_from_jar ? table.options : WithModernNames(table.options);
   CheckSecretNames(values);
   Options options(values, role, std::move(lease));
-  Description description = DescribeForRole(FindConnector(options.Required("connector")), table, options);
+  options.TakeFormatsFrom(table.from_jars);
+  const Connector connector = is_from_jar ? JarConnector(table) : FindConnector(options.Required("connector"));
+  Description description = DescribeForRole(connector, table, options);
   ReadWatermarkOptions(options, description.source_traits);
   // A connector that has set its own parallelism can work at no other.
   std::optional<uint32_t>& parallelism =
@@ -67,6 +71,7 @@ Description DescribeTable(const TableDefinition& table, Role role, std::optional
 }
 
 Connector ConnectorOf(const TableDefinition& table) {
+  if (table.from_jars.contains("connector")) return JarConnector(table);
   const OptionMap values = WithModernNames(table.options);
   return FindConnector(Options(values, Role::kSource).Required("connector"));
 }

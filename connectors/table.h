@@ -19,6 +19,8 @@ struct TableDefinition {
   std::vector<uint32_t> primary_key;
   std::vector<uint32_t> partition_key;
   OptionMap options;
+  // What is known of a connector or a format from a jar, by the key of the option that names it. See jar/jar_table.h.
+  OptionMap from_jars;
 };
 
 enum class ChangelogMode : uint8_t {

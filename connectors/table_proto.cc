@@ -12,6 +12,7 @@ pb::Table TableToProto(const TableDefinition& table) {
   message.mutable_primary_key()->Add(table.primary_key.begin(), table.primary_key.end());
   message.mutable_partition_key()->Add(table.partition_key.begin(), table.partition_key.end());
   for (const auto& [key, value] : table.options) (*message.mutable_options())[key] = value;
+  for (const auto& [key, value] : table.from_jars) (*message.mutable_from_jars())[key] = value;
   return message;
 }
 
@@ -21,6 +22,7 @@ TableDefinition TableFromProto(const pb::Table& message) {
                         .primary_key = FromProto(message.primary_key()),
                         .partition_key = FromProto(message.partition_key())};
   for (const auto& option : message.options()) table.options.emplace(option.first, option.second);
+  table.from_jars.insert(message.from_jars().begin(), message.from_jars().end());
   return table;
 }
 

@@ -58,6 +58,11 @@ class AggregateFunction {
   // Applies the rows in order. If `running` is given, appends the result after each row to it, skipped rows too.
   virtual void Update(Accumulators accumulators, std::span<const Step> steps, std::span<const ColumnPtr> args,
                       Column* running) = 0;
+  // As Update, but only the results after the `wanted` rows are read. A user's function may fail on an empty frame.
+  virtual void UpdateForSome(Accumulators accumulators, std::span<const Step> steps, std::span<const ColumnPtr> args,
+                             RowList /*wanted*/, Column& running) {
+    Update(accumulators, steps, args, &running);
+  }
   virtual void AppendResults(Accumulators accumulators, Column& out) = 0;
 
   // The stored form, which later releases must be able to load. Load fills an accumulator fresh from Create.

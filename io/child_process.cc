@@ -41,7 +41,6 @@ Pipe MakePipe() {
 [[noreturn]] void BecomeChild(const std::array<int, 3>& streams, char* const* command, char* const* variables) {
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  for (const int stop : {SIGHUP, SIGINT, SIGTERM}) std::signal(stop, SIG_IGN);
   for (int stream = 0; stream < 3; ++stream) dup2(streams[stream], stream);
   // Some libraries open their sockets without O_CLOEXEC.
   if (syscall(kCloseRangeCall, 3, ~0U, 0) != 0) {

@@ -31,8 +31,8 @@ class OwnedDescriptor {
 std::optional<std::string> FindProgram(const std::string& name);
 
 // Another program, whose three standard streams are pipes to this process. Used by one thread, and killed if that
-// thread ends. The child leads a process group of its own, and ignores the signals that ask for a stop, which a service
-// manager sends to every process: its parent ends it when that is safe. It gets no variable that begins with MILLRACE_.
+// thread ends. The child leads a process group of its own, so Ctrl-C reaches only its parent, which ends it when that
+// is safe. It gets no variable that begins with MILLRACE_.
 class ChildProcess {
  public:
   struct Ending {

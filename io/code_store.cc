@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 #include <openssl/evp.h>
 #include <openssl/sha.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <map>
@@ -101,7 +102,11 @@ std::shared_ptr<const StoredCode> StoredCode::Find(std::string_view digest) {
 
 std::shared_ptr<const StoredCode> StoredCode::CopyOf(const FileInfo& file) {
   CheckSize(file.size);
-  const std::string origin = fmt::format("{} {} {}", file.size, file.modified.millis(), file.path);
+  // A reproducible build gives every file one time, but cannot choose that of its last change of status.
+  struct stat local{};
+  if (file.path.starts_with('/')) stat(file.path.c_str(), &local);
+  const std::string origin = fmt::format("{} {} {}.{} {}", file.size, file.modified.millis(), local.st_ctim.tv_sec,
+                                         local.st_ctim.tv_nsec, file.path);
   if (std::shared_ptr<const StoredCode> known = FindInIndex(origin)) return known;
   Writer writer;
   // A device or a pipe has no size, and so reads as empty.
@@ -140,7 +145,7 @@ std::shared_ptr<const StoredCode> StoredCode::Writer::Finish() {
   return AddToIndex(parts_->copy->digest_, parts_->copy);
 }
 
-std::vector<CodeFile> ReadCodeAt(std::string_view path_or_uri) {
+std::vector<CodeFile> ReadCodeAt(std::string_view path_or_uri, const std::function<void(const std::string&)>& check) {
   const std::string path = StoragePath(path_or_uri);
   const std::optional<FileInfo> found = Storage().Stat(path);
   if (!found) throw Error(Fault::kEnvironment, fmt::format("there is no file {}", Sample(path, 400)));
@@ -148,7 +153,10 @@ std::vector<CodeFile> ReadCodeAt(std::string_view path_or_uri) {
   std::map<std::string, FileInfo> listed;
   ListCode(path, "", listed);
   uint64_t bytes = 0;
-  for (const auto& [name, file] : listed) bytes += file.size;
+  for (const auto& [name, file] : listed) {
+    if (check) check(file.path);
+    bytes += file.size;
+  }
   StoredCode::CheckSize(bytes);
   std::vector<CodeFile> files;
   for (const auto& [name, file] : listed) files.push_back({name, StoredCode::CopyOf(file)});

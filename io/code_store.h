@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -22,7 +23,7 @@ class StoredCode {
 
   // Null if nothing in this process holds that content.
   static std::shared_ptr<const StoredCode> Find(std::string_view digest);
-  // A file whose size and time are as before is not read again while its copy is held.
+  // A file that has not changed is not read again while its copy is held.
   static std::shared_ptr<const StoredCode> CopyOf(const FileInfo& file);
 
   // Takes content piece by piece. Used by one thread.
@@ -61,7 +62,9 @@ struct CodeFile {
   std::shared_ptr<const StoredCode> content;
 };
 
-// Copies the file at a path or URI, or all the files below that folder but hidden ones and Python's caches.
-std::vector<CodeFile> ReadCodeAt(std::string_view path_or_uri);
+// Copies the file at a path or URI, or all the files below that folder but hidden ones and Python's caches. `check`
+// is given each file's path first, and may throw.
+std::vector<CodeFile> ReadCodeAt(std::string_view path_or_uri,
+                                 const std::function<void(const std::string&)>& check = {});
 
 }  // namespace millrace

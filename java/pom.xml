@@ -1,4 +1,4 @@
-<!-- The jars that the packages carry for functions in Java: Flink's API, and neither its planner nor its engine. -->
+<!-- The jars that the packages carry for functions and connectors in Java: Flink's API, and neither its planner nor its engine. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>millrace</groupId>
@@ -16,6 +16,32 @@
     <!-- For the converters, the serializers and Janino. -->
     <dependency>
       <groupId>org.apache.flink</groupId><artifactId>flink-table-runtime</artifactId><version>${flink}</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <!-- For connectors from jars. -->
+    <dependency>
+      <groupId>org.apache.flink</groupId><artifactId>flink-connector-base</artifactId><version>${flink}</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId><artifactId>flink-csv</artifactId><version>${flink}</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId><artifactId>flink-json</artifactId><version>${flink}</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId><artifactId>flink-streaming-java</artifactId><version>${flink}</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId><artifactId>flink-table-api-java-bridge</artifactId><version>${flink}</version>
+      <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
+    </dependency>
+    <!-- Only the interfaces that connectors implement are taken from it: see tools/package/java_helper.py. -->
+    <dependency>
+      <groupId>org.apache.flink</groupId><artifactId>flink-runtime</artifactId><version>${flink}</version>
       <exclusions><exclusion><groupId>*</groupId><artifactId>*</artifactId></exclusion></exclusions>
     </dependency>
   </dependencies>

@@ -90,6 +90,7 @@ class JobManager::Impl {
     Inheritance inheritance = TakeOver(*store, options.data_directory, files());
     for (auto& [job, newest] : inheritance.jobs) {
       log::Info("resuming job {}", job.id());
+      const std::vector<std::shared_ptr<const StoredCode>> code = archive->Load(job.graph());
       named.Add(job.id(), job.graph(), {});
       if (newest) SetParallelism(*job.mutable_graph(), ParallelismAt(*newest, job.graph()));
       Add(std::move(job), newest, nullptr);
@@ -118,7 +119,7 @@ class JobManager::Impl {
                                  store && !results ? &*store : nullptr,
                                  store ? options.data_directory + "/savepoints" : "",
                                  [this](const std::function<void()>& work) { Change(work); }};
-    // Its session may let go of them. A job that was resumed has them only in the archive.
+    // Its session may let go of them.
     for (const pb::CodeFile& file : job.graph().code())
       code_of_jobs[job.id()].push_back(StoredCode::Find(file.digest()));
     jobs.push_back(std::make_unique<Job>(std::move(job), newest.value_or(pb::Manifest()), std::move(lifecycle),
@@ -468,8 +469,9 @@ std::vector<WorkerInfo> JobManager::ListWorkers() {
 std::string JobManager::ReadCode(const std::string& digest, uint64_t offset) {
   constexpr size_t kPieceBytes = 2 << 20;
   const std::shared_ptr<const StoredCode> held = StoredCode::Find(digest);
-  return held ? LocalFileSystem().ReadAt(held->path(), offset, kPieceBytes)
-              : impl_->archive.value().ReadAt(digest, offset, kPieceBytes);
+  if (held) return LocalFileSystem().ReadAt(held->path(), offset, kPieceBytes);
+  throw Error(Fault::kEnvironment,
+              fmt::format("the job manager's copy, code/{}, is missing or damaged", Sample(digest)));
 }
 
 uint64_t JobManager::AddWorker(pb::Hello hello, WorkerLink link) {

@@ -6,10 +6,13 @@
 #include <algorithm>
 #include <set>
 
+#include "connectors/jar/jar_table.h"
 #include "connectors/table.h"
 #include "core/error_codes.h"
+#include "core/settings/helper_settings.h"
 #include "core/settings/query_settings.h"
 #include "planner/binder/binder.h"
+#include "planner/catalog/session_code.h"
 #include "planner/failed_definitions.h"
 #include "planner/parser/parser.h"
 #include "planner/state/growth.h"
@@ -35,7 +38,10 @@ std::optional<Error> ErrorOf(const std::function<void()>& action) try {
 
 class Checker {
  public:
-  Checker(const Settings& settings, bool loads_libraries) : session_(settings), loads_libraries_(loads_libraries) {}
+  Checker(const Settings& settings, bool loads_libraries) : session_(settings), loads_libraries_(loads_libraries) {
+    has_unloaded_jars_ = !loads_libraries && settings.IsSet(setting::kJarFolder);
+    if (!loads_libraries) session_.libraries() = {.allowed = false};
+  }
 
   std::vector<Finding> Run(std::span<const std::string_view> scripts) {
     uint32_t start = 0;  // Until the end, offsets count through all the scripts.
@@ -67,6 +73,12 @@ class Checker {
   // and the statement is tried again.
   void Check(const ScriptStatement& statement) {
     while (const std::optional<Error> error = ErrorOf([&] { Plan(statement); })) {
+      if (MayBeInUnloadedJar(*error)) {
+        failed_.Add(statement.text);
+        return Add(Severity::kNote, statement.offset + error->details().where.value_or(SourceSpan()).begin,
+                   fmt::format("not checked further, because {} may need a jar", error->details().table),
+                   "add --allow-libraries");
+      }
       Table* table = TableOf(*error);
       if (table != nullptr && TakeAwayOption(*table, *error, Severity::kError)) continue;
       const uint32_t offset = statement.offset + error->details().where.value_or(SourceSpan()).begin;
@@ -93,7 +105,10 @@ class Checker {
     ErrorOf([&] { parsed = Parse(statement.text); });  // The session reports it, with an excerpt.
     const auto* function = parsed ? std::get_if<ast::FunctionStatement>(&parsed->body) : nullptr;
     if (function != nullptr && !loads_libraries_ && PassOverDefinition(*function, statement)) return;
-    if (!loads_libraries_ && parsed && std::holds_alternative<ast::JarStatement>(parsed->body)) return;
+    if (!loads_libraries_ && parsed && std::holds_alternative<ast::JarStatement>(parsed->body)) {
+      has_unloaded_jars_ = true;
+      return;
+    }
     const auto* set = parsed ? std::get_if<ast::Set>(&parsed->body) : nullptr;
     const bool sets_mode = set != nullptr && set->option && set->option->key.text == setting::kRuntimeMode.key;
     is_mode_unknown_ |= sets_mode;  // Until the statement has succeeded.
@@ -128,6 +143,11 @@ class Checker {
     const std::optional<Error> error = ErrorOf([&] { session_.catalog().functions.Describe(name); });
     if (!error || error->details().code == ErrorCode::kUnknownObject || reported_.contains(FirstLine(*error))) return;
     Add(Severity::kWarning, offset, error->what(), error->details().hint);
+  }
+
+  bool MayBeInUnloadedJar(const Error& error) {
+    const bool has_jars = has_unloaded_jars_ || session_.settings().IsSet(setting::kPipelineJars);
+    return !loads_libraries_ && has_jars && connectors::MayBeInJar(error);
   }
 
   bool PlansInOtherMode(const ScriptStatement& statement) {
@@ -198,10 +218,14 @@ class Checker {
   void CheckOptions(Table& table) {
     while (const EntryPtr entry = session_.catalog().Find(table.name)) {
       if (entry->IsView() || !entry->options.contains("connector")) return;
-      const TableDefinition definition = DefinitionOf(*entry, {});
-      const std::optional<Error> reading = ErrorOf([&] { DescribeSource(definition); });
-      const std::optional<Error> writing = ErrorOf([&] { DescribeSink(definition); });
-      if (!reading || !writing) return;
+      const auto completed_for = [&](connectors::Role role) {
+        TableDefinition definition = DefinitionOf(*entry, {});
+        session_.catalog().code->FindInJars(definition, role);
+        return definition;
+      };
+      const std::optional<Error> reading = ErrorOf([&] { DescribeSource(completed_for(connectors::Role::kSource)); });
+      const std::optional<Error> writing = ErrorOf([&] { DescribeSink(completed_for(connectors::Role::kSink)); });
+      if (!reading || !writing || MayBeInUnloadedJar(*reading) || MayBeInUnloadedJar(*writing)) return;
       const Error& error = reading->details().code == ErrorCode::kTableIsWriteOnly ? *writing : *reading;
       if (TakeAwayOption(table, error, Severity::kWarning)) continue;
       if (!FollowsFromOptions(table, error)) Add(Severity::kWarning, table.offset, error.what(), error.details().hint);
@@ -215,6 +239,7 @@ class Checker {
 
   SqlSession session_;
   const bool loads_libraries_;
+  bool has_unloaded_jars_ = false;
   bool is_mode_unknown_ = false;               // Whether the last SET of the runtime mode has failed.
   std::map<std::string, Table> tables_;        // By the name that errors use.
   std::map<std::string, uint32_t> functions_;  // Where each was defined.

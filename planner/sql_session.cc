@@ -16,6 +16,7 @@ namespace ast = planner::ast;
 class SqlSession::State {
  public:
   explicit State(Settings settings) : initial_settings_(settings), settings_(std::move(settings)) {
+    catalog_.code = &code_;
     libraries_.jar_folder = settings_.Get(setting::kJarFolder);
   }
 

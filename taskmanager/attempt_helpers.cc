@@ -20,9 +20,8 @@ std::shared_ptr<const StoredCode> FetchCode(const pb::CodeFile& file, const Work
     writer.Write(piece);
   }
   std::shared_ptr<const StoredCode> code = writer.Finish();
-  if (code->digest() == file.digest()) return code;
-  throw Error(Fault::kEnvironment, fmt::format("the job manager's copy, code/{}, is damaged", file.digest()),
-              "remove it from the data directory, and submit the job again from its checkpoint");
+  if (code->digest() != file.digest()) throw Error(Fault::kTransient, "it was damaged on its way");
+  return code;
 } catch (const Error& error) {
   throw error.Within(fmt::format("cannot fetch {}", Sample(file.name())));
 }

@@ -1,7 +1,6 @@
 #include "client/commands/drive.h"
 
 #include <poll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include <map>
@@ -15,6 +14,7 @@ namespace millrace {
 namespace {
 
 constexpr int kMillisBetweenKeepAlives = 5000;
+constexpr uint64_t kStatementsBetweenLooks = 100;
 constexpr Millis kGraceForDriversJobs = 5s;
 
 enum class DriverRequest : uint8_t { kExecute, kHeader, kRows, kText, kClose, kAwaitJob, kCancelJob };
@@ -27,6 +27,7 @@ class DriverSession {
   void Answer(ByteReader in, Buffer& out) {
     switch (in.ReadFixed<DriverRequest>()) {
       case DriverRequest::kExecute:
+        if (last_number_ % kStatementsBetweenLooks == 0 && !inserts_.empty()) ForgetFinishedJobs();
         statements_[last_number_ + 1] = {engine_.Execute(std::string(in.ReadSized()), 1)};
         return out.AppendVarint(++last_number_);
       case DriverRequest::kHeader:
@@ -39,20 +40,14 @@ class DriverSession {
         statements_.erase(in.ReadVarint());
         return;
       case DriverRequest::kAwaitJob:
-        return AppendStatus(engine_.AwaitJob(std::string(in.ReadSized())), out);
+        return AppendStatus(AwaitJob(std::string(in.ReadSized())), out);
       case DriverRequest::kCancelJob:
-        return engine_.CancelJob(std::string(in.ReadSized()), 0ms);
+        return CancelJob(std::string(in.ReadSized()));
     }
     CHECK(false, "the driver has sent an unknown request");
   }
 
-  // As a signal does under `millrace run`, so that they publish their output so far.
-  void StopUnboundedJobs() {
-    for (const std::string& id : unbounded_jobs_) engine_.CancelJob(id, kGraceForDriversJobs);
-    for (const std::string& id : unbounded_jobs_) {
-      while (!HasEnded(engine_.AwaitJob(id).status)) continue;
-    }
-  }
+  const std::vector<ResultHeader>& inserts() const { return inserts_; }
 
  private:
   struct Running {
@@ -64,6 +59,28 @@ class DriverSession {
     std::unique_ptr<Printer> printer;
   };
 
+  void Forget(const std::string& job_id) {
+    std::erase_if(inserts_, [&](const ResultHeader& insert) { return insert.job_id == job_id; });
+  }
+
+  JobInfo AwaitJob(const std::string& job_id) {
+    JobInfo job = engine_.AwaitJob(job_id);
+    if (HasEnded(job.status)) Forget(job_id);
+    return job;
+  }
+
+  void CancelJob(const std::string& job_id) {
+    engine_.CancelJob(job_id, 0ms);
+    Forget(job_id);
+  }
+
+  // The job manager remembers only the last jobs that have ended.
+  void ForgetFinishedJobs() {
+    for (const JobInfo& job : engine_.ListJobs()) {
+      if (job.status == JobStatus::kFinished) Forget(job.id);
+    }
+  }
+
   void AppendHeader(Running& running, Buffer& out) {
     ResultPage page = running.Next();
     const bool is_ready = page.state != ResultPage::State::kNotReady;
@@ -72,7 +89,7 @@ class DriverSession {
     running.header = page.header;
     running.first = std::move(page);
     const ResultHeader& header = running.header;
-    if (header.kind == PlannedStatement::Kind::kInsert && !header.is_bounded) unbounded_jobs_.push_back(header.job_id);
+    if (header.kind == PlannedStatement::Kind::kInsert) inserts_.push_back(header);
     out.AppendFixed(static_cast<uint8_t>(header.kind));
     out.AppendSized(header.job_id);
     out.AppendSized(header.time_zone);
@@ -109,44 +126,44 @@ class DriverSession {
   Engine& engine_;
   std::map<uint64_t, Running> statements_;
   uint64_t last_number_ = 0;
-  std::vector<std::string> unbounded_jobs_;
+  std::vector<ResultHeader> inserts_;
 };
 
 // Both return false once the other side has gone.
-bool ReceiveFromDriver(int socket, char* into, size_t bytes) {
+bool ReceiveFromDriver(int descriptor, char* into, size_t bytes) {
   for (size_t filled = 0; filled < bytes;) {
-    const ssize_t count = TEMP_FAILURE_RETRY(read(socket, into + filled, bytes - filled));
+    const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor, into + filled, bytes - filled));
     if (count <= 0) return false;
     filled += count;
   }
   return true;
 }
 
-bool SendToDriver(int socket, std::string_view bytes) {
+bool SendToDriver(int descriptor, std::string_view bytes) {
   while (!bytes.empty()) {
-    const ssize_t count = TEMP_FAILURE_RETRY(send(socket, bytes.data(), bytes.size(), MSG_NOSIGNAL));
+    const ssize_t count = TEMP_FAILURE_RETRY(write(descriptor, bytes.data(), bytes.size()));
     if (count < 0) return false;
     bytes.remove_prefix(count);
   }
   return true;
 }
 
-bool AwaitRequest(Engine& engine, int socket, std::string& request) {
-  for (pollfd waiting{socket, POLLIN}; poll(&waiting, 1, kMillisBetweenKeepAlives) <= 0;) {
+bool AwaitRequest(Engine& engine, int descriptor, std::string& request) {
+  for (pollfd waiting{descriptor, POLLIN}; poll(&waiting, 1, kMillisBetweenKeepAlives) <= 0;) {
     if (StopSignal() != 0) return false;
     engine.KeepAlive();
   }
   uint32_t bytes = 0;
-  if (!ReceiveFromDriver(socket, reinterpret_cast<char*>(&bytes), sizeof bytes)) return false;
+  if (!ReceiveFromDriver(descriptor, reinterpret_cast<char*>(&bytes), sizeof bytes)) return false;
   request.resize(bytes);
-  return ReceiveFromDriver(socket, request.data(), bytes);
+  return ReceiveFromDriver(descriptor, request.data(), bytes);
 }
 
 }  // namespace
 
-void ServeDriver(Engine& engine, int socket, bool is_cluster) {
+std::vector<ResultHeader> ServeDriver(Engine& engine, int requests, int replies) {
   DriverSession session(engine);
-  for (std::string request; StopSignal() == 0 && AwaitRequest(engine, socket, request);) {
+  for (std::string request; StopSignal() == 0 && AwaitRequest(engine, requests, request);) {
     Buffer reply;
     reply.Resize(sizeof(uint32_t));
     try {
@@ -159,9 +176,19 @@ void ServeDriver(Engine& engine, int socket, bool is_cluster) {
     }
     const auto bytes = static_cast<uint32_t>(reply.size() - sizeof(uint32_t));
     std::memcpy(reply.data(), &bytes, sizeof bytes);
-    if (!SendToDriver(socket, reply.view())) break;
+    if (!SendToDriver(replies, reply.view())) break;
   }
-  if (!is_cluster) session.StopUnboundedJobs();
+  return session.inserts();
+}
+
+// The unbounded jobs that are left are stopped as a signal stops those of `millrace run`, and publish their output.
+void ServePythonProgram(Engine& engine, int socket, bool is_cluster) {
+  std::vector<ResultHeader> jobs = ServeDriver(engine, socket, socket);
+  std::erase_if(jobs, [&](const ResultHeader& job) { return is_cluster || job.is_bounded; });
+  for (const ResultHeader& job : jobs) engine.CancelJob(job.job_id, kGraceForDriversJobs);
+  for (const ResultHeader& job : jobs) {
+    while (!HasEnded(engine.AwaitJob(job.job_id).status)) continue;
+  }
 }
 
 }  // namespace millrace

@@ -43,7 +43,12 @@ int ScriptRunner::Run(const std::vector<std::string>& scripts) {
       if (!was_cut_short_) RunStatement(statement);
     }
   }
-  if (options_.waits) Await(unbounded_jobs_);
+  return Finish({});
+}
+
+int ScriptRunner::Finish(const std::vector<ResultHeader>& inserts) {
+  background_jobs_.insert(background_jobs_.end(), inserts.begin(), inserts.end());
+  if (options_.waits) Await(background_jobs_);
   // A signal is how an unbounded job ends. Anything else that it ends has been left incomplete.
   return was_cut_short_ ? 128 + StopSignal() : 0;
 }
@@ -59,7 +64,7 @@ void ScriptRunner::RunStatement(const ScriptStatement& statement) {
   for (const std::string& warning : header.warnings) log::Warning("{}", warning);
   if (header.kind == Kind::kInsert) {
     if (options_.is_cluster) WriteOutput(header.job_id + "\n");
-    if (!header.is_bounded) unbounded_jobs_.push_back(header);
+    if (!header.is_bounded) background_jobs_.push_back(header);
     if (header.is_bounded && options_.waits) Await({header});
   } else if (header.kind != Kind::kDone) {
     PrintResult(*running, std::move(page));
@@ -107,8 +112,8 @@ void ScriptRunner::Await(const std::vector<ResultHeader>& jobs) {
 }
 
 void ScriptRunner::CheckOtherJobs(const std::string& current) {
-  if (!options_.waits || unbounded_jobs_.empty()) return;
-  const std::string& other = unbounded_jobs_[++turn_ % unbounded_jobs_.size()].job_id;
+  if (!options_.waits || background_jobs_.empty()) return;
+  const std::string& other = background_jobs_[++turn_ % background_jobs_.size()].job_id;
   if (other == current) return;
   const JobInfo job = AwaitThroughOutage(engine_, other);
   if (job.status == JobStatus::kFailed) throw Error(job.failures.back().error);

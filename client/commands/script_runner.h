@@ -25,6 +25,8 @@ class ScriptRunner {
 
   // Returns the exit status. Throws what a statement or a job fails with.
   int Run(const std::vector<std::string>& scripts);
+  // Ends as Run does, after INSERTs that something else has started.
+  int Finish(const std::vector<ResultHeader>& inserts);
 
  private:
   void RunStatement(const ScriptStatement& statement);
@@ -39,7 +41,7 @@ class ScriptRunner {
   Engine& engine_;
   Options options_;
   Progress progress_{engine_};
-  std::vector<ResultHeader> unbounded_jobs_;
+  std::vector<ResultHeader> background_jobs_;
   size_t turn_ = 0;
   bool was_cut_short_ = false;
 };

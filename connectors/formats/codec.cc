@@ -8,6 +8,7 @@
 #include "connectors/formats/json/json.h"
 #include "connectors/formats/protobuf/protobuf.h"
 #include "connectors/formats/raw/raw.h"
+#include "connectors/jar/jar_format.h"
 
 // Each format overloads MakeDecoder and MakeEncoder for its options.
 namespace millrace::connectors {

@@ -6,6 +6,7 @@
 #include "connectors/formats/cdc/envelope.h"
 #include "connectors/formats/cdc/event_marks.h"
 #include "connectors/formats/protobuf/protobuf.h"
+#include "connectors/jar/jar_format.h"
 #include "core/error.h"
 #include "core/text/charset.h"
 #include "core/text/utf8.h"
@@ -294,17 +295,21 @@ bool Format::NeedsFraming() const {
 
 Format ReadFormat(Options& options, std::string_view key, std::vector<Field> columns, std::string_view topic) {
   const std::string name = options.Required(key);
-  const FormatEntry& entry = FindFormat(key, name);
-  Format format{.name = std::string(entry.name),
-                .prefix = fmt::format("{}{}.", key.substr(0, key.rfind("format")), entry.name),
-                .columns = std::move(columns)};
+  const std::string_view from_jar = options.FromJar(key);
+  const FormatEntry* const entry = from_jar.empty() ? &FindFormat(key, name) : nullptr;
+  Format format{.name = entry != nullptr ? std::string(entry->name) : name, .columns = std::move(columns)};
+  format.prefix = fmt::format("{}{}.", key.substr(0, key.rfind("format")), format.name);
   if (!topic.empty()) format.default_subject = fmt::format("{}-{}", topic, key == "key.format" ? "key" : "value");
   for (const Field& column : format.columns) {
     if (column.type.HoldsVariant())
       RejectColumn(format, column, "keep the JSON text in a STRING, for PARSE_JSON to read");
     if (column.type.HoldsBitmap()) RejectColumn(format, column, "keep it as BYTES, with BITMAP_TO_BYTES");
   }
-  entry.read(options, format);
+  if (entry != nullptr) {
+    entry->read(options, format);
+  } else {
+    ReadJarFormat(from_jar, options, format);
+  }
   return format;
 }
 

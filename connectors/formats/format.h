@@ -109,12 +109,18 @@ struct CdcOptions {
   std::optional<Pattern> tables;
 };
 
+struct JarFormatOptions {
+  OptionMap values;  // Without their prefix.
+};
+
 struct Format {
   std::string name;
   std::string prefix;           // The prefix of its options, such as "value.json.", for hints.
   std::vector<Field> columns;   // What a record holds.
   std::string default_subject;  // In a schema registry.
-  std::variant<JsonOptions, CsvOptions, RawOptions, AvroOptions, ConfluentOptions, ProtobufOptions, CdcOptions> options;
+  std::variant<JsonOptions, CsvOptions, RawOptions, AvroOptions, ConfluentOptions, ProtobufOptions, CdcOptions,
+               JarFormatOptions>
+      options;
   ChangelogMode changes = ChangelogMode::kAppend;
   std::vector<Field> metadata;  // Readable keys.
 

@@ -28,6 +28,10 @@ bool Options::Has(std::string_view key) {
   return values_.contains(key);
 }
 
+std::string_view Options::FromJar(std::string_view key) const {
+  return from_jars_ != nullptr && from_jars_->contains(key) ? from_jars_->find(key)->second : std::string_view();
+}
+
 bool Options::AllowsSecrets(std::string_view key) const {
   return std::ranges::any_of(secret_keys_, [&](const std::string& allowed) {
     return allowed.ends_with('.') ? key.starts_with(allowed) : key == allowed;

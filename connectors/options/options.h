@@ -31,6 +31,11 @@ class Options {
   // The lease of the task that will use the table, for a format that calls a server.
   TaskLease lease() const { return lease_.value_or(TaskLease()); }
 
+  // Takes TableDefinition::from_jars, which must outlive it.
+  void TakeFormatsFrom(const OptionMap& from_jars) { from_jars_ = &from_jars; }
+  // What is known of the format that the option names, or "" unless it is from a jar.
+  std::string_view FromJar(std::string_view key) const;
+
   // Declares that ${secret:NAME} may stand in an option, which is refused in all others. It must precede the reading,
   // and the value must then be neither shown nor stored. A key that ends with a dot stands for all that begin with it.
   void AllowSecrets(std::string key) { secret_keys_.push_back(std::move(key)); }
@@ -74,6 +79,7 @@ class Options {
   std::vector<std::string> Unasked() const;
 
   const OptionMap& values_;
+  const OptionMap* from_jars_ = nullptr;
   Role role_;
   std::optional<TaskLease> lease_;
   std::vector<std::string> secret_keys_;

@@ -148,8 +148,11 @@ class HelperProcess::Watcher {
                                                          strsignal(ending.signal))
                                            : fmt::format("{} has exited with status {}", subject_, ending.exit_status);
     if (!last_lines_.empty()) cause += fmt::format(", after it wrote:\n  {}", fmt::join(last_lines_, "\n  "));
-    // Only another process sends that signal, so it is like the loss of a worker.
-    if (ending.signal == SIGKILL) return {Fault::kTransient, cause};
+    // Only another process sends these, as when a machine shuts down, so it is like the loss of a worker. A JVM exits
+    // with 128 and the signal's number.
+    for (const int stop : {SIGHUP, SIGINT, SIGKILL, SIGTERM}) {
+      if (ending.signal == stop || ending.exit_status == 128 + stop) return {Fault::kTransient, cause};
+    }
     return {Fault::kEnvironment, cause, has_started_ ? "" : HintForStarting(setup_.language)};
   }
 

@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/process/installation.h"
 #include "core/settings/helper_settings.h"
+#include "core/settings/job_settings.h"
 #include "core/settings/query_settings.h"
 #include "core/time/time_zone.h"
 #include "io/child_process.h"
@@ -18,17 +19,8 @@ constexpr size_t kUsualHelperMemory = 512 << 20;
 constexpr size_t kJvmBesideHeap = 96 << 20;
 
 std::vector<std::string> JavaCommand(const HelperSetup& setup, const std::string& folder) {
-  const char* const home = std::getenv("JAVA_HOME");
-  const bool has_home = home != nullptr && *home != '\0';
-  const std::optional<std::string> java = FindProgram(has_home ? fmt::format("{}/bin/java", home) : "java");
-  if (!java) {
-    throw Error(Fault::kEnvironment,
-                has_home ? fmt::format("JAVA_HOME is {}, which has no bin/java", Sample(home, 400))
-                         : "this machine has no `java` on its PATH",
-                HintForStarting(Language::kJava));
-  }
   const size_t heap_mib = (setup.memory_bytes - kJvmBesideHeap) / 5 * 4 >> 20;
-  std::vector<std::string> command{*java,
+  std::vector<std::string> command{FindJava(),
                                    fmt::format("-Xmx{}m", heap_mib),
                                    "-XX:+UseSerialGC",
                                    "-XX:-UsePerfData",
@@ -39,7 +31,7 @@ std::vector<std::string> JavaCommand(const HelperSetup& setup, const std::string
                                    "-Dfile.encoding=UTF-8"};
   // The planner's helper does not live long enough to repay the second compiler.
   if (setup.job_id.empty()) command.emplace_back("-XX:TieredStopAtLevel=1");
-  command.insert(command.end(), {"-jar", PrivateLibraryFolder() + "/java/millrace-helper.jar", folder});
+  command.insert(command.end(), {"-jar", JavaHelperJar(), folder});
   return command;
 }
 
@@ -67,6 +59,8 @@ OptionMap ValuesFor(const HelperSetup& setup) {
           {"attempt", std::to_string(setup.attempt)},
           {"job-parameters", std::string(settings.Get(setting::kJobParameters))},
           {"time-zone", TimeZone::Named(settings.Get(setting::kLocalTimeZone)).name()},
+          {"runtime-mode", std::string(settings.Get(setting::kRuntimeMode))},
+          {"checkpoint-interval", std::to_string(settings.Get(setting::kCheckpointInterval).count())},
           {"call-timeout", std::to_string(setup.call_timeout.count())},
           {"async-concurrency", std::to_string(std::max<int64_t>(settings.Get(setting::kAsyncConcurrency), 1))},
           {"async-timeout", std::to_string(settings.Get(setting::kAsyncTimeout).count())},
@@ -75,6 +69,21 @@ OptionMap ValuesFor(const HelperSetup& setup) {
 }
 
 }  // namespace
+
+std::string FindJava() {
+  const char* const home = std::getenv("JAVA_HOME");
+  const bool has_home = home != nullptr && *home != '\0';
+  const std::optional<std::string> java = FindProgram(has_home ? fmt::format("{}/bin/java", home) : "java");
+  if (!java) {
+    throw Error(Fault::kEnvironment,
+                has_home ? fmt::format("JAVA_HOME is {}, which has no bin/java", Sample(home, 400))
+                         : "this machine has no `java` on its PATH",
+                HintForStarting(Language::kJava));
+  }
+  return *java;
+}
+
+std::string JavaHelperJar() { return PrivateLibraryFolder() + "/java/millrace-helper.jar"; }
 
 size_t HelperMemoryOf(const Settings& settings, size_t budget_bytes) {
   const auto asked = static_cast<size_t>(settings.Get(setting::kHelperMemory));
@@ -107,7 +116,7 @@ std::vector<std::string> PrepareHelper(const HelperSetup& setup, const std::stri
 
 std::string HintForStarting(Language language) {
   return language == Language::kJava
-             ? "Java functions need Java 11 or later on the job manager and each worker: install it, or set JAVA_HOME"
+             ? "jars need Java 11 or later on the job manager and each worker: install it, or set JAVA_HOME"
              : "Python functions need Python 3.10 or later on the job manager and each worker: install it, or SET "
                "'python.executable'";
 }

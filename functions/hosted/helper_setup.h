@@ -21,6 +21,10 @@ struct HelperSetup {
   uint32_t attempt = 0;
 };
 
+// The path of the machine's `java`. Throws kEnvironment if it has none.
+std::string FindJava();
+std::string JavaHelperJar();
+
 // `millrace.helper.memory`, or its default under that budget.
 size_t HelperMemoryOf(const Settings& settings, size_t budget_bytes);
 

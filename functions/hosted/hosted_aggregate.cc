@@ -41,6 +41,11 @@ class HostedAggregate final : public AggregateFunction {
     Run(running != nullptr ? Work::kUpdateWithResults : Work::kUpdate, accumulators, steps, args, running);
   }
 
+  void UpdateForSome(Accumulators accumulators, std::span<const Step> steps, std::span<const ColumnPtr> args,
+                     RowList wanted, Column& running) override {
+    Run(Work::kUpdateWithResults, accumulators, steps, args, &running, wanted);
+  }
+
   void AppendResults(Accumulators accumulators, Column& out) override {
     const std::vector<Step> steps(accumulators.size(), Step::kSkip);
     Run(Work::kResults, accumulators, steps, {}, &out);
@@ -87,7 +92,7 @@ class HostedAggregate final : public AggregateFunction {
   static State* Slot(const std::byte* accumulator) { return *reinterpret_cast<State* const*>(accumulator); }
 
   void Run(Work work, Accumulators accumulators, std::span<const Step> steps, std::span<const ColumnPtr> args,
-           Column* results) {
+           Column* results, RowList wanted = {}) {
     absl::flat_hash_map<State*, int32_t> places;
     std::vector<Group> groups;
     std::vector<int32_t> place_of_row(accumulators.size(), -1);
@@ -107,6 +112,11 @@ class HostedAggregate final : public AggregateFunction {
     request.AppendVarint(steps.size());
     request.Append({reinterpret_cast<const char*>(place_of_row.data()), place_of_row.size() * sizeof(int32_t)});
     request.Append({reinterpret_cast<const char*>(steps.data()), steps.size()});
+    std::string wants_result(steps.size(), static_cast<char>(results != nullptr && wanted.empty()));
+    for (const uint32_t row : wanted) {
+      if (row != kNoRow) wants_result[row] = 1;
+    }
+    request.Append(wants_result);
     for (const ColumnPtr& arg : args) arg->Serialize(request);
     ByteReader reply = instance_.Call();
     if (results != nullptr) ReadWireColumn(reply, accumulators.size(), *results);

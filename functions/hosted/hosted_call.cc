@@ -36,7 +36,7 @@ Buffer& HostedInstance::Begin(Request request) const {
 }
 
 ByteReader HostedInstance::Call() const try { return link.channel.Call(); } catch (const Error& error) {
-  throw error.Within(fmt::format("the function {} failed", name));
+  throw error.Within(subject + " failed");
 }
 
 bool HostedCall::IsKey(std::string_view key) { return key.starts_with(kHostedKeyPrefix); }
@@ -77,9 +77,10 @@ HostedInstance HostedCall::OpenInstance(std::string_view name) const {
   TaskHelpers& helpers = TaskHelpers::OfThisThread();
   TaskHelpers::Link& link = helpers.LinkTo(language_);
   const auto [call, is_new] =
-      link.open_calls.try_emplace(fmt::format("{}@{}", name, signature_.key), link.open_calls.size());
-  HostedInstance instance{link, call->second, std::string(name)};
+      link.open_calls.try_emplace(fmt::format("{}@{}", name, signature_.key), link.last_instance + 1);
+  HostedInstance instance{link, call->second, fmt::format("the function {}", name)};
   if (!is_new) return instance;
+  ++link.last_instance;
   Buffer& request = instance.Begin(Request::kOpen);
   request.AppendVarint(helpers.subtask().index);
   request.AppendVarint(helpers.subtask().count);

@@ -9,14 +9,14 @@
 
 namespace millrace::functions {
 
-// A call that is open in a helper. It lasts as long as its task.
+// A call, or a part of a connector, that is open in a helper. It lasts as long as its task.
 struct HostedInstance {
   TaskHelpers::Link& link;
   uint32_t number;
-  std::string name;
+  std::string subject;  // Such as "the function f".
 
   Buffer& Begin(Request request) const;
-  // Its errors name the function.
+  // Its errors name the subject.
   ByteReader Call() const;
 };
 

@@ -45,6 +45,7 @@ class TaskHelpers {
     JobHelpers::Helper& helper;
     HelperChannel channel;
     std::map<std::string, uint32_t> open_calls;  // Their numbers on the channel, by their names and keys.
+    uint32_t last_instance = 0;
     uint64_t last_accumulator = 0;
   };
 

@@ -14,7 +14,15 @@ enum class Language : uint8_t { kJava = 0, kPython = 1 };
 inline constexpr Language kLanguages[] = {Language::kJava, Language::kPython};
 inline std::string_view NameOf(Language language) { return language == Language::kJava ? "Java" : "Python"; }
 
-enum class Request : uint8_t { kDescribe = 0, kResolve = 1, kOpen = 2, kEvaluate = 3, kAggregate = 4 };
+enum class Request : uint8_t {
+  kDescribe = 0,
+  kResolve = 1,
+  kOpen = 2,
+  kEvaluate = 3,
+  kAggregate = 4,
+  kDescribeTable = 5,
+  kOpenPart = 6,
+};
 
 void AppendWireType(const Type& type, Buffer& out);
 Type ReadWireType(ByteReader& in);

@@ -6,9 +6,37 @@
 #include "connectors/description.h"
 #include "connectors/source_coordinator.h"
 #include "connectors/table_proto.h"
+#include "core/settings/helper_settings.h"
+#include "functions/hosted/job_helpers.h"
 #include "jobmanager/job/job_setup.h"
+#include "proto/convert.h"
 
 namespace millrace {
+namespace {
+
+// For the enumerators of sources from jars. The process starts only if there is one.
+std::shared_ptr<functions::JobHelpers> HelpersBesideJobManager(const pb::StoredJob& job, uint32_t attempt) {
+  const auto prepare = [code = job.graph().code(), settings = FromProto(job.graph().settings()), id = job.id(),
+                        attempt](functions::Language language) {
+    functions::HelperSetup setup{.language = language,
+                                 .settings = settings,
+                                 .memory_bytes = functions::HelperMemoryOf(settings, SIZE_MAX),
+                                 .call_timeout = settings.Get(setting::kHelperCallTimeout),
+                                 .job_id = id,
+                                 .attempt = attempt};
+    for (const pb::CodeFile& file : code) {
+      if (file.language() != static_cast<uint32_t>(language)) continue;
+      setup.files.push_back({file.name(), StoredCode::Find(file.digest())});
+      if (setup.files.back().content) continue;
+      throw Error(Fault::kEnvironment, fmt::format("the job manager's copy of {}, code/{}, is missing or damaged",
+                                                   Sample(file.name()), file.digest()));
+    }
+    return functions::JobHelpers::Prepared{std::move(setup)};
+  };
+  return std::make_shared<functions::JobHelpers>(prepare);
+}
+
+}  // namespace
 
 // All but `is_current` belongs to the thread once it has started.
 struct SourceCoordinators::Attempt {
@@ -33,6 +61,7 @@ SourceCoordinators::~SourceCoordinators() { Stop(); }
 
 void SourceCoordinators::Start(const pb::StoredJob& job, uint32_t attempt, const pb::Manifest& restored) try {
   auto started = std::make_shared<Attempt>();
+  const std::shared_ptr<functions::JobHelpers> helpers = HelpersBesideJobManager(job, attempt);
   for (const pb::Node& node : job.graph().nodes()) {
     pb::SourceSpec spec;
     if (!node.spec().UnpackTo(&spec)) continue;
@@ -40,6 +69,7 @@ void SourceCoordinators::Start(const pb::StoredJob& job, uint32_t attempt, const
     if (!HasCoordinator(scan)) continue;
     ConnectorContext context = ContextOf(job, node, host_.files);
     context.attempt = attempt;
+    context.helpers = helpers;
     context.is_restartable = !job.checkpoint_directory().empty();
     context.lease = TaskLease([&is_current = started->is_current] { return is_current.load(); });
     started->sources[node.stage()] = {std::move(scan), std::move(context), ConnectorStateOf(restored, node.id())};

@@ -6,7 +6,6 @@
 
 #include "core/check.h"
 #include "core/log.h"
-#include "io/code_store.h"
 
 namespace millrace {
 
@@ -31,9 +30,13 @@ void CodeArchive::Add(const pb::JobGraph& graph, const std::function<void()>& st
   store_job();
 }
 
-std::string CodeArchive::ReadAt(const std::string& digest, uint64_t offset, size_t bytes) const {
-  CHECK(StoredCode::IsDigest(digest), "a worker has asked for a file by something other than its digest");
-  return store_.files().ReadAt(fmt::format("{}/{}", folder_, digest), offset, bytes);
+std::vector<std::shared_ptr<const StoredCode>> CodeArchive::Load(const pb::JobGraph& graph) const {
+  std::vector<std::shared_ptr<const StoredCode>> copies;
+  for (const pb::CodeFile& file : graph.code()) {
+    const std::optional<FileInfo> stored = store_.files().Stat(fmt::format("{}/{}", folder_, file.digest()));
+    if (stored) copies.push_back(StoredCode::CopyOf(*stored));
+  }
+  return copies;
 }
 
 void CodeArchive::Sweep() try {

@@ -4,6 +4,7 @@
 #include <mutex>
 #include <string>
 
+#include "io/code_store.h"
 #include "jobmanager/store/job_store.h"
 
 namespace millrace {
@@ -17,7 +18,8 @@ class CodeArchive {
 
   // Stores the graph's files, which this process must hold, and then calls `store_job`. No sweep comes in between.
   void Add(const pb::JobGraph& graph, const std::function<void()>& store_job);
-  std::string ReadAt(const std::string& digest, uint64_t offset, size_t bytes) const;
+  // Copies the graph's files into this process. One that is missing or damaged is left for its job to report.
+  std::vector<std::shared_ptr<const StoredCode>> Load(const pb::JobGraph& graph) const;
   // Removes the files that no stored job names. A failure is logged.
   void Sweep();
 

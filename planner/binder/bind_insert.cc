@@ -7,6 +7,7 @@
 #include "planner/binder/bind_on_conflict.h"
 #include "planner/binder/binder.h"
 #include "planner/catalog/schema.h"
+#include "planner/catalog/session_code.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/sink/sink.h"
 
@@ -123,6 +124,7 @@ NodePtr BindInsert(const ast::Insert& insert, const CatalogEntry& table, const R
   if (table.IsView()) Reject(where, fmt::format("'{}' is a view, and cannot be written to", table.name.Brief()));
   CheckTableHints(insert.hints, env);
   TableWrite write{.table = DefinitionOf(table, insert.hints), .overwrite = insert.overwrite};
+  env.statement->catalog.code->FindInJars(write.table, connectors::Role::kSink);
   const SinkTraits traits = DescribeSink(write.table);
   env.statement->Warn(traits.warnings);
   if (insert.overwrite && !traits.can_overwrite) {

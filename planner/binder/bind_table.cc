@@ -7,6 +7,7 @@
 #include "functions/typing.h"
 #include "planner/binder/binder.h"
 #include "planner/catalog/schema.h"
+#include "planner/catalog/session_code.h"
 #include "planner/diagnostics.h"
 #include "planner/plan/scan.h"
 
@@ -15,7 +16,8 @@ namespace {
 
 using ColumnKind = ast::ColumnDefinition::Kind;
 
-SourceTraits DescribeForReading(const TableDefinition& table, const Environment& env) {
+SourceTraits DescribeForReading(TableDefinition& table, const Environment& env) {
+  env.statement->catalog.code->FindInJars(table, connectors::Role::kSource);
   SourceTraits traits = DescribeSource(table);
   env.statement->Warn(traits.warnings);
   if (env.batch() && !traits.bounded) {
@@ -30,8 +32,9 @@ SourceTraits DescribeForReading(const TableDefinition& table, const Environment&
 }
 
 // A view may be defined over a table whose options are not valid yet. Only the kind of a join depends on them.
-SourceTraits DescribeForDefinition(const TableDefinition& table) {
+SourceTraits DescribeForDefinition(TableDefinition& table, const Environment& env) {
   try {
+    env.statement->catalog.code->FindInJars(table, connectors::Role::kSource);
     return {.looks_up = DescribeSource(table).looks_up};
   } catch (const Error&) {
     return {.looks_up = false};
@@ -133,7 +136,7 @@ NodePtr BindTable(const CatalogEntry& table, std::span<const ast::Hint> hints, S
   const bool reads = env.statement->reads_tables;
   TableScan scan{.table = DefinitionOf(table, hints)};
   scan.columns = scan.table.columns;
-  const SourceTraits traits = reads ? DescribeForReading(scan.table, env) : DescribeForDefinition(scan.table);
+  const SourceTraits traits = reads ? DescribeForReading(scan.table, env) : DescribeForDefinition(scan.table, env);
   const std::vector<Projection> stored = StoredColumns(schema, reads ? &traits : nullptr, scan);
   std::vector<PlanColumn> stored_columns;
   ExprList values;

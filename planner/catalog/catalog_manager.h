@@ -10,6 +10,8 @@
 
 namespace millrace::planner {
 
+class SessionCode;
+
 // A session's catalogs, its temporary objects, and the resolution of names. The Get functions throw an error that
 // suggests the nearest name.
 class CatalogManager {
@@ -24,6 +26,7 @@ class CatalogManager {
 
   DatabaseName current;
   Functions functions;
+  SessionCode* code = nullptr;  // Set by the session, which owns both.
 
   DatabaseName QualifyDatabase(const ast::Path& path) const;
   static ObjectName Qualify(const ast::Path& path, const DatabaseName& home);

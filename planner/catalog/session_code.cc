@@ -6,7 +6,10 @@
 
 #include <set>
 
+#include "connectors/jar/jar_table.h"
 #include "core/settings/helper_settings.h"
+#include "core/settings/job_settings.h"
+#include "core/settings/query_settings.h"
 #include "functions/hosted/helper_channel.h"
 #include "io/confinement.h"
 #include "io/storage.h"
@@ -40,7 +43,12 @@ const std::vector<CodeFile>* FindSent(const LibraryAccess& access, const std::st
 
 // All that a helper's answers depend on.
 std::string Fingerprint(std::span<const CodeFile> files, const Settings& settings) {
-  std::string text(settings.Get(setting::kPythonExecutable));
+  std::string text;
+  for (const std::string_view key :
+       {setting::kPythonExecutable.key, setting::kRuntimeMode.key, setting::kLocalTimeZone.key,
+        setting::kCheckpointInterval.key, setting::kHelperMemory.key, setting::kHelperCallTimeout.key}) {
+    text += fmt::format("{}\n", settings.Text(key));
+  }
   for (const CodeFile& file : files) text += fmt::format("\n{} {}", file.content->digest(), file.name);
   return text;
 }
@@ -69,7 +77,7 @@ SessionCode::~SessionCode() = default;
 std::vector<CodeFile> SessionCode::Read(const std::string& path) const try {
   if (const std::vector<CodeFile>* sent = FindSent(access_, path)) return *sent;
   CheckAllowed(path, PathUse::kLoadCode);
-  return ReadCodeAt(path);
+  return ReadCodeAt(path, [](const std::string& file) { CheckAllowed(file, PathUse::kLoadCode); });
 } catch (const Error& error) {
   throw error.Within(fmt::format("'{}'", Sample(path, 400)));
 }
@@ -113,6 +121,12 @@ std::shared_ptr<const functions::UserFunction> SessionCode::Define(Language lang
   std::erase_if(functions_, [](const auto& each) { return each.expired(); });
   functions_.push_back(function);
   return function;
+}
+
+void SessionCode::FindInJars(TableDefinition& table, connectors::Role role) {
+  const bool has_jars = !added_jars_.empty() || !access_.jar_folder.empty() ||
+                        (access_.allowed && !settings_.Get(setting::kPipelineJars).empty());
+  if (has_jars) connectors::FindInJars(table, role, *this);
 }
 
 std::vector<CodeFile> SessionCode::JavaFiles() const {

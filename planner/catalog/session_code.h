@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "connectors/options/options.h"
+#include "connectors/table.h"
 #include "core/settings/settings.h"
 #include "functions/hosted/hosted_function.h"
 #include "planner/sql_session.h"
@@ -29,6 +31,9 @@ class SessionCode final : public functions::FunctionInspector {
   std::vector<std::string> AddedJars() const;
   std::shared_ptr<const functions::UserFunction> Define(functions::Language language, std::string symbol,
                                                         std::span<const std::string> own_jars);
+
+  // Completes a table whose connector or format is in one of the session's jars.
+  void FindInJars(TableDefinition& table, connectors::Role role);
 
   void BeginStatement() { used_.clear(); }
   // The files of each language whose functions the statement has called. They are held until the next statement.

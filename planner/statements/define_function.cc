@@ -35,7 +35,15 @@ Error AboutLibrary(const Error& error, const ast::Name& path) {
   return error.Within(fmt::format("the library '{}'", path.text)).At(path.span);
 }
 
+bool HoldsInstance(const ast::FunctionStatement& statement) {
+  return statement.symbol.text.find(':') != std::string::npos;
+}
+
 Functions::Definition DefineHosted(const ast::FunctionStatement& statement, SessionCode& code) {
+  if (HoldsInstance(statement) && CurrentConfinement().has_own_lists) {
+    Reject(statement.symbol.span, "with confined paths, a function cannot be a program's own instance",
+           "name its class");
+  }
   std::vector<std::string> jars;
   for (const ast::Name& jar : statement.jars) jars.push_back(jar.text);
   const functions::Language language =
@@ -44,10 +52,11 @@ Functions::Definition DefineHosted(const ast::FunctionStatement& statement, Sess
                                         [&] { return code.Define(language, statement.symbol.text, jars); })};
 }
 
-// A Java function without a jar of its own may be in the operator's folder.
+// A Java class without a jar of its own may be in the operator's folder. A serialized instance, which follows a colon,
+// could make any class there run what the submitter likes.
 bool IsAllowed(const ast::FunctionStatement& statement, const LibraryAccess& access) {
-  return access.allowed ||
-         (statement.language == FunctionLanguage::kJava && statement.jars.empty() && !access.jar_folder.empty());
+  const bool is_plain_class = statement.language == FunctionLanguage::kJava && !HoldsInstance(statement);
+  return access.allowed || (is_plain_class && statement.jars.empty() && !access.jar_folder.empty());
 }
 
 Functions::Definition Load(const ast::FunctionStatement& statement, const LibraryAccess& access) {

@@ -3,6 +3,7 @@
 import atexit
 import hashlib
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -15,6 +16,9 @@ from millrace.common.configuration import Configuration
 from millrace.table.table_result import JobClient, TableResult
 from millrace.table.udf import DeclaredFunction
 
+# The engine remembers the last 200 jobs that have ended.
+STATEMENTS_BETWEEN_LOOKS = 100
+
 
 class Session:
     """The engine starts with the first statement, and ends with the program."""
@@ -25,10 +29,19 @@ class Session:
         self._sent: dict[str, str] = {}
         self._jobs: list[JobClient] = []
         self._functions_folder: Path | None = None
+        self._statements = 0
         self._owner = os.getpid()
         atexit.register(self._end_with_program)
 
     def execute(self, statement: str) -> TableResult:
+        # The session's own functions lie in a folder that this setting must keep.
+        if files := re.fullmatch(r"\s*SET\s+'python\.files'\s*=\s*'((?:[^']|'')*)'[\s;]*", statement, re.I):
+            self._configuration.set_string("python.files", files[1].replace("''", "'"))
+            self._sent.pop("python.files", None)
+            statement = "SET 'python.files' = " + quote_text(self._python_files())
+        self._statements += 1
+        if self._statements % STATEMENTS_BETWEEN_LOOKS == 0:
+            self._note_ended_jobs()
         if self._engine is None:
             self._engine = Engine(self._configuration.to_dict())
             self._sent = {key: value for key, value in self._configuration.to_dict().items() if is_of_process(key)}
@@ -38,10 +51,18 @@ class Session:
             self._jobs.append(job)
         return result
 
+    def _python_files(self) -> str:
+        return ",".join(map(str, filter(None, [self._functions_folder, self._configuration.get_string("python.files")])))
+
+    def _note_ended_jobs(self) -> None:
+        for job in self._jobs:
+            job.poll()
+        self._jobs = [job for job in self._jobs if not job.has_ended and job.status != "FINISHED"]
+
     def _send_settings(self, engine: Engine) -> None:
         wanted = ({"python.executable": sys.executable} if engine.is_local else {}) | self._configuration.to_dict()
         if self._functions_folder:
-            wanted["python.files"] = ",".join(filter(None, [str(self._functions_folder), wanted.get("python.files")]))
+            wanted["python.files"] = self._python_files()
         for key in self._sent | wanted:
             if wanted.get(key) == self._sent.get(key):
                 continue

@@ -1,6 +1,7 @@
 """The calls that a task has opened. Each takes a batch of rows at a time."""
 
 import pickle
+import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
@@ -52,6 +53,11 @@ class OpenCall:
     def __init__(self, signature: Signature, code: Any, zone: tzinfo) -> None:
         self.signature, self.code, self.zone = signature, code, zone
         self.finished: list[Any] = []  # It grows with each row of a batch, which tells that the call is not stuck.
+        # A function may change what it has returned, and the results of a batch are written only at its end.
+        given = signature.declared.result_type
+        values = given.field_types() if signature.declared.kind == FunctionKind.TABLE else [given]
+        is_mutable = any(each.fields or "BINARY" in each.kind for each in values)
+        self.keep: Callable[[Any], Any] | None = deepcopy if is_mutable else None
 
     def answer(self, request: Reader, reply: Writer) -> None:
         rows = request.varint()
@@ -65,32 +71,37 @@ class OpenCall:
             self.finished = values_of(results, self.signature.result_type)
         else:
             self.evaluate_rows(evaluate, columns, rows)
-        self.write_results(self.finished, reply)
+        self.write_results(self.finished, self.signature.result_type, reply)
 
     def evaluate_rows(self, evaluate: Callable[..., Any], columns: list[list[Any]], rows: int) -> None:
         arguments = zip(*columns, strict=True) if columns else repeat((), rows)
         is_table = self.signature.declared.kind == FunctionKind.TABLE
-        add = self.finished.append
+        add, keep = self.finished.append, self.keep
         for row in arguments:
             try:
-                add(self.rows_of(evaluate(*row)) if is_table else evaluate(*row))
+                value = evaluate(*row)
+                add(self.rows_of(value) if is_table else keep(value) if keep else value)
             except BaseException as raised:
                 raise failure_of(raised, row) from None
 
-    @staticmethod
-    def rows_of(returned: Any) -> list[Any]:
+    def rows_of(self, returned: Any) -> list[Any]:
         """A table function yields its rows, or returns a list of them, one of them, or None."""
         if returned is None:
             return []
         rows = returned if isinstance(returned, Iterator | list | set | range) else [returned]
-        return [row if isinstance(row, tuple | Row) else (row,) for row in rows]
+        names = self.signature.declared.result_type.field_names()
+        fields = (
+            tuple(row.get_fields_by_names(names)) if isinstance(row, Row) else row if isinstance(row, tuple) else (row,)
+            for row in rows
+        )
+        return list(map(self.keep, fields) if self.keep else fields)
 
     def read_arguments(self, request: Reader) -> list[list[Any]]:
         return [read_column(request, parameter, self.zone) for parameter in self.signature.parameters]
 
-    def write_results(self, values: Sequence[Any], reply: Writer) -> None:
+    def write_results(self, values: Sequence[Any], result_type: DataType, reply: Writer) -> None:
         try:
-            write_column(values, self.signature.result_type, self.zone, reply)
+            write_column(values, result_type, self.zone, reply)
         except WrongValue as wrong:
             raise Failure(DATA, f"its result {wrong}") from None
 
@@ -140,7 +151,6 @@ class AggregateCall(OpenCall):
     def __init__(self, signature: Signature, code: Any, zone: tzinfo) -> None:
         super().__init__(signature, PandasAggregate(code, signature) if signature.declared.uses_pandas else code, zone)
         self.held: dict[int, Any] = {}
-        self.has_mutable_results = bool(signature.result_type.fields) or "BINARY" in signature.result_type.kind
 
     def answer(self, request: Reader, reply: Writer) -> None:
         work = request.byte()
@@ -153,24 +163,34 @@ class AggregateCall(OpenCall):
             hold_as.append(request.varint())
         self.apply_rows(work, accumulators, request)
         if work in (UPDATE_WITH_RESULTS, RESULTS):
-            self.write_results(self.finished, reply)
+            self.write_results(self.finished, self.signature.result_type.nullable(), reply)
         for accumulator, number in zip(accumulators, hold_as, strict=True):
             if number:
                 self.held[number] = accumulator
             elif work != RESULTS:
-                reply.sized(pickle.dumps(accumulator, PICKLE_PROTOCOL))
+                reply.sized(self.save(accumulator))
+
+    @staticmethod
+    def save(accumulator: Any) -> bytes:
+        try:
+            return pickle.dumps(accumulator, PICKLE_PROTOCOL)
+        except (pickle.PicklingError, AttributeError):
+            # Its class is a program's own, which came with the pickled function and is in no module.
+            if "cloudpickle" not in sys.modules:
+                raise
+            return bytes(sys.modules["cloudpickle"].dumps(accumulator, PICKLE_PROTOCOL))
 
     def load(self, saved: bytes | memoryview) -> Any:
         return pickle.loads(saved) if len(saved) else self.code.create_accumulator()
 
     def apply_rows(self, work: int, accumulators: list[Any], request: Reader) -> None:
         rows = request.varint()
-        groups, steps = request.raw(4 * rows).cast("i"), request.raw(rows)
+        groups, steps, wants_results = request.raw(4 * rows).cast("i"), request.raw(rows), request.raw(rows)
         columns = []
         if rows and work != RESULTS:
             columns = [read_column(request, DataTypes.BYTES(), self.zone)] if work == MERGE else self.read_arguments(request)
         self.finished = []
-        for group, step, *row in zip(groups, steps, *columns, strict=True):
+        for group, step, wants_result, *row in zip(groups, steps, wants_results, *columns, strict=True):
             try:
                 if step == RESET:
                     accumulators[group] = self.code.create_accumulator()
@@ -178,8 +198,9 @@ class AggregateCall(OpenCall):
                     self.code.merge(accumulators[group], [self.load(row[0])])
                 elif step in (ADD, RETRACT):
                     (self.code.accumulate if step == ADD else self.code.retract)(accumulators[group], *row)
-                value = self.code.get_value(accumulators[group]) if work in (UPDATE_WITH_RESULTS, RESULTS) else None
+                value = self.code.get_value(accumulators[group]) if wants_result else None
             except BaseException as raised:
                 raise failure_of(raised, row if row and work != MERGE else None) from None
-            # It may be a part of the accumulator, which the next row changes.
-            self.finished.append(deepcopy(value) if self.has_mutable_results else value)
+            if wants_result and value is None and not self.signature.result_type.is_nullable:
+                raise Failure(DATA, f"its result None is no value of {self.signature.result_type}")
+            self.finished.append(self.keep(value) if self.keep else value)

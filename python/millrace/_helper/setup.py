@@ -1,14 +1,12 @@
 """The settings and the files that the engine has laid out in the helper's folder."""
 
-import importlib
 import re
 import sys
 from pathlib import Path
 
+from millrace._helper.pyflink_names import PyFlinkNames
 from millrace._wire import Reader, zone_named
 
-# Functions import these from pyflink.
-MODULES = ["", ".common", ".common.types", ".metrics", ".table", ".table.data_view", ".table.types", ".table.udf"]
 ARCHIVES = (".egg", ".whl", ".zip")
 QUOTED_OR_PLAIN = r"""\s*(?:'((?:[^']|'')*)'|"((?:[^"]|"")*)"|([^%s]*?))\s*(?:%s|$)"""
 
@@ -46,5 +44,4 @@ class Setup:
             if len(parts) == 3 and file.endswith(ARCHIVES):
                 paths[str(self.folder / file)] = None
         sys.path[1:1] = paths
-        for module in MODULES:
-            sys.modules[f"pyflink{module}"] = importlib.import_module(f"millrace{module}")
+        sys.meta_path.insert(0, PyFlinkNames())

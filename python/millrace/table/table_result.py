@@ -18,6 +18,7 @@ from millrace.common.types import Row, RowKind
 
 # The numbers of the engine's PlannedStatement::Kind.
 DONE, INSERT = 0, 4
+ENDED = ("FINISHED", "FAILED", "CANCELED")
 
 Value = TypeVar("Value")
 
@@ -51,12 +52,20 @@ class JobClient:
     def __init__(self, engine: Engine, job_id: str) -> None:
         self._engine, self._job_id = engine, job_id
         self.has_ended = False  # As far as the program has been told.
+        self.status, self._failure = "CREATED", ""
 
     def get_job_id(self) -> str:
         return self._job_id
 
     def get_job_status(self) -> Answer[str]:
-        return Answer(lambda: self._engine.call(Request.AWAIT_JOB, self._job_id).text())
+        return Answer(self.poll)
+
+    def poll(self) -> str:
+        """Waits a moment for the job to end, and returns its status."""
+        if self.status not in ENDED:
+            reply = self._engine.call(Request.AWAIT_JOB, self._job_id)
+            self.status, self._failure = reply.text(), reply.text()
+        return self.status
 
     def get_job_execution_result(self) -> Answer[None]:
         return Answer(self.wait)
@@ -67,18 +76,16 @@ class JobClient:
         return Answer(self._await_cancellation)
 
     def _await_cancellation(self) -> None:
-        while self.get_job_status().result() not in ("FINISHED", "FAILED", "CANCELED"):
+        while self.poll() not in ENDED:
             pass
 
     def wait(self, timeout_ms: int | None = None) -> None:
         deadline = time.monotonic() + timeout_ms / 1000 if timeout_ms is not None else None
         while deadline is None or time.monotonic() < deadline:
-            reply = self._engine.call(Request.AWAIT_JOB, self._job_id)
-            status, failure = reply.text(), reply.text()
-            if status in ("FINISHED", "FAILED", "CANCELED"):
+            if self.poll() in ENDED:
                 self.has_ended = True
-                if status != "FINISHED":
-                    raise TableException(failure or f"job {self._job_id} has been cancelled")
+                if self.status != "FINISHED":
+                    raise TableException(self._failure or f"job {self._job_id} has been cancelled")
                 return
         raise TimeoutError(f"job {self._job_id} has not ended within {timeout_ms} ms")
 

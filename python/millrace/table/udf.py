@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from millrace._types import DataType, DataTypes, RowField, as_type
 from millrace.metrics import MetricGroup
 
 Types = Sequence[DataType | str] | DataType | str
+T = TypeVar("T")  # An aggregate's result.
+ACC = TypeVar("ACC")
 
 
 class FunctionContext:
@@ -47,7 +49,7 @@ class TableFunction(UserDefinedFunction):
     eval: Callable[..., Any]
 
 
-class AggregateFunction(UserDefinedFunction):
+class AggregateFunction(UserDefinedFunction, Generic[T, ACC]):
     """A subclass defines these. It needs `retract` for input with updates, and `merge` is optional."""
 
     create_accumulator: Callable[..., Any]

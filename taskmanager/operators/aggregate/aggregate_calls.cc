@@ -119,12 +119,17 @@ void AggregateCalls::CheckUnspilledValues(std::span<Entry* const> groups) const 
 }
 
 void AggregateCalls::Update(const ChangeBatch& batch, std::span<Entry* const> groups, std::span<const Step> steps,
-                            std::span<Column> running) {
+                            std::span<Column> running, RowList wanted) {
   for (const auto& table : distinct_tables_) table->Probe(batch, groups);
   const std::vector<std::byte*> values = ValuesOf(groups);
   for (size_t i = 0; i < calls_.size(); ++i) {
-    layout_.function(i).Update(layout_.Of(i, values), StepsOf(calls_[i], batch, steps), batch.Select(calls_[i].args),
-                               running.empty() ? nullptr : &running[i]);
+    const std::span<const Step> own_steps = StepsOf(calls_[i], batch, steps);
+    const std::vector<ColumnPtr> args = batch.Select(calls_[i].args);
+    if (wanted.empty()) {
+      layout_.function(i).Update(layout_.Of(i, values), own_steps, args, running.empty() ? nullptr : &running[i]);
+    } else {
+      layout_.function(i).UpdateForSome(layout_.Of(i, values), own_steps, args, wanted, running[i]);
+    }
   }
   CheckResultSizes(groups);
 }

@@ -36,9 +36,9 @@ class AggregateCalls {
 
   // Takes a group and a step for each row. Unless `running` is empty, appends each call's result after each row.
   // A PieceBounds says how many rows to give it then. Like MergePartials, it throws if a group has collected more than
-  // a result may hold.
+  // a result may hold. If `wanted` has rows, the results after the others are not read.
   void Update(const ChangeBatch& batch, std::span<Entry* const> groups, std::span<const Step> steps,
-              std::span<Column> running);
+              std::span<Column> running, RowList wanted = {});
 
   // A BYTES column for each call, and the way back.
   std::vector<ColumnPtr> SavePartials(std::span<Entry* const> groups) const;

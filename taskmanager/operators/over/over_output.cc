@@ -117,7 +117,7 @@ void OverOutput::Emit(Output& out) {
     ChangeBatch arguments = DecodeArguments(step_arguments_);
     // Calls look for resets only in a batch that has kinds.
     arguments.kinds.assign(steps_.size(), RowKind::kUpdateAfter);
-    calls_.Update(arguments, groups_, steps_, rows_.size() > 0 ? running : std::span<Column>());
+    calls_.Update(arguments, groups_, steps_, rows_.size() > 0 ? running : std::span<Column>(), last_steps_);
     // One row may fill a frame of any size, whose lists spill only once their entry has been put.
     for (size_t i = 0; calls_.layout().has_lists() && i < groups_.size(); ++i) {
       if (i == 0 || groups_[i] != groups_[i - 1]) accumulators_.Put(*groups_[i]);

@@ -26,6 +26,7 @@ KINDS = """public class Kinds extends AggregateFunction<Long, Kinds.Seen> {
     if (!seen.values.contains(value)) { seen.values.put(value, true); seen.kinds++; }
   }
 }"""
+LATE = "public class Late extends TableFunction<Integer> { public void eval() {} public void finish() { collect(1); } }"
 
 
 def constant(value):
@@ -54,7 +55,7 @@ def test_each_function_finds_its_own_version_of_a_class(jar_of):
 
 
 def test_what_is_wrong_with_a_jar_is_named(jar_of, tmp_path):
-    whole = jar_of(Version=constant(1), Plain="public class Plain {}")
+    whole = jar_of(Version=constant(1), Plain="public class Plain {}", Late=LATE)
     (short := tmp_path / "short.jar").write_bytes(whole.read_bytes()[:300])
     with (large := tmp_path / "large.jar").open("wb") as file:
         file.truncate((1 << 30) + 1)
@@ -63,6 +64,7 @@ def test_what_is_wrong_with_a_jar_is_named(jar_of, tmp_path):
         (tmp_path / "text.txt", "Version", "does not end in .jar"),
         (large, "Version", "larger than 1 GiB"),
         (short, "Version", "short.jar is not a whole jar"),
+        (whole, "Late", "a table function with a finish() is not supported"),
         (whole, "Plain", "Plain is not one of Flink's user-defined functions"),
     ]:
         assert cause in failure(f"CREATE FUNCTION v AS '{name}' USING JAR '{jar}'; SELECT v()")

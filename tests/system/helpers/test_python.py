@@ -12,6 +12,8 @@ from devkit.tables import failure, rows
 
 MODULE = """
 import pandas as pd
+from pyflink.common import Types
+from pyflink.table.expressions import col
 from pyflink.common import Row
 from pyflink.table import AggregateFunction, DataTypes, ScalarFunction, TableFunction
 from pyflink.table.data_view import MapView
@@ -38,7 +40,18 @@ class Upto(TableFunction):
     def eval(self, n): return list(range(n)) if n > 1 else Row(-1) if n else None
 upto = udtf(Upto(), result_types="INT")
 
-class Kinds(AggregateFunction):
+recent = []
+@udf(result_type="ARRAY<INT>")
+def last_two(n):
+    recent[:] = [*recent[-1:], n]
+    return recent
+@udtf(result_types=["INT", "INT"])
+def pairs(n):
+    row = Row(0, n)
+    for row[0] in range(n): yield row
+column = udf(lambda: col("a"), result_type="INT")
+
+class Kinds(AggregateFunction[list, Row]):
     def create_accumulator(self): return Row(MapView(), [])
     def accumulate(self, acc, value, sign=1):
         acc[0][value] = (acc[0][value] or 0) + sign
@@ -92,6 +105,23 @@ def test_values_come_as_pythons_own(define):
 def test_a_result_of_the_wrong_type_is_named(define):
     assert "as_int failed: its result 'one' is no value of INT" in failure(define("as_int") + "SELECT as_int('one')")
     assert "its result 3000000000 is no value of INT" in failure(define("as_int") + "SELECT as_int(3000000000)")
+
+
+def test_a_function_may_change_what_it_has_returned(define):
+    assert rows(define("last_two") + "SELECT last_two(n) FROM (VALUES (1), (2), (3)) AS t (n)") == [([1],), ([1, 2],), ([2, 3],)]
+    assert rows(define("pairs") + "SELECT * FROM LATERAL TABLE(pairs(2))") == [(0, 2), (1, 2)]
+
+
+def test_a_name_of_pyflinks_that_is_not_there_fails_when_it_is_used(define):
+    assert "pyflink.table.expressions.col is a part of PyFlink" in failure(define("column").replace("FUNCTION column", "FUNCTION c") + "SELECT c()")
+
+
+def test_no_code_is_loaded_from_where_a_script_may_write(tmp_path):
+    (tmp_path / "out").mkdir()
+    (tmp_path / "out/mine.py").write_text(MODULE)
+    lists = [f"-Dmillrace.security.readable-paths={tmp_path}", f"-Dmillrace.security.writable-paths={tmp_path}/out"]
+    script = f"SET 'python.files' = '{tmp_path}'; CREATE FUNCTION f AS 'out.mine.as_int' LANGUAGE PYTHON; SELECT f(1)"
+    assert f"scripts may not load {tmp_path}/out/mine.py" in millrace("run", *lists, "-e", script).stderr
 
 
 def test_open_reads_job_parameters(define):

@@ -47,7 +47,7 @@ final class AggregateCall extends OpenCall {
   }
 
   @Override
-  void answer(WireIn request, WireOut reply) throws IOException {
+  public void answer(WireIn request, WireOut reply) throws IOException {
     int work = request.oneByte();
     for (int count = request.count(); count > 0; count--) {
       held.remove(request.varint());
@@ -78,6 +78,7 @@ final class AggregateCall extends OpenCall {
     int rows = request.count();
     int groups = request.skip(rows * Integer.BYTES);
     int steps = request.skip(rows);
+    int wantsResult = request.skip(rows);
     ColumnReader[] columns = null;
     if (rows > 0 && work != RESULTS) {
       columns =
@@ -96,8 +97,10 @@ final class AggregateCall extends OpenCall {
         } else if (arguments != null) {
           (step == ADD ? accumulate : retractor()).call(function, accumulators[group], arguments);
         }
-        if (work == UPDATE_WITH_RESULTS || work == RESULTS) {
+        if (request.bytes[wantsResult + row] != 0) {
           output.write(aggregate.getValue(accumulators[group]), results);
+        } else if (work == UPDATE_WITH_RESULTS) {
+          results.appendNull();
         }
       } catch (Throwable thrown) {
         throw Failure.of(thrown, arguments);
@@ -115,8 +118,8 @@ final class AggregateCall extends OpenCall {
 
   private Invoker merger() {
     if (merge == null) {
-      merge = Invokers.of(
-          function.getClass(), "merge", accumulatorClass, List.of(List.class), false, signature.definition.loader);
+      merge = Invokers.of(function.getClass(), "merge", accumulatorClass, List.of(List.class), false,
+                          signature.definition.loader);
     }
     return merge;
   }
@@ -129,7 +132,7 @@ final class AggregateCall extends OpenCall {
     DataInputDeserializer in = new DataInputDeserializer(bytes);
     if (in.readInt() != layoutHash) {
       throw new Failure(Failure.DATA, "its saved accumulators have other fields than " + signature.accumulator,
-          "go back to the earlier class, or start without this state");
+                        "go back to the earlier class, or start without this state");
     }
     return serializer.deserialize(in);
   }

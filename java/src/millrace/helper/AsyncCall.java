@@ -79,7 +79,7 @@ final class AsyncCall extends OpenCall {
   }
 
   @Override
-  void answer(WireIn request, WireOut reply) throws InterruptedException {
+  public void answer(WireIn request, WireOut reply) throws InterruptedException {
     int rows = request.count();
     ColumnReader[] columns = readColumns(request);
     Deque<Row> underWay = new ArrayDeque<>();

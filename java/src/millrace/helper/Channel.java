@@ -12,8 +12,8 @@ import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import org.apache.flink.api.common.TaskInfo;
-import org.apache.flink.api.common.TaskInfoImpl;
 import org.apache.flink.table.functions.AsyncScalarFunction;
 import org.apache.flink.table.functions.UserDefinedFunction;
 
@@ -25,13 +25,15 @@ final class Channel extends Thread {
   private static final int DESCRIBE = 0;
   private static final int RESOLVE = 1;
   private static final int OPEN = 2;
+  private static final int DESCRIBE_TABLE = 5;
+  private static final int OPEN_PART = 6;
 
   private final Setup setup;
   private final UserCode code;
   private final Progress progress = new Progress();
   private final FunctionMetrics metrics = new FunctionMetrics();
   private final Map<List<Object>, Definition> definitions = new HashMap<>();
-  private final Map<Integer, OpenCall> calls = new HashMap<>();
+  private final Map<Integer, Served> served = new TreeMap<>();
   private final Set<UserDefinedFunction> openFunctions = Collections.newSetFromMap(new IdentityHashMap<>());
 
   Channel(String number, Setup setup, UserCode code) {
@@ -52,10 +54,10 @@ final class Channel extends Thread {
   public void run() {
     String pipes = setup.folder.resolve(getName()).toString();
     try (var requests = new DataInputStream(new FileInputStream(pipes + ".requests"));
-        var replies = new FileOutputStream(pipes + ".replies")) {
+         var replies = new FileOutputStream(pipes + ".replies")) {
       serve(requests, replies);
     } catch (IOException closed) {
-      closeFunctions();
+      closeAll();
     }
   }
 
@@ -79,14 +81,14 @@ final class Channel extends Thread {
         Failure.of(thrown, null).writeTo(reply);
       }
       progress.end();
-      reply.setInt32(0, reply.size() - Integer.BYTES);
+      reply.endSection(0);
       replies.write(reply.array(), 0, reply.size());
     }
   }
 
   private static void beginReply(WireOut reply, boolean hasFailed) {
     reply.clear();
-    reply.int32(0);
+    reply.beginSection();
     reply.flag(hasFailed);
   }
 
@@ -98,23 +100,31 @@ final class Channel extends Thread {
       readSignature(request).writeTo(reply);
     } else if (kind == OPEN) {
       open(request, reply);
+    } else if (kind == DESCRIBE_TABLE) {
+      TableDescription.answer(request, reply, setup, useJars(List.of()));
+    } else if (kind == OPEN_PART) {
+      served.put(request.count(), new Opening(request, setup, useJars(List.of()), progress).open());
     } else {
-      OpenCall call = calls.get(request.count());
-      setContextClassLoader(call.signature.definition.loader);
-      call.answer(request, reply);
+      Served subject = served.get(request.count());
+      setContextClassLoader(subject.loader());
+      subject.answer(request, reply);
     }
   }
 
+  private ClassLoader useJars(List<String> ownDigests) throws IOException {
+    ClassLoader loader = code.loaderFor(ownDigests);
+    setContextClassLoader(loader);
+    return loader;
+  }
+
   private Definition readDefinition(WireIn request) throws IOException {
-    String className = request.text();
+    String symbol = request.text();
     List<String> ownJars = new ArrayList<>();
     for (int count = request.count(); count > 0; count--) {
       ownJars.add(request.text());
     }
-    ClassLoader loader = code.loaderFor(ownJars);
-    setContextClassLoader(loader);
-    return definitions.computeIfAbsent(
-        List.of(className, loader), key -> new Definition(code.find(className, loader), loader));
+    ClassLoader loader = useJars(ownJars);
+    return definitions.computeIfAbsent(List.of(symbol, loader), key -> new Definition(symbol, code, loader));
   }
 
   private Signature readSignature(WireIn request) throws IOException {
@@ -124,43 +134,40 @@ final class Channel extends Thread {
 
   private void open(WireIn request, WireOut reply) throws Exception {
     int number = request.count();
-    int subtask = request.count();
-    int parallelism = request.count();
+    TaskInfo task = setup.taskInfo(request.count(), request.count());
     Signature signature = readSignature(request);
     UserDefinedFunction function = signature.specialize();
     OpenCall call = callOf(signature, function);
     if (!openFunctions.contains(function)) {
-      int attemptFromZero = (int) setup.number("attempt") - 1;
-      TaskInfo task = new TaskInfoImpl(setup.text("job-name"), parallelism, subtask, parallelism, attemptFromZero);
       function.open(
           new TaskContext(setup, signature.definition.loader, task, metrics.groupOf(signature.site.getName())));
       openFunctions.add(function);
     }
-    calls.put(number, call);
+    served.put(number, call);
     signature.writeTo(reply);
   }
 
   private OpenCall callOf(Signature signature, UserDefinedFunction function) {
     switch (signature.definition.kind) {
-      case Definition.TABLE:
-        return new TableCall(signature, function, progress);
-      case Definition.AGGREGATE:
-        return new AggregateCall(signature, function, progress);
+      case Definition.TABLE: return new TableCall(signature, function, progress);
+      case Definition.AGGREGATE: return new AggregateCall(signature, function, progress);
       default:
         return function instanceof AsyncScalarFunction ? new AsyncCall(signature, function, progress, setup)
                                                        : new ScalarCall(signature, function, progress);
     }
   }
 
-  private void closeFunctions() {
+  private void closeAll() {
     interrupted(); // That was meant for a call.
-    for (UserDefinedFunction function : openFunctions) {
-      try {
-        function.close();
-      } catch (Exception thrown) {
-        System.err.println(
-            function.getClass().getName() + " has failed to close: " + Failure.of(thrown, null).getMessage());
-      }
+    served.values().forEach(subject -> closeOne(subject::close));
+    openFunctions.forEach(function -> closeOne(function::close));
+  }
+
+  private static void closeOne(AutoCloseable closing) {
+    try {
+      closing.close();
+    } catch (Exception thrown) {
+      System.err.println("a function or a connector has failed to close: " + Failure.of(thrown, null).getMessage());
     }
   }
 }

@@ -58,42 +58,28 @@ final class ColumnReader {
     }
     int at = data + row * width;
     switch (type.getTypeRoot()) {
-      case BOOLEAN:
-        return in.bytes[at] != 0;
-      case TINYINT:
-        return in.bytes[at];
-      case SMALLINT:
-        return in.numbers.getShort(at);
+      case BOOLEAN: return in.bytes[at] != 0;
+      case TINYINT: return in.bytes[at];
+      case SMALLINT: return in.numbers.getShort(at);
       case INTEGER:
       case DATE:
       case TIME_WITHOUT_TIME_ZONE:
-      case INTERVAL_YEAR_MONTH:
-        return in.numbers.getInt(at);
+      case INTERVAL_YEAR_MONTH: return in.numbers.getInt(at);
       case BIGINT:
-      case INTERVAL_DAY_TIME:
-        return in.numbers.getLong(at);
-      case FLOAT:
-        return in.numbers.getFloat(at);
-      case DOUBLE:
-        return in.numbers.getDouble(at);
-      case DECIMAL:
-        return decimal(at, (DecimalType) type);
+      case INTERVAL_DAY_TIME: return in.numbers.getLong(at);
+      case FLOAT: return in.numbers.getFloat(at);
+      case DOUBLE: return in.numbers.getDouble(at);
+      case DECIMAL: return decimal(at, (DecimalType) type);
       case TIMESTAMP_WITHOUT_TIME_ZONE:
-      case TIMESTAMP_WITH_LOCAL_TIME_ZONE:
-        return timestamp(at);
+      case TIMESTAMP_WITH_LOCAL_TIME_ZONE: return timestamp(at);
       case CHAR:
-      case VARCHAR:
-        return stringData(row);
+      case VARCHAR: return stringData(row);
       case BINARY:
-      case VARBINARY:
-        return bytes(row);
-      case ARRAY:
-        return array(row);
+      case VARBINARY: return bytes(row);
+      case ARRAY: return array(row);
       case MAP:
-      case MULTISET:
-        return map(row);
-      default:
-        return fields(row);
+      case MULTISET: return map(row);
+      default: return fields(row);
     }
   }
 
@@ -133,8 +119,8 @@ final class ColumnReader {
     }
     BigInteger nanos = int128(at);
     BigInteger ofMilli = nanos.mod(NANOS_PER_MILLI);
-    return TimestampData.fromEpochMillis(
-        nanos.subtract(ofMilli).divide(NANOS_PER_MILLI).longValue(), ofMilli.intValue());
+    return TimestampData.fromEpochMillis(nanos.subtract(ofMilli).divide(NANOS_PER_MILLI).longValue(),
+                                         ofMilli.intValue());
   }
 
   /** Flink's converters expect an array of the elements' own class. */

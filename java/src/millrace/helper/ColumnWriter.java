@@ -2,7 +2,6 @@ package millrace.helper;
 
 import java.math.BigInteger;
 import java.nio.charset.StandardCharsets;
-import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import org.apache.flink.table.data.ArrayData;
@@ -13,6 +12,7 @@ import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.data.TimestampData;
 import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /** Builds a column in Arrow's layout. It copies each value at once, since a function may change and return it again. */
 final class ColumnWriter {
@@ -29,15 +29,34 @@ final class ColumnWriter {
   private int rows;
 
   ColumnWriter(LogicalType type) {
+    this(type, type);
+  }
+
+  /** The rows that it is given may have further fields, at any depth of rows. */
+  ColumnWriter(LogicalType type, LogicalType given) {
     this.type = type;
     width = WireTypes.widthOf(type);
     hasOffsets = WireTypes.hasOffsets(type);
     List<LogicalType> types = WireTypes.childrenOf(type);
-    children = types.stream().map(ColumnWriter::new).toArray(ColumnWriter[] ::new);
+    children = new ColumnWriter[types.size()];
     elementGetters = new ArrayData.ElementGetter[types.size()];
     fieldGetters = new RowData.FieldGetter[types.size()];
-    Arrays.setAll(elementGetters, i -> ArrayData.createElementGetter(types.get(i).copy(true)));
-    Arrays.setAll(fieldGetters, i -> RowData.createFieldGetter(types.get(i).copy(true), i));
+    for (int i = 0; i < children.length; i++) {
+      int place =
+          hasOffsets ? i : LogicalTypeChecks.getFieldNames(given).indexOf(LogicalTypeChecks.getFieldNames(type).get(i));
+      LogicalType givenChild = WireTypes.childrenOf(given).get(place).copy(true);
+      children[i] = new ColumnWriter(types.get(i), givenChild);
+      elementGetters[i] = ArrayData.createElementGetter(givenChild);
+      fieldGetters[i] = RowData.createFieldGetter(givenChild, place);
+    }
+  }
+
+  int bytes() {
+    int bytes = data.size() + offsets.size();
+    for (ColumnWriter child : children) {
+      bytes += child.bytes();
+    }
+    return bytes;
   }
 
   ColumnWriter child(int index) {
@@ -54,12 +73,8 @@ final class ColumnWriter {
       return;
     }
     switch (type.getTypeRoot()) {
-      case BOOLEAN:
-        data.flag((Boolean) value);
-        break;
-      case TINYINT:
-        data.oneByte((Byte) value);
-        break;
+      case BOOLEAN: data.flag((Boolean) value); break;
+      case TINYINT: data.oneByte((Byte) value); break;
       case SMALLINT:
         data.oneByte((Short) value);
         data.oneByte((Short) value >> 8);
@@ -67,37 +82,19 @@ final class ColumnWriter {
       case INTEGER:
       case DATE:
       case TIME_WITHOUT_TIME_ZONE:
-      case INTERVAL_YEAR_MONTH:
-        data.int32((Integer) value);
-        break;
+      case INTERVAL_YEAR_MONTH: data.int32((Integer) value); break;
       case BIGINT:
-      case INTERVAL_DAY_TIME:
-        data.int64((Long) value);
-        break;
-      case FLOAT:
-        data.int32(Float.floatToIntBits((Float) value));
-        break;
-      case DOUBLE:
-        data.int64(Double.doubleToLongBits((Double) value));
-        break;
-      case DECIMAL:
-        putDecimal((DecimalData) value, (DecimalType) type);
-        break;
+      case INTERVAL_DAY_TIME: data.int64((Long) value); break;
+      case FLOAT: data.int32(Float.floatToIntBits((Float) value)); break;
+      case DOUBLE: data.int64(Double.doubleToLongBits((Double) value)); break;
+      case DECIMAL: putDecimal((DecimalData) value, (DecimalType) type); break;
       case TIMESTAMP_WITHOUT_TIME_ZONE:
-      case TIMESTAMP_WITH_LOCAL_TIME_ZONE:
-        putTimestamp((TimestampData) value);
-        break;
+      case TIMESTAMP_WITH_LOCAL_TIME_ZONE: putTimestamp((TimestampData) value); break;
       case CHAR:
-      case VARCHAR:
-        putBytes(((StringData) value).toBytes());
-        break;
+      case VARCHAR: putBytes(((StringData) value).toBytes()); break;
       case BINARY:
-      case VARBINARY:
-        putBytes((byte[]) value);
-        break;
-      case ARRAY:
-        putElements(0, (ArrayData) value);
-        break;
+      case VARBINARY: putBytes((byte[]) value); break;
+      case ARRAY: putElements(0, (ArrayData) value); break;
       case MAP:
       case MULTISET:
         putElements(0, ((MapData) value).keyArray());
@@ -125,7 +122,7 @@ final class ColumnWriter {
   }
 
   /** Under a NULL lie a zero, an empty string or list, or a row of NULLs. */
-  private void appendNull() {
+  void appendNull() {
     nulls.set(rows);
     data.zeros(width);
     for (int i = 0; !hasOffsets && i < children.length; i++) {
@@ -184,6 +181,11 @@ final class ColumnWriter {
       out.raw(offsets.array(), offsets.size());
     }
     out.sized(data.array(), data.size());
+    moveFieldsTo(out);
+  }
+
+  /** Of a column of rows without NULLs, writes each field as a column of its own. */
+  void moveFieldsTo(WireOut out) {
     for (ColumnWriter child : children) {
       child.moveTo(out);
     }

@@ -4,6 +4,7 @@ import java.util.Arrays;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.catalog.DataTypeFactories;
 import org.apache.flink.table.catalog.DataTypeFactory;
+import org.apache.flink.table.functions.TableFunction;
 import org.apache.flink.table.functions.UserDefinedFunction;
 import org.apache.flink.table.functions.UserDefinedFunctionHelper;
 import org.apache.flink.table.types.inference.TypeInference;
@@ -21,15 +22,24 @@ final class Definition {
   final DataTypeFactory types;
   final TypeInference inference;
 
-  Definition(Class<?> functionClass, ClassLoader loader) {
+  /** The symbol is a class's name. A program that has made the instance adds a colon, and the instance in Base64. */
+  Definition(String symbol, UserCode code, ClassLoader loader) {
     this.loader = loader;
+    String[] parts = symbol.split(":", 2);
+    Class<?> functionClass = code.find(parts[0], loader);
     if (!UserDefinedFunction.class.isAssignableFrom(functionClass)) {
       throw new Failure(Failure.QUERY, functionClass.getName() + " is not one of Flink's user-defined functions",
-          "extend ScalarFunction, TableFunction, AggregateFunction or AsyncScalarFunction");
+                        "extend ScalarFunction, TableFunction, AggregateFunction or AsyncScalarFunction");
     }
     try {
-      function = UserDefinedFunctionHelper.instantiateFunction(functionClass);
+      function = parts.length == 1 ? UserDefinedFunctionHelper.instantiateFunction(functionClass)
+                                   : code.deserialize(parts[1], loader);
       kind = kindOf(function);
+      if (kind == TABLE && overridesFinish(functionClass)) {
+        throw new Failure(
+            Failure.UNSUPPORTED, "a table function with a finish() is not supported",
+            "rows that it holds back are in no checkpoint, so collect them in eval; release resources in close");
+      }
       types = DataTypeFactories.create(loader);
       inference = function.getTypeInference(types);
     } catch (ValidationException invalid) {
@@ -40,16 +50,20 @@ final class Definition {
   private static int kindOf(UserDefinedFunction function) {
     switch (function.getKind()) {
       case SCALAR:
-      case ASYNC_SCALAR:
-        return SCALAR;
-      case TABLE:
-        return TABLE;
-      case AGGREGATE:
-        return AGGREGATE;
+      case ASYNC_SCALAR: return SCALAR;
+      case TABLE: return TABLE;
+      case AGGREGATE: return AGGREGATE;
       default:
         throw new Failure(Failure.UNSUPPORTED, "a function of the kind " + function.getKind() + " is not supported",
-            "scalar, asynchronous scalar, table and aggregate functions are");
+                          "scalar, asynchronous scalar, table and aggregate functions are");
     }
+  }
+
+  private static boolean overridesFinish(Class<?> functionClass) {
+    return Arrays.stream(functionClass.getMethods())
+        .anyMatch(method
+                  -> method.getName().equals("finish") && method.getParameterCount() == 0
+                      && method.getDeclaringClass() != TableFunction.class);
   }
 
   boolean hasMethod(String name) {

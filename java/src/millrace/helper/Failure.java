@@ -26,9 +26,9 @@ final class Failure extends RuntimeException {
   private static final int LONGEST_VALUE = 200;
   private static final int LONGEST_MESSAGE = 2000;
   /** A restart may get past these, where any other exception would come again with the same row. */
-  private static final List<Class<?>> OUTAGES = List.of(SocketException.class, SocketTimeoutException.class,
-      UnknownHostException.class, HttpTimeoutException.class, TimeoutException.class, SQLTransientException.class,
-      SQLRecoverableException.class);
+  private static final List<Class<?>> OUTAGES = List.of(
+      SocketException.class, SocketTimeoutException.class, UnknownHostException.class, HttpTimeoutException.class,
+      TimeoutException.class, SQLTransientException.class, SQLRecoverableException.class);
 
   private final int fault;
   private final String hint;
@@ -50,18 +50,25 @@ final class Failure extends RuntimeException {
     for (Throwable cause : causesOf(thrown)) {
       lines.add((cause == thrown ? "" : "caused by ") + shorten(cause.toString(), LONGEST_MESSAGE));
       if (cause == thrown && input != null) {
-        lines.add(
-            "for the input " + Arrays.stream(input).map(Failure::show).collect(Collectors.joining(", ", "(", ")")));
+        lines.add("for the input "
+                  + Arrays.stream(input).map(Failure::show).collect(Collectors.joining(", ", "(", ")")));
       }
       lines.addAll(userFrames(cause.getStackTrace()));
       if (OUTAGES.stream().anyMatch(outage -> outage.isInstance(cause))) {
         fault = TRANSIENT;
       }
       if (cause instanceof ClassNotFoundException) {
-        hint = "add the jar that holds this class; of Flink's own classes, functions have those of its Table API";
+        hint = "add the jar that holds this class; of Flink's own classes, a jar has those of its APIs for tables and "
+            + "connectors";
       }
     }
     return new Failure(fault, String.join("\n  ", lines), hint);
+  }
+
+  /** Whatever goes wrong between a connector and its system restarts the job, as in Flink. */
+  static Failure ofConnector(Throwable thrown) {
+    Failure failure = of(thrown, null);
+    return thrown instanceof Failure ? failure : new Failure(TRANSIENT, failure.getMessage(), failure.hint);
   }
 
   /** For a function or a call that Flink's validation refuses. Its causes say why, and its frames do not. */
@@ -70,7 +77,7 @@ final class Failure extends RuntimeException {
         causesOf(thrown)
             .stream()
             .map(cause
-                -> cause.getClass().getName().startsWith("org.apache.flink.") ? cause.getMessage() : cause.toString())
+                 -> cause.getClass().getName().startsWith("org.apache.flink.") ? cause.getMessage() : cause.toString())
             .collect(Collectors.joining("\n"));
     return new Failure(QUERY, shorten(message, 2 * LONGEST_MESSAGE).replace("\n", "\n  "), "");
   }
@@ -102,6 +109,10 @@ final class Failure extends RuntimeException {
 
   private static String shorten(String text, int longest) {
     return text.length() <= longest ? text : text.substring(0, longest) + "...";
+  }
+
+  boolean isTransient() {
+    return fault == TRANSIENT;
   }
 
   void writeTo(WireOut reply) {

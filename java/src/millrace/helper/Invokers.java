@@ -16,7 +16,7 @@ final class Invokers {
 
   /** `first` is null for a method that takes only the arguments. */
   static Invoker of(Class<?> function, String method, Class<?> first, List<Class<?>> parameters, boolean returns,
-      ClassLoader loader) {
+                    ClassLoader loader) {
     List<String> arguments = new ArrayList<>();
     if (first != null) {
       arguments.add(cast(first, "first"));
@@ -44,8 +44,8 @@ final class Invokers {
       compiler.cook(source);
       return (Invoker) compiler.getClassLoader().loadClass("MillraceInvoker").getConstructor().newInstance();
     } catch (CompileException | ReflectiveOperationException mismatch) {
-      throw new Failure(
-          Failure.QUERY, function.getName() + " has no public method for its types: " + mismatch.getMessage(), "");
+      throw new Failure(Failure.QUERY,
+                        function.getName() + " has no public method for its types: " + mismatch.getMessage(), "");
     }
   }
 }

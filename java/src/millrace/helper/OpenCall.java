@@ -6,7 +6,7 @@ import org.apache.flink.table.functions.UserDefinedFunction;
 import org.apache.flink.table.types.DataType;
 
 /** A call that a task has opened. It takes a batch of rows at a time. */
-abstract class OpenCall {
+abstract class OpenCall implements Served {
   final Signature signature;
   final UserDefinedFunction function;
   final Progress progress;
@@ -24,7 +24,10 @@ abstract class OpenCall {
     parameters = signature.parameters.stream().map(type -> new Conversion(type, loader)).toArray(Conversion[] ::new);
   }
 
-  abstract void answer(WireIn request, WireOut reply) throws Exception;
+  @Override
+  public ClassLoader loader() {
+    return signature.definition.loader;
+  }
 
   final Invoker invokerOf(String method, Class<?> first, boolean returns) {
     List<Class<?>> classes =

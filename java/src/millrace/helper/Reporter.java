@@ -36,7 +36,7 @@ final class Reporter {
           reportIfStuck(channel);
           channel.metrics().read(
               (function, name,
-                  value) -> report(List.of("metric", channel.getName(), function, name, value.toString())));
+               value) -> report(List.of("metric", channel.getName(), function, name, value.toString())));
         }
       }
     } catch (InterruptedException interruption) {

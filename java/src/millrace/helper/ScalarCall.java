@@ -12,7 +12,7 @@ final class ScalarCall extends OpenCall {
   }
 
   @Override
-  void answer(WireIn request, WireOut reply) {
+  public void answer(WireIn request, WireOut reply) {
     int rows = request.count();
     ColumnReader[] columns = readColumns(request);
     for (int row = 0; row < rows; row++) {

@@ -6,6 +6,8 @@ import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import org.apache.flink.api.common.TaskInfo;
+import org.apache.flink.api.common.TaskInfoImpl;
 
 /** The settings and the jars that the engine has laid out in the helper's folder. */
 final class Setup {
@@ -24,6 +26,11 @@ final class Setup {
     for (int count = in.count(); count > 0; count--) {
       jars.put(folder.resolve(in.text()), in.text());
     }
+  }
+
+  TaskInfo taskInfo(int subtask, int parallelism) {
+    int attemptFromZero = (int) number("attempt") - 1;
+    return new TaskInfoImpl(text("job-name"), parallelism, subtask, parallelism, attemptFromZero);
   }
 
   String text(String key) {

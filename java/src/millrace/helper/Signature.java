@@ -50,8 +50,8 @@ final class Signature {
     }
     CastCallContext context = new CastCallContext(site, output);
     context.setExpectedArguments(parameters);
-    return UserDefinedFunctionHelper.createSpecializedFunction(
-        site.getName(), definition.function, context, definition.loader, new Configuration(), null);
+    return UserDefinedFunctionHelper.createSpecializedFunction(site.getName(), definition.function, context,
+                                                               definition.loader, new Configuration(), null);
   }
 
   /** The value of a table function is the array of its rows. */
@@ -70,7 +70,7 @@ final class Signature {
     return accumulator == null ? "" : layoutOf(accumulator.getLogicalType());
   }
 
-  private static String layoutOf(LogicalType type) {
+  static String layoutOf(LogicalType type) {
     if (type instanceof RawType) {
       return "RAW " + ((RawType<?>) type).getOriginatingClass().getName();
     }

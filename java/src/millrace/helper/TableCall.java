@@ -18,7 +18,7 @@ final class TableCall extends OpenCall implements Collector<Object> {
 
   @Override
   @SuppressWarnings("unchecked")
-  void answer(WireIn request, WireOut reply) {
+  public void answer(WireIn request, WireOut reply) {
     ((TableFunction<Object>) function).setCollector(this);
     int rows = request.count();
     ColumnReader[] columns = readColumns(request);

@@ -30,8 +30,8 @@ final class TaskContext extends FunctionContext {
                                   .get(PipelineOptions.GLOBAL_JOB_PARAMETERS);
     } catch (IllegalArgumentException malformed) {
       // Flink's message quotes the value, which may hold a secret.
-      throw new Failure(
-          Failure.QUERY, "'pipeline.global-job-parameters' is malformed", "write it as key:value,key:value");
+      throw new Failure(Failure.QUERY, "'pipeline.global-job-parameters' is malformed",
+                        "write it as key:value,key:value");
     }
   }
 
@@ -52,8 +52,8 @@ final class TaskContext extends FunctionContext {
 
   @Override
   public File getCachedFile(String name) {
-    throw new Failure(
-        Failure.UNSUPPORTED, "cached files are not supported", "put '" + name + "' in the function's jar");
+    throw new Failure(Failure.UNSUPPORTED, "cached files are not supported",
+                      "put '" + name + "' in the function's jar");
   }
 
   @Override

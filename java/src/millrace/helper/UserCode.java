@@ -2,16 +2,16 @@ package millrace.helper;
 
 import java.io.IOException;
 import java.net.URL;
-import java.net.URLClassLoader;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Base64;
 import java.util.HashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.stream.Stream;
 import java.util.zip.ZipFile;
+import org.apache.flink.util.InstantiationUtil;
 
 /** The class loaders of users' jars. Safe from any thread. */
 final class UserCode {
@@ -44,11 +44,19 @@ final class UserCode {
       return Class.forName(className, true, loader);
     } catch (ClassNotFoundException missing) {
       String known = setup.jars.isEmpty() ? "" : "; the session has " + String.join(", ", setup.jars.values());
-      throw new Failure(
-          Failure.QUERY, "no jar has the class " + className, "add its jar with ADD JAR or USING JAR" + known);
+      throw new Failure(Failure.QUERY, "no jar has the class " + className,
+                        "add its jar with ADD JAR or USING JAR" + known);
     } catch (UnsupportedClassVersionError tooNew) {
-      throw new Failure(
-          Failure.QUERY, tooNew.getMessage(), "point JAVA_HOME at a later Java, or compile it for this one");
+      throw new Failure(Failure.QUERY, tooNew.getMessage(),
+                        "point JAVA_HOME at a later Java, or compile it for this one");
+    }
+  }
+
+  <T> T deserialize(String base64, ClassLoader loader) {
+    try {
+      return InstantiationUtil.deserializeObject(Base64.getDecoder().decode(base64), loader);
+    } catch (IOException | ClassNotFoundException unreadable) {
+      throw Failure.of(unreadable, null);
     }
   }
 
@@ -58,33 +66,6 @@ final class UserCode {
       new ZipFile(jar.toFile()).close();
     } catch (IOException damaged) {
       throw new Failure(Failure.QUERY, setup.jars.get(jar) + " is not a whole jar: " + damaged.getMessage(), "");
-    }
-  }
-
-  /** As in Flink, a jar's own version of a library wins, but for the classes that it shares with its host. */
-  private static final class JarsFirstLoader extends URLClassLoader {
-    static {
-      registerAsParallelCapable();
-    }
-
-    JarsFirstLoader(URL[] jars) {
-      super(jars, UserCode.class.getClassLoader());
-    }
-
-    private static boolean isShared(String name) {
-      return Stream
-          .of("java.", "javax.", "jdk.", "org.w3c.", "org.xml.", "org.apache.flink.", "org.slf4j.",
-              "com.esotericsoftware.", "millrace.helper.")
-          .anyMatch(name::startsWith);
-    }
-
-    @Override
-    protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
-      synchronized (getClassLoadingLock(name)) {
-        boolean isOwn =
-            findLoadedClass(name) == null && !isShared(name) && findResource(name.replace('.', '/') + ".class") != null;
-        return isOwn ? findClass(name) : super.loadClass(name, resolve);
-      }
     }
   }
 }

@@ -22,6 +22,19 @@ final class WireOut {
     return size;
   }
 
+  byte[] toArray() {
+    return Arrays.copyOf(bytes, size);
+  }
+
+  /** A section begins with its length, as four bytes. Returns what endSection takes. */
+  int beginSection() {
+    return extend(Integer.BYTES);
+  }
+
+  void endSection(int start) {
+    INTS.set(bytes, start, size - start - Integer.BYTES);
+  }
+
   void clear() {
     size = 0;
   }
@@ -46,11 +59,8 @@ final class WireOut {
   }
 
   void int32(int value) {
-    setInt32(extend(Integer.BYTES), value);
-  }
-
-  void setInt32(int position, int value) {
-    INTS.set(bytes, position, value);
+    int start = extend(Integer.BYTES);
+    INTS.set(bytes, start, value);
   }
 
   void int64(long value) {

@@ -35,12 +35,12 @@ final class WireTypes {
   /** By the numbers of the engine's TypeKind. */
   private static final List<LogicalTypeRoot> ROOTS =
       List.of(LogicalTypeRoot.NULL, LogicalTypeRoot.BOOLEAN, LogicalTypeRoot.TINYINT, LogicalTypeRoot.SMALLINT,
-          LogicalTypeRoot.INTEGER, LogicalTypeRoot.BIGINT, LogicalTypeRoot.FLOAT, LogicalTypeRoot.DOUBLE,
-          LogicalTypeRoot.DECIMAL, LogicalTypeRoot.CHAR, LogicalTypeRoot.VARCHAR, LogicalTypeRoot.BINARY,
-          LogicalTypeRoot.VARBINARY, LogicalTypeRoot.DATE, LogicalTypeRoot.TIME_WITHOUT_TIME_ZONE,
-          LogicalTypeRoot.TIMESTAMP_WITHOUT_TIME_ZONE, LogicalTypeRoot.TIMESTAMP_WITH_LOCAL_TIME_ZONE,
-          LogicalTypeRoot.INTERVAL_YEAR_MONTH, LogicalTypeRoot.INTERVAL_DAY_TIME, LogicalTypeRoot.ARRAY,
-          LogicalTypeRoot.MAP, LogicalTypeRoot.MULTISET, LogicalTypeRoot.ROW);
+              LogicalTypeRoot.INTEGER, LogicalTypeRoot.BIGINT, LogicalTypeRoot.FLOAT, LogicalTypeRoot.DOUBLE,
+              LogicalTypeRoot.DECIMAL, LogicalTypeRoot.CHAR, LogicalTypeRoot.VARCHAR, LogicalTypeRoot.BINARY,
+              LogicalTypeRoot.VARBINARY, LogicalTypeRoot.DATE, LogicalTypeRoot.TIME_WITHOUT_TIME_ZONE,
+              LogicalTypeRoot.TIMESTAMP_WITHOUT_TIME_ZONE, LogicalTypeRoot.TIMESTAMP_WITH_LOCAL_TIME_ZONE,
+              LogicalTypeRoot.INTERVAL_YEAR_MONTH, LogicalTypeRoot.INTERVAL_DAY_TIME, LogicalTypeRoot.ARRAY,
+              LogicalTypeRoot.MAP, LogicalTypeRoot.MULTISET, LogicalTypeRoot.ROW);
 
   private WireTypes() {}
 
@@ -65,57 +65,34 @@ final class WireTypes {
 
   private static LogicalType plain(LogicalTypeRoot root, int precision, int scale) {
     switch (root) {
-      case BOOLEAN:
-        return new BooleanType();
-      case TINYINT:
-        return new TinyIntType();
-      case SMALLINT:
-        return new SmallIntType();
-      case INTEGER:
-        return new IntType();
-      case BIGINT:
-        return new BigIntType();
-      case FLOAT:
-        return new FloatType();
-      case DOUBLE:
-        return new DoubleType();
-      case DECIMAL:
-        return new DecimalType(precision, scale);
-      case CHAR:
-        return precision == 0 ? CharType.ofEmptyLiteral() : new CharType(precision);
-      case VARCHAR:
-        return precision == 0 ? VarCharType.ofEmptyLiteral() : new VarCharType(precision);
-      case BINARY:
-        return precision == 0 ? BinaryType.ofEmptyLiteral() : new BinaryType(precision);
-      case VARBINARY:
-        return precision == 0 ? VarBinaryType.ofEmptyLiteral() : new VarBinaryType(precision);
-      case DATE:
-        return new DateType();
-      case TIME_WITHOUT_TIME_ZONE:
-        return new TimeType(precision);
-      case TIMESTAMP_WITHOUT_TIME_ZONE:
-        return new TimestampType(precision);
-      case TIMESTAMP_WITH_LOCAL_TIME_ZONE:
-        return new LocalZonedTimestampType(precision);
-      case INTERVAL_YEAR_MONTH:
-        return DataTypes.INTERVAL(DataTypes.MONTH()).getLogicalType();
-      case INTERVAL_DAY_TIME:
-        return DataTypes.INTERVAL(DataTypes.SECOND(3)).getLogicalType();
-      default:
-        return new RowType(List.of());
+      case BOOLEAN: return new BooleanType();
+      case TINYINT: return new TinyIntType();
+      case SMALLINT: return new SmallIntType();
+      case INTEGER: return new IntType();
+      case BIGINT: return new BigIntType();
+      case FLOAT: return new FloatType();
+      case DOUBLE: return new DoubleType();
+      case DECIMAL: return new DecimalType(precision, scale);
+      case CHAR: return precision == 0 ? CharType.ofEmptyLiteral() : new CharType(precision);
+      case VARCHAR: return precision == 0 ? VarCharType.ofEmptyLiteral() : new VarCharType(precision);
+      case BINARY: return precision == 0 ? BinaryType.ofEmptyLiteral() : new BinaryType(precision);
+      case VARBINARY: return precision == 0 ? VarBinaryType.ofEmptyLiteral() : new VarBinaryType(precision);
+      case DATE: return new DateType();
+      case TIME_WITHOUT_TIME_ZONE: return new TimeType(precision);
+      case TIMESTAMP_WITHOUT_TIME_ZONE: return new TimestampType(precision);
+      case TIMESTAMP_WITH_LOCAL_TIME_ZONE: return new LocalZonedTimestampType(precision);
+      case INTERVAL_YEAR_MONTH: return DataTypes.INTERVAL(DataTypes.MONTH()).getLogicalType();
+      case INTERVAL_DAY_TIME: return DataTypes.INTERVAL(DataTypes.SECOND(3)).getLogicalType();
+      default: return new RowType(List.of());
     }
   }
 
   private static LogicalType nested(LogicalTypeRoot root, List<RowType.RowField> children) {
     switch (root) {
-      case ARRAY:
-        return new ArrayType(children.get(0).getType());
-      case MAP:
-        return new MapType(children.get(0).getType(), children.get(1).getType());
-      case MULTISET:
-        return new MultisetType(children.get(0).getType());
-      default:
-        return new RowType(children);
+      case ARRAY: return new ArrayType(children.get(0).getType());
+      case MAP: return new MapType(children.get(0).getType(), children.get(1).getType());
+      case MULTISET: return new MultisetType(children.get(0).getType());
+      default: return new RowType(children);
     }
   }
 
@@ -128,12 +105,17 @@ final class WireTypes {
     return builder.attributes(attributes).build();
   }
 
+  static boolean isKnown(LogicalType type) {
+    return (type instanceof StructuredType || ROOTS.contains(type.getTypeRoot()))
+        && type.getChildren().stream().allMatch(WireTypes::isKnown);
+  }
+
   static void write(LogicalType type, WireOut out) {
     boolean isStructured = type instanceof StructuredType;
     int kind = ROOTS.indexOf(isStructured ? LogicalTypeRoot.ROW : type.getTypeRoot());
     if (kind < 0) {
       throw new Failure(Failure.UNSUPPORTED, "a function cannot take or return " + type.asSummaryString(),
-          "give it a type of SQL with @DataTypeHint, such as BYTES or a ROW; an accumulator may be RAW");
+                        "give it a type of SQL with @DataTypeHint, such as BYTES or a ROW; an accumulator may be RAW");
     }
     out.oneByte(kind);
     out.flag(type.isNullable());
@@ -163,27 +145,20 @@ final class WireTypes {
     switch (type.getTypeRoot()) {
       case NULL:
       case BOOLEAN:
-      case TINYINT:
-        return 1;
-      case SMALLINT:
-        return 2;
+      case TINYINT: return 1;
+      case SMALLINT: return 2;
       case INTEGER:
       case FLOAT:
       case DATE:
       case TIME_WITHOUT_TIME_ZONE:
-      case INTERVAL_YEAR_MONTH:
-        return 4;
+      case INTERVAL_YEAR_MONTH: return 4;
       case BIGINT:
       case DOUBLE:
-      case INTERVAL_DAY_TIME:
-        return 8;
-      case DECIMAL:
-        return 16;
+      case INTERVAL_DAY_TIME: return 8;
+      case DECIMAL: return 16;
       case TIMESTAMP_WITHOUT_TIME_ZONE:
-      case TIMESTAMP_WITH_LOCAL_TIME_ZONE:
-        return precisionOf(type) <= 6 ? 8 : 16;
-      default:
-        return 0;
+      case TIMESTAMP_WITH_LOCAL_TIME_ZONE: return precisionOf(type) <= 6 ? 8 : 16;
+      default: return 0;
     }
   }
 

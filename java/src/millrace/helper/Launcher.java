@@ -1,0 +1,63 @@
+package millrace.helper;
+
+import java.io.IOException;
+import java.lang.reflect.InvocationTargetException;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.jar.Attributes;
+import java.util.jar.JarFile;
+import org.apache.flink.table.api.TableException;
+
+/**
+ * Runs a program's `main` for `millrace run` or `submit`, which is its parent and executes its statements. The
+ * arguments are the jar, the class or "", and then the program's own.
+ */
+public final class Launcher {
+  private Launcher() {}
+
+  public static void main(String[] arguments) {
+    System.getProperties().putIfAbsent("org.slf4j.simpleLogger.log.org.apache.flink", "warn");
+    try {
+      Path jar = Path.of(arguments[0]);
+      ClassLoader loader = new ProgramLoader(jar);
+      Thread.currentThread().setContextClassLoader(loader);
+      Class<?> program = Class.forName(arguments[1].isEmpty() ? mainClassOf(jar) : arguments[1], true, loader);
+      Object own = Arrays.copyOfRange(arguments, 2, arguments.length);
+      var main = program.getMethod("main", String[].class);
+      main.setAccessible(true);
+      main.invoke(null, own);
+    } catch (InvocationTargetException thrown) {
+      fail(thrown.getCause());
+    } catch (Exception | LinkageError thrown) {
+      fail(thrown);
+    }
+    System.exit(0);
+  }
+
+  private static String mainClassOf(Path jar) throws IOException {
+    try (JarFile file = new JarFile(jar.toFile())) {
+      Attributes main = file.getManifest() == null ? new Attributes() : file.getManifest().getMainAttributes();
+      String name = main.getValue(main.getValue("program-class") != null ? "program-class" : "Main-Class");
+      if (name == null) {
+        throw new TableException("the jar's manifest names no Main-Class: name one with --class");
+      }
+      return name;
+    }
+  }
+
+  private static void fail(Throwable thrown) {
+    String missing = String.valueOf(thrown.getMessage()).replace('/', '.');
+    if (thrown instanceof LinkageError && missing.contains("org.apache.flink.streaming.")) {
+      System.err.println("error: " + Environments.refusalOf(missing));
+    } else {
+      System.err.println("error: " + (thrown.getClass() == TableException.class ? thrown.getMessage() : thrown));
+    }
+    Arrays.stream(thrown.getStackTrace())
+        .filter(frame -> !frame.getClassName().matches("(millrace[.]helper|java|jdk|com[.]sun[.]proxy)[.].*"))
+        .forEach(frame -> System.err.println("  at " + frame));
+    for (Throwable cause = thrown.getCause(); cause != null; cause = cause.getCause()) {
+      System.err.println("  caused by " + cause);
+    }
+    System.exit(1);
+  }
+}
