@@ -89,7 +89,7 @@ def test_the_guide_to_moving_from_flink(environment, tmp_path):
 
 def test_the_page_on_java(environment, tmp_path):
     environment |= {"MILLRACE_HOME": str(BUILD), "PATH": f"{environment['JAVA_HOME']}/bin:{environment['PATH']}"}
-    assert follow((ROOT / "docs/java.md").read_text(), environment, tmp_path) == 1
+    assert follow((ROOT / "docs/java.md").read_text(), environment, tmp_path) == 2
 
 
 def test_the_page_on_python(environment, tmp_path):

@@ -21,7 +21,7 @@ Millis BufferTimeoutOfSource(const std::string& buffer_timeout, const std::strin
   const std::string script = R"(
     CREATE TABLE t (ts TIMESTAMP(3), WATERMARK FOR ts AS ts) WITH ('connector' = 'datagen', 'number-of-rows' = '1');
     SELECT COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR) GROUP BY window_start, window_end;)";
-  EXPECT_EQ(ScriptRunner(*engine, {.format = OutputFormat::kCsv}).Run({{.text = script}}), 0);
+  EXPECT_EQ(ScriptRunner(*engine, {.format = OutputFormat::kCsv}).Run({script}), 0);
   return seen;
 }
 

@@ -41,6 +41,7 @@ std::vector<Command> Commands(const std::string& token_file) {
   const Flag drop{{"--drop-state"}, GIVES(server.settings.Get(setting::kDropState), true)};
   const Flag trust{{"--trust-edits"}, GIVES(server.settings.Get(setting::kTrustEdits), true)};
   const Flag dry_run{{"--dry-run"}, GIVES(server.settings.Get(setting::kDryRun), true)};
+  const Flag main_class{{"--class", "Job"}, GIVES(main_class, "Job")};
   const Flag data{{"--data-dir", "data"}, GIVES(server.data_directory, "data")};
   const Flag url{{"--jobmanager", "http://leader.invalid"}, GIVES(url, "http://leader.invalid")};
   const Flag token{{"--token-file", token_file}, GIVES(server.security.token, kToken)};
@@ -50,7 +51,7 @@ std::vector<Command> Commands(const std::string& token_file) {
   const Flag log_format{{"--log-format", "json"}, GIVES(log_format, "json")};
   const Flag log_level{{"--log-level", "error"}, GIVES(log_level, "error")};
   return {
-      {{"run"}, {define, output, execute, savepoint, drop, trust, dry_run, data}},
+      {{"run"}, {define, output, execute, savepoint, drop, trust, dry_run, main_class, data}},
       {{"submit"},
        {define,
         output,
@@ -59,6 +60,7 @@ std::vector<Command> Commands(const std::string& token_file) {
         drop,
         trust,
         dry_run,
+        main_class,
         url,
         token,
         authorities,
