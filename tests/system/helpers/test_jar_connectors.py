@@ -55,7 +55,8 @@ def test_a_source_is_told_its_columns_and_metadata_and_gets_its_secrets(workshop
 
 def test_each_split_has_its_own_watermark(workshop):
     script = workshop + "SET 'pipeline.auto-watermark-interval' = '1 ms';" + counts(", WATERMARK FOR ts AS ts", rows=20000)
-    query = "SELECT COUNT(*) FROM TUMBLE(TABLE counts, DESCRIPTOR(ts), INTERVAL '5000' SECOND) GROUP BY window_start, window_end"
+    query = """SELECT COUNT(*) FROM TUMBLE(TABLE counts, DESCRIPTOR(ts), INTERVAL '5000' SECOND(4))
+        GROUP BY window_start, window_end"""
     assert rows(script + query) == [(10000,)] * 4
 
 

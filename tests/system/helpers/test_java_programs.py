@@ -118,7 +118,7 @@ def test_run_waits_for_the_jobs_of_the_manifests_class(jar, tmp_path):
 def test_submit_sends_the_jobs_and_the_jar_to_a_cluster(jar, start_cluster, tmp_path):
     cluster = start_cluster(workers=1, manager_arguments=["--allow-libraries"])
     done = cluster.command("submit", jar, "--class", "Programs$Inserts", tmp_path / "out", "x")
-    assert done.returncode == 0 and len(done.stdout.split()) == 2, done.stderr
+    assert done.returncode == 0 and len(done.stdout.split()) == 1, done.stderr  # The job that is still running.
     wait_for("both jobs' rows", lambda: words_in(tmp_path / "out") == ["a", "xb"])
 
 

@@ -134,6 +134,8 @@ def test_a_failure_is_raised_or_else_ends_the_program(start):
 def test_closing_the_rows_cancels_the_query_and_an_interrupt_publishes_the_output(start, tmp_path):
     process = start(
         """
+        import signal
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A test in the background inherits SIG_IGN.
         env.execute_sql("INSERT INTO sink SELECT 5 FROM endless")
         result = env.execute_sql("SELECT * FROM endless")
         with result.collect() as changes: [next(changes) for _ in range(60)]

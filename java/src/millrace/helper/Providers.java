@@ -7,6 +7,7 @@ import org.apache.flink.api.common.io.InitializeOnMaster;
 import org.apache.flink.api.connector.sink2.Sink;
 import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.api.connector.source.SourceSplit;
+import org.apache.flink.api.java.typeutils.InputTypeConfigurable;
 import org.apache.flink.legacy.table.connector.source.SourceFunctionProvider;
 import org.apache.flink.streaming.api.connector.sink2.SupportsPostCommitTopology;
 import org.apache.flink.streaming.api.connector.sink2.SupportsPreCommitTopology;
@@ -38,6 +39,7 @@ final class Providers {
     DynamicTableSink.SinkRuntimeProvider provider;
     Sink<RowData> sink;
     SinkFunction<RowData> function;
+    InputTypeConfigurable typed; // What the provider has made, if that must be told the type of its rows.
   }
 
   private Providers() {}
@@ -83,6 +85,7 @@ final class Providers {
     } else {
       throw needsTopology(table, "its sink is a DataStreamSinkProvider or the like");
     }
+    found.typed = made instanceof InputTypeConfigurable ? (InputTypeConfigurable) made : null;
     for (Class<?> ability :
          List.of(SupportsPreWriteTopology.class, SupportsPreCommitTopology.class, SupportsPostCommitTopology.class,
                  InitializeOnMaster.class, FinalizeOnMaster.class)) {

@@ -1,8 +1,10 @@
 package millrace.helper;
 
+import org.apache.flink.api.common.ExecutionConfig;
 import org.apache.flink.table.connector.sink.DynamicTableSink;
 import org.apache.flink.table.connector.sink.abilities.SupportsWritingMetadata;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.RowKind;
 
@@ -40,6 +42,9 @@ final class WriterPart extends Part {
       taken = sent;
     }
     Providers.OfSink provided = Providers.ofSink(sink, opening.table);
+    if (provided.typed != null) {
+      provided.typed.setInputType(InternalTypeInfo.of(taken), new ExecutionConfig());
+    }
     writer = provided.sink != null ? new SinkDriver(opening, provided.sink, taken, mailbox)
                                    : new SinkFunctionDriver(opening, provided.function);
   }
