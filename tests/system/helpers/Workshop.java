@@ -86,7 +86,9 @@ public class Workshop implements DynamicTableSourceFactory, DynamicTableSinkFact
       }
       public SinkRuntimeProvider getSinkRuntimeProvider(DynamicTableSink.Context context) {
         if (style.equals("topology"))
-          return (DataStreamSinkProvider) (provider, stream) -> null;
+          return (DataStreamSinkProvider) (provider, stream) -> stream.rebalance().sinkTo(new Ledger(path));
+        if (style.equals("attached"))
+          return (DataStreamSinkProvider) (provider, stream) -> stream.sinkTo(new Ledger(path)).name("ledger");
         return style.equals("new") ? SinkV2Provider.of(new Ledger(path)) : OutputFormatProvider.of(new Appender(path));
       }
     };

@@ -22,7 +22,7 @@ STYLES = ["new", "function", "format"]
 def workshop(tmp_path_factory):
     """The statement that adds its jar."""
     source = Path(__file__).with_name("Workshop.java")
-    jar = shutil.copy(maven.compile_jar({source.name: source.read_text()}), tmp_path_factory.mktemp("workshop"))
+    jar = shutil.copy(maven.compile_jar({source.name: source.read_text()}, ROOT / "tools/java/flink/pom.xml"), tmp_path_factory.mktemp("workshop"))
     with zipfile.ZipFile(jar, "a") as archive:
         archive.writestr("META-INF/services/org.apache.flink.table.factories.Factory", "Workshop\nWorkshop$Pair\n")
     return f"ADD JAR '{jar}';"
@@ -118,6 +118,11 @@ def test_an_asynchronous_lookup_takes_keys_of_a_wider_type(workshop):
     assert rows(workshop + counts() + query) == [*found, (None, None, None), (7, None, None), (4294967297, None, None), *found]
 
 
+def test_a_sink_may_attach_itself_to_a_stream(workshop, tmp_path):
+    rows(workshop + ledger(tmp_path / "ledger", style="attached") + "INSERT INTO ledger VALUES (1, 2); SELECT 1")
+    assert committed(tmp_path / "ledger") == ["+I 1 2"]
+
+
 def test_what_cannot_run_is_named_and_no_secret_is_shown(workshop, tmp_path):
     insert = "INSERT INTO ledger VALUES (1, 2)"
     assert "'workshop' needs a DataStream topology" in failure(workshop + ledger(tmp_path, style="topology") + insert)
@@ -156,9 +161,9 @@ def test_flinks_jdbc_connector_writes_scans_and_looks_up_in_derby(tmp_path):
         url = f"jdbc:derby://127.0.0.1:{port}/shop"
         create = f"CONNECT '{url};create=true'; CREATE TABLE totals (k INT PRIMARY KEY, name VARCHAR(9), total DECIMAL(9, 2));"
         subprocess.run([*java, "org.apache.derby.tools.ij"], input=create, text=True, check=True)
-        script = f"SET 'pipeline.jars' = '{';'.join(map(str, jars.iterdir()))}';" + table(
-            "totals", "k INT PRIMARY KEY NOT ENFORCED, name STRING, total DECIMAL(9, 2)", {"connector": "jdbc", "url": url, "table-name": "totals"}
-        )
+        options = {"connector": "jdbc", "url": url, "table-name": "totals", "driver": "org.apache.derby.jdbc.ClientDriver"}
+        script = f"SET 'pipeline.jars' = '{';'.join(map(str, jars.iterdir()))}';"
+        script += table("totals", "k INT PRIMARY KEY NOT ENFORCED, name STRING, total DECIMAL(9, 2)", options)
         sales = "(VALUES (1, 'lamp', 1.5), (2, 'Öl', 2.25), (1, 'lamp', 4), (3, 'rug', 9), (3, 'rug', 9)) AS t (k, name, price)"
         script += f"INSERT INTO totals SELECT k, MAX(name), SUM(price) FROM {sales} GROUP BY k HAVING SUM(price) < 10;"
         script += """SELECT k, CAST(total AS STRING) FROM totals UNION ALL

@@ -1,23 +1,34 @@
 package millrace.helper;
 
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Supplier;
 import org.apache.flink.api.common.io.FinalizeOnMaster;
 import org.apache.flink.api.common.io.InitializeOnMaster;
+import org.apache.flink.api.common.io.OutputFormat;
 import org.apache.flink.api.connector.sink2.Sink;
 import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.api.connector.source.SourceSplit;
 import org.apache.flink.api.java.typeutils.InputTypeConfigurable;
+import org.apache.flink.configuration.Configuration;
 import org.apache.flink.legacy.table.connector.source.SourceFunctionProvider;
 import org.apache.flink.streaming.api.connector.sink2.SupportsPostCommitTopology;
 import org.apache.flink.streaming.api.connector.sink2.SupportsPreCommitTopology;
 import org.apache.flink.streaming.api.connector.sink2.SupportsPreWriteTopology;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.DataStreamSink;
+import org.apache.flink.streaming.api.datastream.DataStreamSource;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.functions.sink.legacy.SinkFunction;
 import org.apache.flink.streaming.api.functions.source.legacy.SourceFunction;
+import org.apache.flink.table.connector.ParallelismProvider;
+import org.apache.flink.table.connector.ProviderContext;
+import org.apache.flink.table.connector.sink.DataStreamSinkProvider;
 import org.apache.flink.table.connector.sink.DynamicTableSink;
 import org.apache.flink.table.connector.sink.OutputFormatProvider;
 import org.apache.flink.table.connector.sink.SinkV2Provider;
 import org.apache.flink.table.connector.sink.legacy.SinkFunctionProvider;
+import org.apache.flink.table.connector.source.DataStreamScanProvider;
 import org.apache.flink.table.connector.source.InputFormatProvider;
 import org.apache.flink.table.connector.source.ScanTableSource;
 import org.apache.flink.table.connector.source.SourceProvider;
@@ -29,63 +40,95 @@ import org.apache.flink.table.runtime.connector.source.ScanRuntimeProviderContex
 final class Providers {
   /** It has a source or a function. */
   static final class OfSource {
-    ScanTableSource.ScanRuntimeProvider provider;
     Source<RowData, SourceSplit, Object> source;
     SourceFunction<RowData> function;
+    boolean isBounded;
+    int parallelism; // 0 unless the connector has chosen one.
   }
 
   /** It has a sink or a function. */
   static final class OfSink {
-    DynamicTableSink.SinkRuntimeProvider provider;
     Sink<RowData> sink;
     SinkFunction<RowData> function;
     InputTypeConfigurable typed; // What the provider has made, if that must be told the type of its rows.
+    int parallelism;
   }
+
+  private static final class ConnectorEnvironment extends StreamExecutionEnvironment {
+    ConnectorEnvironment() {
+      super(new Configuration());
+    }
+
+    @Override
+    protected <T> DataStreamSource<T> streamOf(Object origin) {
+      return new DataStreamSource<>(origin);
+    }
+  }
+
+  private static final ProviderContext NO_UIDS = name -> Optional.empty();
 
   private Providers() {}
 
-  @SuppressWarnings("unchecked")
   static OfSource ofSource(Scan scan) {
     if (!(scan.source instanceof ScanTableSource)) {
       throw new Failure(Failure.QUERY,
                         "the connector '" + scan.table.identifier + "' can only be read by a lookup join", "");
     }
+    return withoutTopology(scan.table, () -> provideSource(scan));
+  }
+
+  @SuppressWarnings("unchecked")
+  private static OfSource provideSource(Scan scan) {
+    var provider = ((ScanTableSource) scan.source).getScanRuntimeProvider(ScanRuntimeProviderContext.INSTANCE);
     OfSource found = new OfSource();
-    found.provider = withoutDataStreams(
-        scan.table, () -> ((ScanTableSource) scan.source).getScanRuntimeProvider(ScanRuntimeProviderContext.INSTANCE));
-    Source<RowData, ?, ?> source = null;
-    if (found.provider instanceof SourceProvider) {
-      source = ((SourceProvider) found.provider).createSource();
-    } else if (found.provider instanceof InputFormatProvider) {
-      source = new InputFormatSource(((InputFormatProvider) found.provider).createInputFormat(), scan.produced);
-    } else if (found.provider instanceof SourceFunctionProvider) {
-      found.function = ((SourceFunctionProvider) found.provider).createSourceFunction();
+    found.isBounded = provider.isBounded();
+    found.parallelism = parallelismOf(provider);
+    Object made;
+    if (provider instanceof SourceProvider) {
+      made = ((SourceProvider) provider).createSource();
+    } else if (provider instanceof InputFormatProvider) {
+      made = new InputFormatSource(((InputFormatProvider) provider).createInputFormat(), scan.produced);
+    } else if (provider instanceof SourceFunctionProvider) {
+      made = ((SourceFunctionProvider) provider).createSourceFunction();
+    } else if (provider instanceof DataStreamScanProvider) {
+      DataStream<RowData> stream =
+          ((DataStreamScanProvider) provider).produceDataStream(NO_UIDS, new ConnectorEnvironment());
+      made = ((DataStreamSource<RowData>) stream).origin();
+      found.parallelism = stream.getParallelism() > 0 ? stream.getParallelism() : found.parallelism;
     } else {
-      throw needsTopology(scan.table, "its source is a DataStreamScanProvider or the like");
+      throw needsTopology(scan.table, "its source is a " + provider.getClass().getName());
     }
-    found.source = (Source<RowData, SourceSplit, Object>) source;
+    if (made instanceof Source) {
+      found.source = (Source<RowData, SourceSplit, Object>) made;
+    } else {
+      found.function = (SourceFunction<RowData>) made;
+    }
     return found;
   }
 
   static OfSink ofSink(DynamicTableSink sink, TableSpec table) {
+    return withoutTopology(table, () -> provideSink(sink, table));
+  }
+
+  @SuppressWarnings("unchecked")
+  private static OfSink provideSink(DynamicTableSink sink, TableSpec table) {
+    var provider = sink.getSinkRuntimeProvider(new SinkRuntimeProviderContext(table.isBatch()));
     OfSink found = new OfSink();
-    found.provider =
-        withoutDataStreams(table, () -> sink.getSinkRuntimeProvider(new SinkRuntimeProviderContext(table.isBatch())));
+    found.parallelism = parallelismOf(provider);
     Object made;
-    if (found.provider instanceof SinkV2Provider) {
-      found.sink = ((SinkV2Provider) found.provider).createSink();
-      made = found.sink;
-    } else if (found.provider instanceof SinkFunctionProvider) {
-      found.function = ((SinkFunctionProvider) found.provider).createSinkFunction();
-      made = found.function;
-    } else if (found.provider instanceof OutputFormatProvider) {
-      var format = ((OutputFormatProvider) found.provider).createOutputFormat();
-      found.function = new OutputFormatFunction(format);
-      made = format;
+    if (provider instanceof SinkV2Provider) {
+      made = ((SinkV2Provider) provider).createSink();
+    } else if (provider instanceof SinkFunctionProvider) {
+      made = ((SinkFunctionProvider) provider).createSinkFunction();
+    } else if (provider instanceof OutputFormatProvider) {
+      made = ((OutputFormatProvider) provider).createOutputFormat();
+    } else if (provider instanceof DataStreamSinkProvider) {
+      DataStreamSink<?> end = ((DataStreamSinkProvider) provider).consumeDataStream(NO_UIDS, new DataStream<>());
+      made = end.target();
+      found.parallelism = end.parallelism() > 0 ? end.parallelism() : found.parallelism;
     } else {
-      throw needsTopology(table, "its sink is a DataStreamSinkProvider or the like");
+      throw needsTopology(table, "its sink is a " + provider.getClass().getName());
     }
-    found.typed = made instanceof InputTypeConfigurable ? (InputTypeConfigurable) made : null;
     for (Class<?> ability :
          List.of(SupportsPreWriteTopology.class, SupportsPreCommitTopology.class, SupportsPostCommitTopology.class,
                  InitializeOnMaster.class, FinalizeOnMaster.class)) {
@@ -93,17 +136,31 @@ final class Providers {
         throw needsTopology(table, "its sink implements " + ability.getSimpleName());
       }
     }
+    found.typed = made instanceof InputTypeConfigurable ? (InputTypeConfigurable) made : null;
+    if (made instanceof Sink) {
+      found.sink = (Sink<RowData>) made;
+    } else if (made instanceof SinkFunction) {
+      found.function = (SinkFunction<RowData>) made;
+    } else {
+      found.function = new OutputFormatFunction((OutputFormat<RowData>) made);
+    }
     return found;
   }
 
-  private static <T> T withoutDataStreams(TableSpec table, Supplier<T> provide) {
+  private static int parallelismOf(Object provider) {
+    return provider instanceof ParallelismProvider ? ((ParallelismProvider) provider).getParallelism().orElse(0) : 0;
+  }
+
+  /** All of the DataStream API that would build a topology is absent. */
+  private static <T> T withoutTopology(TableSpec table, Supplier<T> provide) {
     try {
       return provide.get();
-    } catch (NoClassDefFoundError missing) {
-      if (String.valueOf(missing.getMessage()).startsWith("org/apache/flink/streaming/")) {
-        throw needsTopology(table, "it uses " + missing.getMessage().replace('/', '.'));
+    } catch (LinkageError absent) {
+      String what = String.valueOf(absent.getMessage()).replace('/', '.');
+      if (what.contains("org.apache.flink.streaming.")) {
+        throw needsTopology(table, "it uses " + what);
       }
-      throw missing;
+      throw absent;
     }
   }
 

@@ -7,7 +7,6 @@ import org.apache.flink.api.common.state.CheckpointListener;
 import org.apache.flink.api.connector.sink2.SupportsCommitter;
 import org.apache.flink.streaming.api.functions.source.legacy.ParallelSourceFunction;
 import org.apache.flink.table.connector.ChangelogMode;
-import org.apache.flink.table.connector.ParallelismProvider;
 import org.apache.flink.table.connector.sink.DynamicTableSink;
 import org.apache.flink.table.connector.sink.abilities.SupportsWritingMetadata;
 import org.apache.flink.table.connector.source.DynamicTableSource;
@@ -105,10 +104,10 @@ final class TableDescription {
       Scan scan = new Scan(table, source, table.columns, new RowType(List.of()));
       Providers.OfSource provided = Providers.ofSource(scan);
       changes = numberOf(((ScanTableSource) source).getChangelogMode());
-      isBounded = provided.provider.isBounded();
+      isBounded = provided.isBounded;
       hasEnumerator = provided.source != null;
       parallelism =
-          hasEnumerator || provided.function instanceof ParallelSourceFunction ? parallelismOf(provided.provider) : 1;
+          hasEnumerator || provided.function instanceof ParallelSourceFunction ? provided.parallelism : 1;
     } catch (Failure refusal) {
       if (!looksUp) {
         throw refusal;
@@ -125,12 +124,8 @@ final class TableDescription {
       metadata = ((SupportsWritingMetadata) sink).listWritableMetadata();
     }
     Providers.OfSink provided = Providers.ofSink(sink, table);
-    parallelism = parallelismOf(provided.provider);
+    parallelism = provided.parallelism;
     commits = provided.sink instanceof SupportsCommitter || provided.function instanceof CheckpointListener;
-  }
-
-  private static int parallelismOf(Object provider) {
-    return provider instanceof ParallelismProvider ? ((ParallelismProvider) provider).getParallelism().orElse(0) : 0;
   }
 
   private void writeTo(WireOut reply) {

@@ -2,9 +2,14 @@ package org.apache.flink.streaming.api.environment;
 
 import org.apache.flink.api.common.JobExecutionResult;
 import org.apache.flink.api.common.RuntimeExecutionMode;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.core.execution.CheckpointingMode;
+import org.apache.flink.streaming.api.datastream.DataStreamSource;
+import org.apache.flink.streaming.api.functions.source.legacy.SourceFunction;
 
 /**
  * Stands in for Flink's class of this name, with what a program needs to make its StreamTableEnvironment. It only holds
@@ -80,6 +85,36 @@ public class StreamExecutionEnvironment implements AutoCloseable {
                                                         org.apache.flink.streaming.api.CheckpointingMode mode) {
     getCheckpointConfig().setCheckpointingMode(mode);
     return enableCheckpointing(millis);
+  }
+
+  /** Only the environment that a connector is given has streams. */
+  protected <T> DataStreamSource<T> streamOf(Object origin) {
+    throw new LinkageError("org.apache.flink.streaming.api.datastream.DataStreamSource");
+  }
+
+  public <T> DataStreamSource<T> fromSource(Source<T, ?, ?> source, WatermarkStrategy<T> watermarks, String name) {
+    return streamOf(source);
+  }
+
+  public <T> DataStreamSource<T> fromSource(Source<T, ?, ?> source, WatermarkStrategy<T> watermarks, String name,
+                                            TypeInformation<T> type) {
+    return streamOf(source);
+  }
+
+  public <T> DataStreamSource<T> addSource(SourceFunction<T> function) {
+    return streamOf(function);
+  }
+
+  public <T> DataStreamSource<T> addSource(SourceFunction<T> function, String name) {
+    return streamOf(function);
+  }
+
+  public <T> DataStreamSource<T> addSource(SourceFunction<T> function, TypeInformation<T> type) {
+    return streamOf(function);
+  }
+
+  public <T> DataStreamSource<T> addSource(SourceFunction<T> function, String name, TypeInformation<T> type) {
+    return streamOf(function);
   }
 
   /** Many programs end with this call, although each of their INSERTs has started already. It does nothing. */
