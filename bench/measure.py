@@ -6,6 +6,7 @@ steady         their CPU and memory at 5,000 events a second
 floor          their distance from a program that only fetches and produces
 check          compare the Nexmark queries' final tables with Flink's
 time           their events for each CPU-second, and their memory
+java           the same for q14 and q21 with a function in Java
 scaling        their CPU for a tenth of the events, and for all
 resume         their speed after a restore half way
 growth         the CPU of each kind of operator for ten times the rows, with ties, hot keys and disorder
@@ -27,14 +28,15 @@ import endurance
 import growth
 import latency
 from devkit import kafka
+from engines import set_all
 from everyday import backlog, floor, steady
 from everyday.workload import read_jobs
-from nexmark import throughput
+from nexmark import throughput, with_java
 from nexmark.check import check_all
 from nexmark.workload import read_queries
 
 EVERYDAY_ACTIONS = ["everyday", "everyday-check", "steady", "floor"]
-ACTIONS = ["check", "time", "scaling", "resume", "large-state", "increment", "backpressure", "latency", "idle"]
+ACTIONS = ["check", "time", "java", "scaling", "resume", "large-state", "increment", "backpressure", "latency", "idle"]
 
 
 def parse_options() -> argparse.Namespace:
@@ -94,8 +96,11 @@ def main() -> int:
                 return check_all(queries, options.D)
             case "time":
                 others = ["cluster"] * options.cluster + options.flink
-                settings = dict(setting.split("=", 1) for setting in options.set)
+                settings = set_all(dict(setting.split("=", 1) for setting in options.set))
                 throughput.time_all(queries, events, options.runs, others, options.D, settings)
+            case "java":
+                rewritten = with_java.rewrite(known)
+                throughput.time_all(rewritten, events, options.runs, options.flink, options.D, with_java.declarations())
             case "scaling":
                 throughput.time_scaling(queries, events, options.D)
             case "resume":

@@ -1,10 +1,12 @@
 # From the top of the checkout: docker build -f deploy/Dockerfile -t millrace .
 # `./dev package image` builds the same, but puts the files of its own build in the place of the first stage.
+# `--build-arg KIND=full-image` adds Java and Python.
 
 FROM python:3.12-slim AS build
 WORKDIR /source
 COPY . .
-RUN ./dev package image-files
+ARG KIND=image
+RUN ./dev package $KIND-files
 
 FROM scratch
 COPY --from=build /source/build/image-files/ /

@@ -29,12 +29,12 @@ def time_all(
     runs: int,
     others: Sequence[str],
     definitions: Sequence[str],
-    settings: Mapping[str, str],
+    prelude: str,
 ) -> None:
-    """`others` are Flink's state backends, and "cluster"."""
+    """`others` are Flink's state backends, and "cluster". The prelude has statements for every script."""
 
     def script(query: str, count: int, more_settings: str = "") -> str:
-        return tables(topic_with(count)) + set_all(settings) + more_settings + DISCARDING + query
+        return tables(topic_with(count)) + prelude + more_settings + DISCARDING + query
 
     def time_other(other: str, query: str) -> float:
         if other == "cluster":

@@ -12,13 +12,14 @@ from package.image import write_image, write_image_files
 from package.python_wheel import write_wheel
 from package.tree import install, write_symbols, write_tarball
 
-# The image comes last, since only it needs a right that a user may lack: to be root, or to make a user namespace.
-RELEASED = ["tarball", "symbols", "wheel", "deb", "chart", "image"]
+# The images come last, since only they need a right that a user may lack: to be root, or to make a user namespace.
+RELEASED = ["tarball", "symbols", "wheel", "deb", "chart", "image", "full-image"]
+FOR_DOCKERFILE = ["image-files", "full-image-files"]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="./dev package", description=__doc__)
-    parser.add_argument("kinds", nargs="*", choices=[*RELEASED, "image-files"], help="all but image-files by default")
+    parser.add_argument("kinds", nargs="*", choices=RELEASED + FOR_DOCKERFILE, help="by default, all but the files")
     parser.add_argument("--output", type=Path, default=BUILD, help="the folder for them")
     arguments = parser.parse_args()
     output = arguments.output.resolve()
@@ -34,6 +35,8 @@ def main() -> None:
             "chart": lambda: write_chart(output),
             "image": lambda: write_image(tree, output),
             "image-files": lambda: write_image_files(tree, output),
+            "full-image": lambda: write_image(tree, output, is_full=True),
+            "full-image-files": lambda: write_image_files(tree, output, is_full=True),
         }
         for kind in arguments.kinds or RELEASED:
             print(writers[kind](), flush=True)

@@ -1,4 +1,5 @@
-"""The container image: the tree, glibc, certificate authorities and time zones, and no shell."""
+"""The container image: the tree, glibc, certificate authorities and time zones, and no shell. The full one adds Java
+and Python."""
 
 import os
 import shutil
@@ -11,9 +12,24 @@ from devkit.programs import environment, program
 from package import notices
 from package.bundle import GLIBC
 from package.tree import VERSION
+from toolchain.install import install_into
+
+RUNTIMES = "opt/runtimes"
+ONLY_FOR_COMPILING = ["include", "lib/jvm/include", "lib/jvm/jmods", "lib/jvm/demo"]
 
 
-def write_image_files(tree: Path, output: Path) -> Path:
+def add_runtimes(root: Path) -> None:
+    install_into("runtimes", root / RUNTIMES, used_at=f"/{RUNTIMES}")
+    packages = notices.records(root / RUNTIMES)
+    with_texts = [name for name, record in packages.items() if notices.texts_of(record)]
+    notices.write(root / RUNTIMES, with_texts, root / "usr/local" / notices.FOLDER)
+    for folder in ["conda-meta", *ONLY_FOR_COMPILING]:
+        shutil.rmtree(root / RUNTIMES / folder, ignore_errors=True)
+    for name in ("java", "python3"):
+        (root / "usr/local/bin" / name).symlink_to(f"/{RUNTIMES}/bin/{name}")
+
+
+def write_image_files(tree: Path, output: Path, is_full: bool = False) -> Path:
     """All that the image holds, for deploy/Dockerfile to copy."""
     root, base = output / "image-files", environment("image")
     shutil.rmtree(root, ignore_errors=True)
@@ -34,6 +50,8 @@ def write_image_files(tree: Path, output: Path) -> Path:
     (root / "etc/passwd").write_text("root:x:0:0::/:\nmillrace:x:10001:10001::/var/lib/millrace:\n")
     (root / "etc/group").write_text("root:x:0:\nmillrace:x:10001:\n")
     notices.write(base, ["ca-certificates", "sysroot_linux-64", "tzdata"], root / "usr/local" / notices.FOLDER)
+    if is_full:
+        add_runtimes(root)
     return root
 
 
@@ -55,21 +73,22 @@ def buildah(storage: Path, *arguments: str | Path) -> str:
     return subprocess.check_output([*command, *arguments[1:]], env=variables, text=True).strip()
 
 
-def write_image(tree: Path, output: Path) -> Path:
+def write_image(tree: Path, output: Path, is_full: bool = False) -> Path:
     """An archive for `docker load` or `podman load`. The files at hand stand in for the Dockerfile's first stage."""
-    path = output.resolve() / f"millrace-{VERSION}-image.tar"
+    tag = f"{VERSION}-full" if is_full else VERSION
+    path = output.resolve() / f"millrace-{tag}-image.tar"
     path.unlink(missing_ok=True)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (stage := folder / "stage/source/build").mkdir(parents=True)
-        write_image_files(tree, stage)
+        write_image_files(tree, stage, is_full)
         buildah(
             folder / "storage",
             "build",
             "--quiet",
             f"--file={ROOT}/deploy/Dockerfile",
             f"--build-context=build={folder}/stage",
-            f"--tag=docker-archive:{path}:millrace:{VERSION}",
+            f"--tag=docker-archive:{path}:millrace:{tag}",
             folder / "stage",
         )
     return path

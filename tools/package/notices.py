@@ -20,13 +20,18 @@ def owners(environment: Path, files: Iterable[Path]) -> set[str]:
     return {owner_of[str(file.relative_to(environment.resolve()))] for file in files}
 
 
+def texts_of(record: dict[str, Any]) -> list[Path]:
+    """GCC's libraries install their licence texts, and the others keep them among their metadata."""
+    unpacked = Path(record["extracted_package_dir"])
+    return [path for path in (unpacked / "info/licenses", unpacked / "share/licenses") if path.is_dir()]
+
+
 def write(environment: Path, packages: Iterable[str], folder: Path) -> None:
     """Gives each package a folder with its licence texts, and a file that says what it is and where its source is."""
     installed = records(environment)
     for name in packages:
         unpacked = Path(installed[name]["extracted_package_dir"])
-        # GCC's libraries install their texts, and the others keep them among their metadata.
-        texts = [path for path in (unpacked / "info/licenses", unpacked / "share/licenses") if path.is_dir()]
+        texts = texts_of(installed[name])
         if not texts:
             raise RuntimeError(f"the package {name} has no licence text, and so cannot be bundled")
         shutil.copytree(texts[0], folder / name, dirs_exist_ok=True, copy_function=shutil.copyfile)

@@ -59,10 +59,29 @@ def locked_record(line: str) -> rattler.RepoDataRecord:
     return rattler.RepoDataRecord(package, file_name, channel + path, channel)
 
 
-def link(records: list[rattler.RepoDataRecord], prefix: Path) -> None:
+def link(records: list[rattler.RepoDataRecord], prefix: Path, used_at: str | None) -> None:
     shutil.rmtree(prefix, ignore_errors=True)
     client = rattler.Client.default_client()  # It retries.
-    asyncio.run(rattler.install(records, prefix, CACHE / "packages", show_progress=sys.stderr.isatty(), client=client))
+    asyncio.run(
+        rattler.install(
+            records,
+            prefix,
+            CACHE / "packages",
+            show_progress=sys.stderr.isatty(),
+            client=client,
+            alternative_target_prefix=used_at,
+        )
+    )
+
+
+def install_into(name: str, prefix: Path, used_at: str | None = None) -> None:
+    """`used_at` is where the folder will lie when its programs run, if that is elsewhere."""
+    try:
+        link([locked_record(line) for line in lock_path(name).read_text().splitlines()], prefix, used_at)
+    except InstallerError as error:
+        print(f"dev: a build in {name}.lock cannot be had: {error}", file=sys.stderr)
+        print("dev: solving within the ranges of environments.ini instead", file=sys.stderr)
+        link(solve(name), prefix, used_at)
 
 
 def install(name: str) -> Path:
@@ -74,12 +93,7 @@ def install(name: str) -> Path:
         fcntl.flock(turn, fcntl.LOCK_EX)
         if not (prefix / "ready").exists():
             print(f"dev: installing the environment '{name}' into {prefix}", file=sys.stderr)
-            try:
-                link([locked_record(line) for line in locked.splitlines()], prefix)
-            except InstallerError as error:
-                print(f"dev: a build in {name}.lock cannot be had: {error}", file=sys.stderr)
-                print("dev: solving within the ranges of environments.ini instead", file=sys.stderr)
-                link(solve(name), prefix)
+            install_into(name, prefix)
             (prefix / "ready").touch()
     return prefix
 

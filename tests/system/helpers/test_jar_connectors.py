@@ -172,3 +172,33 @@ def test_flinks_jdbc_connector_writes_scans_and_looks_up_in_derby(tmp_path):
         assert sorted(rows(script)) == [(-2, "Öl"), (1, "5.50"), (2, "2.25")]
     finally:
         derby.kill()
+
+
+def test_flinks_kafka_source_is_exact_through_a_kill_and_a_rescale(workshop, brokers, start_cluster, tmp_path):
+    """The built-in connector would win under the name 'kafka', so a subclass gives the factory another."""
+    pom = ROOT / "tools/java/kafka-connector/pom.xml"
+    renamed = """public class Theirs extends org.apache.flink.streaming.connectors.kafka.table.KafkaDynamicTableFactory {
+        public String factoryIdentifier() { return "theirs"; } }"""
+    jar = shutil.copy(maven.compile_jar({"Theirs.java": renamed}, pom), tmp_path / "theirs.jar")
+    with zipfile.ZipFile(jar, "a") as archive:
+        archive.writestr("META-INF/services/org.apache.flink.table.factories.Factory", "Theirs\n")
+    topic, out = kafka.create_topic(brokers, 3), tmp_path / "out"
+
+    def send(start):
+        kafka.produce(brokers, topic, ({"partition": n % 3, "value": f'{{"n": {n // 3}}}'} for n in range(start, start + 3000)))
+
+    jars = [jar, *(path for path in maven.jars_of(pom).iterdir() if re.search("kafka|jackson", path.name))]
+    script = workshop + f"SET 'pipeline.jars' = '{';'.join(map(str, jars))}';" + ledger(out)
+    options = {"connector": "theirs", "scan.startup.mode": "earliest-offset"}
+    script += table("topic", "n INT, `partition` INT METADATA", topic_options(brokers, topic), options)
+    cluster = start_cluster({"parallelism.default": "2"}, manager_arguments=["--allow-libraries"])
+    job = cluster.submit(script + "INSERT INTO ledger SELECT `partition`, n FROM topic")
+    send(0)
+    wait_for("the first rows", lambda: committed(out))
+    send(3000)
+    cluster.workers[0].kill()
+    wait_for("the next rows", lambda: len(committed(out)) >= 6000)
+    cluster.command("jobs", "rescale", job, "-p", "1").check_returncode()
+    send(6000)
+    wait_for("the last rows", lambda: len(committed(out)) >= 9000)
+    assert committed(out) == all_lines(3, 3000)

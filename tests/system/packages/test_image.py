@@ -2,20 +2,22 @@
 
 import os
 import re
+import shutil
 from contextlib import closing
 
 import pytest
 
+from devkit import maven
 from devkit.containers import Containers
 from devkit.paths import ROOT
 from devkit.processes import free_port, is_listening
 
 
 @pytest.fixture
-def containers(make_package, tmp_path):
+def containers(request, make_package, tmp_path):
     if os.geteuid() != 0:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)("runc needs root to run the image as its user")
-    with closing(Containers(make_package("image"), tmp_path)) as started:
+    with closing(Containers(make_package(getattr(request, "param", "image")), tmp_path)) as started:
         yield started
         print(*(server.output() for server in started.servers.values()), sep="\n---\n")
 
@@ -48,3 +50,16 @@ def test_the_job_managers_pod_answers_on_its_loopback_as_port_forward_needs(cont
     manager.wait_until(
         "an answer at localhost:8081", lambda: containers.succeeds_in(manager, "millrace", "jobs", "list")
     )
+
+
+@pytest.mark.parametrize("containers", ["full-image"], indirect=True)
+def test_the_full_image_runs_functions_in_java_and_python(containers):
+    twice = """public class Twice extends org.apache.flink.table.functions.ScalarFunction {
+        public int eval(int n) { return 2 * n; } }"""
+    shutil.copy(maven.compile_jar({"Twice.java": twice}), containers.folder / "volume/twice.jar")
+    (containers.folder / "volume/next.py").write_text(
+        "from pyflink.table.udf import udf\nplus = udf(lambda n: n + 1, result_type='INT', func_type='pandas')\n"
+    )
+    script = """SET 'python.files' = 'next.py'; CREATE FUNCTION plus AS 'next.plus' LANGUAGE PYTHON;
+        CREATE FUNCTION twice AS 'Twice' USING JAR 'twice.jar'; SELECT plus(twice(20)) AS n"""
+    assert containers.run("run", "-o", "csv", "-e", script) == "op,n\n+I,41\n"

@@ -16,7 +16,7 @@ public final class Launcher {
   private Launcher() {}
 
   public static void main(String[] arguments) {
-    System.getProperties().putIfAbsent("org.slf4j.simpleLogger.log.org.apache.flink", "warn");
+    System.getProperties().putIfAbsent("org.slf4j.simpleLogger.log.org.apache", "warn");
     try {
       Path jar = Path.of(arguments[0]);
       ClassLoader loader = new ProgramLoader(jar);

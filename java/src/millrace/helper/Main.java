@@ -22,7 +22,7 @@ public final class Main {
     var numbers = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.US_ASCII));
     System.setIn(InputStream.nullInputStream());
     System.setOut(System.err);
-    System.getProperties().putIfAbsent("org.slf4j.simpleLogger.log.org.apache.flink", "warn");
+    System.getProperties().putIfAbsent("org.slf4j.simpleLogger.log.org.apache", "warn");
     System.getProperties().putIfAbsent("org.slf4j.simpleLogger.showThreadName", "false");
 
     Setup setup = new Setup(Path.of(arguments[0]));
