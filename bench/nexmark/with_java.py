@@ -29,7 +29,9 @@ def declarations() -> str:
 
 def rewrite(queries: dict[str, str]) -> dict[str, str]:
     """q14 loses its filter, which would keep most bids from the function."""
-    q14 = replaced(queries["q14"], "CHAR_LENGTH(extra) - CHAR_LENGTH(REPLACE(extra, 'c', ''))", "count_char(extra, 'c')")
+    q14 = replaced(
+        queries["q14"], "CHAR_LENGTH(extra) - CHAR_LENGTH(REPLACE(extra, 'c', ''))", "count_char(extra, 'c')"
+    )
     return {
         "q14": replaced(q14, " WHERE price * 0.908 > 1000000 AND price * 0.908 < 50000000", ""),
         "q21": replaced(queries["q21"], "LOWER(channel)", "lower_case(channel)"),

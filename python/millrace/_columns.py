@@ -7,9 +7,9 @@ from decimal import ROUND_HALF_UP, Context, Decimal
 from itertools import accumulate, chain, pairwise
 from typing import Any
 
+from millrace._types import DataType, DataTypes
 from millrace._wire import Reader, Writer
 from millrace.common.types import Row
-from millrace._types import DataType, DataTypes
 
 # The array module's code for each kind of a fixed width.
 CODES = {"NULL": "B", "BOOLEAN": "B", "TINYINT": "b", "SMALLINT": "h", "INT": "i", "BIGINT": "q", "FLOAT": "f"}

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from millrace.common.types import Row
 from millrace._types import DataType, DataTypes, RowField
+from millrace.common.types import Row
 
 INTEGERS = {"TINYINT": "int8", "SMALLINT": "int16", "INT": "int32", "BIGINT": "int64"}
 NUMBERS = INTEGERS | {"FLOAT": "float32", "DOUBLE": "float64"}
@@ -23,7 +23,9 @@ def series_of(values: Sequence[Any], data_type: DataType) -> Any:
         )
     has_gaps = data_type.kind in INTEGERS and None in values
     is_inferred = data_type.kind in ("BOOLEAN", "TIMESTAMP", "TIMESTAMP_LTZ")
-    return pandas.Series(values, dtype="float64" if has_gaps else NUMBERS.get(data_type.kind, None if is_inferred else object))
+    return pandas.Series(
+        values, dtype="float64" if has_gaps else NUMBERS.get(data_type.kind, None if is_inferred else object)
+    )
 
 
 def values_of(series: Any, data_type: DataType) -> list[Any]:
@@ -38,7 +40,9 @@ def values_of(series: Any, data_type: DataType) -> list[Any]:
         columns = [values_of(ordered.iloc[:, place], each) for place, each in enumerate(data_type.field_types())]
         return list(zip(*columns, strict=True))
     series = pandas.Series(series)
-    values = [None if is_missing else value for value, is_missing in zip(series.tolist(), series.isna().tolist(), strict=True)]
+    values = [
+        None if is_missing else value for value, is_missing in zip(series.tolist(), series.isna().tolist(), strict=True)
+    ]
     if data_type.kind in INTEGERS:
         return [int(value) if isinstance(value, float) and value.is_integer() else value for value in values]
     return values

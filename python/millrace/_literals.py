@@ -6,10 +6,10 @@ from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
-from millrace._columns import UTC_EPOCH, MILLISECOND, fields_of
+from millrace._columns import MILLISECOND, UTC_EPOCH, fields_of
 from millrace._frames import INTEGERS
-from millrace.common.types import Row
 from millrace._types import DataType, DataTypes, RowField, quote_name
+from millrace.common.types import Row
 
 # A subclass comes before its base.
 INFERRED = {

@@ -52,7 +52,9 @@ class Session:
         return result
 
     def _python_files(self) -> str:
-        return ",".join(map(str, filter(None, [self._functions_folder, self._configuration.get_string("python.files")])))
+        return ",".join(
+            map(str, filter(None, [self._functions_folder, self._configuration.get_string("python.files")]))
+        )
 
     def _note_ended_jobs(self) -> None:
         for job in self._jobs:

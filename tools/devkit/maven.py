@@ -33,7 +33,17 @@ def compile_jar(sources: Mapping[str, str], pom: Path = ROOT / "java/pom.xml") -
         if not (folder / "ready").exists():
             for name, text in sources.items():
                 (folder / name).write_text(text, encoding="utf-8")
-            options = ["-g", "-parameters", "-proc:none", "-encoding", "UTF-8", "-cp", f"{libraries}/*", "-d", "classes"]
+            options = [
+                "-g",
+                "-parameters",
+                "-proc:none",
+                "-encoding",
+                "UTF-8",
+                "-cp",
+                f"{libraries}/*",
+                "-d",
+                "classes",
+            ]
             if sources:
                 subprocess.run([program("java", "javac"), *options, *sources], cwd=folder, check=True)
             subprocess.run([program("java", "jar"), "cf", "all.jar", "-C", "classes", "."], cwd=folder, check=True)

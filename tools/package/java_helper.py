@@ -38,7 +38,15 @@ def build(java: Path, output: Path) -> None:
     keep_connector_api(*output.glob("flink-runtime-*.jar"))
     jars = sorted(path.name for path in output.iterdir())
     with tempfile.TemporaryDirectory() as folder:
-        options = ["--release", "11", "-proc:none", "-Xlint:all,-path,-classfile,-deprecation,-try", "-Werror", "-cp", f"{output}/*"]
+        options = [
+            "--release",
+            "11",
+            "-proc:none",
+            "-Xlint:all,-path,-classfile,-deprecation,-try",
+            "-Werror",
+            "-cp",
+            f"{output}/*",
+        ]
         sources = map(str, sorted((ROOT / "java/src").rglob("*.java")))
         subprocess.run([str(java / "bin/javac"), *options, "-d", f"{folder}/classes", *sources], check=True)
         # A line of a manifest is short, and goes on after a space. Flink's serializers reach into the two packages.

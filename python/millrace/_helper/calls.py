@@ -188,7 +188,9 @@ class AggregateCall(OpenCall):
         groups, steps, wants_results = request.raw(4 * rows).cast("i"), request.raw(rows), request.raw(rows)
         columns = []
         if rows and work != RESULTS:
-            columns = [read_column(request, DataTypes.BYTES(), self.zone)] if work == MERGE else self.read_arguments(request)
+            columns = (
+                [read_column(request, DataTypes.BYTES(), self.zone)] if work == MERGE else self.read_arguments(request)
+            )
         self.finished = []
         for group, step, wants_result, *row in zip(groups, steps, wants_results, *columns, strict=True):
             try:

@@ -17,8 +17,12 @@ OWN_CODE = str(Path(__file__).parents[1])
 def user_frames(frames: Iterable[traceback.FrameSummary]) -> list[str]:
     """The innermost first."""
     own = (OWN_CODE + "/", "<frozen ")
-    theirs = [frame for frame in frames if not frame.filename.startswith(own) and Path(frame.filename).name != "threading.py"]
-    return [f"at {frame.name} ({Path(frame.filename).name}:{frame.lineno})" for frame in theirs[: -MOST_FRAMES - 1 : -1]]
+    theirs = [
+        frame for frame in frames if not frame.filename.startswith(own) and Path(frame.filename).name != "threading.py"
+    ]
+    return [
+        f"at {frame.name} ({Path(frame.filename).name}:{frame.lineno})" for frame in theirs[: -MOST_FRAMES - 1 : -1]
+    ]
 
 
 class Failure(Exception):

@@ -42,7 +42,9 @@ class Reporter(threading.Thread):
         self.stalls[channel] = (progress, seconds)
         if 0 < self.timeout_seconds <= seconds:
             frames = user_frames(traceback.extract_stack(sys._current_frames()[channel.ident or 0]))
-            self.report("stuck", f"a call in Python has not returned for {seconds} s", *(f"  {each}" for each in frames))
+            self.report(
+                "stuck", f"a call in Python has not returned for {seconds} s", *(f"  {each}" for each in frames)
+            )
 
     def report(self, *parts: str) -> None:
         print(*(part.replace("\t", " ").replace("\n", " ") for part in parts), sep="\t", file=self.out, flush=True)

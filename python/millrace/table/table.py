@@ -84,7 +84,9 @@ class Table:
         return self.to_arrow().to_pandas()
 
     def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"a Table has no `{name}` here: write that step in SQL, as sql_query(f'... FROM {{table}}')")
+        raise AttributeError(
+            f"a Table has no `{name}` here: write that step in SQL, as sql_query(f'... FROM {{table}}')"
+        )
 
 
 class StatementSet:

@@ -149,7 +149,9 @@ def udtf(
     if result_types is not None:
         columns = _as_list(result_types)
         is_row = isinstance(result_types, DataType | str) and columns[0].kind == "ROW"
-        row = columns[0] if is_row else DataTypes.ROW([RowField(f"f{place}", each) for place, each in enumerate(columns)])
+        row = (
+            columns[0] if is_row else DataTypes.ROW([RowField(f"f{place}", each) for place, each in enumerate(columns)])
+        )
     return _declare(FunctionKind.TABLE, f, input_types, row, deterministic, "general")
 
 

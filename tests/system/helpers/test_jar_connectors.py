@@ -22,7 +22,10 @@ STYLES = ["new", "function", "format"]
 def workshop(tmp_path_factory):
     """The statement that adds its jar."""
     source = Path(__file__).with_name("Workshop.java")
-    jar = shutil.copy(maven.compile_jar({source.name: source.read_text()}, ROOT / "tools/java/flink/pom.xml"), tmp_path_factory.mktemp("workshop"))
+    jar = shutil.copy(
+        maven.compile_jar({source.name: source.read_text()}, ROOT / "tools/java/flink/pom.xml"),
+        tmp_path_factory.mktemp("workshop"),
+    )
     with zipfile.ZipFile(jar, "a") as archive:
         archive.writestr("META-INF/services/org.apache.flink.table.factories.Factory", "Workshop\nWorkshop$Pair\n")
     return f"ADD JAR '{jar}';"
@@ -54,7 +57,9 @@ def test_a_source_is_told_its_columns_and_metadata_and_gets_its_secrets(workshop
 
 
 def test_each_split_has_its_own_watermark(workshop):
-    script = workshop + "SET 'pipeline.auto-watermark-interval' = '1 ms';" + counts(", WATERMARK FOR ts AS ts", rows=20000)
+    script = (
+        workshop + "SET 'pipeline.auto-watermark-interval' = '1 ms';" + counts(", WATERMARK FOR ts AS ts", rows=20000)
+    )
     query = """SELECT COUNT(*) FROM TUMBLE(TABLE counts, DESCRIPTOR(ts), INTERVAL '5000' SECOND(4))
         GROUP BY window_start, window_end"""
     assert rows(script + query) == [(10000,)] * 4
@@ -115,7 +120,13 @@ def test_an_asynchronous_lookup_takes_keys_of_a_wider_type(workshop):
     query = """SELECT k, split, detail.name FROM (SELECT k, PROCTIME() AS now FROM (VALUES (1), (NULL), (7), (4294967297), (1)) AS t (k))
         LEFT JOIN counts FOR SYSTEM_TIME AS OF now ON k = n"""
     found = [(1, 0, "d1"), (1, 1, "d1")]
-    assert rows(workshop + counts() + query) == [*found, (None, None, None), (7, None, None), (4294967297, None, None), *found]
+    assert rows(workshop + counts() + query) == [
+        *found,
+        (None, None, None),
+        (7, None, None),
+        (4294967297, None, None),
+        *found,
+    ]
 
 
 def test_a_sink_may_attach_itself_to_a_stream(workshop, tmp_path):
@@ -155,13 +166,20 @@ def test_a_format_serves_a_built_in_connector(workshop, brokers, tmp_path):
 def test_flinks_jdbc_connector_writes_scans_and_looks_up_in_derby(tmp_path):
     jars, port = maven.jars_of(ROOT / "tools/java/derby/pom.xml"), free_port()
     java = [maven.java(), "-XX:TieredStopAtLevel=1", f"-Dderby.system.home={tmp_path}", "-cp", f"{jars}/*"]
-    derby = Server([*java, "org.apache.derby.drda.NetworkServerControl", "start", "-h", "127.0.0.1", "-p", port], tmp_path / "log")
+    derby = Server(
+        [*java, "org.apache.derby.drda.NetworkServerControl", "start", "-h", "127.0.0.1", "-p", port], tmp_path / "log"
+    )
     try:
         derby.wait_until("Derby to listen", lambda: is_listening(port))
         url = f"jdbc:derby://127.0.0.1:{port}/shop"
         create = f"CONNECT '{url};create=true'; CREATE TABLE totals (k INT PRIMARY KEY, name VARCHAR(9), total DECIMAL(9, 2));"
         subprocess.run([*java, "org.apache.derby.tools.ij"], input=create, text=True, check=True)
-        options = {"connector": "jdbc", "url": url, "table-name": "totals", "driver": "org.apache.derby.jdbc.ClientDriver"}
+        options = {
+            "connector": "jdbc",
+            "url": url,
+            "table-name": "totals",
+            "driver": "org.apache.derby.jdbc.ClientDriver",
+        }
         script = f"SET 'pipeline.jars' = '{';'.join(map(str, jars.iterdir()))}';"
         script += table("totals", "k INT PRIMARY KEY NOT ENFORCED, name STRING, total DECIMAL(9, 2)", options)
         sales = "(VALUES (1, 'lamp', 1.5), (2, 'Öl', 2.25), (1, 'lamp', 4), (3, 'rug', 9), (3, 'rug', 9)) AS t (k, name, price)"
@@ -185,7 +203,9 @@ def test_flinks_kafka_source_is_exact_through_a_kill_and_a_rescale(workshop, bro
     topic, out = kafka.create_topic(brokers, 3), tmp_path / "out"
 
     def send(start):
-        kafka.produce(brokers, topic, ({"partition": n % 3, "value": f'{{"n": {n // 3}}}'} for n in range(start, start + 3000)))
+        kafka.produce(
+            brokers, topic, ({"partition": n % 3, "value": f'{{"n": {n // 3}}}'} for n in range(start, start + 3000))
+        )
 
     jars = [jar, *(path for path in maven.jars_of(pom).iterdir() if re.search("kafka|jackson", path.name))]
     script = workshop + f"SET 'pipeline.jars' = '{';'.join(map(str, jars))}';" + ledger(out)

@@ -152,7 +152,9 @@ def test_accumulators_and_the_jar_survive_the_loss_of_processes_and_a_rescale(br
     savepoint = cluster.command("jobs", "stop", job).stdout.strip()
     changed = cluster.command("submit", "-s", savepoint, "-e", script % jar_of(Kinds=KINDS % "public int more;"))
     assert changed.returncode == 1 and "f(n)" in changed.stderr
-    job = cluster.command("submit", "-s", savepoint, "-e", script % jar_of(Kinds=KINDS % "void mended() {}")).stdout.strip()
+    job = cluster.command(
+        "submit", "-s", savepoint, "-e", script % jar_of(Kinds=KINDS % "void mended() {}")
+    ).stdout.strip()
     send_and_check(5)
 
 

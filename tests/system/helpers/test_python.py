@@ -77,8 +77,9 @@ NUMBERS = """CREATE TABLE numbers (n BIGINT) WITH ('connector' = 'datagen', 'fie
 @pytest.fixture
 def define(tmp_path):
     (tmp_path / "mine.py").write_text(MODULE)
-    return lambda *names: f"SET 'python.files' = '{tmp_path}/mine.py';" + "".join(
-        f"CREATE TEMPORARY SYSTEM FUNCTION {name} AS 'mine.{name}' LANGUAGE PYTHON;" for name in names
+    return lambda *names: (
+        f"SET 'python.files' = '{tmp_path}/mine.py';"
+        + "".join(f"CREATE TEMPORARY SYSTEM FUNCTION {name} AS 'mine.{name}' LANGUAGE PYTHON;" for name in names)
     )
 
 
@@ -96,10 +97,14 @@ def test_every_type_goes_there_and_back(define):
 
 def test_values_come_as_pythons_own(define):
     ((shown, widened),) = rows(
-        define("shown", "widened") + "SELECT shown(1.50, DATE '2024-02-29', ROW(1, 'a'), MAP[1, x'01'], INTERVAL '2' SECOND), widened(1)"
+        define("shown", "widened")
+        + "SELECT shown(1.50, DATE '2024-02-29', ROW(1, 'a'), MAP[1, x'01'], INTERVAL '2' SECOND), widened(1)"
     )
     assert widened == "float"
-    assert shown == r"(Decimal('1.50'), datetime.date(2024, 2, 29), Row(EXPR$0=1, EXPR$1='a'), {1: b'\x01'}, datetime.timedelta(seconds=2))"
+    assert (
+        shown
+        == r"(Decimal('1.50'), datetime.date(2024, 2, 29), Row(EXPR$0=1, EXPR$1='a'), {1: b'\x01'}, datetime.timedelta(seconds=2))"
+    )
 
 
 def test_a_result_of_the_wrong_type_is_named(define):
@@ -108,12 +113,18 @@ def test_a_result_of_the_wrong_type_is_named(define):
 
 
 def test_a_function_may_change_what_it_has_returned(define):
-    assert rows(define("last_two") + "SELECT last_two(n) FROM (VALUES (1), (2), (3)) AS t (n)") == [([1],), ([1, 2],), ([2, 3],)]
+    assert rows(define("last_two") + "SELECT last_two(n) FROM (VALUES (1), (2), (3)) AS t (n)") == [
+        ([1],),
+        ([1, 2],),
+        ([2, 3],),
+    ]
     assert rows(define("pairs") + "SELECT * FROM LATERAL TABLE(pairs(2))") == [(0, 2), (1, 2)]
 
 
 def test_a_name_of_pyflinks_that_is_not_there_fails_when_it_is_used(define):
-    assert "pyflink.table.expressions.col is a part of PyFlink" in failure(define("column").replace("FUNCTION column", "FUNCTION c") + "SELECT c()")
+    assert "pyflink.table.expressions.col is a part of PyFlink" in failure(
+        define("column").replace("FUNCTION column", "FUNCTION c") + "SELECT c()"
+    )
 
 
 def test_no_code_is_loaded_from_where_a_script_may_write(tmp_path):
@@ -131,7 +142,9 @@ def test_open_reads_job_parameters(define):
 
 def test_table_functions_yield_or_return_their_rows(define):
     texts = "(VALUES ('to be'), (NULL)) AS t (text)"
-    assert rows(define("words") + f"SELECT w, n FROM {texts} LEFT JOIN LATERAL TABLE(words(text)) AS u (w, n) ON TRUE") == [
+    assert rows(
+        define("words") + f"SELECT w, n FROM {texts} LEFT JOIN LATERAL TABLE(words(text)) AS u (w, n) ON TRUE"
+    ) == [
         ("to", 2),
         ("be", 2),
         (None, None),
@@ -165,7 +178,10 @@ def test_aggregates_follow_updates(define, way, tmp_path):
 def test_pandas_functions_take_series_and_frames(define):
     query = """SELECT plus(n, 1), frame(CAST(ROW(text) AS ROW<text STRING>))
         FROM (VALUES (1, 'ab'), (NULL, NULL)) AS t (n, text)"""
-    assert rows(define("plus", "frame") + query) == [(2, {"size": 2, "upper": "AB"}), (None, {"size": None, "upper": None})]
+    assert rows(define("plus", "frame") + query) == [
+        (2, {"size": 2, "upper": "AB"}),
+        (None, {"size": None, "upper": None}),
+    ]
 
 
 def test_folders_and_archives_reach_a_cluster(start_cluster, tmp_path):

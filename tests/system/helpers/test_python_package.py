@@ -20,7 +20,9 @@ env = TableEnvironment.create(EnvironmentSettings.in_streaming_mode())
 env.get_config().set("parallelism.default", "1")
 def rows(table): return [list(row) for row in table.execute().collect()]
 """
-ENDLESS = """env.execute_sql("CREATE TABLE endless (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '50')")\n"""
+ENDLESS = (
+    """env.execute_sql("CREATE TABLE endless (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '50')")\n"""
+)
 SINK = """env.execute_sql("CREATE TABLE sink (n INT) WITH ('connector' = 'filesystem', 'path' = 'out', 'format' = 'csv')")\n"""
 
 

@@ -21,7 +21,8 @@ public class RecordingValidator implements AuthenticateCallbackHandler {
 
   @Override
   public void configure(Map<String, ?> settings, String mechanism, List<AppConfigurationEntry> logins) {
-    record = Path.of((String) logins.get(0).getOptions().get("record"));
+    record
+    = Path.of((String) logins.get(0).getOptions().get("record"));
   }
 
   @Override

@@ -106,8 +106,7 @@ final class TableDescription {
       changes = numberOf(((ScanTableSource) source).getChangelogMode());
       isBounded = provided.isBounded;
       hasEnumerator = provided.source != null;
-      parallelism =
-          hasEnumerator || provided.function instanceof ParallelSourceFunction ? provided.parallelism : 1;
+      parallelism = hasEnumerator || provided.function instanceof ParallelSourceFunction ? provided.parallelism : 1;
     } catch (Failure refusal) {
       if (!looksUp) {
         throw refusal;
