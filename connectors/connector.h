@@ -102,6 +102,9 @@ class SourceReader {
   virtual void KeepInStep(std::span<const Watermark>) {}
   // For metrics. Asked a few times a second, so it must not wait.
   virtual SourceProgress Progress() const { return {}; }
+  // For a reader that can tell its position only ahead of the rows that it has returned: the rows up to there.
+  // Precedes each Snapshot, unless the input has ended or was paused at an earlier one.
+  virtual std::optional<SourceBatch> RowsBeforeBarrier(CheckpointId) { return std::nullopt; }
   // The position after the last row returned. Also called after the reader has finished.
   virtual std::string Snapshot(CheckpointId id) = 0;
   // Comes once every sink of the job has published its output up to the checkpoint. Stands for all earlier

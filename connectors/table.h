@@ -78,6 +78,8 @@ struct TableWrite {
   TableDefinition table;
   std::vector<Field> metadata;  // A selection from SinkTraits::metadata.
   bool overwrite = false;
+  // For a connector from a jar: the physical columns that the INSERT lists, if it lists any.
+  std::vector<uint32_t> target_columns;
 };
 
 }  // namespace millrace

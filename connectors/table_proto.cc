@@ -51,11 +51,15 @@ pb::SinkSpec ToProto(const TableWrite& write) {
   *spec.mutable_table() = TableToProto(write.table);
   *spec.mutable_metadata() = ToProto(write.metadata);
   spec.set_overwrite(write.overwrite);
+  spec.mutable_target_columns()->Add(write.target_columns.begin(), write.target_columns.end());
   return spec;
 }
 
 TableWrite FromProto(const pb::SinkSpec& spec) {
-  return {.table = TableFromProto(spec.table()), .metadata = FromProto(spec.metadata()), .overwrite = spec.overwrite()};
+  return {.table = TableFromProto(spec.table()),
+          .metadata = FromProto(spec.metadata()),
+          .overwrite = spec.overwrite(),
+          .target_columns = {spec.target_columns().begin(), spec.target_columns().end()}};
 }
 
 }  // namespace millrace

@@ -171,8 +171,10 @@ std::vector<ResultHeader> ServeDriver(Engine& engine, int requests, int replies)
       session.Answer(ByteReader(request), reply);
     } catch (...) {
       reply.Resize(sizeof(uint32_t));
+      const Error error = CurrentError();
       reply.AppendFixed(true);
-      reply.AppendSized(Describe(CurrentError()));
+      reply.AppendSized(Describe(error));
+      reply.AppendFixed(error.fault());
     }
     const auto bytes = static_cast<uint32_t>(reply.size() - sizeof(uint32_t));
     std::memcpy(reply.data(), &bytes, sizeof bytes);

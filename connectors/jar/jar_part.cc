@@ -85,6 +85,7 @@ JarPart::JarPart(functions::TaskHelpers& helpers, const Opening& opening)
   for (const std::vector<Field>* fields : {&opening.columns, &opening.metadata, &opening.keys}) {
     functions::AppendWireType(Type::Row(*fields), request);
   }
+  AppendPlaces(opening.target_columns, request);
   request.AppendVarint(contents.size());
   for (const std::string& content : contents) request.AppendSized(content);
   Call();

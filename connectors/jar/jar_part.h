@@ -40,6 +40,7 @@ class JarPart {
     std::vector<Field> metadata;
     std::vector<Field> keys;  // Of a lookup.
     ConnectorState state;
+    std::vector<uint32_t> target_columns;  // Of a writer.
   };
 
   JarPart(functions::TaskHelpers& helpers, const Opening& opening);

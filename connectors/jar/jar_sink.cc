@@ -69,7 +69,8 @@ class JarSink final : public TableSink {
                                                         .options = options_,
                                                         .columns = write.table.columns,
                                                         .metadata = write.metadata,
-                                                        .state = state});
+                                                        .state = state,
+                                                        .target_columns = write.target_columns});
   }
 
  private:

@@ -32,20 +32,24 @@ class JarReader final : public SourceReader {
     Buffer& request = part_.Begin(JarStep::kRows);
     request.AppendVarint(max_rows);
     request.AppendVarint(std::min(max_wait, kLongestJarPoll).count());
+    snapshot_.reset();
     ByteReader reply = Call();
-    SourceBatch batch{.changes = ReadJarRows(reply, types_)};
-    batch.runs.resize(reply.ReadVarint());
-    for (SplitRun& run : batch.runs) {
-      run.split = static_cast<uint32_t>(reply.ReadVarint());
-      run.end = static_cast<uint32_t>(reply.ReadVarint());
-    }
-    splits_.resize(reply.ReadVarint());
-    for (uint64_t count = reply.ReadVarint(); count > 0; --count) splits_.at(reply.ReadVarint()).finished = true;
+    SourceBatch batch = ReadBatch(reply);
     batch.finished = reply.ReadFixed<uint8_t>() != 0;
     return batch;
   }
 
+  // A SourceFunction runs ahead of the engine, on a thread of its own.
+  std::optional<SourceBatch> RowsBeforeBarrier(CheckpointId id) override {
+    part_.Begin(JarStep::kSnapshot).AppendVarint(id.number());
+    ByteReader reply = Call();
+    SourceBatch batch = ReadBatch(reply);
+    snapshot_ = part_.Store(reply.rest());
+    return batch.changes.rows > 0 ? std::optional(std::move(batch)) : std::nullopt;
+  }
+
   void Receive(const std::string& message) override {
+    snapshot_.reset();
     part_.Begin(JarStep::kMessage).AppendSized(message);
     Call();
   }
@@ -54,9 +58,10 @@ class JarReader final : public SourceReader {
   // A restore deals the splits out anew, so each starts from the least watermark that was stored.
   SplitIdentity IdentityOf(uint32_t) const override { return {RandomId()}; }
 
+  // If none is at hand, the input has ended or been drained, so that no more rows are wanted.
   std::string Snapshot(CheckpointId id) override {
-    part_.Begin(JarStep::kSnapshot).AppendVarint(id.number());
-    return part_.Store(Call().rest());
+    if (!snapshot_) RowsBeforeBarrier(id);
+    return *snapshot_;
   }
 
   void CheckpointComplete(CheckpointId id) override {
@@ -65,6 +70,18 @@ class JarReader final : public SourceReader {
   }
 
  private:
+  SourceBatch ReadBatch(ByteReader& reply) {
+    SourceBatch batch{.changes = ReadJarRows(reply, types_)};
+    batch.runs.resize(reply.ReadVarint());
+    for (SplitRun& run : batch.runs) {
+      run.split = static_cast<uint32_t>(reply.ReadVarint());
+      run.end = static_cast<uint32_t>(reply.ReadVarint());
+    }
+    splits_.resize(reply.ReadVarint());
+    for (uint64_t count = reply.ReadVarint(); count > 0; --count) splits_.at(reply.ReadVarint()).finished = true;
+    return batch;
+  }
+
   // Each reply has the step's result, and then the messages for the enumerator.
   ByteReader Call() {
     ByteReader reply = part_.Call();
@@ -78,6 +95,7 @@ class JarReader final : public SourceReader {
   const std::function<void(std::string)> send_;
   // One stands in while the reader has none, so that it holds event time back, as in Flink.
   std::vector<SplitStatus> splits_{1};
+  std::optional<std::string> snapshot_;  // The last, until the reader moves on.
 };
 
 class JarEnumerator final : public SourceCoordinator {

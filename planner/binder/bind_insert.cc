@@ -116,6 +116,20 @@ ExprList BindColumnValues(const ast::Insert& insert, const CatalogEntry& table, 
   return values;
 }
 
+// The places of the physical columns that the INSERT lists, or that its PARTITION then fixes.
+std::vector<uint32_t> ListedColumns(const ast::Insert& insert, const TableDefinition& table) {
+  std::vector<uint32_t> places;
+  const auto add = [&](const ast::Name& name) {
+    const auto found = std::ranges::find(table.columns, name.text, &Field::name);
+    if (found != table.columns.end()) places.push_back(found - table.columns.begin());
+  };
+  std::ranges::for_each(insert.columns, add);
+  for (const auto& [value, name] : insert.partition) {
+    if (value && !insert.columns.empty()) add(*name);
+  }
+  return places;
+}
+
 }  // namespace
 
 NodePtr BindInsert(const ast::Insert& insert, const CatalogEntry& table, const Relation& rows,
@@ -135,6 +149,7 @@ NodePtr BindInsert(const ast::Insert& insert, const CatalogEntry& table, const R
   }
 
   const ExprList values = BindColumnValues(insert, table, rows, env);
+  if (write.table.from_jars.contains("connector")) write.target_columns = ListedColumns(insert, write.table);
   std::vector<Projection> projections;
   for (const ColumnKind kind : {ColumnKind::kPhysical, ColumnKind::kMetadata}) {
     for (size_t i = 0; i < values.size(); ++i) {

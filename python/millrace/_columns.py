@@ -74,7 +74,7 @@ def read_column(source: Reader, data_type: DataType, zone: tzinfo) -> list[Any]:
     else:
         numbers = array(CODES.get(kind, "q"))
         numbers.frombytes(data)
-        values = numbers.tolist()
+        values = list[Any](numbers.tolist())
     bits = f"{int.from_bytes(validity, 'little') | 1 << 8 * len(validity):b}"[:0:-1]
     row = -1
     while 0 <= (row := bits.find("0", row + 1)) < rows:
@@ -140,7 +140,7 @@ def _write_values(values: Sequence[Any], data_type: DataType, zone: tzinfo, out:
         if kind == "ARRAY":
             parts = [[() if value is None else _elements_of(value) for value in values]]
         else:
-            maps = [{} if value is None else value for value in values]
+            maps: list[dict[Any, Any]] = [{} if value is None else value for value in values]
             parts = [[list(each.keys()) for each in maps], [list(each.values()) for each in maps]]
         out.extend(array("I", accumulate(map(len, parts[0]), initial=0)).tobytes())
         out.sized(b"")

@@ -94,4 +94,5 @@ def query_of(rows: Sequence[Any], row_type: DataType) -> str:
     values = ",\n".join(
         f"({', '.join(map(literal, fields_of(row, names), types))})" for row in rows or [[None] * len(names)]
     )
-    return f"SELECT * FROM (VALUES {values}) AS elements ({', '.join(map(quote_name, names))}){'' if rows else ' WHERE FALSE'}"
+    columns = ", ".join(map(quote_name, names))
+    return f"SELECT * FROM (VALUES {values}) AS elements ({columns}){'' if rows else ' WHERE FALSE'}"

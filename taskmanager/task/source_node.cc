@@ -134,6 +134,16 @@ bool SourceNode::Read(Millis max_wait) {
     return true;
   }
   const SourceBatch batch = Poll(std::min(max_wait, LongestWait(SteadyTime::Now() - last_row_time_)));
+  Forward(batch);
+  return batch.changes.rows > 0 || batch.bad_records > 0 || batch.finished;
+}
+
+void SourceNode::CatchUp(CheckpointId id) {
+  if (has_ended_ || is_drained_) return;
+  if (const std::optional<SourceBatch> batch = reader_->RowsBeforeBarrier(id)) Forward(*batch);
+}
+
+void SourceNode::Forward(const SourceBatch& batch) {
   progress_.BeginStep();
   if (batch.changes.rows > 0) last_row_time_ = SteadyTime::Now();
   const Working working = Work();
@@ -151,7 +161,6 @@ bool SourceNode::Read(Millis max_wait) {
     alignment_->Update(batch, *reader_, watermarks_->splits(), SteadyTime::Now());
     if (alignment_->MustWait()) watermarks_->Pause();
   }
-  return batch.changes.rows > 0 || batch.bad_records > 0 || batch.finished;
 }
 
 void SourceNode::End() {

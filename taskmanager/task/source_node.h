@@ -21,6 +21,8 @@ class SourceNode final : public RunningNode {
   // Whether it must read nothing until other subtasks have caught up in event time, of which Release tells it.
   bool IsAhead() const { return alignment_ && alignment_->MustWait() && !is_drained_; }
   void Release(Watermark slowest);
+  // Passes on the rows that the reader's next snapshot will stand after.
+  void CatchUp(CheckpointId id);
   // Cuts short a Read that waits for rows. Safe from any thread.
   void Wake();
   // Takes a message from the source's coordinator.
@@ -41,6 +43,7 @@ class SourceNode final : public RunningNode {
   void JoinAlignmentGroup();
   pb::WorkerMessage NewEvent() const;
   SourceBatch Poll(Millis max_wait);
+  void Forward(const SourceBatch& batch);
   void End();
   void ReplaceReader(std::unique_ptr<SourceReader> reader);
 

@@ -222,9 +222,9 @@ bool Task::Work(Millis max_wait) {
 void Task::HandleCommand(const Command& command) {
   switch (command.kind) {
     case Command::Kind::kCheckpointAndPause:
-      is_paused_ = true;
-      [[fallthrough]];
     case Command::Kind::kCheckpoint:
+      if (source_ != nullptr && !is_paused_) source_->CatchUp(command.id);
+      is_paused_ |= command.kind == Command::Kind::kCheckpointAndPause;
       Checkpoint(command.id, command.closes_output);
       break;
     case Command::Kind::kCheckpointComplete:

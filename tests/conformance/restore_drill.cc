@@ -43,6 +43,8 @@ class CrashingReader final : public SourceReader {
   void Receive(const std::string& message) override { reader_->Receive(message); }
   std::vector<SplitStatus> Splits() const override { return reader_->Splits(); }
 
+  std::optional<SourceBatch> RowsBeforeBarrier(CheckpointId id) override { return reader_->RowsBeforeBarrier(id); }
+
   std::string Snapshot(CheckpointId id) override {
     if (rows_left_ == 0 && !covering_) covering_ = id;
     return reader_->Snapshot(id);

@@ -16,7 +16,7 @@ from millrace._helper.failure import DATA, Failure, failure_of
 from millrace._types import DataType, DataTypes
 from millrace._wire import Reader, Writer
 from millrace.common.types import Row
-from millrace.table.udf import AggregateFunction, DeclaredFunction, FunctionKind, UserDefinedFunction
+from millrace.table.udf import AggregateFunction, DeclaredFunction, FunctionKind, ScalarFunction, TableFunction
 
 # The numbers of the engine's Work, and of its Step.
 UPDATE_WITH_RESULTS, MERGE, RESULTS = 1, 2, 3
@@ -62,7 +62,7 @@ class OpenCall:
     def answer(self, request: Reader, reply: Writer) -> None:
         rows = request.varint()
         columns = self.read_arguments(request)
-        evaluate = self.code.eval if isinstance(self.code, UserDefinedFunction) else self.code
+        evaluate = self.code.eval if isinstance(self.code, ScalarFunction | TableFunction) else self.code
         self.finished = []
         if self.signature.declared.uses_pandas:
             results = evaluate(*map(series_of, columns, self.signature.parameters))
@@ -106,7 +106,7 @@ class OpenCall:
             raise Failure(DATA, f"its result {wrong}") from None
 
 
-class PandasAggregate(AggregateFunction):
+class PandasAggregate(AggregateFunction[Any, Any]):
     """Keeps a group's rows, since the function takes them all at once."""
 
     def __init__(self, code: Any, signature: Signature) -> None:

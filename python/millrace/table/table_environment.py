@@ -22,7 +22,7 @@ from millrace.table.udf import as_declared
 GivenSchema = DataType | Sequence[str] | Sequence[DataType] | None
 
 
-def _combine(row_type: DataType, schema: Sequence[str] | Sequence[DataType] | None) -> DataType:
+def _combine(row_type: DataType, schema: Sequence[str | DataType] | None) -> DataType:
     if schema is None:
         return row_type
     if len(schema) != len(row_type.fields):
@@ -174,7 +174,7 @@ class TableEnvironment:
 
 class StreamTableEnvironment(TableEnvironment):
     @staticmethod
-    def create(
+    def create(  # type: ignore[override]  # PyFlink has both signatures.
         stream_execution_environment: StreamExecutionEnvironment | None = None,
         environment_settings: EnvironmentSettings | None = None,
     ) -> StreamTableEnvironment:

@@ -85,6 +85,8 @@ public class Workshop implements DynamicTableSourceFactory, DynamicTableSinkFact
         return style;
       }
       public SinkRuntimeProvider getSinkRuntimeProvider(DynamicTableSink.Context context) {
+        if (style.equals("targets") && context.getTargetColumns().isPresent())
+          throw new IllegalStateException("it is to write " + Arrays.deepToString(context.getTargetColumns().get()));
         if (style.equals("topology"))
           return (DataStreamSinkProvider) (provider, stream) -> stream.rebalance().sinkTo(new Ledger(path));
         if (style.equals("attached"))

@@ -134,6 +134,25 @@ def test_a_sink_may_attach_itself_to_a_stream(workshop, tmp_path):
     assert committed(tmp_path / "ledger") == ["+I 1 2"]
 
 
+def test_a_sink_is_told_the_columns_that_an_insert_lists(workshop, tmp_path):
+    assert "write [[1]]" in failure(workshop + ledger(tmp_path, style="targets") + "INSERT INTO ledger (n) VALUES (1)")
+
+
+def test_a_source_functions_rows_keep_their_order_through_a_rescale(workshop, start_cluster, tmp_path):
+    """The function is far ahead of a job that takes each row's predecessor, so rows wait for it at each barrier."""
+    cluster = start_cluster({"parallelism.default": "1"}, manager_arguments=["--allow-libraries"])
+    script = workshop + counts(", now AS PROCTIME()", style="function", splits=1, rows=2**31 - 1) + ledger(tmp_path / "out")
+    job = cluster.submit(f"""{script} INSERT INTO ledger SELECT n - previous, n FROM (
+        SELECT n, LAG(n) OVER (PARTITION BY split ORDER BY now) AS previous FROM counts)
+        WHERE n - previous <> 1 OR MOD(n, 20000) = 1""")
+    wait_for("rows", lambda: committed(tmp_path / "out"))
+    cluster.command("jobs", "rescale", job, "-p", "3").check_returncode()
+    before = len(committed(tmp_path / "out"))
+    wait_for("more rows", lambda: len(committed(tmp_path / "out")) > before + 2)
+    cluster.command("jobs", "cancel", job).check_returncode()
+    assert {line.split()[1] for line in committed(tmp_path / "out")} == {"1"}
+
+
 def test_what_cannot_run_is_named_and_no_secret_is_shown(workshop, tmp_path):
     insert = "INSERT INTO ledger VALUES (1, 2)"
     assert "'workshop' needs a DataStream topology" in failure(workshop + ledger(tmp_path, style="topology") + insert)

@@ -1,13 +1,14 @@
 """Programs that were compiled against Flink itself, under `millrace run` and `submit`."""
 
 import shutil
+import subprocess
 import zipfile
 
 import pytest
 
 from devkit import maven
 from devkit.cluster import millrace
-from devkit.paths import ROOT
+from devkit.paths import MILLRACE, ROOT
 from devkit.processes import wait_for
 
 PROGRAMS = """import static org.apache.flink.table.api.Expressions.*;
@@ -15,6 +16,7 @@ import java.util.*;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.*;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+import org.apache.flink.table.expressions.TimeIntervalUnit;
 import org.apache.flink.table.functions.ScalarFunction;
 
 public class Programs {
@@ -45,13 +47,60 @@ public class Programs {
       tables.executeSql("CREATE TABLE ticks (n INT, ts AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR ts AS ts) WITH ("
           + "'connector' = 'datagen', 'fields.n.kind' = 'sequence', 'fields.n.start' = '0', 'fields.n.end' = '24')");
       show(tables.from("ticks").window(Tumble.over(lit(10).seconds()).on($("ts")).as("w")).groupBy($("w"))
-          .select($("n").min(), $("n").count()));
+          .select($("w").start().extract(TimeIntervalUnit.SECOND), $("n").count()));
+    }
+  }
+
+  public static class Orders {
+    static void list(Table table) {
+      List<Object> values = new ArrayList<>();
+      table.execute().collect().forEachRemaining(row -> values.add(row.getField(0)));
+      System.out.println(values);
+    }
+
+    public static void main(String[] arguments) {
+      TableEnvironment tables = TableEnvironment.create(EnvironmentSettings.inBatchMode());
+      Table table = tables.sqlQuery("SELECT * FROM (VALUES (1, 'b'), (2, NULL), (3, 'c'), (4, 'a')) AS t (n, s)");
+      list(table.orderBy($("s")).filter($("n").isNotEqual(3)).select($("n")).as("m"));
+      list(table.orderBy($("s").desc()).offset(1).fetch(2));
+      list(table.limit(3).select($("n").count()));
+    }
+  }
+
+  public static class Names {
+    public static void main(String[] arguments) {
+      TableEnvironment tables = TableEnvironment.create(EnvironmentSettings.inBatchMode());
+      tables.executeSql("CREATE DATABASE other");
+      tables.executeSql("CREATE VIEW v AS SELECT 1");
+      tables.executeSql("CREATE VIEW other.v AS SELECT 2");
+      tables.executeSql("CREATE TABLE printed (n INT) WITH ('connector' = 'blackhole')");
+      Table first = tables.from("v");
+      tables.useDatabase("other");
+      Table second = tables.from("v");
+      show(first);
+      show(second);
+      second.executeInsert("default_catalog.default_database.printed");
+      try {
+        tables.sqlQuery("SELECT absent FROM v");
+      } catch (ValidationException wrong) {
+        System.out.println("refused");
+      }
+      tables.executeSql("ALTER VIEW v AS SELECT 3");
+      show(second);
+    }
+  }
+
+  public static class Sleeps {
+    public static void main(String[] arguments) throws Exception {
+      System.out.println(ProcessHandle.current().pid());
+      Thread.sleep(600_000);
     }
   }
 
   public static class Inserts {
     public static void main(String[] arguments) throws Exception {
       StreamExecutionEnvironment streams = StreamExecutionEnvironment.getExecutionEnvironment();
+      streams.getConfig().enableObjectReuse();
       streams.setParallelism(2).enableCheckpointing(500);
       StreamTableEnvironment tables = StreamTableEnvironment.create(streams);
       tables.createTemporaryFunction("tagged", new Tagged(arguments[1]));
@@ -102,6 +151,24 @@ def test_the_builders_of_the_table_api(jar):
         "[+I[@it's], +I[@tea]]",
         "[+I[0, 10], +I[10, 10], +I[20, 5]]",
     ], done.stderr
+
+
+def test_an_order_lasts_and_has_null_as_the_greatest(jar):
+    done = millrace("run", jar, "--class", "Programs$Orders", "-Dparallelism.default=3")
+    assert done.stdout.splitlines() == ["[4, 1, 2]", "[3, 1]", "[3]"], done.stderr
+
+
+def test_a_table_never_reads_another_than_it_was_made_of(jar):
+    done = millrace("run", jar, "--class", "Programs$Names")
+    assert done.stdout.splitlines() == ["[+I[1]]", "[+I[2]]", "refused"], done.stderr
+    assert "'v' has been dropped or changed" in done.stderr
+
+
+def test_a_program_ends_when_the_command_is_killed(jar):
+    with subprocess.Popen([MILLRACE, "run", jar, "--class", "Programs$Sleeps"], stdout=subprocess.PIPE) as command:
+        assert int(command.stdout.readline()) != command.pid
+        command.kill()
+        command.communicate(timeout=60)  # The program holds the pipe open for as long as it lives.
 
 
 def test_run_waits_for_the_jobs_of_the_manifests_class(jar, tmp_path):

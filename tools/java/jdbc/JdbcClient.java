@@ -57,10 +57,12 @@ public class JdbcClient {
   }
 
   private static String describe(Object value) throws SQLException {
-    if (value instanceof Array array)
+    if (value instanceof Array array) {
       return Arrays.deepToString((Object[]) array.getArray());
-    if (value instanceof byte[] bytes)
+    }
+    if (value instanceof byte[] bytes) {
       return Arrays.toString(bytes);
+    }
     return value == null ? "null" : value.getClass().getSimpleName() + ":" + value;
   }
 }

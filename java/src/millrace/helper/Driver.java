@@ -5,10 +5,14 @@ import java.io.FileInputStream;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.apache.flink.table.api.TableException;
+import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.util.CollectionUtil;
 
 /** A program's one session, which its parent serves on the descriptors 3 and 4. Safe from any thread. */
 final class Driver {
@@ -18,6 +22,8 @@ final class Driver {
   static final Driver OF_PROCESS = new Driver();
 
   private final Map<String, String> settingsSent = new HashMap<>();
+  private final List<String> changedTables = new ArrayList<>();
+  private volatile boolean isStopped;
   private OutputStream requests;
   private DataInputStream replies;
 
@@ -37,7 +43,32 @@ final class Driver {
         settingsSent.put(key, value);
       }
     });
-    return new SqlResult(this, statement);
+    SqlResult result = new SqlResult(this, statement);
+    Sql.tableChangedBy(statement).ifPresent(changedTables::add);
+    return result;
+  }
+
+  /** The first column of a statement that no setting bears on. */
+  String[] list(String statement) {
+    return CollectionUtil.iteratorToList(new SqlResult(this, statement).collect())
+        .stream()
+        .map(row -> row.getField(0))
+        .toArray(String[] ::new);
+  }
+
+  /** With its catalog, as SQL. */
+  String currentDatabase() {
+    return Sql.name(list("SHOW CURRENT CATALOG")[0]) + "." + Sql.name(list("SHOW CURRENT DATABASE")[0]);
+  }
+
+  /** The names of the tables and views that have been dropped or changed, in that order. */
+  synchronized List<String> changedTables() {
+    return List.copyOf(changedTables);
+  }
+
+  /** Whether the parent has stopped serving, as it does on a signal. */
+  boolean isStopped() {
+    return isStopped;
   }
 
   /** The subject is a statement's text or number, or a job's id. */
@@ -61,10 +92,12 @@ final class Driver {
       replies.readFully(content);
       WireIn reply = new WireIn(content);
       if (reply.flag()) {
-        throw new TableException(reply.text());
+        String cause = reply.text();
+        throw reply.oneByte() == Failure.QUERY ? new ValidationException(cause) : new TableException(cause);
       }
       return reply;
     } catch (IOException gone) {
+      isStopped = true;
       throw new TableException("the millrace command has been stopped");
     }
   }

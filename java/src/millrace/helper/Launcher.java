@@ -4,9 +4,12 @@ import java.io.IOException;
 import java.lang.reflect.InvocationTargetException;
 import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
 import java.util.jar.Attributes;
 import java.util.jar.JarFile;
 import org.apache.flink.table.api.TableException;
+import org.apache.flink.table.api.ValidationException;
 
 /**
  * Runs a program's `main` for `millrace run` or `submit`, which is its parent and executes its statements. The
@@ -17,6 +20,7 @@ public final class Launcher {
 
   public static void main(String[] arguments) {
     System.getProperties().putIfAbsent("org.slf4j.simpleLogger.log.org.apache", "warn");
+    endWithParent();
     try {
       Path jar = Path.of(arguments[0]);
       ClassLoader loader = new ProgramLoader(jar);
@@ -34,6 +38,15 @@ public final class Launcher {
     System.exit(0);
   }
 
+  private static void endWithParent() {
+    var parent = ProcessHandle.current().parent();
+    Executors.newSingleThreadScheduledExecutor().scheduleWithFixedDelay(() -> {
+      if (!ProcessHandle.current().parent().equals(parent)) {
+        System.exit(1);
+      }
+    }, 1, 1, TimeUnit.SECONDS);
+  }
+
   private static String mainClassOf(Path jar) throws IOException {
     try (JarFile file = new JarFile(jar.toFile())) {
       Attributes main = file.getManifest() == null ? new Attributes() : file.getManifest().getMainAttributes();
@@ -46,11 +59,15 @@ public final class Launcher {
   }
 
   private static void fail(Throwable thrown) {
+    if (Driver.OF_PROCESS.isStopped()) {
+      System.exit(1);
+    }
     String missing = String.valueOf(thrown.getMessage()).replace('/', '.');
     if (thrown instanceof LinkageError && missing.contains("org.apache.flink.streaming.")) {
       System.err.println("error: " + Environments.refusalOf(missing));
     } else {
-      System.err.println("error: " + (thrown.getClass() == TableException.class ? thrown.getMessage() : thrown));
+      boolean isPlain = thrown instanceof TableException || thrown instanceof ValidationException;
+      System.err.println("error: " + (isPlain ? thrown.getMessage() : thrown));
     }
     Arrays.stream(thrown.getStackTrace())
         .filter(frame -> !frame.getClassName().matches("(millrace[.]helper|java|jdk|com[.]sun[.]proxy)[.].*"))

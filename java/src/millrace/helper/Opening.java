@@ -1,5 +1,6 @@
 package millrace.helper;
 
+import java.util.Arrays;
 import java.util.HashMap;
 import org.apache.flink.api.common.ExecutionConfig;
 import org.apache.flink.api.common.JobID;
@@ -28,6 +29,8 @@ final class Opening implements DeserializationSchema.InitializationContext, Seri
   final RowType columns;
   final RowType metadata;
   final RowType keys;
+  /** The columns that an INSERT lists, each as a path. Null if it lists none. */
+  final int[][] targetColumns;
   final SavedState state;
   private final Kind kind;
 
@@ -40,6 +43,9 @@ final class Opening implements DeserializationSchema.InitializationContext, Seri
     columns = (RowType) WireTypes.read(request, loader);
     metadata = (RowType) WireTypes.read(request, loader);
     keys = (RowType) WireTypes.read(request, loader);
+    int[][] listed = new int[request.count()][];
+    Arrays.setAll(listed, place -> new int[] {request.count()});
+    targetColumns = listed.length == 0 ? null : listed;
     state = new SavedState(request, task.getIndexOfThisSubtask(), task.getNumberOfParallelSubtasks());
   }
 

@@ -106,13 +106,13 @@ final class Providers {
     return found;
   }
 
-  static OfSink ofSink(DynamicTableSink sink, TableSpec table) {
-    return withoutTopology(table, () -> provideSink(sink, table));
+  static OfSink ofSink(DynamicTableSink sink, TableSpec table, int[][] targetColumns) {
+    return withoutTopology(table, () -> provideSink(sink, table, targetColumns));
   }
 
   @SuppressWarnings("unchecked")
-  private static OfSink provideSink(DynamicTableSink sink, TableSpec table) {
-    var provider = sink.getSinkRuntimeProvider(new SinkRuntimeProviderContext(table.isBatch()));
+  private static OfSink provideSink(DynamicTableSink sink, TableSpec table, int[][] targetColumns) {
+    var provider = sink.getSinkRuntimeProvider(new SinkRuntimeProviderContext(table.isBatch(), targetColumns));
     OfSink found = new OfSink();
     found.parallelism = parallelismOf(provider);
     Object made;

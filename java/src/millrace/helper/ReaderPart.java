@@ -30,6 +30,7 @@ abstract class ReaderPart extends Part {
 
   abstract void receive(byte[] message) throws Exception;
 
+  /** Fills the batch with any rows that the snapshot stands after. */
   abstract void snapshot(long checkpoint, SavedState.Snapshot snapshot) throws Exception;
 
   abstract void complete(long checkpoint) throws Exception;
@@ -40,14 +41,18 @@ abstract class ReaderPart extends Part {
     batch.add(row);
   }
 
+  private void moveBatchTo(WireOut reply) {
+    int rows = batch.rows();
+    batch.moveTo(reply);
+    runs.moveTo(rows, reply);
+  }
+
   @Override
   final void take(Step step, WireIn request, WireOut reply) throws Exception {
     int result = reply.beginSection();
     if (step == Step.ROWS) {
       boolean hasEnded = poll(request.count(), request.varint());
-      int rows = batch.rows();
-      batch.moveTo(reply);
-      runs.moveTo(rows, reply);
+      moveBatchTo(reply);
       reply.flag(hasEnded);
     } else if (step == Step.MESSAGE) {
       receive(request.sized());
@@ -55,6 +60,7 @@ abstract class ReaderPart extends Part {
       long checkpoint = request.varint();
       SavedState.Snapshot snapshot = opening.state.begin(checkpoint);
       snapshot(checkpoint, snapshot);
+      moveBatchTo(reply);
       snapshot.writeTo(reply);
     } else {
       complete(request.varint());

@@ -1,30 +1,23 @@
 package millrace.helper;
 
-import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayDeque;
-import java.util.Arrays;
 import java.util.Deque;
 import org.apache.flink.streaming.api.functions.source.legacy.SourceFunction;
 import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.typeutils.RowDataSerializer;
-import org.apache.flink.util.InstantiationUtil;
 
 /**
  * A SourceFunction, which runs on a thread of its own and leaves its rows in a queue. Its state is ahead of the engine
- * by the rows in that queue, so a snapshot holds them too.
+ * by the rows in that queue, so they go with a snapshot, to be sent before its barrier.
  */
 final class SourceFunctionPart extends ReaderPart implements SourceFunction.SourceContext<RowData> {
-  private static final String QUEUED = "queued rows";
-  private static final String ROW_TYPE = "type of the queued rows";
   private static final String ENDED = "ended";
   private static final int MOST_QUEUED = 1024;
 
   private final SourceFunction<RowData> function;
   private final FunctionState state;
   private final RowDataSerializer serializer;
-  private final byte[] rowType;
   private final Object checkpointLock = new Object();
   private final Thread thread = new Thread(this::runFunction, "source");
   /** It is the lock of the members below it. */
@@ -37,14 +30,6 @@ final class SourceFunctionPart extends ReaderPart implements SourceFunction.Sour
     super(opening, scan);
     this.function = function;
     serializer = new RowDataSerializer(scan.produced);
-    rowType = Signature.layoutOf(scan.produced).getBytes(StandardCharsets.UTF_8);
-    if (!opening.state.union(ROW_TYPE).stream().allMatch(saved -> Arrays.equals(saved, rowType))) {
-      throw new Failure(Failure.DATA, "its checkpoint holds rows with other columns than the job now reads",
-                        "restore the earlier query");
-    }
-    for (byte[] row : opening.state.share(QUEUED)) {
-      queue.add(InstantiationUtil.deserializeFromByteArray(serializer, row));
-    }
     state = new FunctionState(function, opening);
     hasReturned = opening.state.isMarked(ENDED);
     if (!hasReturned) {
@@ -119,19 +104,17 @@ final class SourceFunctionPart extends ReaderPart implements SourceFunction.Sour
     synchronized (checkpointLock) {
       wantCheckpointLock(false);
       state.snapshot(checkpoint, snapshot);
-      saveQueue(snapshot);
+      drainQueue(snapshot);
     }
   }
 
-  private void saveQueue(SavedState.Snapshot snapshot) throws IOException {
+  private void drainQueue(SavedState.Snapshot snapshot) {
     synchronized (queue) {
       checkFailure();
-      for (RowData row : queue) {
-        snapshot.list(QUEUED).add(InstantiationUtil.serializeToByteArray(serializer, row));
+      while (!queue.isEmpty()) {
+        emit(queue.remove(), null);
       }
-      if (!queue.isEmpty()) {
-        snapshot.list(ROW_TYPE).add(rowType);
-      }
+      queue.notifyAll();
       if (hasReturned) {
         snapshot.list(ENDED).add(new byte[0]);
       }

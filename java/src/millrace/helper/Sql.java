@@ -3,7 +3,10 @@ package millrace.helper;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.regex.MatchResult;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -24,7 +27,24 @@ final class Sql {
 
   private static final String NAME = "`(?:[^`]|``)+`|[^.`]+";
 
+  private static final Pattern CHANGE_OF_TABLE =
+      Pattern.compile("(?is)(?:\\s|--[^\\n]*+|/\\*.*?\\*/"
+                      + ")*+(?:DROP|ALTER|(?:CREATE\\s+OR\\s+)?REPLACE)\\s+(?:TEMPORARY\\s+)?(?:TABLE|VIEW)\\s+"
+                      + "(?:IF\\s+EXISTS\\s+)?((?:`[^`]*`|[^\\s;(`])++).*");
+  private static final AtomicInteger LAST_UNNAMED = new AtomicInteger();
+
   private Sql() {}
+
+  /** A new name, quoted. */
+  static String unnamed(String kind) {
+    return name("Unnamed" + kind + "$" + LAST_UNNAMED.incrementAndGet());
+  }
+
+  /** The plain name of the table or view that the statement drops, alters or replaces. */
+  static Optional<String> tableChangedBy(String statement) {
+    Matcher change = CHANGE_OF_TABLE.matcher(statement);
+    return change.matches() ? Stream.of(namesIn(change.group(1))).reduce((first, last) -> last) : Optional.empty();
+  }
 
   static String text(String value) {
     return "'" + EncodingUtils.escapeSingleQuotes(value) + "'";

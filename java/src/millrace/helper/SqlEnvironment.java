@@ -8,8 +8,8 @@ import java.util.Base64;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
+import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.table.api.EnvironmentSettings;
 import org.apache.flink.table.api.ExplainDetail;
@@ -20,17 +20,15 @@ import org.apache.flink.table.api.TableConfig;
 import org.apache.flink.table.api.TableDescriptor;
 import org.apache.flink.table.api.TableException;
 import org.apache.flink.table.api.TableResult;
+import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.api.internal.TableEnvironmentImpl;
 import org.apache.flink.table.api.internal.TableResultInternal;
-import org.apache.flink.table.catalog.CatalogBaseTable;
 import org.apache.flink.table.catalog.CatalogManager;
 import org.apache.flink.table.catalog.CatalogStoreHolder;
 import org.apache.flink.table.catalog.CatalogTable;
 import org.apache.flink.table.catalog.DataTypeFactory;
 import org.apache.flink.table.catalog.FunctionCatalog;
-import org.apache.flink.table.catalog.GenericInMemoryCatalog;
 import org.apache.flink.table.catalog.GenericInMemoryCatalogStore;
-import org.apache.flink.table.catalog.ObjectPath;
 import org.apache.flink.table.catalog.ResolvedSchema;
 import org.apache.flink.table.functions.FunctionDefinition;
 import org.apache.flink.table.functions.UserDefinedFunction;
@@ -40,6 +38,7 @@ import org.apache.flink.table.operations.ModifyOperation;
 import org.apache.flink.table.operations.Operation;
 import org.apache.flink.table.operations.QueryOperation;
 import org.apache.flink.table.operations.SinkModifyOperation;
+import org.apache.flink.table.operations.SortQueryOperation;
 import org.apache.flink.table.resource.ResourceManager;
 import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.LocalZonedTimestampType;
@@ -57,33 +56,26 @@ import org.apache.flink.util.InstantiationUtil;
  * of the Table API, and writes them as SQL.
  */
 final class SqlEnvironment extends TableEnvironmentImpl {
-  private static final AtomicInteger LAST_UNNAMED = new AtomicInteger();
-
   private final ReadableConfig streamSettings;
   private final DataTypeFactory types;
   private final Map<FunctionDefinition, String> inlineFunctions = new HashMap<>();
 
-  /** Flink looks a table up before it builds an INSERT. Whether there is one is for the engine to say. */
-  private static final class AnyTable extends GenericInMemoryCatalog {
-    AnyTable() {
-      super(Sql.CURRENT, Sql.CURRENT);
+  private final class Writer implements SortQueryOperation.InMode {
+    @Override
+    public String serializeInlineFunction(FunctionDefinition function) {
+      return nameInlineFunction(function);
     }
 
     @Override
-    public boolean databaseExists(String name) {
-      return true;
-    }
-
-    @Override
-    public CatalogBaseTable getTable(ObjectPath path) {
-      return CatalogTable.newBuilder().schema(Schema.newBuilder().build()).build();
+    public boolean isBatch() {
+      return "BATCH".equalsIgnoreCase(settings().get(ExecutionOptions.RUNTIME_MODE.key()));
     }
   }
 
   private SqlEnvironment(CatalogManager catalogs, ModuleManager modules, ResourceManager resources, TableConfig config,
                          ReadableConfig streamSettings, boolean isStreaming) {
     super(catalogs, modules, resources, config, null, new FunctionCatalog(config, resources, catalogs, modules),
-          new SqlPlanner(), isStreaming);
+          new SqlPlanner(catalogs), isStreaming);
     this.streamSettings = streamSettings;
     types = catalogs.getDataTypeFactory();
   }
@@ -99,28 +91,25 @@ final class SqlEnvironment extends TableEnvironmentImpl {
     CatalogManager catalogs = CatalogManager.newBuilder()
                                   .classLoader(loader)
                                   .config(config)
-                                  .defaultCatalog(Sql.CURRENT, new AnyTable())
+                                  .defaultCatalog(Sql.CURRENT, new EngineCatalog(Sql.CURRENT))
                                   .catalogStoreHolder(store.build())
                                   .build();
     return new SqlEnvironment(catalogs, new ModuleManager(), new ResourceManager(config, loader), config,
                               streamSettings, settings.isStreamingMode());
   }
 
-  private SqlResult run(String statement) {
+  private Map<String, String> settings() {
     Map<String, String> settings = new HashMap<>(streamSettings.toMap());
     settings.putAll(getConfig().getConfiguration().toMap());
-    return Driver.OF_PROCESS.execute(statement, settings);
+    return settings;
+  }
+
+  private SqlResult run(String statement) {
+    return Driver.OF_PROCESS.execute(statement, settings());
   }
 
   private String[] list(String statement) {
-    return CollectionUtil.iteratorToList(run(statement).collect())
-        .stream()
-        .map(row -> row.getField(0))
-        .toArray(String[] ::new);
-  }
-
-  private static String unnamed(String kind) {
-    return Sql.name("Unnamed" + kind + "$" + LAST_UNNAMED.incrementAndGet());
+    return Driver.OF_PROCESS.list(statement);
   }
 
   // Statements and queries
@@ -133,7 +122,7 @@ final class SqlEnvironment extends TableEnvironmentImpl {
   @Override
   public Table sqlQuery(String query) {
     String sql = Sql.withoutSemicolon(query);
-    return createTable(new SqlPlanner.Query(sql, () -> describe(sql)));
+    return createTable(new TextQuery(sql, describe(sql)));
   }
 
   @Override
@@ -142,7 +131,7 @@ final class SqlEnvironment extends TableEnvironmentImpl {
   }
 
   private ResolvedSchema describe(String query) {
-    String view = unnamed("View");
+    String view = Sql.unnamed("View");
     run("CREATE TEMPORARY VIEW " + view + " AS " + query);
     List<String> names = new ArrayList<>();
     List<DataType> columnTypes = new ArrayList<>();
@@ -167,7 +156,7 @@ final class SqlEnvironment extends TableEnvironmentImpl {
 
   private String sqlOf(Operation operation) {
     if (operation instanceof QueryOperation) {
-      return ((QueryOperation) operation).asSerializableString(this::nameInlineFunction);
+      return ((QueryOperation) operation).asSerializableString(new Writer());
     }
     if (!(operation instanceof SinkModifyOperation)) {
       return ((SqlPlanner.Insert) operation).asSummaryString();
@@ -176,7 +165,7 @@ final class SqlEnvironment extends TableEnvironmentImpl {
     String table = Sql.path(insert.getContextResolvedTable().getIdentifier());
     if (insert.getContextResolvedTable().isAnonymous()) {
       CatalogTable described = insert.getContextResolvedTable().getTable();
-      table = unnamed("Table");
+      table = Sql.unnamed("Table");
       run("CREATE TEMPORARY TABLE " + table
           + Sql.tableDefinition(described.getUnresolvedSchema(), described.getPartitionKeys(), described.getOptions(),
                                 types));
@@ -208,7 +197,7 @@ final class SqlEnvironment extends TableEnvironmentImpl {
 
   @Override
   public String explainSql(String statement, ExplainFormat format, ExplainDetail... details) {
-    return list("EXPLAIN " + statement)[0];
+    return run("EXPLAIN " + statement).collect().next().getFieldAs(0);
   }
 
   // Tables and views
@@ -232,7 +221,7 @@ final class SqlEnvironment extends TableEnvironmentImpl {
 
   @Override
   public Table from(TableDescriptor table) {
-    String name = unnamed("Table");
+    String name = Sql.unnamed("Table");
     createTemporaryTable(name, table);
     return from(name);
   }
@@ -242,7 +231,11 @@ final class SqlEnvironment extends TableEnvironmentImpl {
     run("CREATE TEMPORARY VIEW " + Sql.path(path) + " AS " + sqlOf(view.getQueryOperation()));
   }
 
-  /** A Table's toString calls it. */
+  @Override
+  public void createView(String path, Table view) {
+    run("CREATE VIEW " + Sql.path(path) + " AS " + sqlOf(view.getQueryOperation()));
+  }
+
   @Override
   public void registerTable(String name, Table view) {
     createTemporaryView(Sql.name(name), view);
@@ -253,7 +246,7 @@ final class SqlEnvironment extends TableEnvironmentImpl {
     try {
       run("DROP " + what + " " + Sql.path(path));
       return true;
-    } catch (TableException absent) {
+    } catch (ValidationException absent) {
       run("DROP " + what + " IF EXISTS " + Sql.path(path)); // It throws for any other cause.
       return false;
     }
@@ -286,7 +279,7 @@ final class SqlEnvironment extends TableEnvironmentImpl {
 
   private String nameInlineFunction(FunctionDefinition function) {
     return inlineFunctions.computeIfAbsent(function, inline -> {
-      String name = Sql.name(inline.getClass().getSimpleName() + "$" + LAST_UNNAMED.incrementAndGet());
+      String name = Sql.unnamed(inline.getClass().getSimpleName());
       declare("TEMPORARY SYSTEM", name, (UserDefinedFunction) inline);
       return name;
     });
@@ -317,6 +310,12 @@ final class SqlEnvironment extends TableEnvironmentImpl {
   @Override
   public void createFunction(String path, Class<? extends UserDefinedFunction> function) {
     createTemporaryFunction(path, function);
+  }
+
+  @Override
+  public boolean dropTemporarySystemFunction(String name) {
+    super.dropTemporarySystemFunction(name);
+    return drop("TEMPORARY SYSTEM FUNCTION", Sql.name(name));
   }
 
   // The catalog

@@ -1,19 +1,17 @@
 package millrace.helper;
 
 import java.util.List;
-import java.util.function.Supplier;
 import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.table.api.ExplainDetail;
 import org.apache.flink.table.api.ExplainFormat;
 import org.apache.flink.table.api.PlanReference;
 import org.apache.flink.table.api.TableException;
-import org.apache.flink.table.catalog.ResolvedSchema;
+import org.apache.flink.table.catalog.CatalogManager;
 import org.apache.flink.table.catalog.UnresolvedIdentifier;
 import org.apache.flink.table.delegation.InternalPlan;
 import org.apache.flink.table.delegation.Parser;
 import org.apache.flink.table.delegation.Planner;
 import org.apache.flink.table.expressions.ResolvedExpression;
-import org.apache.flink.table.expressions.SqlFactory;
 import org.apache.flink.table.operations.ModifyOperation;
 import org.apache.flink.table.operations.ModifyOperationVisitor;
 import org.apache.flink.table.operations.Operation;
@@ -23,39 +21,10 @@ import org.apache.flink.table.types.logical.RowType;
 
 /** Stands where Flink's planner would. It plans nothing, and keeps SQL as text for the engine. */
 final class SqlPlanner implements Planner, Parser {
-  /** A query in SQL, on which the Table API's builders can build. */
-  static final class Query implements QueryOperation {
-    private final String sql;
-    private final Supplier<ResolvedSchema> describe;
-    private ResolvedSchema schema;
+  private final CatalogManager catalogs;
 
-    Query(String sql, Supplier<ResolvedSchema> describe) {
-      this.sql = sql;
-      this.describe = describe;
-    }
-
-    @Override
-    public ResolvedSchema getResolvedSchema() {
-      if (schema == null) {
-        schema = describe.get();
-      }
-      return schema;
-    }
-
-    @Override
-    public String asSerializableString(SqlFactory factory) {
-      return sql;
-    }
-
-    @Override
-    public String asSummaryString() {
-      return sql;
-    }
-
-    @Override
-    public List<QueryOperation> getChildren() {
-      return List.of();
-    }
+  SqlPlanner(CatalogManager catalogs) {
+    this.catalogs = catalogs;
   }
 
   /** An INSERT of a statement set. */
@@ -99,7 +68,11 @@ final class SqlPlanner implements Planner, Parser {
 
   @Override
   public UnresolvedIdentifier parseIdentifier(String path) {
-    return UnresolvedIdentifier.of(Sql.namesIn(path));
+    UnresolvedIdentifier parsed = UnresolvedIdentifier.of(Sql.namesIn(path));
+    parsed.getCatalogName()
+        .filter(name -> !catalogs.listCatalogs().contains(name))
+        .ifPresent(name -> catalogs.registerCatalog(name, new EngineCatalog(name)));
+    return parsed;
   }
 
   @Override

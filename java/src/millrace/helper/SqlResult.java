@@ -11,6 +11,7 @@ import java.util.function.Function;
 import org.apache.flink.core.execution.JobClient;
 import org.apache.flink.table.api.ResultKind;
 import org.apache.flink.table.api.TableException;
+import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.api.internal.CachedPlan;
 import org.apache.flink.table.api.internal.TableResultInternal;
 import org.apache.flink.table.catalog.ResolvedSchema;
@@ -64,7 +65,7 @@ final class SqlResult implements TableResultInternal {
   private WireIn call(Driver.Request request) {
     try {
       return driver.call(request, number);
-    } catch (TableException failure) {
+    } catch (TableException | ValidationException failure) {
       close();
       throw failure;
     }
@@ -156,7 +157,7 @@ final class SqlResult implements TableResultInternal {
       if (kind == INSERT) {
         job.await(unit.toMillis(timeout));
       }
-    } catch (TableException failure) {
+    } catch (TableException | ValidationException failure) {
       throw new ExecutionException(failure);
     }
   }

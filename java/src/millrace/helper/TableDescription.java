@@ -122,7 +122,7 @@ final class TableDescription {
     if (sink instanceof SupportsWritingMetadata) {
       metadata = ((SupportsWritingMetadata) sink).listWritableMetadata();
     }
-    Providers.OfSink provided = Providers.ofSink(sink, table);
+    Providers.OfSink provided = Providers.ofSink(sink, table, null);
     parallelism = provided.parallelism;
     commits = provided.sink instanceof SupportsCommitter || provided.function instanceof CheckpointListener;
   }

@@ -2,6 +2,7 @@ package millrace.helper;
 
 import org.apache.flink.api.common.ExecutionConfig;
 import org.apache.flink.table.connector.sink.DynamicTableSink;
+import org.apache.flink.table.connector.sink.abilities.SupportsTargetColumnWriting;
 import org.apache.flink.table.connector.sink.abilities.SupportsWritingMetadata;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
@@ -41,7 +42,10 @@ final class WriterPart extends Part {
     } else {
       taken = sent;
     }
-    Providers.OfSink provided = Providers.ofSink(sink, opening.table);
+    if (sink instanceof SupportsTargetColumnWriting && opening.targetColumns != null) {
+      ((SupportsTargetColumnWriting) sink).applyTargetColumns(opening.targetColumns);
+    }
+    Providers.OfSink provided = Providers.ofSink(sink, opening.table, opening.targetColumns);
     if (provided.typed != null) {
       provided.typed.setInputType(InternalTypeInfo.of(taken), new ExecutionConfig());
     }

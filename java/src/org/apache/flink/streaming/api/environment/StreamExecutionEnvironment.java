@@ -1,11 +1,13 @@
 package org.apache.flink.streaming.api.environment;
 
+import org.apache.flink.api.common.ExecutionConfig;
 import org.apache.flink.api.common.JobExecutionResult;
 import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.CoreOptions;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.core.execution.CheckpointingMode;
 import org.apache.flink.streaming.api.datastream.DataStreamSource;
@@ -32,6 +34,14 @@ public class StreamExecutionEnvironment implements AutoCloseable {
 
   public static StreamExecutionEnvironment createLocalEnvironmentWithWebUI(Configuration settings) {
     return getExecutionEnvironment(settings);
+  }
+
+  public ExecutionConfig getConfig() {
+    return new ExecutionConfig(settings);
+  }
+
+  public int getParallelism() {
+    return settings.get(CoreOptions.DEFAULT_PARALLELISM);
   }
 
   public ReadableConfig getConfiguration() {
