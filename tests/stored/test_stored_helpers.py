@@ -1,7 +1,7 @@
 """A stored job with users' code resumes with that code and all its state.
 
 helpers-1/ is a data directory that is never rewritten. Its job reads Workshop.java's source, as a Source and as a
-SourceFunction, each with three splits of 100 rows and as far as the file `gate` says. It stands at 40. For each style
+SourceFunction, each with three splits of 100 rows and as far as the file `gate` says. It stands at 40, with a split still to begin. For each style
 it prints the distinct values by an aggregate in Java with a MapView, their sum by one in Python, and the rows' count.
 """
 
