@@ -141,7 +141,9 @@ def test_a_sink_is_told_the_columns_that_an_insert_lists(workshop, tmp_path):
 def test_a_source_functions_rows_keep_their_order_through_a_rescale(workshop, start_cluster, tmp_path):
     """The function is far ahead of a job that takes each row's predecessor, so rows wait for it at each barrier."""
     cluster = start_cluster({"parallelism.default": "1"}, manager_arguments=["--allow-libraries"])
-    script = workshop + counts(", now AS PROCTIME()", style="function", splits=1, rows=2**31 - 1) + ledger(tmp_path / "out")
+    script = (
+        workshop + counts(", now AS PROCTIME()", style="function", splits=1, rows=2**31 - 1) + ledger(tmp_path / "out")
+    )
     job = cluster.submit(f"""{script} INSERT INTO ledger SELECT n - previous, n FROM (
         SELECT n, LAG(n) OVER (PARTITION BY split ORDER BY now) AS previous FROM counts)
         WHERE n - previous <> 1 OR MOD(n, 20000) = 1""")
