@@ -85,7 +85,7 @@ void AddRestoring(CLI::App& command, std::vector<std::string>& definitions) {
 CLI::App& AddScriptCommand(CLI::App& app, const char* name, const char* description, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, description);
   command.add_option("FILE", arguments.file, "A script, - for standard input, or the jar of a Java program");
-  command.add_option("ARGUMENT", arguments.program_arguments, "For the program; after -- they may begin with a dash");
+  command.add_option("ARGUMENT", arguments.program_arguments, "For the program; two dashes end the flags before it");
   command.add_option("-c,--class", arguments.main_class, "The program's main class, if not that of its manifest");
   command.add_option("-e,--execute", arguments.statements, "Statements, run after FILE")
       ->type_name("SQL")

@@ -11,13 +11,19 @@ from contextlib import suppress
 from pathlib import Path
 
 from millrace._engine import Engine, TableException, is_of_process
-from millrace._literals import quote_text
+from millrace._literals import quote_name, quote_text
 from millrace.common.configuration import Configuration
 from millrace.table.table_result import JobClient, TableResult
 from millrace.table.udf import DeclaredFunction
 
 # The engine remembers the last 200 jobs that have ended.
 STATEMENTS_BETWEEN_LOOKS = 100
+COMMENTS = r"(?is)(?:\s|--[^\n]*\n|/\*(?:(?!\*/).)*\*/)*"
+USE = re.compile(COMMENTS + r"USE\s")
+CHANGE_OF_TABLE = re.compile(
+    COMMENTS + r"(?:DROP|ALTER|(?:CREATE\s+OR\s+)?REPLACE)\s+(?:TEMPORARY\s+)?(?:TABLE|VIEW)\s+(?:IF\s+EXISTS\s+)?"
+    r"(?:(?:`[^`]*`|[\w$]+)\.)*(`[^`]*`|[\w$]+)"
+)
 
 
 class Session:
@@ -30,6 +36,8 @@ class Session:
         self._jobs: list[JobClient] = []
         self._functions_folder: Path | None = None
         self._statements = 0
+        self.database = "`default_catalog`.`default_database`"
+        self.changed_tables: list[str] = []  # Those that were dropped, altered or replaced, in that order.
         self._owner = os.getpid()
         atexit.register(self._end_with_program)
 
@@ -49,6 +57,11 @@ class Session:
         result = TableResult(self._engine, statement)
         if result.is_insert() and self._engine.is_local and (job := result.get_job_client()):
             self._jobs.append(job)
+        if change := CHANGE_OF_TABLE.match(statement):
+            self.changed_tables.append(change[1].strip("`"))
+        if USE.match(statement):
+            shown = (self.execute(f"SHOW CURRENT {what}").collect() for what in ("CATALOG", "DATABASE"))
+            self.database = ".".join(quote_name(row[0]) for rows in shown for row in rows)
         return result
 
     def _python_files(self) -> str:

@@ -31,7 +31,7 @@ def assert_matches(findings, *patterns):
 
 
 def test_every_fault_is_reported_at_its_line_and_only_once(check):
-    status, findings = check("""ADD JAR 'a.jar';
+    status, findings = check("""SET 'parallelism.default' = '2';
         CREATE FUNCTION f AS 'a.F' LANGUAGE JAVA;
         CREATE TABLE t (n INT) WITH ('connector' = 'datagen',
           'rows-per-secnd' = '1',

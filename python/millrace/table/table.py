@@ -7,12 +7,14 @@ from collections import defaultdict
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from millrace._engine import TableException
 from millrace._frames import arrow_table_of
 from millrace._types import DataTypes, RowField, as_type
 from millrace.common.types import Row, RowKind
 from millrace.table.table_result import Schema, TableResult
 
 if TYPE_CHECKING:
+    from millrace._session import Session
     from millrace.table.table_environment import TableEnvironment
 
 
@@ -32,8 +34,29 @@ def quote_path(path: str) -> str:
 class Table:
     """A query. `str(table)` is a name for it in other queries."""
 
-    def __init__(self, environment: TableEnvironment, query: str) -> None:
-        self._environment, self.query = environment, _without_semicolon(query)
+    def __init__(self, environment: TableEnvironment, session: Session, query: str, has_names: bool = True) -> None:
+        self._environment, self._session, self._query = environment, session, _without_semicolon(query)
+        self._has_names = has_names
+        self._home, self._earlier_changes = session.database, len(session.changed_tables)
+
+    @property
+    def query(self) -> str:
+        """The engine looks its names up only when it is used, so they must still mean what they did at first."""
+        if not self._has_names:
+            return self._query
+        for name in self._session.changed_tables[self._earlier_changes :]:
+            if re.search(rf"(?<![\w$]){re.escape(name)}(?![\w$])", self._query):
+                raise TableException(
+                    f"'{name}' has been dropped or changed since a Table was made of it: "
+                    "make the Table again, or give the new one another name"
+                )
+        if (current := self._session.database) == self._home:
+            return self._query
+        self._session.execute(f"USE {self._home}")
+        try:
+            return f"SELECT * FROM {self}\n"
+        finally:
+            self._session.execute(f"USE {current}")
 
     @cached_property
     def _view(self) -> str:

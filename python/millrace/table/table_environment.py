@@ -55,7 +55,7 @@ class TableEnvironment:
         return self._session.execute(stmt)
 
     def sql_query(self, query: str) -> Table:
-        return Table(self, query)
+        return Table(self, self._session, query)
 
     def explain_sql(self, stmt: str) -> str:
         (plan,) = self._list(stmt if stmt.lstrip().upper().startswith("EXPLAIN") else f"EXPLAIN {stmt}")
@@ -67,7 +67,7 @@ class TableEnvironment:
     # Tables and views
 
     def from_path(self, path: str) -> Table:
-        return Table(self, f"SELECT * FROM {quote_path(path)}")
+        return Table(self, self._session, f"SELECT * FROM {quote_path(path)}")
 
     def from_elements(self, elements: Iterable[Any], schema: GivenSchema = None, verify_schema: bool = True) -> Table:
         """Takes tuples, lists, dicts or Rows. They become part of a statement, which may have 16 MiB."""
@@ -77,7 +77,7 @@ class TableEnvironment:
         row_type = schema if isinstance(schema, DataType) else _combine(infer_row_type(rows), schema)
         if not isinstance(schema, DataType) and isinstance(rows[0], dict):
             rows = [[row.get(key) for key in rows[0]] for row in rows]  # The schema may have renamed them.
-        return Table(self, query_of(rows, row_type))
+        return Table(self, self._session, query_of(rows, row_type), has_names=False)
 
     def from_pandas(self, pdf: Any, schema: GivenSchema = None, splits_num: int = 1) -> Table:
         if isinstance(schema, DataType):

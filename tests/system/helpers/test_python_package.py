@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+from contextlib import suppress
 
 import pytest
 
@@ -147,8 +148,13 @@ def test_closing_the_rows_cancels_the_query_and_an_interrupt_publishes_the_outpu
         SINK + ENDLESS,
     )
     assert process.stdout.readline() == "cancelled\n", process.stderr.read()
-    process.send_signal(signal.SIGINT)
-    process.communicate(timeout=60)
+    # Python drops an interrupt that falls in another's exit handler or in a finalizer.
+    for _ in range(12):
+        process.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            print(*process.communicate(timeout=5))
+            break
+    assert process.returncode is not None
     assert set(written(tmp_path)) == {"5"}
 
 
@@ -164,3 +170,18 @@ def test_a_stream_environment_holds_settings_and_refuses_the_rest(run):
         except AttributeError as error: assert "no DataStream API" in str(error)
         else: raise SystemExit(1)
     """)
+
+
+def test_a_table_never_reads_another_than_it_was_made_of(run):
+    printed = run("""
+        for statement in "CREATE DATABASE other", "CREATE VIEW v AS SELECT 1", "CREATE VIEW other.v AS SELECT 2":
+            env.execute_sql(statement)
+        first = env.from_path("v")
+        env.use_database("other")
+        second = env.from_path("v")
+        print(rows(first), rows(second), env.get_current_database())
+        env.execute_sql("/* anew */ ALTER VIEW `other`.`v` AS SELECT 3")
+        try: rows(second)
+        except TableException as error: print(error)
+        """)
+    assert "[[1]] [[2]] other" in printed and "has been dropped or changed" in printed
