@@ -11,7 +11,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from millrace._engine import Engine, TableException, is_of_process
-from millrace._literals import quote_name, quote_text
+from millrace._literals import quote_text
+from millrace._types import quote_name
 from millrace.common.configuration import Configuration
 from millrace.table.table_result import JobClient, TableResult
 from millrace.table.udf import DeclaredFunction
