@@ -6,11 +6,8 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.NavigableMap;
-import java.util.OptionalLong;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
-import org.apache.flink.api.common.JobInfo;
-import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.api.connector.sink2.Committer;
 import org.apache.flink.api.connector.sink2.CommitterInitContext;
 import org.apache.flink.api.connector.sink2.SupportsCommitter;
@@ -22,13 +19,12 @@ import org.apache.flink.metrics.groups.SinkCommitterMetricGroup;
 import org.apache.flink.metrics.groups.UnregisteredMetricsGroup;
 
 /** A subtask's committables. Each is in every snapshot until its checkpoint is complete and it has been committed. */
-final class Commits implements CommitterInitContext {
+final class Commits extends SinkContext implements CommitterInitContext {
   private static final String STATE = "committables";
   /** As Flink's sink.committer.retries is by default. */
   private static final int MOST_RETRIES = 10;
   private static final long MILLIS_BEFORE_RETRY = 100;
 
-  private final Opening opening;
   private final SimpleVersionedSerializer<Object> serializer;
   private final Committer<Object> committer;
   private final List<Object> fresh = new ArrayList<>();
@@ -85,7 +81,7 @@ final class Commits implements CommitterInitContext {
   }
 
   Commits(Opening opening, SupportsCommitter<Object> sink) throws Exception {
-    this.opening = opening;
+    super(opening);
     serializer = sink.getCommittableSerializer();
     committer = sink.createCommitter(this);
     commit(SavedState.decode(opening.state.share(STATE), serializer), true);
@@ -143,20 +139,5 @@ final class Commits implements CommitterInitContext {
           }
           return method.getReturnType() == Counter.class ? new SimpleCounter() : null;
         });
-  }
-
-  @Override
-  public OptionalLong getRestoredCheckpointId() {
-    return opening.state.checkpoint();
-  }
-
-  @Override
-  public JobInfo getJobInfo() {
-    return opening.job();
-  }
-
-  @Override
-  public TaskInfo getTaskInfo() {
-    return opening.task;
   }
 }

@@ -70,7 +70,7 @@ final class Signature {
     return accumulator == null ? "" : layoutOf(accumulator.getLogicalType());
   }
 
-  static String layoutOf(LogicalType type) {
+  private static String layoutOf(LogicalType type) {
     if (type instanceof RawType) {
       return "RAW " + ((RawType<?>) type).getOriginatingClass().getName();
     }

@@ -1,9 +1,6 @@
 package millrace.helper;
 
 import java.util.List;
-import java.util.OptionalLong;
-import org.apache.flink.api.common.JobInfo;
-import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.api.common.operators.MailboxExecutor;
 import org.apache.flink.api.common.operators.ProcessingTimeService;
 import org.apache.flink.api.common.serialization.SerializationSchema;
@@ -24,10 +21,9 @@ import org.apache.flink.util.UserCodeClassLoader;
 
 /** Drives the writer of a Sink, and its committer if it has one. */
 @SuppressWarnings("unchecked")
-final class SinkDriver implements WriterPart.Writer, WriterInitContext, SinkWriter.Context {
+final class SinkDriver extends SinkContext implements WriterPart.Writer, WriterInitContext, SinkWriter.Context {
   private static final String STATE = "writer";
 
-  private final Opening opening;
   private final RowType rowType;
   private final Mailbox mailbox;
   /** Each is null for a sink without that ability. */
@@ -37,7 +33,7 @@ final class SinkDriver implements WriterPart.Writer, WriterInitContext, SinkWrit
   private boolean hasEnded;
 
   SinkDriver(Opening opening, Sink<RowData> sink, RowType rowType, Mailbox mailbox) throws Exception {
-    this.opening = opening;
+    super(opening);
     this.rowType = rowType;
     this.mailbox = mailbox;
     // What a checkpoint holds is committed first, since a new writer may abort whatever is left open.
@@ -96,21 +92,6 @@ final class SinkDriver implements WriterPart.Writer, WriterInitContext, SinkWrit
     if (commits != null) {
       commits.close();
     }
-  }
-
-  @Override
-  public OptionalLong getRestoredCheckpointId() {
-    return opening.state.checkpoint();
-  }
-
-  @Override
-  public JobInfo getJobInfo() {
-    return opening.job();
-  }
-
-  @Override
-  public TaskInfo getTaskInfo() {
-    return opening.task;
   }
 
   @Override
