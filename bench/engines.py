@@ -153,9 +153,10 @@ def time_flink(
     events: int,
     most_cpu_seconds: float = math.inf,
     warm_up_events: int = WARM_UP_EVENTS,
+    extras: Sequence[str] = (),
 ) -> float:
     """CPU-seconds in a warm JVM, less those of planning and starting the job. Beyond the most, raises TimeoutError."""
-    with closing(Flink(JAVA_OPTIONS, timeout=3 * 3600)) as flink:
+    with closing(Flink(JAVA_OPTIONS, timeout=3 * 3600, extras=extras)) as flink:
 
         def cpu_after(count: int) -> float:
             with tempfile.TemporaryDirectory() as folder:

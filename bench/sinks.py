@@ -1,53 +1,56 @@
 """Times the sinks. docs/performance.md has the figures.
 
 kafka [--flink]   Nexmark's bids from Kafka to Kafka, exactly once: events for each CPU-second
+parquet [--flink] the same bids from Kafka to Parquet files
 postgres          rows a second from a CSV file into PostgreSQL, beside psql's \\copy of the same file
 """
 
 import argparse
-import os
 import random
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
-from confluent_kafka.admin import AdminClient
-
 from devkit import kafka, tables
 from devkit.postgres import Postgres
-from engines import flink_settings, run_millrace, time_flink
+from engines import flink_settings, median_run, rate, run_millrace, time_flink
 from nexmark import workload
+from topics import brokers, passing_topic
 
 ROUNDS = 3
 
 
-def time_kafka(events: int, with_flink: bool) -> None:
-    brokers = os.environ["KAFKA_BROKERS"]
-    topic = kafka.create_topic(brokers, 4)
-    options = {
-        "sink.delivery-guarantee": "exactly-once",
-        "sink.transactional-id-prefix": topic,
-        "properties.transaction.timeout.ms": 60_000,
-    }
+def time_copy(options: Mapping[str, object], events: int, with_flink: bool, flink_extras: Sequence[str] = ()) -> None:
+    """Of the bids, to a table with these options."""
     columns = "auction BIGINT, bidder BIGINT, price BIGINT, ts TIMESTAMP(3), extra STRING"
-    statement = tables.table("copied", columns, tables.topic_options(brokers, topic), options)
+    statement = tables.table("copied", columns, options)
     statement += "INSERT INTO copied SELECT auction, bidder, price, ts, extra FROM bids;"
 
     def script(count: int, settings: str = "") -> str:
         return workload.tables(workload.topic_with(count)) + settings + statement
 
-    try:
-        ours = run_millrace(script(events))
-        print(f"millrace {events / ours.cpu_seconds / 1000:.0f}k/CPU-s in {ours.resident_mib} MiB", flush=True)
-        if with_flink:
-            theirs = time_flink(lambda count: script(count, flink_settings("rocksdb")), events)
-            print(f"flink {events / theirs / 1000:.0f}k/CPU-s ({theirs / ours.cpu_seconds:.1f}x)")
-    finally:
-        admin = AdminClient(kafka.client_settings(brokers))
-        admin.delete_topics([topic])[topic].result()
+    ours = median_run([run_millrace(script(events)) for _ in range(ROUNDS)])
+    print(f"millrace {rate(events, ours.cpu_seconds)} in {ours.resident_mib} MiB", flush=True)
+    if with_flink:
+        theirs = time_flink(lambda count: script(count, flink_settings("rocksdb")), events, extras=flink_extras)
+        print(f"flink {rate(events, theirs)} ({theirs / ours.cpu_seconds:.1f}x)")
+
+
+def time_kafka(events: int, with_flink: bool) -> None:
+    with passing_topic(4) as topic:
+        options = {
+            "sink.delivery-guarantee": "exactly-once",
+            "sink.transactional-id-prefix": topic,
+            "properties.transaction.timeout.ms": 60_000,
+        }
+        time_copy({**tables.topic_options(brokers(), topic), **options}, events, with_flink)
+
+
+def time_parquet(events: int, with_flink: bool) -> None:
+    time_copy(tables.file_options(Path("${DIR}/copied"), "parquet"), events, with_flink, ["flink-columnar"])
 
 
 def time_postgres(rows: int, postgres: Postgres, file: Path) -> None:
@@ -64,7 +67,7 @@ def time_postgres(rows: int, postgres: Postgres, file: Path) -> None:
     def insert(key: str) -> None:
         tables.changes(source + tables.table("t", columns + key, postgres.options("t")) + "INSERT INTO t TABLE given;")
 
-    def rate(key: str, load: Callable[[], object], prefill: bool = False) -> float:
+    def thousands_per_second(key: str, load: Callable[[], object], prefill: bool = False) -> float:
         postgres.query(f"DROP TABLE IF EXISTS t; CREATE TABLE t ({columns}{key}); CHECKPOINT")
         if prefill:
             load()
@@ -77,9 +80,9 @@ def time_postgres(rows: int, postgres: Postgres, file: Path) -> None:
 
     key = ", PRIMARY KEY (id)"
     for _ in range(ROUNDS):
-        copy = rate("", lambda: postgres.query(f"\\copy t FROM '{file}' CSV"))
-        append = rate("", lambda: insert(""))
-        new, known = (rate(key, lambda: insert(key + " NOT ENFORCED"), prefill) for prefill in (False, True))
+        copy = thousands_per_second("", lambda: postgres.query(f"\\copy t FROM '{file}' CSV"))
+        append = thousands_per_second("", lambda: insert(""))
+        new, known = (thousands_per_second(key, lambda: insert(key + " NOT ENFORCED"), prefill) for prefill in (False, True))
         print(
             f"\\copy {copy:.0f}k/s\tappend {append:.0f}k/s ({append / copy:.2f}x)"
             f"\tupsert of new keys {new:.0f}k/s\tof known keys {known:.0f}k/s",
@@ -89,17 +92,17 @@ def time_postgres(rows: int, postgres: Postgres, file: Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sink", choices=["kafka", "postgres"])
-    parser.add_argument("--events", type=int, default=5_000_000, help="for kafka")
+    parser.add_argument("sink", choices=["kafka", "parquet", "postgres"])
+    parser.add_argument("--events", type=int, default=5_000_000, help="for kafka and parquet")
     parser.add_argument("--rows", type=int, default=1_000_000, help="for postgres")
     parser.add_argument("--flink", action="store_true")
     options = parser.parse_args()
-    if options.sink == "kafka":
-        with kafka.broker():
-            time_kafka(options.events, options.flink)
-    else:
+    if options.sink == "postgres":
         with closing(Postgres()) as postgres, tempfile.TemporaryDirectory() as folder:
             time_postgres(options.rows, postgres, Path(folder, "rows.csv"))
+    else:
+        with kafka.broker():
+            (time_kafka if options.sink == "kafka" else time_parquet)(options.events, options.flink)
     return 0
 
 

@@ -4,6 +4,8 @@ millrace_layer(connectors
           PkgConfig::liblzma PkgConfig::libpq PkgConfig::rdkafka re2::re2
           PkgConfig::krb5 PkgConfig::krb5-gssapi PkgConfig::libcrypto PkgConfig::libsasl2)
 millrace_module(arrow formats/module PkgConfig::arrow)
+millrace_module(parquet formats/parquet/module PkgConfig::parquet)
+millrace_module(orc formats/orc/module ${ORC})
 millrace_module(aws kafka/module absl::strings aws-cpp-sdk-sts)
 
 # Kerberos is a plugin of Cyrus SASL, which the engine looks for beside its modules.

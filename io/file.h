@@ -25,7 +25,7 @@ class FileReader {
   virtual size_t Read(char* into, size_t bytes) = 0;
 };
 
-// Unbuffered. Destroying it without Close leaves a file of unknown content.
+// Unbuffered on a disk. Destroying it without Close leaves a file of unknown content.
 class FileWriter {
  public:
   virtual ~FileWriter() = default;
@@ -34,6 +34,8 @@ class FileWriter {
   virtual void Close() = 0;
   // Makes what has been written so far durable, and leaves the file open. Returns false if the store cannot do that.
   virtual bool Sync() { return false; }
+  // An object store takes its bytes in large parts, which the writer gathers.
+  virtual size_t HeldBytes() const { return 0; }
 };
 
 // The seam through which all durable files pass. Safe from any thread. Every failure is an Error that names the

@@ -21,6 +21,8 @@ std::vector<std::string> JsonKeyNames(std::string_view key);
 // `has_header` overrides the guess. If `is_cut`, the last record may be only part of one.
 void InferCsv(std::string_view text, bool is_cut, std::optional<bool> has_header, Draft& draft);
 
+// For a format whose files or messages say what their columns are.
+void InferDeclared(std::span<const Field> fields, const std::string& format, Draft& draft);
 // The format's name is that of the plain records. Debezium's events get its prefix.
 void InferAvro(const connectors::avro::Schema& schema, const std::string& format, Draft& draft);
 

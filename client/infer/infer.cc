@@ -13,6 +13,7 @@
 #include "connectors/formats/avro/container.h"
 #include "connectors/formats/avro/registry.h"
 #include "connectors/formats/avro/schema.h"
+#include "connectors/formats/columnar/columnar.h"
 #include "connectors/formats/input_file.h"
 #include "connectors/security/secrets.h"
 #include "core/log.h"
@@ -65,8 +66,8 @@ void InferText(connectors::InputFile file, const InferArguments& arguments, Draf
   while (is_cut && file.window().size() < kMostSampledBytes) is_cut = file.Fill();
   const std::string_view text = file.window();
   if (!IsText(text))
-    throw Error(Fault::kData, "the file is neither text nor an Avro container",
-                "Millrace reads JSON lines, CSV and Avro");
+    throw Error(Fault::kData, "the file is neither text nor in a format that Millrace knows",
+                "Millrace reads JSON lines, CSV, Avro, Parquet and ORC");
   std::vector<Record> lines;
   size_t taken = 0;
   while (taken < text.size() && lines.size() <= arguments.records) {
@@ -94,6 +95,8 @@ Draft InferFile(const InferArguments& arguments) {
     connectors::InputFile file(Storage(), first->path);
     if (file.Ensure(4) && file.window().starts_with("Obj\x01")) {
       infer::InferAvro(connectors::avro::ReadContainerSchema(std::move(file)), "avro", draft);
+    } else if (const auto format = connectors::columnar::FormatStartingWith(file.window())) {
+      infer::InferDeclared(connectors::columnar::ReadColumns(*format, Storage(), first->path), std::string(*format), draft);
     } else {
       InferText({Storage(), first->path}, arguments, draft);
     }

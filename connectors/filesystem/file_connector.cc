@@ -19,6 +19,9 @@ SourceTraits FileTableSource::Traits() const {
   }
   traits.watermark_on_event = true;
   for (const Field& column : table_.partition_fields) traits.filter_columns.push_back(column.name);
+  if (table_.format.IsColumnar()) {
+    for (const Field& column : table_.format.columns) traits.filter_columns.push_back(column.name);
+  }
   traits.takes_limit = traits.bounded;
   return traits;
 }

@@ -47,17 +47,10 @@ Listing List(const FileTable& table, const FileInfo& top, PartitionFilter& filte
   return listing;
 }
 
-FileSplit SplitOf(const FileInfo& file, uint64_t order) {
-  FileSplit split;
-  split.set_path(file.path);
-  split.set_size(file.size);
-  split.set_modified_millis(file.modified.millis());
-  split.set_order(order);
-  return split;
-}
-
-void Add(const Listing& listing, uint64_t& next_order, pb::FileSourceCoordinatorState& state) {
-  for (const FileInfo& file : listing.files) *state.mutable_waiting()->add_files() = SplitOf(file, next_order++);
+void Add(const FileTable& table, const Listing& listing, uint64_t& next_order, pb::FileSourceCoordinatorState& state) {
+  for (const FileInfo& file : listing.files) {
+    for (FileSplit& split : SplitsOf(table, file, next_order)) *state.mutable_waiting()->add_files() = std::move(split);
+  }
   for (const std::string& folder : listing.pruned_folders) state.add_pruned_folders(folder);
 }
 
@@ -120,7 +113,7 @@ class FileCoordinator final : public SourceCoordinator {
       ruled_out_.push_back(std::move(split));
       return;
     }
-    Reader& reader = readers_[ReaderOf(table_, split.path(), split.order(), context_.subtask.count)];
+    Reader& reader = readers_[ReaderOf(table_, split, context_.subtask.count)];
     reader.waiting_bytes += BytesLeftIn(split);
     reader.waiting.push_back(std::move(split));
   }
@@ -128,7 +121,8 @@ class FileCoordinator final : public SourceCoordinator {
   void Discover() {
     const Listing listing = List(table_, RootOf(table_, *context_.files), filter_, context_);
     for (const FileInfo& file : listing.files) {
-      if (!seen_.contains(file.path)) Enqueue(SplitOf(file, next_order_++));
+      if (seen_.contains(file.path)) continue;
+      for (FileSplit& split : SplitsOf(table_, file, next_order_)) Enqueue(std::move(split));
     }
     for (uint32_t subtask = 0; subtask < readers_.size(); ++subtask) Answer(subtask);
   }
@@ -175,7 +169,7 @@ std::string FileTableSource::Prepare(const TableScan& scan, const ConnectorConte
   pb::FileSourceCoordinatorState state;
   *state.mutable_waiting()->mutable_origin() = OriginOf(table_);
   uint64_t next_order = 0;
-  Add(listing, next_order, state);
+  Add(table_, listing, next_order, state);
   return StoreOwnState(state);
 }
 
@@ -222,7 +216,7 @@ std::optional<PositionFit> FileTableSource::FitParts(const TableScan& scan, cons
       // A partition may have been deleted since, but not the whole table, whose volume would be away.
       RootOf(table_, *context.files);
       if (const std::optional<FileInfo> top = context.files->Stat(folder))
-        Add(List(table_, *top, filter, context), next_order, state);
+        Add(table_, List(table_, *top, filter, context), next_order, state);
     }
     snapshot = StoreOwnState(state);
   }

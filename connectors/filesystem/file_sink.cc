@@ -15,7 +15,7 @@
 namespace millrace::connectors {
 namespace {
 
-constexpr size_t kMostOpenFiles = 128;
+constexpr size_t kMostOpenDrafts = 128;
 
 // Rows go to hidden drafts. A snapshot lists those that it has closed, and the committer renames them. Of a draft that
 // stays open it holds the length, and a restore or the end of the job publishes that much.
@@ -24,6 +24,7 @@ class FileSink final : public SinkWriter {
   FileSink(const FileTable& table, const TableWrite& write, const ConnectorContext& context, ConnectorState state)
       : table_(table),
         overwrite_(write.overwrite),
+        memory_bytes_(std::max(context.memory_bytes, context.max_record_bytes / 2)),
         mark_(MarkPath(table.path, context)),
         files_(*context.files, table.path, mark_),
         names_(context) {
@@ -56,7 +57,13 @@ class FileSink final : public SinkWriter {
     const bool publishes = !overwrite_ || input_ended_;
     if (publishes) CommitDuePartitions();
     for (auto file = open_.begin(); file != open_.end();) {
-      if (const auto current = file++; IsDue(current->second) || !current->second.writer->Sync()) Close(current);
+      const auto current = file++;
+      PartWriter& writer = *current->second.writer;
+      if (IsDue(current->second) || (!writer.has_draft() && drafts_ >= kMostOpenDrafts) || !writer.Sync()) {
+        Close(current);
+      } else {
+        Recount(current->second);
+      }
     }
     // A job that ends in the middle of overwriting must not wait for its drafts, which only a restore can publish.
     CheckpointId covered = std::exchange(was_closed_, false) || publishes ? id : CheckpointId();
@@ -101,6 +108,9 @@ class FileSink final : public SinkWriter {
     SteadyTime opened = SteadyTime::Now();
     SteadyTime written;
     std::optional<CheckpointId> first_checkpoint;  // The first checkpoint that covers rows of this file.
+    // As the sink's totals count them.
+    size_t held_bytes = 0;
+    bool has_draft = false;
   };
   using OpenFiles = std::map<std::string, OpenFile>;
 
@@ -147,11 +157,8 @@ class FileSink final : public SinkWriter {
   void WriteTo(const std::string& folder, const ChangeBatch& content) {
     auto file = open_.find(folder);
     if (file == open_.end()) {
-      if (open_.size() == kMostOpenFiles) {
-        Close(std::min_element(open_.begin(), open_.end(),
-                               [](const auto& a, const auto& b) { return a.second.last_use < b.second.last_use; }));
-      }
-      auto writer = std::make_unique<PartWriter>(files_, fmt::format("{}/{}", folder, names_.Next()), table_.format);
+      const std::string path = fmt::format("{}/{}", folder, names_.Next());
+      auto writer = std::make_unique<PartWriter>(files_, path, table_.format, memory_bytes_);
       file = open_.emplace(folder, OpenFile{std::move(writer)}).first;
       if (overwrite_ || table_.success_file) {
         uncommitted_.try_emplace(folder,
@@ -161,7 +168,39 @@ class FileSink final : public SinkWriter {
     file->second.last_use = ++uses_;
     file->second.written = SteadyTime::Now();
     file->second.writer->Write(content);
+    Recount(file->second);
     if (file->second.writer->size() >= table_.roll_bytes) Close(file);
+    LimitDrafts();
+    if (held_bytes_ > memory_bytes_) ReleaseMemory();
+  }
+
+  void Recount(OpenFile& file) {
+    held_bytes_ += file.writer->HeldBytes() - file.held_bytes;
+    file.held_bytes = file.writer->HeldBytes();
+    if (file.writer->has_draft() && !std::exchange(file.has_draft, true)) ++drafts_;
+  }
+
+  void LimitDrafts() {
+    if (drafts_ <= kMostOpenDrafts) return;
+    Close(std::ranges::min_element(open_, {}, [](const OpenFiles::value_type& file) {
+      return file.second.has_draft ? file.second.last_use : UINT64_MAX;
+    }));
+  }
+
+  // The files that hold the most write it out. One that cannot is closed, unless it is the only one.
+  void ReleaseMemory() {
+    std::vector<std::pair<size_t, std::string>> holders;
+    for (const auto& [folder, file] : open_) holders.emplace_back(file.held_bytes, folder);
+    std::ranges::sort(holders, std::greater());
+    for (const auto& [held_bytes, folder] : holders) {
+      if (held_bytes_ <= memory_bytes_ / 4 * 3) return;
+      const auto file = open_.find(folder);
+      if (file == open_.end()) continue;
+      file->second.writer->Spill();
+      Recount(file->second);
+      if (file->second.held_bytes > held_bytes / 2 && open_.size() > 1) Close(file);
+      LimitDrafts();
+    }
   }
 
   bool IsDue(const OpenFile& file) const {
@@ -173,6 +212,8 @@ class FileSink final : public SinkWriter {
   void Close(OpenFiles::iterator file) {
     file->second.writer->Close();
     unsealed_.parts.push_back(file->second.writer->path());
+    held_bytes_ -= file->second.held_bytes;
+    if (file->second.has_draft) --drafts_;
     open_.erase(file);
   }
 
@@ -191,11 +232,14 @@ class FileSink final : public SinkWriter {
 
   const FileTable table_;
   const bool overwrite_;
+  const size_t memory_bytes_;
   const std::string mark_;
   MountGuard files_;
   PartNames names_;
   OpenFiles open_;  // By folder.
   uint64_t uses_ = 0;
+  size_t held_bytes_ = 0;
+  size_t drafts_ = 0;
   Publication unsealed_;  // Not yet tied to a checkpoint. When overwriting, all that has been closed.
   // For each checkpoint that has yet to complete, the last one of which no rows are then left in an open file.
   std::map<CheckpointId, CheckpointId> covered_;
@@ -215,7 +259,8 @@ std::string FileTableSink::Prepare(const TableWrite&, const ConnectorContext& co
     throw Error(Fault::kEnvironment, fmt::format("{} is a file, but a table is written to a folder", table_.path),
                 "give 'path' the name of a folder, which need not exist");
   }
-  const PartWriter probe(*context.files, fmt::format("{}/{}", table_.path, PartNames(context).Next()), table_.format);
+  const std::string probe = fmt::format("{}/{}", table_.path, PartNames(context).Next());
+  PartWriter(*context.files, probe, table_.format, context.memory_bytes).Spill();
   pb::ConnectorSnapshot snapshot;
   snapshot.mutable_file_sink()->set_mark(MarkPath(table_.path, context));
   snapshot.mutable_file_sink()->set_has_ended(true);  // The saved snapshots beside this one, if any, decide that.

@@ -31,6 +31,7 @@ class FileSource final : public SourceReader {
         scan_(scan),
         files_(*context.files),
         subtask_(context.subtask),
+        zone_(context.zone),
         ask_(context.send_to_coordinator),
         bad_records_(table.bad_records, context),
         projection_{.max_record_bytes = context.max_record_bytes, .stops_when_full = true},
@@ -41,7 +42,7 @@ class FileSource final : public SourceReader {
     for (const Field& key : scan.metadata) {
       if (cdc::IsMark(key.name)) projection_.metadata.push_back(key);
     }
-    ForeseeFiles(FileSourcePosition::Load(state), context.zone);
+    ForeseeFiles(FileSourcePosition::Load(state));
   }
 
   SourceBatch Poll(size_t max_rows, Millis max_wait) override {
@@ -106,18 +107,21 @@ class FileSource final : public SourceReader {
  private:
   // Works out what the coordinator will send. A reader that has files to come must hold the watermark back from the
   // start, and one that has none must not.
-  void ForeseeFiles(const FileSourcePosition& position, const TimeZone& zone) {
-    PartitionFilter filter(table_, scan_, zone);
-    const auto is_own = [&](const std::string& path, uint64_t order) {
-      return ReaderOf(table_, path, order, subtask_.count) == subtask_.index && filter.KeepsFile(path);
+  void ForeseeFiles(const FileSourcePosition& position) {
+    PartitionFilter filter(table_, scan_, zone_);
+    const auto is_own = [&](const FileSplit& split) {
+      return ReaderOf(table_, split, subtask_.count) == subtask_.index && filter.KeepsFile(split.path());
     };
     for (const FileSplit& split : position.unfinished) {
-      if (!is_own(split.path(), split.order())) continue;
+      if (!is_own(split)) continue;
       ++files_to_come_;
       bytes_to_come_ += BytesLeftIn(split);
     }
-    has_split_ = files_to_come_ > 0 ||
-                 std::ranges::any_of(position.seen, [&](const std::string& path) { return is_own(path, 0); });
+    has_split_ = files_to_come_ > 0 || std::ranges::any_of(position.seen, [&](const std::string& path) {
+                   FileSplit whole;
+                   whole.set_path(path);
+                   return is_own(whole);
+                 });
   }
 
   bool IsFinished() const {
@@ -130,17 +134,22 @@ class FileSource final : public SourceReader {
     is_woken_ = false;
   }
 
+  std::unique_ptr<FileDecoder> OpenDecoder(const FileSplit& split) const {
+    // The job manager, which has listed the file, does not know which files are this process's own.
+    CheckAllowed(split.path(), PathUse::kRead, "this file");
+    const FilePosition from{
+        .offset = split.offset(), .records = split.records(), .within_block = split.records_within_block()};
+    if (table_.format.IsColumnar()) {
+      return columnar::MakeColumnarDecoder(table_.format, projection_, scan_, zone_, files_, PartOf(split), from);
+    }
+    return MakeFileDecoder(table_.format, projection_, InputFile(files_, split.path()), from);
+  }
+
   void ReadFront(size_t max_rows, SourceBatch& batch) {
     FileSplit& split = waiting_.front();
     FileRows rows;
     try {
-      if (decoder_ == nullptr) {
-        // The job manager, which has listed the file, does not know which files are this process's own.
-        CheckAllowed(split.path(), PathUse::kRead, "this file");
-        const FilePosition from{
-            .offset = split.offset(), .records = split.records(), .within_block = split.records_within_block()};
-        decoder_ = MakeFileDecoder(table_.format, projection_, InputFile(files_, split.path()), from);
-      }
+      if (decoder_ == nullptr) decoder_ = OpenDecoder(split);
       rows = decoder_->Read(max_rows);
       batch.changes = AddFileColumns(std::move(rows.changes), split);
     } catch (const Error& error) {
@@ -190,6 +199,7 @@ class FileSource final : public SourceReader {
   const TableScan scan_;
   FileSystem& files_;
   const Subtask subtask_;
+  const TimeZone zone_;
   const std::function<void(std::string)> ask_;
   BadRecords bad_records_;
   Projection projection_;

@@ -6,11 +6,12 @@
 #include "connectors/connector.h"
 #include "connectors/filesystem/file_source.pb.h"
 #include "connectors/filesystem/file_table.h"
+#include "connectors/formats/columnar/columnar.h"
 
 // What the coordinator and the readers of a file source agree on.
 namespace millrace::connectors {
 
-// A file, and how far it has been read.
+// A file or a part of one, and how far it has been read.
 using FileSplit = pb::FileSourceState::File;
 
 // The state of a whole source, from the snapshots of its coordinator and its readers, in any released format.
@@ -24,9 +25,13 @@ struct FileSourcePosition {
 
 pb::FileSourceState::Origin OriginOf(const FileTable& table);
 
-// The subtask that reads a file. It does not depend on which reader asks first, because the files that a subtask reads
+// Each takes the next number of the order.
+std::vector<FileSplit> SplitsOf(const FileTable& table, const FileInfo& file, uint64_t& next_order);
+columnar::FilePart PartOf(const FileSplit& split);
+
+// The subtask that reads a split. It does not depend on which reader asks first, because the files that a subtask reads
 // decide its watermark, and so which rows are late.
-uint32_t ReaderOf(const FileTable& table, const std::string& path, uint64_t order, uint32_t subtasks);
+uint32_t ReaderOf(const FileTable& table, const FileSplit& split, uint32_t subtasks);
 
 uint64_t BytesLeftIn(const FileSplit& split);
 

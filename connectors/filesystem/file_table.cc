@@ -76,10 +76,7 @@ void ReadPartitionCommit(Options& options, FileTable& table) {
 FileTable FileTable::Read(const TableDefinition& definition, Options& options) {
   FileTable table;
   table.path = StoragePath(options.DataPath("path"));
-  table.format = ReadFormat(options, "format", SplitColumns(definition, table));
-  if (table.format.NeedsFraming()) {
-    RefuseValue("format", table.format.name, "its messages have no form in a file: use it with Kafka");
-  }
+  table.format = ReadFileFormat(options, SplitColumns(definition, table));
   table.bad_records = BadRecordOptions::Read(options);
   if (const auto* avro = std::get_if<AvroOptions>(&table.format.options); avro != nullptr && avro->json_encoding) {
     options.Ignore(options.role(), "avro.encoding", "container files are binary");
@@ -88,6 +85,8 @@ FileTable FileTable::Read(const TableDefinition& definition, Options& options) {
   table.monitor_interval = options.Duration("source.monitor-interval");
   if (table.monitor_interval == 0ms) RejectOption("source.monitor-interval", "must be longer than 0");
   table.path_pattern = Pattern::FromOption(options, "source.path.regex-pattern");
+  table.split_bytes = options.Bytes("source.split-size").value_or(128 << 20);
+  if (table.split_bytes < 1 << 10) RejectOption("source.split-size", "must be at least 1 kb");
   options.Ignore(Role::kSource, "source.report-statistics", "the planner uses no statistics");
   ReadRolling(options, table);
   ReadPartitionCommit(options, table);

@@ -24,6 +24,7 @@ struct FileTable {
 
   std::optional<Millis> monitor_interval;
   std::optional<Pattern> path_pattern;
+  uint64_t split_bytes = 0;  // A columnar file is dealt out in parts of this size.
   BadRecordOptions bad_records;
 
   uint64_t roll_bytes = 0;

@@ -62,11 +62,8 @@ void PublishPrefix(FileSystem& files, const std::string& path, uint64_t size, Pa
   files.Rename(copy, path);
 }
 
-PartWriter::PartWriter(FileSystem& files, std::string path, const Format& format)
-    : files_(files), path_(std::move(path)), encoder_(MakeFileEncoder(format)) {
-  CheckAllowed(path_, PathUse::kWrite);  // A partition's folder may be a link.
-  draft_ = files.Create(DraftPath(path_));
-}
+PartWriter::PartWriter(FileSystem& files, std::string path, const Format& format, size_t memory_bytes)
+    : files_(files), path_(std::move(path)), encoder_(MakeFileEncoder(format, memory_bytes)) {}
 
 PartWriter::~PartWriter() {
   if (draft_ == nullptr || was_synced_) return;
@@ -83,24 +80,38 @@ void PartWriter::Write(const ChangeBatch& batch) {
   if (buffer_.size() >= kBufferBytes) Flush();
 }
 
-void PartWriter::Close() {
+size_t PartWriter::HeldBytes() const {
+  constexpr size_t kOwnBytes = 2 << 10;
+  return kOwnBytes + buffer_.capacity() + encoder_->HeldBytes() + (draft_ != nullptr ? draft_->HeldBytes() : 0);
+}
+
+void PartWriter::Spill() {
   encoder_->Flush(buffer_);
+  Flush();
+}
+
+void PartWriter::Close() {
+  encoder_->Finish(buffer_);
   Flush();
   draft_->Close();
   draft_.reset();
 }
 
 bool PartWriter::Sync() {
-  encoder_->Flush(buffer_);
-  Flush();
+  if (encoder_->HasFooter()) return false;
+  Spill();
   was_synced_ = draft_->Sync();
   return was_synced_;
 }
 
 void PartWriter::Flush() {
+  if (draft_ == nullptr) {
+    CheckAllowed(path_, PathUse::kWrite);  // A partition's folder may be a link.
+    draft_ = files_.Create(DraftPath(path_));
+  }
   draft_->Write(buffer_.view());
   written_ += buffer_.size();
-  buffer_.Clear();
+  buffer_ = {};
 }
 
 }  // namespace millrace::connectors

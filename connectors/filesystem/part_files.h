@@ -43,20 +43,27 @@ std::string DraftPath(std::string_view path);
 // Publishes the first bytes of a draft that was still open at a checkpoint. The draft stays.
 void PublishPrefix(FileSystem& files, const std::string& path, uint64_t size, PartNames& names);
 
-// One part file that is being written. Unless it was closed or synced, its draft is removed with it.
+// One part file that is being written. Its draft is made once there are enough bytes to write, so that a partition
+// with few rows takes no descriptor. Unless it was closed or synced, the draft is removed with it.
 class PartWriter {
  public:
-  PartWriter(FileSystem& files, std::string path, const Format& format);
+  // `memory_bytes` is for all the files of the sink.
+  PartWriter(FileSystem& files, std::string path, const Format& format, size_t memory_bytes);
   PartWriter(const PartWriter&) = delete;
   ~PartWriter();
 
   const std::string& path() const { return path_; }
   uint64_t size() const { return written_ + buffer_.size(); }
+  bool has_draft() const { return draft_ != nullptr; }
+  size_t HeldBytes() const;
 
   void Write(const ChangeBatch& batch);
+  // Writes what it can of the rows that it holds to the draft, which it makes if need be.
+  void Spill();
   // Makes the draft durable.
   void Close();
-  // Makes the first size() bytes durable as a whole file, and leaves it open. False if the store cannot do that.
+  // Makes the first size() bytes durable as a whole file, and leaves it open. False if the store or the format cannot
+  // do that.
   bool Sync();
 
  private:

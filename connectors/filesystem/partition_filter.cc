@@ -6,6 +6,7 @@
 
 #include "connectors/filesystem/paths.h"
 #include "connectors/formats/scalar_text.h"
+#include "connectors/support/fields.h"
 
 namespace millrace::connectors {
 namespace {
@@ -46,8 +47,10 @@ Column PartitionValue(const FileTable& table, const Field& column, std::string_v
 PartitionFilter::PartitionFilter(const FileTable& table, const TableScan& scan, const TimeZone& zone)
     : table_(table), columns_(scan.columns), context_{.zone = zone} {
   for (const ExprPtr& filter : scan.filters) {
-    conditions_.push_back({{}, Evaluator({&filter, 1}, context_)});
-    AddColumnsRead(*filter, conditions_.back().columns);
+    std::vector<uint32_t> read;
+    AddColumnsRead(*filter, read);
+    const auto is_in_path = [&](uint32_t column) { return FindField(table.partition_fields, columns_[column].name).has_value(); };
+    if (std::ranges::all_of(read, is_in_path)) conditions_.push_back({std::move(read), Evaluator({&filter, 1}, context_)});
   }
 }
 

@@ -12,6 +12,17 @@
 
 // Each format overloads MakeDecoder and MakeEncoder for its options.
 namespace millrace::connectors {
+namespace {
+
+// ReadFormat gives no columnar format.
+std::unique_ptr<Decoder> MakeDecoder(const ColumnarOptions&, const Format& format, const Projection&) {
+  throw Error(Fault::kInternal, format.name + " has no messages");
+}
+std::unique_ptr<Encoder> MakeEncoder(const ColumnarOptions&, const Format& format) {
+  throw Error(Fault::kInternal, format.name + " has no messages");
+}
+
+}  // namespace
 
 std::vector<uint32_t> Decoded::MessageOfEachRow() const {
   std::vector<uint32_t> messages(changes.rows);

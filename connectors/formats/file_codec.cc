@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "connectors/formats/avro/container.h"
+#include "connectors/formats/columnar/columnar.h"
 #include "connectors/formats/csv/csv_syntax.h"
 #include "connectors/support/fields.h"
 #include "core/log.h"
@@ -23,8 +24,11 @@ void RejectBinaryFile(std::string_view start, std::string_view format) {
       {"\x1F\x8B", "compressed with gzip", "give it a name that ends in .gz"},
       {"PK\x03\x04", "a zip archive or a spreadsheet", "unpack it, or export it as text"},
       {"Obj\x01", "an Avro container", "set 'format' = 'avro'"},
-      {"PAR1\x15", "a Parquet file", "convert it to Avro, JSON or CSV"},
   };
+  if (const std::optional<std::string_view> actual = columnar::FormatStartingWith(start)) {
+    throw Error(Fault::kData, fmt::format("the file is in the {} format, and is not {} text", *actual, format),
+                fmt::format("set 'format' = '{}'", *actual));
+  }
   for (const Signature& signature : kSignatures) {
     if (!start.starts_with(signature.magic)) continue;
     throw Error(Fault::kData, fmt::format("the file is {}, not {} text", signature.what, format),
@@ -184,7 +188,8 @@ std::unique_ptr<FileDecoder> MakeFileDecoder(const Format& format, const Project
   return std::make_unique<LineDecoder>(format, projection, std::move(file), from);
 }
 
-std::unique_ptr<FileEncoder> MakeFileEncoder(const Format& format) {
+std::unique_ptr<FileEncoder> MakeFileEncoder(const Format& format, size_t memory_bytes) {
+  if (format.IsColumnar()) return columnar::MakeColumnarEncoder(format, memory_bytes);
   if (const auto* options = std::get_if<AvroOptions>(&format.options)) {
     return avro::MakeContainerEncoder(*options, format);
   }

@@ -43,12 +43,18 @@ class FileEncoder {
  public:
   virtual ~FileEncoder() = default;
   virtual void Write(const ChangeBatch& batch, Buffer& out) = 0;
-  // Hands over all that it holds, so that the bytes so far are a whole file. More may be written afterwards.
+  // Hands over the rows that it holds. Unless it has a footer, the bytes so far are then a whole file. More may be
+  // written afterwards.
   virtual void Flush(Buffer&) {}
+  virtual bool HasFooter() const { return false; }
+  // Hands over the rest of the file.
+  virtual void Finish(Buffer& out) { Flush(out); }
+  virtual size_t HeldBytes() const { return 0; }
 };
 
+// A columnar format has a decoder of its own, in columnar/columnar.h.
 std::unique_ptr<FileDecoder> MakeFileDecoder(const Format& format, const Projection& projection, InputFile file,
                                              FilePosition from);
-std::unique_ptr<FileEncoder> MakeFileEncoder(const Format& format);
+std::unique_ptr<FileEncoder> MakeFileEncoder(const Format& format, size_t memory_bytes);
 
 }  // namespace millrace::connectors

@@ -5,6 +5,7 @@
 #include "connectors/formats/avro/avro_options.h"
 #include "connectors/formats/cdc/envelope.h"
 #include "connectors/formats/cdc/event_marks.h"
+#include "connectors/formats/columnar/columnar.h"
 #include "connectors/formats/protobuf/protobuf.h"
 #include "connectors/jar/jar_format.h"
 #include "core/error.h"
@@ -13,11 +14,6 @@
 
 namespace millrace::connectors {
 namespace {
-
-[[noreturn]] void RejectColumn(const Format& format, const Field& column, std::string_view why) {
-  throw Error(Fault::kQuery, fmt::format("the {} format cannot hold column {} of type {}: {}", format.name,
-                                         QuoteIdentifier(column.name), column.type.ToString(), why));
-}
 
 bool HasOnlyStringKeys(const Type& type) {
   const bool is_map = type.kind() == TypeKind::kMap || type.kind() == TypeKind::kMultiset;
@@ -250,7 +246,7 @@ void ReadCdc(Options& options, Format& format) {
 
 struct FormatEntry {
   std::string_view name;
-  void (*read)(Options&, Format&);  // Null for a format of Flink's that Millrace lacks.
+  void (*read)(Options&, Format&);
 };
 
 constexpr FormatEntry kFormats[] = {
@@ -263,8 +259,8 @@ constexpr FormatEntry kFormats[] = {
     {"json", ReadJson},
     {"maxwell-json", ReadCdc<CdcOptions::Dialect::kMaxwell>},
     {"ogg-json", ReadCdc<CdcOptions::Dialect::kOgg>},
-    {"orc", nullptr},
-    {"parquet", nullptr},
+    {"orc", columnar::ReadOrcOptions},
+    {"parquet", columnar::ReadParquetOptions},
     {"protobuf", ReadProtobuf},
     {"raw", ReadRaw},
 };
@@ -272,28 +268,24 @@ constexpr FormatEntry kFormats[] = {
 const FormatEntry& FindFormat(std::string_view key, const std::string& written) {
   const std::string name = Lowercase(written);
   std::vector<std::string> names;
-  const FormatEntry* found = nullptr;
   for (const FormatEntry& entry : kFormats) {
-    if (entry.name == name) found = &entry;
-    if (entry.read != nullptr) names.emplace_back(entry.name);
+    if (entry.name == name) return entry;
+    names.emplace_back(entry.name);
   }
-  if (found != nullptr && found->read != nullptr) return *found;
   const std::string choices = "use " + Alternatives(names);
-  if (found != nullptr) RefuseValue(key, written, choices);
   const std::string nearest = SuggestName(name, names);
   throw BadOption(key, Error(Fault::kQuery, fmt::format("unknown format '{}'", Sample(written)),
                              nearest.empty() ? choices : nearest));
 }
 
-}  // namespace
-
-bool Format::NeedsFraming() const {
-  const auto* cdc = std::get_if<CdcOptions>(&options);
-  return (cdc != nullptr && cdc->avro) || std::holds_alternative<ConfluentOptions>(options) ||
-         std::holds_alternative<ProtobufOptions>(options);
+// Whether its messages may hold any byte, and have no form in which a file can hold several.
+bool NeedsFraming(const Format& format) {
+  const auto* cdc = std::get_if<CdcOptions>(&format.options);
+  return (cdc != nullptr && cdc->avro) || std::holds_alternative<ConfluentOptions>(format.options) ||
+         std::holds_alternative<ProtobufOptions>(format.options);
 }
 
-Format ReadFormat(Options& options, std::string_view key, std::vector<Field> columns, std::string_view topic) {
+Format ReadAnyFormat(Options& options, std::string_view key, std::vector<Field> columns, std::string_view topic) {
   const std::string name = options.Required(key);
   const std::string_view from_jar = options.FromJar(key);
   const FormatEntry* const entry = from_jar.empty() ? &FindFormat(key, name) : nullptr;
@@ -311,6 +303,25 @@ Format ReadFormat(Options& options, std::string_view key, std::vector<Field> col
     ReadJarFormat(from_jar, options, format);
   }
   return format;
+}
+
+}  // namespace
+
+Format ReadFormat(Options& options, std::string_view key, std::vector<Field> columns, std::string_view topic) {
+  Format format = ReadAnyFormat(options, key, std::move(columns), topic);
+  if (format.IsColumnar()) RejectOption(key, "names a format of whole files", "use it with the filesystem connector");
+  return format;
+}
+
+Format ReadFileFormat(Options& options, std::vector<Field> columns) {
+  Format format = ReadAnyFormat(options, "format", std::move(columns), {});
+  if (NeedsFraming(format)) RefuseValue("format", format.name, "its messages have no form in a file: use it with Kafka");
+  return format;
+}
+
+void RejectColumn(const Format& format, const Field& column, std::string_view why) {
+  throw Error(Fault::kQuery, fmt::format("the {} format cannot hold column {} of type {}: {}", format.name,
+                                         QuoteIdentifier(column.name), column.type.ToString(), why));
 }
 
 }  // namespace millrace::connectors

@@ -109,6 +109,20 @@ struct CdcOptions {
   std::optional<Pattern> tables;
 };
 
+// Parquet and ORC.
+struct ColumnarOptions {
+  enum class Kind : uint8_t { kParquet, kOrc };
+
+  Kind kind = Kind::kParquet;
+  std::string compression;  // As the format's option spells it.
+  size_t group_bytes = 0;
+  // The rest is for Parquet.
+  size_t page_bytes = 0;
+  bool uses_dictionaries = true;
+  bool timestamps_are_utc = false;
+  std::optional<int> int64_timestamp_digits;  // Without it, timestamps are written as INT96.
+};
+
 struct JarFormatOptions {
   OptionMap values;  // Without their prefix.
 };
@@ -119,17 +133,20 @@ struct Format {
   std::vector<Field> columns;   // What a record holds.
   std::string default_subject;  // In a schema registry.
   std::variant<JsonOptions, CsvOptions, RawOptions, AvroOptions, ConfluentOptions, ProtobufOptions, CdcOptions,
-               JarFormatOptions>
+               ColumnarOptions, JarFormatOptions>
       options;
   ChangelogMode changes = ChangelogMode::kAppend;
   std::vector<Field> metadata;  // Readable keys.
 
-  // Whether its messages may hold any byte, and have no form in which a file can hold several.
-  bool NeedsFraming() const;
+  bool IsColumnar() const { return std::holds_alternative<ColumnarOptions>(options); }
 };
 
 // Reads the format that the option `key` names: "format", "key.format" or "value.format". Throws Error if it cannot
-// hold the columns. `topic` is that of a table which has just one.
+// hold the columns, or has no messages. `topic` is that of a table which has just one.
 Format ReadFormat(Options& options, std::string_view key, std::vector<Field> columns, std::string_view topic = {});
+// Likewise for the option "format", which must name one that has files.
+Format ReadFileFormat(Options& options, std::vector<Field> columns);
+
+[[noreturn]] void RejectColumn(const Format& format, const Field& column, std::string_view why);
 
 }  // namespace millrace::connectors

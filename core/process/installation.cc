@@ -16,6 +16,10 @@ namespace {
 constexpr const char* kAuthoritiesFiles[] = {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
                                              "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
 
+// Arrow's default pool is mimalloc, which crashes in a later thread once the thread that loaded a module has ended.
+// Only this variable chooses another, and it is set while the process has one thread.
+[[gnu::constructor]] void ChooseArrowsAllocator() { setenv("ARROW_DEFAULT_MEMORY_POOL", "system", /*overwrite=*/1); }
+
 std::string FindPrivateLibraryFolder() {
   Dl_info engine{};
   dladdr(kAuthoritiesFiles, &engine);  // Any address inside libmillrace.so names that file.

@@ -112,7 +112,8 @@ def test_what_is_ambiguous_is_said(file):
         ("Sales,\na,b\n1,2\n3,4\n", "begin on line 3"),
         ("a,b\nkg,m\n1,2\n3,4\n", "line 2 is neither"),
         ('[\n  {\n    "a": 1\n  }\n]\n', "jq -c"),
-        (b"PAR1\0\1\2", "neither text"),
+        (b"\x89PNG\0\1\2", "neither text"),
+        (b"PAR1\0\1\2", "is not Parquet"),
     ],
 )
 def test_a_file_that_no_table_can_read_is_refused_with_the_cause(file, content, complaint):

@@ -34,10 +34,13 @@ def split_statements(script: str) -> list[str]:
 
 
 class Flink:
-    """One JVM that runs script after script."""
+    """One JVM that runs script after script. `extras` name further folders of tools/java, for their jars."""
 
-    def __init__(self, java_options: Sequence[str] = QUICK_START, timeout: float = 180) -> None:
-        command = [maven.java(), *java_options, *ALWAYS, "-cp", maven.class_path("flink"), "FlinkOracle"]
+    def __init__(
+        self, java_options: Sequence[str] = QUICK_START, timeout: float = 180, extras: Sequence[str] = ()
+    ) -> None:
+        class_path = ":".join(map(maven.class_path, ["flink", *extras]))
+        command = [maven.java(), *ALWAYS, *java_options, "-cp", class_path, "FlinkOracle"]
         self.process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, encoding="utf-8")
         self.timeout = timeout
 

@@ -233,6 +233,8 @@ class ContainerEncoder final : public FileEncoder {
     block_.Clear();
   }
 
+  size_t HeldBytes() const override { return block_.capacity() + packed_.capacity(); }
+
  private:
   void WriteHeader(Buffer& out) {
     const std::string_view entries[] = {"avro.schema", writer_.schema().text(), "avro.codec", codec_name_};

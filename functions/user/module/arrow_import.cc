@@ -10,8 +10,6 @@
 #include "core/data/decimal.h"
 #include "core/error.h"
 
-// Nothing in this module may allocate from Arrow's default pool, as arrow::ExportArray does. That pool is mimalloc,
-// which crashes in a later thread once the thread that loaded the module has ended.
 namespace millrace::functions {
 namespace {
 

@@ -88,6 +88,8 @@ class ObjectWriter final : public FileWriter {
     }
   }
 
+  size_t HeldBytes() const override { return part_.capacity(); }
+
  private:
   uint64_t PartBytes() const { return client_->options().part_bytes << (parts_.GetParts().size() / kPartsOfOneSize); }
 

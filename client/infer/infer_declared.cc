@@ -4,18 +4,34 @@
 #include "connectors/formats/avro/schema.h"
 
 namespace millrace::infer {
+namespace {
+
+// A column that has held only NULLs may have no type of its own.
+Type WithStringsForNulls(const Type& type) {
+  if (type.kind() == TypeKind::kNull) return Type::String();
+  if (!type.IsNested()) return type;
+  std::vector<Field> children(type.children().begin(), type.children().end());
+  for (Field& child : children) child.type = WithStringsForNulls(child.type);
+  return type.WithChildren(std::move(children));
+}
+
+}  // namespace
 
 void InferAvro(const connectors::avro::Schema& schema, const std::string& format, Draft& draft) {
-  std::vector<Field> fields = schema.Columns();
+  const std::vector<Field> fields = schema.Columns();
   const auto after = std::ranges::find(fields, "after", &Field::name);
   draft.is_changelog = format == "avro-confluent" && after != fields.end() && after->type.kind() == TypeKind::kRow &&
                        std::ranges::count(fields, "op", &Field::name) > 0;
   if (draft.is_changelog) {
-    const Type row = after->type;
-    fields.assign(row.children().begin(), row.children().end());
+    InferDeclared(after->type.children(), "debezium-" + format, draft);
+  } else {
+    InferDeclared(fields, format, draft);
   }
-  for (const Field& field : fields) draft.AddColumn(field.name, field.type);
-  draft.SetOption("format", draft.is_changelog ? "debezium-" + format : format);
+}
+
+void InferDeclared(std::span<const Field> fields, const std::string& format, Draft& draft) {
+  for (const Field& field : fields) draft.AddColumn(field.name, WithStringsForNulls(field.type));
+  draft.SetOption("format", format);
   const auto time = std::ranges::find_if(
       fields, [](const Field& field) { return field.type.IsTimestamp() && !field.type.nullable(); });
   if (draft.is_changelog || time == fields.end()) return;
