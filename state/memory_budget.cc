@@ -62,9 +62,11 @@ size_t DefaultBudget() {
 MemoryBudget::MemoryBudget(size_t total_bytes)
     : total_(total_bytes > 0 ? total_bytes : DefaultBudget()),
       cache_share_(total_ / 100 * kFirstStateCachePercent),
-      // The tables cache rows themselves, so this is mostly for indexes and filters.
-      block_cache_(rocksdb::NewLRUCache(total_ / 100 * kBlockCachePercent, /*num_shard_bits=*/2,
-                                        /*strict_capacity_limit=*/false, /*high_pri_pool_ratio=*/0.9)) {}
+      // The tables cache rows themselves, so this is mostly for indexes and filters. A read asks it for those of every
+      // file, from every task, so it is the kind that takes no lock.
+      block_cache_(rocksdb::HyperClockCacheOptions(total_ / 100 * kBlockCachePercent, /*_estimated_entry_charge=*/0,
+                                                   /*_num_shard_bits=*/0)
+                       .MakeSharedCache()) {}
 
 MemoryBudget::~MemoryBudget() = default;
 

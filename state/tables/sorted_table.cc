@@ -16,9 +16,13 @@ using Cached = SortedTable::Partition::Cached;
 
 // Nothing is loaded ahead for a partition that has this much in the cache.
 constexpr size_t kLargestLoadedPartition = 1 << 20;
-// A call to the database takes as long as loading this much.
-constexpr size_t kCreditPerCall = 8 << 10;
-constexpr size_t kFirstCredit = 2 * kCreditPerCall;
+// A call to the database takes as long as loading this much. A seek reads a block of each file that has some of the
+// partition, and a lookup at most one in all.
+constexpr size_t kCreditPerSeek = 8 << 10;
+constexpr size_t kCreditPerLookup = 2 << 10;
+constexpr size_t kFirstCredit = 2 * kCreditPerSeek;
+// A scan must seek anyway, so it loads ahead at once. Lookups do once they have cost as much as that will.
+constexpr size_t kCreditToLoadForLookups = 2 * kFirstCredit;
 // To pass fewer keys is cheaper than to seek past them.
 constexpr size_t kLeastKeysOfGap = 16;
 // A partition counts as a busy queue if it has lost this many stored rows, and was used this recently.
@@ -47,7 +51,7 @@ struct SortedTable::Cache {
 };
 
 SortedTable::SortedTable(KeyedStore& store, TableSpec spec)
-    : Table(store, std::move(spec)), cache_(std::make_unique<Cache>()) {}
+    : Table(store, std::move(spec)), cache_(std::make_unique<Cache>()), stored_rows_(store, StoredKeyFilter::Of::kRows) {}
 
 SortedTable::~SortedTable() = default;
 
@@ -131,13 +135,16 @@ std::optional<std::string_view> SortedTable::Get(Partition& partition, std::stri
 
 // Caches the row if the database has it.
 void SortedTable::Load(Partition& partition, std::string_view sort_key) {
-  LoadAhead(partition);
+  if (partition.load_credit >= kCreditToLoadForLookups) LoadAhead(partition);
   if (partition.StretchAt(sort_key).is_gap || partition.Overrides(sort_key)) return;
-  AddCredit(partition, kCreditPerCall);
   Buffer key = PrefixOf(partition);
   key.Append(sort_key);
+  if (!stored_rows_.MayHave(partition.group(), key.view())) return;
+  AddCredit(partition, kCreditPerLookup);
   if (const std::optional<std::string> stored = store().database().Get(key.view())) {
     CacheStored(partition, sort_key, *stored);
+  } else {
+    stored_rows_.NoteAbsence(partition.group(), id());
   }
 }
 
@@ -244,7 +251,7 @@ bool SortedTable::ScanMerged(Partition& partition, std::string_view from, Until 
   const Buffer prefix = PrefixOf(partition);
   const auto stored = store().database().ScanPartition(prefix.view(), from, until);
   const auto stored_key = [&] { return stored->key().substr(prefix.size()); };
-  AddCredit(partition, kCreditPerCall);
+  AddCredit(partition, kCreditPerSeek);
   for (std::string begin(from);; stored->Next()) {
     size_t passed = stored->skipped();
     while (stored->Valid() &&
@@ -373,6 +380,7 @@ void SortedTable::WriteChanges(Partition& partition, Buffer& key, Buffer& value,
     value.AppendVarint(row.written.millis());
     value.Append(row.value);
     run.Put(key_of(row.key), value.view());
+    stored_rows_.Add(partition.group(), key.view());
   });
   delete_before(std::nullopt);
   stored_.Add(partition.group(), partition.key());

@@ -101,6 +101,7 @@ class SortedTable final : public Table {
   void EvictHalf() override;
 
   std::unique_ptr<Cache> cache_;
+  StoredKeyFilter stored_rows_;
   bool is_scanning_ = false;
 };
 

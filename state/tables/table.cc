@@ -8,7 +8,7 @@
 namespace millrace {
 
 Table::Table(KeyedStore& store, TableSpec spec)
-    : stored_(store),
+    : stored_(store, StoredKeyFilter::Of::kPartitions),
       store_(store),
       range_(store.range()),
       spec_(std::move(spec)),

@@ -7,7 +7,7 @@
 #include "state/database.h"
 #include "state/schema/table_spec.h"
 #include "state/tables/stored_key.h"
-#include "state/tables/stored_partitions.h"
+#include "state/tables/stored_key_filter.h"
 
 namespace millrace {
 
@@ -58,7 +58,7 @@ class Table {
   size_t cached_bytes_ = 0;
   size_t changed_bytes_ = 0;         // An upper bound on what has been written since the last flush.
   size_t loaded_bytes_per_key_ = 0;  // What a probe is expected to read from the database for each key.
-  StoredPartitions stored_;
+  StoredKeyFilter stored_;
 
  private:
   friend class KeyedStore;

@@ -9,16 +9,19 @@ namespace millrace {
 
 class KeyedStore;
 
-// A Bloom filter of the partition keys that one table has in the database. Most keys that miss the cache are new, and
-// RocksDB takes microseconds to say so, since it has a filter for each file. This one learns a key group by scanning
-// it, once the vain lookups there have cost as much as the scan will.
-class StoredPartitions {
+// A Bloom filter of the keys that one table has in the database. Most keys that miss the cache are new, and RocksDB
+// takes microseconds to say so, since it has a filter for each file. This one learns a key group by scanning it, once
+// the vain lookups there have cost as much as the scan will.
+class StoredKeyFilter {
  public:
-  explicit StoredPartitions(KeyedStore& store) : store_(store) {}
+  // What it takes for a key: that of a partition, or a row's whole key in the database.
+  enum class Of : uint8_t { kPartitions, kRows };
 
-  bool MayHave(KeyGroup group, std::string_view partition);
-  // Must be told of every partition that is written.
-  void Add(KeyGroup group, std::string_view partition);
+  StoredKeyFilter(KeyedStore& store, Of keys) : store_(store), of_(keys) {}
+
+  bool MayHave(KeyGroup group, std::string_view key);
+  // Must be told of every key that is written.
+  void Add(KeyGroup group, std::string_view key);
   // A lookup has found nothing. No run may be being written.
   void NoteAbsence(KeyGroup group, TableId table);
 
@@ -33,6 +36,7 @@ class StoredPartitions {
   void SetPending();
 
   KeyedStore& store_;
+  const Of of_;
   std::vector<Group> groups_;
   std::vector<uint64_t> words_;
   std::vector<uint64_t> pending_;  // Hashes, which are set in bulk so that their cache misses overlap.

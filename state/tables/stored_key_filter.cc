@@ -1,4 +1,4 @@
-#include "state/tables/stored_partitions.h"
+#include "state/tables/stored_key_filter.h"
 
 #include "state/keyed_store.h"
 
@@ -28,20 +28,20 @@ struct BloomBits {
 
 }  // namespace
 
-bool StoredPartitions::MayHave(KeyGroup group, std::string_view partition) {
+bool StoredKeyFilter::MayHave(KeyGroup group, std::string_view key) {
   if (!pending_.empty()) SetPending();
   if (!IsKnown(group)) return true;
-  const BloomBits place(HashBytes(partition), words_.size());
+  const BloomBits place(HashBytes(key), words_.size());
   return (words_[place.word] & place.bits) == place.bits;
 }
 
-void StoredPartitions::Add(KeyGroup group, std::string_view partition) {
+void StoredKeyFilter::Add(KeyGroup group, std::string_view key) {
   if (!IsKnown(group)) return;
-  pending_.push_back(HashBytes(partition));
+  pending_.push_back(HashBytes(key));
   if (pending_.size() == kMostPending) SetPending();
 }
 
-void StoredPartitions::SetPending() {
+void StoredKeyFilter::SetPending() {
   for (const uint64_t hash : pending_) {
     const BloomBits place(hash, words_.size());
     keys_ += (words_[place.word] & place.bits) != place.bits;
@@ -52,13 +52,13 @@ void StoredPartitions::SetPending() {
   if (const size_t bytes = words_.size() * sizeof(uint64_t); keys_ > bytes) Reset(4 * bytes);
 }
 
-void StoredPartitions::Reset(size_t bytes) {
+void StoredKeyFilter::Reset(size_t bytes) {
   words_.assign(std::clamp(bytes, kLeastBytes, store_.buffer_bytes()) / sizeof(uint64_t), 0);
   groups_.assign(store_.range().end, {});
   keys_ = 0;
 }
 
-void StoredPartitions::NoteAbsence(KeyGroup group, TableId table) {
+void StoredKeyFilter::NoteAbsence(KeyGroup group, TableId table) {
   groups_.resize(store_.range().end);
   const uint32_t absences = ++groups_[group].absences;
   if (IsKnown(group) || absences % kAbsencesPerDecision != 0) return;
@@ -71,7 +71,7 @@ void StoredPartitions::NoteAbsence(KeyGroup group, TableId table) {
   Buffer prefix;
   AppendTablePrefix(group, table, prefix);
   for (const auto row = store_.database().Scan(prefix.view()); IsKnown(group) && row->Valid(); row->Next()) {
-    Add(group, StoredKey::Parse(row->key()).partition);
+    Add(group, of_ == Of::kRows ? row->key() : StoredKey::Parse(row->key()).partition);
   }
 }
 
