@@ -82,6 +82,7 @@ Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOpt
   shuffle_.emplace(id_, SlotAddresses(deployment, worker.id), worker.network);
   context_.connector.zone = TimeZone::Named(context_.settings.Get(setting::kLocalTimeZone));
   context_.connector.memory_bytes = budget.ConnectorBytes(CountLocalReaders(context_, *shuffle_));
+  context_.connector.max_record_bytes = connectors::MaxRecordBytesWithin(budget.total_bytes());
   // A longer wait would save next to no CPU.
   context_.connector.buffer_timeout = std::min<Millis>(context_.settings.Get(setting::kBufferTimeout), 100ms);
   context_.connector.is_restartable = context_.StoresCheckpoints();

@@ -39,6 +39,9 @@ std::string ReadFileName(Options& options, std::string_view key, std::string_vie
 
 void ReadRolling(Options& options, FileTable& table) {
   table.roll_bytes = options.Bytes("sink.rolling-policy.file-size").value_or(128 << 20);
+  if (auto* const columnar = std::get_if<ColumnarOptions>(&table.format.options)) {
+    columnar->group_bytes = std::min<size_t>(columnar->group_bytes, table.roll_bytes);  // A file grows by whole groups.
+  }
   const std::optional<Millis> age = options.Duration("sink.rolling-policy.rollover-interval");
   const std::optional<Millis> silence = options.Duration("sink.rolling-policy.inactivity-interval");
   const Millis fallback = age || silence ? 30min : 0min;

@@ -39,7 +39,9 @@ Column PartitionValue(const FileTable& table, const Field& column, std::string_v
   if (text == table.default_partition) {
     value.AppendNull();
   } else if (!AppendParsed(text, value)) {
-    throw NotAValue(text, column.type, column.name);
+    const Error error = NotAValue(text, column.type, column.name);
+    if (text != "__HIVE_DEFAULT_PARTITION__") throw Error(error);
+    throw Error(Fault::kData, error.what(), fmt::format("set 'partition.default-name' = '{}'", text));
   }
   return value;
 }

@@ -120,7 +120,8 @@ struct ColumnarOptions {
   size_t page_bytes = 0;
   bool uses_dictionaries = true;
   bool timestamps_are_utc = false;
-  std::optional<int> int64_timestamp_digits;  // Without it, timestamps are written as INT96.
+  bool writes_int64_timestamps = false;  // Or else INT96.
+  std::optional<int> timestamp_digits;   // Of those of 64 bits. By default they are 6, or 9 for a column that has more.
 };
 
 struct JarFormatOptions {

@@ -1,6 +1,5 @@
 #include "taskmanager/task/source_node.h"
 
-#include "connectors/formats/record_limits.h"
 #include "connectors/table_proto.h"
 #include "core/settings/query_settings.h"
 #include "proto/convert.h"
@@ -56,7 +55,6 @@ void SourceNode::Open() {
     message.mutable_task()->set_to_coordinator(std::move(content));
     attempt_.report(std::move(message));
   };
-  connector_.max_record_bytes = connectors::MaxRecordBytesWithin(attempt_.budget.total_bytes());
   const std::vector<std::string> state = RestoredUnkeyed();
   for (const pb::NodeSnapshot* snapshot : RestoredSnapshots()) is_drained_ |= snapshot->is_drained();
   std::unique_ptr<SourceReader> reader;

@@ -35,6 +35,9 @@ class ColumnarDecoder final : public FileDecoder {
         root_(WithTablesNames(reader_->root(), format.columns)),
         columns_(projection.columns),
         position_(from) {
+    std::vector<RowGroup> groups = reader_->Groups();
+    std::erase_if(groups, [](const RowGroup& group) { return group.rows == 0; });
+    if (groups.empty()) return;  // Writers guess the types of columns that have no values.
     for (ColumnMatch& match : MatchFields(root_, columns_)) {
       if (match.stored != nullptr) stored_.push_back(std::move(match));
     }
@@ -42,8 +45,8 @@ class ColumnarDecoder final : public FileDecoder {
       log::Warning("{} has none of the columns that the query reads, which are all NULL", part.path);
     }
     RangeFilter filter(scan.filters, scan.columns, zone);
-    for (const RowGroup& group : reader_->Groups()) {
-      if (group.rows == 0 || group.offset < std::max(part.begin, from.offset) || group.offset >= part.end) continue;
+    for (const RowGroup& group : groups) {
+      if (group.offset < std::max(part.begin, from.offset) || group.offset >= part.end) continue;
       if (filter.MayHoldRows([&](const Field& column) { return RangeOf(group, column); })) groups_.push_back(group);
     }
     std::ranges::sort(groups_, {}, &RowGroup::offset);
@@ -74,7 +77,11 @@ class ColumnarDecoder final : public FileDecoder {
  private:
   ColumnRange RangeOf(const RowGroup& group, const Field& column) const {
     const auto match = std::ranges::find(stored_, column.name, &ColumnMatch::name);
-    return match == stored_.end() || column.type.IsNested() ? ColumnRange() : reader_->RangeOf(group, *match);
+    if (match == stored_.end() || column.type.IsNested()) return {};
+    ColumnRange range = reader_->RangeOf(group, *match);
+    // Bytes that are not text are read with replacement characters, which sort elsewhere.
+    if (column.type.IsString() && !match->stored->type->IsString()) range.bounds.reset();
+    return range;
   }
 
   void OpenFirstGroup() {

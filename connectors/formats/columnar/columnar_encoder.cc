@@ -20,14 +20,18 @@ class ColumnarEncoder final : public FileEncoder {
   }
 
   void Write(const ChangeBatch& batch, Buffer& out) override {
+    const bool library_gathers = options_.kind == ColumnarOptions::Kind::kOrc;
+    const size_t enough = library_gathers ? std::min(kBatchBytes, options_.group_bytes) : options_.group_bytes;
+    if (batch.rows > 1 && batch.ByteSize() > enough) {
+      Write(batch.Slice(0, batch.rows / 2), out);
+      return Write(batch.Slice(batch.rows / 2, batch.rows), out);
+    }
     gathered_bytes_ = 0;
     for (size_t i = 0; i < gathered_.size(); ++i) {
       gathered_[i].AppendRange(*batch.columns[i], 0, batch.rows);
       gathered_bytes_ += gathered_[i].ByteSize();
     }
     rows_ += batch.rows;
-    const bool library_gathers = options_.kind == ColumnarOptions::Kind::kOrc;
-    const size_t enough = library_gathers ? std::min(kBatchBytes, options_.group_bytes) : options_.group_bytes;
     if (gathered_bytes_ >= enough || rows_ >= kMostRowsOfGroup) Flush(out);
   }
 

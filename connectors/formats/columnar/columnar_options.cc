@@ -44,9 +44,10 @@ void ReadParquetOptions(Options& options, Format& format) {
   parquet.page_bytes = options.Int(prefix + "page.size", 1, INT32_MAX).value_or(1 << 20);
   parquet.uses_dictionaries = options.Bool(prefix + "enable.dictionary", true);
   parquet.timestamps_are_utc = options.Bool(prefix + "utc-timezone");
-  const std::string_view unit = options.Choice(prefix + "timestamp.time.unit", {"micros", "millis", "nanos"});
-  if (options.Bool(prefix + "write.int64.timestamp")) {
-    parquet.int64_timestamp_digits = unit == "millis" ? 3 : unit == "micros" ? 6 : 9;
+  parquet.writes_int64_timestamps = options.Bool(prefix + "write.int64.timestamp");
+  if (const std::string key = prefix + "timestamp.time.unit"; options.Text(key)) {
+    const std::string_view unit = options.Choice(key, {"micros", "millis", "nanos"});
+    parquet.timestamp_digits = unit == "millis" ? 3 : unit == "micros" ? 6 : 9;
   }
   PassOverOtherOptions(options, format,
                        {"compression", "block.size", "page.size", "enable.dictionary", "utc-timezone",

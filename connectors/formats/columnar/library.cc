@@ -41,8 +41,8 @@ size_t FileToRead::BytesPerRead(size_t streams) const {
 
 Error FileToRead::TooLarge() const {
   return {Fault::kData,
-          fmt::format("the file is damaged, or the pages of its columns take more than {} MiB", MostBytesHeld() >> 20),
-          fmt::format("read fewer columns, or write the file with smaller pages{}", HowToRaise(max_record_bytes))};
+          fmt::format("the pages of the file's columns take more than {} MiB, unless it is damaged", MostBytesHeld() >> 20),
+          fmt::format("read fewer columns, or write the file with smaller row groups{}", HowToRaise(max_record_bytes))};
 }
 
 void FileToRead::CheckRowBytes(size_t bytes) const {

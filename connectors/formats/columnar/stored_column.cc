@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/data/decimal.h"
 #include "core/error.h"
@@ -21,12 +22,13 @@ bool IsExact(const Type& type) { return type.IsInteger() || type.kind() == TypeK
 // Says nothing of the children. Whether a number fits is decided for each value.
 bool CanRead(const Type& stored, const Type& wanted) {
   using enum TypeKind;
-  if (wanted.IsInteger()) return IsExact(stored) && stored.scale() == 0;
+  if (wanted.IsInteger()) return stored.IsFloating() || (IsExact(stored) && stored.scale() == 0);
   if (wanted.HasLength()) return stored.HasLength();
   if (wanted.IsTimestamp()) return stored.IsTimestamp();
   switch (wanted.kind()) {
     case kDecimal:
       return IsExact(stored);
+    case kFloat:
     case kDouble:
       return stored.IsNumeric();
     case kDate:
@@ -69,11 +71,15 @@ ColumnMatch Match(const StoredColumn* stored, const Type& wanted, const std::str
   return match;
 }
 
+[[noreturn]] void ThrowOutOfRange(const ColumnMatch& column, std::string_view value) {
+  throw Error(Fault::kData, fmt::format("column {} of type {} cannot hold the stored value {}",
+                                        QuoteIdentifier(column.name), column.type.Nullable().ToString(), value));
+}
+
 [[noreturn]] void ThrowOutOfRange(const ColumnMatch& column, Int128 value, int scale) {
   Buffer text;
   AppendDecimal(value, scale, text);
-  throw Error(Fault::kData, fmt::format("column {} of type {} cannot hold the stored value {}",
-                                        QuoteIdentifier(column.name), column.type.Nullable().ToString(), text.view()));
+  ThrowOutOfRange(column, text.view());
 }
 
 }  // namespace
@@ -102,15 +108,16 @@ std::vector<ColumnMatch> MatchFields(const StoredColumn& row, std::span<const Fi
 }
 
 void ColumnMatch::AppendNumber(Int128 value, Column& out) const {
-  const int scale = stored->type->scale();
+  const int scale = IsExact(*stored->type) ? stored->type->scale() : 0;
   const auto require = [&](bool fits) {
     if (!fits) ThrowOutOfRange(*this, value, scale);
   };
   switch (type.kind()) {
     case TypeKind::kBoolean:
       return out.Append<uint8_t>(value != 0);
+    case TypeKind::kFloat:
     case TypeKind::kDouble:
-      return out.Append<double>(DecimalToDouble(value, scale));
+      return AppendFloating(DecimalToDouble(value, scale), out);
     case TypeKind::kDecimal: {
       const std::optional<Int128> rescaled = RescaleDecimal(value, scale, type.precision(), type.scale());
       require(rescaled.has_value());
@@ -140,11 +147,14 @@ void ColumnMatch::AppendBytes(std::string_view value, Column& out) const {
 }
 
 void ColumnMatch::AppendFloating(double value, Column& out) const {
-  if (type.kind() == TypeKind::kFloat) {
-    out.Append<float>(static_cast<float>(value));
-  } else {
-    out.Append<double>(value);
-  }
+  if (type.kind() == TypeKind::kDouble) return out.Append<double>(value);
+  const bool is_float = type.kind() == TypeKind::kFloat;
+  // pandas stores integers as doubles once one of them is NULL.
+  const bool fits = is_float ? std::isinf(static_cast<float>(value)) == std::isinf(value)
+                             : value == std::trunc(value) && std::abs(value) <= 0x1p63;
+  if (!fits) ThrowOutOfRange(*this, fmt::to_string(value));
+  if (is_float) return out.Append<float>(static_cast<float>(value));
+  AppendNumber(static_cast<Int128>(value), out);
 }
 
 void ColumnMatch::AppendTime(Timestamp value, Column& out) const {

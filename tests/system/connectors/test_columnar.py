@@ -18,6 +18,7 @@ from devkit.processes import wait_for
 from devkit.tables import failure, file_options, rows, table, topic_options
 
 both_formats = pytest.mark.parametrize("format", ["parquet", "orc"])
+BATCH = "SET 'execution.runtime-mode' = 'batch';"
 POINT = pa.struct([("x", pa.int32()), ("tags", pa.list_(pa.string()))])
 # Each column with its types and some values.
 COLUMNS = {
@@ -70,6 +71,11 @@ def succeed(script, *flags):
     assert done.returncode == 0, done.stderr
 
 
+def numbers_up_to(count):
+    options = {"connector": "datagen", "rows-per-second": 10**9, "fields.n.kind": "sequence", "fields.n.start": 1}
+    return table("s", "n BIGINT", options, {"fields.n.end": count})
+
+
 def of_every_type(count):
     rng = random.Random(1)
     return pa.table(
@@ -96,16 +102,21 @@ def test_every_type_makes_the_trip(tmp_path, given, written, options):
     assert load(tmp_path / "out", written).cast(content.schema).to_pylist() == content.to_pylist()
 
 
+def test_a_timestamp_of_64_bits_keeps_its_digits(tmp_path):
+    files = table("t", "v TIMESTAMP(9)", file_options(tmp_path, "parquet"), {"parquet.write.int64.timestamp": "true"})
+    succeed(files + "INSERT INTO t SELECT TIMESTAMP '2024-01-01 00:00:00.123456789'")
+    assert rows(files + "TABLE t") == [("2024-01-01 00:00:00.123456789",)]
+
+
 @both_formats
 def test_the_types_that_arrow_spells_otherwise_come_back(tmp_path, format):
     columns = "a TIME(3), b TIMESTAMP(9), c TIMESTAMP_LTZ(3), d MULTISET<STRING>, e CHAR(3)"
     query = """SELECT TIME '23:59:59', TIMESTAMP '9999-12-31 23:59:59.123456789', TO_TIMESTAMP_LTZ(1234, 3),
       COLLECT(w), 'abc' FROM (VALUES ('x'), ('x')) AS v (w)"""
-    batch = "SET 'execution.runtime-mode' = 'batch';"
     files = table("t", columns, file_options(tmp_path, format))
-    succeed(f"{batch} {files} INSERT INTO t {query}")
+    succeed(f"{BATCH} {files} INSERT INTO t {query}")
     [(at, *others)] = rows(f"{files} TABLE t")
-    assert at.startswith("23:59:59") and others == list(rows(batch + query)[0][1:])
+    assert at.startswith("23:59:59") and others == list(rows(BATCH + query)[0][1:])
 
 
 @pytest.mark.parametrize(
@@ -211,6 +222,55 @@ def test_a_row_group_that_the_filter_rules_out_is_not_read(tmp_path, format):
 
 
 @both_formats
+def test_strings_whose_statistics_mislead_are_found(tmp_path, format):
+    store({"s": ["a\0m", "a\0a"]}, tmp_path / "a", format)
+    store({"s": [b"\xff"]}, tmp_path / "b", format)
+    files = table("t", "s STRING", file_options(tmp_path, format))
+    assert rows(files + r"SELECT s FROM t WHERE s = U&'a\0000a'") == [("a\0a",)]
+    assert rows(files + r"SELECT s FROM t WHERE s = U&'\FFFD'") == [("\ufffd",)]
+
+
+@both_formats
+def test_what_pandas_makes_of_nulls_and_of_no_rows_is_read(tmp_path, format):
+    store({"n": [1.0, None], "x": [1.5, 2.0]}, tmp_path / "a", format)
+    store({"x": pa.array([], pa.string())}, tmp_path / "b", format)
+    store({}, tmp_path / "c", format)
+    assert rows(table("t", "n INT, x FLOAT", file_options(tmp_path, format)) + "TABLE t") == [(1, 1.5), (None, 2)]
+    assert "the stored value 1.5" in failure(table("t", "x INT", file_options(tmp_path, format)) + "TABLE t")
+
+
+@both_formats
+@pytest.mark.parametrize(
+    "count, values",
+    [
+        (3000, ["REPEAT(MD5(CAST(n AS STRING)), 300)"]),
+        (400, ["REPEAT(MD5(CAST(n AS STRING)), IF(n > 100, 3000, 0))"]),
+        (100_000, [f"n * {factor}" for factor in range(20)]),
+        (10, [f"n * {factor}" for factor in range(300)]),
+    ],
+    ids=["long", "growing", "many", "wide"],
+)
+def test_what_is_written_under_a_small_budget_is_read_under_it(tmp_path, format, count, values):
+    names = [f"c{number}" for number in range(len(values))]
+    columns = ", ".join(f"{name} {'STRING' if len(names) == 1 else 'BIGINT'}" for name in names)
+    script = numbers_up_to(count) + table("t", columns, file_options(tmp_path, format))
+    script += f"INSERT INTO t SELECT {', '.join(values)} FROM s;"
+    succeed(script, "-Dmillrace.memory.budget=64m", "-Dparallelism.default=1")
+    query = f"SELECT COUNT(*), SUM(CAST(HASH_CODE(CONCAT({', '.join(f'CAST({name} AS STRING)' for name in names)})) AS BIGINT))"
+    read = result_within(64, BATCH + table("t", columns, file_options(tmp_path, format)) + f"{query} FROM t")
+    given = f"(SELECT {', '.join(values)} FROM s) AS v ({', '.join(names)})"
+    assert [tuple(read)] == rows(BATCH + numbers_up_to(count) + f"{query} FROM {given}")
+
+
+@both_formats
+def test_a_file_rolls_at_its_size(tmp_path, format):
+    sink = table("t", "s STRING", file_options(tmp_path, format), {"sink.rolling-policy.file-size": "200 kb"})
+    succeed(numbers_up_to(100_000) + sink + "INSERT INTO t SELECT MD5(CAST(n AS STRING)) FROM s")
+    assert load(tmp_path, format).num_rows == 100_000
+    assert max(path.stat().st_size for path in tmp_path.glob("part-*")) < 600_000
+
+
+@both_formats
 def test_the_parts_of_a_file_are_read_once_through_restarts_and_a_rescale(cluster, tmp_path, format):
     count = 400_000
     rng = random.Random(2)
@@ -269,11 +329,11 @@ def test_a_small_file_of_huge_rows_is_read_or_refused_within_the_budget(tmp_path
 
 @pytest.mark.parametrize("format", ["parquet", "orc", "json"])
 def test_a_sink_with_a_thousand_open_partitions_keeps_the_budget(tmp_path, format):
-    source = table("s", "n INT, noise STRING", {"connector": "datagen", "number-of-rows": 250_000, "rows-per-second": 10**9, "fields.n.kind": "sequence", "fields.n.start": 0, "fields.n.end": 249_999, "fields.noise.length": 100})
-    sink = table("t", "n INT, noise STRING, p INT", file_options(tmp_path, format), clause="PARTITIONED BY (p)")
-    query = "SELECT COUNT(*), SUM(CAST(n AS BIGINT)), COUNT(DISTINCT p) FROM t"
-    script = f"SET 'table.dml-sync' = 'true'; {source}{sink} INSERT INTO t SELECT *, MOD(n, 1000) FROM s; {query}"
-    assert result_within(128, "SET 'execution.runtime-mode' = 'batch';" + script) == [250_000, sum(range(250_000)), 1000]
+    sink = table("t", "n BIGINT, noise STRING, p BIGINT", file_options(tmp_path, format), clause="PARTITIONED BY (p)")
+    script = BATCH + numbers_up_to(250_000) + sink
+    script += "INSERT INTO t SELECT n, SHA384(CAST(n AS STRING)), MOD(n, 1000) FROM s;"
+    script += "SELECT COUNT(*), SUM(n), COUNT(DISTINCT p) FROM t"
+    assert result_within(128, script) == [250_000, sum(range(250_001)), 1000]
     assert len(list(tmp_path.glob("*/part-*"))) < 5000
 
 
@@ -311,7 +371,8 @@ def test_the_wrong_connector_or_format_is_told_the_right_one(tmp_path, format):
 def test_flink_reads_our_files_and_we_read_its_own(tmp_path, monkeypatch):
     zone = "America/New_York"
     monkeypatch.setenv("TZ", zone)
-    columns = "a BOOLEAN, b TINYINT, c BIGINT, d DOUBLE, e DECIMAL(20, 3), f STRING, g DATE, h TIMESTAMP(6), i ARRAY<INT>, j MAP<STRING, INT>, k ROW<x INT, y STRING>"
+    columns = """a BOOLEAN, b TINYINT, c BIGINT, d DOUBLE, e DECIMAL(20, 3), f STRING, g DATE, h TIMESTAMP(6),
+      i ARRAY<INT>, j MAP<STRING, INT>, k ROW<x INT, y STRING>"""
     first = {"a": True, "b": -1, "c": 2**62, "d": 0.25, "e": -12.345, "f": "Zoë", "g": "2024-02-29"}
     first |= {"h": "2024-07-01 12:00:00.123456", "i": [1, None], "j": {"a": 1}, "k": {"x": 1, "y": None}}
     (tmp_path / "given").write_text("\n".join(map(json.dumps, [first, {}, {"h": "1950-01-01 01:02:03.5", "i": []}])))

@@ -18,7 +18,7 @@ class OrcLibrary final : public Library {
 }  // namespace
 
 char* CountingPool::malloc(uint64_t size) {
-  if (file_ != nullptr && UInt128{bytes_} + size > file_->MostBytesHeld()) throw file_->TooLarge();
+  if (file_ != nullptr && UInt128{bytes_} + size > file_->MostBytesHeld()) throw PoolIsFull(*file_);
   void* const block = std::malloc(size);
   if (block == nullptr) throw std::bad_alloc();
   bytes_ += malloc_usable_size(block);

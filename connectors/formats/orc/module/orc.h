@@ -10,10 +10,14 @@ namespace millrace::connectors::columnar {
 // The library holds a decimal of up to so many digits in 64 bits.
 inline constexpr int kLongestSmallDecimal = 18;
 
+struct PoolIsFull : Error {
+  explicit PoolIsFull(const FileToRead& file) : Error(file.TooLarge()) {}
+};
+
 // Counts what the library holds.
 class CountingPool final : public orc::MemoryPool {
  public:
-  // With a file, it throws rather than pass that file's limit.
+  // With a file, it throws PoolIsFull rather than pass that file's limit.
   explicit CountingPool(const FileToRead* file = nullptr) : file_(file) {}
 
   char* malloc(uint64_t size) override;

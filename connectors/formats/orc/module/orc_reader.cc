@@ -205,8 +205,15 @@ class Vector {
 
 class StripeReader final : public GroupReader {
  public:
-  StripeReader(const FileToRead& file, std::unique_ptr<orc::RowReader> reader, std::span<const ColumnMatch> columns)
-      : file_(file), reader_(std::move(reader)), columns_(columns) {}
+  // `first_row` is the stripe's, counted from the start of the file.
+  StripeReader(const FileToRead& file, const orc::Reader& library, const orc::RowReaderOptions& options,
+               uint64_t first_row, std::span<const ColumnMatch> columns)
+      : file_(file),
+        library_(library),
+        options_(options),
+        reader_(library.createRowReader(options)),
+        columns_(columns),
+        next_to_read_(first_row) {}
 
   size_t Read(size_t max_rows, std::span<Column> out) override {
     return Blaming(Fault::kData, kNotOrc, [&] {
@@ -222,8 +229,24 @@ class StripeReader final : public GroupReader {
   }
 
  private:
+  // Rows may be far larger than those before them, and the library can only start again once it has run out of room.
   void ReadBatch() {
-    const size_t rows = std::min(sizer_.rows(), kBatchRows);
+    for (;;) {
+      const size_t rows = std::min(sizer_.rows(), most_rows_);
+      try {
+        return ReadBatchOf(rows);
+      } catch (const PoolIsFull&) {
+        if (rows == 1) throw;
+        most_rows_ = std::max<size_t>(rows / 8, 1);
+      }
+      batch_.reset();
+      reader_.reset();
+      reader_ = library_.createRowReader(options_);
+      reader_->seekToRow(next_to_read_);
+    }
+  }
+
+  void ReadBatchOf(size_t rows) {
     if (batch_ == nullptr || batch_->capacity != rows) {
       vectors_.clear();
       batch_.reset();
@@ -233,6 +256,7 @@ class StripeReader final : public GroupReader {
       }
     }
     if (!reader_->next(*batch_)) throw orc::ParseError("a stripe has fewer rows than it says");
+    next_to_read_ += batch_->numElements;
     next_ = 0;
     sizer_.Observe(batch_->numElements, BytesOf(0, batch_->numElements));
   }
@@ -244,12 +268,16 @@ class StripeReader final : public GroupReader {
   }
 
   const FileToRead& file_;
-  const std::unique_ptr<orc::RowReader> reader_;
+  const orc::Reader& library_;
+  const orc::RowReaderOptions options_;
+  std::unique_ptr<orc::RowReader> reader_;
   const std::span<const ColumnMatch> columns_;
+  uint64_t next_to_read_;
   BatchSizer sizer_;
+  size_t most_rows_ = kBatchRows;
   std::unique_ptr<orc::ColumnVectorBatch> batch_;
   std::vector<Vector> vectors_;
-  size_t next_ = 0;
+  size_t next_ = 0;  // Within the batch.
 };
 
 // Nothing for the types whose bounds writers have disagreed on.
@@ -265,6 +293,8 @@ std::optional<Column> BoundsOf(const orc::ColumnStatistics& statistics, const Co
   if (stored.kind() == TypeKind::kDate) numbers(dynamic_cast<const orc::DateColumnStatistics*>(&statistics));
   const auto* const texts = dynamic_cast<const orc::StringColumnStatistics*>(&statistics);
   if (stored.IsString() && texts != nullptr && texts->hasMinimum() && texts->hasMaximum()) {
+    // The library's writer compares two strings only up to a zero byte.
+    if ((texts->getMinimum() + texts->getMaximum()).find('\0') != std::string::npos) return std::nullopt;
     bounds.AppendBytes(texts->getMinimum());
     bounds.AppendBytes(texts->getMaximum());
   }
@@ -281,21 +311,19 @@ class OrcReader final : public Reader {
     reader_ = orc::createReader(std::move(stream), options);
     if (reader_->getType().getKind() != orc::STRUCT) throw orc::ParseError("its rows have no columns");
     root_ = ColumnOf("", reader_->getType(), 0);
+    UInt128 rows = 0;
+    for (size_t i = 0; i < reader_->getNumberOfStripes(); ++i) {
+      const auto stripe = reader_->getStripe(i);
+      if (stripe->getOffset() >= file_.size) throw orc::ParseError("a stripe lies past its end");
+      groups_.push_back({i, stripe->getOffset(), stripe->getNumberOfRows()});
+      first_rows_.push_back(static_cast<uint64_t>(rows));
+      rows += groups_.back().rows;
+    }
+    if (rows != reader_->getNumberOfRows()) throw orc::ParseError("its counts of rows disagree");
   }
 
   const StoredColumn& root() const override { return root_; }
-
-  std::vector<RowGroup> Groups() const override {
-    std::vector<RowGroup> groups;
-    UInt128 rows = 0;
-    for (size_t i = 0; i < reader_->getNumberOfStripes(); ++i) {
-      const auto stripe = Blaming(Fault::kData, kNotOrc, [&] { return reader_->getStripe(i); });
-      groups.push_back({i, stripe->getOffset(), stripe->getNumberOfRows()});
-      if (groups.back().offset < file_.size) rows += groups.back().rows;
-    }
-    if (rows != reader_->getNumberOfRows()) throw Error(Fault::kData, "the file is damaged: its counts of rows disagree");
-    return groups;
-  }
+  std::vector<RowGroup> Groups() const override { return groups_; }
 
   ColumnRange RangeOf(const RowGroup& group, const ColumnMatch& column) const override {
     return Blaming(Fault::kData, kNotOrc, [&]() -> ColumnRange {
@@ -314,8 +342,9 @@ class OrcReader final : public Reader {
     stream_->streams = kStreamsPerColumn * ids.size();
     orc::RowReaderOptions options;
     options.includeTypes(ids).range(group.offset, 1);
-    return Blaming(Fault::kData, kNotOrc,
-                   [&] { return std::make_unique<StripeReader>(file_, reader_->createRowReader(options), columns); });
+    return Blaming(Fault::kData, kNotOrc, [&] {
+      return std::make_unique<StripeReader>(file_, *reader_, options, first_rows_[group.index], columns);
+    });
   }
 
  private:
@@ -324,6 +353,8 @@ class OrcReader final : public Reader {
   RangeStream* stream_ = nullptr;
   std::unique_ptr<orc::Reader> reader_;
   StoredColumn root_;
+  std::vector<RowGroup> groups_;
+  std::vector<uint64_t> first_rows_;  // Of each group.
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include <bit>
 #include <orc/OrcFile.hh>
 
 #include "connectors/formats/orc/module/orc.h"
@@ -8,8 +9,13 @@ namespace millrace::connectors::columnar {
 namespace {
 
 constexpr size_t kRowsPerCall = 1024;
-// Each stream of each column holds a block of this size, and two more for its compression.
-constexpr size_t kBlockBytes = 64 << 10;
+constexpr size_t kSmallestBlock = 4 << 10;
+constexpr size_t kLargestBlock = 64 << 10;
+
+// Each stream of each column holds a block, and two more for its compression. So does whoever reads the file.
+size_t BlockBytesOf(const orc::Type& row, size_t stripe_bytes) {
+  return std::bit_floor(std::clamp<size_t>(stripe_bytes / 2 / (row.getMaximumColumnId() + 1), kSmallestBlock, kLargestBlock));
+}
 
 std::unique_ptr<orc::Type> OrcTypeOf(const Type& type) {
   switch (type.kind()) {
@@ -156,7 +162,7 @@ class VectorFiller {
 class PendingStream final : public orc::OutputStream {
  public:
   uint64_t getLength() const override { return length_; }
-  uint64_t getNaturalWriteSize() const override { return kBlockBytes; }
+  uint64_t getNaturalWriteSize() const override { return kLargestBlock; }
   void write(const void* data, size_t bytes) override {
     bytes_.Append({static_cast<const char*>(data), bytes});
     length_ += bytes;
@@ -184,7 +190,8 @@ class OrcWriter final : public Writer {
                                                                      {"ZSTD", orc::CompressionKind_ZSTD}};
     orc::WriterOptions writing;
     writing.setMemoryPool(&pool_).setCompression(codecs.at(options.compression)).setStripeSize(options.group_bytes);
-    writing.setCompressionBlockSize(kBlockBytes).setMemoryBlockSize(kBlockBytes).setOutputBufferCapacity(kBlockBytes);
+    const size_t block_bytes = BlockBytesOf(*type_, options.group_bytes);
+    writing.setCompressionBlockSize(block_bytes).setMemoryBlockSize(block_bytes).setOutputBufferCapacity(block_bytes);
     writer_ = orc::createWriter(*type_, &stream_, writing);
   }
 

@@ -88,7 +88,10 @@ void LeafValues::Append(std::span<const float> values, Column& out) const {
   for (const float value : values) column_.AppendFloating(value, out);
 }
 
-void LeafValues::Append(std::span<const double> values, Column& out) const { CopyValues(values, out); }
+void LeafValues::Append(std::span<const double> values, Column& out) const {
+  if (column_.type.kind() == TypeKind::kDouble) return CopyValues(values, out);
+  for (const double value : values) column_.AppendFloating(value, out);
+}
 
 void LeafValues::Append(std::span<const parquet::ByteArray> values, Column& out) const {
   for (const parquet::ByteArray& value : values) AppendBytes({reinterpret_cast<const char*>(value.ptr), value.len}, out);

@@ -202,6 +202,7 @@ class ParquetReader final : public Reader {
       Int128 rows = 0;
       for (int i = 0; i < metadata_->num_row_groups(); ++i) {
         const auto group = metadata_->RowGroup(i);
+        if (group->num_rows() == 0) continue;
         const auto first = group->ColumnChunk(0);
         const bool starts_with_dictionary = first->has_dictionary_page() && first->dictionary_page_offset() > 0;
         const int64_t offset = starts_with_dictionary ? first->dictionary_page_offset() : first->data_page_offset();

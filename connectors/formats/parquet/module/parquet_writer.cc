@@ -62,7 +62,7 @@ class SchemaBuilder {
         return leaf(parquet::Type::INT32, LogicalType::Time(true, LogicalType::TimeUnit::MILLIS));
       case TypeKind::kTimestamp:
       case TypeKind::kTimestampLtz:
-        return options_.int64_timestamp_digits ? leaf(parquet::Type::INT64, TimestampType(type))
+        return options_.writes_int64_timestamps ? leaf(parquet::Type::INT64, TimestampType(type))
                                                : leaf(parquet::Type::INT96);
       case TypeKind::kArray:
         return GroupNode::Make(name, repetition,
@@ -84,7 +84,7 @@ class SchemaBuilder {
 
   std::shared_ptr<const LogicalType> TimestampType(const Type& type) const {
     using Unit = LogicalType::TimeUnit;
-    const int digits = *options_.int64_timestamp_digits;
+    const int digits = options_.timestamp_digits.value_or(type.precision() > 6 ? 9 : 6);
     const bool holds_instants = type.kind() == TypeKind::kTimestampLtz || !zone_.IsUtc();
     return LogicalType::Timestamp(holds_instants, digits == 3 ? Unit::MILLIS : digits == 6 ? Unit::MICROS : Unit::NANOS);
   }
