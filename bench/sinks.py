@@ -67,7 +67,7 @@ def time_postgres(rows: int, postgres: Postgres, file: Path) -> None:
     def insert(key: str) -> None:
         tables.changes(source + tables.table("t", columns + key, postgres.options("t")) + "INSERT INTO t TABLE given;")
 
-    def thousands_per_second(key: str, load: Callable[[], object], prefill: bool = False) -> float:
+    def kilorows(key: str, load: Callable[[], object], prefill: bool = False) -> float:
         postgres.query(f"DROP TABLE IF EXISTS t; CREATE TABLE t ({columns}{key}); CHECKPOINT")
         if prefill:
             load()
@@ -80,9 +80,9 @@ def time_postgres(rows: int, postgres: Postgres, file: Path) -> None:
 
     key = ", PRIMARY KEY (id)"
     for _ in range(ROUNDS):
-        copy = thousands_per_second("", lambda: postgres.query(f"\\copy t FROM '{file}' CSV"))
-        append = thousands_per_second("", lambda: insert(""))
-        new, known = (thousands_per_second(key, lambda: insert(key + " NOT ENFORCED"), prefill) for prefill in (False, True))
+        copy = kilorows("", lambda: postgres.query(f"\\copy t FROM '{file}' CSV"))
+        append = kilorows("", lambda: insert(""))
+        new, known = (kilorows(key, lambda: insert(key + " NOT ENFORCED"), prefill) for prefill in (False, True))
         print(
             f"\\copy {copy:.0f}k/s\tappend {append:.0f}k/s ({append / copy:.2f}x)"
             f"\tupsert of new keys {new:.0f}k/s\tof known keys {known:.0f}k/s",

@@ -96,7 +96,8 @@ Draft InferFile(const InferArguments& arguments) {
     if (file.Ensure(4) && file.window().starts_with("Obj\x01")) {
       infer::InferAvro(connectors::avro::ReadContainerSchema(std::move(file)), "avro", draft);
     } else if (const auto format = connectors::columnar::FormatStartingWith(file.window())) {
-      infer::InferDeclared(connectors::columnar::ReadColumns(*format, Storage(), first->path), std::string(*format), draft);
+      infer::InferDeclared(connectors::columnar::ReadColumns(*format, Storage(), first->path), std::string(*format),
+                           draft);
     } else {
       InferText({Storage(), first->path}, arguments, draft);
     }

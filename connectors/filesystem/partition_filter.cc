@@ -51,8 +51,11 @@ PartitionFilter::PartitionFilter(const FileTable& table, const TableScan& scan, 
   for (const ExprPtr& filter : scan.filters) {
     std::vector<uint32_t> read;
     AddColumnsRead(*filter, read);
-    const auto is_in_path = [&](uint32_t column) { return FindField(table.partition_fields, columns_[column].name).has_value(); };
-    if (std::ranges::all_of(read, is_in_path)) conditions_.push_back({std::move(read), Evaluator({&filter, 1}, context_)});
+    const auto is_in_path = [&](uint32_t column) {
+      return FindField(table.partition_fields, columns_[column].name).has_value();
+    };
+    if (std::ranges::all_of(read, is_in_path))
+      conditions_.push_back({std::move(read), Evaluator({&filter, 1}, context_)});
   }
 }
 

@@ -315,7 +315,8 @@ Format ReadFormat(Options& options, std::string_view key, std::vector<Field> col
 
 Format ReadFileFormat(Options& options, std::vector<Field> columns) {
   Format format = ReadAnyFormat(options, "format", std::move(columns), {});
-  if (NeedsFraming(format)) RefuseValue("format", format.name, "its messages have no form in a file: use it with Kafka");
+  if (NeedsFraming(format))
+    RefuseValue("format", format.name, "its messages have no form in a file: use it with Kafka");
   return format;
 }
 

@@ -51,7 +51,9 @@ struct SortedTable::Cache {
 };
 
 SortedTable::SortedTable(KeyedStore& store, TableSpec spec)
-    : Table(store, std::move(spec)), cache_(std::make_unique<Cache>()), stored_rows_(store, StoredKeyFilter::Of::kRows) {}
+    : Table(store, std::move(spec)),
+      cache_(std::make_unique<Cache>()),
+      stored_rows_(store, StoredKeyFilter::Of::kRows) {}
 
 SortedTable::~SortedTable() = default;
 

@@ -20,9 +20,9 @@ struct FilePart {
 };
 
 // It skips the row groups whose statistics fail the scan's filters. A position's offset is that of a row group.
-std::unique_ptr<FileDecoder> MakeColumnarDecoder(const Format& format, const Projection& projection, const TableScan& scan,
-                                             const TimeZone& zone, FileSystem& files, const FilePart& part,
-                                             FilePosition from);
+std::unique_ptr<FileDecoder> MakeColumnarDecoder(const Format& format, const Projection& projection,
+                                                 const TableScan& scan, const TimeZone& zone, FileSystem& files,
+                                                 const FilePart& part, FilePosition from);
 // Its row groups are small enough for one file to stay within `memory_bytes`.
 std::unique_ptr<FileEncoder> MakeColumnarEncoder(const Format& format, size_t memory_bytes);
 

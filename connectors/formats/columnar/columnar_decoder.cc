@@ -123,9 +123,9 @@ class ColumnarDecoder final : public FileDecoder {
 
 }  // namespace
 
-std::unique_ptr<FileDecoder> MakeColumnarDecoder(const Format& format, const Projection& projection, const TableScan& scan,
-                                             const TimeZone& zone, FileSystem& files, const FilePart& part,
-                                             FilePosition from) {
+std::unique_ptr<FileDecoder> MakeColumnarDecoder(const Format& format, const Projection& projection,
+                                                 const TableScan& scan, const TimeZone& zone, FileSystem& files,
+                                                 const FilePart& part, FilePosition from) {
   return std::make_unique<ColumnarDecoder>(format, projection, scan, zone, files, part, from);
 }
 

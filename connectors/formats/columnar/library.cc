@@ -40,9 +40,10 @@ size_t FileToRead::BytesPerRead(size_t streams) const {
 }
 
 Error FileToRead::TooLarge() const {
-  return {Fault::kData,
-          fmt::format("the pages of the file's columns take more than {} MiB, unless it is damaged", MostBytesHeld() >> 20),
-          fmt::format("read fewer columns, or write the file with smaller row groups{}", HowToRaise(max_record_bytes))};
+  return {
+      Fault::kData,
+      fmt::format("the pages of the file's columns take more than {} MiB, unless it is damaged", MostBytesHeld() >> 20),
+      fmt::format("read fewer columns, or write the file with smaller row groups{}", HowToRaise(max_record_bytes))};
 }
 
 void FileToRead::CheckRowBytes(size_t bytes) const {

@@ -54,11 +54,11 @@ ColumnMatch Match(const StoredColumn* stored, const Type& wanted, const std::str
   ColumnMatch match{.name = name, .type = wanted, .stored = stored};
   if (stored == nullptr || (stored->type && stored->type->kind() == TypeKind::kNull)) return match;
   if (!stored->type || !CanRead(*stored->type, wanted)) {
-    throw Error(Fault::kData,
-                fmt::format("column {} is {} in the table, but {} in the file", QuoteIdentifier(name),
-                            wanted.Nullable().ToString(),
-                            stored->type ? stored->type->ToString() : "of a type that SQL lacks"),
-                "`millrace infer` prints a table that fits the file");
+    throw Error(
+        Fault::kData,
+        fmt::format("column {} is {} in the table, but {} in the file", QuoteIdentifier(name),
+                    wanted.Nullable().ToString(), stored->type ? stored->type->ToString() : "of a type that SQL lacks"),
+        "`millrace infer` prints a table that fits the file");
   }
   const std::span<const Field> parts = wanted.children();
   if (wanted.kind() == TypeKind::kRow) {
@@ -103,7 +103,8 @@ StoredColumn StoredColumn::Nested(std::string name, uint32_t id, TypeKind kind, 
 
 std::vector<ColumnMatch> MatchFields(const StoredColumn& row, std::span<const Field> fields) {
   std::vector<ColumnMatch> matches;
-  for (const Field& field : fields) matches.push_back(Match(FindStored(row, field.name, fields), field.type, field.name));
+  for (const Field& field : fields)
+    matches.push_back(Match(FindStored(row, field.name, fields), field.type, field.name));
   return matches;
 }
 

@@ -159,7 +159,9 @@ def test_parquet_types_without_a_like_in_sql_are_read_as_the_nearest(tmp_path):
 def test_an_inferred_table_reads_what_the_declared_one_does(tmp_path, format):
     store(of_every_type(50), tmp_path / "lake/day=mon/a", format)
     inferred = millrace("infer", "--name", "t", tmp_path / "lake").stdout
-    declared = table("t", f"{ALL_COLUMNS}, `day` STRING", file_options(tmp_path / "lake", format), clause="PARTITIONED BY (`day`)")
+    declared = table(
+        "t", f"{ALL_COLUMNS}, `day` STRING", file_options(tmp_path / "lake", format), clause="PARTITIONED BY (`day`)"
+    )
     query = "SELECT total, word, points, grid, YEAR(seen), `day` FROM t"
     assert rows(inferred + query) == rows(declared + query)
 
@@ -299,7 +301,9 @@ def test_the_parts_of_a_file_are_read_once_through_restarts_and_a_rescale(cluste
 
 @both_formats
 def test_a_damaged_file_is_named_and_never_crashes_or_fills_the_memory(tmp_path, format):
-    whole = store(of_every_type(300), tmp_path / "whole", format, compression={"parquet": "none", "orc": "uncompressed"}[format]).read_bytes()
+    whole = store(
+        of_every_type(300), tmp_path / "whole", format, compression={"parquet": "none", "orc": "uncompressed"}[format]
+    ).read_bytes()
     path = tmp_path / "damaged"
     script = table("t", ALL_COLUMNS, file_options(path, format)) + "TABLE t"
     absurd_footer = whole[:-8] + b"\xff\xff\xff\x7f" + whole[-4:]
@@ -348,7 +352,9 @@ def test_a_sink_with_a_thousand_open_partitions_keeps_the_budget(tmp_path, forma
 )
 def test_a_value_that_would_come_back_changed_is_refused(tmp_path, monkeypatch, format, column, value, complaint):
     monkeypatch.setenv("TZ", "Europe/Berlin")
-    assert complaint in failure(table("t", f"v {column}", file_options(tmp_path, format)) + f"INSERT INTO t SELECT {value}")
+    assert complaint in failure(
+        table("t", f"v {column}", file_options(tmp_path, format)) + f"INSERT INTO t SELECT {value}"
+    )
     assert not list(tmp_path.glob("part-*"))
 
 
@@ -382,7 +388,9 @@ def test_flink_reads_our_files_and_we_read_its_own(tmp_path, monkeypatch):
     with closing(Flink([*QUICK_START, f"-Duser.timezone={zone}"], extras=["flink-columnar"])) as flink:
         alone = "SET 'parallelism.default' = '1';"
         for number, (format, options) in enumerate(kinds):
-            ours, theirs = (table("t", columns, file_options(tmp_path / f"{who}{number}", format), options) for who in "ot")
+            ours, theirs = (
+                table("t", columns, file_options(tmp_path / f"{who}{number}", format), options) for who in "ot"
+            )
             # Flink fails on a fraction before 1970 in 64 bits, also in its own files.
             query = "SELECT * FROM given" + " WHERE h IS NULL OR YEAR(h) > 1970" * (options == in_64_bits)
             succeed(f"{alone} {given}{ours} INSERT INTO t {query}")
@@ -391,4 +399,6 @@ def test_flink_reads_our_files_and_we_read_its_own(tmp_path, monkeypatch):
             assert rows(theirs + "TABLE t") == rows(given + "TABLE given"), (format, options)
         times = table("t", "a TIMESTAMP(3), b TIMESTAMP_LTZ(3)", file_options(tmp_path / "times", "parquet"))
         flink.run(f"{times} INSERT INTO t SELECT TIMESTAMP '0001-01-01 12:00:00', TO_TIMESTAMP_LTZ(1700000000000, 3)")
-    assert rows(times + "SELECT CAST(CAST(a AS DATE) AS STRING), CAST(b AS STRING) FROM t") == [("0001-01-01", "2023-11-14 22:13:20.000")]
+    assert rows(times + "SELECT CAST(CAST(a AS DATE) AS STRING), CAST(b AS STRING) FROM t") == [
+        ("0001-01-01", "2023-11-14 22:13:20.000")
+    ]

@@ -155,7 +155,8 @@ class Vector {
 
   void CheckOffsets(size_t begin, size_t end) const {
     const std::span<const int64_t> offsets(offsets_->data() + begin, end - begin + 1);
-    const bool are_inside = offsets.front() >= 0 && static_cast<uint64_t>(offsets.back()) <= children_[0].batch_->numElements;
+    const bool are_inside =
+        offsets.front() >= 0 && static_cast<uint64_t>(offsets.back()) <= children_[0].batch_->numElements;
     if (!are_inside || !std::ranges::is_sorted(offsets)) throw orc::ParseError("a list has an impossible length");
   }
 
@@ -175,7 +176,8 @@ class Vector {
       case orc::CHAR:
       case orc::BINARY:
         return column_.AppendBytes(
-            {As<orc::StringVectorBatch>().data[row], static_cast<size_t>(As<orc::StringVectorBatch>().length[row])}, out);
+            {As<orc::StringVectorBatch>().data[row], static_cast<size_t>(As<orc::StringVectorBatch>().length[row])},
+            out);
       case orc::FLOAT:
       case orc::DOUBLE:
         return column_.AppendFloating(As<orc::DoubleVectorBatch>().data[row], out);
@@ -205,15 +207,13 @@ class Vector {
 
 class StripeReader final : public GroupReader {
  public:
-  // `first_row` is the stripe's, counted from the start of the file.
   StripeReader(const FileToRead& file, const orc::Reader& library, const orc::RowReaderOptions& options,
-               uint64_t first_row, std::span<const ColumnMatch> columns)
+               std::span<const ColumnMatch> columns)
       : file_(file),
         library_(library),
         options_(options),
         reader_(library.createRowReader(options)),
-        columns_(columns),
-        next_to_read_(first_row) {}
+        columns_(columns) {}
 
   size_t Read(size_t max_rows, std::span<Column> out) override {
     return Blaming(Fault::kData, kNotOrc, [&] {
@@ -230,19 +230,20 @@ class StripeReader final : public GroupReader {
 
  private:
   // Rows may be far larger than those before them, and the library can only start again once it has run out of room.
+  // It then reads the earlier rows again, because its seek fails in a stream that it has not begun to read.
   void ReadBatch() {
-    for (;;) {
-      const size_t rows = std::min(sizer_.rows(), most_rows_);
+    for (const uint64_t wanted = rows_read_; rows_read_ <= wanted;) {
+      const size_t rows = std::min({sizer_.rows(), most_rows_, rows_read_ < wanted ? wanted - rows_read_ : SIZE_MAX});
       try {
-        return ReadBatchOf(rows);
+        ReadBatchOf(rows);
       } catch (const PoolIsFull&) {
         if (rows == 1) throw;
         most_rows_ = std::max<size_t>(rows / 8, 1);
+        batch_.reset();
+        reader_.reset();
+        reader_ = library_.createRowReader(options_);
+        rows_read_ = 0;
       }
-      batch_.reset();
-      reader_.reset();
-      reader_ = library_.createRowReader(options_);
-      reader_->seekToRow(next_to_read_);
     }
   }
 
@@ -256,7 +257,7 @@ class StripeReader final : public GroupReader {
       }
     }
     if (!reader_->next(*batch_)) throw orc::ParseError("a stripe has fewer rows than it says");
-    next_to_read_ += batch_->numElements;
+    rows_read_ += batch_->numElements;
     next_ = 0;
     sizer_.Observe(batch_->numElements, BytesOf(0, batch_->numElements));
   }
@@ -272,7 +273,7 @@ class StripeReader final : public GroupReader {
   const orc::RowReaderOptions options_;
   std::unique_ptr<orc::RowReader> reader_;
   const std::span<const ColumnMatch> columns_;
-  uint64_t next_to_read_;
+  uint64_t rows_read_ = 0;  // By the library.
   BatchSizer sizer_;
   size_t most_rows_ = kBatchRows;
   std::unique_ptr<orc::ColumnVectorBatch> batch_;
@@ -316,7 +317,6 @@ class OrcReader final : public Reader {
       const auto stripe = reader_->getStripe(i);
       if (stripe->getOffset() >= file_.size) throw orc::ParseError("a stripe lies past its end");
       groups_.push_back({i, stripe->getOffset(), stripe->getNumberOfRows()});
-      first_rows_.push_back(static_cast<uint64_t>(rows));
       rows += groups_.back().rows;
     }
     if (rows != reader_->getNumberOfRows()) throw orc::ParseError("its counts of rows disagree");
@@ -342,9 +342,8 @@ class OrcReader final : public Reader {
     stream_->streams = kStreamsPerColumn * ids.size();
     orc::RowReaderOptions options;
     options.includeTypes(ids).range(group.offset, 1);
-    return Blaming(Fault::kData, kNotOrc, [&] {
-      return std::make_unique<StripeReader>(file_, *reader_, options, first_rows_[group.index], columns);
-    });
+    return Blaming(Fault::kData, kNotOrc,
+                   [&] { return std::make_unique<StripeReader>(file_, *reader_, options, columns); });
   }
 
  private:
@@ -354,7 +353,6 @@ class OrcReader final : public Reader {
   std::unique_ptr<orc::Reader> reader_;
   StoredColumn root_;
   std::vector<RowGroup> groups_;
-  std::vector<uint64_t> first_rows_;  // Of each group.
 };
 
 }  // namespace

@@ -14,7 +14,8 @@ constexpr size_t kLargestBlock = 64 << 10;
 
 // Each stream of each column holds a block, and two more for its compression. So does whoever reads the file.
 size_t BlockBytesOf(const orc::Type& row, size_t stripe_bytes) {
-  return std::bit_floor(std::clamp<size_t>(stripe_bytes / 2 / (row.getMaximumColumnId() + 1), kSmallestBlock, kLargestBlock));
+  return std::bit_floor(
+      std::clamp<size_t>(stripe_bytes / 2 / (row.getMaximumColumnId() + 1), kSmallestBlock, kLargestBlock));
 }
 
 std::unique_ptr<orc::Type> OrcTypeOf(const Type& type) {
@@ -95,7 +96,8 @@ class VectorFiller {
   void FillNested(const Type& type) {
     if (type.kind() == TypeKind::kRow) {
       for (size_t i = 0; i < column_.child_count(); ++i) {
-        VectorFiller(column_.child(i), begin_, begin_ + rows_, *As<orc::StructVectorBatch>().fields[i]).Fill(type.child(i));
+        VectorFiller(column_.child(i), begin_, begin_ + rows_, *As<orc::StructVectorBatch>().fields[i])
+            .Fill(type.child(i));
       }
       return;
     }
@@ -104,7 +106,8 @@ class VectorFiller {
       VectorFiller(column_.child(index), offsets.front(), offsets.back(), batch).Fill(type.child(index));
     };
     const bool is_array = type.kind() == TypeKind::kArray;
-    int64_t* const ends = is_array ? As<orc::ListVectorBatch>().offsets.data() : As<orc::MapVectorBatch>().offsets.data();
+    int64_t* const ends =
+        is_array ? As<orc::ListVectorBatch>().offsets.data() : As<orc::MapVectorBatch>().offsets.data();
     for (size_t i = 0; i <= rows_; ++i) ends[i] = offsets[i] - offsets.front();
     if (is_array) return fill_child(0, *As<orc::ListVectorBatch>().elements);
     fill_child(0, *As<orc::MapVectorBatch>().keys);

@@ -99,7 +99,8 @@ StoredColumn FileSchema::ReadValue(const Node& node, Levels levels, size_t depth
   const uint32_t id = Add(levels);
   if (node.is_primitive()) {
     ++leaves_;
-    return {.name = node.name(), .id = id, .type = TypeOfLeaf(static_cast<const parquet::schema::PrimitiveNode&>(node))};
+    return {
+        .name = node.name(), .id = id, .type = TypeOfLeaf(static_cast<const parquet::schema::PrimitiveNode&>(node))};
   }
   const GroupNode* group = &static_cast<const GroupNode&>(node);
   const Node* const repeated =

@@ -13,7 +13,7 @@ namespace millrace::connectors::columnar {
 //   definition   0      1     2      3
 //   repetition   0      0     0      1
 struct Levels {
-  int16_t present = 0;     // The least definition level at which the column is not NULL. A list's elements need one more.
+  int16_t present = 0;  // The least definition level at which the column is not NULL. A list's elements need one more.
   int16_t repetition = 0;  // The number of lists above the column. A list's further elements have one more.
   int first_leaf = 0;
 };

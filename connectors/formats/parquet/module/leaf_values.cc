@@ -35,7 +35,8 @@ Int128 BigEndianInteger(std::string_view bytes) {
 
 std::string UuidText(std::string_view bytes) {
   const auto hex = [&](size_t begin, size_t count) {
-    return fmt::format("{:02x}", fmt::join(std::span(reinterpret_cast<const uint8_t*>(bytes.data()) + begin, count), ""));
+    return fmt::format("{:02x}",
+                       fmt::join(std::span(reinterpret_cast<const uint8_t*>(bytes.data()) + begin, count), ""));
   };
   return fmt::format("{}-{}-{}-{}-{}", hex(0, 4), hex(4, 2), hex(6, 2), hex(8, 2), hex(10, 6));
 }
@@ -94,7 +95,8 @@ void LeafValues::Append(std::span<const double> values, Column& out) const {
 }
 
 void LeafValues::Append(std::span<const parquet::ByteArray> values, Column& out) const {
-  for (const parquet::ByteArray& value : values) AppendBytes({reinterpret_cast<const char*>(value.ptr), value.len}, out);
+  for (const parquet::ByteArray& value : values)
+    AppendBytes({reinterpret_cast<const char*>(value.ptr), value.len}, out);
 }
 
 void LeafValues::Append(std::span<const parquet::FixedLenByteArray> values, Column& out) const {

@@ -78,7 +78,8 @@ void WriteTimestamps(const Column& column, const Slots& slots, const TimeZone& z
     const Timestamp value = InstantOf(GetTimestamp(column, row), zone);
     const Int128 units = Int128{value.seconds} * units_per_second + value.nanos / nanos_per_unit;
     if (!FitsInt64(units)) {
-      RejectTimestamp(value, "is too far from 1970 for 64 bits of nanoseconds", "set 'parquet.timestamp.time.unit' = 'micros'");
+      RejectTimestamp(value, "is too far from 1970 for 64 bits of nanoseconds",
+                      "set 'parquet.timestamp.time.unit' = 'micros'");
     }
     return static_cast<int64_t>(units);
   });

@@ -110,7 +110,11 @@ class ParquetGroupReader final : public GroupReader {
  public:
   ParquetGroupReader(const FileToRead& file, const FileSchema& schema, const TimestampRules& rules,
                      std::shared_ptr<parquet::RowGroupReader> group, std::span<const ColumnMatch> columns)
-      : file_(file), schema_(schema), rules_(rules), group_(std::move(group)), rows_left_(group_->metadata()->num_rows()) {
+      : file_(file),
+        schema_(schema),
+        rules_(rules),
+        group_(std::move(group)),
+        rows_left_(group_->metadata()->num_rows()) {
     for (const ColumnMatch& column : columns) columns_.push_back(MakeAssembler(column));
   }
 
@@ -206,7 +210,8 @@ class ParquetReader final : public Reader {
         const auto first = group->ColumnChunk(0);
         const bool starts_with_dictionary = first->has_dictionary_page() && first->dictionary_page_offset() > 0;
         const int64_t offset = starts_with_dictionary ? first->dictionary_page_offset() : first->data_page_offset();
-        groups.push_back({static_cast<size_t>(i), static_cast<uint64_t>(offset), static_cast<uint64_t>(group->num_rows())});
+        groups.push_back(
+            {static_cast<size_t>(i), static_cast<uint64_t>(offset), static_cast<uint64_t>(group->num_rows())});
         rows += groups.back().rows;
         if (groups.back().offset >= file_.size) throw parquet::ParquetException("a row group lies past its end");
       }
@@ -237,7 +242,8 @@ class ParquetReader final : public Reader {
   std::unique_ptr<GroupReader> Open(const RowGroup& group, std::span<const ColumnMatch> columns) override {
     return Reading(file_, [&] {
       // The size of the buffers depends on the columns, which are the same for every row group.
-      if (reader_ == nullptr) reader_ = parquet::ParquetFileReader::Open(source_, Properties(CountLeaves(columns)), metadata_);
+      if (reader_ == nullptr)
+        reader_ = parquet::ParquetFileReader::Open(source_, Properties(CountLeaves(columns)), metadata_);
       return std::make_unique<ParquetGroupReader>(file_, schema_, rules_,
                                                   reader_->RowGroup(static_cast<int>(group.index)), columns);
     });

@@ -34,8 +34,8 @@ class SchemaBuilder {
  private:
   NodePtr NodeOf(const std::string& name, const Type& type, Repetition::type repetition = Repetition::OPTIONAL) const {
     using parquet::schema::GroupNode;
-    const auto leaf = [&](parquet::Type::type physical, std::shared_ptr<const LogicalType> logical = LogicalType::None(),
-                          int length = -1) {
+    const auto leaf = [&](parquet::Type::type physical,
+                          std::shared_ptr<const LogicalType> logical = LogicalType::None(), int length = -1) {
       return parquet::schema::PrimitiveNode::Make(name, repetition, std::move(logical), physical, length);
     };
     switch (type.kind()) {
@@ -63,7 +63,7 @@ class SchemaBuilder {
       case TypeKind::kTimestamp:
       case TypeKind::kTimestampLtz:
         return options_.writes_int64_timestamps ? leaf(parquet::Type::INT64, TimestampType(type))
-                                               : leaf(parquet::Type::INT96);
+                                                : leaf(parquet::Type::INT96);
       case TypeKind::kArray:
         return GroupNode::Make(name, repetition,
                                {GroupNode::Make("list", Repetition::REPEATED, {NodeOf("element", type.child(0))})},
@@ -72,7 +72,8 @@ class SchemaBuilder {
       case TypeKind::kMultiset: {
         const NodePtr key = NodeOf("key", type.child(0), Repetition::REQUIRED);
         return GroupNode::Make(
-            name, repetition, {GroupNode::Make("key_value", Repetition::REPEATED, {key, NodeOf("value", type.child(1))})},
+            name, repetition,
+            {GroupNode::Make("key_value", Repetition::REPEATED, {key, NodeOf("value", type.child(1))})},
             LogicalType::Map());
       }
       case TypeKind::kRow:
@@ -86,7 +87,9 @@ class SchemaBuilder {
     using Unit = LogicalType::TimeUnit;
     const int digits = options_.timestamp_digits.value_or(type.precision() > 6 ? 9 : 6);
     const bool holds_instants = type.kind() == TypeKind::kTimestampLtz || !zone_.IsUtc();
-    return LogicalType::Timestamp(holds_instants, digits == 3 ? Unit::MILLIS : digits == 6 ? Unit::MICROS : Unit::NANOS);
+    return LogicalType::Timestamp(holds_instants, digits == 3   ? Unit::MILLIS
+                                                  : digits == 6 ? Unit::MICROS
+                                                                : Unit::NANOS);
   }
 
   const ColumnarOptions& options_;
@@ -171,8 +174,8 @@ class ParquetWriter final : public Writer {
  public:
   ParquetWriter(std::vector<Field> columns, const ColumnarOptions& options)
       : columns_(std::move(columns)), zone_(ZoneOfTimestamps(options)) {
-    const NodePtr root =
-        parquet::schema::GroupNode::Make("schema", Repetition::REQUIRED, SchemaBuilder(options, zone_).Fields(columns_));
+    const NodePtr root = parquet::schema::GroupNode::Make("schema", Repetition::REQUIRED,
+                                                          SchemaBuilder(options, zone_).Fields(columns_));
     writer_ = parquet::ParquetFileWriter::Open(pending_, std::static_pointer_cast<parquet::schema::GroupNode>(root),
                                                PropertiesOf(options),
                                                arrow::key_value_metadata({kWriterZoneKey}, {zone_.name()}));
