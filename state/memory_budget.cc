@@ -22,6 +22,7 @@ constexpr size_t kMiB = size_t{1} << 20;
 constexpr size_t kLeastStateCachePercent = 8;
 constexpr size_t kFirstStateCachePercent = 20;
 constexpr size_t kBlockCachePercent = 12;
+constexpr size_t kLeastBlockCacheBytes = 64 << 10;  // RocksDB aborts if the cache has no room for its own table.
 constexpr size_t kConnectorPercent = 15;
 // The rest is for what comes and goes between two corrections.
 constexpr size_t kResidentPercent = 90;
@@ -64,7 +65,8 @@ MemoryBudget::MemoryBudget(size_t total_bytes)
       cache_share_(total_ / 100 * kFirstStateCachePercent),
       // The tables cache rows themselves, so this is mostly for indexes and filters. A read asks it for those of every
       // file, from every task, so it is the kind that takes no lock.
-      block_cache_(rocksdb::HyperClockCacheOptions(total_ / 100 * kBlockCachePercent, /*_estimated_entry_charge=*/0,
+      block_cache_(rocksdb::HyperClockCacheOptions(std::max(total_ / 100 * kBlockCachePercent, kLeastBlockCacheBytes),
+                                                   /*_estimated_entry_charge=*/0,
                                                    /*_num_shard_bits=*/0)
                        .MakeSharedCache()) {}
 

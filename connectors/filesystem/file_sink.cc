@@ -159,6 +159,8 @@ class FileSink final : public SinkWriter {
     if (file == open_.end()) {
       const std::string path = fmt::format("{}/{}", folder, names_.Next());
       auto writer = std::make_unique<PartWriter>(files_, path, table_.format, memory_bytes_);
+      // A folder that cannot be written is then reported at its first row, and not at the next checkpoint.
+      if (drafts_ < kMostOpenDrafts / 2) writer->Spill();
       file = open_.emplace(folder, OpenFile{std::move(writer)}).first;
       if (overwrite_ || table_.success_file) {
         uncommitted_.try_emplace(folder,

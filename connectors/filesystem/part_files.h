@@ -43,8 +43,8 @@ std::string DraftPath(std::string_view path);
 // Publishes the first bytes of a draft that was still open at a checkpoint. The draft stays.
 void PublishPrefix(FileSystem& files, const std::string& path, uint64_t size, PartNames& names);
 
-// One part file that is being written. Its draft is made once there are enough bytes to write, so that a partition
-// with few rows takes no descriptor. Unless it was closed or synced, the draft is removed with it.
+// One part file that is being written. Its draft is made by Spill, or once there are enough bytes to write, so that a
+// partition with few rows takes no descriptor. Unless it was closed or synced, the draft is removed with it.
 class PartWriter {
  public:
   // `memory_bytes` is for all the files of the sink.

@@ -155,6 +155,21 @@ TEST_P(SortedTableModel, LoadsAheadNoMoreThanItsReadsHaveCost) {
   EXPECT_GT(table_.store().cached_bytes(), whole / 10 * 9);
 }
 
+TEST_P(SortedTableModel, FindsRowsThatWereStoredBeforeAndAfterItLearntWhichAreAbsent) {
+  const auto rows_of = [&](uint32_t number) -> auto& { return table_->Find(KeyOf(number)); };
+  for (const char* sort_key : {"earlier", "later"}) {
+    for (uint32_t number = 0; number < 500; ++number) {
+      EXPECT_EQ(table_->Get(rows_of(number), sort_key), std::nullopt);
+      table_->Put(rows_of(number), sort_key, "value");
+    }
+    for (int halving = 0; halving < 10; ++halving) table_.Pass(0s, /*evicts=*/true);
+  }
+  for (uint32_t number = 0; number < 500; ++number) {
+    ASSERT_EQ(table_->Get(rows_of(number), "later"), "value");
+    ASSERT_EQ(table_->Get(rows_of(number), "earlier"), "value");
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(WithoutAndWithTtl, SortedTableModel, testing::Values(0s, 12s));
 
 TEST(TimeQueueModel, GivesEachItemOnceAndInOrderWhileItIsEvicted) {
