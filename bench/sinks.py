@@ -2,6 +2,7 @@
 
 kafka [--flink]   Nexmark's bids from Kafka to Kafka, exactly once: events for each CPU-second
 parquet [--flink] the same bids from Kafka to Parquet files
+iceberg [--flink] the same bids from Kafka to an Iceberg table in a folder
 postgres          rows a second from a CSV file into PostgreSQL, beside psql's \\copy of the same file
 """
 
@@ -53,6 +54,16 @@ def time_parquet(events: int, with_flink: bool) -> None:
     time_copy(tables.file_options(Path("${DIR}/copied"), "parquet"), events, with_flink, ["flink-columnar"])
 
 
+def time_iceberg(events: int, with_flink: bool) -> None:
+    options = {
+        "connector": "iceberg",
+        "catalog-name": "lake",
+        "catalog-type": "hadoop",
+        "warehouse": "file://${DIR}/lake",
+    }
+    time_copy(options, events, with_flink, ["flink-iceberg"])
+
+
 def time_postgres(rows: int, postgres: Postgres, file: Path) -> None:
     generator = random.Random(1)
     with file.open("w") as lines:
@@ -92,8 +103,8 @@ def time_postgres(rows: int, postgres: Postgres, file: Path) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("sink", choices=["kafka", "parquet", "postgres"])
-    parser.add_argument("--events", type=int, default=5_000_000, help="for kafka and parquet")
+    parser.add_argument("sink", choices=["kafka", "parquet", "iceberg", "postgres"])
+    parser.add_argument("--events", type=int, default=5_000_000, help="for all but postgres")
     parser.add_argument("--rows", type=int, default=1_000_000, help="for postgres")
     parser.add_argument("--flink", action="store_true")
     options = parser.parse_args()
@@ -102,7 +113,9 @@ def main() -> int:
             time_postgres(options.rows, postgres, Path(folder, "rows.csv"))
     else:
         with kafka.broker():
-            (time_kafka if options.sink == "kafka" else time_parquet)(options.events, options.flink)
+            {"kafka": time_kafka, "parquet": time_parquet, "iceberg": time_iceberg}[options.sink](
+                options.events, options.flink
+            )
     return 0
 
 

@@ -12,7 +12,7 @@ foreach(package absl aws-cpp-sdk-core aws-cpp-sdk-s3 aws-cpp-sdk-sts fmt Protobu
 endforeach()
 find_package(Boost REQUIRED CONFIG COMPONENTS json url)
 
-foreach(package arrow libcrypto libcurl libedit liblzma libpq libpcre2-8 libsasl2 libssl libutf8proc libxxhash krb5 krb5-gssapi parquet rdkafka rocksdb)
+foreach(package arrow libcrypto libcurl libedit liblzma libmariadb libpq libpcre2-8 libsasl2 libssl libutf8proc libxxhash krb5 krb5-gssapi parquet rdkafka rocksdb)
   pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET ${package})
   # Some ask for -pthread or a language version, which would rule out the precompiled headers.
   set_property(TARGET PkgConfig::${package} PROPERTY INTERFACE_COMPILE_OPTIONS "")

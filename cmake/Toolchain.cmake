@@ -7,7 +7,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 set(CMAKE_LINK_DEPENDS_NO_SHARED ON) # An edit of the engine links the shared library again, and no program.
 # tools/package/bundle.py rewrites this. If CMake did, it would pad it with empty entries, which name the working folder.
 set(CMAKE_BUILD_WITH_INSTALL_RPATH ON)
-set(CMAKE_INSTALL_RPATH ${PROJECT_BINARY_DIR}/lib ${CMAKE_PREFIX_PATH}/lib)
+set(CMAKE_INSTALL_RPATH ${PROJECT_BINARY_DIR}/lib ${CMAKE_PREFIX_PATH}/lib ${CMAKE_PREFIX_PATH}/lib/mariadb)
 
 # Designated initializers leave out the members that keep their defaults.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -pipe)

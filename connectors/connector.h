@@ -19,6 +19,8 @@
 // What tasks know of connectors. Each reader and writer is used by its task's thread only.
 namespace millrace {
 
+class KeyedStore;
+
 namespace functions {
 class JobHelpers;
 }
@@ -33,12 +35,14 @@ struct ConnectorContext {
   size_t max_record_bytes = connectors::kMaxRecordBytes;
   Millis buffer_timeout = 0ms;  // How long a trickle of rows may be gathered.
   FileSystem* files = &LocalFileSystem();
-  bool is_restartable = false;  // Whether the job stores checkpoints.
-  std::string directory;        // For files that snapshots name. It lasts as long as they do, and may not exist yet.
+  bool is_restartable = false;     // Whether the job stores checkpoints.
+  bool takes_checkpoints = false;  // Whether it does so at an interval.
+  std::string directory;           // For files that snapshots name. It lasts as long as they do, and may not exist yet.
   TaskLease lease;
   std::function<void(std::string)> on_first_bad_record;  // Takes its place and its fault. May be null.
   std::function<void(std::string)> send_to_coordinator;  // For the reader of a source that has one.
   std::shared_ptr<functions::JobHelpers> helpers;        // For a coordinator. A task finds its own through its thread.
+  KeyedStore* store = nullptr;                           // For the writer of a sink that keeps an index of its keys.
 };
 
 // A connector's stored state: the snapshots of all its subtasks at one checkpoint, at whatever parallelism it had
@@ -79,9 +83,16 @@ struct PartitionProgress {
   uint64_t earlier_records = 0;             // Before the offset.
 };
 
+// What a database cannot delete of its log, because the source has not confirmed it.
+struct RetainedLog {
+  uint64_t bytes = 0;
+  uint64_t usual_bytes = 0;  // The size to which the database would keep its log.
+};
+
 struct SourceProgress {
   std::vector<PartitionProgress> partitions;  // One for each split, if the splits are partitions.
   std::optional<uint64_t> left;               // How much of bounded input is left, in any one unit.
+  std::optional<RetainedLog> retained_log;
 };
 
 class SourceReader {

@@ -52,6 +52,7 @@ struct SinkTraits {
   bool can_overwrite = false;
   bool needs_watermarks = false;
   std::vector<uint32_t> shuffle_by;  // Columns whose equal values one subtask must get.
+  bool keeps_index = false;          // Whether its writer has a table of keyed state, by the primary key.
   std::vector<Warning> warnings;
 };
 

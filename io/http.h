@@ -69,6 +69,15 @@ struct TlsFiles {
   std::string server_name;  // The name that the certificate must bear, if not the URL's host.
 };
 
+// For Signature Version 4.
+struct AwsSigning {
+  std::string region;
+  std::string service;
+  std::string access_key;
+  std::string secret_key;
+  std::string session_token;
+};
+
 // Calls one server over a connection that it keeps. Used by one thread.
 class HttpClient {
  public:
@@ -77,7 +86,7 @@ class HttpClient {
 
   // Throws kTransient if there is no answer in time, and kEnvironment for a bad certificate. Any status is an answer.
   // The body is sent as JSON unless the request has a Content-Type.
-  HttpResponse Call(const HttpRequest& request, Millis timeout);
+  HttpResponse Call(const HttpRequest& request, Millis timeout, const std::optional<AwsSigning>& signing = {});
 
  private:
   std::string base_url_;

@@ -2,6 +2,8 @@
 #include <absl/strings/match.h>
 #include <curl/curl.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <openssl/sha.h>
 
 #include "core/error.h"
 #include "core/process/installation.h"
@@ -28,6 +30,19 @@ HttpHeaders ReceivedHeaders(CURL* curl) {
   return headers;
 }
 
+// libcurl computes the signature. Some services also want the body's hash in a header.
+void Sign(const AwsSigning& signing, std::string_view body, CURL* curl, curl_slist* headers) {
+  std::array<unsigned char, SHA256_DIGEST_LENGTH> hash{};
+  SHA256(reinterpret_cast<const unsigned char*>(body.data()), body.size(), hash.data());
+  curl_slist_append(headers, fmt::format("x-amz-content-sha256: {:02x}", fmt::join(hash, "")).c_str());
+  if (!signing.session_token.empty()) {
+    curl_slist_append(headers, ("x-amz-security-token: " + signing.session_token).c_str());
+  }
+  curl_easy_setopt(curl, CURLOPT_AWS_SIGV4, fmt::format("aws:amz:{}:{}", signing.region, signing.service).c_str());
+  curl_easy_setopt(curl, CURLOPT_USERNAME, signing.access_key.c_str());
+  curl_easy_setopt(curl, CURLOPT_PASSWORD, signing.secret_key.c_str());
+}
+
 }  // namespace
 
 std::string_view HeaderOf(const HttpHeaders& headers, std::string_view name) {
@@ -44,7 +59,7 @@ HttpClient::HttpClient(std::string base_url, TlsFiles tls)
 
 HttpClient::~HttpClient() { curl_easy_cleanup(curl_); }
 
-HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout) {
+HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout, const std::optional<AwsSigning>& signing) {
   const HeaderList headers(curl_slist_append(nullptr, "Expect:"), curl_slist_free_all);
   if (HeaderOf(request.headers, "Content-Type").empty())
     curl_slist_append(headers.get(), "Content-Type: application/json");
@@ -53,6 +68,7 @@ HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout) {
   }
   HttpResponse response;
   curl_easy_reset(curl_);
+  if (signing) Sign(*signing, request.body, curl_, headers.get());
   const bool is_renamed = !tls_.server_name.empty() && base_url_.starts_with(kHttps);
   const HeaderList dialled(
       is_renamed ? curl_slist_append(nullptr, ("::" + base_url_.substr(kHttps.size())).c_str()) : nullptr,

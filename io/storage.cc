@@ -24,10 +24,14 @@ std::unique_ptr<FileSystem> MakeObjectStore(const s3::Options& options) {
 // Sends each call to the store that its path names.
 class RoutedFiles final : public FileSystem {
  public:
-  void Configure(const Settings& settings) {
+  void Configure(s3::Options options) {
     const std::lock_guard lock(mutex_);
-    options_ = s3::Options::From(settings);
+    options_ = std::move(options);
     objects_ = nullptr;
+  }
+  s3::Options options() {
+    const std::lock_guard lock(mutex_);
+    return options_ ? *options_ : s3::Options::From(Settings());
   }
 
   std::optional<FileInfo> Stat(const std::string& path) override { return For(path)->Stat(path); }
@@ -87,7 +91,22 @@ FileSystem& Storage() { return Routed(); }
 
 void ConfigureStorage(const Settings& settings) {
   const auto is_ours = [](const auto& entry) { return entry.first.starts_with(kStoragePrefix); };
-  if (std::ranges::any_of(settings.entries(), is_ours)) Routed().Configure(settings);
+  if (std::ranges::any_of(settings.entries(), is_ours)) Routed().Configure(s3::Options::From(settings));
+}
+
+s3::Options StorageOptions() { return Routed().options(); }
+
+s3::Credentials StorageCredentials() {
+  s3::Credentials found;
+  reinterpret_cast<decltype(&MillraceFindAwsCredentials)>(ModuleSymbol("aws", "MillraceFindAwsCredentials"))(
+      StorageOptions(), found);
+  return found;
+}
+
+std::shared_ptr<FileSystem> StorageWith(const s3::Options& options) {
+  auto files = std::make_shared<RoutedFiles>();
+  files->Configure(options);
+  return files;
 }
 
 std::string StoragePath(std::string_view path_or_uri) {

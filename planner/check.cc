@@ -39,6 +39,7 @@ std::optional<Error> ErrorOf(const std::function<void()>& action) try {
 class Checker {
  public:
   Checker(const Settings& settings, bool loads_libraries) : session_(settings), loads_libraries_(loads_libraries) {
+    session_.catalog().is_offline = true;
     has_unloaded_jars_ = !loads_libraries && settings.IsSet(setting::kJarFolder);
     if (!loads_libraries) session_.libraries() = {.allowed = false};
   }

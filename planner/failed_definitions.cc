@@ -136,6 +136,14 @@ std::optional<std::string> FailedDefinitions::CauseOf(const Error& error, std::s
   if (const std::optional<std::string> catalog = FindRefusedCatalog(error, sql)) {
     return fmt::format("the catalog {} could not be defined", Sample(*catalog));
   }
+  if (details.code == ErrorCode::kUnknownObject && details.where) {
+    const std::optional<std::string> name = CatalogOfName(sql, *details.where, session_.catalog().current.catalog);
+    const Catalog* catalog = name ? session_.catalog().FindCatalog(*name) : nullptr;
+    if (catalog != nullptr && catalog->IsOffline()) {
+      return fmt::format("the table {} of catalog {} cannot be seen without a connection", Sample(details.subject),
+                         Sample(*name));
+    }
+  }
   if (unused_ && details.code == ErrorCode::kUnknownObject && details.where && IsUnqualifiedName(sql, *details.where)) {
     return fmt::format("{} could not be used", Sample(*unused_));
   }

@@ -24,7 +24,8 @@ class FailedDefinitions {
   // Takes any statement that has succeeded. It may make up for one that failed.
   void AddSuccess(std::string_view sql);
 
-  // If the error in the statement follows from an earlier failure, that failure in words.
+  // If the error in the statement follows from an earlier failure or from a catalog that is offline, that cause in
+  // words.
   std::optional<std::string> CauseOf(const Error& error, std::string_view sql) const;
 
  private:

@@ -86,6 +86,8 @@ Attempt::Attempt(AttemptId id, const pb::Deployment& deployment, const WorkerOpt
   // A longer wait would save next to no CPU.
   context_.connector.buffer_timeout = std::min<Millis>(context_.settings.Get(setting::kBufferTimeout), 100ms);
   context_.connector.is_restartable = context_.StoresCheckpoints();
+  context_.connector.takes_checkpoints =
+      context_.StoresCheckpoints() && context_.settings.Get(setting::kCheckpointInterval) > 0ms;
   context_.connector.directory =
       (context_.StoresCheckpoints() ? deployment.checkpoint_directory() : context_.state_directory) + "/output";
   context_.connector.lease = TaskLease([this] { return !is_silent_ && context_.worker.lease.IsHeld(); });

@@ -28,7 +28,7 @@ set_property(SOURCE unit/core/settings_manual_test.cc unit/functions/manual_test
 
 # ./dev names libFuzzer once it has installed clang, which a build of the command alone does without.
 if(LIBFUZZER)
-  add_executable(fuzz fuzz/fuzz.cc)
+  add_executable(fuzz fuzz/fuzz.cc fuzz/logs.cc)
   target_link_libraries(fuzz PRIVATE millrace_internals ${LIBFUZZER})
   add_dependencies(test_programs fuzz)
 endif()

@@ -1,4 +1,4 @@
-"""Fuzzes the SQL planner and the CSV, JSON and Avro decoders with libFuzzer, from valid samples."""
+"""Fuzzes the SQL planner and the decoders of formats and of databases' logs with libFuzzer, from valid samples."""
 
 import argparse
 import os
@@ -9,9 +9,10 @@ from pathlib import Path
 
 from devkit.cases import read_cases
 from devkit.cluster import millrace
+from devkit.database_logs import binlog_samples, pgoutput_samples
 from devkit.paths import BUILD, ROOT
 
-TARGETS = ["sql", "csv", "json", "json-readers", "avro"]
+TARGETS = ["sql", "csv", "json", "json-readers", "avro", "pgoutput", "binlog"]
 # An input's cost is mostly its allocations. To see where a failing input's memory came from, run it without these.
 QUICK_ASAN = (
     "malloc_context_size=0:quarantine_size_mb=8:detect_stack_use_after_return=0:allocator_release_to_os_interval_ms=-1"
@@ -40,6 +41,8 @@ def seeds(target: str) -> list[bytes]:
     if target == "sql":
         paths = sorted((ROOT / "tests/conformance/cases").glob("*.cases"))
         return [case.script.replace("${", "{").encode() for path in paths for case in read_cases(path)]
+    if target in ("pgoutput", "binlog"):
+        return pgoutput_samples() if target == "pgoutput" else binlog_samples()
     if target != "avro":
         whole = sample_file(target.removesuffix("-readers"))
         return [whole, *whole.splitlines()]

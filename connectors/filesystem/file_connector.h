@@ -38,7 +38,8 @@ class FileTableSink final : public TableSink {
   std::string Prepare(const TableWrite& write, const ConnectorContext& context) const override;
   std::unique_ptr<SinkWriter> OpenWriter(const TableWrite& write, const ConnectorContext& context,
                                          ConnectorState state) const override;
-  // The committer renames a checkpoint's drafts, then removes what they overwrite, then writes success files.
+  // The committer merges and renames a checkpoint's drafts, then removes what they overwrite, then writes success
+  // files.
   std::unique_ptr<SinkCommitter> OpenCommitter(const TableWrite& write, const ConnectorContext& context) const override;
   std::string Settle(const ConnectorContext& context, const std::string& snapshot) const override;
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
+#include "connectors/filesystem/compaction.h"
 #include "connectors/filesystem/file_connector.h"
 #include "connectors/filesystem/paths.h"
 #include "connectors/filesystem/publication.h"
@@ -28,6 +30,7 @@ class FileSink final : public SinkWriter {
         mark_(MarkPath(table.path, context)),
         files_(*context.files, table.path, mark_),
         names_(context) {
+    if (table.merged_bytes) names_.SortAfter(CheckpointId());
     if (context.subtask.index != 0) return;
     for (const pb::FileSinkState& each : LoadFileSinkStates(state)) Restore(each);
     if (overwrite_ && table.partition_columns.empty()) uncommitted_.try_emplace(table.path);
@@ -59,12 +62,13 @@ class FileSink final : public SinkWriter {
     for (auto file = open_.begin(); file != open_.end();) {
       const auto current = file++;
       PartWriter& writer = *current->second.writer;
-      if (IsDue(current->second) || (!writer.has_draft() && drafts_ >= kMostOpenDrafts) || !writer.Sync()) {
+      if (IsDue(current->second) || (!writer.has_draft() && drafted_.size() >= kMostOpenDrafts) || !writer.Sync()) {
         Close(current);
       } else {
-        Recount(current->second);
+        Recount(current);
       }
     }
+    if (table_.merged_bytes) names_.SortAfter(id);
     // A job that ends in the middle of overwriting must not wait for its drafts, which only a restore can publish.
     CheckpointId covered = std::exchange(was_closed_, false) || publishes ? id : CheckpointId();
     for (auto& [folder, file] : open_) {
@@ -108,9 +112,7 @@ class FileSink final : public SinkWriter {
     SteadyTime opened = SteadyTime::Now();
     SteadyTime written;
     std::optional<CheckpointId> first_checkpoint;  // The first checkpoint that covers rows of this file.
-    // As the sink's totals count them.
-    size_t held_bytes = 0;
-    bool has_draft = false;
+    size_t held_bytes = 0;                         // Its share of the sink's total.
   };
   using OpenFiles = std::map<std::string, OpenFile>;
 
@@ -158,9 +160,9 @@ class FileSink final : public SinkWriter {
     auto file = open_.find(folder);
     if (file == open_.end()) {
       const std::string path = fmt::format("{}/{}", folder, names_.Next());
-      auto writer = std::make_unique<PartWriter>(files_, path, table_.format, memory_bytes_);
+      auto writer = std::make_unique<PartWriter>(files_, path, table_.format, memory_bytes_, LifetimeOfFiles());
       // A folder that cannot be written is then reported at its first row, and not at the next checkpoint.
-      if (drafts_ < kMostOpenDrafts / 2) writer->Spill();
+      if (drafted_.size() < kMostOpenDrafts / 2) writer->MakeDraft();
       file = open_.emplace(folder, OpenFile{std::move(writer)}).first;
       if (overwrite_ || table_.success_file) {
         uncommitted_.try_emplace(folder,
@@ -170,23 +172,28 @@ class FileSink final : public SinkWriter {
     file->second.last_use = ++uses_;
     file->second.written = SteadyTime::Now();
     file->second.writer->Write(content);
-    Recount(file->second);
+    Recount(file);
     if (file->second.writer->size() >= table_.roll_bytes) Close(file);
     LimitDrafts();
     if (held_bytes_ > memory_bytes_) ReleaseMemory();
   }
 
-  void Recount(OpenFile& file) {
+  PartWriter::Lifetime LifetimeOfFiles() const {
+    const bool stay_open = !overwrite_ && table_.roll_age > 0ms && table_.roll_silence > 0ms;
+    return stay_open ? PartWriter::Lifetime::kManyCheckpoints : PartWriter::Lifetime::kOneCheckpoint;
+  }
+
+  void Recount(OpenFiles::iterator entry) {
+    auto& [folder, file] = *entry;
     held_bytes_ += file.writer->HeldBytes() - file.held_bytes;
     file.held_bytes = file.writer->HeldBytes();
-    if (file.writer->has_draft() && !std::exchange(file.has_draft, true)) ++drafts_;
+    if (file.writer->has_draft()) drafted_.insert(folder);
   }
 
   void LimitDrafts() {
-    if (drafts_ <= kMostOpenDrafts) return;
-    Close(std::ranges::min_element(open_, {}, [](const OpenFiles::value_type& file) {
-      return file.second.has_draft ? file.second.last_use : UINT64_MAX;
-    }));
+    if (drafted_.size() <= kMostOpenDrafts) return;
+    const auto last_use = [&](const std::string& folder) { return open_.at(folder).last_use; };
+    Close(open_.find(*std::ranges::min_element(drafted_, {}, last_use)));
   }
 
   // The files that hold the most write it out. One that cannot is closed, unless it is the only one.
@@ -199,7 +206,7 @@ class FileSink final : public SinkWriter {
       const auto file = open_.find(folder);
       if (file == open_.end()) continue;
       file->second.writer->Spill();
-      Recount(file->second);
+      Recount(file);
       if (file->second.held_bytes > held_bytes / 2 && open_.size() > 1) Close(file);
       LimitDrafts();
     }
@@ -212,10 +219,15 @@ class FileSink final : public SinkWriter {
   }
 
   void Close(OpenFiles::iterator file) {
-    file->second.writer->Close();
-    unsealed_.parts.push_back(file->second.writer->path());
+    PartWriter& writer = *file->second.writer;
+    writer.Close();
+    unsealed_.parts.push_back(writer.path());
+    if (writer.has_pieces()) unsealed_.pieced.push_back(writer.path());
+    if (table_.merged_bytes) {
+      unsealed_.mergeable.push_back({writer.path(), writer.size(), *table_.merged_bytes, LayoutOf(table_.format)});
+    }
     held_bytes_ -= file->second.held_bytes;
-    if (file->second.has_draft) --drafts_;
+    drafted_.erase(file->first);
     open_.erase(file);
   }
 
@@ -241,8 +253,8 @@ class FileSink final : public SinkWriter {
   OpenFiles open_;  // By folder.
   uint64_t uses_ = 0;
   size_t held_bytes_ = 0;
-  size_t drafts_ = 0;
-  Publication unsealed_;  // Not yet tied to a checkpoint. When overwriting, all that has been closed.
+  std::set<std::string> drafted_;  // The folders whose open file has a draft.
+  Publication unsealed_;           // Not yet tied to a checkpoint. When overwriting, all that has been closed.
   // For each checkpoint that has yet to complete, the last one of which no rows are then left in an open file.
   std::map<CheckpointId, CheckpointId> covered_;
   CheckpointId published_;
@@ -262,7 +274,7 @@ std::string FileTableSink::Prepare(const TableWrite&, const ConnectorContext& co
                 "give 'path' the name of a folder, which need not exist");
   }
   const std::string probe = fmt::format("{}/{}", table_.path, PartNames(context).Next());
-  PartWriter(*context.files, probe, table_.format, context.memory_bytes).Spill();
+  PartWriter(*context.files, probe, table_.format, context.memory_bytes).MakeDraft();
   pb::ConnectorSnapshot snapshot;
   snapshot.mutable_file_sink()->set_mark(MarkPath(table_.path, context));
   snapshot.mutable_file_sink()->set_has_ended(true);  // The saved snapshots beside this one, if any, decide that.

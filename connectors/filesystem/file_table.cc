@@ -49,11 +49,24 @@ void ReadRolling(Options& options, FileTable& table) {
   table.roll_silence = silence.value_or(fallback);
   options.Ignore(Role::kSink, "sink.rolling-policy.check-interval", "the age of files is checked at every checkpoint");
   table.shuffles_by_partition = options.Bool("sink.shuffle-by-partition.enable");
-  constexpr std::string_view kOneFile =
-      "files are not merged; 'sink.rolling-policy.rollover-interval' makes them larger";
-  if (options.Bool("auto-compaction")) options.Ignore(Role::kSink, "auto-compaction", kOneFile);
-  options.Ignore(Role::kSink, "compaction.file-size", kOneFile);
-  options.Ignore(Role::kSink, "compaction.parallelism", kOneFile);
+}
+
+// Follows ReadRolling, whose size is the default and whose intervals it overrules.
+void ReadCompaction(Options& options, FileTable& table) {
+  const std::optional<int64_t> size = options.Bytes("compaction.file-size");
+  if (size == 0) RejectOption("compaction.file-size", "must be more than 0");
+  table.merges_at_once = options.Int("compaction.parallelism", 1, 32'768).value_or(2);
+  if (!options.Bool("auto-compaction")) {
+    options.Ignore(Role::kSink, "compaction.file-size", "'auto-compaction' is not true");
+    options.Ignore(Role::kSink, "compaction.parallelism", "'auto-compaction' is not true");
+    return;
+  }
+  table.merged_bytes = size.value_or(table.roll_bytes);
+  table.roll_age = 0ms;
+  table.roll_silence = 0ms;
+  constexpr std::string_view kWhy = "with 'auto-compaction', every checkpoint closes the files";
+  options.Ignore(Role::kSink, "sink.rolling-policy.rollover-interval", kWhy);
+  options.Ignore(Role::kSink, "sink.rolling-policy.inactivity-interval", kWhy);
 }
 
 void ReadPartitionCommit(Options& options, FileTable& table) {
@@ -92,6 +105,7 @@ FileTable FileTable::Read(const TableDefinition& definition, Options& options) {
   if (table.split_bytes < 1 << 10) RejectOption("source.split-size", "must be at least 1 kb");
   options.Ignore(Role::kSource, "source.report-statistics", "the planner uses no statistics");
   ReadRolling(options, table);
+  ReadCompaction(options, table);
   ReadPartitionCommit(options, table);
   return table;
 }

@@ -31,6 +31,8 @@ struct FileTable {
   // A file stays open across checkpoints until it is this old, or has had no rows for this long.
   Millis roll_age = 0ms;
   Millis roll_silence = 0ms;
+  std::optional<uint64_t> merged_bytes;  // If it is set, a checkpoint's small files are merged up to this size.
+  size_t merges_at_once = 1;
   bool shuffles_by_partition = false;
   std::optional<std::string> success_file;      // Written to a partition once it is committed.
   std::optional<PartitionTime> partition_time;  // Without it, the delay counts from a partition's first row.

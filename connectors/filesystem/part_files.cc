@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "connectors/filesystem/paths.h"
+#include "connectors/filesystem/pieces.h"
 #include "core/log.h"
 #include "core/text/number_text.h"
 #include "io/confinement.h"
@@ -10,7 +11,7 @@
 namespace millrace::connectors {
 namespace {
 
-constexpr std::string_view kDraftSuffix = ".inprogress";
+constexpr std::string_view kMarkPrefix = ".millrace-";
 constexpr size_t kBufferBytes = 64 << 10;
 
 }  // namespace
@@ -22,8 +23,18 @@ PartNames::PartNames(const ConnectorContext& context)
       subtask_(context.subtask.index),
       random_(RandomId().substr(0, 8)) {}
 
+PartNames PartNames::OfMark(std::string_view mark) {
+  std::string_view ids = FileName(mark);
+  ids.remove_prefix(std::min(ids.size(), kMarkPrefix.size()));
+  const size_t dash = ids.rfind('-');
+  return PartNames({.job_id = std::string(ids.substr(0, dash)),
+                    .operator_id = std::string(ids.substr(dash + 1)),
+                    .attempt = UINT32_MAX});
+}
+
 std::string PartNames::Next() {
-  return fmt::format("{}{}-{}-{}-{}", sink_prefix_, attempt_, subtask_, next_number_++, random_);
+  const std::string checkpoint = checkpoint_ ? fmt::format("{}-", *checkpoint_) : "";
+  return fmt::format("{}{}-{}{}-{}-{}", sink_prefix_, attempt_, checkpoint, subtask_, next_number_++, random_);
 }
 
 bool PartNames::IsEarlierDraft(std::string_view name) const {
@@ -33,15 +44,21 @@ bool PartNames::IsEarlierDraft(std::string_view name) const {
 }
 
 std::string MarkPath(const std::string& folder, const ConnectorContext& context) {
-  return fmt::format("{}/.millrace-{}-{}", folder, context.job_id, context.operator_id);
+  return fmt::format("{}/{}{}-{}", folder, kMarkPrefix, context.job_id, context.operator_id);
 }
 
 void MakeMark(FileSystem& files, const std::string& mark) {
-  if (mark.starts_with('/')) files.Create(mark)->Close();
+  if (!IsInObjectStore(mark)) files.Create(mark)->Close();
 }
 
-std::string DraftPath(std::string_view path) {
-  return fmt::format("{}/.{}{}", FolderOf(path), FileName(path), kDraftSuffix);
+void CopyDraft(FileSystem& files, const std::string& draft, uint64_t size, FileWriter& to) {
+  const std::unique_ptr<FileReader> from = files.Open(draft, 0);
+  for (std::string bytes(kBufferBytes, 0); size > 0;) {
+    const size_t count = from->Read(bytes.data(), std::min<uint64_t>(size, bytes.size()));
+    if (count == 0) throw Error(Fault::kEnvironment, fmt::format("{} is shorter than it was at the checkpoint", draft));
+    to.Write({bytes.data(), count});
+    size -= count;
+  }
 }
 
 // The prefix is copied, because a writer that wakes from a pause could add to the draft itself.
@@ -50,20 +67,18 @@ void PublishPrefix(FileSystem& files, const std::string& path, uint64_t size, Pa
   const std::string draft = DraftPath(path);
   if (!files.Stat(draft)) return;
   const std::string copy = DraftPath(fmt::format("{}/{}", FolderOf(path), names.Next()));
-  const std::unique_ptr<FileReader> from = files.Open(draft, 0);
   const std::unique_ptr<FileWriter> to = files.Create(copy);
-  for (std::string piece(kBufferBytes, 0); size > 0;) {
-    const size_t count = from->Read(piece.data(), std::min<uint64_t>(size, piece.size()));
-    if (count == 0) throw Error(Fault::kEnvironment, fmt::format("{} is shorter than it was at the checkpoint", draft));
-    to->Write({piece.data(), count});
-    size -= count;
-  }
+  CopyDraft(files, draft, size, *to);
   to->Close();
   files.Rename(copy, path);
 }
 
-PartWriter::PartWriter(FileSystem& files, std::string path, const Format& format, size_t memory_bytes)
-    : files_(files), path_(std::move(path)), encoder_(MakeFileEncoder(format, memory_bytes)) {}
+PartWriter::PartWriter(FileSystem& files, std::string path, const Format& format, size_t memory_bytes,
+                       Lifetime lifetime)
+    : files_(files),
+      path_(std::move(path)),
+      encoder_(MakeFileEncoder(format, memory_bytes)),
+      may_stay_open_(lifetime == Lifetime::kManyCheckpoints && !encoder_->HasFooter()) {}
 
 PartWriter::~PartWriter() {
   if (draft_ == nullptr || was_synced_) return;
@@ -80,9 +95,18 @@ void PartWriter::Write(const ChangeBatch& batch) {
   if (buffer_.size() >= kBufferBytes) Flush();
 }
 
+bool PartWriter::has_pieces() const { return was_synced_ && IsInObjectStore(path_); }
+
 size_t PartWriter::HeldBytes() const {
   constexpr size_t kOwnBytes = 2 << 10;
   return kOwnBytes + buffer_.capacity() + encoder_->HeldBytes() + (draft_ != nullptr ? draft_->HeldBytes() : 0);
+}
+
+void PartWriter::MakeDraft() {
+  if (draft_ != nullptr) return;
+  CheckAllowed(path_, PathUse::kWrite);  // A partition's folder may be a link.
+  const bool needs_pieces = may_stay_open_ && IsInObjectStore(path_);
+  draft_ = needs_pieces ? CreateDraftWithPieces(files_, path_) : files_.Create(DraftPath(path_));
 }
 
 void PartWriter::Spill() {
@@ -98,17 +122,14 @@ void PartWriter::Close() {
 }
 
 bool PartWriter::Sync() {
-  if (encoder_->HasFooter()) return false;
+  if (!may_stay_open_) return false;
   Spill();
   was_synced_ = draft_->Sync();
   return was_synced_;
 }
 
 void PartWriter::Flush() {
-  if (draft_ == nullptr) {
-    CheckAllowed(path_, PathUse::kWrite);  // A partition's folder may be a link.
-    draft_ = files_.Create(DraftPath(path_));
-  }
+  MakeDraft();
   draft_->Write(buffer_.view());
   written_ += buffer_.size();
   buffer_ = {};

@@ -11,6 +11,9 @@
 namespace millrace::connectors {
 namespace {
 
+// Hive and Spark give this name to the partition of NULL.
+constexpr std::string_view kHiveDefaultPartition = "__HIVE_DEFAULT_PARTITION__";
+
 void AddColumnsRead(const Expr& expr, std::vector<uint32_t>& columns) {
   if (expr.kind == Expr::Kind::kColumn && std::ranges::count(columns, expr.index) == 0) columns.push_back(expr.index);
   for (const ExprPtr& arg : expr.args) AddColumnsRead(*arg, columns);
@@ -39,9 +42,9 @@ Column PartitionValue(const FileTable& table, const Field& column, std::string_v
   if (text == table.default_partition) {
     value.AppendNull();
   } else if (!AppendParsed(text, value)) {
-    const Error error = NotAValue(text, column.type, column.name);
-    if (text != "__HIVE_DEFAULT_PARTITION__") throw Error(error);
-    throw Error(Fault::kData, error.what(), fmt::format("set 'partition.default-name' = '{}'", text));
+    ErrorDetails details = NotAValue(text, column.type, column.name).details();
+    if (text == kHiveDefaultPartition) details.hint = fmt::format("set 'partition.default-name' = '{}'", text);
+    throw Error(std::move(details));
   }
   return value;
 }

@@ -23,8 +23,7 @@ void Collect(FileSystem& files, const FileInfo& entry, int depth, const std::fun
                 "look for a link that leads back to a folder above it");
   }
   std::vector<FileInfo> children = files.List(entry.path);
-  std::sort(children.begin(), children.end(),
-            [](const FileInfo& a, const FileInfo& b) { return strverscmp(a.path.c_str(), b.path.c_str()) < 0; });
+  std::ranges::sort(children, IsReadBefore, &FileInfo::path);
   for (const FileInfo& child : children) {
     // A partition's column may begin with an underscore.
     const std::string_view name = FileName(child.path);
@@ -38,6 +37,14 @@ void Collect(FileSystem& files, const FileInfo& entry, int depth, const std::fun
 }  // namespace
 
 bool IsHidden(std::string_view name) { return name.starts_with('.') || name.starts_with('_'); }
+
+std::string DraftPath(std::string_view path) {
+  return fmt::format("{}/.{}{}", FolderOf(path), FileName(path), kDraftSuffix);
+}
+
+bool IsReadBefore(const std::string& path, const std::string& other) {
+  return strverscmp(path.c_str(), other.c_str()) < 0;
+}
 
 std::vector<FileInfo> ListDataFiles(FileSystem& files, const FileInfo& root,
                                     const std::function<bool(const std::string&)>& enters) {

@@ -14,7 +14,16 @@ namespace millrace::connectors {
 // Readers pass over names that begin with a dot or an underscore.
 bool IsHidden(std::string_view name);
 
-// The files at or below a path that are not hidden, by name, with numbers in order: part-9 comes before part-10.
+inline bool IsInObjectStore(std::string_view path) { return !path.starts_with('/'); }
+
+inline constexpr std::string_view kDraftSuffix = ".inprogress";
+// The hidden path under which a part file is written, until a checkpoint publishes it.
+std::string DraftPath(std::string_view path);
+
+// The order in which files are read: by name, with numbers in order, so that part-9 comes before part-10.
+bool IsReadBefore(const std::string& path, const std::string& other);
+
+// The files at or below a path that are not hidden, in that order.
 // `enters`, if given, is asked about each folder below the root.
 std::vector<FileInfo> ListDataFiles(FileSystem& files, const FileInfo& root,
                                     const std::function<bool(const std::string&)>& enters = {});

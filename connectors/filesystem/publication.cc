@@ -4,6 +4,7 @@
 #include <set>
 
 #include "connectors/filesystem/paths.h"
+#include "connectors/filesystem/pieces.h"
 #include "connectors/support/stored_state.h"
 #include "core/log.h"
 #include "core/process/parallel.h"
@@ -16,7 +17,7 @@ namespace {
 constexpr size_t kMostRenamesAtOnce = 16;
 
 constexpr std::vector<std::string> Publication::* kLists[] = {&Publication::parts, &Publication::overwritten,
-                                                              &Publication::markers};
+                                                              &Publication::markers, &Publication::pieced};
 
 void PublishPart(FileSystem& files, const std::string& path) {
   const std::string draft = DraftPath(path);
@@ -34,6 +35,7 @@ void PublishPart(FileSystem& files, const std::string& path) {
 void Publication::Add(const Publication& later) {
   for (const auto list : kLists) (this->*list).insert((this->*list).end(), (later.*list).begin(), (later.*list).end());
   own_prefixes.insert(own_prefixes.end(), later.own_prefixes.begin(), later.own_prefixes.end());
+  mergeable.insert(mergeable.end(), later.mergeable.begin(), later.mergeable.end());
 }
 
 pb::FileSinkState::Publication ToProto(const Publication& publication) {
@@ -42,14 +44,27 @@ pb::FileSinkState::Publication ToProto(const Publication& publication) {
   stored.mutable_overwritten_folders()->Assign(publication.overwritten.begin(), publication.overwritten.end());
   stored.mutable_success_files()->Assign(publication.markers.begin(), publication.markers.end());
   stored.mutable_own_prefixes()->Assign(publication.own_prefixes.begin(), publication.own_prefixes.end());
+  stored.mutable_pieced_parts()->Assign(publication.pieced.begin(), publication.pieced.end());
+  for (const MergeablePart& part : publication.mergeable) {
+    pb::FileSinkState::MergeablePart& added = *stored.add_mergeable_parts();
+    added.set_path(part.path);
+    added.set_size(part.size);
+    added.set_target_size(part.target_size);
+    added.set_layout(part.layout);
+  }
   return stored;
 }
 
 Publication FromProto(const pb::FileSinkState::Publication& stored) {
-  return {.parts = {stored.parts().begin(), stored.parts().end()},
-          .overwritten = {stored.overwritten_folders().begin(), stored.overwritten_folders().end()},
-          .own_prefixes = {stored.own_prefixes().begin(), stored.own_prefixes().end()},
-          .markers = {stored.success_files().begin(), stored.success_files().end()}};
+  Publication publication{.parts = {stored.parts().begin(), stored.parts().end()},
+                          .overwritten = {stored.overwritten_folders().begin(), stored.overwritten_folders().end()},
+                          .own_prefixes = {stored.own_prefixes().begin(), stored.own_prefixes().end()},
+                          .markers = {stored.success_files().begin(), stored.success_files().end()},
+                          .pieced = {stored.pieced_parts().begin(), stored.pieced_parts().end()}};
+  for (const pb::FileSinkState::MergeablePart& part : stored.mergeable_parts()) {
+    publication.mergeable.push_back({part.path(), part.size(), part.target_size(), part.layout()});
+  }
+  return publication;
 }
 
 std::vector<pb::FileSinkState> LoadFileSinkStates(ConnectorState state) {
@@ -73,9 +88,10 @@ void Publish(std::span<const Publication> publications, FileSystem& files, const
   for (const auto list : kLists) {
     for (const std::string& path : all.*list) CheckAllowed(path, PathUse::kWrite);
   }
-  ForEachInParallel(publications.size(), all.parts.empty() ? 1 : kMostRenamesAtOnce, [&](size_t subtask) {
-    for (const std::string& path : publications[subtask].parts) PublishPart(files, path);
+  ForEachInParallel(publications.size(), all.parts.empty() ? 1 : kMostRenamesAtOnce, [&](size_t index) {
+    for (const std::string& path : publications[index].parts) PublishPart(files, path);
   });
+  for (const std::string& path : all.pieced) RemovePieces(files, path);
   const std::set<std::string> parts(all.parts.begin(), all.parts.end());
   for (const std::string& folder : std::set<std::string>(all.overwritten.begin(), all.overwritten.end())) {
     for (const FileInfo& entry : files.List(folder)) {

@@ -27,6 +27,7 @@ struct FileRows {
   std::vector<FileRejection> bad;
   uint64_t tolerated = 0;
   bool finished = false;
+  uint64_t first_row = 0;  // In a columnar file, the number of rows before these.
 };
 
 class FileDecoder {

@@ -109,6 +109,14 @@ struct CdcOptions {
   std::optional<Pattern> tables;
 };
 
+// What Iceberg says of a column in a Parquet file, or of a part of one, beyond its SQL type.
+struct NumberedField {
+  int32_t id = 0;
+  bool is_required = false;
+  bool is_uuid = false;
+  std::vector<NumberedField> children;
+};
+
 // Parquet and ORC.
 struct ColumnarOptions {
   enum class Kind : uint8_t { kParquet, kOrc };
@@ -122,6 +130,8 @@ struct ColumnarOptions {
   bool timestamps_are_utc = false;
   bool writes_int64_timestamps = false;  // Or else INT96.
   std::optional<int> timestamp_digits;   // Of those of 64 bits. By default they are 6, or 9 for a column that has more.
+  // One for each column of a file that is written with Iceberg's types, and not Flink's.
+  std::vector<NumberedField> numbered_fields;
 };
 
 struct JarFormatOptions {

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "connectors/jdbc/mysql/mysql.h"
 #include "connectors/jdbc/postgres/postgres.h"
 #include "core/error.h"
 #include "core/log.h"
@@ -10,7 +11,20 @@
 namespace millrace::connectors::jdbc {
 namespace {
 
-constexpr Dialect kDialects[] = {{"postgresql", postgres::UnusedParameters, postgres::Connect}};
+constexpr Dialect MysqlDialect(std::string_view scheme) {
+  return {scheme,
+          mysql::UnusedParameters,
+          mysql::Connect,
+          mysql::OpenSession,
+          mysql::ListDatabases,
+          mysql::ListTables,
+          mysql::DescribeTable};
+}
+
+constexpr Dialect kDialects[] = {{"postgresql", postgres::UnusedParameters, postgres::Connect, postgres::OpenSession,
+                                  postgres::ListDatabases, postgres::ListTables, postgres::DescribeTable},
+                                 MysqlDialect("mysql"),
+                                 MysqlDialect("mariadb")};
 
 }  // namespace
 
@@ -19,7 +33,15 @@ const Dialect& DialectOf(const JdbcUrl& url) {
     if (dialect.scheme == url.scheme) return dialect;
   }
   throw BadOption("url", Error(Fault::kUnsupported, fmt::format("jdbc:{} URLs are not supported", Sample(url.scheme)),
-                               "the jdbc connector speaks to PostgreSQL"));
+                               "PostgreSQL, MySQL and MariaDB are built in; for another, add Flink's JDBC connector "
+                               "and the driver with ADD JAR"));
+}
+
+std::string KeyComparison(std::span<const std::string> left, std::string_view relation,
+                          std::span<const std::string> right) {
+  if (left.size() == 1) return fmt::format("{} {} {}", left[0], relation, right[0]);
+  return fmt::format("({0} {2}= {1} AND ({0} {2} {1} OR {3}))", left[0], right[0], relation[0],
+                     KeyComparison(left.subspan(1), relation, right.subspan(1)));
 }
 
 void CheckAccess(const JdbcTable& table, const Access& access) try {

@@ -3,7 +3,9 @@
 #include <functional>
 #include <memory>
 
+#include "connectors/external_catalog.h"
 #include "connectors/jdbc/jdbc_table.h"
+#include "connectors/jdbc/session.h"
 #include "connectors/lookup.h"
 #include "core/time/time_zone.h"
 
@@ -13,9 +15,10 @@ namespace millrace::connectors::jdbc {
 // What a connection is for.
 struct Access {
   Role role = Role::kSource;
-  std::vector<Field> columns;  // The columns that are read or written.
-  std::vector<Field> keys;     // The columns that are looked up, or a sink's primary key.
-  TimeZone zone;               // In which a time without a zone and an instant stand for each other.
+  std::vector<Field> columns;    // The columns that are read or written.
+  std::vector<Field> keys;       // The columns that are looked up, or a sink's primary key.
+  TimeZone zone;                 // In which a time without a zone and an instant stand for each other.
+  std::vector<ExprPtr> filters;  // Of a scan, over `columns`.
 };
 
 // How far a scan has come.
@@ -64,7 +67,18 @@ struct Dialect {
   std::vector<std::string> (*unused_parameters)(const JdbcUrl& url);
   // Checks that the table exists and fits the access.
   std::unique_ptr<Database> (*connect)(const JdbcTable& table, const Access& access, const TaskLease& lease);
+
+  // For catalogs. The last three take a session that the first has opened, and concern its database.
+  std::unique_ptr<Session> (*open_session)(const JdbcUrl& url, const TaskLease& lease);
+  std::vector<std::string> (*list_databases)(Session& session);
+  std::vector<std::string> (*list_tables)(Session& session);
+  std::optional<ExternalTable> (*describe_table)(Session& session, const std::string& name);
 };
+
+// Compares two keys, given as SQL, column by column: (a >= x AND (a > x OR b > y)). `relation` is > or <=. MySQL uses
+// no index for a comparison of rows.
+std::string KeyComparison(std::span<const std::string> left, std::string_view relation,
+                          std::span<const std::string> right);
 
 // Throws kUnsupported if there is none.
 const Dialect& DialectOf(const JdbcUrl& url);

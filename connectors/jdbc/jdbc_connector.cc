@@ -7,6 +7,7 @@ SourceTraits JdbcTableSource::Traits() const {
   SourceTraits traits;
   traits.bounded = true;
   traits.looks_up = true;
+  traits.filter_columns = table_.filter_columns;
   traits.watermark_on_event = true;
   return traits;
 }

@@ -74,7 +74,7 @@ class JdbcSource final : public SourceReader {
   JdbcSource(const JdbcTable& table, const TableScan& scan, const ConnectorContext& context, ConnectorState state)
       : scan_(scan),
         origin_(OriginOf(table, scan)),
-        database_(table, {Role::kSource, scan.columns, {}, context.zone}, context.lease) {
+        database_(table, {Role::kSource, scan.columns, {}, context.zone, scan.filters}, context.lease) {
     size_t turn = 0;
     for (const std::string& bytes : state) {
       const pb::ConnectorSnapshot snapshot = LoadSnapshot(bytes, pb::ConnectorSnapshot::kJdbcSource);

@@ -16,7 +16,7 @@ namespace millrace::connectors {
 namespace {
 
 [[noreturn]] void RejectUrl() {
-  RejectOption("url", "is not a JDBC URL", "write it as jdbc:postgresql://HOST:PORT/DATABASE");
+  RejectOption("url", "is not a JDBC URL", "write it as jdbc:postgresql://HOST:PORT/DATABASE, or with jdbc:mysql");
 }
 
 // CheckFileToRead would put off a path that looks like a secret's name, as any may once its %XX are decoded.
@@ -24,25 +24,6 @@ void CheckFileInUrl(const std::string& path) try {
   CheckAllowed(path, PathUse::kRead, "the file that option 'url' names");
 } catch (const Error& error) {
   throw BadOption("url", error);
-}
-
-void ReadUrl(Options& options, JdbcTable& table) {
-  for (const char* key : {"url", "username", "password"}) options.AllowSecrets(key);
-  const std::string text = options.Required("url");
-  const std::optional<std::string> user = options.Text("username");
-  const std::optional<std::string> password = options.Text("password");
-  if (password && !user) RejectOption("password", "needs a 'username'");
-  if (MentionsSecret(text)) return;  // The task parses the value again, with the secret in place.
-  table.url = JdbcUrl::Parse(text);
-  for (const auto& [name, path] : table.url.parameters) {
-    const bool names_file = name == "sslcert" || name == "sslkey" || (name == "sslrootcert" && path != "system");
-    if (names_file && !path.empty()) CheckFileInUrl(path);
-  }
-  if (user) table.url.parameters["user"] = *user;
-  if (password) table.url.parameters["password"] = *password;
-  for (const std::string& name : jdbc::DialectOf(table.url).unused_parameters(table.url)) {
-    options.Warn("url", fmt::format("the parameter '{}' in option 'url' has no effect", Sample(name)));
-  }
 }
 
 void ReadRanges(const TableDefinition& definition, Options& options, JdbcTable& table) {
@@ -114,6 +95,32 @@ JdbcUrl JdbcUrl::Parse(std::string_view text) {
   return url;
 }
 
+void JdbcUrl::CheckFiles() const {
+  for (const auto& [name, path] : parameters) {
+    const bool names_file =
+        name == "sslcert" || name == "sslkey" || name == "serverSslCert" || (name == "sslrootcert" && path != "system");
+    if (names_file && !path.empty()) CheckFileInUrl(path);
+  }
+}
+
+JdbcUrl ReadJdbcUrl(Options& options, const std::string& key, const std::string& user_key,
+                    const std::string& password_key) {
+  for (const std::string& each : {key, user_key, password_key}) options.AllowSecrets(each);
+  const std::string text = options.Required(key);
+  const std::optional<std::string> user = options.Text(user_key);
+  const std::optional<std::string> password = options.Text(password_key);
+  if (password && !user) RejectOption(password_key, fmt::format("needs a '{}'", user_key));
+  if (MentionsSecret(text)) return {};  // The task parses the value again, with the secret in place.
+  JdbcUrl url = JdbcUrl::Parse(text);
+  url.CheckFiles();
+  if (user) url.parameters["user"] = *user;
+  if (password) url.parameters["password"] = *password;
+  for (const std::string& name : jdbc::DialectOf(url).unused_parameters(url)) {
+    options.Warn(key, fmt::format("the parameter '{}' in option '{}' has no effect", Sample(name), key));
+  }
+  return url;
+}
+
 std::string JdbcUrl::ToString() const {
   std::string text;
   for (const auto& [host, port] : servers) text += (text.empty() ? "" : ",") + host + (port.empty() ? "" : ":") + port;
@@ -122,7 +129,7 @@ std::string JdbcUrl::ToString() const {
 
 JdbcTable JdbcTable::Read(const TableDefinition& definition, Options& options) {
   JdbcTable table;
-  ReadUrl(options, table);
+  table.url = ReadJdbcUrl(options, "url");
   table.name = options.Required("table-name");
   table.has_key = !definition.primary_key.empty();
   for (const Field& column : definition.columns) CheckColumn(column);
@@ -136,8 +143,10 @@ JdbcTable JdbcTable::Read(const TableDefinition& definition, Options& options) {
   options.Text("driver");  // The URL names the dialect too.
   options.Refuse(options.role(), "compatible-mode", "it is for OceanBase");
   options.Ignore(Role::kSource, "scan.fetch-size", "rows are fetched a batch at a time");
-  options.Ignore(Role::kSource, "scan.auto-commit", "a scan always reads through a cursor");
-  options.Ignore(Role::kSource, "filter.handling.policy", "filters are applied by the job");
+  options.Ignore(Role::kSource, "scan.auto-commit", "a scan always streams its rows");
+  if (options.Choice("filter.handling.policy", {"always", "never"}) == "always") {
+    for (const Field& column : definition.columns) table.filter_columns.push_back(column.name);
+  }
   return table;
 }
 

@@ -19,12 +19,18 @@ struct JdbcUrl {
   static JdbcUrl Parse(std::string_view text);
   // For messages: it has no parameters, which may be secret.
   std::string ToString() const;
+  // Throws if a parameter names a file that is out of a script's reach.
+  void CheckFiles() const;
 
   std::string scheme;
   std::vector<Server> servers;
   std::string database;
   OptionMap parameters;
 };
+
+// The result has the user and the password among its parameters. It is empty while a secret in the URL is not known.
+JdbcUrl ReadJdbcUrl(Options& options, const std::string& key, const std::string& user_key = "username",
+                    const std::string& password_key = "password");
 
 struct LookupCacheOptions {
   std::optional<int64_t> most_rows;
@@ -50,6 +56,7 @@ struct JdbcTable {
   Millis reconnect_time = 0ms;
 
   std::optional<ScanRanges> ranges;
+  std::vector<std::string> filter_columns;
   std::optional<LookupCacheOptions> cache;
   int64_t lookup_retries = 0;
 

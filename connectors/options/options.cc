@@ -134,6 +134,19 @@ OptionMap Options::WithPrefix(std::string_view prefix) {
   return found;
 }
 
+OptionMap Options::TakeOthers(std::initializer_list<std::string_view> later) {
+  const std::vector<std::string> known = asked_;
+  OptionMap others;
+  for (const std::string& key : Unasked()) {
+    if (std::ranges::any_of(later, [&](std::string_view prefix) { return key.starts_with(prefix); })) continue;
+    others[key] = *Text(key);
+    const std::string nearest = key.find('.') == std::string::npos ? SuggestName(key, known) : "";
+    if (!nearest.empty())
+      Warn(key, fmt::format("option '{}' is taken for a property of the table; {}", Sample(key), nearest));
+  }
+  return others;
+}
+
 std::optional<uint32_t> Options::Parallelism() {
   constexpr int64_t kMost = 32'768;
   const std::optional<int64_t> scan = Int("scan.parallelism", 1, kMost);

@@ -59,6 +59,9 @@ class Options {
   std::optional<std::string> FindTrue(std::string_view suffix) const;
   // Every option that begins with the prefix, without it. Secrets are not looked up.
   OptionMap WithPrefix(std::string_view prefix);
+  // Every option that nothing has asked for, but for those that begin with one of `later`. It warns of any that looks
+  // like a misspelling.
+  OptionMap TakeOthers(std::initializer_list<std::string_view> later);
   // `scan.parallelism` or `sink.parallelism`, whichever the role calls for.
   std::optional<uint32_t> Parallelism();
 

@@ -21,6 +21,12 @@ std::optional<Pattern> Pattern::FromOption(Options& options, std::string_view ke
   return pattern;
 }
 
+Pattern Pattern::Exactly(std::string_view name) {
+  Pattern pattern;
+  pattern.compiled_ = std::make_shared<const RE2>(RE2::QuoteMeta(name), RE2::Quiet);
+  return pattern;
+}
+
 bool Pattern::Matches(std::string_view name) const { return RE2::FullMatch({name.data(), name.size()}, *compiled_); }
 
 const std::string& Pattern::text() const { return compiled_->pattern(); }

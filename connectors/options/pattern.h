@@ -17,6 +17,7 @@ class Pattern {
  public:
   // Nothing if the option is not set.
   static std::optional<Pattern> FromOption(Options& options, std::string_view key);
+  static Pattern Exactly(std::string_view name);
 
   bool Matches(std::string_view name) const;
   const std::string& text() const;

@@ -55,7 +55,7 @@ std::optional<WallTime> ExpiryClaimOf(const std::string& token) {
 }
 
 BearerToken CheckedToken(std::string value, std::optional<Millis> lifetime, std::string_view source) {
-  static const RE2 kBearerToken(R"([\w.~+/-]+=*)");  // RFC 6750, section 2.1.
+  static const RE2 kBearerToken(R"([\w.~+/:=-]+)");  // RFC 6750, section 2.1, and the colons of some catalogs.
   if (!RE2::FullMatch(value, kBearerToken)) {
     throw Error(Fault::kEnvironment, fmt::format("{} gave no valid access token", source),
                 "check the URL of the token endpoint");
@@ -79,12 +79,14 @@ HttpRequest RequestFor(const TokenEndpoint& endpoint, std::string target) {
   const std::string client = encoded(endpoint.client_id) + ":" + encoded(endpoint.client_secret);
   std::string body = "grant_type=client_credentials";
   if (!endpoint.scope.empty()) body += "&scope=" + PercentEncoded(endpoint.scope);
-  return {.method = "POST",
-          .target = std::move(target),
-          .body = std::move(body),
-          .headers = {{"Authorization", "Basic " + absl::Base64Escape(client)},
-                      {"Accept", "application/json"},
-                      {"Content-Type", "application/x-www-form-urlencoded"}}};
+  HttpHeaders headers{{"Accept", "application/json"}, {"Content-Type", "application/x-www-form-urlencoded"}};
+  if (endpoint.puts_client_in_form) {
+    if (!endpoint.client_id.empty()) body += "&client_id=" + PercentEncoded(endpoint.client_id);
+    body += "&client_secret=" + PercentEncoded(endpoint.client_secret);
+  } else {
+    headers.emplace_back("Authorization", "Basic " + absl::Base64Escape(client));
+  }
+  return {.method = "POST", .target = std::move(target), .body = std::move(body), .headers = std::move(headers)};
 }
 
 HttpResponse Ask(const TokenEndpoint& endpoint, const std::string& server, const std::string& target) {

@@ -6,7 +6,7 @@
 #include "connectors/security/tls_stores.h"
 #include "core/time/clock.h"
 
-// OAuth's client credentials grant (RFC 6749, section 4.4), by which Kafka's clients get their tokens.
+// OAuth's client credentials grant (RFC 6749, section 4.4), by which the clients of Kafka and Iceberg get their tokens.
 namespace millrace::connectors {
 
 struct TokenEndpoint {
@@ -16,6 +16,7 @@ struct TokenEndpoint {
   std::string scope;
   bool encodes_client = false;  // Whether the id and the secret are percent-encoded, as the RFC asks and Java does not.
   TlsStores tls;
+  bool puts_client_in_form = false;  // As Iceberg's clients do, and not in a header.
 
   bool is_file() const { return url.starts_with("file:"); }
 };

@@ -132,6 +132,7 @@ bool IsSecretKey(std::string_view key) {
                                          "http-headers", "job-parameters"};
   const std::string lower = Normalized(key);
   if (lower.ends_with("token.endpoint.url")) return false;
+  if (lower == "credential" || lower == "header.authorization") return true;  // Of an Iceberg catalog.
   return std::any_of(std::begin(kMarks), std::end(kMarks),
                      [&](std::string_view mark) { return lower.find(mark) != std::string::npos; });
 }

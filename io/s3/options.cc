@@ -55,13 +55,17 @@ Credentials ReadKeys(const Settings& settings) {
 
 }  // namespace
 
+void Options::SetEndpoint(std::string text) {
+  endpoint = AsEndpoint(std::move(text));
+  is_path_style |= IsAddress(endpoint);
+}
+
 Options Options::From(const Settings& settings) {
   Options options;
   options.region = FirstOf({settings.Get(setting::kS3Region), Variable("AWS_REGION"), Variable("AWS_DEFAULT_REGION")});
   const std::string any_service = Variable("AWS_ENDPOINT_URL");
-  options.endpoint =
-      AsEndpoint(FirstOf({settings.Get(setting::kS3Endpoint), Variable("AWS_ENDPOINT_URL_S3"), any_service}));
-  options.is_path_style = settings.Get(setting::kS3PathStyleAccess) || IsAddress(options.endpoint);
+  options.is_path_style = settings.Get(setting::kS3PathStyleAccess);
+  options.SetEndpoint(FirstOf({settings.Get(setting::kS3Endpoint), Variable("AWS_ENDPOINT_URL_S3"), any_service}));
   const int64_t part_bytes = settings.Get(setting::kS3PartSize);
   if (part_bytes < kSmallestPart || part_bytes > kLargestPart) {
     throw Error(Fault::kQuery, "s3.upload.min.part.size must be from 5 mb to 1 gb");

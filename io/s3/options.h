@@ -26,6 +26,8 @@ struct Options {
   // Settings come first, and then the variables that AWS's own tools read. An endpoint or a region that neither
   // gives is empty, and left to the SDK.
   static Options From(const Settings& settings);
+  // Takes a host, with or without http:// or https://. Throws Error for anything else.
+  void SetEndpoint(std::string text);
 
   std::string endpoint;  // SCHEME://HOST[:PORT].
   std::string region;

@@ -28,7 +28,8 @@ void PublishOutput(const pb::StoredJob& job, const pb::Manifest& newest, FileSys
     pb::SinkSpec sink;
     if (!node.spec().UnpackTo(&sink)) continue;
     const std::vector<std::string> state = ConnectorStateOf(newest, node.id());
-    if (state.empty()) continue;
+    // Even before the first checkpoint, a committer has to clear away what a writer that was killed has left.
+    if ((state.empty() || newest.checkpoint_id() == 0) && !HasCommitter(FromProto(sink))) continue;
     // The job manager acts as the only subtask of one more attempt.
     ConnectorContext context = ContextOf(job, node, files);
     context.attempt = newest.attempt() + 1;
@@ -54,10 +55,10 @@ void CommitGroupOffsets(const pb::StoredJob& job, const pb::Manifest& newest, Fi
 // Returns whether the checkpoint is still needed.
 bool PublishOrRetain(const pb::StoredJob& job, const JobStore* store, FileSystem& files, const TaskLease& lease) try {
   const std::optional<pb::Manifest> newest = ManifestLog(files, job.checkpoint_directory()).ReadNewest();
-  if (!newest || newest->checkpoint_id() == 0) return false;
+  if (!newest) return false;
   PublishOutput(job, *newest, files, lease);
   // An overwrite that was cut short has published nothing, so its input is still to be read.
-  if (!Overwrites(job.graph())) CommitGroupOffsets(job, *newest, files);
+  if (newest->checkpoint_id() != 0 && !Overwrites(job.graph())) CommitGroupOffsets(job, *newest, files);
   return false;
 } catch (const Error& error) {
   lease.Require();

@@ -7,6 +7,7 @@
 #include "connectors/source_coordinator.h"
 #include "connectors/table_proto.h"
 #include "core/settings/helper_settings.h"
+#include "core/settings/job_settings.h"
 #include "functions/hosted/job_helpers.h"
 #include "jobmanager/job/job_setup.h"
 #include "proto/convert.h"
@@ -71,6 +72,8 @@ void SourceCoordinators::Start(const pb::StoredJob& job, uint32_t attempt, const
     context.attempt = attempt;
     context.helpers = helpers;
     context.is_restartable = !job.checkpoint_directory().empty();
+    context.takes_checkpoints =
+        context.is_restartable && FromProto(job.graph().settings()).Get(setting::kCheckpointInterval) > 0ms;
     context.lease = TaskLease([&is_current = started->is_current] { return is_current.load(); });
     started->sources[node.stage()] = {std::move(scan), std::move(context), ConnectorStateOf(restored, node.id())};
   }

@@ -76,7 +76,8 @@ SubtaskInfo History::Read(Millis span) const {
                    .output_watermark = If(latest_.has_output_watermark(), Watermark(latest_.output_watermark())),
                    .pending_records = PendingRecords(latest_),
                    .input_size = latest_.input_size(),
-                   .input_left = latest_.has_ended() ? 0 : latest_.input_left()};
+                   .input_left = latest_.has_ended() ? 0 : latest_.input_left(),
+                   .retained_log_bytes = If(latest_.has_retained_log_bytes(), latest_.retained_log_bytes())};
   for (const pb::NodeMetrics::Split& split : latest_.splits()) ReadSplit(split, info);
   for (const auto& metric : latest_.of_functions()) {
     info.of_functions.push_back({metric.function(), metric.name(), metric.value()});

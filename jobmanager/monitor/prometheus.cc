@@ -99,6 +99,8 @@ void AddOperator(Exposition& out, const std::string& task_labels, const Operator
           subtask.cached_state_bytes);
   out.Add("millrace_operator_state_disk_bytes", "State in its files on the local disk.", labels,
           subtask.disk_state_bytes);
+  out.Add("millrace_source_retained_log_bytes", "Log that the source's replication slot keeps in its database.", labels,
+          subtask.retained_log_bytes);
   for (const SubtaskInfo::OfFunction& metric : subtask.of_functions) {
     out.Add("flink_taskmanager_job_task_operator_" + Plain(metric.name), "A user-defined function's own.",
             fmt::format(R"({},function="{}")", labels, Plain(metric.function)), metric.value);

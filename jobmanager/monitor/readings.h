@@ -49,6 +49,7 @@ struct SubtaskInfo {
   uint64_t input_size = 0;  // In any unit. 0 if it has no end, or cannot tell.
   uint64_t input_left = 0;
   std::vector<PartitionInfo> partitions;
+  std::optional<uint64_t> retained_log_bytes;
 };
 
 struct NodeInfo {

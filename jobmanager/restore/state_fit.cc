@@ -190,6 +190,7 @@ class GraphFit {
       if (!keeps_rows) snapshot.clear_keyed();
       if (snapshot.has_keyed()) *snapshot.mutable_keyed()->mutable_tables() = fit.tables;
     }
+    if (node.spec().Is<pb::SinkSpec>()) return;  // A sink builds its index again from its table.
     const bool has_missed_rows = saved == nullptr || (saved->has_rows && !keeps_rows);
     if (has_missed_rows && history.is_resumed && AppliesChangeEvents(node)) snapshots.push_back(BegunMidway());
 

@@ -92,9 +92,18 @@ class Catalog {
   virtual std::shared_ptr<const CatalogTable> FindTable(const std::string& database, const std::string& name) const = 0;
   // Creates the table or view, or replaces the one of its name.
   virtual void PutTable(const std::string& database, const std::string& name, CatalogTable table) = 0;
+  // Replaces a table with an edit of itself, which keeps its rows.
+  virtual void AlterTable(const std::string& database, const std::string& name, CatalogTable table) {
+    PutTable(database, name, std::move(table));
+  }
   // Requires that the old name is taken and the new one is not.
   virtual void RenameTable(const std::string& database, const std::string& name, const std::string& new_name) = 0;
   virtual void DropTable(const std::string& database, const std::string& name) = 0;
+
+  // The options that the catalog adds to a table of that name, if it is the connector of its tables.
+  virtual OptionMap ImpliedOptions(const std::string& /*database*/, const std::string& /*name*/) const { return {}; }
+  // Whether it stands in for a server that is not asked. It then takes every database for one that exists.
+  virtual bool IsOffline() const { return false; }
 };
 
 }  // namespace millrace::planner

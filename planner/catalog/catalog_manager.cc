@@ -122,13 +122,20 @@ EntryPtr CatalogManager::Get(const ast::Path& path, const DatabaseName& home) co
 
 void CatalogManager::Put(CatalogEntry entry, SourceSpan where) {
   const ObjectName name = entry.name;
-  Catalog& catalog = RequireDatabase(name.parent, where);
   if (entry.temporary) {
     contents_.temporary[name] = std::make_shared<const CatalogEntry>(std::move(entry));
   } else {
-    catalog.PutTable(name.parent.database, name.name, ToCatalogTable(entry));
+    Catalog& catalog = RequireDatabase(name.parent, where);
+    Locating(where, [&] { catalog.PutTable(name.parent.database, name.name, ToCatalogTable(entry)); });
     looked_up_.erase(name);
   }
+}
+
+void CatalogManager::Alter(const CatalogEntry& edited, SourceSpan where) {
+  const ObjectName& name = edited.name;
+  Catalog& catalog = RequireDatabase(name.parent, where);
+  Locating(where, [&] { catalog.AlterTable(name.parent.database, name.name, ToCatalogTable(edited)); });
+  looked_up_.erase(name);
 }
 
 void CatalogManager::Rename(const CatalogEntry& entry, const std::string& new_name, SourceSpan where) {

@@ -27,6 +27,7 @@ class CatalogManager {
   DatabaseName current;
   Functions functions;
   SessionCode* code = nullptr;  // Set by the session, which owns both.
+  bool is_offline = false;      // Whether catalogs must ask no server.
 
   DatabaseName QualifyDatabase(const ast::Path& path) const;
   static ObjectName Qualify(const ast::Path& path, const DatabaseName& home);
@@ -55,7 +56,8 @@ class CatalogManager {
 
   // Adds the entry, or replaces the one of its name.
   void Put(CatalogEntry entry, SourceSpan where);
-  // Requires a permanent entry.
+  // These two require a permanent entry.
+  void Alter(const CatalogEntry& edited, SourceSpan where);
   void Rename(const CatalogEntry& entry, const std::string& new_name, SourceSpan where);
   void Drop(const CatalogEntry& entry, SourceSpan where);
 

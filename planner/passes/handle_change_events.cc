@@ -63,7 +63,8 @@ struct ColumnUse {
 bool IsSteady(std::string_view key) {
   constexpr std::string_view kSteady[] = {"topic",          "value.database",      "value.source.database",
                                           "value.table",    "value.source.schema", "value.source.table",
-                                          "value.pk-names", "value.primary-keys",  "value.primary-key-columns"};
+                                          "value.pk-names", "value.primary-keys",  "value.primary-key-columns",
+                                          "database_name",  "schema_name",         "table_name"};
   return std::ranges::count(kSteady, key) > 0;
 }
 

@@ -64,14 +64,22 @@ static void Describe(const pb::SinkSpec& spec, StateBuilder& state) {
   state.PassOn(state.input());
   state.SetColumns(state.output());
   // Where its rows are, and by which key. The address of a server is left out, since it may move with its data.
+  const auto& options = spec.table().options();
   for (const std::string option : {"connector", "topic", "path", "table-name"}) {
-    const auto value = spec.table().options().find(option);
     Digest digest(Digest::kLiteral);
-    if (value != spec.table().options().end()) digest.Add(value->second);
+    if (options.contains(option)) digest.Add(options.at(option));
+    // Iceberg and Elasticsearch have their own words for a table's name.
+    for (const std::string synonym : {"catalog-database", "catalog-table", "index"}) {
+      const bool names_table = option == "table-name" && !spec.table().from_jars().contains("connector");
+      if (names_table && options.contains(synonym)) digest.Add(options.at(synonym));
+    }
     state.AddOrder({MakeStateColumn(option, Type::String(), digest.Finish())});
   }
   const std::vector<Lineage> key = LineagesOf(state.Select(0, spec.table().primary_key()));
   state.AddOrder({MakeStateColumn("primary key", Type::String(), DigestOfSet({key.begin(), key.end()}))});
+  if (!spec.keeps_index()) return;
+  state.AddKeys(state.Select(0, spec.table().primary_key()));
+  state.AddTable({.name = "places of rows"});
 }
 
 static void Describe(const pb::CollectSpec&, StateBuilder& state) { state.PassOn(state.input()); }

@@ -4,6 +4,7 @@
 
 #include "proto/job_graph.pb.h"
 #include "proto/operators/aggregate.pb.h"
+#include "proto/operators/table_io.pb.h"
 
 namespace millrace::planner {
 namespace {
@@ -41,6 +42,7 @@ bool Grows(const pb::TableDescription& table, const pb::Node& node) {
 }  // namespace
 
 bool StateGrowsForEver(const pb::Node& node) {
+  if (node.spec().Is<pb::SinkSpec>()) return false;  // Its index has the keys of its table, whatever the TTL.
   return !HasTimers(node.state()) && std::ranges::any_of(node.state().tables(), [&](const pb::TableDescription& table) {
     return table.ttl_millis() == 0 && Grows(table, node);
   });

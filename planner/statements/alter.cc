@@ -127,7 +127,7 @@ void Alter(const ast::Alter& alter, CatalogManager& catalog, StatementContext& c
   if (alter.action == AlterAction::kRename) return RenameEntry(alter, entry, catalog);
   ChangeTable(alter, entry);
   Relocating(where, "after this change", [&] { ValidateTable(entry, context); });
-  catalog.Put(std::move(entry), where);
+  catalog.Alter(entry, where);
 }
 
 }  // namespace millrace::planner

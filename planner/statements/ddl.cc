@@ -2,6 +2,7 @@
 
 #include "planner/binder/binder.h"
 #include "planner/catalog/memory_catalog.h"
+#include "planner/catalog/server_catalog.h"
 #include "planner/diagnostics.h"
 #include "planner/statements/statements.h"
 
@@ -29,7 +30,9 @@ void CreateCatalog(const ast::CreateNamespace& create, const NamespaceInfo& info
   const char* hint = "add WITH ('type' = 'generic_in_memory')";
   if (type == info.options.end()) Reject(create.name.span(), "a catalog needs the option 'type'", hint);
   if (type->second != "generic_in_memory") {
-    RefuseUnsupported(create.name.span(), fmt::format("a catalog of type '{}'", Sample(type->second)), hint);
+    const std::string& name = CatalogName(create.name);
+    return catalog.SetCatalog(
+        name, Locating(create.name.span(), [&] { return MakeServerCatalog(name, info, catalog.is_offline); }));
   }
   const auto initial = info.options.find("default-database");
   catalog.SetCatalog(CatalogName(create.name), std::make_shared<MemoryCatalog>(
@@ -77,7 +80,8 @@ void DropEntry(const ast::Drop& drop, CatalogManager& catalog) {
 bool ShouldCreate(const Creation& creation, CatalogManager& catalog) {
   const SourceSpan where = creation.name.span();
   const ObjectName name = CatalogManager::Qualify(creation.name, catalog.current);
-  catalog.RequireDatabase(name.parent, where);
+  // A catalog on a server may lack its default database, and a temporary table does not need it.
+  if (!creation.temporary || name.parent != catalog.current) catalog.RequireDatabase(name.parent, where);
   const EntryPtr found = catalog.Find(name, creation.temporary);
   if (!found) {
     if (!creation.must_exist) return true;
@@ -128,7 +132,7 @@ void CreateNamespace(const ast::CreateNamespace& create, CatalogManager& catalog
   if (create.kind == ObjectKind::kCatalog) return CreateCatalog(create, info, catalog);
   const DatabaseName name = catalog.QualifyDatabase(create.name);
   Catalog& owner = catalog.GetCatalog(name.catalog, create.name.span());
-  if (!owner.FindDatabase(name.database)) {
+  if (!owner.FindDatabase(name.database) || owner.IsOffline()) {
     owner.PutDatabase(name.database, info);
   } else if (!create.if_not_exists) {
     RejectTaken("database", create.name);

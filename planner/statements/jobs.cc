@@ -105,6 +105,9 @@ PlannedStatement PlanCreateTableAs(const ast::CreateTable& create, CatalogManage
   // As in Flink, IF NOT EXISTS keeps a table that is there, and the query's rows go into it.
   CatalogEntry table =
       creates ? DefineTable(create, SchemaOf(*create.query, context), context) : *catalog.Get(create.name);
+  if (const Catalog* owner = catalog.FindCatalog(table.name.parent.catalog); creates && !table.temporary) {
+    table.options.merge(owner->ImpliedOptions(table.name.parent.database, table.name.name));
+  }
   ast::Insert insert{.table = create.name, .query = create.query};
   for (const ScopeColumn& column : creates ? rows.scope : std::vector<ScopeColumn>()) {
     insert.columns.push_back({column.name, create.name.span()});

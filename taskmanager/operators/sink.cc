@@ -43,7 +43,9 @@ class Collect final : public Operator {
 }  // namespace
 
 static std::unique_ptr<Operator> MakeOperator(const pb::SinkSpec& spec, const OperatorContext& context) {
-  return std::make_unique<Sink>(OpenSink(FromProto(spec), context.connector, context.restored));
+  ConnectorContext connector = context.connector;
+  if (spec.keeps_index()) connector.store = &context.store;
+  return std::make_unique<Sink>(OpenSink(FromProto(spec), connector, context.restored));
 }
 
 static std::unique_ptr<Operator> MakeOperator(const pb::CollectSpec&, const OperatorContext& context) {

@@ -45,6 +45,10 @@ void SourceMeter::Publish(const SourceReader& reader, const WatermarkMerger* wat
     if (watermarks->Of(i) != kNoWatermark) split.set_watermark(watermarks->Of(i).millis());
     split.set_is_idle(watermarks->IsIdle(i));
   }
+  if (progress.retained_log) {
+    published_.set_retained_log_bytes(progress.retained_log->bytes);
+    published_.set_usual_log_bytes(progress.retained_log->usual_bytes);
+  }
   if (!progress.left) return;
   published_.set_input_left(*progress.left);
   published_.set_input_size(std::max(published_.input_size(), *progress.left));

@@ -1,4 +1,4 @@
-// libFuzzer's entry point. MILLRACE_FUZZ names the target: sql, csv, json, json-readers or avro. Any input may be
+// libFuzzer's entry point. MILLRACE_FUZZ names the target: one of those in tools/fuzz.py. Any input may be
 // refused, but only with an Error that does not blame Millrace itself.
 
 #include <sys/mman.h>
@@ -11,6 +11,7 @@
 #include "core/data/batch_checks.h"
 #include "core/error.h"
 #include "planner/sql_session.h"
+#include "tests/fuzz/logs.h"
 
 namespace millrace {
 namespace {
@@ -111,6 +112,16 @@ void Decode(const std::string& name, std::string_view input) {
   });
 }
 
+void ReadLog(const std::string& format, std::string_view input) {
+  const connectors::Projection projection{{{"id", Type::Int()},
+                                           {"name", Type::String()},
+                                           {"price", Type::Decimal(10, 2)},
+                                           {"seen", Type::Timestamp(3)},
+                                           {"body", Type::String()},
+                                           {"ratio", Type::Double()}}};
+  Tolerate([&] { Inspect(DecodeLog(format, input, projection.columns), projection); });
+}
+
 }  // namespace
 }  // namespace millrace
 
@@ -120,6 +131,8 @@ extern "C" int LLVMFuzzerTestOneInput(const char* data, size_t size) {
     millrace::Plan({data, size});
   } else if (target == "json-readers") {
     millrace::CompareJsonReaders({data, size});
+  } else if (target == "pgoutput" || target == "binlog") {
+    millrace::ReadLog(target, {data, size});
   } else {
     millrace::Decode(target, {data, size});
   }

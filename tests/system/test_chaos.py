@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 
+from chaos import lake
 from chaos.faults import QUICK
 from chaos.workload import differences
 from devkit.paths import ROOT
@@ -11,6 +12,11 @@ from devkit.paths import ROOT
 
 def test_one_fault_of_each_quick_kind_leaves_the_output_exact(brokers):
     command = [sys.executable, "-m", "chaos", f"--faults={len(QUICK)}"]
+    assert subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT / "tools")}).returncode == 0
+
+
+def test_the_manuals_job_keeps_the_lake_equal_to_the_databases_under_one_fault_of_each_kind():
+    command = [sys.executable, "-m", "chaos", "--lake", f"--faults={len(lake.FAULTS)}"]
     assert subprocess.run(command, env=os.environ | {"PYTHONPATH": str(ROOT / "tools")}).returncode == 0
 
 

@@ -38,7 +38,7 @@ def test_every_fault_is_reported_at_its_line_and_only_once(check):
           'number-of-rows' = 'many',
           'colour' = 'red');
         CREATE TABLE lake (n INT) WITH (
-          'connector' = 'iceberg', 'catalog-name' = 'c');
+          'connector' = 'hudi', 'catalog-name' = 'c');
         CREATE TABLE broken (n INT,, m INT);
         SELECT nothing FROM t;
         SELECT f(n) FROM t;
@@ -52,7 +52,7 @@ def test_every_fault_is_reported_at_its_line_and_only_once(check):
         "4 error .*unknown option 'rows-per-secnd'",
         "5 error .*'many'",
         "6 error .*unknown option 'colour'",
-        "8 error .*'iceberg' is not supported",
+        "8 error .*'hudi' is not supported",
         "9 error",
         "10 error unknown column",
         "11 note .* f could not be defined",

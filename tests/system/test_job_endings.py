@@ -108,6 +108,18 @@ def test_open_files_are_published_at_the_end_and_not_again_after_a_restore(clust
         restoring = setting("execution.state-recovery.path", saved)
 
 
+def test_a_job_that_is_cancelled_before_its_first_checkpoint_leaves_no_file_of_a_dead_worker(start_cluster, tmp_path):
+    cluster = start_cluster({"execution.checkpointing.interval": "1 h"}, workers=1)
+    ddl = table("given", "word STRING", {"connector": "datagen"}) + table(
+        "t", "word STRING", file_options(tmp_path / "out")
+    )
+    job = cluster.submit(ddl + "INSERT INTO t TABLE given")
+    wait_for("an open file", lambda: list(tmp_path.glob("out/.part-*")))
+    cluster.workers[0].kill()
+    cancel(cluster, job, kills_manager=False)
+    assert not list(tmp_path.glob("out/*part-*"))
+
+
 def test_a_savepoint_closes_the_open_files_so_that_a_job_from_it_touches_none(cluster, tmp_path):
     (given := tmp_path / "given").mkdir()
 

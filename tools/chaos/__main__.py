@@ -11,6 +11,7 @@ from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+from chaos import lake
 from chaos.faults import FAULTS, schedule
 from chaos.queries import grouped
 from chaos.workload import Workload, differences
@@ -84,17 +85,24 @@ def compare(world: World) -> bool:
     return not faults
 
 
+def is_exact_after(count: int, seed: int, folder: Path, stack: ExitStack) -> bool:
+    world = start(folder, seed, stack)
+    inflict(world, count, seed)
+    return compare(world)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="./dev chaos", description=__doc__)
     parser.add_argument("--faults", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--lake", action="store_true", help="run the job from two databases to Iceberg instead")
     arguments = parser.parse_args()
     folder = Path(tempfile.mkdtemp(prefix="millrace-chaos-"))
     print(f"the logs are in {folder}, which is kept if the run fails", flush=True)
     with ExitStack() as stack:
-        world = start(folder, arguments.seed, stack)
-        inflict(world, arguments.faults, arguments.seed)
-        if not compare(world):
+        if not (lake.is_exact_after if arguments.lake else is_exact_after)(
+            arguments.faults, arguments.seed, folder, stack
+        ):
             return 1
     shutil.rmtree(folder)
     print(f"the output is exact after {arguments.faults} faults")

@@ -15,6 +15,7 @@ ALWAYS = (
     "-Duser.timezone=UTC",
     "--add-opens=java.base/java.util=ALL-UNNAMED",
     "--add-opens=java.base/java.lang=ALL-UNNAMED",
+    "--add-opens=java.base/java.nio=ALL-UNNAMED",
 )
 
 

@@ -72,3 +72,9 @@ class Postgres:
 
     def options(self, table: str) -> dict[str, str]:
         return {"connector": "jdbc", "url": self.url, "table-name": table, "username": USER, "password": PASSWORD}
+
+    def capture_options(self, table: str, slot: str = "flink") -> dict[str, str]:
+        """The server needs `wal_level` to be logical."""
+        where = {"hostname": "127.0.0.1", "port": str(self.port), "database-name": "postgres", "schema-name": "public"}
+        login = {"username": USER, "password": PASSWORD}
+        return {"connector": "postgres-cdc", **where, "table-name": table, **login, "slot.name": slot}

@@ -1,6 +1,7 @@
 """Scripts over tables whose options are a dict."""
 
 import json
+import tempfile
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,10 +10,13 @@ from devkit.cluster import millrace
 BOUNDED = {"scan.startup.mode": "earliest-offset", "scan.bounded.mode": "latest-offset"}
 
 
-def table(name: str, columns: str, *options: Mapping[str, object], clause: str = "") -> str:
+def option_list(*options: Mapping[str, object]) -> str:
     merged = {key: str(value).replace("'", "''") for some in options for key, value in some.items()}
-    listed = ", ".join(f"'{key}' = '{value}'" for key, value in merged.items())
-    return f"CREATE TABLE {name} ({columns}) {clause} WITH ({listed});\n"
+    return ", ".join(f"'{key}' = '{value}'" for key, value in merged.items())
+
+
+def table(name: str, columns: str, *options: Mapping[str, object], clause: str = "") -> str:
+    return f"CREATE TABLE {name} ({columns}) {clause} WITH ({option_list(*options)});\n"
 
 
 def topic_options(brokers: str, topic: str, format: str = "json") -> dict[str, str]:
@@ -42,3 +46,11 @@ def failure(sql: str) -> str:
     if done.returncode != 1:
         raise RuntimeError(f"exit status {done.returncode}: {done.stdout}{done.stderr}")
     return done.stderr
+
+
+def checked(sql: str) -> str:
+    """What `millrace check` says of a script."""
+    with tempfile.NamedTemporaryFile("w", suffix=".sql") as file:
+        print(sql, file=file, flush=True)
+        done = millrace("check", file.name)
+    return done.stdout + done.stderr

@@ -4,6 +4,7 @@ bin/millrace
 lib/libmillrace.so
 lib/millrace/           the modules, and every library that is not glibc's
 lib/millrace/java/      the helper for functions in Java, and the jars of Flink's API
+lib/millrace/mariadb/   the plugins that log in to MySQL and MariaDB
 lib/millrace/python/    the Python package, which is also the helper for functions in Python
 lib/millrace/runtime/   the C++ runtime, apart so that a user's program can link it and none of the others
 lib/millrace/sasl2/     the plugin that logs in with Kerberos
@@ -22,7 +23,8 @@ from package import notices
 
 GLIBC = re.compile(r"(ld-linux-x86-64|lib(anl|c|dl|m|pthread|resolv|rt|util))\.so\.\d")
 CPP_RUNTIME = {"libstdc++.so.6", "libgcc_s.so.1"}
-PLUGINS = ["sasl2/libgssapiv2.so"]
+MYSQL_LOGINS = ["caching_sha2_password", "client_ed25519", "sha256_password"]
+PLUGINS = ["sasl2/libgssapiv2.so", *(f"mariadb/plugin/{name}.so" for name in MYSQL_LOGINS)]
 TERMINALS = ["terminfo/78/xterm", "terminfo/64/dumb"]
 # Headers that are compiled into the engine, and so leave no library to trace.
 COMPILED_IN = ["cli11", "fast_float", "libboost-headers", "nlohmann_json"]
@@ -51,9 +53,10 @@ class Bundle:
     def add_library(self, name: str) -> None:
         if name in self.originals or GLIBC.fullmatch(name):
             return
-        self.originals[name] = (self.environment / "lib" / name).resolve(strict=True)
+        folder = "lib/mariadb" if name.startswith("libmariadb") else "lib"
+        self.originals[name] = (self.environment / folder / name).resolve(strict=True)
         copy = self.private / ("runtime" if name in CPP_RUNTIME else "") / name
-        copy.parent.mkdir(exist_ok=True)
+        copy.parent.mkdir(parents=True, exist_ok=True)
         copy.unlink(missing_ok=True)  # A running process may have it mapped.
         shutil.copyfile(self.originals[name], copy)
         self.relocate(copy)

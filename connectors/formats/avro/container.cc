@@ -81,6 +81,15 @@ class ContainerDecoder final : public FileDecoder {
     return *std::move(schema_);
   }
 
+  void ForEachRecord(const std::function<void(const Node&, Input&)>& read) try {
+    if (!schema_) ThrowDamaged("it is empty");
+    while (LoadBlock()) {
+      for (; within_block_ < block_records_; ++within_block_) read(schema_->root(), in_);
+    }
+  } catch (const Malformed& malformed) {
+    ThrowDamaged(malformed.why);
+  }
+
   FileRows Read(size_t max_rows) override {
     FileRows rows;
     for (size_t taken = 0, bytes = 0; taken < max_rows && bytes < kBatchBytes && rows.bad.empty(); ++taken) {
@@ -210,20 +219,18 @@ class ContainerDecoder final : public FileDecoder {
   uint64_t within_block_ = 0;
 };
 
-class ContainerEncoder final : public FileEncoder {
+// Gathers encoded records into blocks.
+class BlockWriter {
  public:
-  ContainerEncoder(const AvroOptions& options, const Format& format)
-      : codec_name_(options.codec), codec_(options.codec), writer_(options.schema, format.columns) {}
+  explicit BlockWriter(OptionMap metadata) : metadata_(std::move(metadata)), codec_(metadata_.at("avro.codec")) {}
 
-  void Write(const ChangeBatch& batch, Buffer& out) override {
-    const Column rows = RecordWriter::AsRows(batch);
-    for (size_t row = 0; row < batch.rows; ++row) {
-      writer_.Write(rows, row, block_);
-      if (++block_records_ >= kBlockBytes || block_.size() >= kBlockBytes) Flush(out);
-    }
+  // A record is appended to block(), and then finished.
+  Buffer& block() { return block_; }
+  void FinishRecord(Buffer& out) {
+    if (++block_records_ >= kBlockBytes || block_.size() >= kBlockBytes) Flush(out);
   }
 
-  void Flush(Buffer& out) override {
+  void Flush(Buffer& out) {
     if (sync_.empty()) WriteHeader(out);
     if (block_records_ == 0) return;
     codec_.Pack(block_.view(), packed_);
@@ -233,26 +240,49 @@ class ContainerEncoder final : public FileEncoder {
     block_.Clear();
   }
 
-  size_t HeldBytes() const override { return block_.capacity() + packed_.capacity(); }
+  size_t HeldBytes() const { return block_.capacity() + packed_.capacity(); }
 
  private:
   void WriteHeader(Buffer& out) {
-    const std::string_view entries[] = {"avro.schema", writer_.schema().text(), "avro.codec", codec_name_};
     out.Append(kMagic);
-    AppendLong(std::size(entries) / 2, out);
-    for (const std::string_view text : entries) AppendSizedBytes(text, out);
+    AppendLong(std::ssize(metadata_), out);
+    for (const auto& [key, value] : metadata_) {
+      AppendSizedBytes(key, out);
+      AppendSizedBytes(value, out);
+    }
     AppendLong(0, out);
     sync_ = RandomId().substr(0, kSyncBytes);
     out.Append(sync_);
   }
 
-  const std::string codec_name_;
+  const OptionMap metadata_;
   const BlockCodec codec_;
-  const RecordWriter writer_;
   std::string sync_;
   Buffer block_;
   Buffer packed_;
   size_t block_records_ = 0;
+};
+
+class ContainerEncoder final : public FileEncoder {
+ public:
+  ContainerEncoder(const AvroOptions& options, const Format& format)
+      : writer_(options.schema, format.columns),
+        blocks_({{"avro.schema", writer_.schema().text()}, {"avro.codec", options.codec}}) {}
+
+  void Write(const ChangeBatch& batch, Buffer& out) override {
+    const Column rows = RecordWriter::AsRows(batch);
+    for (size_t row = 0; row < batch.rows; ++row) {
+      writer_.Write(rows, row, blocks_.block());
+      blocks_.FinishRecord(out);
+    }
+  }
+
+  void Flush(Buffer& out) override { blocks_.Flush(out); }
+  size_t HeldBytes() const override { return blocks_.HeldBytes(); }
+
+ private:
+  const RecordWriter writer_;
+  BlockWriter blocks_;
 };
 
 }  // namespace
@@ -266,6 +296,22 @@ Schema ReadContainerSchema(InputFile file) { return ContainerDecoder({}, {}, std
 
 std::unique_ptr<FileEncoder> MakeContainerEncoder(const AvroOptions& options, const Format& format) {
   return std::make_unique<ContainerEncoder>(options, format);
+}
+
+void ForEachRecord(InputFile file, size_t max_block_bytes, const std::function<void(const Node&, Input&)>& read) {
+  ContainerDecoder({}, {.max_record_bytes = max_block_bytes}, std::move(file), {}).ForEachRecord(read);
+}
+
+std::string MakeContainer(OptionMap metadata, std::span<const std::string> records) {
+  metadata["avro.codec"] = "deflate";
+  BlockWriter blocks(std::move(metadata));
+  Buffer out;
+  for (const std::string& record : records) {
+    blocks.block().Append(record);
+    blocks.FinishRecord(out);
+  }
+  blocks.Flush(out);
+  return std::string(out.view());
 }
 
 }  // namespace millrace::connectors::avro

@@ -21,6 +21,7 @@ inline constexpr std::string_view kContentMark = "$content";
 inline constexpr uint64_t kHasValuesBit = 1;
 // Is never read. A dialect that offers it may send a placeholder for a value that has not changed.
 inline constexpr std::string_view kPlaceholdersMark = "$placeholders";
+inline constexpr std::string_view kPlaceholder = "__debezium_unavailable_value";
 
 // Takes a metadata key with or without a connector's prefix.
 inline bool IsMark(std::string_view key) { return key.find('$') != std::string_view::npos; }

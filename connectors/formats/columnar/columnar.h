@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 
+#include "connectors/formats/columnar/stored_column.h"
 #include "connectors/formats/file_codec.h"
 #include "core/time/time_zone.h"
 
@@ -17,6 +19,9 @@ struct FilePart {
   std::string path;
   uint64_t begin = 0;
   uint64_t end = UINT64_MAX;
+  std::optional<uint64_t> size;  // Of the whole file, if it is known.
+  // Gives the file's columns the names that they have in the table. Without it, they are matched by their own.
+  std::function<void(StoredColumn& root)> rename;
 };
 
 // It skips the row groups whose statistics fail the scan's filters. A position's offset is that of a row group.

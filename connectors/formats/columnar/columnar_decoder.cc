@@ -9,16 +9,20 @@
 namespace millrace::connectors::columnar {
 namespace {
 
-std::unique_ptr<Reader> OpenFile(const ColumnarOptions& options, FileSystem& files, const std::string& path,
+std::unique_ptr<Reader> OpenFile(const ColumnarOptions& options, FileSystem& files, const FilePart& part,
                                  size_t max_record_bytes) {
-  const std::optional<FileInfo> found = files.Stat(path);
+  const std::optional<FileInfo> found = part.size ? FileInfo{.size = *part.size} : files.Stat(part.path);
   if (!found) throw Error(Fault::kEnvironment, "the file is gone");
-  const FileToRead file{.files = files, .path = path, .size = found->size, .max_record_bytes = max_record_bytes};
+  const FileToRead file{.files = files, .path = part.path, .size = found->size, .max_record_bytes = max_record_bytes};
   return LibraryOf(options.kind).OpenReader(file, options);
 }
 
 // Hive before version 2 named the columns of its ORC files _col0, _col1 and so on, and reads them by position.
-StoredColumn WithTablesNames(StoredColumn root, std::span<const Field> columns) {
+StoredColumn WithTablesNames(StoredColumn root, const FilePart& part, std::span<const Field> columns) {
+  if (part.rename) {
+    part.rename(root);
+    return root;
+  }
   for (size_t i = 0; i < root.children.size(); ++i) {
     const std::string& name = root.children[i].name;
     if (name != fmt::format("_col{}", i) || std::ranges::count(columns, name, &Field::name) > 0) return root;
@@ -31,17 +35,18 @@ class ColumnarDecoder final : public FileDecoder {
  public:
   ColumnarDecoder(const Format& format, const Projection& projection, const TableScan& scan, const TimeZone& zone,
                   FileSystem& files, const FilePart& part, FilePosition from)
-      : reader_(OpenFile(std::get<ColumnarOptions>(format.options), files, part.path, projection.max_record_bytes)),
-        root_(WithTablesNames(reader_->root(), format.columns)),
+      : reader_(OpenFile(std::get<ColumnarOptions>(format.options), files, part, projection.max_record_bytes)),
+        root_(WithTablesNames(reader_->root(), part, format.columns)),
         columns_(projection.columns),
         position_(from) {
     std::vector<RowGroup> groups = reader_->Groups();
     std::erase_if(groups, [](const RowGroup& group) { return group.rows == 0; });
+    for (size_t i = 1; i < groups.size(); ++i) groups[i].first_row = groups[i - 1].first_row + groups[i - 1].rows;
     if (groups.empty()) return;  // Writers guess the types of columns that have no values.
     for (ColumnMatch& match : MatchFields(root_, columns_)) {
       if (match.stored != nullptr) stored_.push_back(std::move(match));
     }
-    if (stored_.empty() && !columns_.empty() && part.begin == 0) {
+    if (stored_.empty() && !columns_.empty() && part.begin == 0 && !part.rename) {
       log::Warning("{} has none of the columns that the query reads, which are all NULL", part.path);
     }
     RangeFilter filter(scan.filters, scan.columns, zone);
@@ -62,6 +67,7 @@ class ColumnarDecoder final : public FileDecoder {
     }
     if (group_reader_ == nullptr) OpenFirstGroup();
     FileRows rows{.changes = ReadRows(std::min<uint64_t>(max_rows, groups_.front().rows - position_.within_block))};
+    rows.first_row = groups_.front().first_row + position_.within_block;
     position_.within_block += rows.changes.rows;
     if (position_.within_block == groups_.front().rows) {
       position_ = {.offset = position_.offset + 1};
@@ -139,7 +145,7 @@ std::optional<std::string_view> FormatStartingWith(std::string_view bytes) {
 
 std::vector<Field> ReadColumns(std::string_view format, FileSystem& files, const std::string& path) {
   using enum ColumnarOptions::Kind;
-  const auto reader = OpenFile({.kind = format == "orc" ? kOrc : kParquet}, files, path, kMaxRecordBytes);
+  const auto reader = OpenFile({.kind = format == "orc" ? kOrc : kParquet}, files, {.path = path}, kMaxRecordBytes);
   const std::optional<Type>& row = reader->root().type;
   if (!row) throw Error(Fault::kData, "none of the file's columns has a SQL type");
   return {row->children().begin(), row->children().end()};

@@ -20,7 +20,7 @@ class ColumnarEncoder final : public FileEncoder {
   }
 
   void Write(const ChangeBatch& batch, Buffer& out) override {
-    const bool library_gathers = options_.kind == ColumnarOptions::Kind::kOrc;
+    const bool library_gathers = LibraryOf(options_.kind).GathersRows();
     const size_t enough = library_gathers ? std::min(kBatchBytes, options_.group_bytes) : options_.group_bytes;
     if (batch.rows > 1 && batch.ByteSize() > enough) {
       Write(batch.Slice(0, batch.rows / 2), out);

@@ -33,6 +33,7 @@ struct RowGroup {
   size_t index = 0;  // The library's own number for it.
   uint64_t offset = 0;
   uint64_t rows = 0;
+  uint64_t first_row = 0;  // The decoder counts it.
 };
 
 // What a row group's statistics say of one column. As it is constructed, it says nothing.
@@ -66,7 +67,7 @@ class Writer {
  public:
   virtual ~Writer() = default;
 
-  // Parquet makes a row group of the rows of each call. ORC gathers its stripes itself.
+  // Makes a row group of the rows, unless its library gathers them.
   virtual void Write(std::span<const Column> columns, size_t rows, Buffer& out) = 0;
   virtual void Finish(Buffer& out) = 0;
   virtual size_t HeldBytes() const = 0;
@@ -77,6 +78,8 @@ class Library {
  public:
   virtual std::unique_ptr<Reader> OpenReader(const FileToRead& file, const ColumnarOptions& options) const = 0;
   virtual std::unique_ptr<Writer> MakeWriter(std::vector<Field> columns, const ColumnarOptions& options) const = 0;
+  // Whether a writer makes its row groups itself, from the rows of many calls.
+  virtual bool GathersRows() const { return false; }
 
  protected:
   ~Library() = default;

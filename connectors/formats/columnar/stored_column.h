@@ -24,6 +24,7 @@ struct StoredColumn {
   // The SQL type that holds its values, if there is one. That of a ROW leaves out the fields that have none.
   std::optional<Type> type;
   std::vector<StoredColumn> children;
+  std::optional<int32_t> field_id;  // Iceberg's number for it.
 };
 
 // A column of the table, or a part of one, with what the file has for it.

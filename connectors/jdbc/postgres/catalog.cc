@@ -30,12 +30,16 @@ SELECT a.attname, quote_ident(a.attname), format('%I.%I', n.nspname, v.typname),
         FROM pg_catalog.pg_collation c JOIN pg_catalog.pg_namespace s ON s.oid = c.collnamespace
         WHERE c.oid = a.attcollation AND to_jsonb(c) ->> 'collisdeterministic' = 'false'),
        (SELECT array_position(conkey, a.attnum) FROM pg_catalog.pg_constraint
-        WHERE conrelid = a.attrelid AND contype = 'p') AS place_in_key
+        WHERE conrelid = a.attrelid AND contype = 'p') AS place_in_key,
+       (SELECT format('%I.%I', s.nspname, c.collname)
+        FROM pg_catalog.pg_collation c JOIN pg_catalog.pg_namespace s ON s.oid = c.collnamespace
+        WHERE c.oid = a.attcollation),
+       a.attnotnull, to_jsonb(a) ->> 'attgenerated'
 FROM layers l
 JOIN pg_catalog.pg_attribute a ON a.attrelid = $1::oid AND a.attnum = l.attnum
 JOIN pg_catalog.pg_type v ON v.oid = l.type AND v.typtype <> 'd' AND v.typcategory <> 'A'
 JOIN pg_catalog.pg_namespace n ON n.oid = v.typnamespace
-ORDER BY place_in_key, a.attnum)";
+ORDER BY a.attnum)";
 
 constexpr const char* kListTables =
     "SELECT oid::regclass FROM pg_catalog.pg_class WHERE relkind IN ('r', 'p', 'v', 'm', 'f')";
@@ -68,19 +72,17 @@ StoredTable::StoredTable(Connection& connection, const std::string& name)
   if (TrimBlanks(name).starts_with('(')) {
     throw Error(Fault::kUnsupported, "a query as option 'table-name' is not supported", "name a view instead");
   }
-  const Result table = connection.Execute(kFindTable, {&name, 1});
+  const TextRows table = connection.Execute(kFindTable, {&name, 1});
   if (table.rows() == 0) {
-    const Result tables = connection.Execute(kListTables);
-    std::vector<std::string> names;
-    for (int row = 0; row < tables.rows(); ++row) names.emplace_back(tables.Text(row, 0));
-    const std::string nearest = SuggestName(name, names);
+    const std::string nearest = SuggestName(name, connection.Execute(kListTables).FirstColumn());
     throw Error(Fault::kEnvironment, "there is no " + description_, nearest.empty() ? "create it first" : nearest);
   }
   quoted_ = table.Text(0, 1);
   takes_copy_ = table.Text(0, 2) == "t";
-  const std::string oid(table.Text(0, 0));
-  const Result columns = connection.Execute(kListColumns, {&oid, 1});
-  for (int row = 0; row < columns.rows(); ++row) {
+  oid_ = table.Text(0, 0);
+  const TextRows columns = connection.Execute(kListColumns, {&oid_, 1});
+  std::map<int32_t, StoredColumn> key;
+  for (size_t row = 0; row < columns.rows(); ++row) {
     const auto text = [&](int column) { return std::string(columns.Text(row, column)); };
     const bool is_array = text(6) == "t";
     const std::string brackets = is_array ? "[]" : "";
@@ -92,9 +94,17 @@ StoredTable::StoredTable(Connection& connection, const std::string& name)
                         .category = text(5)[0],
                         .is_array = is_array,
                         .type_schema = text(7),
-                        .collation = text(8)});
-    if (!columns.IsNull(row, 9)) primary_key_.push_back(columns_.back());
+                        .collation = text(8),
+                        .own_collation = text(10),
+                        .is_nullable = text(11) != "t",
+                        .is_generated = !text(12).empty()});
+    if (const std::optional<int32_t> place = ParseInteger<int32_t>(text(9))) key[*place] = columns_.back();
   }
+  for (const auto& [place, column] : key) primary_key_.push_back(column);
+}
+
+bool StoredTable::Exists(Connection& connection, const std::string& name) {
+  return connection.Execute(kFindTable, {&name, 1}).rows() > 0;
 }
 
 const StoredColumn& StoredTable::Find(const std::string& name) const {

@@ -13,8 +13,11 @@ struct StoredColumn {
   std::string value_type;  // The base type of its values or elements, below any domain.
   char category = 0;       // pg_type.typcategory of the value type.
   bool is_array = false;
-  std::string type_schema;  // The schema that holds the value type.
-  std::string collation;    // Empty unless it takes different texts for equal.
+  std::string type_schema;    // The schema that holds the value type.
+  std::string collation;      // Empty unless it takes different texts for equal.
+  std::string own_collation;  // Empty if its type has none.
+  bool is_nullable = true;
+  bool is_generated = false;
 };
 
 // A table or a view, as the server's catalog describes it.
@@ -23,6 +26,10 @@ class StoredTable {
   // As with Flink, the name is written as in SQL, and may have a schema. Throws kEnvironment if there is no such table.
   StoredTable(Connection& connection, const std::string& name);
 
+  static bool Exists(Connection& connection, const std::string& name);
+
+  const std::string& oid() const { return oid_; }
+  const std::vector<StoredColumn>& columns() const { return columns_; }
   const std::string& quoted() const { return quoted_; }
   bool takes_copy() const { return takes_copy_; }
   const std::string& description() const { return description_; }
@@ -34,6 +41,7 @@ class StoredTable {
   const StoredColumn& Match(const Field& field, Role role) const;
 
  private:
+  std::string oid_;
   std::string quoted_;
   std::string description_;
   bool takes_copy_ = false;

@@ -1,12 +1,15 @@
 #include "connectors/jdbc/postgres/connection.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 #include <poll.h>
 
 #include <algorithm>
+#include <thread>
 
 #include "connectors/jdbc/postgres/postgres.h"
 #include "core/error.h"
+#include "core/error_codes.h"
 #include "core/log.h"
 #include "core/process/installation.h"
 #include "core/text/number_text.h"
@@ -14,7 +17,8 @@
 namespace millrace::connectors::jdbc::postgres {
 namespace {
 
-constexpr int kBetweenLooksAtLease = 200;
+constexpr int kBetweenLooksAtLease = 100;
+constexpr Millis kTimeToGatherMessages = 1ms;
 
 // The JDBC driver's parameters, and what libpq calls them. No other reaches libpq.
 const OptionMap& KnownParameters() {
@@ -112,18 +116,34 @@ Fault FaultOf(std::string_view state) {
   return state.starts_with("22") || state.starts_with("23") ? Fault::kData : Fault::kEnvironment;
 }
 
-Error Failure(const Result& result, const std::string& address) {
+Error Failure(const PGresult* result, const std::string& address) {
   const auto field = [&](int code) -> std::string_view {
-    const char* text = PQresultErrorField(result.get(), code);
+    const char* text = PQresultErrorField(result, code);
     return text != nullptr ? text : "";
   };
   const std::string_view state = field(PG_DIAG_SQLSTATE);
-  std::string text = FirstLine(state.empty() ? PQresultErrorMessage(result.get()) : field(PG_DIAG_MESSAGE_PRIMARY));
+  std::string text = FirstLine(state.empty() ? PQresultErrorMessage(result) : field(PG_DIAG_MESSAGE_PRIMARY));
   for (const int code : {PG_DIAG_MESSAGE_DETAIL, PG_DIAG_CONTEXT}) {
     if (!field(code).empty()) text += "; " + FirstLine(field(code));
   }
   return Error(FaultOf(state), fmt::format("PostgreSQL at {}: {}", address, text),
-               state == "42P10" ? "give the table in the database the PRIMARY KEY that it has here" : "");
+               state == "42P10" ? "give the table in the database the PRIMARY KEY that it has here" : "")
+      .About(ErrorCode::kOther, std::string(state));
+}
+
+TextRows RowsIn(PGresult* result) {
+  TextRows rows(PQnfields(result));
+  for (int row = 0; row < PQntuples(result); ++row) {
+    for (int column = 0; column < PQnfields(result); ++column) {
+      if (PQgetisnull(result, row, column) != 0) {
+        rows.AddNull();
+      } else {
+        rows.Add({PQgetvalue(result, row, column), static_cast<size_t>(PQgetlength(result, row, column))});
+      }
+    }
+  }
+  rows.changed_rows = ParseInteger<int64_t>(PQcmdTuples(result)).value_or(0);
+  return rows;
 }
 
 }  // namespace
@@ -142,9 +162,10 @@ std::vector<std::string> UnusedParameters(const JdbcUrl& url) {
   return unused;
 }
 
-Connection::Connection(const JdbcUrl& url, const TimeZone& zone, TaskLease lease)
+Connection::Connection(const JdbcUrl& url, const TimeZone& zone, TaskLease lease, Purpose purpose)
     : address_(url.ToString()), lease_(std::move(lease)) {
-  const OptionMap settings = SettingsFor(url);
+  OptionMap settings = SettingsFor(url);
+  if (purpose == Purpose::kReplication) settings["replication"] = "database";
   std::vector<const char*> names;
   std::vector<const char*> values;
   for (const auto& [name, value] : settings) {
@@ -157,32 +178,40 @@ Connection::Connection(const JdbcUrl& url, const TimeZone& zone, TaskLease lease
   if (PQstatus(connection_.get()) != CONNECTION_OK) ThrowRefused(names.data(), values.data());
   PQsetNoticeProcessor(
       connection_.get(), [](void*, const char* notice) { log::Debug("postgres: {}", FirstLine(notice)); }, nullptr);
-  begin_ = fmt::format(
-      "BEGIN; SET LOCAL TimeZone = {}; SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle TO DEFAULT; "
-      "SET LOCAL bytea_output = hex; SET LOCAL extra_float_digits = 3; SET LOCAL search_path TO DEFAULT",
-      Literal(ServerNameOf(zone)));
+  // A stream of changes is outside any transaction, and passes through no pooler.
+  settings_ = fmt::format(
+      "SET {0} TimeZone = {1}; SET {0} DateStyle = ISO; SET {0} IntervalStyle TO DEFAULT; "
+      "SET {0} bytea_output = hex; SET {0} extra_float_digits = 3; SET {0} search_path TO DEFAULT",
+      purpose == Purpose::kReplication ? "SESSION" : "LOCAL", Literal(ServerNameOf(zone)));
+  if (purpose == Purpose::kReplication) Query(settings_);
   if (const auto schema = url.parameters.find("currentSchema"); schema != url.parameters.end()) {
-    begin_ += fmt::format("; SELECT pg_catalog.set_config('search_path', {}, true)", Literal(schema->second));
+    settings_ += fmt::format("; SELECT pg_catalog.set_config('search_path', {}, true)", Literal(schema->second));
   }
 }
 
 std::string Connection::Literal(std::string_view text) const {
   const std::unique_ptr<char, decltype(&PQfreemem)> literal(
       PQescapeLiteral(connection_.get(), text.data(), text.size()), PQfreemem);
-  if (literal == nullptr) throw Error(Fault::kQuery, fmt::format("'{}' in option 'url' is not UTF-8", Sample(text)));
+  if (literal == nullptr) throw Error(Fault::kQuery, fmt::format("'{}' is not UTF-8", Sample(text)));
   return literal.get();
 }
 
 void Connection::SearchAlso(const std::string& quoted_schema) {
-  begin_ += fmt::format(
+  settings_ += fmt::format(
       "; SELECT pg_catalog.set_config('search_path', "
       "pg_catalog.concat_ws(',', nullif(pg_catalog.current_setting('search_path'), ''), {}), true)",
       Literal(quoted_schema));
 }
 
-void Connection::Begin() {
-  if (PQsendQuery(connection_.get(), begin_.c_str()) == 0) ThrowLost();
-  Finish();
+std::string Connection::Identifier(std::string_view name) const {
+  return fmt::format("\"{}\"", absl::StrReplaceAll(name, {{"\"", "\"\""}}));
+}
+
+void Connection::Begin(std::string_view modes) { Query(fmt::format("BEGIN {}; {}", modes, settings_)); }
+
+TextRows Connection::Query(const std::string& sql) {
+  if (PQsendQuery(connection_.get(), sql.c_str()) == 0) ThrowLost();
+  return Finish();
 }
 
 // libpq gives no code for a failed connection. A server that is up, and not busy, has refused it for good.
@@ -205,7 +234,7 @@ void Connection::ThrowLost() const {
                                              FirstLine(PQerrorMessage(connection_.get()))));
 }
 
-Result Connection::Execute(const std::string& sql, std::span<const std::string> parameters) {
+TextRows Connection::Execute(const std::string& sql, std::span<const std::string> parameters) {
   std::vector<const char*> values;
   for (const std::string& parameter : parameters) values.push_back(parameter.c_str());
   if (PQsendQueryParams(connection_.get(), sql.c_str(), static_cast<int>(values.size()), nullptr, values.data(),
@@ -228,26 +257,62 @@ void Connection::EndCopy() {
   Finish();
 }
 
-Result Connection::NextResult() {
-  while (PQisBusy(connection_.get()) != 0) {
-    pollfd watched{.fd = PQsocket(connection_.get()), .events = POLLIN};
-    if (poll(&watched, 1, kBetweenLooksAtLease) == 0 && !lease_.IsHeld()) {
-      throw Error(Fault::kTransient, fmt::format("gave up waiting for PostgreSQL at {}", address_),
-                  "look for a transaction that holds a lock on the table");
+std::optional<std::string_view> Connection::NextMessage() {
+  for (;;) {
+    char* message = nullptr;
+    const int size = PQgetCopyData(connection_.get(), &message, /*async=*/1);
+    message_.reset(message);
+    if (size > 0) return std::string_view(message, size);
+    if (size < 0) {
+      Finish();
+      ThrowLost();
     }
-    if (PQconsumeInput(connection_.get()) == 0) ThrowLost();
+    // The server sends each message by itself, and waking for one costs more than decoding it.
+    if (pollfd watched{.fd = PQsocket(connection_.get()), .events = POLLIN}; poll(&watched, 1, 0) == 0) {
+      std::this_thread::sleep_for(kTimeToGatherMessages);
+    }
+    if (!AwaitInput()) return std::nullopt;
   }
-  return Result(PQgetResult(connection_.get()));
 }
 
-Result Connection::Finish() {
-  Result last;
-  for (Result next = NextResult(); next.get() != nullptr; next = NextResult()) {
-    if (PQresultStatus(next.get()) == PGRES_COPY_IN) return next;
-    if (PQresultStatus(next.get()) == PGRES_FATAL_ERROR) throw Failure(next, address_);
-    last = std::move(next);
+void Connection::SendMessage(std::string_view message) {
+  SendCopyRows(message);
+  if (PQflush(connection_.get()) != 0) ThrowLost();
+}
+
+bool Connection::AwaitInput() {
+  pollfd watched{.fd = PQsocket(connection_.get()), .events = POLLIN};
+  if (poll(&watched, 1, kBetweenLooksAtLease) == 0) return false;
+  if (PQconsumeInput(connection_.get()) == 0) ThrowLost();
+  return true;
+}
+
+Connection::Result Connection::NextResult() {
+  while (PQisBusy(connection_.get()) != 0) {
+    if (AwaitInput() || lease_.IsHeld()) continue;
+    throw Error(Fault::kTransient, fmt::format("gave up waiting for PostgreSQL at {}", address_),
+                "look for a long transaction, or one that holds a lock on the table");
+  }
+  return {PQgetResult(connection_.get()), PQclear};
+}
+
+TextRows Connection::Finish() {
+  TextRows last;
+  for (Result next = NextResult(); next != nullptr; next = NextResult()) {
+    const ExecStatusType status = PQresultStatus(next.get());
+    if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH) break;
+    if (status == PGRES_FATAL_ERROR) {
+      const Error failure = Failure(next.get(), address_);
+      if (failure.fault() != Fault::kTransient) NextResult();  // Its end leaves the connection ready for another.
+      throw failure;
+    }
+    last = RowsIn(next.get());
   }
   return last;
+}
+
+std::unique_ptr<Session> OpenSession(const JdbcUrl& url, const TaskLease& lease) {
+  return std::make_unique<Connection>(url, TimeZone(), lease);
 }
 
 }  // namespace millrace::connectors::jdbc::postgres

@@ -8,10 +8,12 @@
 
 #include "connectors/jdbc/postgres/catalog.h"
 #include "connectors/jdbc/postgres/values.h"
+#include "connectors/jdbc/pushed_filter.h"
+#include "connectors/jdbc/scan_order.h"
 #include "connectors/support/fields.h"
 #include "core/error.h"
-#include "core/ids.h"
 #include "core/text/number_text.h"
+#include "functions/casts/to_text.h"
 
 // Statements hold only names from the server's catalog. A batch travels as one array parameter for each column, which
 // `unnest` turns into the rows of a table `v`, with the columns c1, c2 and so on.
@@ -71,6 +73,17 @@ StoredColumn ComparedWith(const Type& type, StoredColumn column) {
   return column;
 }
 
+// The type in which the database compares the column as the job does, or "" if there is none.
+std::string_view TypeOfConstants(const Type& type, const StoredColumn& column) {
+  if (column.is_array || column.type_schema != "pg_catalog") return "";
+  const std::string& stored = column.value_type;
+  if (type.IsString()) return stored == "text" || stored == "varchar" ? "text" : stored == "bpchar" ? "bpchar" : "";
+  if (type.IsNumeric()) return stored.starts_with("int") || stored == "numeric" ? "numeric" : "";
+  if (type.kind() == TypeKind::kTimestamp) return stored == "timestamp" ? "timestamp" : "";
+  if (type.kind() == TypeKind::kTimestampLtz) return stored == "timestamptz" ? "timestamptz" : "";
+  return type.kind() == TypeKind::kDate ? "date" : type.kind() == TypeKind::kBoolean ? "bool" : "";
+}
+
 StoredTable FindTable(Connection& connection, const std::string& name) {
   connection.Begin();
   StoredTable table(connection, name);
@@ -109,10 +122,10 @@ class Postgres final : public Database {
       std::iota(lasts.begin(), lasts.end(), 0);
       return lasts;
     }
-    const Result result = Transact(fmt::format("SELECT max(v.place) FROM {} GROUP BY {}", Unnested(keys_),
-                                               ForEach(keys_, "v.c{number}::{type}{collate}")),
-                                   AsArrays(keys, access_.keys, access_.zone));
-    for (int row = 0; row < result.rows(); ++row)
+    const TextRows result = Transact(fmt::format("SELECT max(v.place) FROM {} GROUP BY {}", Unnested(keys_),
+                                                 ForEach(keys_, "v.c{number}::{type}{collate}")),
+                                     AsArrays(keys, access_.keys, access_.zone));
+    for (size_t row = 0; row < result.rows(); ++row)
       lasts.push_back(ParseInteger<int32_t>(result.Text(row, 0)).value() - 1);
     return lasts;
   }
@@ -141,19 +154,11 @@ class Postgres final : public Database {
              AsArrays(keys, access_.keys, access_.zone));
   }
 
-  // A scan goes on after the last key if the table has a primary key. Otherwise it sorts all the columns that it reads,
-  // and goes on after as many rows as it had read, if those are still the same.
   void BeginScan(const ScanRequest& request) override {
-    const ScanPosition& position = request.position;
-    const bool began_without_key = position.rows > 0 && position.last_key.empty();
-    const Columns key = request.is_ordered && !began_without_key ? table_.primary_key() : Columns();
-    key_columns_.clear();
-    for (const StoredColumn& column : key) key_columns_.push_back(column.name);
-    // A position of format 1 does not name its key's columns.
-    const bool has_other_key = key.size() != position.last_key.size() ||
-                               (!position.key_columns.empty() && position.key_columns != key_columns_);
-    if (!position.last_key.empty() && has_other_key) RefuseToResume("its primary key has changed");
-    keeps_digest_ = request.is_ordered && key.empty();
+    std::vector<std::string> key_names;
+    for (const StoredColumn& column : table_.primary_key()) key_names.push_back(column.name);
+    order_.emplace(request, std::move(key_names), table_.description());
+    const Columns key = order_->is_by_key() ? table_.primary_key() : Columns();
     std::vector<std::string> parameters;
     std::string sql = fmt::format("SELECT {} FROM {} t WHERE true",
                                   Selected(key.empty() ? "1" : ForEach(key, "t.{name}")), table_.quoted());
@@ -167,39 +172,31 @@ class Postgres final : public Database {
                          ForEach(key, "${number}::{type}", ", ", parameters.size() + 1));
       parameters.insert(parameters.end(), last.begin(), last.end());
     }
+    if (!order_->is_by_all_columns()) sql += PushedConditions(access_.filters, FilterColumns(), access_.zone);
     if (!key.empty()) {
       sql += " ORDER BY " + ForEach(key, "t.{name}");
     } else if (request.is_ordered && !columns_.empty()) {
       sql += " ORDER BY " + ForEach(columns_, R"(t.{name}::text COLLATE "C")");
     }
-    connection_.Begin();
-    connection_.Execute("SET TRANSACTION READ ONLY");
+    connection_.Begin("READ ONLY");
     connection_.Execute("DECLARE scan NO SCROLL CURSOR FOR " + sql, parameters);
-    if (began_without_key) PassOverRowsRead(position);
+    order_->PassOverRowsRead(request.position, [&](size_t rows) { return Fetch(rows); });
   }
 
   ChangeBatch NextRows(size_t rows, ScanPosition& position) override {
-    const Result result = connection_.Execute(fmt::format("FETCH {} FROM scan", rows));
-    position.rows += result.rows();
-    if (keeps_digest_) position.digest = Digest(position.digest.value_or(0), result);
-    if (result.rows() > 0) {
-      position.key_columns = key_columns_;
-      position.last_key.clear();
-      for (size_t i = 0; i < key_columns_.size(); ++i) {
-        position.last_key.emplace_back(result.Text(result.rows() - 1, static_cast<int>(columns_.size() + i)));
-      }
-    }
-    if (static_cast<size_t>(result.rows()) < rows) connection_.Commit();
+    const TextRows result = Fetch(rows);
+    order_->Advance(result, position);
+    if (result.rows() < rows) connection_.Commit();
     return RowsOf(result);
   }
 
   LookupMatches Find(const ChangeBatch& keys) override {
-    const Result result =
+    const TextRows result =
         Transact(fmt::format("SELECT {} FROM {} JOIN {} t ON {} ORDER BY v.place", Selected("v.place"), Unnested(keys_),
                              table_.quoted(), KeysAreEqual(keys_)),
                  AsArrays(keys, access_.keys, access_.zone));
     LookupMatches matches{RowsOf(result), std::vector<LookupMatches::Range>(keys.rows)};
-    for (int row = 0; row < result.rows(); ++row) {
+    for (size_t row = 0; row < result.rows(); ++row) {
       auto& range = matches.ranges.at(ParseInteger<int32_t>(result.Text(row, result.columns() - 1)).value() - 1);
       if (range.end == 0) range.begin = row;
       range.end = row + 1;
@@ -208,9 +205,9 @@ class Postgres final : public Database {
   }
 
  private:
-  Result Transact(const std::string& sql, std::span<const std::string> parameters = {}) {
+  TextRows Transact(const std::string& sql, std::span<const std::string> parameters = {}) {
     connection_.Begin();
-    Result result = connection_.Execute(sql, parameters);
+    TextRows result = connection_.Execute(sql, parameters);
     connection_.Commit();
     return result;
   }
@@ -230,35 +227,26 @@ class Postgres final : public Database {
     }
   }
 
-  // Goes on from the digest of the rows before these, however they were cut into results.
-  uint64_t Digest(uint64_t digest, const Result& result) {
-    for (int row = 0; row < result.rows(); ++row) {
-      text_.Clear();
-      text_.AppendFixed(digest);
-      for (int column = 0; column < result.columns(); ++column) {
-        text_.AppendFixed<uint8_t>(result.IsNull(row, column));
-        text_.AppendSized(result.Text(row, column));
-      }
-      digest = HashBytes(text_.view());
-    }
-    return digest;
-  }
+  TextRows Fetch(size_t rows) { return connection_.Execute(fmt::format("FETCH {} FROM scan", rows)); }
 
-  void PassOverRowsRead(const ScanPosition& position) {
-    constexpr uint64_t kRowsAtOnce = 1000;
-    if (!position.digest) RefuseToResume("it has no primary key, and the checkpoint does not say which rows were read");
-    uint64_t digest = 0;
-    for (uint64_t passed = 0; passed < position.rows; passed += kRowsAtOnce) {
-      const uint64_t rows = std::min(kRowsAtOnce, position.rows - passed);
-      digest = Digest(digest, connection_.Execute(fmt::format("FETCH {} FROM scan", rows)));
+  std::vector<FilterColumn> FilterColumns() const {
+    std::vector<FilterColumn> filtered;
+    for (size_t i = 0; i < columns_.size(); ++i) {
+      const Type& type = access_.columns[i].type;
+      // A ROW of NULLs IS NULL there, and a decimal with too many digits is read as NULL.
+      filtered.push_back({.quoted = "t." + columns_[i].quoted,
+                          .keeps_nulls = columns_[i].category != 'C' && type.kind() != TypeKind::kDecimal});
+      const std::string_view cast = TypeOfConstants(type, columns_[i]);
+      if (cast.empty()) continue;
+      filtered.back().literal = [this, cast](const Column& value) {
+        Buffer text;
+        if (value.type().IsString()) return fmt::format("{}::{}", connection_.Literal(value.GetBytes(0)), cast);
+        functions::AppendScalarText(value, 0, value.type(), {}, text);
+        const bool is_whole = value.type().IsInteger();  // An index of integers is of no use for a numeric.
+        return fmt::format("{}::{}", connection_.Literal(text.view()), is_whole ? "bigint" : cast);
+      };
     }
-    if (digest != position.digest)
-      RefuseToResume("it has no primary key, and has changed among the rows that were read");
-  }
-
-  [[noreturn]] void RefuseToResume(std::string_view reason) const {
-    throw Error(Fault::kEnvironment, fmt::format("cannot go on with the scan of {}: {}", table_.description(), reason),
-                "start the job afresh; a table with a primary key may change while it is scanned");
+    return filtered;
   }
 
   // The columns, and then one or more others.
@@ -277,10 +265,10 @@ class Postgres final : public Database {
                        others.empty() ? "NOTHING" : "UPDATE SET " + ForEach(others, "{name} = excluded.{name}"));
   }
 
-  ChangeBatch RowsOf(const Result& result) const {
+  ChangeBatch RowsOf(const TextRows& result) const {
     std::vector<Column> columns = MakeColumns(TypesOf(access_.columns));
-    for (int i = 0; i < static_cast<int>(columns.size()); ++i) {
-      for (int row = 0; row < result.rows(); ++row) {
+    for (size_t i = 0; i < columns.size(); ++i) {
+      for (size_t row = 0; row < result.rows(); ++row) {
         if (result.IsNull(row, i)) {
           columns[i].AppendNull();
         } else {
@@ -296,9 +284,7 @@ class Postgres final : public Database {
   const StoredTable table_;
   Columns columns_;
   Columns keys_;
-  // The state of the scan that is under way.
-  std::vector<std::string> key_columns_;
-  bool keeps_digest_ = false;
+  std::optional<ScanOrder> order_;  // Of the scan that is under way.
   Buffer text_;
 };
 

@@ -168,3 +168,11 @@ millrace::FileSystem* MillraceNewObjectStore(const millrace::s3::Options& option
   millrace::StartAwsSdk();
   return new millrace::s3::ObjectStore(options);
 }
+
+void MillraceFindAwsCredentials(const millrace::s3::Options& options, millrace::s3::Credentials& found) {
+  millrace::StartAwsSdk();
+  millrace::s3::CredentialSource source(options);
+  source.Renew();
+  const Aws::Auth::AWSCredentials keys = source.GetAWSCredentials();
+  found = {keys.GetAWSAccessKeyId(), keys.GetAWSSecretKey(), keys.GetSessionToken()};
+}

@@ -107,12 +107,25 @@ bool ReportUnreadable(Examination& examination, uint32_t node) {
   return false;
 }
 
+void ReportSlotLag(Examination& examination, uint32_t node) {
+  const uint64_t retained = examination.Sum(node, &pb::NodeMetrics::retained_log_bytes);
+  const uint64_t usual = examination.Sum(node, &pb::NodeMetrics::usual_log_bytes);
+  if (retained <= usual) return;
+  examination.Report("slot-lag", node,
+                     fmt::format("the replication slot of {} keeps {} MiB of the database's log, whose max_wal_size is "
+                                 "{} MiB",
+                                 examination.NameOf(node), retained >> 20, usual >> 20),
+                     "a slot advances with completed checkpoints, once all its tables have been read whole; look for "
+                     "backpressure, or for checkpoints that fail or are far apart");
+}
+
 }  // namespace
 
 void ExamineSources(Examination& examination) {
   for (uint32_t node = 0; node < examination.job.nodes.size(); ++node) {
     pb::SourceSpec spec;
     if (!examination.Node(node).spec().UnpackTo(&spec) || !examination.IsSettled(node)) continue;
+    ReportSlotLag(examination, node);
     const Backlog backlog = BacklogOf(examination.evidence.nodes[node]);
     if (ReportUnreachable(examination, node, backlog) || ReportUnreadable(examination, node)) continue;
     const SubtaskInfo total = examination.job.nodes[node].Total();

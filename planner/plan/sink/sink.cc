@@ -82,7 +82,9 @@ class Sink : public WholeRowNode {
     if (!traits_.shuffle_by.empty()) draft.inputs[0].keys = traits_.shuffle_by;
     if (traits_.shuffle_by.empty() && ShufflesByKey(graph, from, parallelism)) draft.inputs[0].keys = key();
     if (traits_.publishes_at_checkpoints) graph.NotePublishingAtCheckpoints();
-    return graph.Add(std::move(draft), ToProto(write_));
+    pb::SinkSpec spec = ToProto(write_);
+    spec.set_keeps_index(traits_.keeps_index);
+    return graph.Add(std::move(draft), spec);
   }
 
  private:

@@ -4,23 +4,24 @@
 
 #include <algorithm>
 
+#include "connectors/formats/cdc/event_marks.h"
 #include "core/data/row_encoding.h"
 #include "core/error.h"
 
 namespace millrace {
 namespace {
 
-constexpr std::string_view kPlaceholder = "__debezium_unavailable_value";
+using connectors::cdc::kPlaceholder;
+
 // For an hstore, which is sent as JSON text.
 constexpr std::string_view kObjectPlaceholder = R"({"__debezium_unavailable_value":"__debezium_unavailable_value"})";
 
-// An array of numbers has one for each character.
+// An array of numbers, or of other values of a fixed width, has one for each character.
 bool SpellsPlaceholder(const Column& numbers, size_t first) {
-  for (size_t i = 0; i < kPlaceholder.size(); ++i) {
-    const bool is_wide = numbers.layout() == Layout::kInt64;
-    if ((is_wide ? numbers.Get<int64_t>(first + i) : numbers.Get<int32_t>(first + i)) != kPlaceholder[i]) return false;
-  }
-  return true;
+  return VisitFixedWidth(numbers.layout(), [&]<typename T>(T) {
+    const auto is_same = [](char character, T number) { return static_cast<T>(character) == number; };
+    return std::equal(kPlaceholder.begin(), kPlaceholder.end(), numbers.values<T>() + first, is_same);
+  });
 }
 
 bool IsPlaceholder(const Column& column, size_t row) {
@@ -32,9 +33,7 @@ bool IsPlaceholder(const Column& column, size_t row) {
   const Column& items = column.child(0);
   const uint32_t first = column.offsets()[row];
   const uint32_t count = column.offsets()[row + 1] - first;
-  if (items.layout() == Layout::kInt32 || items.layout() == Layout::kInt64) {
-    return count == kPlaceholder.size() && SpellsPlaceholder(items, first);
-  }
+  if (items.layout() < Layout::kBytes) return count == kPlaceholder.size() && SpellsPlaceholder(items, first);
   return count == 1 && IsPlaceholder(items, first);
 }
 

@@ -1,11 +1,16 @@
+import uuid
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
 from devkit.certificates import make_certificate
+from devkit.followed_query import FollowedQuery
 from devkit.kafka import ApacheKafka
 from devkit.kafka_proxy import KafkaProxy
 from devkit.kerberos import REALM, Kdc
+from devkit.mysql import GTIDS, WITHOUT_SYNC, Mysql
+from devkit.postgres import Postgres
 from devkit.processes import free_port
 
 LOGIN = 'org.apache.kafka.common.security.plain.PlainLoginModule required user_ada="lovelace-1815";'
@@ -83,3 +88,35 @@ def proxy(own_kafka):
     proxy = KafkaProxy(own_kafka.proxy_port, own_kafka.ports["PROXIED"])
     yield proxy
     proxy.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres(fsync="off", log_statement="all", wal_level="logical", max_replication_slots="99")) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with closing(Mysql(**GTIDS, **WITHOUT_SYNC)) as server:
+        yield server
+
+
+@pytest.fixture
+def name():
+    """For a table, a slot or a database."""
+    return f"t{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def follow(tmp_path):
+    """Takes a script that ends in a query without an end."""
+    started = []
+
+    def start(script, **settings):
+        started.append(FollowedQuery(script, tmp_path / f"query-{len(started)}.log", settings))
+        return started[-1]
+
+    yield start
+    for query in started:
+        query.close()

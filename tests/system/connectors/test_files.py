@@ -145,6 +145,21 @@ def test_partition_values_stay_inside_the_folder_and_overwriting_replaces_only_t
     assert {each["p"]: each["n"] for each in read} == dict.fromkeys(values, 1) | {"..": 2} and len(read) == len(values)
 
 
+def test_hives_name_for_the_partition_of_null_gets_a_hint(tmp_path):
+    for name in ["__HIVE_DEFAULT_PARTITION__", "other"]:
+        (folder := tmp_path / name.lower() / f"p={name}").mkdir(parents=True)
+        (folder / "given").write_text("1\n")
+
+    def query(name, options):
+        ddl = table("t", "n INT, p INT", file_options(tmp_path / name, "csv"), options, clause="PARTITIONED BY (p)")
+        return ddl + "SELECT * FROM t"
+
+    hive = "__HIVE_DEFAULT_PARTITION__"
+    assert f"set 'partition.default-name' = '{hive}'" in failure(query(hive.lower(), {}))
+    assert rows(query(hive.lower(), {"partition.default-name": hive})) == [(1, None)]
+    assert "partition.default-name" not in failure(query("other", {}))
+
+
 def test_a_messy_csv_file_gets_a_warning_and_a_hint(tmp_path):
     (tmp_path / "given.csv").write_text("b,a\n1,2\n3,n/a\n")
     ddl = table("t", "a INT, b INT", file_options(tmp_path / "given.csv", "csv"), {"csv.ignore-first-line": "true"})

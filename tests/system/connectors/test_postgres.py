@@ -2,7 +2,6 @@
 
 import json
 import random
-import uuid
 from collections import Counter
 from contextlib import closing
 
@@ -37,18 +36,6 @@ TYPES = {
     "ARRAY<STRING>": ("text[]", "ARRAY['a\"b', 'NULL', '', CAST(NULL AS STRING)]", '{"a\\"b","NULL","",NULL}'),
 }
 LOOKUP = "JOIN users FOR SYSTEM_TIME AS OF v.now AS u"
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    server = Postgres(fsync="off", log_statement="all")
-    yield server
-    server.close()
-
-
-@pytest.fixture
-def name():
-    return f"t{uuid.uuid4().hex}"
 
 
 @pytest.mark.parametrize("key", ["", ", PRIMARY KEY (id)"], ids=["append", "upsert"])
@@ -226,7 +213,7 @@ def test_each_mistake_has_its_own_message(postgres, name):
     assert "`born` of type INT is incompatible with its type, date" in message("born INT")
     assert "PRIMARY KEY that it has here" in message("id INT PRIMARY KEY NOT ENFORCED")
     assert "too long" in message("code STRING", "'abc'")
-    assert "jdbc:mysql URLs are not supported" in message(url="jdbc:mysql://localhost/x")
+    assert "jdbc:oracle URLs are not supported" in message(url="jdbc:oracle://localhost/x")
     assert "'PGHOST' in option 'url' is not supported" in message(url=postgres.url + "?PGHOST=127.0.0.1")
     assert "targetServerType=preferPrimary" in message(url=postgres.url + "?targetServerType=preferPrimary")
     with_password = table("t", "id INT", postgres.options(name), {"url": postgres.url + "?password=guess"})

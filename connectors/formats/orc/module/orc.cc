@@ -13,6 +13,7 @@ class OrcLibrary final : public Library {
   std::unique_ptr<Writer> MakeWriter(std::vector<Field> columns, const ColumnarOptions& options) const override {
     return MakeOrcWriter(std::move(columns), options);
   }
+  bool GathersRows() const override { return true; }
 };
 
 }  // namespace

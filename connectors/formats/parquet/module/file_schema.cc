@@ -97,10 +97,11 @@ StoredColumn FileSchema::ReadField(const Node& node, Levels above, size_t depth)
 StoredColumn FileSchema::ReadValue(const Node& node, Levels levels, size_t depth) {
   CheckNesting(depth);
   const uint32_t id = Add(levels);
+  const std::optional<int32_t> field_id = node.field_id() >= 0 ? std::optional(node.field_id()) : std::nullopt;
   if (node.is_primitive()) {
     ++leaves_;
-    return {
-        .name = node.name(), .id = id, .type = TypeOfLeaf(static_cast<const parquet::schema::PrimitiveNode&>(node))};
+    const auto& leaf = static_cast<const parquet::schema::PrimitiveNode&>(node);
+    return {.name = node.name(), .id = id, .type = TypeOfLeaf(leaf), .field_id = field_id};
   }
   const GroupNode* group = &static_cast<const GroupNode&>(node);
   const Node* const repeated =
@@ -117,7 +118,9 @@ StoredColumn FileSchema::ReadValue(const Node& node, Levels levels, size_t depth
     for (int i = 0; i < group->field_count(); ++i) children.push_back(ReadField(*group->field(i), levels, depth + 1));
   }
   const TypeKind kind = is_list ? TypeKind::kArray : is_map ? TypeKind::kMap : TypeKind::kRow;
-  return StoredColumn::Nested(node.name(), id, kind, std::move(children));
+  StoredColumn nested = StoredColumn::Nested(node.name(), id, kind, std::move(children));
+  nested.field_id = field_id;
+  return nested;
 }
 
 }  // namespace millrace::connectors::columnar

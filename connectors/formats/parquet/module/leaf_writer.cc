@@ -36,7 +36,20 @@ void WritePlain(const Column& column, const Slots& slots, parquet::ColumnWriter&
   WriteValues<Physical>(slots, writer, [&](uint32_t row, size_t) { return column.Get<T>(row); });
 }
 
+void WriteFixed(const Column& column, const Slots& slots, parquet::ColumnWriter& writer) {
+  const auto length = static_cast<size_t>(writer.descr()->type_length());
+  WriteValues<parquet::FLBAType>(slots, writer, [&](uint32_t row, size_t) {
+    const std::string_view bytes = column.GetBytes(row);
+    if (bytes.size() != length) {
+      throw Error(Fault::kData, fmt::format("a value has {} bytes, and must have {}", bytes.size(), length));
+    }
+    return parquet::FixedLenByteArray(reinterpret_cast<const uint8_t*>(bytes.data()));
+  });
+}
+
 void WriteDecimals(const Column& column, const Slots& slots, parquet::ColumnWriter& writer) {
+  if (writer.type() == parquet::Type::INT32) return WritePlain<parquet::Int32Type, Int128>(column, slots, writer);
+  if (writer.type() == parquet::Type::INT64) return WritePlain<parquet::Int64Type, Int128>(column, slots, writer);
   const size_t unused = sizeof(Int128) - writer.descr()->type_length();
   std::vector<UInt128> big_endian(kSlotsPerCall);
   WriteValues<parquet::FLBAType>(slots, writer, [&](uint32_t row, size_t place) {
@@ -91,6 +104,11 @@ void WriteLeaf(const Column& column, const Type& type, const Slots& slots, const
                parquet::ColumnWriter& writer) {
   if (type.IsTimestamp()) {
     return WriteTimestamps(column, slots, type.kind() == TypeKind::kTimestamp ? zone : TimeZone(), writer);
+  }
+  if (type.IsBinary() && writer.type() == parquet::Type::FIXED_LEN_BYTE_ARRAY) return WriteFixed(column, slots, writer);
+  if (type.kind() == TypeKind::kTime && writer.type() == parquet::Type::INT64) {
+    return WriteValues<parquet::Int64Type>(
+        slots, writer, [&](uint32_t row, size_t) { return int64_t{column.Get<int32_t>(row)} * 1000; });
   }
   switch (column.layout()) {
     case Layout::kUInt8:

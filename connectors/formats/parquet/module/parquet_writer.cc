@@ -1,5 +1,4 @@
 #include <arrow/io/interfaces.h>
-#include <arrow/type.h>
 #include <arrow/util/key_value_metadata.h>
 #include <fmt/format.h>
 #include <parquet/file_writer.h>
@@ -8,93 +7,14 @@
 
 #include "connectors/formats/parquet/module/leaf_writer.h"
 #include "connectors/formats/parquet/module/parquet.h"
+#include "connectors/formats/parquet/module/written_schema.h"
 
 namespace millrace::connectors::columnar {
 namespace {
 
-using parquet::LogicalType;
-using parquet::Repetition;
-using parquet::schema::NodePtr;
-
 // What the footer keeps in memory, with the statistics, for each leaf in each row group.
 constexpr size_t kFooterBytesPerChunk = 2 << 10;
 constexpr size_t kLongestStatistic = 256;
-
-// The types are those that Flink writes. Everything is optional but the key of a map.
-class SchemaBuilder {
- public:
-  SchemaBuilder(const ColumnarOptions& options, const TimeZone& zone) : options_(options), zone_(zone) {}
-
-  parquet::schema::NodeVector Fields(std::span<const Field> fields) const {
-    parquet::schema::NodeVector nodes;
-    for (const Field& field : fields) nodes.push_back(NodeOf(field.name, field.type));
-    return nodes;
-  }
-
- private:
-  NodePtr NodeOf(const std::string& name, const Type& type, Repetition::type repetition = Repetition::OPTIONAL) const {
-    using parquet::schema::GroupNode;
-    const auto leaf = [&](parquet::Type::type physical,
-                          std::shared_ptr<const LogicalType> logical = LogicalType::None(), int length = -1) {
-      return parquet::schema::PrimitiveNode::Make(name, repetition, std::move(logical), physical, length);
-    };
-    switch (type.kind()) {
-      case TypeKind::kBoolean:
-        return leaf(parquet::Type::BOOLEAN);
-      case TypeKind::kTinyInt:
-        return leaf(parquet::Type::INT32, LogicalType::Int(8, true));
-      case TypeKind::kSmallInt:
-        return leaf(parquet::Type::INT32, LogicalType::Int(16, true));
-      case TypeKind::kInt:
-        return leaf(parquet::Type::INT32);
-      case TypeKind::kBigInt:
-        return leaf(parquet::Type::INT64);
-      case TypeKind::kFloat:
-        return leaf(parquet::Type::FLOAT);
-      case TypeKind::kDouble:
-        return leaf(parquet::Type::DOUBLE);
-      case TypeKind::kDecimal:
-        return leaf(parquet::Type::FIXED_LEN_BYTE_ARRAY, LogicalType::Decimal(type.precision(), type.scale()),
-                    arrow::DecimalType::DecimalSize(type.precision()));
-      case TypeKind::kDate:
-        return leaf(parquet::Type::INT32, LogicalType::Date());
-      case TypeKind::kTime:
-        return leaf(parquet::Type::INT32, LogicalType::Time(true, LogicalType::TimeUnit::MILLIS));
-      case TypeKind::kTimestamp:
-      case TypeKind::kTimestampLtz:
-        return options_.writes_int64_timestamps ? leaf(parquet::Type::INT64, TimestampType(type))
-                                                : leaf(parquet::Type::INT96);
-      case TypeKind::kArray:
-        return GroupNode::Make(name, repetition,
-                               {GroupNode::Make("list", Repetition::REPEATED, {NodeOf("element", type.child(0))})},
-                               LogicalType::List());
-      case TypeKind::kMap:
-      case TypeKind::kMultiset: {
-        const NodePtr key = NodeOf("key", type.child(0), Repetition::REQUIRED);
-        return GroupNode::Make(
-            name, repetition,
-            {GroupNode::Make("key_value", Repetition::REPEATED, {key, NodeOf("value", type.child(1))})},
-            LogicalType::Map());
-      }
-      case TypeKind::kRow:
-        return GroupNode::Make(name, repetition, Fields(type.children()));
-      default:
-        return leaf(parquet::Type::BYTE_ARRAY, type.IsString() ? LogicalType::String() : LogicalType::None());
-    }
-  }
-
-  std::shared_ptr<const LogicalType> TimestampType(const Type& type) const {
-    using Unit = LogicalType::TimeUnit;
-    const int digits = options_.timestamp_digits.value_or(type.precision() > 6 ? 9 : 6);
-    const bool holds_instants = type.kind() == TypeKind::kTimestampLtz || !zone_.IsUtc();
-    return LogicalType::Timestamp(holds_instants, digits == 3   ? Unit::MILLIS
-                                                  : digits == 6 ? Unit::MICROS
-                                                                : Unit::NANOS);
-  }
-
-  const ColumnarOptions& options_;
-  const TimeZone& zone_;
-};
 
 std::shared_ptr<parquet::WriterProperties> PropertiesOf(const ColumnarOptions& options) {
   const std::map<std::string_view, arrow::Compression::type> codecs = {
@@ -174,10 +94,7 @@ class ParquetWriter final : public Writer {
  public:
   ParquetWriter(std::vector<Field> columns, const ColumnarOptions& options)
       : columns_(std::move(columns)), zone_(ZoneOfTimestamps(options)) {
-    const NodePtr root = parquet::schema::GroupNode::Make("schema", Repetition::REQUIRED,
-                                                          SchemaBuilder(options, zone_).Fields(columns_));
-    writer_ = parquet::ParquetFileWriter::Open(pending_, std::static_pointer_cast<parquet::schema::GroupNode>(root),
-                                               PropertiesOf(options),
+    writer_ = parquet::ParquetFileWriter::Open(pending_, SchemaToWrite(columns_, options, zone_), PropertiesOf(options),
                                                arrow::key_value_metadata({kWriterZoneKey}, {zone_.name()}));
     leaves_ = writer_->num_columns();
   }
@@ -188,9 +105,9 @@ class ParquetWriter final : public Writer {
     for (size_t i = 0; i < columns.size(); ++i) {
       Slots slots{.definitions = std::vector<int16_t>(rows), .rows = std::vector<uint32_t>(rows)};
       std::iota(slots.rows.begin(), slots.rows.end(), 0);
-      DefinePresent(columns[i], slots);
+      const parquet::schema::Node& node = *writer_->schema()->group_node()->field(static_cast<int>(i));
       try {
-        WriteColumn(columns[i], columns_[i].type, slots, 0, group);
+        WriteColumn(columns[i], columns_[i].type, node, std::move(slots), 0, group);
       } catch (const Error& error) {
         throw error.Within(fmt::format("column {}", QuoteIdentifier(columns_[i].name)));
       }
@@ -207,21 +124,22 @@ class ParquetWriter final : public Writer {
   size_t HeldBytes() const override { return (groups_ + 1) * leaves_ * kFooterBytesPerChunk; }
 
  private:
-  void WriteColumn(const Column& column, const Type& type, const Slots& slots, int16_t depth,
-                   parquet::RowGroupWriter& group) {
+  void WriteColumn(const Column& column, const Type& type, const parquet::schema::Node& node, Slots slots,
+                   int16_t depth, parquet::RowGroupWriter& group) {
+    if (node.is_optional()) {
+      DefinePresent(column, slots);
+    } else if (std::ranges::any_of(slots.rows, [&](uint32_t row) { return row != kNoRow && column.IsNull(row); })) {
+      throw Error(Fault::kData, depth > 0 && node.name() == "key" ? "a map has a NULL key, which Parquet cannot hold"
+                                                                  : "a value is NULL, and the table requires one");
+    }
     if (!type.IsNested()) return WriteLeaf(column, type, slots, zone_, *group.NextColumn());
     const bool is_row = type.kind() == TypeKind::kRow;
     if (!is_row) ++depth;
+    const auto* parts = static_cast<const parquet::schema::GroupNode*>(&node);
+    if (!is_row) parts = static_cast<const parquet::schema::GroupNode*>(parts->field(0).get());
     for (size_t i = 0; i < column.child_count(); ++i) {
-      const Column& child = column.child(i);
-      Slots inner = is_row ? slots : ElementsOf(column, slots, depth);
-      const bool is_key = !is_row && type.kind() != TypeKind::kArray && i == 0;
-      if (!is_key) {
-        DefinePresent(child, inner);
-      } else if (std::ranges::any_of(inner.rows, [&](uint32_t row) { return row != kNoRow && child.IsNull(row); })) {
-        throw Error(Fault::kData, "a map has a NULL key, which Parquet cannot hold");
-      }
-      WriteColumn(child, type.child(i), inner, depth, group);
+      WriteColumn(column.child(i), type.child(i), *parts->field(static_cast<int>(i)),
+                  is_row ? slots : ElementsOf(column, slots, depth), depth, group);
     }
   }
 
