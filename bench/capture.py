@@ -57,7 +57,8 @@ def main() -> int:
     tables = f"CREATE TABLE orders ({COLUMNS}, PRIMARY KEY (id)); CREATE TABLE numbers (n int PRIMARY KEY);"
     with closing(Postgres(wal_level="logical", fsync="off")) as postgres:
         postgres.query(
-            f"{tables} INSERT INTO numbers SELECT generate_series(1, {rows}); CREATE PUBLICATION dbz_publication FOR TABLE orders;"
+            f"{tables} INSERT INTO numbers SELECT generate_series(1, {rows});"
+            "CREATE PUBLICATION dbz_publication FOR TABLE orders;"
             f"SELECT pg_create_logical_replication_slot('flink', 'pgoutput'); {statements(rows)}"
         )
         report("postgres-cdc", rows, postgres.capture_options("orders"), {"scan.startup.mode": "committed-offset"})

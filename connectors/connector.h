@@ -37,6 +37,7 @@ struct ConnectorContext {
   FileSystem* files = &LocalFileSystem();
   bool is_restartable = false;     // Whether the job stores checkpoints.
   bool takes_checkpoints = false;  // Whether it does so at an interval.
+  bool has_watermark = false;      // Whether a reader's table has one.
   std::string directory;           // For files that snapshots name. It lasts as long as they do, and may not exist yet.
   TaskLease lease;
   std::function<void(std::string)> on_first_bad_record;  // Takes its place and its fault. May be null.
@@ -58,6 +59,7 @@ struct SplitRun {
 struct SplitStatus {
   bool finished = false;
   bool held_back = false;  // The split is silent because the reader has paused it, and so is not idle.
+  bool is_idle = false;    // Other subtasks read what is to come, so it holds no watermark back.
 };
 
 // How a split is known again after a restore, so that it gets its watermark back.
@@ -73,6 +75,9 @@ struct SourceBatch {
   std::vector<SplitRun> runs;  // Covers the rows. A reader with one split may leave it empty.
   uint64_t bad_records = 0;    // Skipped, sent to a dead-letter topic, or given NULLs.
   bool finished = false;       // Nothing follows these rows.
+  // Rows may follow that are earlier. The times of these count only with the next batch that does not say so.
+  // Requires that the reader has one split.
+  bool defers_watermark = false;
 };
 
 struct PartitionProgress {

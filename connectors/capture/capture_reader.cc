@@ -30,7 +30,7 @@ class CaptureReader final : public SourceReader {
   }
 
   SourceBatch Poll(size_t, Millis max_wait) override {
-    if (tap_ && dialect_.HasSlots()) MeasureRetainedLog();
+    if (tap_ && dialect_.HasSlots()) InspectServer();
     if (IsFollowingLog()) {
       ChangeBatch changes = log_->Read(max_wait);
       if (!context_.is_restartable && SteadyTime::Now() >= next_confirmation_) {
@@ -81,7 +81,7 @@ class CaptureReader final : public SourceReader {
   std::vector<SplitStatus> Splits() const override {
     const bool is_done = has_snapshot_ended_ && !tap_;
     const bool is_in_log = is_done || IsFollowingLog();
-    return {{.finished = is_done, .held_back = !is_in_log}, {.finished = is_in_log, .held_back = !is_in_log}};
+    return {{.held_back = !is_in_log, .is_idle = is_done}, {.finished = is_in_log, .held_back = !is_in_log}};
   }
   SplitIdentity IdentityOf(uint32_t split) const override {
     return {fmt::format("{} of subtask {}", split == 0 ? "rows" : "snapshot", context_.subtask.index), false};
@@ -121,11 +121,15 @@ class CaptureReader final : public SourceReader {
   }
 
   // The log reader reports a server that is away.
-  void MeasureRetainedLog() try {
-    if (SteadyTime::Now() < next_measurement_) return;
+  void InspectServer() try {
+    const SteadyTime start = SteadyTime::Now();
+    if (start < next_measurement_) return;
     retained_log_ = gauge_.Get().MeasureRetainedLog();
-    next_measurement_ = SteadyTime::Now() + kBetweenMeasurements;
+    gauge_.Get().VerifyPlan(!AppliesByKey(scan_));
+    // Very many tables take a while.
+    next_measurement_ = SteadyTime::Now() + std::max<Millis>(kBetweenMeasurements, 20 * (SteadyTime::Now() - start));
   } catch (const Error& error) {
+    if (error.fault() != Fault::kTransient) throw;
     log::Debug("{}", error.what());
     gauge_.Close();
     next_measurement_ = SteadyTime::Now() + 5 * kBetweenMeasurements;

@@ -30,6 +30,7 @@ constexpr std::string_view kTuningOptions[] = {"scan.incremental.snapshot.enable
                                                "connection.pool.size",
                                                "heartbeat.interval",
                                                "heartbeat.interval.ms",
+                                               "table-id.include-database",
                                                "use.legacy.json.format"};
 
 // Debezium's options that would leave out or rewrite changes.
@@ -67,7 +68,7 @@ void PassOverDebezium(Options& options, std::initializer_list<std::string_view> 
   for (const auto& [name, value] : options.WithPrefix("debezium.")) {
     const std::string key = "debezium." + name;
     if (std::ranges::count(ours, name) > 0 || name == "snapshot.mode") continue;
-    if (RE2::FullMatch(name, kReshaping) || (name == "skipped.operations" && value != "none")) {
+    if (RE2::FullMatch(name, kReshaping) || (name == "skipped.operations" && value != "none" && value != "t")) {
       options.Refuse(Role::kSource, key, "choose tables with 'table-name', and rows and columns with SQL");
     }
     if (name.starts_with("database.ssl")) options.Refuse(Role::kSource, key, "see the connector's options for TLS");
@@ -89,9 +90,11 @@ void ReadCommonOptions(const TableDefinition& definition, Options& options, Capt
   table.reconnect_time =
       options.Duration("connect.timeout").value_or(30s) * options.Int("connect.max-retries", 0, 1'000'000).value_or(3);
   const std::string_view snapshot =
-      options.Choice("debezium.snapshot.mode", {"initial", "initial_only", "never", "no_data", "schema_only"});
-  if (snapshot != "initial" && table.startup == Startup::kInitial) {
-    table.startup = snapshot == "initial_only" ? Startup::kSnapshot : Startup::kLatest;
+      options.Choice("debezium.snapshot.mode", {"initial", "when_needed", "always", "exported", "initial_only", "never",
+                                                "no_data", "schema_only", "schema_only_recovery"});
+  if (table.startup == Startup::kInitial) {
+    const bool is_skipped = snapshot == "never" || snapshot == "no_data" || snapshot.starts_with("schema_only");
+    table.startup = snapshot == "initial_only" ? Startup::kSnapshot : is_skipped ? Startup::kLatest : Startup::kInitial;
   }
   for (const std::string_view key : kTuningOptions) options.Text(key);
 }
@@ -144,8 +147,11 @@ CaptureTable CaptureTable::ReadForPostgres(const TableDefinition& definition, Op
     RejectOption("slot.name", "must be up to 63 small letters, digits and underscores");
   }
   table.publication = options.Text("debezium.publication.name").value_or("dbz_publication");
-  table.changes_publication =
-      options.Choice("debezium.publication.autocreate.mode", {"filtered", "all_tables", "disabled"}) != "disabled";
+  const std::string_view publishing =
+      options.Choice("debezium.publication.autocreate.mode", {"filtered", "all_tables", "disabled"});
+  table.changes_publication = publishing != "disabled";
+  table.publishes_all_tables = publishing == "all_tables";
+  options.Ignore(Role::kSource, "server-time-zone", "times are converted in table.local-time-zone");
   if (options.Text("decoding.plugin.name").value_or("pgoutput") != "pgoutput") {
     options.Ignore(Role::kSource, "decoding.plugin.name", "changes are read with pgoutput, which every server has");
   }
@@ -180,6 +186,13 @@ CaptureTable CaptureTable::ReadForMysql(const TableDefinition& definition, Optio
   ReadCommonOptions(definition, options, table);
   PassOverDebezium(options, {"database.ssl.mode"});
   return table;
+}
+
+// The working tables of gh-ost and pt-online-schema-change would have each row a second time.
+bool CaptureTable::Matches(std::string_view schema, std::string_view table) const {
+  static const RE2 kWorkingTable("_.+_(gho|ghc|del|new|old)");
+  if (!schemas->Matches(schema) || !tables->Matches(table)) return false;
+  return url.scheme != "mysql" || tables->text() == table || !RE2::FullMatch(table, kWorkingTable);
 }
 
 std::string CaptureTable::Origin() const {

@@ -23,9 +23,7 @@ struct CaptureTable {
   static CaptureTable ReadForPostgres(const TableDefinition& table, Options& options);
   static CaptureTable ReadForMysql(const TableDefinition& table, Options& options);
 
-  bool Matches(std::string_view schema, std::string_view table) const {
-    return schemas->Matches(schema) && tables->Matches(table);
-  }
+  bool Matches(std::string_view schema, std::string_view table) const;
   bool TakesSnapshot() const { return startup == Startup::kInitial || startup == Startup::kSnapshot; }
   bool FollowsLog() const { return startup != Startup::kSnapshot; }
   // A job that is restored with another one cannot go on.
@@ -45,6 +43,7 @@ struct CaptureTable {
   std::string slot;
   std::string publication;
   bool changes_publication = true;
+  bool publishes_all_tables = false;
 
   // For MySQL.
   uint32_t server_id = 0;

@@ -82,7 +82,9 @@ void ChangeRows::AddTruncate(const TableVersion& table, int64_t millis) {
     throw Error(Fault::kData,
                 fmt::format("{}.{} has been truncated, and the job does not know which rows it had",
                             Sample(table.schema), Sample(table.name)),
-                "declare the table's PRIMARY KEY, and leave 'table.exec.source.cdc-events-duplicate' unset");
+                is_append_only_
+                    ? "a table that is read as append-only takes no TRUNCATE; use DELETE, and start the job afresh"
+                    : "declare the table's PRIMARY KEY, and leave 'table.exec.source.cdc-events-duplicate' unset");
   }
   for (size_t i = 0; i < width_; ++i) columns_[i].AppendNull();
   kinds_.push_back(RowKind::kDelete);

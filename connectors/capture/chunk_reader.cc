@@ -69,7 +69,12 @@ bool ChunkReader::ReadPage(ChangeRows& out) {
   if (!view_ && !Begin()) return false;
   jdbc::Session& session = server_.Get().session();
   const Key upper = KeyOf(chunk_.upper());
-  const Key end = EndOfRows(session, table_, last_, upper, page_rows_);
+  Key end = EndOfRows(session, table_, last_, upper, page_rows_);
+  // These rows may be far wider than the last.
+  for (uint64_t bytes = 0; page_rows_ > 1 && (bytes = BytesBetween(session, table_, last_, end)) > 4 * kBatchBytes;) {
+    page_rows_ = static_cast<int64_t>(std::max<uint64_t>(page_rows_ * kBatchBytes / bytes, 1));
+    end = EndOfRows(session, table_, last_, upper, page_rows_);
+  }
   const jdbc::TextRows page = RowsBetween(session, table_, last_, end);
   std::vector<Cell> cells(table_.cells.size());
   for (size_t row = 0; row < page.rows(); ++row) {

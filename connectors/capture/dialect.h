@@ -5,6 +5,7 @@
 #include "connectors/capture/changes.h"
 #include "connectors/connector.h"
 #include "connectors/jdbc/session.h"
+#include "io/retry.h"
 
 // All that differs between the databases whose changes are captured.
 namespace millrace::connectors::capture {
@@ -13,8 +14,9 @@ namespace millrace::connectors::capture {
 struct TableAccess {
   TableVersion version;
   std::string quoted;
-  std::vector<std::string> cells;  // What selects each cell of a row.
-  std::vector<std::string> key;    // The quoted columns of its chunk key.
+  std::vector<std::string> cells;    // What selects each cell of a row.
+  std::vector<std::string> lengths;  // The SQL of the bytes in each of those that may be long, or 0 for NULL.
+  std::vector<std::string> key;      // The quoted columns of its chunk key.
   // For each of those, the SQL of a value. It compares with another such value as it does with the column.
   std::vector<std::function<std::string(std::string_view)>> literals;
 };
@@ -38,10 +40,14 @@ class Server {
   // view, and the transaction may or may not see them. Gives nothing, and begins none, if it is too early for that.
   virtual std::optional<pb::LogView> BeginRead(const TableAccess& table, ChangeListener& unsure) = 0;
 
-  // A value that the log has left out, as it is now. `key` holds the cells of the declared primary key.
-  virtual jdbc::TextRows CurrentValue(const TableVersion&, const std::string& /*column*/, Cells /*key*/) {
+  // A value that the log has left out, as it is now, after the transaction. `key` holds the cells of the declared
+  // primary key.
+  virtual jdbc::TextRows CurrentValue(const Transaction&, const TableVersion&, const std::string& /*column*/,
+                                      Cells /*key*/) {
     return jdbc::TextRows();
   }
+  // Throws kEnvironment if the tables have changed in a way that the log does not show.
+  virtual void VerifyPlan(bool /*needs_old_rows*/) {}
   virtual std::optional<RetainedLog> MeasureRetainedLog() { return std::nullopt; }
   virtual void DropSlot() {}
 };
@@ -52,8 +58,8 @@ class LogStream {
   virtual ~LogStream() = default;
   // Gives nothing if none comes for a moment. A message is not empty, and lasts until the next call.
   virtual std::optional<std::string_view> Next() = 0;
-  // Tells the server that it may delete what lies before the place, and that the reader lives.
-  virtual void Confirm(const pb::LogPlace&) {}
+  // Tells the server that the reader lives and has come to the place, and whether it may delete what lies before.
+  virtual void Confirm(const pb::LogPlace&, bool /*releases*/) {}
 };
 
 // A selection must outlive what is made from it.
@@ -93,6 +99,13 @@ class LazyServer {
   const TableAccess& Table(uint32_t table) {
     if (!tables_.contains(table)) tables_.emplace(table, Get().Describe(table));
     return tables_.at(table);
+  }
+  // Does it again on a new connection if this one is lost, for as long as the table's options allow.
+  void Insist(const std::function<void()>& work) {
+    Retry({.limit = selection_.options.reconnect_time,
+           .goes_on = [&] { return lease_.IsHeld(); },
+           .on_retry = [&](const Error&) { Close(); }},
+          work);
   }
   void Close() {
     tables_.clear();

@@ -5,6 +5,7 @@
 #include <fmt/ranges.h>
 
 #include "connectors/jdbc/database.h"
+#include "core/text/number_text.h"
 
 namespace millrace::connectors::capture {
 namespace {
@@ -46,6 +47,13 @@ Key EndOfRows(jdbc::Session& session, const TableAccess& table, const Key& lower
 
 jdbc::TextRows RowsBetween(jdbc::Session& session, const TableAccess& table, const Key& lower, const Key& upper) {
   return session.Query(fmt::format("SELECT {} {}", fmt::join(table.cells, ", "), FromWhere(table, lower, upper)));
+}
+
+uint64_t BytesBetween(jdbc::Session& session, const TableAccess& table, const Key& lower, const Key& upper) {
+  if (table.lengths.empty()) return 0;
+  const std::string sql =
+      fmt::format("SELECT SUM({}) {}", fmt::join(table.lengths, " + "), FromWhere(table, lower, upper));
+  return ParseInteger<int64_t>(session.Query(sql).Text(0, 0)).value_or(0);
 }
 
 // A binary search, in which one query takes a step for many keys.

@@ -18,6 +18,8 @@ Key KeyOf(Cells cells);
 Key EndOfRows(jdbc::Session& session, const TableAccess& table, const Key& lower, const Key& upper, int64_t rows);
 // The cells of the rows above `lower`, up to `upper`.
 jdbc::TextRows RowsBetween(jdbc::Session& session, const TableAccess& table, const Key& lower, const Key& upper);
+// The bytes in those of their values that may be long.
+uint64_t BytesBetween(jdbc::Session& session, const TableAccess& table, const Key& lower, const Key& upper);
 // For each key, how many of the ascending bounds are below it.
 std::vector<size_t> CountBoundsBelow(jdbc::Session& session, const TableAccess& table, std::span<const Key> keys,
                                      std::span<const Key> bounds);

@@ -28,7 +28,8 @@ LogReader::LogReader(const Dialect& dialect, const Selection& selection, const T
       server_(server),
       decoder_(dialect.MakeDecoder(selection, state.place())),
       chunks_(dialect, state.read()),
-      rows_(scan, selection.options) {
+      rows_(scan, selection.options),
+      withheld_(state.withheld_keys().begin(), state.withheld_keys().end()) {
   for (const std::string& name : selection.options.primary_key) {
     if (const std::optional<uint32_t> column = FindField(scan.columns, name)) key_.push_back(*column);
   }
@@ -63,6 +64,7 @@ ChangeBatch LogReader::Read(Millis max_wait) {
 void LogReader::Store(pb::CaptureSourceState& state) const {
   *state.mutable_place() = decoder_->PlaceToStore();
   chunks_.Store(*state.mutable_read());
+  state.mutable_withheld_keys()->Assign(withheld_.begin(), withheld_.end());
 }
 
 bool LogReader::IsWhole(Cells row) const {
@@ -83,16 +85,30 @@ void LogReader::Insert(const Transaction& transaction, const TableVersion& table
 
 void LogReader::Delete(const Transaction& transaction, const TableVersion& table, Cells row) {
   RequireOldRow(table, row);
+  if (!withheld_.empty()) withheld_.erase(EncodedKey(row));
   Add(RowKind::kDelete, transaction, table, row);
 }
 
+std::string LogReader::EncodedKey(Cells row) const {
+  Buffer key;
+  for (const uint32_t column : key_) key.AppendSized(row[column].text);
+  return std::string(key.view());
+}
+
+// A row whose large value is nowhere to be found has since been deleted, or given yet another key. It is withheld until
+// then.
 void LogReader::Update(const Transaction& transaction, const TableVersion& table, Cells before, Cells after) {
   RequireOldRow(table, before);
-  const bool keeps_key = before.empty() || std::ranges::all_of(key_, [&](uint32_t column) {
-                           return IsAbsentCell(after[column]) || before[column] == after[column];
-                         });
+  const bool was_withheld = !withheld_.empty() && withheld_.erase(EncodedKey(before.empty() ? after : before)) > 0;
+  if (was_withheld && before.empty()) before = after;
+  const bool keeps_key = !was_withheld && (before.empty() || std::ranges::all_of(key_, [&](uint32_t column) {
+                                             return IsAbsentCell(after[column]) || before[column] == after[column];
+                                           }));
   if (std::ranges::any_of(after, IsAbsentCell)) {
-    Fill(table, before, after, keeps_key);
+    if (!Fill(transaction, table, before, after, keeps_key)) {
+      withheld_.insert(EncodedKey(filled_));
+      return Add(RowKind::kDelete, transaction, table, before.empty() ? after : before);
+    }
     after = filled_;
   }
   if (!keeps_key) {
@@ -105,7 +121,8 @@ void LogReader::Update(const Transaction& transaction, const TableVersion& table
 
 // PostgreSQL leaves out a large value that has not changed. The job has it under the row's key, unless that has
 // changed. Then it is asked for: should it have changed since, a later update brings it again.
-void LogReader::Fill(const TableVersion& table, Cells before, Cells after, bool keeps_key) {
+bool LogReader::Fill(const Transaction& transaction, const TableVersion& table, Cells before, Cells after,
+                     bool keeps_key) {
   filled_.assign(after.begin(), after.end());
   fetched_.clear();
   for (size_t i = 0; i < before.size(); ++i) {
@@ -118,10 +135,12 @@ void LogReader::Fill(const TableVersion& table, Cells before, Cells after, bool 
     if (keeps_key && HasPlaceholder(column.type)) continue;
     std::vector<Cell> key;
     for (const uint32_t part : key_) key.push_back(filled_[part]);
-    const jdbc::TextRows& now = fetched_.emplace_back(server_.Get().CurrentValue(table, column.name, key));
-    filled_[i] =
-        now.rows() == 0 || now.IsNull(0, 0) ? Cell{Cell::Kind::kNull} : Cell{Cell::Kind::kValue, now.Text(0, 0)};
+    jdbc::TextRows& now = fetched_.emplace_back();
+    server_.Insist([&] { now = server_.Get().CurrentValue(transaction, table, column.name, key); });
+    if (now.rows() == 0) return false;
+    filled_[i] = now.IsNull(0, 0) ? Cell{Cell::Kind::kNull} : Cell{Cell::Kind::kValue, now.Text(0, 0)};
   }
+  return true;
 }
 
 void LogReader::Truncate(const Transaction& transaction, const TableVersion& table) {
@@ -146,7 +165,8 @@ void LogReader::Add(RowKind kind, const Transaction& transaction, const TableVer
 void LogReader::FinishBatch() {
   if (unsure_.empty()) return finished_.push_back(rows_.Take());
   std::vector<bool> is_held(rows_.rows());
-  const std::vector<bool> verdicts = chunks_.Hold(unsure_, server_);
+  std::vector<bool> verdicts;
+  server_.Insist([&] { verdicts = chunks_.Hold(unsure_, server_); });
   for (size_t i = 0; i < verdicts.size(); ++i) is_held[unsure_rows_[i]] = verdicts[i];
   std::vector<uint32_t> kept;
   for (uint32_t row = 0; row < rows_.rows(); ++row) {

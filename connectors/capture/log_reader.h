@@ -1,6 +1,7 @@
 #pragma once
 
 #include <deque>
+#include <set>
 
 #include "connectors/capture/change_rows.h"
 #include "connectors/capture/read_chunks.h"
@@ -31,8 +32,9 @@ class LogReader final : private ChangeListener {
   bool IsWhole(Cells row) const;
   // Throws unless the job can find the row that it stands for.
   void RequireOldRow(const TableVersion& table, Cells row) const;
-  // Gives the new row of an update all that it must have, in `filled_`.
-  void Fill(const TableVersion& table, Cells before, Cells after, bool keeps_key);
+  // Gives the new row of an update all that it must have, in `filled_`. Returns false if that is not to be had.
+  bool Fill(const Transaction& transaction, const TableVersion& table, Cells before, Cells after, bool keeps_key);
+  std::string EncodedKey(Cells row) const;
   // Ends the batch, without the rows that the snapshot holds.
   void FinishBatch();
 
@@ -53,6 +55,7 @@ class LogReader final : private ChangeListener {
   std::vector<ChangeBatch> finished_;
   std::vector<Cell> filled_;
   std::deque<jdbc::TextRows> fetched_;
+  std::set<std::string> withheld_;  // The keys of rows that the job has not been given.
 };
 
 }  // namespace millrace::connectors::capture

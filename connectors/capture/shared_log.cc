@@ -53,6 +53,8 @@ class LogTap::Log {
     }
     // A job without checkpoints never comes back to its slot, which would keep the log for ever.
     log->drops_slot_ |= selection.plan.has_made_slot() && !context.is_restartable;
+    // Nor does it advance a slot that was there before, from which some other job may yet be restored.
+    if (selection.plan.has_made_slot() || context.is_restartable) log->owns_slot_ = true;
     return log;
   }
 
@@ -143,7 +145,7 @@ class LogTap::Log {
       pb::LogPlace confirmed = held.value_or(shares[0]->confirmed);
       for (const Share* share : shares) confirmed = dialect_.Earliest(confirmed, share->confirmed);
       lock.unlock();
-      stream.Confirm(confirmed);
+      stream.Confirm(confirmed, owns_slot_);
     }
   }
 
@@ -188,6 +190,7 @@ class LogTap::Log {
   const Selection selection_;  // Of the first scan. Only what concerns the connection is used.
   const TaskLease lease_;
   bool drops_slot_ = false;
+  std::atomic<bool> owns_slot_ = false;
   std::atomic<bool> is_stopped_ = false;
   std::thread thread_;
 };

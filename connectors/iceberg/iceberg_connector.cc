@@ -89,6 +89,11 @@ IcebergSource::IcebergSource(const TableDefinition& table, Options& options)
 IcebergSink::IcebergSink(const TableDefinition& table, Options& options)
     : definition_(IcebergTable::Read(table, options)) {
   const bool has_key = !table.primary_key.empty();
+  const auto upserts = definition_.properties.find("write.upsert.enabled");
+  if (!has_key &&
+      options.Bool("upsert-enabled", upserts != definition_.properties.end() && upserts->second == "true")) {
+    throw Error(Fault::kQuery, "an Iceberg table needs a PRIMARY KEY to take upserts");
+  }
   traits_ = {
       .accepts = has_key ? ChangelogMode::kUpsert : ChangelogMode::kAppend,
       .parallelism = definition_.write_parallelism,

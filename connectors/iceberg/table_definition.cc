@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <set>
+
 #include "connectors/security/secrets.h"
 
 namespace millrace::connectors::iceberg {
@@ -25,6 +27,8 @@ OptionMap PropertiesOf(const ExternalTable& table) {
   for (const auto& [key, value] : properties) {
     if (CatalogOptions::IsKey(key) || MentionsSecret(value))
       RejectOption(key, "belongs to the catalog, and cannot be a property of a table");
+    if (IsSecretKey(key)) RejectOption(key, "is a secret, and everyone who reads the table could read it");
+    if (key == "write.metadata.previous-versions-max") ParseIntOption(key, value, 0, INT32_MAX);
   }
   return properties;
 }
@@ -40,6 +44,32 @@ std::vector<int32_t> IdentifierIds(const ExternalTable& table, const Schema& sch
     ids.push_back(field.id);
   }
   return ids;
+}
+
+void AddFullNames(std::span<const SchemaField> fields, const std::string& prefix, std::set<std::string>& names) {
+  for (const SchemaField& field : fields) {
+    if (!names.insert(prefix + field.name).second) {
+      throw Error(Fault::kQuery,
+                  fmt::format("Iceberg would know two fields as {}", QuoteIdentifier(prefix + field.name)),
+                  "rename one");
+    }
+    AddFullNames(field.children, prefix + field.name + ".", names);
+  }
+}
+
+// Iceberg's own library knows fields by their full names, and does not load a table in which two have the same.
+void CheckNames(const Schema& schema, std::span<const PartitionSpec> specs) {
+  std::set<std::string> names;
+  AddFullNames(schema.fields, "", names);
+  for (const PartitionSpec& spec : specs) {
+    for (const PartitionField& field : spec.fields) {
+      const auto column = std::ranges::find(schema.fields, field.name, &SchemaField::name);
+      if (column == schema.fields.end() || column->id == field.source_id) continue;
+      throw Error(Fault::kQuery,
+                  fmt::format("{} is the name of one of the table's partition fields", QuoteIdentifier(field.name)),
+                  "give the column another name");
+    }
+  }
 }
 
 [[noreturn]] void RefuseEvolution(const SchemaField& field, std::string_view why) {
@@ -110,9 +140,16 @@ Schema AlterSchema(const TableMetadata& table, const ExternalTable& edited, Meta
   if (schema.ToJson() == table.schema().ToJson()) return schema;
   if (table.format_version > 2)
     throw Error(Fault::kUnsupported, "the columns of an Iceberg table of format version 3 cannot be changed");
-  schema.id = std::ranges::max(table.schemas, {}, &Schema::id).id + 1;
+  CheckNames(schema, table.specs);
   change.requirements.push_back({{"type", "assert-current-schema-id"}, {"current-schema-id", table.schema_id}});
   change.requirements.push_back({{"type", "assert-last-assigned-field-id"}, {"last-assigned-field-id", last_id}});
+  for (const Schema& earlier : table.schemas) {
+    schema.id = earlier.id;
+    if (schema.ToJson() != earlier.ToJson()) continue;
+    change.updates.push_back({{"action", "set-current-schema"}, {"schema-id", schema.id}});
+    return schema;
+  }
+  schema.id = std::ranges::max(table.schemas, {}, &Schema::id).id + 1;
   change.updates.push_back(
       {{"action", "add-schema"}, {"schema", schema.ToJson()}, {"last-column-id", evolution.last_id()}});
   change.updates.push_back({{"action", "set-current-schema"}, {"schema-id", -1}});
@@ -147,10 +184,13 @@ NewTable DefineTable(const ExternalTable& table) {
   made.schema.identifier_ids = IdentifierIds(table, made.schema);
   int32_t last_partition_id = 0;
   made.spec = PartitionSpec::FromSql(PartitioningOf(table), made.schema, {}, last_partition_id);
+  CheckNames(made.schema, {});
   // Scripts from before version 2 was the default ask for version 1, which has nothing that it lacks.
   if (const auto version = made.properties.extract("format-version"))
     ParseIntOption("format-version", version.mapped(), 1, 2);
   made.properties.try_emplace("write.parquet.compression-codec", "zstd");
+  // Each commit writes the whole history once more, and no reader needs more than the last few of those files.
+  made.properties.try_emplace("write.metadata.delete-after-commit.enabled", "true");
   return made;
 }
 
@@ -161,7 +201,7 @@ ExternalTable DescribeTable(const TableMetadata& metadata) {
   std::erase_if(table.properties, [](const auto& each) {
     const std::string& key = each.first;
     return key.starts_with(kSinkMarkPrefix) || CatalogOptions::IsKey(key) || key == "connector" ||
-           key == kPartitioning || MentionsSecret(each.second);
+           key == kPartitioning || IsSecretKey(key) || MentionsSecret(each.second);
   });
   if (const auto comment = table.properties.extract("comment")) table.comment = comment.mapped();
   for (const SchemaField& field : schema.fields) {
@@ -201,10 +241,11 @@ MetadataChange ChangeFor(const TableMetadata& metadata, const ExternalTable& edi
       // The property stands for the whole of the partitioning.
       const auto chosen = edited.properties.find(kPartitioning);
       AlterSpec(metadata, schema, chosen != edited.properties.end() ? chosen->second : PartitioningOf(edited), change);
-    } else {
-      for (const PartitionField& field : metadata.spec().fields) {
-        if (field.transform.kind == Transform::Kind::kVoid || !schema.PathTo(field.source_id).empty()) continue;
-        throw Error(Fault::kQuery, fmt::format("the table is partitioned by {}, whose column cannot be dropped",
+    }
+    for (const PartitionSpec& spec : metadata.specs) {
+      for (const PartitionField& field : spec.fields) {
+        if (metadata.schema().PathTo(field.source_id).empty() || !schema.PathTo(field.source_id).empty()) continue;
+        throw Error(Fault::kQuery, fmt::format("the table is or was partitioned by {}, whose column cannot be dropped",
                                                QuoteIdentifier(field.name)));
       }
     }

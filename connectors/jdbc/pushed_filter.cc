@@ -25,6 +25,16 @@ const Expr* ColumnIn(const Expr& value) {
                                                                                      : nullptr;
 }
 
+// Databases differ on the first year and the last, where a widened bound or another zone may leave their range.
+bool IsFarFromEndsOfTime(const Expr& constant) {
+  constexpr int64_t kDaysTo0002 = -718'797;
+  constexpr int64_t kDaysTo9999 = 2'932'532;
+  if (!constant.type.IsTimestamp() && constant.type.kind() != TypeKind::kDate) return true;
+  const int64_t days =
+      constant.type.IsTimestamp() ? GetTimestamp(*constant.literal, 0).days() : constant.literal->Get<int32_t>(0);
+  return days >= kDaysTo0002 && days < kDaysTo9999;
+}
+
 // The constant, moved by as much as the column's values may have been rounded when they were read.
 std::optional<Column> Widened(const Expr& constant, const Type& column, int direction) {
   Column moved(constant.type);
@@ -84,7 +94,7 @@ class FilterWriter {
     const bool is_alike = type.IsString()    ? constant.type.IsString()
                           : type.IsNumeric() ? constant.type.IsNumeric() && !constant.type.IsFloating()
                                              : constant.type.kind() == type.kind();
-    if (!column.literal || !is_alike || type.IsFloating()) return "";
+    if (!column.literal || !is_alike || type.IsFloating() || !IsFarFromEndsOfTime(constant)) return "";
     const auto compare = [&](std::string_view how, const Column& with) {
       Column typed(constant.type);
       typed.AppendFrom(with, 0);

@@ -202,6 +202,10 @@ PlannedStatement Show(const ast::Show& show, CatalogManager& catalog, const std:
   }
   // As in Flink, these are the partitions that the catalog records, and one in memory records none.
   if (catalog.Get(show.name)->partition_keys.empty()) Reject(where, "the table is not partitioned");
+  if (catalog.Get(show.name)->options.contains("catalog-name")) {
+    throw Error(Fault::kUnsupported, "SHOW PARTITIONS is not supported for an Iceberg table",
+                "use SELECT DISTINCT on its partition columns");
+  }
   return ListNamesAs("partition name", {}, show);
 }
 

@@ -63,6 +63,7 @@ void SourceNode::Open() {
       // Rows that are being gathered must not make their split look idle.
       connector_.buffer_timeout = std::min(connector_.buffer_timeout, idle_timeout / 4);
     }
+    connector_.has_watermark = spec.has_watermark();
     reader = OpenSource(FromProto(spec), connector_, state);
     if (spec.has_watermark()) {
       watermarks_.emplace(spec.watermark(), attempt_.settings.Get(setting::kAutoWatermarkInterval), eval_, output_);

@@ -40,13 +40,17 @@ void SourceWatermarks::Forward(const SourceBatch& batch, const SourceReader& rea
     const std::span<const SplitRun> runs = batch.runs.empty() ? std::span(&whole, 1) : batch.runs;
     for (const SplitRun& run : runs) last_heard_.at(run.split) = waited_;
     if (announced_ != kNoWatermark || splits_.IsIdle()) out_.SetTime(announced_, false);
-    if (on_event_) {
+    if (batch.defers_watermark) {
+      ForwardDeferring(batch.changes);
+    } else if (on_event_) {
       ForwardEachEvent(batch.changes, runs);
     } else {
       ForwardWhole(batch.changes, runs);
     }
   }
+  if (!batch.defers_watermark && deferred_ != kNoWatermark) splits_.Advance(0, std::exchange(deferred_, kNoWatermark));
   for (size_t split = 0; split < splits.size(); ++split) {
+    if (splits[split].is_idle) splits_.SetIdle(split);
     if (splits[split].held_back) last_heard_[split] = waited_;
     if (splits[split].finished) splits_.Advance(split, kFinalWatermark);
     if (idle_timeout_ > 0ms && waited_ - last_heard_[split] >= idle_timeout_) splits_.SetIdle(split);
@@ -84,6 +88,13 @@ void SourceWatermarks::ForwardWhole(const ChangeBatch& batch, std::span<const Sp
     for (; row < run.end; ++row) greatest = std::max(greatest, Watermark(MillisAt(*marks, row)));
     splits_.Advance(run.split, greatest);
   }
+  out_.Emit(batch);
+}
+
+void SourceWatermarks::ForwardDeferring(const ChangeBatch& batch) {
+  const ColumnPtr marks = times_.Evaluate(batch)[0];
+  for (size_t row = 0; row < batch.rows; ++row) deferred_ = std::max(deferred_, Watermark(MillisAt(*marks, row)));
+  splits_.Advance(0, kNoWatermark);
   out_.Emit(batch);
 }
 

@@ -36,6 +36,7 @@ class SourceWatermarks {
   void KeepBackloggedSplitsActive(const SourceProgress& progress);
   void ForwardEachEvent(const ChangeBatch& batch, std::span<const SplitRun> runs);
   void ForwardWhole(const ChangeBatch& batch, std::span<const SplitRun> runs);
+  void ForwardDeferring(const ChangeBatch& batch);
   void Announce();
 
   Evaluator times_;  // The watermark, and then the row's time if that is given.
@@ -44,6 +45,7 @@ class SourceWatermarks {
   Millis interval_;
   NodeOutput& out_;
   WatermarkMerger splits_;
+  Watermark deferred_ = kNoWatermark;
   std::vector<Millis> last_heard_;  // For each split, the value of waited_ when it was last heard from.
   Millis waited_ = 0ms;
   SteadyTime last_forwarded_ = SteadyTime::Now();

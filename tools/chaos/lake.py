@@ -75,7 +75,8 @@ class Lake:
         self.cluster = stack.enter_context(Cluster(folder, 3, settings=SETTINGS | self.store.settings()))
         self.job = ""
         self.postgres.query(
-            "CREATE TABLE orders (id bigint PRIMARY KEY, customer int, total numeric(12, 2), placed timestamp, note text);"
+            "CREATE TABLE orders "
+            "(id bigint PRIMARY KEY, customer int, total numeric(12, 2), placed timestamp, note text);"
             "ALTER TABLE orders ALTER note SET STORAGE EXTERNAL;"
             f"INSERT INTO orders SELECT 2 * n, n % {CUSTOMERS}, n, DATE '2026-01-01' + n % 90, 'first' "
             f"FROM generate_series(1, {ORDERS}) n"

@@ -8,7 +8,8 @@ from devkit.postgres import Postgres
 
 # The table has the columns that tests/fuzz/logs.cc reads.
 CHANGES = [
-    "INSERT INTO t VALUES (1, 'é', -1.5, '2024-05-06 10:00:00.123', '{\"a\": [1, 2.5, \"x\", null]}', 1.5), (2, NULL, 0, NULL, NULL, 0)",
+    "INSERT INTO t VALUES (1, 'é', -1.5, '2024-05-06 10:00:00.123', '{\"a\": [1, 2.5, \"x\", null]}', 1.5), "
+    "(2, NULL, 0, NULL, NULL, 0)",
     "UPDATE t SET id = id + 2, name = 'b'",
     "DELETE FROM t WHERE id = 3",
     "ALTER TABLE t ADD COLUMN added int",

@@ -30,8 +30,9 @@ class Mysql:
         command = [program("mysql", "mysqld"), "--no-defaults", "--user=root", f"--datadir={self.folder}/data"]
         command += DEFAULTS
         login = f"{USER}@'%' IDENTIFIED BY '{pymysql.converters.escape_string(PASSWORD)}'"
-        first = f"CREATE USER {login};\nGRANT ALL ON *.* TO {USER}@'%' WITH GRANT OPTION;\nCREATE DATABASE {DATABASE} CHARSET utf8mb4;\n"
-        (self.folder / "first.sql").write_text(first)
+        first = [f"CREATE USER {login}", f"GRANT ALL ON *.* TO {USER}@'%' WITH GRANT OPTION"]
+        first.append(f"CREATE DATABASE {DATABASE} CHARSET utf8mb4")
+        (self.folder / "first.sql").write_text("".join(f"{statement};\n" for statement in first))
         prepare = [*command, "--initialize-insecure", f"--init-file={self.folder}/first.sql"]
         subprocess.run(prepare, check=True, capture_output=True)
         settings |= {"bind_address": "127.0.0.1", "port": str(self.port), "socket": f"{self.folder}/s", "mysqlx": "OFF"}

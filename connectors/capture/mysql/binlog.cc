@@ -55,11 +55,35 @@ struct EventHeader {
       end;  // The lower half of its end in the file. It is 0 for an event that the server has made up for the stream.
 };
 
+// How a statement is to be read. Each variable has a code and a size of its own, and these are among the first.
+struct SessionVariables {
+  explicit SessionVariables(WireReader in) {
+    enum Code : uint8_t { kFlags = 0, kSqlMode = 1, kAutoIncrement = 3, kCharsets = 4, kCatalog = 6 };
+    constexpr uint64_t kNoBackslashEscapes = 1 << 20;
+    while (!in.AtEnd()) {
+      const uint8_t code = in.Byte();
+      if (code == kFlags || code == kAutoIncrement) {
+        in.Take(4);
+      } else if (code == kSqlMode) {
+        has_escapes = (in.LittleEndian(8) & kNoBackslashEscapes) == 0;
+      } else if (code == kCatalog) {
+        in.Take(in.Byte());
+      } else {
+        if (code == kCharsets) collation = in.LittleEndian(2);
+        return;
+      }
+    }
+  }
+
+  bool has_escapes = true;
+  uint32_t collation = 0;  // The client's.
+};
+
 class BinlogDecoder final : public LogDecoder {
  public:
   BinlogDecoder(const Selection& selection, const pb::LogPlace& from)
       : selection_(selection),
-        definitions_(selection.options, from),
+        definitions_(selection, from),
         progress_(from),
         read_file_(from.file()),
         read_offset_(from.offset()),
@@ -206,7 +230,9 @@ class BinlogDecoder final : public LogDecoder {
     in.Take(2 * sizeof(uint32_t));
     const size_t database_bytes = in.Byte();
     in.Take(2);
-    in.Take(in.LittleEndian(2) + (is_load ? 13 : 0));
+    const size_t variables_bytes = in.LittleEndian(2);
+    in.Take(is_load ? 13 : 0);
+    const WireReader variables(in.Take(variables_bytes));
     const std::string_view database = in.Take(database_bytes);
     in.Byte();
     const std::string_view sql = in.rest();
@@ -218,7 +244,10 @@ class BinlogDecoder final : public LogDecoder {
     if (sql == "COMMIT" || sql == "ROLLBACK") return Commit();
     if (is_wanted_) {
       tables_.clear();
-      for (const auto& [schema, name] : definitions_.Apply(database, sql)) {
+      const SessionVariables session(variables);
+      const std::string text = InUtf8(sql, session.collation);
+      for (const auto& [schema, name] :
+           definitions_.Apply({database, text, session.has_escapes, transaction_.millis})) {
         if (progress_.Count()) listener.Truncate(transaction_, {schema, name, selection_.Find(schema, name)});
       }
     }

@@ -208,6 +208,17 @@ void BinlogColumn::Define(const pb::LogPlace::Table::Column& definition, std::op
   charset_ = std::make_unique<Charset>(encoding);
 }
 
+std::string InUtf8(std::string_view text, uint32_t collation) {
+  const MARIADB_CHARSET_INFO* known = mariadb_get_charset_by_nr(collation);
+  const std::string_view name = known != nullptr ? known->csname : "utf8";
+  if (name.starts_with("utf8")) return std::string(text);
+  const std::string encoding = name == "latin1" ? "CP1252" : known->encoding;
+  if (encoding.empty() || !Charset::Exists(encoding)) return std::string(text);
+  Buffer converted;
+  Charset(encoding).Decode(text, converted);
+  return std::string(converted.view());
+}
+
 jdbc::mysql::StoredType BinlogColumn::stored() const {
   using enum ColumnType;
   static const std::map<ColumnType, Storage> kStorages{

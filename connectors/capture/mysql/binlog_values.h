@@ -81,6 +81,9 @@ void AppendPackedDate(int64_t packed, Buffer& out);
 void AppendPackedDateTime(int64_t packed, uint32_t scale, Buffer& out);
 void AppendPackedTime(int64_t packed, uint32_t scale, Buffer& out);
 
+// A text in the character set of the collation. It stays as it is if that is unknown.
+std::string InUtf8(std::string_view text, uint32_t collation);
+
 // As MySQL prints a JSON value.
 void AppendBinaryJson(std::string_view bytes, Buffer& out);
 

@@ -29,6 +29,9 @@ class MysqlServer final : public Server {
     TableAccess access{.version = {table.schema(), table.name(), number}, .quoted = stored.quoted()};
     for (const Field& column : selection_.columns) {
       access.version.readers.push_back(ReaderOf(column, stored.Match(column, Role::kSource).stored, selection_.zone));
+      if (column.type.layout() >= Layout::kBytes) {
+        access.lengths.push_back(fmt::format("COALESCE(LENGTH({}), 0)", QuoteIdentifier(column.name)));
+      }
     }
     for (const std::string& name : selection_.CellNames(number)) access.cells.push_back(stored.Column(name).Selected());
     for (const std::string& name : table.chunk_key()) {

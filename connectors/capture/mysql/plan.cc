@@ -9,6 +9,7 @@
 #include "connectors/capture/mysql/gtid_set.h"
 #include "connectors/capture/mysql/table_definitions.h"
 #include "connectors/support/reader_support.h"
+#include "core/text/number_text.h"
 
 namespace millrace::connectors::capture::mysql {
 namespace {
@@ -127,6 +128,12 @@ class Planner {
     if (options_.FollowsLog()) {
       CheckCascades(quoted);
       AddDefinition(table, stored, *plan_.mutable_start());
+      pb::LogPlace::Table& definition = *plan_.mutable_start()->mutable_tables()->rbegin();
+      CheckLabels(definition, quoted);
+      if (options_.startup > Startup::kLatest) {
+        const TextRows now = connection_.Query("SELECT FLOOR(UNIX_TIMESTAMP(NOW(3)) * 1000)");
+        definition.set_described_millis(ParseInteger<int64_t>(now.Text(0, 0)).value_or(0));
+      }
     }
     if (!options_.TakesSnapshot()) return;
     if (engine != "InnoDB" && options_.FollowsLog()) {
@@ -140,6 +147,21 @@ class Planner {
       table.add_chunk_key(stored.Column(column).name);
     }
     for (const std::string& column : stored.PrimaryKey()) table.add_primary_key(column);
+  }
+
+  // The binlog has the numbers of labels, and the server lists a label with ? for each character of four bytes.
+  void CheckLabels(const pb::LogPlace::Table& table, const std::string& quoted) const {
+    for (const ColumnDefinition& column : table.columns()) {
+      const auto is_read = [&](const Field& field) { return Lowercase(field.name) == Lowercase(column.name()); };
+      const auto is_unclear = [](const std::string& label) { return label.find('?') != std::string::npos; };
+      if (column.charset() != "utf8mb4" || std::ranges::none_of(selection_.columns, is_read) ||
+          std::ranges::none_of(column.labels(), is_unclear))
+        continue;
+      Reject(fmt::format(
+                 "a label of column {} of {} has a question mark or an emoji, which the server does not tell apart",
+                 QuoteIdentifier(column.name()), quoted),
+             "make it a VARCHAR, or give it CHARACTER SET utf8mb3");
+    }
   }
 
   // The information schema shows foreign keys only to a user who may change the table.

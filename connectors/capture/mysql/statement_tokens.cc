@@ -22,13 +22,13 @@ char Unescaped(char letter) {
   return found == std::string_view::npos ? letter : kBytes[found];
 }
 
-std::string TakeQuoted(std::string_view& sql) {
+std::string TakeQuoted(std::string_view& sql, bool has_escapes) {
   const char quote = sql[0];
   std::string text;
   size_t at = 1;
   for (; at < sql.size(); ++at) {
     const bool has_next = at + 1 < sql.size();
-    if (sql[at] == '\\' && quote != '`' && has_next) {
+    if (sql[at] == '\\' && quote != '`' && has_escapes && has_next) {
       text += Unescaped(sql[++at]);
     } else if (sql[at] != quote) {
       text += sql[at];
@@ -48,7 +48,7 @@ bool StatementToken::Is(std::string_view word) const {
   return kind != Kind::kQuoted && absl::EqualsIgnoreCase(text, word);
 }
 
-std::vector<StatementToken> TokenizeStatement(std::string_view sql, size_t most) {
+std::vector<StatementToken> TokenizeStatement(std::string_view sql, size_t most, bool has_escapes) {
   using Kind = StatementToken::Kind;
   std::vector<StatementToken> tokens;
   while (!sql.empty() && tokens.size() < most) {
@@ -61,7 +61,7 @@ std::vector<StatementToken> TokenizeStatement(std::string_view sql, size_t most)
     } else if (sql[0] == '#' || (sql.starts_with("--") && sql.size() > 2 && absl::ascii_isspace(sql[2]))) {
       SkipPast(sql, "\n");
     } else if (sql[0] == '`' || sql[0] == '\'' || sql[0] == '"') {
-      tokens.push_back({Kind::kQuoted, TakeQuoted(sql)});
+      tokens.push_back({Kind::kQuoted, TakeQuoted(sql, has_escapes)});
     } else {
       const size_t word = std::ranges::find_if_not(sql, IsWordByte) - sql.begin();
       const std::string_view text = sql.substr(0, std::max<size_t>(word, 1));

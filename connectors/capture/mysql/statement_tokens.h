@@ -19,7 +19,7 @@ struct StatementToken {
 };
 
 // The first tokens of a statement in MySQL's SQL. The content of a /*! comment counts, as it does for the server.
-std::vector<StatementToken> TokenizeStatement(std::string_view sql, size_t most = SIZE_MAX);
+std::vector<StatementToken> TokenizeStatement(std::string_view sql, size_t most = SIZE_MAX, bool has_escapes = true);
 
 // Walks through tokens. Past their end it finds an empty sign.
 class TokenWalk {

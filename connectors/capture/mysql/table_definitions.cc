@@ -3,6 +3,9 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/match.h>
 #include <fmt/format.h>
+#include <re2/re2.h>
+
+#include "core/text/number_text.h"
 
 namespace millrace::connectors::capture::mysql {
 namespace {
@@ -32,6 +35,20 @@ std::array<std::string, 2> NamesOfCopies(const std::string& table) {
   return {"_" + table + "_gho", "_" + table + "_new"};
 }
 
+// `arguments` are the numbers between the brackets after the type.
+void DefineFamily(const std::string& type, const std::vector<uint32_t>& arguments, ColumnDefinition& column) {
+  static const RE2 kExact("(tiny|small|medium|big)?int(eger|[1-8])?|bool(ean)?|serial|dec(imal)?|numeric|fixed");
+  static const RE2 kText("n?(var)?char(acter)?|national|(tiny|medium|long)?text|enum");
+  const bool is_exact = RE2::FullMatch(type, kExact);
+  column.set_family(is_exact                                        ? "exact"
+                    : RE2::FullMatch(type, kText)                   ? "text"
+                    : type == "varbinary" || type.ends_with("blob") ? "bytes"
+                    : type == "real"                                ? "double"
+                                                                    : type);
+  if (is_exact && arguments.size() == 2) column.set_scale(arguments[1]);
+  if (type.find("time") != std::string::npos && arguments.size() == 1) column.set_scale(arguments[0]);
+}
+
 // One ALTER TABLE. The columns that it drops or changes are named as they were before it, and those after which it puts
 // one as they are after it.
 class Alteration {
@@ -43,6 +60,8 @@ class Alteration {
       const size_t place = PlaceOf(in.Next().text);
       in.Accept("to");
       if (place < new_.size() && new_[place]) new_[place]->set_name(in.Next().text);
+      if (place < new_.size()) lost_.push_back(old_[place]);
+      changes_meaning_ = true;
       return;
     }
     const std::string verb = Lowercase(in.Next().text);
@@ -52,12 +71,19 @@ class Alteration {
         if (!AcceptOtherThanColumn(item)) Put(old_.size(), item);
       }
     } else if (verb == "drop") {
-      if (const size_t place = PlaceOf(in.Next().text); place < new_.size()) new_[place].reset();
+      if (const size_t place = PlaceOf(in.Next().text); place < new_.size()) {
+        new_[place].reset();
+        lost_.push_back(old_[place]);
+      }
     } else if (verb == "change" || verb == "modify") {
       const size_t place = PlaceOf(verb == "change" ? in.Next().text : in.Peek().text);
       Put(place, in);
     }
   }
+
+  bool KeepsValuesOf(std::string_view column) { return FindColumn(lost_, column) == lost_.end(); }
+  // Whether a row from before it would be read otherwise by the definition after it, though it has as many columns.
+  bool changes_meaning() const { return changes_meaning_; }
 
   Columns Finish() {
     Columns columns;
@@ -89,7 +115,15 @@ class Alteration {
     if (place < old_.size() && placed.column.charset().empty()) placed.column.set_charset(old_[place].charset());
     if (words.size() > 2 && words[words.size() - 2].Is("after")) placed.after = words.back().text;
     placed.is_first = placed.after.empty() && !words.empty() && words.back().Is("first");
-    if (place < new_.size()) new_[place].reset();
+    if (place < old_.size()) {
+      const ColumnDefinition& now = placed.column;
+      const bool keeps_name = absl::EqualsIgnoreCase(now.name(), old_[place].name());
+      if (!keeps_name || now.family() != old_[place].family() || now.scale() < old_[place].scale())
+        lost_.push_back(old_[place]);
+      changes_meaning_ |=
+          !keeps_name || placed.is_first || !placed.after.empty() || !now.labels().empty() || now.is_unsigned();
+      new_[place].reset();
+    }
     if (place < new_.size() && !placed.is_first && placed.after.empty()) {
       new_[place] = std::move(placed.column);
     } else {
@@ -100,6 +134,8 @@ class Alteration {
   Columns old_;
   std::vector<std::optional<ColumnDefinition>> new_;  // For each of the old.
   std::vector<Placed> placed_;
+  Columns lost_;
+  bool changes_meaning_ = false;
 };
 
 }  // namespace
@@ -123,12 +159,16 @@ ColumnDefinition DefineColumn(std::string name, TokenWalk definition) {
   column.set_name(std::move(name));
   const std::vector<StatementToken> words = definition.OutsideBrackets();
   const std::string type = Lowercase(definition.Next().text);
-  if ((type == "enum" || type == "set") && definition.Accept("(")) {
-    for (TokenWalk item : definition.Items()) {
-      if (item.Peek().kind == StatementToken::Kind::kWord) item.Next();  // Such as _utf8mb4.
-      column.add_labels(absl::StripTrailingAsciiWhitespace(item.Next().text));
+  std::vector<uint32_t> arguments;
+  for (TokenWalk item : definition.Accept("(") ? definition.Items() : std::vector<TokenWalk>()) {
+    if (type != "enum" && type != "set") {
+      arguments.push_back(ParseInteger<int32_t>(item.Next().text).value_or(0));
+      continue;
     }
+    if (item.Peek().kind == StatementToken::Kind::kWord) item.Next();  // Such as _utf8mb4.
+    column.add_labels(absl::StripTrailingAsciiWhitespace(item.Next().text));
   }
+  DefineFamily(type, arguments, column);
   if (type.ends_with("binary") || type.ends_with("blob")) column.set_charset("binary");
   for (TokenWalk in(words); !in.AtEnd();) {
     if (in.Accept({"character", "set"}) || in.Accept("charset")) {
@@ -142,10 +182,11 @@ ColumnDefinition DefineColumn(std::string name, TokenWalk definition) {
   return column;
 }
 
-TableDefinitions::TableDefinitions(const CaptureTable& options, const pb::LogPlace& place)
-    : options_(options), folds_names_(place.folds_names()) {
+TableDefinitions::TableDefinitions(const Selection& selection, const pb::LogPlace& place)
+    : selection_(selection), options_(selection.options), folds_names_(place.folds_names()) {
   for (const pb::LogPlace::Table& table : place.tables()) {
     tables_[{table.schema(), table.name()}].assign(table.columns().begin(), table.columns().end());
+    if (table.described_millis() != 0) described_millis_[{table.schema(), table.name()}] = table.described_millis();
   }
 }
 
@@ -160,6 +201,7 @@ void TableDefinitions::Store(pb::LogPlace& place) const {
     pb::LogPlace::Table& table = *place.add_tables();
     table.set_schema(name.first);
     table.set_name(name.second);
+    if (described_millis_.contains(name)) table.set_described_millis(described_millis_.at(name));
     table.mutable_columns()->Add(columns.begin(), columns.end());
   }
 }
@@ -169,15 +211,15 @@ Name TableDefinitions::TakeName(TokenWalk& in) const {
   return in.Accept(".") ? Name(first, Folded(in.Next().text)) : Name(database_, first);
 }
 
-std::vector<Name> TableDefinitions::Apply(std::string_view database, std::string_view sql) {
+std::vector<Name> TableDefinitions::Apply(const Statement& statement) {
   constexpr size_t kMostTokens = 1 << 18;
-  database_ = Folded(database);
-  const std::vector<StatementToken> tokens = TokenizeStatement(sql, kMostTokens);
+  database_ = Folded(statement.database);
+  const std::vector<StatementToken> tokens = TokenizeStatement(statement.sql, kMostTokens, statement.has_escapes);
   TokenWalk in(tokens);
   if (in.Accept({"create", "table"})) {
     Create(in);
   } else if (in.Accept({"alter", "table"}) || in.Accept({"alter", "ignore", "table"})) {
-    Alter(in);
+    Alter(in, statement.millis);
   } else if (in.Accept("rename") && in.AcceptAny({"table", "tables"})) {
     Rename(in);
   } else if (in.Accept("drop")) {
@@ -207,6 +249,7 @@ void TableDefinitions::Create(TokenWalk in) {
     if (model != nullptr) tables_[table] = *model;
     return;
   }
+  described_millis_.erase(table);
   Columns& columns = tables_[table] = {};
   for (TokenWalk item : in.Items()) {
     if (AcceptOtherThanColumn(item)) continue;
@@ -215,7 +258,7 @@ void TableDefinitions::Create(TokenWalk in) {
   }
 }
 
-void TableDefinitions::Alter(TokenWalk in) {
+void TableDefinitions::Alter(TokenWalk in, int64_t millis) {
   const Name table = TakeName(in);
   std::optional<Alteration> alteration;
   if (tables_.contains(table)) alteration.emplace(tables_.at(table));
@@ -236,7 +279,19 @@ void TableDefinitions::Alter(TokenWalk in) {
       alteration->Take(item);
     }
   }
-  if (alteration) tables_[table] = alteration->Finish();
+  if (!alteration) return;
+  for (const Field& column : selection_.columns) {
+    if (alteration->KeepsValuesOf(column.name)) continue;
+    RejectStatement(table,
+                    fmt::format("has had its column {} dropped, renamed or converted", QuoteIdentifier(column.name)));
+  }
+  if (alteration->changes_meaning() && described_millis_.contains(table) && millis <= described_millis_.at(table)) {
+    throw Error(Fault::kData,
+                fmt::format("{} has been altered since the job's start, so its earlier rows may have been misread",
+                            Shown(table)),
+                "start the job afresh, with 'scan.startup.mode' = 'initial', or at a later place");
+  }
+  tables_[table] = alteration->Finish();
 }
 
 void TableDefinitions::Rename(TokenWalk in) {

@@ -31,6 +31,12 @@ LEFT JOIN pg_catalog.pg_index i ON i.indrelid = c.oid AND i.indimmediate
 LEFT JOIN pg_catalog.pg_attribute a ON a.attrelid = c.oid AND a.attnum = ANY (i.indkey[0:i.indnkeyatts - 1])
 WHERE c.oid = $1::oid OR c.oid IN (SELECT relid FROM pg_partition_tree($1::oid)))";
 
+// A column's shape changes when it is replaced, or gets a type that may give it other values.
+constexpr const char* kListShapes = R"(
+SELECT attname, attnum || ' ' || CASE WHEN atttypid IN ('text'::regtype, 'varchar'::regtype) THEN 'text'
+  WHEN atttypid = 'numeric'::regtype THEN 'scale ' || ((atttypmod - 4) & 65535) ELSE atttypid || ' ' || atttypmod END
+FROM pg_catalog.pg_attribute WHERE attrelid = $1::oid AND attnum > 0 AND NOT attisdropped)";
+
 class Planner {
  public:
   Planner(Connection& connection, const Selection& selection, bool needs_old_rows)
@@ -43,17 +49,10 @@ class Planner {
   pb::CapturePlan Make() {
     if (options_.FollowsLog()) CheckServer();
     const TextRows tables = connection_.Query(kListTables);
-    std::set<std::string_view> matching;
-    std::vector<std::string> names;
-    for (size_t row = 0; row < tables.rows(); ++row) {
-      names.emplace_back(tables.Text(row, 1));
-      if (options_.Matches(tables.Text(row, 0), tables.Text(row, 1))) matching.insert(tables.Text(row, 7));
-    }
-    for (size_t row = 0; row < tables.rows(); ++row) {
-      // A partition's rows come with those of its table.
-      if (matching.contains(tables.Text(row, 7)) && !matching.contains(tables.Text(row, 6))) AddTable(tables, row);
-    }
+    for (const size_t row : MatchingRows(tables)) AddTable(tables, row);
     if (plan_.tables().empty()) {
+      std::vector<std::string> names;
+      for (size_t row = 0; row < tables.rows(); ++row) names.emplace_back(tables.Text(row, 1));
       throw Error(Fault::kEnvironment,
                   fmt::format("PostgreSQL at {} has no table that matches {}.{}", connection_.address(),
                               Sample(options_.schemas->text()), Sample(options_.tables->text())),
@@ -65,7 +64,68 @@ class Planner {
     return plan_;
   }
 
+  void Verify() {
+    const TextRows tables = connection_.Query(kListTables);
+    const TextRows in_publication = connection_.Execute(
+        "SELECT format('%I.%I', schemaname, tablename) FROM pg_catalog.pg_publication_tables WHERE pubname = $1",
+        {&options_.publication, 1});
+    const std::vector<std::string> published = in_publication.FirstColumn();
+    std::set<std::string_view> found;
+    for (const size_t row : MatchingRows(tables)) {
+      const std::optional<uint32_t> planned = selection_.Find(tables.Text(row, 0), tables.Text(row, 1));
+      const std::string quoted(tables.Text(row, 2));
+      if (planned && selection_.plan.tables(static_cast<int>(*planned)).oid() != tables.Text(row, 7)) continue;
+      if (std::ranges::count(published, quoted) == 0) {
+        Reject(
+            fmt::format("{} is not in the publication {}, so its changes are not logged", quoted, options_.publication),
+            "start the job afresh; for tables that are made while it runs, use a publication FOR ALL TABLES");
+      }
+      if (!planned) continue;
+      found.insert(tables.Text(row, 7));
+      VerifyColumns(selection_.plan.tables(static_cast<int>(*planned)), quoted);
+      CheckIdentity(StoredTable(connection_, quoted));
+    }
+    for (const pb::CapturePlan::Table& table : selection_.plan.tables()) {
+      if (found.contains(table.oid())) continue;
+      Reject(fmt::format("{}.{} has been dropped, renamed or replaced", Sample(table.schema()), Sample(table.name())),
+             kStartAfresh);
+    }
+  }
+
  private:
+  static constexpr const char* kStartAfresh = "start the job afresh, with the table as it is now";
+
+  // A partition's rows come with those of its table.
+  std::vector<size_t> MatchingRows(const TextRows& tables) const {
+    std::vector<size_t> rows;
+    std::set<std::string_view> oids;
+    for (size_t row = 0; row < tables.rows(); ++row) {
+      if (!options_.Matches(tables.Text(row, 0), tables.Text(row, 1))) continue;
+      rows.push_back(row);
+      oids.insert(tables.Text(row, 7));
+    }
+    std::erase_if(rows, [&](size_t row) { return oids.contains(tables.Text(row, 6)); });
+    return rows;
+  }
+
+  OptionMap ShapesOf(const std::string& oid) {
+    const TextRows rows = connection_.Execute(kListShapes, {&oid, 1});
+    OptionMap shapes;
+    for (size_t row = 0; row < rows.rows(); ++row) shapes.emplace(rows.Text(row, 0), rows.Text(row, 1));
+    return shapes;
+  }
+
+  void VerifyColumns(const pb::CapturePlan::Table& table, const std::string& quoted) {
+    OptionMap now = ShapesOf(table.oid());
+    for (const Field& column : selection_.columns) {
+      const std::string name = table.column_shapes().contains(column.name) ? column.name : Lowercase(column.name);
+      if (!table.column_shapes().contains(name) || table.column_shapes().at(name) == now[name]) continue;
+      Reject(fmt::format("column {} of {} has been dropped, renamed or given another type",
+                         QuoteIdentifier(column.name), quoted),
+             kStartAfresh);
+    }
+  }
+
   [[noreturn]] void Reject(std::string_view problem, std::string remedy) const {
     throw Error(Fault::kEnvironment, fmt::format("PostgreSQL at {}: {}", connection_.address(), problem),
                 std::move(remedy));
@@ -113,6 +173,8 @@ class Planner {
     pb::CapturePlan::Table& table = *plan_.add_tables();
     table.set_schema(tables.Text(row, 0));
     table.set_name(tables.Text(row, 1));
+    table.set_oid(stored.oid());
+    for (const auto& [name, shape] : ShapesOf(stored.oid())) (*table.mutable_column_shapes())[name] = shape;
     if (options_.FollowsLog()) CheckIdentity(stored);
     if (!options_.TakesSnapshot()) return;
     std::vector<std::string> primary_key;
@@ -127,6 +189,13 @@ class Planner {
 
   // This precedes publishing the table, after which the server refuses updates that it cannot log.
   void CheckIdentity(const StoredTable& stored) {
+    const char* find_deferrable =
+        "SELECT 1 FROM pg_catalog.pg_index WHERE indrelid = $1::oid AND indisprimary AND NOT indimmediate";
+    if (!needs_old_rows_ && connection_.Execute(find_deferrable, {&stored.oid(), 1}).rows() > 0) {
+      Reject(fmt::format("the primary key of {} is DEFERRABLE, so two rows may have one key for a moment",
+                         stored.quoted()),
+             "declare the table here without a PRIMARY KEY");
+    }
     const TextRows rows = connection_.Execute(kListIdentities, {&stored.oid(), 1});
     std::map<std::string_view, std::set<std::string_view>> identities;
     for (size_t row = 0; row < rows.rows(); ++row) {
@@ -162,8 +231,8 @@ class Planner {
     };
     if (find().rows() == 0) {
       Run(kinds.rows() > 0 ? fmt::format("ALTER PUBLICATION {} ADD TABLE ONLY {}", publication, quoted)
-                           : fmt::format("CREATE PUBLICATION {} FOR TABLE ONLY {} WITH (publish_via_partition_root)",
-                                         publication, quoted));
+                           : fmt::format("CREATE PUBLICATION {} FOR {} WITH (publish_via_partition_root)", publication,
+                                         options_.publishes_all_tables ? "ALL TABLES" : "TABLE ONLY " + quoted));
     }
     if (const TextRows found = find(); found.rows() == 0 || !found.IsNull(0, 0)) {
       Reject(fmt::format("the publication {} does not have all the changes of {} under that name", publication, quoted),
@@ -232,6 +301,10 @@ class Planner {
 
 pb::CapturePlan MakePlan(Connection& connection, const Selection& selection, bool needs_old_rows) {
   return Planner(connection, selection, needs_old_rows).Make();
+}
+
+void VerifyPlan(Connection& connection, const Selection& selection, bool needs_old_rows) {
+  Planner(connection, selection, needs_old_rows).Verify();
 }
 
 std::string QuotedName(const jdbc::Session& session, std::string_view schema, std::string_view table) {

@@ -5,6 +5,8 @@
 #include "connectors/capture/postgres/pgoutput.h"
 #include "connectors/capture/postgres/plan.h"
 #include "connectors/jdbc/postgres/catalog.h"
+#include "connectors/support/reader_support.h"
+#include "core/log.h"
 #include "core/text/number_text.h"
 
 namespace millrace::connectors::capture {
@@ -14,9 +16,10 @@ namespace {
 class PostgresServer final : public Server {
  public:
   PostgresServer(const Selection& selection, TaskLease lease)
-      : selection_(selection), connection_(selection.options.url, selection.zone, std::move(lease)) {}
+      : selection_(selection), lease_(std::move(lease)), connection_(selection.options.url, selection.zone, lease_) {}
 
   pb::CapturePlan Plan(bool needs_old_rows) override { return MakePlan(connection_, selection_, needs_old_rows); }
+  void VerifyPlan(bool needs_old_rows) override { postgres::VerifyPlan(connection_, selection_, needs_old_rows); }
   jdbc::Session& session() override { return connection_; }
 
   TableAccess Describe(uint32_t number) override {
@@ -29,7 +32,11 @@ class PostgresServer final : public Server {
     TableAccess access{.version = {table.schema(), table.name(), number},
                        .quoted = (has_partitions ? "" : "ONLY ") + stored.quoted()};
     for (const Field& column : selection_.columns) {
-      stored.Match(column, Role::kSource);
+      const jdbc::postgres::StoredColumn& found = stored.Match(column, Role::kSource);
+      if (column.type.layout() >= Layout::kBytes) {
+        access.lengths.push_back(fmt::format("COALESCE(octet_length({}{}), 0)::bigint", found.quoted,
+                                             column.type.IsBinary() ? "" : "::text"));
+      }
       access.version.readers.push_back(ReaderOf(column, selection_.zone));
     }
     for (const std::string& name : selection_.CellNames(number)) access.cells.push_back(stored.Find(name).quoted);
@@ -54,22 +61,23 @@ class PostgresServer final : public Server {
                                   table.quoted));
     connection_.ApplySettings();
     if (!selection_.options.FollowsLog()) return pb::LogView();
-    const jdbc::TextRows seen = connection_.Query(
-        "SELECT pg_snapshot_xmin(s), pg_snapshot_xmax(s), pg_current_wal_insert_lsn() - '0/0', "
-        "split_part(s::text, ':', 3) FROM pg_current_snapshot() s");
-    if (NumberIn(seen) <= selection_.plan.last_earlier_id()) {
-      Commit();
-      return std::nullopt;
+    const auto [oldest_id, view] = CurrentView();
+    if (oldest_id > selection_.plan.last_earlier_id()) return view;
+    Commit();
+    if (!std::exchange(has_said_why_it_waits_, true)) {
+      log::Info("the snapshot of {} waits for the transactions that were open when the job started",
+                table.version.name);
     }
-    pb::LogView view;
-    view.set_next_id(NumberIn(seen, 1));
-    view.mutable_end()->set_offset(NumberIn(seen, 2));
-    for (const std::string& id : SplitList(seen.Text(0, 3), ','))
-      view.add_running_ids(ParseInteger<int64_t>(id).value());
-    return view;
+    return std::nullopt;
   }
 
-  jdbc::TextRows CurrentValue(const TableVersion& table, const std::string& column, Cells key) override {
+  jdbc::TextRows CurrentValue(const Transaction& transaction, const TableVersion& table, const std::string& column,
+                              Cells key) override {
+    // A commit is in the log a moment before others can see it, or longer if it waits for a standby.
+    while (!PostgresDialect().Sees(CurrentView().second, transaction)) {
+      lease_.Require();
+      Pause(2ms);
+    }
     const std::string quoted = QuotedName(connection_, table.schema, table.name);
     if (!described_.contains(quoted)) described_.try_emplace(quoted, connection_, quoted);
     const jdbc::postgres::StoredTable& stored = described_.at(quoted);
@@ -99,9 +107,24 @@ class PostgresServer final : public Server {
   }
 
  private:
+  // With the id of the oldest transaction that is running.
+  std::pair<uint64_t, pb::LogView> CurrentView() {
+    const jdbc::TextRows seen = connection_.Query(
+        "SELECT pg_snapshot_xmin(s), pg_snapshot_xmax(s), pg_current_wal_insert_lsn() - '0/0', "
+        "split_part(s::text, ':', 3) FROM pg_current_snapshot() s");
+    pb::LogView view;
+    view.set_next_id(NumberIn(seen, 1));
+    view.mutable_end()->set_offset(NumberIn(seen, 2));
+    for (const std::string& id : SplitList(seen.Text(0, 3), ','))
+      view.add_running_ids(ParseInteger<int64_t>(id).value());
+    return {NumberIn(seen), view};
+  }
+
   const Selection& selection_;
+  const TaskLease lease_;
   jdbc::postgres::Connection connection_;
   std::map<std::string, jdbc::postgres::StoredTable> described_;
+  bool has_said_why_it_waits_ = false;
 };
 
 class SlotStream final : public LogStream {
@@ -135,10 +158,10 @@ class SlotStream final : public LogStream {
   std::optional<std::string_view> Next() override { return connection_.NextMessage(); }
 
   // It has the places that are written, flushed and applied, the client's time, and a request for a keepalive.
-  void Confirm(const pb::LogPlace& place) override {
+  void Confirm(const pb::LogPlace& place, bool releases) override {
     Buffer message;
     message.Append('r');
-    for (int i = 0; i < 3; ++i) message.AppendFixed(__builtin_bswap64(place.offset()));
+    for (int i = 0; i < 3; ++i) message.AppendFixed(__builtin_bswap64(i == 0 || releases ? place.offset() : 0));
     message.AppendFixed<uint64_t>(0);
     message.Append('\1');
     connection_.SendMessage(message.view());

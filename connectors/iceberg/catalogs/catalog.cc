@@ -11,7 +11,7 @@ namespace millrace::connectors::iceberg {
 namespace {
 
 // It is parsed whole, into several times its size.
-constexpr size_t kLargestMetadataFile = 64 << 20;
+constexpr size_t kLargestMetadataFile = 256 << 20;
 
 std::set<std::string> EarlierMetadataFiles(const TableMetadata& table) {
   std::set<std::string> locations;

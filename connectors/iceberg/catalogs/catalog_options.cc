@@ -23,14 +23,15 @@ constexpr std::string_view kCatalogKeys[] = {"catalog-type",
                                              "cache-enabled",
                                              "clients",
                                              "hadoop-conf-dir",
+                                             "hive-conf-dir",
                                              "token-refresh-enabled",
                                              "token-exchange-enabled",
                                              "init-catalog-tables"};
-constexpr std::string_view kCatalogPrefixes[] = {"s3.",   "client.", "rest.",       "header.",
-                                                 "jdbc.", "cache.",  "http-client."};
+constexpr std::string_view kCatalogPrefixes[] = {"s3.",    "client.",      "rest.", "header.", "jdbc.",
+                                                 "cache.", "http-client.", "fs.",   "hadoop."};
 // These would put files somewhere else than was asked, or leave them unprotected.
 constexpr const char* kRefusedKeys =
-    R"(s3\.sse\..*|s3\.acl|s3\.access-points\..*|client\.(assume-role\..*|factory)|audience|resource)";
+    R"(s3\.sse\..*|.*s3a\..*encryption.*|s3\.acl|s3\.access-points\..*|client\.(assume-role\..*|factory)|audience|resource)";
 
 CatalogOptions::Kind ReadKind(Options& options) {
   using enum CatalogOptions::Kind;
@@ -68,6 +69,14 @@ CatalogOptions CatalogOptions::Read(const std::string& name, Options& options) {
     if (RE2::FullMatch(key, kRefusedKeys))
       options.Refuse(options.role(), key, "set it for the bucket, or for the process");
     if (std::optional<std::string> value = options.Text(key)) catalog.properties[key] = *std::move(value);
+  }
+  const OptionMap hadoop_names{{"fs.s3a.endpoint", "s3.endpoint"},
+                               {"fs.s3a.access.key", "s3.access-key-id"},
+                               {"fs.s3a.secret.key", "s3.secret-access-key"},
+                               {"fs.s3a.path.style.access", "s3.path-style-access"}};
+  for (const auto& [theirs, ours] : hadoop_names) {
+    const std::string value = catalog.Get(theirs, catalog.Get("hadoop." + theirs));
+    if (!value.empty()) catalog.properties.try_emplace(ours, value);
   }
   catalog.base_namespace = SplitList(catalog.Get("base-namespace"), '.');
   catalog.warehouse = catalog.Get("warehouse");

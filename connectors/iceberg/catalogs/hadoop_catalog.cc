@@ -39,8 +39,8 @@ class HadoopCatalog final : public Catalog {
 
   void DropDatabase(const std::string& database) override {
     const std::string folder = FolderInWarehouse(options_, {database});
-    if (!FoldersIn(folder).empty())
-      throw Error(Fault::kEnvironment, fmt::format("{} holds folders that are not tables", folder));
+    if (HoldsFiles(folder))
+      throw Error(Fault::kEnvironment, fmt::format("{} holds files that belong to no table", folder));
     files_.Remove(folder);
   }
 
@@ -80,6 +80,12 @@ class HadoopCatalog final : public Catalog {
 
  private:
   std::string Folder(const TableName& name) const { return FolderInWarehouse(options_, {name.database, name.table}); }
+
+  bool HoldsFiles(const std::string& folder) {
+    return std::ranges::any_of(files_.List(folder), [&](const FileInfo& entry) {
+      return entry.is_directory ? HoldsFiles(entry.path) : FileName(entry.path) != ".database";
+    });
+  }
 
   std::vector<std::string> FoldersIn(const std::string& folder) {
     std::vector<std::string> names;

@@ -60,8 +60,9 @@ void Table::Refresh() { loaded_ = Load(); }
 bool Table::Commit(const MetadataChange& change) {
   lease_.Require();
   std::optional<LoadedTable> committed = catalog_->Commit(name_, loaded_, change);
-  if (committed) loaded_ = *std::move(committed);
-  return committed.has_value();
+  if (!committed) return false;
+  loaded_ = *std::move(committed);
+  return true;
 }
 
 void Table::Insist(const std::function<bool()>& attempt) {

@@ -6,6 +6,7 @@
 #include "connectors/support/reader_support.h"
 #include "connectors/support/stored_state.h"
 #include "core/check.h"
+#include "core/ids.h"
 #include "core/time/wakeable.h"
 
 // A snapshot never changes, so each reader can list its files for itself, and takes its share by their numbers. Its
@@ -25,7 +26,7 @@ PartNumber NumberOf(const Place& place) {
 
 bool IsShareOf(const Place& reader, const PartNumber& number) {
   const auto [step, manifest, entry, part] = number;
-  return (step + manifest + entry + part) % reader.readers() == reader.reader();
+  return (HashBytes(std::to_string(step)) + manifest + entry + part) % reader.readers() == reader.reader();
 }
 
 pb::IcebergSourceState LoadSourceState(ConnectorState snapshots) {
@@ -73,16 +74,24 @@ class IcebergReader final : public SourceReader {
     earlier_.erase(repeats.begin(), repeats.end());
     own_ = Frontier();
     own_.set_reader(context.subtask.index);
-    own_.set_readers(context.subtask.count);
+    // A reader without a file of some snapshot would not know how far time has come, so one reads all.
+    own_.set_readers(context.has_watermark && !state_.is_bounded() ? 1 : context.subtask.count);
   }
 
   SourceBatch Poll(size_t, Millis max_wait) override {
+    if (!HasShare()) {
+      sleep_.Sleep(max_wait);
+      return {.changes = EmptyBatch(scan_)};
+    }
     while (rows_wanted_ > 0 && OpenNextPart()) {
+      // The files of a step are in no order of time, so the watermark moves between steps.
+      if (std::exchange(step_of_rows_, own_.step().number()) != own_.step().number())
+        return {.changes = EmptyBatch(scan_)};
       if (std::optional<FileRowReader::Rows> rows = file_->Read()) {
         own_.set_row_group_offset(file_->position().offset);
         own_.set_rows_of_group(file_->position().within_block);
         rows_wanted_ -= std::min<uint64_t>(rows->batch.rows, rows_wanted_);
-        return {.changes = std::move(rows->batch)};
+        return {.changes = std::move(rows->batch), .defers_watermark = true};
       }
       file_.reset();
       MoveTo(own_.manifest(), own_.entry(), own_.part() + 1);
@@ -94,17 +103,20 @@ class IcebergReader final : public SourceReader {
 
   void Wake() override { sleep_.Wake(); }
 
-  std::vector<SplitStatus> Splits() const override { return {{.finished = is_finished_}}; }
+  std::vector<SplitStatus> Splits() const override { return {{.finished = is_finished_, .is_idle = !HasShare()}}; }
 
   std::string Snapshot(CheckpointId) override {
-    std::erase_if(earlier_, [&](const Place& each) { return NumberOf(each) < NumberOf(own_); });
     pb::IcebergSourceState state = state_;
+    if (!HasShare()) return StoreOwnState(state);
+    std::erase_if(earlier_, [&](const Place& each) { return NumberOf(each) < NumberOf(own_); });
     state.mutable_progress()->Add(earlier_.begin(), earlier_.end());
     *state.add_progress() = own_;
     return StoreOwnState(state);
   }
 
  private:
+  bool HasShare() const { return own_.reader() < own_.readers(); }
+
   // The latest place before which all has been read: that of the slowest of some set of readers that is complete.
   Place Frontier() const {
     std::map<uint32_t, std::map<uint32_t, const Place*>> by_parallelism;
@@ -267,6 +279,7 @@ class IcebergReader final : public SourceReader {
   std::vector<Place> earlier_;
   Place own_;
   uint64_t rows_wanted_;
+  uint64_t step_of_rows_ = 0;  // Of the last that were returned.
   bool is_finished_ = false;
 
   // Of the step, the manifest and the part at hand.

@@ -203,7 +203,7 @@ void Summarize(std::optional<std::string_view> value, const Type& type, Manifest
     return;
   }
   const auto is_less = [&](std::string_view left, std::string_view right) {
-    return type.IsFloating() ? std::strong_order(*FloatIn(left, type), *FloatIn(right, type)) < 0
+    return type.IsFloating() ? std::is_lt(std::strong_order(*FloatIn(left, type), *FloatIn(right, type)))
                              : IsLess(left, right, type);
   };
   if (!summary.least || is_less(*value, *summary.least)) summary.least = *value;

@@ -63,7 +63,8 @@ void Apply(const Json& update, Json& metadata) {
     metadata["schemas"].push_back(update.at("schema"));
     metadata["last-column-id"] = update.at("last-column-id");
   } else if (action == "set-current-schema") {
-    metadata["current-schema-id"] = metadata.at("schemas").back().at("schema-id");
+    metadata["current-schema-id"] =
+        update.at("schema-id") == -1 ? metadata.at("schemas").back().at("schema-id") : update.at("schema-id");
   } else if (action == "add-spec") {
     AddSpec(update.at("spec"), metadata);
   } else if (action == "set-default-spec") {

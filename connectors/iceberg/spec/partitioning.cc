@@ -50,6 +50,7 @@ PartitionField ConsumePartitionField(std::string_view& list, const Schema& schem
       .name = function == "identity" ? source.name : fmt::format("{}_{}{}", source.name, function, width),
       .transform = Transform::Parse(width.empty() ? function : fmt::format("{}[{}]", function, width)),
       .source_type = source.SqlField().type};
+  while (function != "identity" && schema.Find(field.name) != nullptr) field.name += '_';
   if (field.transform.Takes(field.source_type)) return field;
   throw Error(Fault::kQuery,
               fmt::format("a table cannot be partitioned by {} of column {} of type {}", field.transform.text,

@@ -24,6 +24,7 @@ class DeletionWriter {
       for (const pb::IcebergSinkState::Deletions& list : state.deletions()) Take(list);
     }
     FindMovedRows();
+    for (const pb::IcebergSinkState& state : states) ReplaceUnseenRows(state);
     Flush();
     return std::move(written_);
   }
@@ -47,6 +48,49 @@ class DeletionWriter {
     if (count_ >= kMostPositions) Flush();
   }
 
+  // Another writer may have added rows since this one last looked. Those with the keys of its own rows give way.
+  void ReplaceUnseenRows(const pb::IcebergSinkState& state) {
+    if (state.files().empty() || state.overwrites()) return;
+    const absl::flat_hash_set<uint64_t> indexed(state.indexed_files().begin(), state.indexed_files().end());
+    const std::string_view name = FileName(state.files(0).path());
+    const std::string_view of_peers = name.substr(0, name.rfind('-'));
+    std::vector<const ContentFile*> unseen;
+    live_.ForEach([&](const ManifestEntry& entry) {
+      const ContentFile& file = entry.file;
+      if (file.content() == ContentFile::DATA && !indexed.contains(FileId(file)) &&
+          !FileName(file.path()).starts_with(of_peers))
+        unseen.push_back(&file);
+    });
+    if (unseen.empty()) return;
+    for (const ContentFile& file : state.files()) {
+      ForEachKey(file, [&](std::string_view key, int64_t) {
+        moved_.emplace(key);
+        if (moved_.size() >= kMostMovedKeys) DeleteMovedRows(unseen);
+      });
+    }
+    DeleteMovedRows(unseen);
+  }
+
+  void ForEachKey(const ContentFile& file, const std::function<void(std::string_view, int64_t)>& visit) {
+    const FieldSelection selection = FieldSelection::Of(key_, table_.metadata().schema());
+    FileRowReader reader(table_.reading(), table_.metadata(), file, selection);
+    EncodedRows keys;
+    while (const std::optional<FileRowReader::Rows> rows = reader.Read()) {
+      table_.lease().Require();
+      EncodeKeys(rows->batch.columns, rows->batch.rows, keys);
+      for (size_t row = 0; row < keys.size(); ++row) visit(keys[row], rows->positions[row]);
+    }
+  }
+
+  void DeleteMovedRows(std::span<const ContentFile* const> files) {
+    for (const ContentFile* file : files) {
+      ForEachKey(*file, [&](std::string_view key, int64_t position) {
+        if (moved_.contains(key)) Add(*file, position);
+      });
+    }
+    moved_.clear();
+  }
+
   void Add(const ContentFile& data, int64_t position) {
     positions_[&data].push_back(position);
     ++count_;
@@ -55,20 +99,11 @@ class DeletionWriter {
   // Every row of these keys that has been committed is older than the change that deletes it.
   void FindMovedRows() {
     if (moved_.empty()) return;
-    const FieldSelection selection = FieldSelection::Of(key_, table_.metadata().schema());
-    EncodedRows keys;
+    std::vector<const ContentFile*> newer;
     live_.ForEach([&](const ManifestEntry& entry) {
-      if (entry.file.content() != ContentFile::DATA || entry.file_sequence <= since_) return;
-      FileRowReader reader(table_.reading(), table_.metadata(), entry.file, selection);
-      while (const std::optional<FileRowReader::Rows> rows = reader.Read()) {
-        table_.lease().Require();
-        EncodeKeys(rows->batch.columns, rows->batch.rows, keys);
-        for (size_t row = 0; row < keys.size(); ++row) {
-          if (moved_.contains(keys[row])) Add(entry.file, rows->positions[row]);
-        }
-      }
+      if (entry.file.content() == ContentFile::DATA && entry.file_sequence > since_) newer.push_back(&entry.file);
     });
-    moved_.clear();
+    DeleteMovedRows(newer);
   }
 
   void Flush() {
@@ -99,9 +134,7 @@ class DeletionWriter {
 std::vector<ContentFile> WriteDeletions(Table& table, const LiveFiles& live,
                                         std::span<const pb::IcebergSinkState> states, std::span<const Field> key,
                                         const WriteOptions& options) {
-  const bool has_none =
-      std::ranges::all_of(states, [](const pb::IcebergSinkState& state) { return state.deletions().empty(); });
-  return has_none ? std::vector<ContentFile>() : DeletionWriter(table, live, key, options).Write(states);
+  return key.empty() ? std::vector<ContentFile>() : DeletionWriter(table, live, key, options).Write(states);
 }
 
 }  // namespace millrace::connectors::iceberg

@@ -27,9 +27,10 @@ std::vector<int64_t> ChooseExpired(const TableMetadata& table) {
   }
   std::vector<int64_t> expired;
   const int64_t oldest = WallTime::Now().millis() - age;
-  for (int64_t newer = 0; const Snapshot* snapshot : table.Ancestry(table.Head())) {
-    if (newer++ >= std::max<int64_t>(least, 1) && snapshot->millis < oldest && !pinned.contains(snapshot))
-      expired.push_back(snapshot->id);
+  // A snapshot's age counts from when the next replaced it, since a scan may have begun on it until then.
+  const std::vector<const Snapshot*> ancestry = table.Ancestry(table.Head());
+  for (size_t i = std::max<int64_t>(least, 1); i < ancestry.size(); ++i) {
+    if (ancestry[i - 1]->millis < oldest && !pinned.contains(ancestry[i])) expired.push_back(ancestry[i]->id);
   }
   return expired.size() * kKeptPerExpired >= table.snapshots.size() - expired.size() ? expired : std::vector<int64_t>();
 }

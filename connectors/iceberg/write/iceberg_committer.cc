@@ -95,7 +95,21 @@ class IcebergCommitter final : public SinkCommitter {
     return true;
   }
 
+  // Every commit reads and writes the list of all snapshots. The sink stops while the table can still be altered.
+  void CheckHistory() {
+    constexpr size_t kManySnapshots = 10'000;
+    constexpr size_t kMostSnapshots = 150'000;
+    constexpr const char* kRemedy = "set the table's 'history.expire.max-snapshot-age-ms'";
+    const size_t count = table().metadata().snapshots.size();
+    if (count < kManySnapshots || !table().metadata().Property("history.expire.max-snapshot-age-ms").empty()) return;
+    const std::string problem =
+        fmt::format("the Iceberg table {} has {} snapshots, and none expires", definition_.name.ToString(), count);
+    if (count >= kMostSnapshots) throw Error(Fault::kEnvironment, problem, kRemedy);
+    if (!std::exchange(has_warned_, true)) log::Warning("{}; {}", problem, kRemedy);
+  }
+
   bool TryToCommit(const SinkStates& states) {
+    CheckHistory();
     live_.Update(table());
     const std::vector<ContentFile> deletes = WriteDeletions(table(), live_, states, key_, definition_.write);
     SnapshotChange change{.added = deletes, .summary = definition_.write.snapshot_properties};
@@ -136,6 +150,7 @@ class IcebergCommitter final : public SinkCommitter {
   const std::vector<Field> key_;
   std::optional<Table> table_;  // Loaded when there is something to do.
   LiveFiles live_;
+  bool has_warned_ = false;
 };
 
 }  // namespace

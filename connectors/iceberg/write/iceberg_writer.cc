@@ -219,6 +219,12 @@ std::string IcebergSink::Prepare(const TableWrite& write, const ConnectorContext
     const TableMetadata& metadata = table.metadata();
     RequireWritable(metadata);
     ValuesOfFields(metadata.schema(), write.table.columns);
+    if (write.table.primary_key.empty() && !metadata.schema().identifier_ids.empty()) {
+      throw Error(Fault::kEnvironment,
+                  fmt::format("the Iceberg table {} has a primary key, which appended rows could repeat",
+                              table.name().ToString()),
+                  "declare that PRIMARY KEY here too");
+    }
     const ContentWriter::Layout checked(metadata, definition_.write, metadata.schema().fields, 0);
     const std::string probe = table.DataLocation(fmt::format(".{}{}.probe", kOwnPrefix, RandomId()));
     WriteWholeFile(table.files(), probe, "");

@@ -1,5 +1,6 @@
 #include "connectors/iceberg/write/key_index.h"
 
+#include "connectors/iceberg/table_definition.h"
 #include "connectors/iceberg/write/content_writer.h"
 #include "state/keyed_store.h"
 
@@ -34,8 +35,15 @@ KeyIndex::KeyIndex(KeyedStore& store, std::vector<Field> key, std::string label,
 
 // Rows that the index has seen deleted may then be back.
 bool KeyIndex::HasBeenRolledBack(const TableMetadata& table) const {
-  if (snapshot_ == 0) return false;
   const std::vector<const Snapshot*> ancestry = table.Ancestry(table.Head());
+  // The index is ahead of its snapshot by what the sink has committed since, always to the main branch.
+  for (const auto& [id, snapshot] : table.snapshots) {
+    const auto is_mark = [](const auto& each) { return each.first.starts_with(kSinkMarkPrefix); };
+    if (snapshot.sequence > sequence_ && std::ranges::any_of(snapshot.summary, is_mark) &&
+        std::ranges::find(ancestry, &snapshot) == ancestry.end())
+      return true;
+  }
+  if (snapshot_ == 0) return false;
   for (const Snapshot* snapshot : ancestry) {
     if (snapshot->id == snapshot_) return false;
     if (snapshot->sequence <= sequence_) return true;

@@ -262,7 +262,8 @@ class Mysql final : public Database {
                             : type.kind() == TypeKind::kTimestampLtz ? storage == Storage::kInstant
                                                                      : type.kind() == TypeKind::kDate;
       filtered.push_back({.quoted = QuoteIdentifier(column.name), .keeps_nulls = !type.IsTemporal()});
-      if (!is_alike) continue;
+      // MySQL takes 10 for 2010 when it compares it with a YEAR.
+      if (!is_alike || column.type.starts_with("year")) continue;
       filtered.back().literal = [&, storage](const Column& value) {
         return column.Literal(connection_, TextOf(value, 0, {column.name, value.type()}, storage, zone_));
       };

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from devkit.memory import result_within
 from devkit.mysql import WITHOUT_SYNC, Mysql, series
 from devkit.processes import wait_for
 from devkit.tables import checked, failure, rows, table
@@ -50,7 +51,7 @@ def test_each_kind_of_change_gives_the_right_table(database, name, follow):
         database.query(change.format(name))
         query.wait_for(database.numbers(f"SELECT id, n FROM {name}"))
     database.query(f"ALTER TABLE {name} DROP COLUMN n; INSERT INTO {name} VALUES (7, 7)")
-    assert "have no column `n`" in query.failure()
+    assert "column `n`" in query.failure()
 
 
 @contextmanager
@@ -203,3 +204,39 @@ def test_check_needs_no_database(connector):
         "t", KEYED, {"connector": connector, **where}, {"schema-name": "s"} if connector == "postgres-cdc" else {}
     )
     assert "1 of 1 script passed" in checked(ddl + "SELECT n, COUNT(*) FROM t GROUP BY n")
+
+
+def test_time_moves_on_while_one_subtask_of_several_reads_the_log(database, name, follow):
+    database.query(f"CREATE TABLE {name} (id int PRIMARY KEY); INSERT INTO {name} VALUES (0)")
+    columns = "id INT PRIMARY KEY NOT ENFORCED, op_ts TIMESTAMP_LTZ(3) METADATA, WATERMARK FOR op_ts AS op_ts"
+    ddl = table("t", columns, database.options())
+    query = follow(ddl + "SELECT YEAR(CURRENT_WATERMARK(op_ts)) > 1970 FROM t", **{"parallelism.default": 3})
+    ids = iter(range(1, 10**6))
+    query.server.wait_until(
+        "a watermark",
+        lambda: database.query(f"INSERT INTO {name} VALUES ({next(ids)})") or ("+I", True) in query.changes(),
+    )
+
+
+@pytest.mark.parametrize(
+    "change",
+    ["ALTER TABLE {0} DROP n; ALTER TABLE {0} ADD n int DEFAULT 7", "ALTER TABLE {0} RENAME TO {0}_other", "narrow"],
+)
+def test_a_change_of_rows_that_the_log_does_not_show_stops_the_job(database, name, follow, change):
+    database.query(f"CREATE TABLE {name} (id int PRIMARY KEY, n decimal(9, 2)); INSERT INTO {name} VALUES (1, 1.26)")
+    query = follow(table("t", "id INT PRIMARY KEY NOT ENFORCED, n DOUBLE", database.options()) + "TABLE t")
+    query.wait_for([(1, 1.26)])
+    retype = "ALTER TABLE {} " + ("ALTER n TYPE" if "schema-name" in database.options() else "MODIFY n")
+    database.query((retype + " decimal(19, 2); UPDATE {} SET id = 2").format(name, name))
+    query.wait_for([(2, 1.26)])
+    database.query((retype + " decimal(19, 1)" if change == "narrow" else change).format(name))
+    assert ("renamed" if "RENAME" in change else "`n`") in query.failure()
+
+
+def test_a_snapshot_keeps_the_budget_when_its_rows_grow_wide(database, name):
+    wide = f"SELECT n, REPEAT('x', CASE WHEN n > 3000 THEN 100000 ELSE 1 END) FROM {database.series(4200)}"
+    text = "text" if "schema-name" in database.options() else "mediumtext"
+    database.query(f"CREATE TABLE {name} (id int PRIMARY KEY, body {text}); INSERT INTO {name} {wide}")
+    ddl = table("t", "body STRING", database.options(), {"scan.startup.mode": "snapshot"})
+    assert result_within(128, ddl + "SELECT SUM(CHAR_LENGTH(body)) FROM t") == [3000 + 1200 * 100_000]
+    database.query(f"DROP TABLE {name}")

@@ -150,6 +150,7 @@ def test_columns_are_followed_by_their_ids_and_old_snapshots_can_be_read(catalog
     }.items():
         assert rows(lake + f"SELECT label FROM t /*+ OPTIONS('{option}' = '{value}') */") == [("a",)]
     assert rows(lake + f"SELECT label FROM t /*+ OPTIONS('start-snapshot-id' = '{first.snapshot_id}') */") == [("b",)]
+    assert len(rows(lake + "ALTER TABLE t ADD z INT; ALTER TABLE t DROP z; DESCRIBE t")) == 4
     assert "does not widen" in failure(lake + "ALTER TABLE t MODIFY id INT")
 
 
@@ -309,3 +310,65 @@ def test_the_connector_makes_a_table_that_is_declared_outside_its_catalog(tmp_pa
     assert "column `n` is STRING here, and INT in the Iceberg table" in failure(
         ddl.replace("n INT", "n STRING") + "INSERT INTO t TABLE given"
     )
+
+
+def test_two_sinks_of_one_table_leave_one_row_for_a_key(folder_lake, tmp_path):
+    both = "EXECUTE STATEMENT SET BEGIN INSERT INTO t VALUES (1, 'a'), (2, 'a'); INSERT INTO t VALUES (1, 'b'); END"
+    changes(folder_lake + "CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, word STRING);" + both)
+    assert [id for id, _ in rows_of(in_folder(tmp_path))] == [1, 2]
+
+
+def test_a_sink_goes_on_after_its_last_commit_is_rolled_back(catalog, lake, name, start_cluster, tmp_path):
+    (given := tmp_path / "given").mkdir()
+    cluster = start_cluster(workers=1)
+    job = cluster.submit(
+        lake
+        + temporary("given", "id INT, word STRING", file_options(given, "csv"), {"source.monitor-interval": "50 ms"})
+        + "CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, word STRING); INSERT INTO t TABLE given;"
+    )
+    theirs = catalog.client.load_table((name, "t"))
+    for word in ["good", "bad", "new"]:
+        if word == "new":
+            theirs.manage_snapshots().rollback_to_snapshot(theirs.snapshots()[0].snapshot_id).commit()
+            cluster.wait_for_checkpoint(job)
+        (tmp_path / word).write_text(f"1,{word}\n")
+        (tmp_path / word).rename(given / word)
+        wait_for(word, lambda word=word: (1, word) in rows_of(theirs.refresh()))
+    assert rows_of(theirs) == [(1, "new")]
+
+
+def test_no_row_is_late_because_of_the_order_of_files(folder_lake, follow):
+    def minutes(first, count):
+        values = ", ".join(f"({n}, '{p}')" for n in range(first, first + count) for p in "ab")
+        return f"INSERT INTO t VALUES {values};"
+
+    changes(folder_lake + "CREATE TABLE t (n INT, p STRING) PARTITIONED BY (p);" + minutes(0, 5))
+    timed = "CREATE TEMPORARY TABLE timed (ts AS TO_TIMESTAMP_LTZ(n * 60, 0), WATERMARK FOR ts AS ts) WITH "
+    timed += "('streaming' = 'true', 'monitor-interval' = '50 ms') LIKE t;"
+    counts = "SELECT MIN(n), COUNT(*) FROM TUMBLE(TABLE timed, DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY window_start, window_end"
+    query = follow(folder_lake + timed + counts, **{"parallelism.default": 2})
+    query.wait_for((n, 2) for n in range(4))
+    changes(folder_lake + minutes(5, 3) + minutes(8, 3))
+    query.wait_for((n, 2) for n in range(10))
+
+
+@pytest.mark.parametrize(
+    ("statement", "complaint"),
+    [
+        ("CREATE TABLE u (n INT) WITH ('gcs.oauth2.token' = 'x')", "is a secret"),
+        ("CREATE TABLE u (r ROW<a INT>, `r.a` INT)", "two fields as `r.a`"),
+        ("ALTER TABLE t ADD seen_day STRING", "one of the table's partition fields"),
+        ("ALTER TABLE t SET ('partitioning' = 'id'); ALTER TABLE t DROP seen", "was partitioned by"),
+        ("CREATE TEMPORARY TABLE u LIKE t (EXCLUDING CONSTRAINTS); INSERT INTO u TABLE t", "has a primary key"),
+        (
+            "CREATE TABLE u (n INT) WITH ('write.upsert.enabled' = 'true'); INSERT INTO u VALUES (1)",
+            "needs a PRIMARY KEY",
+        ),
+        ("DROP DATABASE raw", "holds files that belong to no table"),
+    ],
+)
+def test_what_would_spoil_a_table_is_refused(folder_lake, tmp_path, statement, complaint):
+    (tmp_path / "lake/raw").mkdir(parents=True)
+    (tmp_path / "lake/raw/other.csv").touch()
+    create = "CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, seen TIMESTAMP(6)) WITH ('partitioning' = 'day(seen)');"
+    assert complaint in failure(folder_lake + create + statement)

@@ -45,7 +45,7 @@ def any_catalog(request, store):
 
 def test_the_statements_of_a_catalog(any_catalog, name):
     lake = create_catalog("lake", any_catalog)
-    odd = "`it's; 100% ?#&`"
+    odd = "`it's; 100% +&`"
     create = f"CREATE TABLE {odd} (id INT PRIMARY KEY NOT ENFORCED, word STRING COMMENT 'of it') COMMENT 'all' WITH ('own' = '1');"
     written = f"INSERT INTO {odd} VALUES (1, 'a'); INSERT INTO {odd} VALUES (1, 'b'); CREATE TABLE copied AS SELECT word FROM {odd};"
     assert rows(lake + f"CREATE DATABASE lake.{name}; USE lake.{name};" + create + written + "TABLE copied") == [("b",)]

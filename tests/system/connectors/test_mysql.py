@@ -146,3 +146,11 @@ def test_the_catalog_needs_no_ddl(request, dialect, name):
     assert PASSWORD[:4] not in str(rows(script + f"SHOW CREATE TABLE {name}"))
     said = checked(script.replace(base, f"jdbc:mysql://127.0.0.1:{free_port()}"))
     assert "cannot be seen without a connection" in said
+
+
+def test_a_filter_at_the_end_of_time_or_on_a_year_loses_no_row(mysql, name):
+    mysql.query(
+        f"CREATE TABLE {name} (until datetime, y year); INSERT INTO {name} VALUES ('9999-12-31 23:59:59', 2005)"
+    )
+    ddl = table("t", "`until` TIMESTAMP(0), y INT", mysql.options(name))
+    assert rows(ddl + "SELECT y FROM t WHERE `until` <= TIMESTAMP '9999-12-31 23:59:59' AND y > 10") == [(2005,)]

@@ -184,3 +184,35 @@ def test_a_table_whose_rows_change_by_a_cascade_is_refused(mysql, name):
         f"CREATE TABLE {name} (id int PRIMARY KEY, FOREIGN KEY (id) REFERENCES {name}_parent (id) ON DELETE CASCADE)"
     )
     assert "scan.ignore-cascades" in failure(table("t", KEYED, mysql.capture_options(name)) + "TABLE t")
+
+
+def test_a_statement_is_read_as_its_session_meant_it(mysql, name, follow):
+    mysql.query(f"CREATE TABLE {name} (id int PRIMARY KEY, kind enum('x')); INSERT INTO {name} VALUES (0, 'x')")
+    query = follow(table("t", f"{KEYED}, kind STRING", mysql.capture_options(name)) + "TABLE t")
+    query.wait_for([(0, "x")])
+    mysql.query(f"SET NAMES latin1; ALTER TABLE {name} MODIFY kind enum('x', 'ü')")  # Whose two bytes are two letters.
+    mysql.query(f"SET sql_mode = 'NO_BACKSLASH_ESCAPES'; ALTER TABLE {name} ADD w varchar(9) DEFAULT 'c:\\' FIRST")
+    mysql.query(f"INSERT INTO {name} (id, kind) VALUES (1, 2)")
+    query.wait_for([(0, "x"), (1, "Ã¼")])
+
+
+def test_a_start_before_a_column_was_moved_stops_the_job(mysql, name):
+    mysql.query(f"CREATE TABLE {name} (id int PRIMARY KEY, a int, b int)")
+    gtids = mysql.query("SHOW BINARY LOG STATUS")[0][4]
+    mysql.query(f"INSERT INTO {name} VALUES (1, 10, 20); ALTER TABLE {name} MODIFY b int AFTER id")
+    start = {"scan.startup.mode": "specific-offset", "scan.startup.specific-offset.gtid-set": gtids}
+    assert "may have been misread" in failure(
+        table("t", f"{KEYED}, a INT", mysql.capture_options(name), start) + "TABLE t"
+    )
+
+
+def test_a_table_may_be_altered_through_a_copy_that_its_pattern_matches(mysql, name, follow):
+    mysql.query(f"CREATE TABLE {name} (id int PRIMARY KEY); INSERT INTO {name} VALUES (1)")
+    query = follow(table("t", KEYED, mysql.capture_options(f".*{name}.*")) + "TABLE t")
+    query.wait_for([(1,)])
+    copy = f"_{name}_gho"
+    mysql.query(
+        f"CREATE TABLE {copy} LIKE {name}; ALTER TABLE {copy} ADD n int FIRST; INSERT INTO {copy} SELECT 0, id FROM {name};"
+        f"RENAME TABLE {name} TO _{name}_del, {copy} TO {name}; DROP TABLE _{name}_del; INSERT INTO {name} VALUES (0, 2)"
+    )
+    query.wait_for([(1,), (2,)])

@@ -164,3 +164,54 @@ def test_any_primary_key_can_be_cut_into_chunks(postgres, name, key):
     once = {"scan.startup.mode": "snapshot", "scan.incremental.snapshot.chunk.size": 30}
     read = rows(table("t", "b STRING", postgres.capture_options(name), once) + "TABLE t")
     assert sorted(read) == sorted(map(tuple, postgres.query(f"SELECT b FROM {name}")))
+
+
+def test_a_large_value_follows_a_row_through_many_keys(postgres, name, follow):
+    postgres.query(
+        f"CREATE TABLE {name} (id int PRIMARY KEY, n int, body text); ALTER TABLE {name} ALTER body SET STORAGE EXTERNAL;"
+        f"INSERT INTO {name} SELECT n, 0, repeat('x', 6000) FROM generate_series(1, 200) n"
+    )
+    ddl = table("t", f"{KEYED}, n INT, body STRING", postgres.capture_options(name, name))
+    query = follow(ddl + "SELECT id, n, CHAR_LENGTH(body) FROM t")
+    query.wait_for((id, 0, 6000) for id in range(1, 201))
+    moved = f"UPDATE {name} SET id = id + 1000"
+    postgres.query("".join(f"{moved} WHERE id = {id};" for id in range(1, 201)))
+    postgres.query(f"BEGIN; {moved}; UPDATE {name} SET n = 1; {moved}; COMMIT")
+    query.wait_for((id, 1, 6000) for id in range(3001, 3201))
+    assert all(length == 6000 for *_, length in query.changes())
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        ("DROP TABLE {0}; CREATE TABLE {0} (id int PRIMARY KEY)", "dropped, renamed or replaced"),
+        ("ALTER PUBLICATION dbz_publication DROP TABLE {0}", "is not in the publication"),
+        ("CREATE TABLE {0}_new (id int PRIMARY KEY)", "_new is not in the publication"),
+    ],
+)
+def test_a_table_whose_changes_are_not_published_stops_the_job(postgres, name, follow, change, complaint):
+    postgres.query(f"CREATE TABLE {name} (id int PRIMARY KEY); INSERT INTO {name} VALUES (1)")
+    query = follow(table("t", KEYED, postgres.capture_options(f"{name}.*", name)) + "TABLE t")
+    query.wait_for([(1,)])
+    postgres.query(change.format(name))
+    assert complaint in query.failure()
+
+
+def test_a_deferrable_key_is_refused(postgres, name):
+    postgres.query(f"CREATE TABLE {name} (id int PRIMARY KEY DEFERRABLE); ALTER TABLE {name} REPLICA IDENTITY FULL")
+    assert "DEFERRABLE" in failure(table("t", KEYED, postgres.capture_options(name, name)) + "TABLE t")
+
+
+def test_a_query_leaves_the_slot_of_a_stopped_job_where_it_is(postgres, name, follow):
+    postgres.query(
+        f"CREATE TABLE {name} (id int PRIMARY KEY); SELECT pg_create_logical_replication_slot('{name}', 'pgoutput')"
+    )
+    place = f"SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = '{name}'"
+    before = postgres.query(place)
+    postgres.query(f"INSERT INTO {name} VALUES (1)")
+    query = follow(table("t", KEYED, postgres.capture_options(name, name)) + "TABLE t")
+    query.wait_for([(1,)])
+    wait_for(
+        "the reader's answer", lambda: postgres.query("SELECT 1 FROM pg_stat_replication WHERE write_lsn IS NOT NULL")
+    )
+    assert postgres.query(place) == before
