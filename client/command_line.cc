@@ -82,6 +82,10 @@ void AddRestoring(CLI::App& command, std::vector<std::string>& definitions) {
       "Start no job, and list the state that each would keep, start empty and drop");
 }
 
+void AddInitFiles(CLI::App& command, std::vector<std::string>& files, const char* description) {
+  command.add_option("-i,--init", files, description)->type_name("FILE")->allow_extra_args(false);
+}
+
 CLI::App& AddScriptCommand(CLI::App& app, const char* name, const char* description, Arguments& arguments) {
   CLI::App& command = *app.add_subcommand(name, description);
   command.add_option("FILE", arguments.file, "A script, - for standard input, or the jar of a Java program");
@@ -90,6 +94,7 @@ CLI::App& AddScriptCommand(CLI::App& app, const char* name, const char* descript
   command.add_option("-e,--execute", arguments.statements, "Statements, run after FILE")
       ->type_name("SQL")
       ->allow_extra_args(false);
+  AddInitFiles(command, arguments.init_files, "A script to run before FILE");
   AddRestoring(command, arguments.flag_settings);
   AddOutput(command, arguments);
   AddSettings(command, arguments);
@@ -111,10 +116,6 @@ CLI::App& AddServerCommand(CLI::App& app, const char* name, const char* descript
 
 void AddPort(CLI::App& command, const char* name, int& port, const char* description) {
   command.add_option(name, port, description)->check(CLI::Range(0, 65535).description(""))->capture_default_str();
-}
-
-void AddInitFiles(CLI::App& command, std::vector<std::string>& files, const char* description) {
-  command.add_option("-i,--init", files, description)->type_name("FILE")->allow_extra_args(false);
 }
 
 void DefineInfer(CLI::App& app, InferArguments& infer) {
@@ -231,7 +232,8 @@ void DefineCommands(CLI::App& app, Arguments& arguments) {
                         "In which the job manager makes the savepoint's folder");
   }
   for (CLI::App* command : jobs.get_subcommands({})) {
-    if (CLI::Option* job = command->get_option_no_throw("JOB")) job->description("Its id, from `millrace jobs list`");
+    if (CLI::Option* job = command->get_option_no_throw("JOB"))
+      job->description("Its name, its id, or the start of its id");
   }
 
   app.add_subcommand("completion", "Print the script that completes these commands in bash");

@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <ranges>
 
 #include "client/command_line.h"
 #include "client/commands/drive.h"
@@ -32,6 +33,7 @@ ScriptRunner::Options RunnerOptions(const Arguments& arguments) {
 
 int RunProgram(const Arguments& arguments) {
   if (!arguments.statements.empty()) throw WrongUsage{"a jar takes no -e"};
+  if (!arguments.init_files.empty()) throw WrongUsage{"a jar takes no -i"};
   CatchStopSignals();
   const std::unique_ptr<Engine> engine = StartEngine(arguments);
   engine->BeginScript();
@@ -50,6 +52,8 @@ int RunScripts(const Arguments& arguments) {
     scripts.insert(scripts.begin(), ReadScript(arguments.file.empty() ? "-" : arguments.file));
   if (arguments.statements.empty() && arguments.file.empty() && scripts[0].empty())
     throw WrongUsage{"give a FILE or -e SQL"};
+  for (const std::string& path : arguments.init_files | std::views::reverse)
+    scripts.insert(scripts.begin(), ReadScript(path));
   CatchStopSignals();
   const std::unique_ptr<Engine> engine = StartEngine(arguments);
   engine->BeginScript();
@@ -57,14 +61,13 @@ int RunScripts(const Arguments& arguments) {
 }
 
 int RunSql(Arguments arguments) {
-  ShellOptions options{.cluster_url = arguments.on_cluster ? arguments.url : "", .settings = arguments.server.settings};
-  for (const std::string& path : arguments.init_files) options.init_scripts.push_back(ReadScript(path));
   const bool is_interactive = isatty(STDIN_FILENO) != 0 && isatty(STDOUT_FILENO) != 0;
   if (!is_interactive) {
-    arguments.statements = options.init_scripts;
-    arguments.statements.push_back(ReadScript("-"));
+    arguments.statements = {ReadScript("-")};
     return RunScripts(arguments);
   }
+  ShellOptions options{.cluster_url = arguments.on_cluster ? arguments.url : "", .settings = arguments.server.settings};
+  for (const std::string& path : arguments.init_files) options.init_scripts.push_back(ReadScript(path));
   CatchStopSignals();
   LineEditor::PrepareEnvironment();
   return RunShell(*StartEngine(arguments), options);
@@ -82,11 +85,12 @@ void RunJobs(const Arguments& arguments) {
   const std::string& name = arguments.subcommand;
   SavepointRequest savepoint = arguments.savepoint;
   savepoint.stops = name == "stop";
-  if (name == "list") ListJobs(*engine, arguments.Format());
-  if (name == "show") ShowJob(*engine, arguments.job);
-  if (name == "stop" || name == "savepoint") SaveJob(*engine, arguments.job, savepoint);
-  if (name == "rescale") RescaleJob(*engine, arguments.job, arguments.parallelism);
-  if (name == "cancel") CancelJob(*engine, arguments.job);
+  if (name == "list") return ListJobs(*engine, arguments.Format());
+  const std::string job = FindJobId(*engine, arguments.job);
+  if (name == "show") ShowJob(*engine, job);
+  if (name == "stop" || name == "savepoint") SaveJob(*engine, job, savepoint);
+  if (name == "rescale") RescaleJob(*engine, job, arguments.parallelism);
+  if (name == "cancel") CancelJob(*engine, job);
 }
 
 int Dispatch(const Arguments& arguments) {

@@ -88,6 +88,8 @@ class HttpClient {
   // The body is sent as JSON unless the request has a Content-Type.
   HttpResponse Call(const HttpRequest& request, Millis timeout, const std::optional<AwsSigning>& signing = {});
 
+  std::function<bool()> goes_on;  // Asked about once a second during a call, which it can end. May be null.
+
  private:
   std::string base_url_;
   TlsFiles tls_;

@@ -88,6 +88,14 @@ HttpResponse HttpClient::Call(const HttpRequest& request, Millis timeout, const 
   curl_easy_setopt(curl_, CURLOPT_WRITEFUNCTION, AppendToString);
   curl_easy_setopt(curl_, CURLOPT_WRITEDATA, &response.body);
   curl_easy_setopt(curl_, CURLOPT_NOSIGNAL, 1L);
+  if (goes_on) {
+    const curl_xferinfo_callback must_stop = [](void* client, curl_off_t, curl_off_t, curl_off_t, curl_off_t) {
+      return static_cast<HttpClient*>(client)->goes_on() ? 0 : 1;
+    };
+    curl_easy_setopt(curl_, CURLOPT_XFERINFOFUNCTION, must_stop);
+    curl_easy_setopt(curl_, CURLOPT_XFERINFODATA, this);
+    curl_easy_setopt(curl_, CURLOPT_NOPROGRESS, 0L);
+  }
   curl_easy_setopt(curl_, CURLOPT_CONNECTTIMEOUT_MS, kConnectTimeoutMillis);
   curl_easy_setopt(curl_, CURLOPT_TIMEOUT_MS, static_cast<long>(timeout.count()));
   curl_easy_setopt(curl_, CURLOPT_CAINFO,

@@ -1,6 +1,7 @@
 #include "client/commands/jobs.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "client/commands/job_report.h"
 #include "client/commands/process.h"
@@ -9,6 +10,29 @@
 #include "jobmanager/gateway/job_statements.h"
 
 namespace millrace {
+
+std::string FindJobId(Engine& engine, const std::string& given) {
+  constexpr size_t kShortestPrefix = 4;
+  std::vector<std::string> matches;
+  std::string newest_ended;
+  std::vector<std::string> names;
+  for (const JobInfo& job : engine.ListJobs()) {
+    if (job.id == given) return given;
+    names.push_back(job.name);
+    if (job.name == given && HasEnded(job.status)) {
+      newest_ended = job.id;
+    } else if (job.name == given || (given.size() >= kShortestPrefix && job.id.starts_with(given))) {
+      matches.push_back(job.id);
+    }
+  }
+  if (matches.size() > 1) {
+    throw Error(Fault::kQuery, fmt::format("'{}' could mean {} jobs", Sample(given), matches.size()),
+                fmt::format("give one of their ids: {}", fmt::join(matches, ", ")));
+  }
+  if (!matches.empty()) return matches[0];
+  if (!newest_ended.empty()) return newest_ended;
+  throw Error(Fault::kQuery, fmt::format("there is no job '{}'", Sample(given)), SuggestName(given, names));
+}
 
 void ListJobs(Engine& engine, OutputFormat format) {
   std::vector<JobInfo> jobs = engine.ListJobs();

@@ -8,6 +8,10 @@
 // `millrace jobs`.
 namespace millrace {
 
+// Takes a job's id, its name, or the start of its id. A name stands for the job that is running, or else for the
+// newest. Throws kQuery if it could mean several.
+std::string FindJobId(Engine& engine, const std::string& given);
+
 void ListJobs(Engine& engine, OutputFormat format);
 void ShowJob(Engine& engine, const std::string& job_id);
 // Prints the savepoint's path once it is complete.

@@ -82,7 +82,13 @@ void AppendAction(const Action& action, UpdateStyle style, Buffer& out) {
 }
 
 void Bulk::Add(RowKind kind, std::string index, std::string id, std::string_view document) {
+  const size_t known = size();
   Action& action = ActionFor(std::move(index), std::move(id));
+  if (keeps_earlier_ && size() == known && !action.awaits_new_row) {
+    action.earlier.push_back(static_cast<const Change&>(action));
+    bytes_ += sizeof(Change) + action.index.size() + action.id.size() + action.document.size();
+  }
+  action.awaits_new_row = kind == RowKind::kUpdateBefore;
   bytes_ -= action.document.size();
   action.deletes = IsRetraction(kind);
   if (kind == RowKind::kDelete) {
@@ -106,7 +112,7 @@ Action& Bulk::ActionFor(std::string index, std::string id) {
     if (!is_new) return actions_[position->second];
   }
   bytes_ += kBytesAroundDocument + index.size() + id.size();
-  actions_.push_back({.index = std::move(index), .id = std::move(id)});
+  actions_.push_back({{.index = std::move(index), .id = std::move(id)}});
   return actions_.back();
 }
 

@@ -12,12 +12,18 @@
 namespace millrace::connectors::elasticsearch {
 
 // What a bulk request does to one document.
-struct Action {
+struct Change {
   std::string index;
   std::string id;             // Empty if the server is to choose one.
   std::string document;       // As JSON.
   bool deletes = false;       // The last change took the row away.
   bool drops_stored = false;  // The row has been deleted, so no field of the stored document may stay.
+};
+
+struct Action : Change {
+  // What it was before each change that has been folded into it, for the case that the last document is dropped as bad.
+  std::vector<Change> earlier;
+  bool awaits_new_row = false;  // The last change was the old row of an update.
 };
 
 // How a row updates a stored document. As in Flink, the fields that the table does not have are kept.
@@ -38,7 +44,7 @@ void AppendAction(const Action& action, UpdateStyle style, Buffer& out);
 //   +I(1, a) +I(2, b) +U(1, c) -D(2)   gives   update(1, c) delete(2)
 class Bulk {
  public:
-  explicit Bulk(UpdateStyle style) : style_(style) {}
+  Bulk(UpdateStyle style, bool keeps_earlier) : style_(style), keeps_earlier_(keeps_earlier) {}
 
   size_t size() const { return actions_.size(); }
   // About the size of the request.
@@ -53,6 +59,7 @@ class Bulk {
   Action& ActionFor(std::string index, std::string id);
 
   const UpdateStyle style_;
+  const bool keeps_earlier_;
   std::vector<Action> actions_;
   absl::flat_hash_map<std::pair<std::string, std::string>, size_t> positions_;  // By index and id.
   size_t bytes_ = 0;

@@ -1,6 +1,7 @@
 #include "connectors/elasticsearch/bulk_sender.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <bit>
 #include <thread>
@@ -22,6 +23,20 @@ std::string AboutDocument(std::string_view index, std::string_view id, std::stri
   return fmt::format("cannot write {} to the index '{}': {}", document, Sample(index), reason);
 }
 
+// These have the status of a bad document, and the same document is taken once the cluster has been set right.
+bool IsFaultOfCluster(std::string_view reason) {
+  static const RE2 kFaults("^(index_closed|validation)_exception|no write index is defined|cannot execute .* scripts");
+  return RE2::PartialMatch(reason, kFaults);
+}
+
+// The server parses the bodies of updates before it carries out any, and refuses the whole request for one.
+std::optional<std::string> UnparsedDocumentIn(const HttpResponse& response) {
+  const std::optional<json::Tree> body = response.status == 400 ? json::Tree::Parse(response.body) : std::nullopt;
+  const json::Tree* const error = body ? body->Find("error") : nullptr;
+  if (error == nullptr || !std::string_view(error->TextOf("type")).ends_with("parse_exception")) return std::nullopt;
+  return ReasonOf(*error);
+}
+
 }  // namespace
 
 BulkSender::BulkSender(const SearchTable& table, const ConnectorContext& context)
@@ -33,7 +48,9 @@ BulkSender::BulkSender(const SearchTable& table, const ConnectorContext& context
 void BulkSender::Send(std::vector<Action> actions) {
   const SteadyTime begun = SteadyTime::Now();
   Millis pause = policy_.first_pause;
-  for (int64_t retries = 0; const std::optional<Setback> setback = Try(actions);) {
+  for (int64_t retries = 0; !actions.empty();) {
+    const std::optional<Setback> setback = Try(actions);
+    if (!setback) continue;
     const bool is_outwaited =
         policy_.outwaits_overload && setback->is_overload && SteadyTime::Now() - begun < kLongestOverload;
     if (!is_outwaited && retries++ >= policy_.most_retries) {
@@ -65,10 +82,20 @@ std::optional<BulkSender::Setback> BulkSender::Try(std::vector<Action>& actions)
                               .target = std::string(kBulkTarget),
                               .body = std::string(body.view()),
                               .headers = {{"Content-Type", "application/x-ndjson"}}});
-    if (response.status != 200) throw cluster_.Refusal(response);
+    if (response.status != 200 && !UnparsedDocumentIn(response)) throw cluster_.Refusal(response);
   } catch (const Error& error) {
     if (error.fault() != Fault::kTransient) throw;
     return Setback{error, response.status == kOverloaded};
+  }
+  if (const std::optional<std::string> reason = UnparsedDocumentIn(response)) {
+    if (actions.size() > 1) {
+      const size_t half = actions.size() / 2;
+      Send({actions.begin() + half, actions.end()});
+      actions.resize(half);
+    } else if (!FallBack(actions[0], *reason)) {
+      actions.clear();
+    }
+    return std::nullopt;
   }
   const std::optional<json::Tree> answer = json::Tree::Parse(response.body);
   const json::Tree* const items = answer ? answer->Find("items") : nullptr;
@@ -95,10 +122,8 @@ std::optional<BulkSender::Setback> BulkSender::KeepFailed(const json::Tree& item
 
     const json::Tree* const error = result.Find("error");
     const std::string reason = error != nullptr ? ReasonOf(*error) : fmt::format("its status is {}", status);
-    // A closed index has the status of a bad document, but takes the same document once it is opened.
-    const bool is_closed = error != nullptr && error->TextOf("type") == "index_closed_exception";
-    if (status == 400 && !is_closed) {
-      Reject(action.index, action.id, reason);
+    if (status == 400 && !IsFaultOfCluster(reason)) {
+      if (FallBack(action, reason)) failed.push_back(std::move(action));
     } else if (IsPassingStatus(status)) {
       if (!setback) setback = {Error(Fault::kTransient, AboutDocument(action.index, action.id, reason)), true};
       if (status != kOverloaded) setback->is_overload = false;
@@ -110,6 +135,14 @@ std::optional<BulkSender::Setback> BulkSender::KeepFailed(const json::Tree& item
   }
   actions = std::move(failed);
   return setback;
+}
+
+bool BulkSender::FallBack(Action& action, std::string_view reason) {
+  Reject(action.index, action.id, reason);
+  if (action.earlier.empty()) return false;
+  static_cast<Change&>(action) = std::move(action.earlier.back());
+  action.earlier.pop_back();
+  return true;
 }
 
 void BulkSender::Pause(Millis length) const {

@@ -32,6 +32,8 @@ class BulkSender {
   // Sends the actions once, and keeps those that must be sent again.
   std::optional<Setback> Try(std::vector<Action>& actions);
   std::optional<Setback> KeepFailed(const json::Tree& items, std::vector<Action>& actions);
+  // Rejects the action's last document. Returns whether changes before that are left to be sent.
+  bool FallBack(Action& action, std::string_view reason);
   void Pause(Millis length) const;
 
   const FailurePolicy policy_;

@@ -20,7 +20,10 @@ Cluster::Cluster(Access access, size_t first_host, TaskLease lease)
     : access_(std::move(access)), lease_(std::move(lease)) {
   CHECK(!access_.hosts.empty(), "the table's secrets have not been looked up");
   const TlsFiles tls = LoadForHttps(access_.tls);
-  for (const std::string& host : access_.hosts) clients_.push_back(std::make_unique<HttpClient>(host, tls));
+  for (const std::string& host : access_.hosts) {
+    clients_.push_back(std::make_unique<HttpClient>(host, tls));
+    clients_.back()->goes_on = [this] { return lease_.IsHeld(); };
+  }
   current_ = first_host % clients_.size();
 }
 

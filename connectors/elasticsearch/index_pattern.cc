@@ -20,6 +20,8 @@ std::string TakeFixedText(std::string_view& rest) {
   if (const std::optional<char> forbidden = ForbiddenInIndexName(text)) {
     RejectOption(kIndexOption, fmt::format("has '{}', which the name of an index cannot hold", *forbidden));
   }
+  if (Lowercase(text) != text)
+    RejectOption(kIndexOption, "has a capital letter, which the name of an index cannot hold");
   rest.remove_prefix(text.size());
   return std::string(text);
 }

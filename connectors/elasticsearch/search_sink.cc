@@ -26,7 +26,7 @@ class SearchWriter final : public SinkWriter {
         most_bytes_(std::min(table.most_bytes, context.memory_bytes / 4)),
         index_(table.index, write.table.columns),
         encoder_(MakeEncoder(table.format)),
-        bulk_(UpdateStyle::Of(table.format)),
+        bulk_(UpdateStyle::Of(table.format), table.failures.drops_bad_documents),
         sender_(table, context) {}
 
   void Write(const ChangeBatch& batch) override {

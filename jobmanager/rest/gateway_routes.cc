@@ -179,7 +179,7 @@ HttpResponse Split(const RestCall& call) {
 HttpResponse Fetch(SessionTable& sessions, const RestCall& call) {
   const auto chosen = call.query.find("rowFormat");
   const std::string format = chosen != call.query.end() ? absl::AsciiStrToUpper(chosen->second) : "JSON";
-  if (format != "JSON" && format != "PLAIN_TEXT" && format != kColumnarRowFormat) {
+  if (format != "JSON" && format != "PLAIN_TEXT" && format != "MILLRACE_TEXT" && format != kColumnarRowFormat) {
     throw RestRefusal{400,
                       {Fault::kQuery, fmt::format("unknown rowFormat '{}'", Sample(format)), "use JSON or PLAIN_TEXT"}};
   }

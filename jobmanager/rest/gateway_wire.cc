@@ -65,14 +65,14 @@ Json LogicalType(const Type& type) {
 }
 
 // Written as text, since a JSON number in memory would not keep a DECIMAL's digits.
-std::string RowsToJson(const ResultPage& page, bool as_plain_text) {
+std::string RowsToJson(const ResultPage& page, std::string_view row_format) {
   const TimeZone zone = TimeZone::Named(page.header.time_zone);
   std::vector<ColumnPtr> texts;
   for (size_t i = 0; i < page.rows.columns.size(); ++i) {
     const ColumnPtr& values = page.rows.columns[i];
     const Type& type = page.header.fields[i].type;
-    texts.push_back(as_plain_text ? ToJsonTexts(Display(values, type, zone), Type::String(), {})
-                                  : ToJsonTexts(values, type, {zone, true}));
+    texts.push_back(row_format != "JSON" ? ToJsonTexts(Display(values, type, zone), Type::String(), {})
+                                         : ToJsonTexts(values, type, {zone, true}));
   }
   std::string rows;
   for (size_t row = 0; row < page.rows.rows; ++row) {
@@ -80,7 +80,7 @@ std::string RowsToJson(const ResultPage& page, bool as_plain_text) {
                         kRowKinds[static_cast<size_t>(page.rows.kind(row))]);
     for (size_t i = 0; i < texts.size(); ++i) {
       const std::string_view text = texts[i]->GetBytes(row);
-      rows.append(i > 0 ? "," : "").append(as_plain_text && text == "null" ? R"("<NULL>")" : text);
+      rows.append(i > 0 ? "," : "").append(row_format == "PLAIN_TEXT" && text == "null" ? R"("<NULL>")" : text);
     }
     rows += "]}";
   }
@@ -159,7 +159,7 @@ std::string PageToJson(const ResultPage& page, std::string_view row_format, cons
     columns.push_back({{"name", field.name}, {"logicalType", LogicalType(field.type)}, {"comment", nullptr}});
   }
   return fmt::format(R"({{"results":{{"columns":{},"rowFormat":"{}","data":[{}]}},{})", Dump(columns), row_format,
-                     RowsToJson(page, row_format == "PLAIN_TEXT"), Dump(json).substr(1));
+                     RowsToJson(page, row_format), Dump(json).substr(1));
 }
 
 std::string StatementErrorToJson(const Error& error, const std::optional<TextRange>& range) {

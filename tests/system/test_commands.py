@@ -171,3 +171,25 @@ def test_a_setting_leaves_a_dry_run_dry_and_a_savepoint_wanted(tmp_path):
     done = millrace("run", "--from-savepoint", tmp_path / "absent", "-Dparallelism.default=2", "-e", script)
     assert done.returncode == 1 and "there is no savepoint" in done.stderr
     assert not (tmp_path / "t").exists()
+
+
+def test_scripts_of_i_run_first_and_in_order(tmp_path):
+    scripts = {"a": "CREATE VIEW a AS SELECT 1 AS n", "b": "CREATE VIEW b AS TABLE a", "job": "TABLE b"}
+    for name, text in scripts.items():
+        (tmp_path / name).write_text(text)
+    done = millrace("run", "-o", "csv", "-i", tmp_path / "a", "-i", tmp_path / "b", tmp_path / "job")
+    assert done.stdout == "op,n\n+I,1\n"
+
+
+def test_a_job_is_known_by_its_name_or_the_start_of_its_id(cluster):
+    insert = ENDLESS + NOWHERE + "INSERT INTO nowhere TABLE numbers"
+    for _ in range(2):
+        job = cluster.submit("SET 'pipeline.name' = 'totals';" + insert)
+        assert job in cluster.command("jobs", "show", job[:8]).stdout
+        assert cluster.command("jobs", "cancel", "totals").returncode == 0
+        assert cluster.job(job)["state"] == "CANCELED"
+    assert job in cluster.command("jobs", "show", "totals").stdout
+    assert "did you mean 'totals'" in cluster.command("jobs", "show", "total").stderr
+    twins = [cluster.submit(insert) for _ in range(2)]
+    refusal = cluster.command("jobs", "cancel", cluster.job(twins[0])["name"]).stderr
+    assert "could mean 2 jobs" in refusal and all(twin in refusal for twin in twins)

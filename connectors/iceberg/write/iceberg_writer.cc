@@ -14,6 +14,16 @@ constexpr size_t kLongestInlineDeletions = 64 << 10;
 constexpr size_t kDeletionsPerFile = 4 << 20;
 constexpr size_t kMostOpenFiles = 128;
 
+// A job that an edit of the table has left behind goes on with the schema that it had, as it would without a restart.
+const Schema& SchemaToWrite(const TableMetadata& table, std::span<const Field> columns, ConnectorState state) try {
+  ValuesOfFields(table.schema(), columns);
+  return table.schema();
+} catch (const Error&) {
+  const std::vector<pb::IcebergSinkState> saved = LoadSinkStates(state);
+  if (saved.empty() || saved[0].table_uuid() != table.uuid) throw;
+  return table.SchemaOf(saved[0].schema_id());
+}
+
 // Writes a file for each partition and checkpoint, and lists the rows that its upserts replace. The committer turns
 // both into a snapshot of the table.
 class IcebergWriter final : public SinkWriter {
@@ -22,17 +32,19 @@ class IcebergWriter final : public SinkWriter {
                 ConnectorState state)
       : table_(definition.catalog, definition.name, context.lease, context.max_record_bytes),
         metadata_(table_.SharedMetadata()),
+        schema_(SchemaToWrite(*metadata_, write.table.columns, state)),
         key_(write.table.primary_key),
         label_(fmt::format("{:016x}",
                            HashBytes(fmt::format("{} {} {}", context.job_id, context.operator_id, context.attempt)))),
-        layout_(*metadata_, definition.write, metadata_->schema().fields,
+        layout_(*metadata_, definition.write, schema_.fields,
                 std::max(context.memory_bytes, context.max_record_bytes / 2)),
         eval_{.zone = context.zone},
-        values_(ValuesOfFields(metadata_->schema(), write.table.columns), eval_) {
+        values_(ValuesOfFields(schema_, write.table.columns), eval_) {
     RequireWritable(*metadata_);
     const std::vector<pb::IcebergSinkState> saved = LoadSinkStates(state);
     state_.set_sink_id(fmt::format("{}.{}", context.job_id, context.operator_id));
     state_.set_table_uuid(metadata_->uuid);
+    state_.set_schema_id(schema_.id);
     state_.set_is_restartable(context.is_restartable);
     state_.set_overwrites(write.overwrite);
     for (const pb::IcebergSinkState& each : saved) {
@@ -136,7 +148,7 @@ class IcebergWriter final : public SinkWriter {
   void Append(const ChangeBatch& declared, std::span<Entry* const> entries) {
     if (declared.rows == 0) return;
     const ChangeBatch rows{.columns = values_.Evaluate(declared), .rows = declared.rows};
-    for (const PartitionRows& group : GroupByPartition(rows, metadata_->schema(), metadata_->spec())) {
+    for (const PartitionRows& group : GroupByPartition(rows, schema_, metadata_->spec())) {
       const auto file = FileOf(group.partition);
       ContentWriter& writer = *file->second.writer;
       RowPlace place{FileId(writer.file()), static_cast<uint64_t>(writer.file().rows())};
@@ -177,8 +189,9 @@ class IcebergWriter final : public SinkWriter {
   }
 
   Table table_;
-  // The files have the schema and the spec that the table had when the attempt began.
+  // The files have the spec that the table had when the attempt began.
   const std::shared_ptr<const TableMetadata> metadata_;
+  const Schema& schema_;
   const std::vector<uint32_t> key_;
   const std::string label_;
   const ContentWriter::Layout layout_;

@@ -56,7 +56,7 @@ function SignIn({ onDone }: { onDone: () => void }): JSX.Element {
 
 function signOut(): void {
   // The SQL page closes its session as the page is left, for which it still needs the token.
-  window.addEventListener("pagehide", () => sessionStorage.clear());
+  window.addEventListener("pagehide", () => setToken(null));
   location.reload();
 }
 

@@ -193,6 +193,16 @@ def test_a_rejected_document_is_named_or_dropped(server, index):
     assert "index_closed_exception" in failure(lenient + "INSERT INTO t VALUES ('e', '3')")
 
 
+def test_a_dropped_document_takes_no_other_change_with_it(server, index):
+    server.call("PUT", f"/{index}", {"mappings": {"properties": {"v": {"type": "integer"}}}})
+    columns = "k INT PRIMARY KEY NOT ENFORCED, v STRING, m MAP<STRING, INT>"
+    repeated = "MAP_FROM_ARRAYS(ARRAY[CAST(NULL AS STRING), 'null'], ARRAY[1, 2])"
+    values = f"VALUES (1, '7', MAP['a', 1]), (1, 'bad', MAP['a', 1]), (2, '8', {repeated}), (3, '9', MAP['a', 1])"
+    options = {"failure-handler": "ignore", "json.map-null-key.mode": "LITERAL"}
+    rows(sink(server.url, index, columns, options) + f"INSERT INTO t {values}")
+    assert {id: document["v"] for id, document in by_id(server, index).items()} == {"1": "7", "3": "9"}
+
+
 def test_the_index_is_exact_after_a_crash(server, index, start_cluster):
     cluster = start_cluster(workers=1)
     # Only checkpoints send anything.
@@ -297,6 +307,7 @@ def test_submission_says_what_is_wrong_with_the_cluster(monkeypatch):
         ({"index": "a-{v|yyyy}"}, "cannot apply a date pattern to `v`"),
         ({"index": "a-{now()}"}, "needs a date pattern"),
         ({"index": "a-{now()|yyyy}"}, "accepts only inserts"),
+        ({"index": "Orders"}, "a capital letter"),
         ({"username": "ada"}, "'password' is required together with 'username'"),
         ({"format": "csv"}, "a document is written as 'json'"),
         ({"json.ignore-parse-error": "true"}, "did you mean 'json.ignore-parse-errors'"),

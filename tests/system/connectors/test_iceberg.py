@@ -372,3 +372,17 @@ def test_what_would_spoil_a_table_is_refused(folder_lake, tmp_path, statement, c
     (tmp_path / "lake/raw/other.csv").touch()
     create = "CREATE TABLE t (id INT PRIMARY KEY NOT ENFORCED, seen TIMESTAMP(6)) WITH ('partitioning' = 'day(seen)');"
     assert complaint in failure(folder_lake + create + statement)
+
+
+def test_a_sink_restarts_after_a_struct_has_gained_a_field(folder_lake, start_cluster, tmp_path):
+    cluster = start_cluster(workers=1)
+    endless = temporary("given", "n INT", {"connector": "datagen", "rows-per-second": 50})
+    job = cluster.submit(
+        folder_lake + endless + "CREATE TABLE t (r ROW<a INT>); INSERT INTO t SELECT ROW(n) FROM given"
+    )
+    cluster.wait_for_checkpoint(job)
+    changes(folder_lake + "ALTER TABLE t MODIFY r ROW<a INT, b INT>")
+    cluster.call("PATCH", f"/jobs/{job}/rescaling?parallelism=2")
+    cluster.wait_for_attempt(job, 2)
+    cluster.wait_for_checkpoint(job)
+    assert {r["b"] for r in in_folder(tmp_path).scan().to_arrow()["r"].to_pylist()} == {None}

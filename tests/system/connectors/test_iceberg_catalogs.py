@@ -43,7 +43,7 @@ def any_catalog(request, store):
     }
 
 
-def test_the_statements_of_a_catalog(any_catalog, name):
+def test_the_statements_of_a_catalog(any_catalog, name, store):
     lake = create_catalog("lake", any_catalog)
     odd = "`it's; 100% +&`"
     create = f"CREATE TABLE {odd} (id INT PRIMARY KEY NOT ENFORCED, word STRING COMMENT 'of it') COMMENT 'all' WITH ('own' = '1');"
@@ -62,7 +62,11 @@ def test_the_statements_of_a_catalog(any_catalog, name):
     if any_catalog["catalog-type"] != "hadoop":
         assert rows(lake + "ALTER TABLE copied RENAME TO moved; TABLE moved") == [("b",)]
     dropped = f"DROP TABLE {odd}; USE default_catalog.default_database; DROP DATABASE lake.{name} CASCADE;"
-    assert (name,) not in rows(lake + dropped + "USE CATALOG lake; SHOW DATABASES")
+    left = rows(lake + dropped + "USE CATALOG lake; SHOW DATABASES")
+    if any_catalog["catalog-type"] == "hadoop":
+        assert not store.list(any_catalog["warehouse"])  # SeaweedFS goes on listing an empty folder for a while.
+    else:
+        assert (name,) not in left
 
 
 class Gate(LoopbackServer):

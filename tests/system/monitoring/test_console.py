@@ -6,6 +6,7 @@ With MILLRACE_SCREENSHOTS naming a folder, the tests leave a picture of each pag
 import json
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -19,6 +20,8 @@ MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script><b>bold</b> &amp;
 NUMBERS = table(
     "numbers", "n INT", {"connector": "datagen", "rows-per-second": 200, "fields.n.min": 1, "fields.n.max": 3}
 )
+HOLE = table("hole", "n INT", {"connector": "blackhole"})
+INSERT = f"{NUMBERS}{HOLE}INSERT INTO hole SELECT * FROM numbers;"
 expect.set_options(timeout=60_000)
 
 
@@ -261,4 +264,85 @@ def test_a_token_is_asked_for_and_the_theme_follows_the_system_or_a_choice(page,
     expect(page.locator("body")).to_have_css("background-color", "rgb(244, 246, 248)")
     button(page, "Sign out").click()
     expect(page.get_by_role("dialog")).to_be_visible()
+    assert "6 * 7" in page.evaluate("JSON.stringify(sessionStorage)")
     assert token not in page.evaluate("JSON.stringify([localStorage, sessionStorage, document.cookie])")
+
+
+def test_a_frozen_job_manager_leaves_a_page_that_says_it_is_old(page, cluster):
+    page.goto(f"{cluster.url}/#/jobs/{cluster.submit(INSERT)}")
+    expect(button(page, "Cancel job")).to_be_enabled()
+    cluster.manager.process.send_signal(signal.SIGSTOP)
+    expect(page.get_by_role("alert")).to_have_text(re.compile(r"does not answerThis page is [\d.]+ s old"))
+    expect(button(page, "Cancel job")).to_be_disabled()
+    cluster.manager.process.send_signal(signal.SIGCONT)
+    expect(button(page, "Cancel job")).to_be_enabled()
+
+
+def test_enter_takes_no_completion_that_was_not_chosen(page, cluster):
+    page.goto(cluster.url + "/#/sql")
+    write(page, "SELECT ")
+    page.keyboard.type("ca")
+    expect(page.get_by_role("option").first).to_be_visible()
+    page.keyboard.press("Enter")
+    expect(page.locator(".cm-line")).to_have_text(["SELECT ca", ""])
+
+
+def test_a_double_click_submits_once_and_a_failed_insert_says_so(page, cluster):
+    page.goto(cluster.url + "/#/sql")
+    write(page, "SET 'restart-strategy.type' = 'none';" + INSERT.replace("*", "n / (n - n)"))
+    page.get_by_role("button", name="Run Ctrl").dblclick(delay=100)
+    step = page.get_by_role("region", name="INSERT")
+    expect(step.locator(".badge")).to_have_text("Failed")
+    expect(step.get_by_role("alert")).to_contain_text("by zero")
+    assert states(cluster) == ["FAILED"]
+
+
+def test_an_edited_script_runs_again_and_null_is_no_text(page, cluster):
+    page.goto(cluster.url + "/#/sql")
+    for value, shown in [("'<NULL>'", "<NULL>"), ("CAST(NULL AS STRING)", "NULL")]:
+        run(page, f"-- A view.\nCREATE VIEW v AS SELECT {value};\nSELECT * FROM v;")
+        expect(page.get_by_role("cell")).to_have_text(shown)
+
+
+def test_a_query_outlasts_a_network_cut_and_says_what_it_holds_up_and_how_it_ended(page, cluster):
+    page.goto(cluster.url + "/#/sql")
+    run(page, f"{NUMBERS}SELECT COUNT(*) FROM numbers; SELECT 1;")
+    expect(page.get_by_text("1 statement after this one will run only if this query finishes")).to_be_visible()
+    count = page.get_by_role("cell")
+    expect(count).to_be_visible()
+    page.context.set_offline(True)
+    expect(page.get_by_text("The job manager does not answer").first).to_be_visible()
+    before = count.inner_text()
+    page.context.set_offline(False)
+    expect(count).not_to_have_text(before)
+    cluster.command("jobs", "cancel", cluster.call("GET", "/jobs")["jobs"][0]["id"])
+    expect(page.get_by_role("region", name="SELECT COUNT").locator(".badge")).to_have_text("Canceled")
+    expect(page.get_by_text("1 statement after this one did not run")).to_be_visible()
+
+
+def test_a_jobs_page_claims_no_change_no_rate_and_no_room_that_it_lacks(page, cluster):
+    job = cluster.submit(f"{NUMBERS}{HOLE}INSERT INTO hole SELECT n FROM numbers UNION ALL SELECT n + 1 FROM numbers")
+    cluster.wait_for_checkpoint(job)
+    page.set_viewport_size({"width": 1280, "height": 800})
+    page.goto(f"{cluster.url}/#/jobs/{job}")
+    button(page, "Rescale").click()
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Nothing has changed")).to_be_visible()
+    assert page.locator(".graph").evaluate("graph => graph.scrollWidth <= graph.clientWidth")
+    throughput = page.get_by_role("region", name="Throughput")
+    expect(throughput).to_contain_text("/s")
+    cluster.command("jobs", "cancel", job)
+    expect(throughput).not_to_contain_text("/s")
+    kept = cluster.job(job)["millrace"]["retained-checkpoint"]["location"]
+    expect(page.get_by_role("region", name="Retained checkpoint")).to_contain_text(kept)
+    page.set_viewport_size({"width": 360, "height": 800})
+    assert page.locator(".heading").evaluate("heading => heading.scrollWidth <= heading.clientWidth")
+
+
+def test_the_focus_stays_on_its_job_when_another_appears(page, cluster):
+    cluster.submit("SET 'pipeline.name' = 'first';" + INSERT)
+    page.goto(cluster.url)
+    page.get_by_role("link", name="first").focus()
+    cluster.submit("SET 'pipeline.name' = 'second';" + INSERT)
+    expect(page.get_by_role("link", name="second")).to_be_visible()
+    expect(page.get_by_role("link", name="first")).to_be_focused()

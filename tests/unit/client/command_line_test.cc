@@ -42,6 +42,7 @@ std::vector<Command> Commands(const std::string& token_file) {
   const Flag trust{{"--trust-edits"}, GIVES(server.settings.Get(setting::kTrustEdits), true)};
   const Flag dry_run{{"--dry-run"}, GIVES(server.settings.Get(setting::kDryRun), true)};
   const Flag main_class{{"--class", "Job"}, GIVES(main_class, "Job")};
+  const Flag init{{"--init", "a.sql"}, GIVES(init_files, Words{"a.sql"})};
   const Flag data{{"--data-dir", "data"}, GIVES(server.data_directory, "data")};
   const Flag url{{"--jobmanager", "http://leader.invalid"}, GIVES(url, "http://leader.invalid")};
   const Flag token{{"--token-file", token_file}, GIVES(server.security.token, kToken)};
@@ -51,7 +52,7 @@ std::vector<Command> Commands(const std::string& token_file) {
   const Flag log_format{{"--log-format", "json"}, GIVES(log_format, "json")};
   const Flag log_level{{"--log-level", "error"}, GIVES(log_level, "error")};
   return {
-      {{"run"}, {define, output, execute, savepoint, drop, trust, dry_run, main_class, data}},
+      {{"run"}, {define, output, execute, savepoint, drop, trust, dry_run, main_class, init, data}},
       {{"submit"},
        {define,
         output,
@@ -61,11 +62,12 @@ std::vector<Command> Commands(const std::string& token_file) {
         trust,
         dry_run,
         main_class,
+        init,
         url,
         token,
         authorities,
         {{"--wait"}, GIVES(wait, true)}}},
-      {{"sql"}, {define, url, token, authorities, {{"--init", "a.sql"}, GIVES(init_files, Words{"a.sql"})}}},
+      {{"sql"}, {define, url, token, authorities, init}},
       {{"check", "job.sql"},
        {define,
         {{"--init", "a.sql"}, GIVES(check.init_files, Words{"a.sql"})},

@@ -106,6 +106,7 @@ export interface Job extends JobBasics {
     failures: { timestamp: number; error: Problem }[];
     savepoints: { "request-id": string; location: string; error: Problem | null }[];
     "checkpoint-directory": string;
+    "retained-checkpoint": { location: string } | null;
     checkpoints: { counts: { completed: number; failed: number }; history: Checkpoint[] };
   };
 }
@@ -144,9 +145,12 @@ export async function saveJob(id: string, directory: string, stops: boolean): Pr
   return (await complete(request, `${job}/savepoints`)).operation?.location ?? "";
 }
 
-export async function rescaleJob(id: string, parallelism: number): Promise<void> {
-  const path = `${jobPath(id)}/rescaling`;
+/** Gives whether any operator now has another parallelism. */
+export async function rescaleJob(job: Job, parallelism: number): Promise<boolean> {
+  const path = `${jobPath(job.jid)}/rescaling`;
   await complete(call("PATCH", `${path}?parallelism=${parallelism}`), path);
+  const widths = ({ vertices }: Job): string => vertices.map((vertex) => vertex.parallelism).join();
+  return widths(await call<Job>("GET", jobPath(job.jid))) !== widths(job);
 }
 
 export async function cancelJob(id: string): Promise<void> {

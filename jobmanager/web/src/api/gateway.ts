@@ -1,6 +1,6 @@
 // Runs SQL through Flink's SQL Gateway protocol.
 
-import { ApiError, call } from "./http";
+import { ApiError, call, pause } from "./http";
 
 export interface Statement {
   text: string;
@@ -30,6 +30,18 @@ export interface Page {
 }
 
 const HEARTBEAT_MILLIS = 30_000;
+const LONGEST_OUTAGE_MILLIS = 60_000;
+
+/** For a request that may be repeated. */
+async function throughOutage<Answer>(request: () => Promise<Answer>, signal?: AbortSignal): Promise<Answer> {
+  for (const end = Date.now() + LONGEST_OUTAGE_MILLIS; ; await pause(300)) {
+    try {
+      return await request();
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.status !== 0 || signal?.aborted || Date.now() > end) throw error;
+    }
+  }
+}
 
 export async function splitScript(script: string): Promise<Statement[]> {
   return (await call<{ statements: Statement[] }>("POST", "v2/split-script", { script })).statements;
@@ -61,13 +73,14 @@ export class Session {
     });
     const operation = `${await this.open()}/operations/${operationHandle}`;
     try {
-      for (let next: string | undefined = `${operation}/result/0?rowFormat=PLAIN_TEXT`; next;) {
-        const page: Page = await call<Page>("GET", next, undefined, { signal });
+      for (let next: string | undefined = `${operation}/result/0?rowFormat=MILLRACE_TEXT`; next;) {
+        const path: string = next;
+        const page: Page = await throughOutage(() => call<Page>("GET", path, undefined, { signal }), signal);
         if (page.resultType !== "NOT_READY") yield page;
         next = page.nextResultUri?.replace(/^\//, "");
       }
     } finally {
-      await call("DELETE", `${operation}/close`).catch(() => undefined);
+      void throughOutage(() => call("DELETE", `${operation}/close`)).catch(() => undefined);
     }
   }
 

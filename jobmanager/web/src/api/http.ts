@@ -46,6 +46,10 @@ export function setToken(token: string | null): void {
   else sessionStorage.setItem(TOKEN_KEY, token);
 }
 
+// A job manager that is frozen keeps its connections open, so a request needs an end of its own.
+const READ_TIMEOUT_MILLIS = 4000;
+const CHANGE_TIMEOUT_MILLIS = 120_000;
+
 export async function call<Answer>(
   method: string,
   path: string,
@@ -53,16 +57,19 @@ export async function call<Answer>(
   options?: RequestInit,
 ): Promise<Answer> {
   const token = sessionStorage.getItem(TOKEN_KEY);
+  const timeout = AbortSignal.timeout(method === "GET" ? READ_TIMEOUT_MILLIS : CHANGE_TIMEOUT_MILLIS);
+  const throwUnanswered = (): never => {
+    throw new ApiError(0, { message: "the job manager does not answer" });
+  };
   const response = await fetch(path, {
     ...options,
     method,
+    signal: options?.signal ? AbortSignal.any([options.signal, timeout]) : timeout,
     cache: "no-store",
     headers: { "Content-Type": "application/json", ...(token === null ? {} : { Authorization: `Bearer ${token}` }) },
     body: body && JSON.stringify(body),
-  }).catch(() => {
-    throw new ApiError(0, { message: "the job manager does not answer" });
-  });
-  if (response.ok) return (await response.json()) as Answer;
+  }).catch(throwUnanswered);
+  if (response.ok) return (await response.json().catch(throwUnanswered)) as Answer;
   if (response.status === 401) window.dispatchEvent(new Event(TOKEN_REFUSED));
   const refusal = (await response.json().catch(() => ({}))) as { errors?: string[]; millrace?: Problem };
   throw new ApiError(

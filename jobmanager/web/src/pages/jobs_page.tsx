@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import { hasEnded, jobPath, type JobSummary, type Overview } from "../api/cluster";
 import { compact, count, duration, moment, sentence } from "../ui/format";
 import { usePolled } from "../ui/hooks";
-import { Card, Notice, Status, Table, type TableColumn } from "../ui/parts";
+import { Card, Current, Status, Table, type TableColumn } from "../ui/parts";
 
 function JobName({ job }: { job: JobSummary }): JSX.Element {
   const diagnosis = job.millrace.diagnoses[0];
@@ -50,7 +50,8 @@ function Totals({ overview }: { overview: Overview }): JSX.Element {
 
 export function JobsPage(): JSX.Element {
   const overview = usePolled<Overview>("overview");
-  const { data, problem } = usePolled<{ jobs: JobSummary[] }>("jobs/overview");
+  const polled = usePolled<{ jobs: JobSummary[] }>("jobs/overview");
+  const { data } = polled;
   const jobs = data?.jobs.toReversed() ?? [];
   const ended = jobs.filter(hasEnded);
   const invitation = (
@@ -59,23 +60,28 @@ export function JobsPage(): JSX.Element {
     </>
   );
   return (
-    <div class="stack">
+    <Current polled={polled}>
       <h1>Jobs</h1>
-      <Notice tone="bad" problem={problem} />
+
       {overview.data && <Totals overview={overview.data} />}
       {data && (
         <Card title="Running">
-          <Table columns={LIVE} items={jobs.filter((job) => !hasEnded(job))} empty={invitation} />
+          <Table
+            columns={LIVE}
+            items={jobs.filter((job) => !hasEnded(job))}
+            empty={invitation}
+            keyOf={(job) => job.jid}
+          />
         </Card>
       )}
       {ended.length > 0 && (
         <Card title="Ended">
-          <Table columns={COMMON} items={ended} />
+          <Table columns={COMMON} items={ended} keyOf={(job) => job.jid} />
         </Card>
       )}
       <footer class="muted">
         Millrace {overview.data?.millrace.version} · <a href="console/licences.txt">The console's libraries</a>
       </footer>
-    </div>
+    </Current>
   );
 }

@@ -2,7 +2,7 @@ import type { JSX } from "preact";
 import type { Worker } from "../api/cluster";
 import { bytes, duration } from "../ui/format";
 import { usePolled } from "../ui/hooks";
-import { Card, Meter, Notice, Table, type TableColumn } from "../ui/parts";
+import { Card, Current, Meter, Table, type TableColumn } from "../ui/parts";
 
 function budgetUsed({ millrace }: Worker): number {
   return millrace["resident-bytes"] / Math.max(millrace["budget-bytes"], 1);
@@ -19,21 +19,22 @@ const COLUMNS: TableColumn<Worker>[] = [
 ];
 
 export function WorkersPage(): JSX.Element {
-  const { data, problem } = usePolled<{ taskmanagers: Worker[] }>("taskmanagers");
+  const polled = usePolled<{ taskmanagers: Worker[] }>("taskmanagers");
+  const { data } = polled;
   const advice = (
     <>
       No task manager has joined. Start one with <code>millrace taskmanager</code>.
     </>
   );
   return (
-    <div class="stack">
+    <Current polled={polled}>
       <h1>Workers</h1>
-      <Notice tone="bad" problem={problem} />
+
       {data && (
         <Card title="Task managers">
           <Table columns={COLUMNS} items={data.taskmanagers} empty={advice} />
         </Card>
       )}
-    </div>
+    </Current>
   );
 }

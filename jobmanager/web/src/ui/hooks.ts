@@ -4,6 +4,7 @@ import { call, pause, problemOf, type Problem } from "../api/http";
 export interface Polled<Answer> {
   /** The last answer, which stays while later calls fail. */
   data?: Answer;
+  answeredAt?: number;
   problem?: Problem;
 }
 
@@ -13,16 +14,18 @@ export function usePolled<Answer>(path: string | undefined, millis = 1000): Poll
   useEffect(() => {
     if (path === undefined) return;
     let isWanted = true;
+    let answeredAt: number | undefined;
     const poll = async (): Promise<void> => {
       for (let data: Answer | undefined; isWanted; await pause(millis)) {
         if (document.hidden && data) continue;
         let problem: Problem | undefined;
         try {
           data = await call<Answer>("GET", path);
+          answeredAt = Date.now();
         } catch (error) {
           problem = problemOf(error);
         }
-        if (isWanted) setPolled({ path, data, problem });
+        if (isWanted) setPolled({ path, data, answeredAt, problem });
       }
     };
     void poll();

@@ -4,7 +4,8 @@ import type { ComponentChildren, JSX } from "preact";
 import { useEffect, useId, useRef } from "preact/hooks";
 import type { Diagnosis } from "../api/cluster";
 import type { Problem } from "../api/http";
-import { percent, sentence } from "./format";
+import { duration, percent, sentence } from "./format";
+import type { Polled } from "./hooks";
 
 type Tone = "good" | "warning" | "bad" | "plain";
 
@@ -27,6 +28,20 @@ export function Notice({ tone, problem }: { tone: Tone; problem?: Problem }): JS
     <div class={`notice ${tone}`} role={tone === "bad" ? "alert" : "note"}>
       <p>{sentence(problem.message)}</p>
       {problem.hint && <p class="muted">{sentence(problem.hint)}</p>}
+    </div>
+  );
+}
+
+/** What a poll has brought. While the poll fails, it is grey, says how old it is, and its buttons are off. */
+export function Current({ polled, children }: { polled: Polled<unknown>; children: ComponentChildren }): JSX.Element {
+  const { problem, answeredAt } = polled;
+  const age = answeredAt === undefined ? undefined : `this page is ${duration(Date.now() - answeredAt)} old`;
+  return (
+    <div class="stack">
+      <Notice tone="bad" problem={problem && { ...problem, hint: age ?? problem.hint }} />
+      <fieldset class="stack current" disabled={problem !== undefined}>
+        {children}
+      </fieldset>
     </div>
   );
 }
@@ -73,6 +88,8 @@ export function Table<Item>(props: {
   columns: TableColumn<Item>[];
   items: Item[];
   empty?: ComponentChildren;
+  /** With it, the focus stays in its row when rows come and go. */
+  keyOf?: (item: Item) => string;
 }): JSX.Element {
   if (props.items.length === 0 && props.empty) return <p class="empty">{props.empty}</p>;
   return (
@@ -89,7 +106,7 @@ export function Table<Item>(props: {
         </thead>
         <tbody>
           {props.items.map((item, index) => (
-            <tr>
+            <tr key={props.keyOf?.(item)}>
               {props.columns.map((column) => (
                 <td class={column.class}>{column.cell(item, index)}</td>
               ))}

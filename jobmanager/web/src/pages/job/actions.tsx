@@ -30,7 +30,11 @@ export function Actions({ job, onOutcome }: { job: Job; onOutcome: (outcome: Out
     const parallelism = Number(textOf(form, "parallelism"));
     follow(
       "rescaling…",
-      rescaleJob(job.jid, parallelism).then(() => `the job now runs at parallelism ${parallelism}`),
+      rescaleJob(job, parallelism).then((hasChanged) =>
+        hasChanged
+          ? `the job now runs at parallelism ${parallelism}`
+          : "nothing has changed: each operator has the parallelism that it had",
+      ),
     );
   };
   const cancel = (): void =>

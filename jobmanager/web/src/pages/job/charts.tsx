@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useEffect, useRef } from "preact/hooks";
 import uPlot from "uplot";
-import type { Job, TrendPoint } from "../../api/cluster";
+import { hasEnded, type Job, type TrendPoint } from "../../api/cluster";
 import { compact, duration } from "../../ui/format";
 import { Card } from "../../ui/parts";
 
@@ -18,6 +18,8 @@ interface ChartProps {
   format: (value: number) => string;
   /** Shown while there is nothing to draw. */
   empty: string;
+  /** Whether its last values no longer hold. */
+  isOver?: boolean;
 }
 
 function clockTime(seconds: number): string {
@@ -69,10 +71,13 @@ function Plot(props: ChartProps): JSX.Element {
 function Chart(props: ChartProps): JSX.Element {
   const lines = Object.entries(props.lines);
   const canDraw = lines.some(([, values]) => values.filter((value) => value !== null).length > 1);
+  const latest = (value: number | null | undefined): string => {
+    if (props.isOver) return "";
+    return value == null ? "unknown" : props.format(value) + props.unit;
+  };
   const legend = lines.map(([name, values], index) => (
     <span>
-      <span class="swatch" style={{ background: LINE_COLOURS[index] }} /> {name} {props.format(values.at(-1) ?? 0)}
-      {props.unit}
+      <span class="swatch" style={{ background: LINE_COLOURS[index] }} /> {name} {latest(values.at(-1))}
     </span>
   ));
   return (
@@ -89,6 +94,7 @@ export function Charts({ job, trend }: { job: Job; trend: TrendPoint[] }): JSX.E
     <div class="stack">
       <Chart
         title="Throughput"
+        isOver={hasEnded(job)}
         unit="/s"
         times={times}
         format={compact}
@@ -100,11 +106,12 @@ export function Charts({ job, trend }: { job: Job; trend: TrendPoint[] }): JSX.E
       />
       <Chart
         title="Lag"
+        isOver={hasEnded(job)}
         unit=" messages"
         times={times}
         format={compact}
         empty="No Kafka source has reported its lag."
-        lines={{ now: trend.map((point) => point["pending-records"]) }}
+        lines={{ behind: trend.map((point) => point["pending-records"]) }}
       />
       <Chart
         title="Checkpoint time"

@@ -1,10 +1,12 @@
 import { graphlib, layout } from "@dagrejs/dagre";
 import type { JSX } from "preact";
-import { useMemo } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { hasEnded, type Job, type PlanNode, type Vertex } from "../../api/cluster";
 import { bytes, compact, percent, watermark } from "../../ui/format";
 
 const BOX = { width: 420, height: 50 };
+// A graph that would be smaller than this scrolls instead.
+const LEAST_ZOOM = 0.6;
 
 interface Point {
   x: number;
@@ -84,9 +86,17 @@ export function Graph({ job, chosen, onChoose }: GraphProps): JSX.Element {
   const shape = JSON.stringify(job.plan.nodes);
   const { width, height, centres, edges } = useMemo(() => draw(job.plan.nodes), [shape]);
   const sources = new Set(job.plan.nodes.filter((node) => node.inputs.length === 0).map((node) => node.id));
+  const frame = useRef<HTMLDivElement>(null);
+  const [room, setRoom] = useState(Infinity);
+  useEffect(() => {
+    const observer = new ResizeObserver(([entry]) => entry && setRoom(entry.contentRect.width));
+    if (frame.current) observer.observe(frame.current);
+    return () => observer.disconnect();
+  }, []);
+  const zoom = Math.max(LEAST_ZOOM, Math.min((room - 1) / width, 1));
   return (
-    <div class="graph">
-      <div style={{ width: `${width}px`, height: `${height}px` }}>
+    <div class="graph" ref={frame}>
+      <div style={{ width: `${width}px`, height: `${height}px`, zoom: String(zoom) }}>
         <svg width={width} height={height} aria-hidden="true">
           <marker id="arrow" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="5" markerHeight="5" orient="90">
             <polygon points="0,0 8,4 0,8" />

@@ -3,7 +3,7 @@ import { useEffect, useState } from "preact/hooks";
 import { jobPath, type Checkpoint, type Job, type TrendPoint } from "../../api/cluster";
 import { bytes, count, countOf, duration, moment, NOTHING } from "../../ui/format";
 import { usePolled } from "../../ui/hooks";
-import { Card, Diagnoses, Notice, Status, Table, type TableColumn } from "../../ui/parts";
+import { Card, Current, Diagnoses, Notice, Status, Table, type TableColumn } from "../../ui/parts";
 import { Actions, type Outcome } from "./actions";
 import { Charts } from "./charts";
 import { Graph } from "./graph";
@@ -26,8 +26,15 @@ const CHECKPOINT_COLUMNS: TableColumn<Checkpoint>[] = [
   { title: "Failure", class: "wraps", cell: (each) => each.failure_message ?? NOTHING },
 ];
 
+const PATH_COLUMN: TableColumn<{ location: string }> = {
+  title: "Path",
+  class: "wraps",
+  cell: (each) => <code>{each.location}</code>,
+};
+
 function Checkpoints({ job }: { job: Job }): JSX.Element {
   const { counts, history } = job.millrace.checkpoints;
+  const retained = job.millrace["retained-checkpoint"];
   const savepoints = job.millrace.savepoints.filter((each) => each.location).toReversed();
   return (
     <>
@@ -36,12 +43,14 @@ function Checkpoints({ job }: { job: Job }): JSX.Element {
           <Table columns={CHECKPOINT_COLUMNS} items={history.slice(0, SHOWN_CHECKPOINTS)} empty="None has begun yet." />
         </Card>
       )}
+      {retained && (
+        <Card title="Retained checkpoint" aside="Resume from it with execution.state-recovery.path">
+          <Table columns={[PATH_COLUMN]} items={[retained]} />
+        </Card>
+      )}
       {savepoints.length > 0 && (
         <Card title="Savepoints">
-          <Table
-            columns={[{ title: "Path", class: "wraps", cell: (each) => <code>{each.location}</code> }]}
-            items={savepoints}
-          />
+          <Table columns={[PATH_COLUMN]} items={savepoints} />
         </Card>
       )}
     </>
@@ -66,7 +75,8 @@ function Failures({ job }: { job: Job }): JSX.Element | null {
 }
 
 export function JobPage({ id }: { id: string }): JSX.Element {
-  const { data: job, problem } = usePolled<Job>(jobPath(id));
+  const polled = usePolled<Job>(jobPath(id));
+  const { data: job, problem } = polled;
   const trend = usePolled<{ points: TrendPoint[] }>(`${jobPath(id)}/trend`, 2000);
   const [chosen, setChosen] = useState<string>();
   const [outcome, setOutcome] = useState<Outcome>();
@@ -78,7 +88,7 @@ export function JobPage({ id }: { id: string }): JSX.Element {
   if (!job) return <Notice tone="bad" problem={problem} />;
   const vertex = job.vertices.find((each) => each.id === chosen) ?? job.vertices[0];
   return (
-    <div class="stack">
+    <Current polled={polled}>
       <header class="heading">
         <div>
           <h1>{job.name || job.jid}</h1>
@@ -91,7 +101,6 @@ export function JobPage({ id }: { id: string }): JSX.Element {
         </div>
         <Actions job={job} onOutcome={setOutcome} />
       </header>
-      <Notice tone="bad" problem={problem} />
       <div class="live" aria-live="polite">
         {outcome && <Notice tone={outcome.tone} problem={outcome} />}
       </div>
@@ -110,6 +119,6 @@ export function JobPage({ id }: { id: string }): JSX.Element {
       )}
       <Failures job={job} />
       <Checkpoints job={job} />
-    </div>
+    </Current>
   );
 }

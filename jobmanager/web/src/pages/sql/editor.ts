@@ -97,7 +97,7 @@ export class Editor {
         bracketMatching(),
         dialect.extension,
         syntaxHighlighting(colours),
-        autocompletion({ override: [(context) => suggest(context, hooks)], icons: false }),
+        autocompletion({ override: [(context) => suggest(context, hooks)], icons: false, selectOnOpen: false }),
         look,
         EditorView.contentAttributes.of({ "aria-label": "SQL" }),
         EditorView.updateListener.of((update) => update.docChanged && hooks.changed(update.state.doc.toString())),

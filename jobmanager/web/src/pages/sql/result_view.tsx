@@ -83,12 +83,16 @@ function titleOf({ statement }: Step): string {
 export function StepView({ step, isShown }: { step: Step; isShown: boolean }): JSX.Element {
   const { result, problem } = step;
   const isRunning = step.state === "RUNNING";
-  const job = usePolled<Job>(isShown && isRunning && result.jobId ? jobPath(result.jobId) : undefined);
   const isInsert = result.jobId !== undefined && !result.isQuery;
+  const polled = usePolled<Job>(isShown && (isRunning || isInsert) && result.jobId ? jobPath(result.jobId) : undefined);
+  const job = polled.data;
+  const state = isInsert && step.state === "FINISHED" ? (job?.state ?? "SUBMITTED") : step.state;
+  const isHoldingUp = step.followers > 0 && (isRunning ? result.isQuery : step.state !== "FINISHED");
+  const followers = `${countOf(step.followers, "statement")} after this one`;
   const aside = (
     <>
       {result.jobId && <a href={`#/${jobPath(result.jobId)}`}>Open its job</a>}
-      <Status state={isInsert && step.state === "FINISHED" ? "SUBMITTED" : step.state} />
+      <Status state={polled.problem ? "UNKNOWN" : state} />
     </>
   );
   const place = problem?.position ? `line ${problem.position.line}: ` : "";
@@ -98,7 +102,17 @@ export function StepView({ step, isShown }: { step: Step; isShown: boolean }): J
       {result.warnings.map((message) => (
         <Notice tone="warning" problem={{ message }} />
       ))}
-      <Diagnoses diagnoses={job.data?.millrace.diagnoses ?? []} />
+      <Notice tone="warning" problem={polled.problem} />
+      {isInsert && state === "FAILED" && <Notice tone="bad" problem={job?.millrace.failures.at(-1)?.error} />}
+      {isHoldingUp && (
+        <Notice
+          tone="warning"
+          problem={{
+            message: isRunning ? `${followers} will run only if this query finishes` : `${followers} did not run`,
+          }}
+        />
+      )}
+      <Diagnoses diagnoses={job?.millrace.diagnoses ?? []} />
       {result.hasContent && !isInsert && <Rows result={result} isRunning={isRunning} />}
     </Card>
   );

@@ -1,5 +1,6 @@
+import { jobPath, type Job } from "../../api/cluster";
 import type { Session, Statement } from "../../api/gateway";
-import { pause, problemOf, type Problem } from "../../api/http";
+import { call, pause, problemOf, type Problem } from "../../api/http";
 import { Result } from "./result";
 
 // Lets the page draw and take input between the pages of a query that never waits.
@@ -11,6 +12,22 @@ export interface Step {
   state: "RUNNING" | "FINISHED" | "CANCELED" | "FAILED";
   result: Result;
   problem?: Problem;
+  /** How many statements follow it in its run. */
+  followers: number;
+}
+
+/** The rows of a query end in the same way whether its job has finished or someone has cancelled it. */
+async function wasCancelled({ isQuery, jobId }: Result): Promise<boolean> {
+  if (!isQuery || jobId === undefined) return false;
+  const job = await call<Job>("GET", jobPath(jobId)).catch(() => undefined);
+  return job?.state.startsWith("CANCEL") ?? false;
+}
+
+/** What a CREATE statement defines, such as "table orders". */
+export function definedBy({ text }: Statement): string | undefined {
+  const create = /^\s*create\s+(?:temporary\s+)?(?:system\s+)?(\w+)\s+(?:if\s+not\s+exists\s+)?((?:`[^`]*`|[\w.$])+)/i;
+  const [, kind, name] = create.exec(text.replace(/--.*|\/\*[^]*?\*\//g, " ")) ?? [];
+  return kind && name && `${kind.toLowerCase()} ${name.replaceAll("`", "")}`;
 }
 
 /** Runs statements in order until one fails or the signal stops it, and reports the steps at each change. */
@@ -22,7 +39,12 @@ export async function runStatements(
 ): Promise<Step[]> {
   const steps: Step[] = [];
   for (const statement of statements) {
-    const step: Step = { statement, state: "RUNNING", result: new Result() };
+    const step: Step = {
+      statement,
+      state: "RUNNING",
+      result: new Result(),
+      followers: statements.length - steps.length - 1,
+    };
     steps.push(step);
     report([...steps]);
     try {
@@ -31,7 +53,7 @@ export async function runStatements(
         report([...steps]);
         if (step.result.isQuery && page.resultType !== "EOS") await pause(PAUSE_BETWEEN_PAGES);
       }
-      step.state = "FINISHED";
+      step.state = (await wasCancelled(step.result)) ? "CANCELED" : "FINISHED";
     } catch (error) {
       step.state = signal.aborted ? "CANCELED" : "FAILED";
       if (!signal.aborted) step.problem = problemOf(error);

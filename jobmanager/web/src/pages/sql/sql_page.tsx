@@ -6,13 +6,13 @@ import { useWindowEvent } from "../../ui/hooks";
 import { Notice } from "../../ui/parts";
 import { Editor } from "./editor";
 import { StepView } from "./result_view";
-import { runStatements, type Step } from "./runner";
+import { definedBy, runStatements, type Step } from "./runner";
 import { TableBrowser } from "./table_browser";
 
 // A script may hold passwords, so it is kept no longer than the tab.
 const DRAFT_KEY = "millrace.draft";
 
-const EXAMPLE = `CREATE TABLE IF NOT EXISTS orders (product INT, amount INT) WITH (
+const EXAMPLE = `CREATE TABLE orders (product INT, amount INT) WITH (
   'connector' = 'datagen', 'rows-per-second' = '20',
   'fields.product.min' = '1', 'fields.product.max' = '5',
   'fields.amount.min' = '1', 'fields.amount.max' = '100'
@@ -41,10 +41,15 @@ export function SqlPage({ isShown }: { isShown: boolean }): JSX.Element {
   const editor = useRef<Editor | undefined>(undefined);
   const running = useRef<AbortController | undefined>(undefined);
   const runs = useRef(0);
+  /** What the statements so far have made in the session. */
+  const defined = useRef(new Set<string | undefined>());
+  /** Whether a statement is under way that could start a job which would outlive its run. */
+  const isSubmitting = useRef(false);
 
   const start = async (what: "all" | "statement"): Promise<void> => {
     const source = editor.current;
-    if (!source) return;
+    if (!source || isSubmitting.current) return;
+    isSubmitting.current = true;
     running.current?.abort();
     const { signal } = (running.current = new AbortController());
     const number = ++runs.current;
@@ -55,18 +60,37 @@ export function SqlPage({ isShown }: { isShown: boolean }): JSX.Element {
       const statements =
         what === "all" ? await splitScript(source.script()) : source.statementAtCursor(await splitScript(text));
       if (signal.aborted) return;
+      // A script that has been edited and is run again must not meet its own earlier definitions.
+      const isWhole = what === "all" && source.script() === text;
+      if (isWhole && statements.map(definedBy).some((name) => name && defined.current.has(name))) {
+        session.close();
+        defined.current.clear();
+      }
       const steps = await runStatements(session, statements, signal, (steps) => {
-        if (number === runs.current) setRun({ number, steps });
+        if (number !== runs.current) return;
+        setRun({ number, steps });
+        const last = steps.at(-1);
+        if (last?.state === "FINISHED") defined.current.add(definedBy(last.statement));
+        isSubmitting.current = !last?.result.isQuery && !signal.aborted;
       });
       if (!signal.aborted && source.text() === text) source.mark(steps.at(-1)?.problem);
     } catch (error) {
       setProblem(problemOf(error));
+    } finally {
+      if (number === runs.current) isSubmitting.current = false;
     }
+  };
+
+  /** The second click of a double click starts nothing. */
+  const startOnClick = (what: "all" | "statement") => (event: MouseEvent) => {
+    if (event.detail < 2) void start(what);
   };
 
   const reset = (): void => {
     running.current?.abort();
     session.close();
+    defined.current.clear();
+    isSubmitting.current = false;
     setRun({ number: ++runs.current, steps: [] });
     setProblem(undefined);
     setResets(resets + 1);
@@ -92,10 +116,10 @@ export function SqlPage({ isShown }: { isShown: boolean }): JSX.Element {
         <header class="heading">
           <h1>SQL</h1>
           <div class="row">
-            <button class="primary" title="The selection, or else the whole script" onClick={() => void start("all")}>
+            <button class="primary" title="The selection, or else the whole script" onClick={startOnClick("all")}>
               Run <kbd>Ctrl+Enter</kbd>
             </button>
-            <button title="The one at the cursor (Ctrl+Shift+Enter)" onClick={() => void start("statement")}>
+            <button title="The one at the cursor (Ctrl+Shift+Enter)" onClick={startOnClick("statement")}>
               Run statement
             </button>
             <button disabled={!isRunning} onClick={() => running.current?.abort()}>
