@@ -282,7 +282,8 @@ def test_enter_takes_no_completion_that_was_not_chosen(page, cluster):
     page.goto(cluster.url + "/#/sql")
     write(page, "SELECT ")
     page.keyboard.type("ca")
-    expect(page.get_by_role("option").first).to_be_visible()
+    expect(page.get_by_role("option", name="cardinality")).to_be_visible()
+    expect(page.get_by_role("listbox").get_by_role("option", selected=True)).to_have_count(0)
     page.keyboard.press("Enter")
     expect(page.locator(".cm-line")).to_have_text(["SELECT ca", ""])
 
