@@ -1,9 +1,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <condition_variable>
 #include <deque>
-#include <mutex>
 
 #include "connectors/filesystem/file_connector.h"
 #include "connectors/filesystem/file_splits.h"
@@ -16,6 +14,7 @@
 #include "connectors/support/stored_state.h"
 #include "core/check.h"
 #include "core/time/datetime.h"
+#include "core/time/wakeable.h"
 #include "io/confinement.h"
 
 namespace millrace::connectors {
@@ -53,7 +52,7 @@ class FileSource final : public SourceReader {
     SourceBatch batch;
     if (waiting_.empty() || IsFinished()) {
       batch.changes = EmptyBatch(scan_);
-      if (!IsFinished()) AwaitWake(max_wait);
+      if (!IsFinished()) sleep_.Sleep(max_wait);
     } else {
       ReadFront(std::min<uint64_t>(max_rows, rows_wanted_), batch);
       rows_wanted_ -= std::min<uint64_t>(batch.changes.rows, rows_wanted_);
@@ -62,11 +61,7 @@ class FileSource final : public SourceReader {
     return batch;
   }
 
-  void Wake() override {
-    const std::lock_guard lock(wake_mutex_);
-    is_woken_ = true;
-    woken_.notify_one();
-  }
+  void Wake() override { sleep_.Wake(); }
 
   void Receive(const std::string& message) override {
     pb::FileAssignment assignment;
@@ -126,12 +121,6 @@ class FileSource final : public SourceReader {
 
   bool IsFinished() const {
     return rows_wanted_ == 0 || (waiting_.empty() && files_to_come_ == 0 && !table_.monitor_interval);
-  }
-
-  void AwaitWake(Millis max_wait) {
-    std::unique_lock lock(wake_mutex_);
-    woken_.wait_for(lock, max_wait, [&] { return is_woken_; });
-    is_woken_ = false;
   }
 
   std::unique_ptr<FileDecoder> OpenDecoder(const FileSplit& split) const {
@@ -211,9 +200,7 @@ class FileSource final : public SourceReader {
   bool has_asked_ = false;
   bool has_split_ = false;  // All of a subtask's files are one split, with one watermark.
 
-  std::mutex wake_mutex_;
-  std::condition_variable woken_;
-  bool is_woken_ = false;
+  Wakeable sleep_;
 };
 
 }  // namespace

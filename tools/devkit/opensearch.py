@@ -1,7 +1,6 @@
 """OpenSearch, on loopback."""
 
 import json
-import os
 import shutil
 import tempfile
 import urllib.request
@@ -9,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from devkit.cluster import DIRECT
-from devkit.postgres import NOBODY
-from devkit.processes import Server, free_port
+from devkit.processes import Server, free_port, without_root
 from devkit.programs import environment
 
 LOGGING = """\
@@ -45,13 +43,7 @@ class OpenSearch:
         (config := self.folder / "config").mkdir()
         (config / "opensearch.yml").write_text("".join(f"{name}: {value}\n" for name, value in settings.items()))
         (config / "log4j2.properties").write_text(LOGGING)
-        as_owner = []
-        if os.geteuid() == 0:
-            for path in (self.folder, config):
-                shutil.chown(path, NOBODY)
-            as_owner = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--pdeathsig=KILL"]
-            # Its programs lie in root's home, which others may not enter.
-            as_owner += ["--securebits=+no_setuid_fixup", "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
+        as_owner = without_root(self.folder, config)
         # The server's own script starts four more JVMs to work out such options.
         java = [str(programs / "lib/jvm/bin/java"), "-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
         java += [f"-javaagent:{home}/agent/opensearch-agent.jar", f"-Djava.io.tmpdir={self.folder}"]

@@ -1,17 +1,15 @@
 """PostgreSQL, on loopback."""
 
 import csv
-import os
 import shutil
 import signal
 import subprocess
 import tempfile
 from pathlib import Path
 
-from devkit.processes import Server, free_port
+from devkit.processes import Server, free_port, without_root
 from devkit.programs import environment
 
-NOBODY = 65534
 USER, PASSWORD = "millrace", "p4ss 'w\\ord"
 
 
@@ -23,12 +21,7 @@ class Postgres:
         self.folder = Path(tempfile.mkdtemp(prefix="millrace-postgres-"))
         self.port = free_port()
         self.url = f"jdbc:postgresql://127.0.0.1:{self.port}/postgres"
-        as_owner = []
-        if os.geteuid() == 0:
-            shutil.chown(self.folder, NOBODY)
-            as_owner = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--pdeathsig=KILL"]
-            # Its programs lie in root's home, which others may not enter.
-            as_owner += ["--securebits=+no_setuid_fixup", "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
+        as_owner = without_root(self.folder)
         (self.folder / "password").write_text(PASSWORD)
         data = f"--pgdata={self.folder}/data"
         login = [f"--username={USER}", f"--pwfile={self.folder}/password", "--auth=scram-sha-256"]

@@ -3,6 +3,7 @@
 import ctypes
 import os
 import random
+import shutil
 import signal
 import socket
 import subprocess
@@ -16,6 +17,7 @@ T = TypeVar("T")
 PR_SET_PDEATHSIG = 1
 LIBC = ctypes.CDLL(None)
 PORT_SETS = 8
+NOBODY = 65534
 # With these, the AWS SDK reads no profile of this user, and does not ask a real instance for its role.
 NO_AWS_ACCOUNT = {
     "AWS_EC2_METADATA_DISABLED": "true",
@@ -57,6 +59,17 @@ def free_port() -> int:
 def is_listening(port: int, host: str = "127.0.0.1") -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((host, port)) == 0
+
+
+def without_root(*folders: Path) -> list[str]:
+    """What precedes the command of a server that refuses to run as root. It then runs as `nobody`, in these folders."""
+    if os.geteuid() != 0:
+        return []
+    for folder in folders:
+        shutil.chown(folder, NOBODY)
+    as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups", "--pdeathsig=KILL"]
+    # Its programs lie in root's home, which others may not enter.
+    return [*as_nobody, "--securebits=+no_setuid_fixup", "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
 
 
 class Server:

@@ -5,9 +5,9 @@
 #include <poll.h>
 
 #include <algorithm>
-#include <thread>
 
 #include "connectors/jdbc/postgres/postgres.h"
+#include "connectors/support/reader_support.h"
 #include "core/error.h"
 #include "core/error_codes.h"
 #include "core/log.h"
@@ -269,7 +269,7 @@ std::optional<std::string_view> Connection::NextMessage() {
     }
     // The server sends each message by itself, and waking for one costs more than decoding it.
     if (pollfd watched{.fd = PQsocket(connection_.get()), .events = POLLIN}; poll(&watched, 1, 0) == 0) {
-      std::this_thread::sleep_for(kTimeToGatherMessages);
+      Pause(kTimeToGatherMessages);
     }
     if (!AwaitInput()) return std::nullopt;
   }
