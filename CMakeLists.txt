@@ -20,6 +20,7 @@ add_subdirectory(connectors)
 add_subdirectory(planner)
 add_subdirectory(taskmanager)
 add_subdirectory(jobmanager)
+add_subdirectory(savepoints)
 add_subdirectory(client)
 
 # The helper processes that run users' functions.

@@ -1,4 +1,4 @@
-millrace_layer(client PUBLIC millrace_jobmanager millrace_taskmanager PRIVATE absl::strings PkgConfig::libedit PkgConfig::libutf8proc re2::re2)
+millrace_layer(client PUBLIC millrace_savepoints PRIVATE absl::strings PkgConfig::libedit PkgConfig::libutf8proc re2::re2)
 
 add_executable(millrace main.cc)
 target_compile_options(millrace PRIVATE ${MILLRACE_ENGINE_FLAGS})

@@ -29,6 +29,7 @@ class RestClient {
     try {
       response = CallLeader({method, target, std::move(body), headers_});
     } catch (const Error& error) {
+      has_lost_a_call_ = true;
       throw Error(error.fault(), error.what(),
                   error.fault() == Fault::kEnvironment
                       ? "name the authority of its certificate with --ca-file or MILLRACE_CA_FILE"
@@ -41,6 +42,8 @@ class RestClient {
   }
 
   int last_status() const { return last_status_; }
+  bool has_answered() const { return has_answered_; }
+  bool has_lost_a_call() const { return has_lost_a_call_; }
 
   std::string Create(const std::string& target, const FlatObject& request, const std::string& handle_name) {
     return FlatObjectFromJson(Call("POST", target, ToJson(request))).strings[handle_name];
@@ -68,6 +71,7 @@ class RestClient {
   }
 
   bool has_answered_ = false;  // Until then, a wrong address is the likelier cause of silence.
+  bool has_lost_a_call_ = false;
   HttpClient http_;
   HttpHeaders headers_;
   int last_status_ = 0;
@@ -140,6 +144,19 @@ class ClusterEngine final : public Engine {
   }
 
   void CancelJob(const std::string& job_id, Millis) override { rest_.Call("PATCH", PathOf(job_id) + "?mode=cancel"); }
+  void DismissJob(const std::string& job_id) override { rest_.Call("DELETE", PathOf(job_id)); }
+
+  Contact contact() override {
+    if (!rest_.has_answered()) return Contact::kNone;
+    try {
+      if (!session_.empty()) rest_.Call("POST", session_ + "/heartbeat", "{}");
+    } catch (const Error&) {
+      return Contact::kLost;
+    }
+    const bool is_absent = rest_.last_status() == 0 || rest_.last_status() == kNoLeader;
+    return rest_.has_lost_a_call() || is_absent || has_lost_session_ ? Contact::kLost : Contact::kKept;
+  }
+
   std::string StartSavepoint(const std::string& job_id, const SavepointRequest& request) override {
     if (!request.stops)
       return rest_.Create(PathOf(job_id) + "/savepoints", {{{"target-directory", request.directory}}}, "request-id");
@@ -209,6 +226,7 @@ class ClusterEngine final : public Engine {
     } catch (const Error&) {
       if (rest_.last_status() != 404) throw;
       session_.clear();
+      has_lost_session_ = true;
       has_sent_code_of_properties_ = false;
       throw Error(Fault::kEnvironment, "the session has ended, and its settings and temporary tables with it",
                   "that happens when it has been idle for long, or when the job manager restarts");
@@ -220,6 +238,7 @@ class ClusterEngine final : public Engine {
   std::string session_;
   std::string last_awaited_;
   bool is_in_script_ = false;
+  bool has_lost_session_ = false;
   bool has_sent_code_of_properties_ = false;
 };
 

@@ -71,15 +71,28 @@ void AddRestoring(CLI::App& command, std::vector<std::string>& definitions) {
       ->type_name("PATH")
       // As in -s "$(millrace jobs stop JOB)" when that has failed. The job would start afresh, and repeat its output.
       ->check([](const std::string& path) { return std::string(path.empty() ? "the path is empty" : ""); });
+}
+
+void AddConsents(CLI::App& command, std::vector<std::string>& definitions) {
   command.add_flag_callback(
       "-n,--drop-state", [&] { definitions.emplace_back("execution.state-recovery.ignore-unclaimed-state=true"); },
       "Drop the saved state that does not fit the job, and start its new state empty");
   command.add_flag_callback(
       "--trust-edits", [&] { definitions.emplace_back("millrace.state-recovery.trust-edits=true"); },
       "Keep saved state whose expression or filter has changed, and start new state empty");
-  command.add_flag_callback(
-      "--dry-run", [&] { definitions.emplace_back("millrace.dry-run=true"); },
-      "Start no job, and list the state that each would keep, start empty and drop");
+}
+
+void AddDryRun(CLI::App& command, std::vector<std::string>& definitions, const char* description) {
+  command.add_flag_callback("--dry-run", [&] { definitions.emplace_back("millrace.dry-run=true"); }, description);
+}
+
+void AddVariables(CLI::App& command, Arguments& arguments) {
+  command.add_option("--var", arguments.variables, "What ${var:NAME} stands for in the scripts")->type_name("NAME=VALUE")->allow_extra_args(false);
+  command.add_option("--vars", arguments.variable_files, "A file with a NAME=VALUE on each line")->type_name("FILE")->allow_extra_args(false);
+}
+
+void AddStatements(CLI::App& command, Arguments& arguments, const char* description) {
+  command.add_option("-e,--execute", arguments.statements, description)->type_name("SQL")->allow_extra_args(false);
 }
 
 void AddInitFiles(CLI::App& command, std::vector<std::string>& files, const char* description) {
@@ -91,11 +104,12 @@ CLI::App& AddScriptCommand(CLI::App& app, const char* name, const char* descript
   command.add_option("FILE", arguments.file, "A script, - for standard input, or the jar of a Java program");
   command.add_option("ARGUMENT", arguments.program_arguments, "For the program; two dashes end the flags before it");
   command.add_option("-c,--class", arguments.main_class, "The program's main class, if not that of its manifest");
-  command.add_option("-e,--execute", arguments.statements, "Statements, run after FILE")
-      ->type_name("SQL")
-      ->allow_extra_args(false);
+  AddStatements(command, arguments, "Statements, run after FILE");
+  AddVariables(command, arguments);
   AddInitFiles(command, arguments.init_files, "A script to run before FILE");
   AddRestoring(command, arguments.flag_settings);
+  AddConsents(command, arguments.flag_settings);
+  AddDryRun(command, arguments.flag_settings, "Start no job, and list the state that each would keep, start empty and drop");
   AddOutput(command, arguments);
   AddSettings(command, arguments);
   return command;
@@ -152,9 +166,70 @@ void DefineInfer(CLI::App& app, InferArguments& infer) {
       ->allow_extra_args(false);
 }
 
+// What every command takes that reads scripts.
+void AddScriptOptions(CLI::App& command, Arguments& arguments, const char* about_init_files) {
+  AddInitFiles(command, arguments.init_files, about_init_files);
+  AddVariables(command, arguments);
+  AddSettings(command, arguments);
+}
+
+void DefineApply(CLI::App& app, Arguments& arguments) {
+  CLI::App& apply = *app.add_subcommand("apply", "Make a cluster run what the scripts say, by pipeline.name");
+  apply.add_option("FILE", arguments.apply.files, "Scripts")->required();
+  apply.add_flag("--rebuild", arguments.apply.rebuilds, "If an edit cannot keep its state, replay its sources beside the running job");
+  apply.add_flag("--prune", arguments.apply.prunes, "Stop, with a savepoint, each named job that no FILE has");
+  AddDryRun(apply, arguments.flag_settings, "Change nothing, and print what would be done");
+  AddConsents(apply, arguments.flag_settings);
+  AddScriptOptions(apply, arguments, "A script that comes before each FILE");
+  AddOutput(apply, arguments);
+  AddUrl(apply, arguments);
+}
+
+void DefineTest(CLI::App& app, Arguments& arguments) {
+  CLI::App& test = *app.add_subcommand("test", "Run a script on rows from files, and compare what it writes");
+  test.add_option("FILE", arguments.file, "The script")->required();
+  test.add_option("CASE", arguments.test.cases, "Folders with TABLE.csv for each source, and TABLE.expected.csv")->required();
+  test.add_option("--junit", arguments.test.junit_file, "Write a JUnit XML report")->type_name("FILE");
+  AddScriptOptions(test, arguments, "A script that comes before FILE");
+}
+
+void DefineState(CLI::App& app, Arguments& arguments) {
+  StateArguments& state = arguments.state;
+  CLI::App& group = *app.add_subcommand("state", "Read state as tables, and write savepoints")->require_subcommand(1);
+
+  CLI::App& query = *group.add_subcommand("query", "Run SQL on the state of a job or a savepoint");
+  query.add_option("STATE", state.owner, "A job's name or id, or the path of a savepoint")->required();
+  query.add_option("FILE", arguments.file, "A script; with neither that nor -e, the tables are listed");
+  AddStatements(query, arguments, "Statements, run after FILE");
+  AddOutput(query, arguments);
+  AddUrl(query, arguments);
+
+  CLI::App& edit = *group.add_subcommand("edit", "Write a new savepoint, with the rows that INSERTs give its tables");
+  edit.add_option("SAVEPOINT", state.owner, "It is not changed")->required();
+  edit.add_option("TARGET", state.target, "A new folder")->required();
+  edit.add_option("FILE", arguments.file, "A script");
+  AddStatements(edit, arguments, "Statements, run after FILE");
+  edit.add_option("--watermark", state.watermark, "Lower every later watermark to this time, or with none reset them all")->type_name("TIME");
+
+  CLI::App& empty = *group.add_subcommand("new", "Write a savepoint of a job that has read nothing, to be seeded");
+  empty.add_option("FILE", arguments.file, "The job's script")->required();
+  empty.add_option("TARGET", state.target, "A new folder")->required();
+
+  CLI::App& flink = *group.add_subcommand("from-flink", "Write a savepoint with the state of one of Flink's");
+  flink.add_option("FILE", arguments.file, "The script that Flink ran")->required();
+  flink.add_option("SAVEPOINT", state.owner, "Flink's, canonical, on a local disk")->required();
+  flink.add_option("TARGET", state.target, "A new folder");
+  flink.add_option("--flink", state.flink_folders, "The installation of Flink, or a folder of its jars; may be repeated")
+      ->type_name("FOLDER")->envname("FLINK_HOME")->allow_extra_args(false)->required();
+  AddDryRun(flink, arguments.flag_settings, "Write nothing, and list what would be matched");
+
+  for (CLI::App* command : group.get_subcommands({})) AddScriptOptions(*command, arguments, "A script that comes before FILE");
+}
+
 void DefineTools(CLI::App& app, Arguments& arguments) {
   CLI::App& sql = *app.add_subcommand("sql", "Open a SQL shell, in this process or with --jobmanager on a cluster");
   AddInitFiles(sql, arguments.init_files, "A script to run first");
+  AddVariables(sql, arguments);
   AddUrl(sql, arguments);
   sql.get_option("--jobmanager")->default_str("");
   AddSettings(sql, arguments);
@@ -173,7 +248,10 @@ void DefineTools(CLI::App& app, Arguments& arguments) {
   AddInitFiles(check, arguments.check.init_files, "A script that comes before each FILE");
   check.add_flag("--allow-libraries", arguments.check.allows_libraries,
                  "Load the libraries, jars and Python files of CREATE FUNCTION, which runs their code");
+  AddVariables(check, arguments);
   AddSettings(check, arguments);
+  DefineTest(app, arguments);
+  DefineState(app, arguments);
 }
 
 void DefineCommands(CLI::App& app, Arguments& arguments) {
@@ -191,6 +269,7 @@ void DefineCommands(CLI::App& app, Arguments& arguments) {
   AddUrl(submit, arguments);
   submit.add_flag("--wait", arguments.wait, "Wait for each INSERT to end");
 
+  DefineApply(app, arguments);
   DefineTools(app, arguments);
 
   CLI::App& manager = AddServerCommand(app, "jobmanager", "Start a cluster's job manager", arguments);
@@ -215,7 +294,10 @@ void DefineCommands(CLI::App& app, Arguments& arguments) {
       *app.add_subcommand("jobs", "Watch and control a cluster's jobs")->require_subcommand(1)->fallthrough();
   AddUrl(jobs, arguments);
   AddOutput(*jobs.add_subcommand("list", "List the jobs"), arguments);
-  jobs.add_subcommand("show", "Describe a job")->add_option("JOB", arguments.job)->required();
+  CLI::App* show = jobs.add_subcommand("show", "Describe a job");
+  show->add_option("JOB", arguments.job)->required();
+  show->add_flag("--sql", arguments.shows_sql, "Print its SQL instead, with secrets masked");
+  jobs.add_subcommand("dismiss", "Take a job that has ended off the list")->add_option("JOB", arguments.job)->required();
   jobs.add_subcommand("cancel", "End a job at once, and keep its last checkpoint for a time")
       ->add_option("JOB", arguments.job)
       ->required();
@@ -270,7 +352,7 @@ Arguments ParseCommandLine(int argc, char** argv) {
     return {};
   }
   if (app.get_subcommands().empty()) {
-    throw WrongUsage{"name a command: run, submit, sql, infer, check, jobmanager, taskmanager or jobs"};
+    throw WrongUsage{"name a command: run, submit, apply, sql, infer, check, test, state, jobmanager, taskmanager or jobs"};
   }
   const CLI::App& command = *app.get_subcommands()[0];
   const std::string& name = command.get_name();
@@ -279,7 +361,7 @@ Arguments ParseCommandLine(int argc, char** argv) {
     return {};
   }
   arguments.command = name;
-  if (name == "jobs") arguments.subcommand = command.get_subcommands()[0]->get_name();
+  if (name == "jobs" || name == "state") arguments.subcommand = command.get_subcommands()[0]->get_name();
   arguments.on_cluster = name == "submit" || ((name == "sql" || name == "drive") && command.count("--jobmanager") > 0);
   if (name.ends_with("manager"))
     log::Configure(kLogLevels.at(arguments.log_level), kLogFormats.at(arguments.log_format));

@@ -8,6 +8,9 @@
 #include "client/infer/infer.h"
 #include "client/output/printer.h"
 #include "jobmanager/job/job_status.h"
+#include "client/commands/apply.h"
+#include "client/commands/state.h"
+#include "client/testing/test_command.h"
 
 namespace millrace {
 
@@ -17,7 +20,7 @@ struct WrongUsage {
 
 struct Arguments {
   std::string command;     // Empty if all that was asked for, such as help, has been printed.
-  std::string subcommand;  // The word after `jobs`.
+  std::string subcommand;  // The word after `jobs` or `state`.
   bool on_cluster = false;
   std::vector<std::string> definitions;  // As they were given. `server.settings` has them read.
   // From the flags that stand for settings, which override -D. CLI11 replaces all of `definitions` when it reads -D.
@@ -37,6 +40,12 @@ struct Arguments {
   uint32_t parallelism = 0;
   ServerArguments server;
   std::vector<std::string> init_files;
+  std::vector<std::string> variables;
+  std::vector<std::string> variable_files;
+  bool shows_sql = false;
+  ApplyArguments apply;
+  StateArguments state;
+  TestArguments test;
   CheckArguments check;
   InferArguments infer;
 

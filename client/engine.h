@@ -38,11 +38,18 @@ class Engine {
   virtual JobInfo AwaitJob(const std::string& job_id) = 0;
   // Does not wait. In this process, a job that is given a grace first publishes its output so far.
   virtual void CancelJob(const std::string& job_id, Millis grace) = 0;
+  // Has the job manager forget a job that has ended.
+  virtual void DismissJob(const std::string& job_id) = 0;
+
   // Does not wait. Returns the id that JobInfo::SavepointPath takes.
   virtual std::string StartSavepoint(const std::string& job_id, const SavepointRequest& request) = 0;
   // Waits until the job runs at that parallelism.
   virtual void RescaleJob(const std::string& job_id, uint32_t parallelism) = 0;
   virtual std::vector<JobInfo> ListJobs() = 0;
+
+  // Whether the job manager has ever answered, and whether it still has the session. It may ask.
+  enum class Contact : uint8_t { kNone, kLost, kKept };
+  virtual Contact contact() { return Contact::kKept; }
 };
 
 struct Security;

@@ -13,6 +13,10 @@
 #include "client/shell/line_editor.h"
 #include "client/shell/shell.h"
 #include "core/log.h"
+#include "jobmanager/ended_jobs.h"
+#include "client/script/variables.h"
+#include "core/settings/job_settings.h"
+#include "io/storage.h"
 
 namespace millrace {
 namespace {
@@ -31,9 +35,22 @@ ScriptRunner::Options RunnerOptions(const Arguments& arguments) {
   return {arguments.Format(), arguments.on_cluster, !arguments.on_cluster || arguments.wait};
 }
 
+Variables VariablesOf(const Arguments& arguments) { return {arguments.variable_files, arguments.variables}; }
+
+// The init files, the file and the statements, in that order.
+std::vector<std::string> ScriptsOf(const Arguments& arguments) {
+  const Variables variables = VariablesOf(arguments);
+  std::vector<std::string> scripts;
+  for (const std::string& path : arguments.init_files) scripts.push_back(variables.ReadScript(path));
+  if (!arguments.file.empty()) scripts.push_back(variables.ReadScript(arguments.file));
+  for (const std::string& statements : arguments.statements) scripts.push_back(variables.Substitute(statements, "the statements"));
+  return scripts;
+}
+
 int RunProgram(const Arguments& arguments) {
   if (!arguments.statements.empty()) throw WrongUsage{"a jar takes no -e"};
   if (!arguments.init_files.empty()) throw WrongUsage{"a jar takes no -i"};
+  if (!arguments.variables.empty() || !arguments.variable_files.empty()) throw WrongUsage{"a jar takes no variables"};
   CatchStopSignals();
   const std::unique_ptr<Engine> engine = StartEngine(arguments);
   engine->BeginScript();
@@ -41,19 +58,16 @@ int RunProgram(const Arguments& arguments) {
                         RunnerOptions(arguments));
 }
 
-int RunScripts(const Arguments& arguments) {
+int RunScripts(Arguments arguments) {
   if (arguments.file.ends_with(".jar")) return RunProgram(arguments);
   if (!arguments.main_class.empty() || !arguments.program_arguments.empty()) {
     throw WrongUsage{"give one FILE: only a jar takes --class and further arguments"};
   }
-  std::vector<std::string> scripts = arguments.statements;
-  if (scripts.empty() && arguments.file.empty() && isatty(STDIN_FILENO) != 0) throw WrongUsage{"give a FILE or -e SQL"};
-  if (scripts.empty() || !arguments.file.empty())
-    scripts.insert(scripts.begin(), ReadScript(arguments.file.empty() ? "-" : arguments.file));
-  if (arguments.statements.empty() && arguments.file.empty() && scripts[0].empty())
-    throw WrongUsage{"give a FILE or -e SQL"};
-  for (const std::string& path : arguments.init_files | std::views::reverse)
-    scripts.insert(scripts.begin(), ReadScript(path));
+  if (arguments.statements.empty() && arguments.file.empty()) {
+    if (isatty(STDIN_FILENO) == 0) arguments.statements = {ReadScript("-")};
+    if (arguments.statements.empty() || arguments.statements[0].empty()) throw WrongUsage{"give a FILE or -e SQL"};
+  }
+  const std::vector<std::string> scripts = ScriptsOf(arguments);
   CatchStopSignals();
   const std::unique_ptr<Engine> engine = StartEngine(arguments);
   engine->BeginScript();
@@ -67,7 +81,7 @@ int RunSql(Arguments arguments) {
     return RunScripts(arguments);
   }
   ShellOptions options{.cluster_url = arguments.on_cluster ? arguments.url : "", .settings = arguments.server.settings};
-  for (const std::string& path : arguments.init_files) options.init_scripts.push_back(ReadScript(path));
+  options.init_scripts = ScriptsOf(arguments);
   CatchStopSignals();
   LineEditor::PrepareEnvironment();
   return RunShell(*StartEngine(arguments), options);
@@ -80,14 +94,59 @@ int RunInfer(const InferArguments& arguments) {
   return 0;
 }
 
+int RunApply(const Arguments& arguments) {
+  const std::vector<std::string> init_scripts = ScriptsOf(arguments);
+  const Variables variables = VariablesOf(arguments);
+  std::vector<AppliedScript> scripts;
+  for (const std::string& path : arguments.apply.files) {
+    scripts.push_back({path, init_scripts});
+    scripts.back().texts.push_back(variables.ReadScript(path));
+  }
+  CatchStopSignals();
+  return ApplyScripts(scripts, arguments.apply, arguments.server.settings, arguments.Format(),
+                      [&](const Settings& settings) { return ConnectToCluster(arguments.url, settings, arguments.server.security); });
+}
+
+int RunTest(const Arguments& arguments) {
+  const std::vector<std::string> scripts = ScriptsOf(arguments);
+  CatchStopSignals();
+  const bool has_passed = TestScript(arguments.file, scripts, arguments.test, arguments.server.settings);
+  return StopSignal() != 0 ? 128 + StopSignal() : has_passed ? 0 : kFailed;
+}
+
+int QueryState(Arguments arguments) {
+  if (arguments.file.empty() && arguments.statements.empty()) arguments.statements = {"SHOW TABLES"};
+  std::vector<std::string> scripts = ScriptsOf(arguments);
+  const std::string& owner = arguments.state.owner;
+  arguments.on_cluster = !NamesSavepoint(owner);
+  CatchStopSignals();
+  const std::unique_ptr<Engine> engine = StartEngine(arguments);
+  scripts.insert(scripts.begin(), arguments.on_cluster ? OpenStateScript("job", FindJobId(engine->ListJobs(), owner)) : OpenStateScript("path", StoragePath(owner)));
+  return ScriptRunner(*engine, RunnerOptions(arguments)).Run(scripts);
+}
+
+int RunState(const Arguments& arguments) {
+  const std::string& name = arguments.subcommand;
+  const Settings& settings = arguments.server.settings;
+  if (name == "query") return QueryState(arguments);
+  if (name == "edit") {
+    if (arguments.file.empty() && arguments.statements.empty() && arguments.state.watermark.empty()) throw WrongUsage{"give a FILE, -e SQL or --watermark"};
+    return EditState(arguments.state, ScriptsOf(arguments), settings);
+  }
+  if (arguments.state.target.empty() && !settings.Get(setting::kDryRun)) throw WrongUsage{"give a TARGET, or --dry-run"};
+  (name == "new" ? WriteNewState : TakeOverFromFlink)(arguments.state, ScriptsOf(arguments), settings);
+  return 0;
+}
+
 void RunJobs(const Arguments& arguments) {
   const std::unique_ptr<Engine> engine = ConnectToCluster(arguments.url, {}, arguments.server.security);
   const std::string& name = arguments.subcommand;
   SavepointRequest savepoint = arguments.savepoint;
   savepoint.stops = name == "stop";
   if (name == "list") return ListJobs(*engine, arguments.Format());
-  const std::string job = FindJobId(*engine, arguments.job);
-  if (name == "show") ShowJob(*engine, job);
+  const std::string job = FindJobId(engine->ListJobs(), arguments.job);
+  if (name == "show") ShowJob(*engine, job, arguments.shows_sql);
+  if (name == "dismiss") engine->DismissJob(job);
   if (name == "stop" || name == "savepoint") SaveJob(*engine, job, savepoint);
   if (name == "rescale") RescaleJob(*engine, job, arguments.parallelism);
   if (name == "cancel") CancelJob(*engine, job);
@@ -96,9 +155,12 @@ void RunJobs(const Arguments& arguments) {
 int Dispatch(const Arguments& arguments) {
   const std::string& name = arguments.command;
   if (name == "run" || name == "submit") return RunScripts(arguments);
+  if (name == "apply") return RunApply(arguments);
+  if (name == "test") return RunTest(arguments);
+  if (name == "state") return RunState(arguments);
   if (name == "sql") return RunSql(arguments);
   if (name == "infer") return RunInfer(arguments.infer);
-  if (name == "check") return CheckFiles(arguments.check, arguments.server.settings) ? 0 : kFailed;
+  if (name == "check") return CheckFiles(arguments.check, arguments.server.settings, VariablesOf(arguments)) ? 0 : kFailed;
   if (name == "jobs") RunJobs(arguments);
   if (name == "drive") {
     CatchStopSignals();

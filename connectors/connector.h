@@ -37,6 +37,7 @@ struct ConnectorContext {
   FileSystem* files = &LocalFileSystem();
   bool is_restartable = false;     // Whether the job stores checkpoints.
   bool takes_checkpoints = false;  // Whether it does so at an interval.
+  bool is_rehearsal = false;  // As in the job graph.
   bool has_watermark = false;      // Whether a reader's table has one.
   std::string directory;           // For files that snapshots name. It lasts as long as they do, and may not exist yet.
   TaskLease lease;
@@ -116,6 +117,13 @@ class SourceReader {
   virtual SplitIdentity IdentityOf(uint32_t /*split*/) const { return {}; }
   // Follows each Poll of a source with a watermark: that of each split, by which it may hold back those that are ahead.
   virtual void KeepInStep(std::span<const Watermark>) {}
+  // In a rehearsal: lets it read up to the position in these snapshots, and no further. Until the first call it reads
+  // nothing. A bounded source may ignore it.
+  virtual void MoveFence(ConnectorState) {}
+
+  // Where a row of the batch that it has just returned is from, such as "topic t, partition 0, offset 7". May be empty.
+  virtual std::string PlaceOfRow(size_t /*row*/) const { return {}; }
+
   // For metrics. Asked a few times a second, so it must not wait.
   virtual SourceProgress Progress() const { return {}; }
   // For a reader that can tell its position only ahead of the rows that it has returned: the rows up to there.

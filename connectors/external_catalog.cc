@@ -20,7 +20,7 @@ std::string_view WayAround(std::string_view type) {
   if (type == "paimon" || type == "hudi" || type == "delta-catalog") {
     return "declare its tables with CREATE TABLE and the jar of their connector, or keep them in 'type' = 'iceberg'";
   }
-  return "the types are 'generic_in_memory', 'iceberg' and 'jdbc'";
+  return "the types are 'generic_in_memory', 'iceberg', 'jdbc' and 'state'";
 }
 
 }  // namespace
@@ -32,8 +32,15 @@ void ExternalCatalog::AlterTable(const std::string&, const std::string&, const E
 void ExternalCatalog::RenameTable(const std::string&, const std::string&, const std::string&) { RefuseChange(); }
 void ExternalCatalog::DropTable(const std::string&, const std::string&) { RefuseChange(); }
 
+static std::vector<CatalogType>& CatalogTypes() {
+  static std::vector<CatalogType> types{IcebergCatalogType(), JdbcCatalogType()};
+  return types;
+}
+
+void AddCatalogType(CatalogType type) { CatalogTypes().push_back(type); }
+
 CatalogType FindCatalogType(const std::string& name) {
-  for (const CatalogType& type : {IcebergCatalogType(), JdbcCatalogType()}) {
+  for (const CatalogType& type : CatalogTypes()) {
     if (type.name == name) return type;
   }
   throw Error(Fault::kUnsupported, fmt::format("a catalog of type '{}' is not supported", Sample(name)),

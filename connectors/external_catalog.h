@@ -54,6 +54,9 @@ struct CatalogType {
                                 const std::string& table);
 };
 
+// For the catalog of a later layer, which this one cannot name. Call it as the program starts.
+void AddCatalogType(CatalogType type);
+
 // Throws kUnsupported if there is none.
 CatalogType FindCatalogType(const std::string& name);
 

@@ -68,8 +68,18 @@ constexpr AbsentConnector kAbsentConnectors[] = {
 
 }  // namespace
 
+static std::vector<Connector>& HiddenConnectors() {
+  static std::vector<Connector> connectors;
+  return connectors;
+}
+
+void AddHiddenConnector(Connector connector) { HiddenConnectors().push_back(connector); }
+
 Connector FindConnector(const std::string& given) {
   const std::string name = Lowercase(given);
+  for (const Connector& connector : HiddenConnectors()) {
+    if (connector.name == name) return connector;
+  }
   std::vector<std::string> names;
   for (const Connector& connector : AllConnectors()) {
     if (connector.name == name) return connector;

@@ -31,6 +31,10 @@ std::unique_ptr<TableSink> MakeSink(const TableDefinition& table, Options& optio
   return std::make_unique<Sink>(table, options);
 }
 
+// For the connector of a later layer, which this one cannot name. Call it as the program starts. A hidden one is not
+// among the choices that an error lists.
+void AddHiddenConnector(Connector connector);
+
 // Matches the name in any letter case. Throws a BadOption if there is none.
 Connector FindConnector(const std::string& given);
 

@@ -9,6 +9,7 @@
 #include "connectors/security/secrets.h"
 #include "core/error.h"
 #include "core/error_codes.h"
+#include "connectors/support/late_row_options.h"
 
 namespace millrace {
 namespace connectors {
@@ -53,6 +54,7 @@ Description DescribeTable(const TableDefinition& table, Role role, std::optional
   const Connector connector = is_from_jar ? JarConnector(table) : FindConnector(options.Required("connector"));
   Description description = DescribeForRole(connector, table, options);
   ReadWatermarkOptions(options, description.source_traits);
+  description.source_traits.late_rows = ReadLateRowsTopic(options, values);
   // A connector that has set its own parallelism can work at no other.
   std::optional<uint32_t>& parallelism =
       role == Role::kSource ? description.source_traits.parallelism : description.sink_traits.parallelism;

@@ -24,11 +24,15 @@
 #include "jobmanager/store/code_archive.h"
 #include "jobmanager/store/takeover.h"
 #include "proto/convert.h"
+#include "jobmanager/ended_jobs.h"
+#include "jobmanager/upgrade/upgrades.h"
+#include "jobmanager/upgrade/job_watch.h"
 
 namespace millrace {
 namespace {
 
-constexpr size_t kRememberedJobs = 200;
+// A job that is lent a checkpoint as it is submitted may take this long to be there.
+constexpr Millis kLongestSubmission = 2min;
 constexpr std::chrono::seconds kLongestWaitForName(60);
 constexpr Millis kLongestSleep = 1s;
 constexpr std::chrono::seconds kBetweenStorageChecks(1);
@@ -96,6 +100,7 @@ class JobManager::Impl {
       Add(std::move(job), newest, nullptr);
       slots_open_at = SteadyTime::Now() + kWaitForReturningWorkers;
     }
+    inherited_upgrades = std::move(inheritance.upgrades);
     for (const pb::StoredOutcome& outcome : inheritance.outcomes) ended.push_back(InfoOf(outcome));
     for (const auto& [id, retained] : inheritance.retained) {
       const auto info = std::ranges::find(ended, id, &JobInfo::id);
@@ -159,7 +164,17 @@ class JobManager::Impl {
       SteadyTime next = now < slots_open_at ? slots_open_at : now + kLongestSleep;
       for (const auto& job : jobs) next = std::min(next, job->Advance(now >= slots_open_at));
       for (auto& [id, member] : workers.members()) Advise(member);
+      EndLoans(now);
       if (!RetireOneJob()) changed.wait_for(lock, next - now);
+    }
+  }
+
+  void EndLoans(SteadyTime now) {
+    for (const auto& job : jobs) {
+      job->EndLoans([&](const std::string& reader, SteadyTime since) {
+        const JobInfo* info = FindInfo(reader);
+        return info != nullptr ? HasEnded(info->status) : now - since > kLongestSubmission;
+      });
     }
   }
 
@@ -232,8 +247,7 @@ class JobManager::Impl {
     changed.notify_all();
     ended.push_back(job->info());
     if (const auto& retained = job->info().retained_checkpoint) ScheduleDeletion(job->info().id, *retained);
-    std::vector<std::string> forgotten;
-    for (; ended.size() > kRememberedJobs; ended.pop_front()) forgotten.push_back(ended.front().id);
+    const std::vector<std::string> forgotten = ForgetOldJobs(ended);
     // Destroying a job waits for its coordinators, which may be in a slow call to a store.
     const bool has_code = code_of_jobs.erase(job->info().id) > 0;
     clean_ups.Post([this, has_code, job = std::move(job)]() mutable {
@@ -296,9 +310,8 @@ class JobManager::Impl {
     name_released.notify_all();
   }
 
-  // A job on its way out must not stand for a new one, nor write beside it. Takes the lock.
-  std::optional<std::string> FindNamed(const pb::JobGraph& graph, std::span<const pb::JobGraph* const> earlier_plans,
-                                       const Submitter& submitter) {
+  // A job on its way out must not stand for a new one, nor write beside it. Returns with the lock.
+  std::unique_lock<std::mutex> AwaitEndingNamesakes(const pb::JobGraph& graph) {
     const auto is_in_the_way = [&](const auto& job) { return job->info().name == graph.name() && job->is_ending(); };
     std::unique_lock lock(mutex);
     if (!changed.wait_for(lock, kLongestWaitForName,
@@ -306,8 +319,11 @@ class JobManager::Impl {
       throw Error(Fault::kTransient, fmt::format("a job named '{}' is still ending", Sample(graph.name())),
                   "submit this one again once it has ended");
     }
-    return named.Find(graph, earlier_plans, submitter,
-                      [&](const std::string& id) { return RequireLive(id).wanted_parallelism(); });
+    return lock;
+  }
+
+  NamedJobs::CurrentParallelism ParallelismOfJobs() {
+    return [this](const std::string& id) { return RequireLive(id).wanted_parallelism(); };
   }
 
   Job& RequireLive(const std::string& id) {
@@ -336,6 +352,7 @@ class JobManager::Impl {
   std::list<std::unique_ptr<Job>> jobs;
   std::map<std::string, std::vector<std::shared_ptr<const StoredCode>>> code_of_jobs;
   std::list<JobInfo> ended;
+  std::vector<pb::StoredUpgrade> inherited_upgrades;
   NamedJobs named{options.settings};
   std::multimap<WallTime, Deletion> deletions;  // By the time at which they are due.
   // Each has a thread of its own, so one that hangs holds up no other. Destroyed before all that they use.
@@ -344,9 +361,22 @@ class JobManager::Impl {
   std::thread storage_watcher;
 };
 
-JobManager::JobManager(JobManagerOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {}
+JobManager::JobManager(JobManagerOptions options) : impl_(std::make_unique<Impl>(std::move(options))) {
+  if (!impl_->store) return;
+  upgrades_ = std::make_unique<Upgrades>(*this, *impl_->store, *impl_->archive, std::move(impl_->inherited_upgrades));
+}
 
-JobManager::~JobManager() = default;
+JobManager::~JobManager() { Suspend(); }
+
+Upgrades& JobManager::upgrades() {
+  if (upgrades_) return *upgrades_;
+  throw Error(Fault::kQuery, "only a cluster can replace its jobs", "use `millrace apply`");
+}
+
+bool JobManager::IsSuspended() {
+  const std::lock_guard lock(impl_->mutex);
+  return impl_->is_closing;
+}
 
 FileSystem& JobManager::files() { return impl_->files(); }
 
@@ -361,21 +391,44 @@ JobManager::Submitted JobManager::Submit(const pb::JobGraph& graph, std::span<co
     if (has_name) impl_->ReleaseName(graph.name());
   };
   if (has_name) {
-    if (auto id = impl_->FindNamed(graph, earlier_plans, submitter))
+    if (upgrades_) upgrades_->RequireNone(graph.name());
+    const std::unique_lock lock = impl_->AwaitEndingNamesakes(graph);
+    if (auto id = impl_->named.Find(graph, earlier_plans, submitter, impl_->ParallelismOfJobs())) {
       return {.job_id = *std::move(id), .was_running = true};
+    }
   }
+  return Start(RandomId(), graph, submitter, {});
+}
+
+void JobManager::SubmitForUpgrade(const std::string& job_id, const pb::JobGraph& graph, const StartPositions& positions) {
+  if (FindJob(job_id)) return;
+  impl_->ReserveName(graph.name());
+  const absl::Cleanup release_name = [&] { impl_->ReleaseName(graph.name()); };
+  // A submission may have come just before the upgrade took the name.
+  if (const auto running = NamedJobs::HasName(graph) ? CompareWithNamed(std::array{&graph}) : std::nullopt) {
+    throw Error(Fault::kEnvironment, fmt::format("job {} has been started under the name meanwhile", running->job_id));
+  }
+  pb::StoredJob job;
+  job.set_id(job_id);
+  *job.mutable_graph() = graph;
+  // An earlier try may have left a manifest.
+  files().Remove(ChooseCheckpointDirectory(job, /*is_cluster=*/true, impl_->options.data_directory));
+  Start(job_id, graph, {}, positions);
+}
+
+JobManager::Submitted JobManager::Start(const std::string& job_id, const pb::JobGraph& graph, const Submitter& submitter,
+                                        const StartPositions& positions) {
   const JobManagerOptions& options = impl_->options;
   pb::StoredJob job;
-  job.set_id(RandomId());
+  job.set_id(job_id);
   job.set_submitted_millis(WallTime::Now().millis());
   *job.mutable_graph() = graph;
-  for (const auto& [key, value] : graph.settings()) {
-    if (key.starts_with(kStoragePrefix)) job.mutable_graph()->mutable_settings()->erase(key);
-  }
+  RemoveStorageSettings(*job.mutable_graph());
   job.set_checkpoint_directory(ChooseCheckpointDirectory(job, options.is_cluster, options.data_directory));
   const bool stores_checkpoints = !job.checkpoint_directory().empty();
 
-  pb::Manifest first = PrepareFirstManifest(job, impl_->files());
+  pb::Manifest first = PrepareFirstManifest(job, impl_->files(), positions);
+  job.set_first_checkpoint(first.checkpoint_id());
   first.mutable_execution()->set_is_disposable(options.is_cluster && IsQuery(graph));
   if (stores_checkpoints) {
     MountGuard files(impl_->files(), job.checkpoint_directory());
@@ -414,6 +467,62 @@ bool JobManager::Cancel(const std::string& job_id, Millis grace) {
     if (Job* job = impl_->FindLive(job_id)) job->Handle({event::Cancel{grace}});
   });
   return is_known;
+}
+
+void JobManager::Dismiss(const std::string& job_id) {
+  impl_->Change([&] {
+    if (impl_->FindLive(job_id) == nullptr) return;
+    throw Error(Fault::kQuery, fmt::format("job {} has not ended", job_id), "stop it or cancel it first");
+  });
+  if (impl_->store) impl_->store->ForgetOutcome(job_id);
+  impl_->Change([&] { impl_->ended.remove_if([&](const JobInfo& job) { return job.id == job_id; }); });
+}
+
+SavedState JobManager::LendCheckpoint(const std::string& job, const std::string& reader) {
+  const std::string id = FindJobId(ListJobs(), job);
+  {
+    const std::lock_guard lock(impl_->mutex);
+    if (Job* live = impl_->FindLive(id)) return live->LendCheckpoint(reader);
+  }
+  const JobInfo info = FindJob(id).value_or(JobInfo());
+  if (info.stopped_at.empty() && !info.retained_checkpoint) {
+    throw Error(Fault::kQuery, fmt::format("job {} has ended, and has left no state", id));
+  }
+  return ReadSavedState(ResumePointOf(info), files());
+}
+
+std::optional<NameComparison> JobManager::CompareWithNamed(std::span<const pb::JobGraph* const> plans) {
+  CheckStatePaths(*plans.front());
+  const std::unique_lock lock = impl_->AwaitEndingNamesakes(*plans.front());
+  return impl_->named.Compare(plans, impl_->ParallelismOfJobs());
+}
+
+std::optional<LiveJob> JobManager::Inspect(const std::string& job_id) {
+  const std::lock_guard lock(impl_->mutex);
+  const Job* job = impl_->FindLive(job_id);
+  if (job == nullptr || job->is_done()) return std::nullopt;
+  return LiveJob{job->definition(), job->newest()};
+}
+
+std::optional<CheckpointRequest> JobManager::RequestCheckpoint(const std::string& job_id) {
+  std::optional<CheckpointRequest> request;
+  impl_->Change([&] {
+    if (Job* job = impl_->FindLive(job_id)) request = job->RequestCheckpoint();
+  });
+  return request;
+}
+
+void JobManager::SendCue(const std::string& job_id, const pb::Cue& cue) {
+  impl_->Change([&] {
+    if (Job* job = impl_->FindLive(job_id)) job->SendCue(cue);
+  });
+}
+
+void JobManager::CancelUnlessCheckpointed(const std::string& job_id) {
+  impl_->Change([&] {
+    Job* job = impl_->FindLive(job_id);
+    if (job != nullptr && !job->info().has_own_checkpoint) job->Handle({event::Cancel{}});
+  });
 }
 
 std::string JobManager::StartSavepoint(const std::string& job_id, SavepointRequest request) {

@@ -11,13 +11,18 @@
 #include "core/settings/settings.h"
 #include "io/storage.h"
 #include "jobmanager/job/job_status.h"
+#include <map>
 
 namespace millrace {
 
 class ResultBuffer;
+class Upgrades;
+struct LiveJob;
+struct SavedState;
 struct StateFate;
 struct WorkerLink;
 namespace pb {
+class Cue;
 class Hello;
 class JobGraph;
 class WorkerMessage;
@@ -37,6 +42,15 @@ struct Submitter {
   std::string session;
   bool is_script = false;  // The session runs one script, so no statement of it is an edit of another.
 };
+
+// How the running job of a name differs from a statement.
+struct NameComparison {
+  std::string job_id;
+  std::vector<std::string> differences;  // In words. None if it runs the statement.
+};
+
+// By node, the positions at which sources start.
+using StartPositions = std::map<std::string, std::string>;
 
 struct WorkerInfo {
   std::string id;
@@ -58,6 +72,7 @@ class JobManager {
 
   // Freezes every job as it is, so that the task managers' leaving does not count as a failure.
   void Suspend();
+  bool IsSuspended();
 
   // For all that lies in the data directory. It fails while the directory's volume is away.
   FileSystem& files();
@@ -83,6 +98,27 @@ class JobManager {
   void Rescale(const std::string& job_id, uint32_t parallelism);
   // Whether the job runs at that parallelism. Throws if it is not on its way there either.
   bool IsRescaled(const std::string& job_id, uint32_t parallelism);
+  // Forgets a job that has ended. Throws for one that has not.
+  void Dismiss(const std::string& job_id);
+
+  // The newest checkpoint of the job with that name, id or start of an id. Its files are kept while the job `reader`
+  // runs, which may be about to be submitted, and that reader is given the same checkpoint each time.
+  SavedState LendCheckpoint(const std::string& job, const std::string& reader);
+
+  // Throws unless this is the job manager of a cluster.
+  Upgrades& upgrades();
+
+  // The calls from here to CancelUnlessCheckpointed are for upgrades.
+  // `plans` are those of one statement. Throws if several running jobs have its name.
+  std::optional<NameComparison> CompareWithNamed(std::span<const pb::JobGraph* const> plans);
+  // Does nothing if the job exists.
+  void SubmitForUpgrade(const std::string& job_id, const pb::JobGraph& graph, const StartPositions& positions);
+  std::optional<LiveJob> Inspect(const std::string& job_id);
+  // Nothing unless the job is running.
+  std::optional<CheckpointRequest> RequestCheckpoint(const std::string& job_id);
+  void SendCue(const std::string& job_id, const pb::Cue& cue);
+  void CancelUnlessCheckpointed(const std::string& job_id);
+
   // Waits up to `max_wait` for the job to end.
   std::optional<JobInfo> FindJob(const std::string& job_id, Millis max_wait = 0ms);
   // In the order of their submission.
@@ -100,7 +136,11 @@ class JobManager {
 
  private:
   class Impl;
+
+  Submitted Start(const std::string& job_id, const pb::JobGraph& graph, const Submitter& submitter, const StartPositions& positions);
+
   std::unique_ptr<Impl> impl_;
+  std::unique_ptr<Upgrades> upgrades_;
 };
 
 }  // namespace millrace

@@ -16,6 +16,8 @@
 #include "proto/operators/basic.pb.h"
 #include "proto/operators/join.pb.h"
 #include "proto/operators/table_io.pb.h"
+#include <google/protobuf/text_format.h>
+#include "core/check.h"
 
 namespace millrace {
 namespace {
@@ -25,7 +27,8 @@ constexpr std::string_view kNotOfRunningJobs[] = {"execution.state-recovery.",
                                                   "heartbeat.",
                                                   "high-availability.",
                                                   "kubernetes.",
-                                                  "millrace.catalog.",
+                                                  "millrace.apply",
+"millrace.catalog.",
                                                   "millrace.dry-run",
                                                   "millrace.gateway.",
                                                   "millrace.handover.",
@@ -34,6 +37,7 @@ constexpr std::string_view kNotOfRunningJobs[] = {"execution.state-recovery.",
                                                   "millrace.memory.",
                                                   "millrace.rest.",
                                                   "millrace.security.",
+"millrace.state-recovery.",
                                                   "pipeline.jars",
                                                   "python.files",
                                                   "s3.",
@@ -161,6 +165,38 @@ bool NamedJobs::HasName(const pb::JobGraph& graph) {
   return graph.has_scalable() && name != graph.settings().end() && !name->second.empty();
 }
 
+// The binary form of a map has no fixed order, and the text has.
+uint64_t NamedJobs::DigestOf(const pb::JobGraph& graph) {
+  google::protobuf::TextFormat::Printer printer;
+  printer.SetExpandAny(true);
+  std::string text;
+  const bool is_printed = printer.PrintToString(PlanOf(graph), &text);
+  CHECK(is_printed, "a plan cannot be written as text");
+  return HashBytes(fmt::format("{}{}", text, fmt::join(LibraryHashes(graph), " ")));
+}
+
+std::optional<NameComparison> NamedJobs::Compare(std::span<const pb::JobGraph* const> plans,
+                                                 const CurrentParallelism& parallelism_of) const {
+  const pb::JobGraph& graph = *plans.front();
+  std::optional<NameComparison> found;
+  for (const auto& [id, job] : jobs_) {
+    if (job.name != graph.name()) continue;
+    if (found) {
+      throw Error(Fault::kQuery, fmt::format("the jobs {} and {} both have the name '{}'", found->job_id, id, Sample(job.name)),
+                  "stop one of them; a job that is applied needs a name of its own");
+    }
+    // A script's savepoint is only where the first job of its name starts.
+    Settings asked = FromProto(graph.settings());
+    asked.Reset(setting::kRecoveryPath.key);
+    found = {id, Differences(job.settings, parallelism_of(id), asked, server_settings_)};
+    if (job.library_hashes != LibraryHashes(graph)) found->differences.insert(found->differences.begin(), "its code has changed");
+    if (std::ranges::none_of(plans, [&](const pb::JobGraph* plan) { return IsPlanOf(job.plan, *plan); })) {
+      found->differences.insert(found->differences.begin(), "its query or its tables have changed");
+    }
+  }
+  return found;
+}
+
 std::optional<std::string> NamedJobs::Find(const pb::JobGraph& graph,
                                            std::span<const pb::JobGraph* const> earlier_plans,
                                            const Submitter& submitter, const CurrentParallelism& parallelism_of) {
@@ -192,7 +228,7 @@ std::optional<std::string> NamedJobs::Find(const pb::JobGraph& graph,
                                                            : "another query";
   throw Error(Fault::kQuery,
               fmt::format("job {} has the name '{}' already, and runs {}", rival, Sample(graph.name()), runs),
-              "stop it with `millrace jobs stop` and start from its savepoint, or choose another pipeline.name");
+              "replace it with `millrace apply`, or choose another pipeline.name");
 }
 
 void NamedJobs::Add(const std::string& job_id, const pb::JobGraph& graph, const Submitter& submitter) {

@@ -8,6 +8,8 @@
 #include "planner/parser/parser.h"
 #include "planner/statements/define_function.h"
 #include "planner/statements/statements.h"
+#include "proto/job_graph.pb.h"
+#include <ranges>
 
 namespace millrace {
 
@@ -25,7 +27,8 @@ class SqlSession::State {
   planner::CatalogManager& catalog() { return catalog_; }
   planner::SessionCode& code() { return code_; }
 
-  PlannedStatement Execute(const ast::Statement& statement) {
+  PlannedStatement Execute(std::string_view sql) {
+    const ast::Statement statement = planner::Parse(sql);
     catalog_.BeginStatement();
     planner::StatementContext context(catalog_, settings_);
     context.explain_after = statement.explain_after;
@@ -33,11 +36,31 @@ class SqlSession::State {
     code_.BeginStatement();
     PlannedStatement planned = Dispatch(statement, context);
     ShipCode(catalog_.functions, code_, planned);
+    if (planned.job) AttachSql(sql, planned);
     planned.warnings = std::move(context.warnings);
     return planned;
   }
 
  private:
+  // A statement names a view before the tables that the view reads, so they are listed in reverse.
+  void AttachSql(std::string_view sql, PlannedStatement& planned) const {
+    constexpr size_t kMostBytes = 256 << 10;
+    std::string text;
+    for (const planner::EntryPtr& entry : catalog_.named() | std::views::reverse) {
+      text += planner::ShowCreate(*entry);
+      text.insert(text.size() - 1, ";");
+      text += '\n';
+    }
+    text += planner::MaskSecrets(sql);
+    if (text.size() > kMostBytes) text = text.substr(0, text.find_last_of(" \n", kMostBytes)) + "\n-- The rest is left out.";
+    for (auto* graph : {&planned.job, &planned.job_with_cross_products, &planned.job_with_retracting_top_n}) {
+      if (*graph == nullptr) continue;
+      const auto with_sql = std::make_shared<pb::JobGraph>(**graph);
+      with_sql->set_sql(text);
+      *graph = with_sql;
+    }
+  }
+
   PlannedStatement Dispatch(const ast::Statement& statement, planner::StatementContext& context) {
     const auto* body = &statement.body;
     const bool explain = statement.explain;
@@ -113,7 +136,7 @@ void SqlSession::EndHelpersIdleFor(Millis idle) { state_->code().EndHelpersIdleF
 
 PlannedStatement SqlSession::Execute(std::string_view sql, uint32_t first_line) {
   try {
-    return state_->Execute(planner::Parse(sql));
+    return state_->Execute(sql);
   } catch (const Error& error) {
     throw planner::WithExcerpt(error, sql, first_line);
   }

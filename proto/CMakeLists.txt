@@ -17,7 +17,8 @@ function(generate_sources out file)
 endfunction()
 
 # A connector keeps the messages of its state in its own folder.
-file(GLOB_RECURSE files CONFIGURE_DEPENDS *.proto ${PROJECT_SOURCE_DIR}/connectors/*.proto)
+file(GLOB_RECURSE files CONFIGURE_DEPENDS *.proto ${PROJECT_SOURCE_DIR}/connectors/*.proto
+                                     ${PROJECT_SOURCE_DIR}/savepoints/*.proto)
 foreach(file ${files})
   if(file MATCHES "_service\\.proto$")
     generate_sources(services ${file})

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "core/error.h"
+#include "core/check.h"
 
 namespace millrace {
 namespace {
@@ -155,6 +156,13 @@ SortKeys FromProto(const Repeated<pb::SortKey>& keys) {
     out.orders.push_back({.descending = key.descending(), .nulls_last = key.nulls_last()});
   }
   return out;
+}
+
+google::protobuf::Any Packed(const google::protobuf::Message& spec) {
+  google::protobuf::Any packed;
+  const bool is_packed = packed.PackFrom(spec);
+  CHECK(is_packed, "a spec is too large to be stored");
+  return packed;
 }
 
 }  // namespace millrace

@@ -7,6 +7,7 @@
 #include "core/settings/settings.h"
 #include "functions/expr.h"
 #include "proto/expr.pb.h"
+#include <google/protobuf/any.pb.h>
 
 // Between the engine's own types and their form in a job graph.
 namespace millrace {
@@ -32,5 +33,7 @@ struct SortKeys {
   std::vector<SortOrder> orders;
 };
 SortKeys FromProto(const Repeated<pb::SortKey>& keys);
+
+google::protobuf::Any Packed(const google::protobuf::Message& spec);
 
 }  // namespace millrace

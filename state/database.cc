@@ -302,6 +302,7 @@ struct Database::Instance {
   rocksdb::Options options;
   std::shared_ptr<ExpiryFilters> filters;
   BackgroundThreadShare threads;
+  std::unique_ptr<rocksdb::Env> borrowing_env;  // Null unless the database has borrowed files.
   std::unique_ptr<rocksdb::DB> db;
   std::shared_ptr<BoundedIterator> kept_iterator;
   rocksdb::Options small_run_options;
@@ -309,11 +310,21 @@ struct Database::Instance {
   bool is_compressed = false;
 };
 
-Database::Database(std::string directory, const MemoryBudget& budget, const WallClock& clock)
+Database::Database(std::string directory, const MemoryBudget& budget, const WallClock& clock,
+ std::optional<BorrowedFiles> borrowed)
     : clock_(clock),
       instance_(new Instance{std::move(directory), MakeOptions(budget), std::make_shared<ExpiryFilters>(clock),
                              BackgroundThreadShare(budget)}) {
   instance_->options.compaction_filter_factory = instance_->filters;
+  if (borrowed) {
+    constexpr int kOpenFiles = 256;  // With no limit, RocksDB would open every file at once.
+    instance_->borrowing_env = MakeBorrowingEnv(*std::move(borrowed));
+    instance_->options.env = instance_->borrowing_env.get();
+    instance_->options.disable_auto_compactions = true;
+    instance_->options.skip_stats_update_on_db_open = true;
+    instance_->options.max_open_files = kOpenFiles;
+    instance_->is_read = instance_->is_compressed = true;
+  }
   instance_->small_run_options = ForSmallRuns(instance_->options, budget);
   std::error_code reported_by_open;
   std::filesystem::create_directories(instance_->directory, reported_by_open);
@@ -324,6 +335,7 @@ Database::~Database() = default;
 
 void Database::SetTtl(TableId table, Millis ttl) {
   constexpr Millis kShortestPeriod = 1min;
+  if (instance_->borrowing_env) return;
   instance_->filters->SetTtl(table, ttl);
   const std::string seconds = std::to_string(std::max(ttl, kShortestPeriod) / 1s);
   Check(instance_->db->SetOptions({{"periodic_compaction_seconds", seconds}}), instance_->directory);

@@ -13,6 +13,7 @@
 #include "core/time/wall_clock.h"
 #include "state/memory_budget.h"
 #include "state/tables/stored_key.h"
+#include "state/borrowed_files.h"
 
 namespace millrace {
 
@@ -22,7 +23,9 @@ namespace millrace {
 class Database {
  public:
   // Opens what the folder holds, or an empty database. The destructor leaves the folder as it is.
-  Database(std::string directory, const MemoryBudget& budget, const WallClock& clock = SystemClock());
+  // With `borrowed` files the database is only for a look at a checkpoint: it is never compacted, and not durable.
+  Database(std::string directory, const MemoryBudget& budget, const WallClock& clock = SystemClock(),
+           std::optional<BorrowedFiles> borrowed = std::nullopt);
   ~Database();
 
   // The clock by which rows expire.

@@ -99,6 +99,16 @@ void KeyedStore::Restore(std::span<const pb::KeyedSnapshot* const> snapshots, co
   }
 }
 
+void KeyedStore::Borrow(const pb::KeyedSnapshot& snapshot, const CheckpointFiles& files) {
+  CHECK(tables_.empty() && !snapshot.files().empty(), "a store borrows too late, or borrows nothing");
+  generation_ = snapshot.generation() + 1;
+  unclaimed_ = snapshot.tables();
+  for (const pb::TableDescription& table : unclaimed_) restored_ids_.insert(table.id());
+  has_restored_rows_ = true;
+  const std::string folder = directory_ + "/db";
+  database_ = std::make_unique<Database>(folder, budget_, clock_, files.Borrow(snapshot, folder));
+}
+
 void KeyedStore::CopyRange(const pb::KeyedSnapshot& snapshot, const CheckpointFiles& files) {
   const std::string directory = directory_ + "/donor";
   files.Download(snapshot, directory);

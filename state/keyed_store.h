@@ -31,6 +31,10 @@ class KeyedStore {
   // Loads this subtask's key groups from the snapshots of all subtasks, at whatever parallelism they were taken.
   // Comes before any table is declared.
   void Restore(std::span<const pb::KeyedSnapshot* const> snapshots, const CheckpointFiles& files);
+  // In place of Restore, for a look at one subtask's snapshot. It reads only those parts of the files that are asked
+  // for. The store may be changed, but can take no snapshot. Requires a snapshot that has files.
+  void Borrow(const pb::KeyedSnapshot& snapshot, const CheckpointFiles& files);
+
   // The spec with which to declare the next described table of that role.
   TableSpec TakeSpec(pb::TableRole role, Migration migration = {});
   // Checks that every described table has been declared, and deletes the restored tables that have not.

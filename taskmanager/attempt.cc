@@ -138,6 +138,7 @@ void Attempt::Handle(const pb::ManagerMessage& message) {
   for (const auto& task : tasks_) {
     if (message.has_trigger()) task->Trigger(message.trigger());
     if (message.has_to_reader()) task->Deliver(message.to_reader());
+    if (message.has_cue()) task->Deliver(message.cue());
     if (message.has_drain()) task->Drain();
     if (message.has_published()) task->OutputPublished(CheckpointId(message.published()));
     if (message.has_complete()) task->Complete(message.complete());

@@ -7,7 +7,7 @@ import pytest
 from devkit.paths import ROOT
 
 LAYERS = ["include", "core", "io", "functions", "proto", "state", "connectors"]
-LAYERS += ["planner", "taskmanager", "jobmanager", "client"]
+LAYERS += ["planner", "taskmanager", "jobmanager", "savepoints", "client"]
 # The planner and the runtime meet only at the job graph.
 APART = {"planner": {"state"}, "taskmanager": {"planner"}, "jobmanager": {"taskmanager"}}
 # A heavy library is seen by one folder only.

@@ -30,16 +30,16 @@ std::string Format(const Script& script, const Finding& finding) {
 
 }  // namespace
 
-bool CheckFiles(const CheckArguments& arguments, const Settings& settings) {
+bool CheckFiles(const CheckArguments& arguments, const Settings& settings, const Variables& variables) {
   std::vector<Script> inits;
-  for (const std::string& path : arguments.init_files) inits.push_back({path, ReadScript(path)});
+  for (const std::string& path : arguments.init_files) inits.push_back({path, variables.ReadScript(path)});
   std::set<std::string> printed;  // What is wrong with an init file is said once.
   size_t failed = 0;
   size_t incomplete = 0;
   for (const std::string& path : arguments.files) {
     std::vector<Script> scripts = inits;
     try {
-      scripts.push_back({path, ReadScript(path)});
+      scripts.push_back({path, variables.ReadScript(path)});
     } catch (const Error& error) {
       WriteOutput(fmt::format("{}: error: {}\n", path, error.what()));
       ++failed;

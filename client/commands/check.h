@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "core/settings/settings.h"
+#include "client/script/variables.h"
 
 namespace millrace {
 
@@ -14,6 +15,6 @@ struct CheckArguments {
 };
 
 // `millrace check`. Prints what it finds as a compiler would. Returns whether no script has an error.
-bool CheckFiles(const CheckArguments& arguments, const Settings& settings);
+bool CheckFiles(const CheckArguments& arguments, const Settings& settings, const Variables& variables);
 
 }  // namespace millrace

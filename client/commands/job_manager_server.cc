@@ -12,6 +12,8 @@
 #include "jobmanager/gateway/session_table.h"
 #include "jobmanager/rest/access.h"
 #include "jobmanager/rest/router.h"
+#include "savepoints/catalog/saved_state_finder.h"
+#include "savepoints/catalog/state_routes.h"
 
 namespace millrace {
 namespace {
@@ -94,6 +96,7 @@ void RunJobManager(const ServerArguments& arguments) {
                       .is_cluster = true,
                       .settings = arguments.settings,
                       .on_deposed = shutdown.Reporter()});
+  const savepoints::JobStateAccess state_access(manager);
   const ControlServer control(manager, arguments.bind, arguments.rpc_port, arguments.security);
   SessionTable sessions(manager, SessionDefaults(arguments.settings), arguments.allows_libraries,
                         arguments.settings.Get(setting::kPersistentCatalog)
@@ -102,6 +105,7 @@ void RunJobManager(const ServerArguments& arguments) {
   Router router;
   AddGatewayRoutes(router, sessions);
   AddJobRoutes(router, manager);
+  savepoints::AddStateRoutes(router, manager);
   AddConsoleRoutes(router);
   AddProbe(router);
   HttpServer::Options rest_options = RestOptions(arguments, router);

@@ -45,6 +45,30 @@ std::string DescribeReadings(const SubtaskInfo& subtask) {
   return text;
 }
 
+// One or two lines that say whether the job is well.
+std::string Summary(const JobInfo& job) {
+  SubtaskInfo all;
+  for (const NodeInfo& node : job.nodes) {
+    const SubtaskInfo total = node.AllAttempts();
+    if (node.inputs.empty()) all.rows_in += total.rows_out;
+    if (node.inputs.empty()) all.rows_in_per_second += total.rows_out_per_second;
+    if (node.is_sink) all.rows_out += total.rows_in;
+    if (total.pending_records) all.pending_records = all.pending_records.value_or(0) + *total.pending_records;
+    all.bad_records += total.bad_records;
+    all.late_rows += total.late_rows;
+  }
+  std::string text = fmt::format("{} is {}", Sample(job.name), NameOf(job.status));
+  if (HasEnded(job.status)) all.pending_records.reset();
+  if (!job.nodes.empty()) text += ": " + DescribeReadings(all);
+  if (job.restarts > 0) text += ", " + CountText(job.restarts, "restart");
+  if (job.status == JobStatus::kFailed) {
+    text += fmt::format("\n{}", Sample(job.failures.back().error.what(), 200));
+  } else if (!job.diagnoses.empty()) {
+    text += "\n" + job.diagnoses.front().message;
+  }
+  return text + "\n\n";
+}
+
 std::string DescribeNode(const NodeInfo& node) {
   std::string text = node.label + "\n";
   for (size_t index = 0; index < node.subtasks.size(); ++index) {
@@ -68,7 +92,7 @@ std::string RetentionText(const RetainedCheckpoint& retained) {
 }
 
 std::string JobReport(const JobInfo& job) {
-  std::string text = Line("job", job.id) + Line("name", Sample(job.name)) + Line("status", NameOf(job.status));
+  std::string text = Summary(job) + Line("job", job.id) + Line("name", Sample(job.name)) + Line("status", NameOf(job.status));
   text += Line("submitted", TimeText(job.submitted));
   if (HasEnded(job.status)) text += Line("ended", TimeText(job.ended));
   if (job.attempt > 0) text += Line("attempt", std::to_string(job.attempt));

@@ -11,49 +11,36 @@
 
 namespace millrace {
 
-std::string FindJobId(Engine& engine, const std::string& given) {
-  constexpr size_t kShortestPrefix = 4;
-  std::vector<std::string> matches;
-  std::string newest_ended;
-  std::vector<std::string> names;
-  for (const JobInfo& job : engine.ListJobs()) {
-    if (job.id == given) return given;
-    names.push_back(job.name);
-    if (job.name == given && HasEnded(job.status)) {
-      newest_ended = job.id;
-    } else if (job.name == given || (given.size() >= kShortestPrefix && job.id.starts_with(given))) {
-      matches.push_back(job.id);
-    }
-  }
-  if (matches.size() > 1) {
-    throw Error(Fault::kQuery, fmt::format("'{}' could mean {} jobs", Sample(given), matches.size()),
-                fmt::format("give one of their ids: {}", fmt::join(matches, ", ")));
-  }
-  if (!matches.empty()) return matches[0];
-  if (!newest_ended.empty()) return newest_ended;
-  throw Error(Fault::kQuery, fmt::format("there is no job '{}'", Sample(given)), SuggestName(given, names));
-}
-
 void ListJobs(Engine& engine, OutputFormat format) {
   std::vector<JobInfo> jobs = engine.ListJobs();
   for (JobInfo& job : jobs) job.name = Sample(job.name);
   const PlannedStatement table = TableOfJobs(jobs);
-  const std::unique_ptr<Printer> printer =
-      MakePrinter(format, {.kind = table.kind, .fields = table.fields, .time_zone = TimeZone::Named("default").name()});
+  PrintWhole({.kind = table.kind, .fields = table.fields, .time_zone = TimeZone::Named("default").name()}, table.rows, format);
+}
+
+void PrintWhole(const ResultHeader& header, const ChangeBatch& rows, OutputFormat format) {
+  const std::unique_ptr<Printer> printer = MakePrinter(format, header);
   Buffer text;
-  printer->Print(table.rows, text);
+  printer->Print(rows, text);
   printer->Finish(text);
   WriteOutput(text.view());
 }
 
-void ShowJob(Engine& engine, const std::string& job_id) { WriteOutput(JobReport(engine.AwaitJob(job_id))); }
+void ShowJob(Engine& engine, const std::string& job_id, bool shows_sql) {
+  const JobInfo job = engine.AwaitJob(job_id);
+  WriteOutput(shows_sql ? job.sql + "\n" : JobReport(job));
+}
 
-void SaveJob(Engine& engine, const std::string& job_id, SavepointRequest request) {
+std::string TakeSavepoint(Engine& engine, const std::string& job_id, SavepointRequest request) {
   if (!request.directory.empty()) request.directory = StoragePath(request.directory);
   const std::string request_id = engine.StartSavepoint(job_id, request);
   std::optional<std::string> path;
   while (!path) path = engine.AwaitJob(job_id).SavepointPath(request_id);
-  WriteOutput(*path + "\n");
+  return *path;
+}
+
+void SaveJob(Engine& engine, const std::string& job_id, SavepointRequest request) {
+  WriteOutput(TakeSavepoint(engine, job_id, std::move(request)) + "\n");
 }
 
 void RescaleJob(Engine& engine, const std::string& job_id, uint32_t parallelism) {

@@ -8,12 +8,14 @@
 // `millrace jobs`.
 namespace millrace {
 
-// Takes a job's id, its name, or the start of its id. A name stands for the job that is running, or else for the
-// newest. Throws kQuery if it could mean several.
-std::string FindJobId(Engine& engine, const std::string& given);
-
 void ListJobs(Engine& engine, OutputFormat format);
-void ShowJob(Engine& engine, const std::string& job_id);
+void ShowJob(Engine& engine, const std::string& job_id, bool shows_sql);
+
+// Prints a table that is complete.
+void PrintWhole(const ResultHeader& header, const ChangeBatch& rows, OutputFormat format);
+// Returns the savepoint's path once it is complete.
+std::string TakeSavepoint(Engine& engine, const std::string& job_id, SavepointRequest request);
+
 // Prints the savepoint's path once it is complete.
 void SaveJob(Engine& engine, const std::string& job_id, SavepointRequest request);
 // Waits until the job runs again.

@@ -11,6 +11,8 @@ class KafkaTableSource final : public TableSource {
  public:
   KafkaTableSource(const TableDefinition& table, Options& options) : table_(KafkaTable::Read(table, options)) {}
 
+  const KafkaTable& table() const { return table_; }
+
   SourceTraits Traits() const override;
   // Fixes the offsets at which reading starts and stops.
   std::string Prepare(const TableScan& scan, const ConnectorContext& context) const override;

@@ -41,23 +41,6 @@ class EncodedValues final : public ProgramSource {
   ByteReader rest_;
 };
 
-// The fields of a ROW column that a scan reads, at any depth.
-std::vector<ColumnPtr> SelectFields(const Column& rows, std::span<const Field> wanted) {
-  const std::span<const Field> all = rows.type().children();
-  std::vector<ColumnPtr> selected;
-  for (const Field& field : wanted) {
-    const auto found = std::find_if(all.begin(), all.end(), [&](const Field& each) { return each.name == field.name; });
-    ColumnPtr values = rows.SharedChild(found - all.begin());
-    if (field.type.kind() == TypeKind::kRow) {
-      Column narrowed(field.type, SelectFields(*values, field.type.children()), values->size());
-      narrowed.AddNullsOf(*values);
-      values = Share(std::move(narrowed));
-    }
-    selected.push_back(std::move(values));
-  }
-  return selected;
-}
-
 class ProgramReader final : public SourceReader {
  public:
   ProgramReader(std::unique_ptr<ProgramSource> source, const ProgramTable& table, TableScan scan, ConnectorState state)
@@ -80,7 +63,11 @@ class ProgramReader final : public SourceReader {
     finished_ = finished;
     constexpr Millis kIdlePause = 5ms;
     if (rows->size() == 0 && !finished) Pause(std::min(max_wait, kIdlePause));
-    return {.changes = {SelectFields(*rows, scan_.columns), rows->size()}, .finished = finished};
+    const Field whole{"", rows->type()};
+    const ColumnPtr read = SelectColumn({&rows, 1}, {&whole, 1}, {"", Type::Row(scan_.columns)});
+    SourceBatch batch{.changes = {.rows = rows->size()}, .finished = finished};
+    for (size_t column = 0; column < scan_.columns.size(); ++column) batch.changes.columns.push_back(read->SharedChild(column));
+    return batch;
   }
 
   std::vector<SplitStatus> Splits() const override { return {{.finished = finished_}}; }

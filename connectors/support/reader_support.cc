@@ -1,6 +1,7 @@
 #include "connectors/support/reader_support.h"
 
 #include <ctime>
+#include <algorithm>
 
 namespace millrace::connectors {
 
@@ -15,6 +16,19 @@ void Pause(Millis duration) {
   if (duration <= 0ms) return;
   const timespec length{.tv_sec = duration / 1s, .tv_nsec = duration % 1s / 1ns};
   nanosleep(&length, nullptr);
+}
+
+ColumnPtr SelectColumn(std::span<const ColumnPtr> columns, std::span<const Field> fields, const Field& wanted) {
+  const size_t place = std::ranges::find(fields, wanted.name, &Field::name) - fields.begin();
+  const ColumnPtr& whole = columns[place];
+  if (wanted.type.kind() != TypeKind::kRow) return whole;
+  std::vector<ColumnPtr> children;
+  for (size_t child = 0; child < whole->child_count(); ++child) children.push_back(whole->SharedChild(child));
+  std::vector<ColumnPtr> selected;
+  for (const Field& field : wanted.type.children()) selected.push_back(SelectColumn(children, fields[place].type.children(), field));
+  Column narrowed(wanted.type, selected, whole->size());
+  narrowed.AddNullsOf(*whole);
+  return Share(std::move(narrowed));
 }
 
 }  // namespace millrace::connectors

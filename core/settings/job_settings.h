@@ -75,6 +75,12 @@ inline constexpr BoolSetting kDryRun{
     {.key = "millrace.dry-run",
      .default_value = "false",
      .meaning = "A job is not started, and its statement lists what would become of its state, as with `--dry-run`."}};
+inline constexpr ChoiceSetting kApply{
+    {.key = "millrace.apply",
+     .default_value = "off",
+     .choices = "off,keep-state,rebuild",
+     .meaning = "With `keep-state` or `rebuild`, an `INSERT` replaces the job of its name, as with [`millrace "
+                "apply`](apply.md)."}};
 inline constexpr ChoiceSetting kRestartStrategy{
     {.key = "restart-strategy.type",
      .default_value = "exponential-delay",

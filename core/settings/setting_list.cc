@@ -46,6 +46,7 @@ std::span<const SettingSection> SettingSections() {
         kDropState,
         kTrustEdits,
         kDryRun,
+        kApply,
         kRestartStrategy,
         kInitialBackoff,
         kMaxBackoff,

@@ -9,6 +9,7 @@
 #include "jobmanager/job/job_setup.h"
 #include "jobmanager/restore/state_fate.h"
 #include "proto/job_graph.pb.h"
+#include "jobmanager/upgrade/upgrades.h"
 
 namespace millrace {
 namespace {
@@ -94,6 +95,30 @@ PlannedStatement RunJobCommand(const JobCommand& command, const Settings& settin
   return {.kind = PlannedStatement::Kind::kTable,
           .fields = {{"savepoint path", Type::String()}},
           .rows = {{Share(std::move(column))}, 1}};
+}
+
+std::vector<const pb::JobGraph*> PlansOf(const PlannedStatement& planned) {
+  std::vector plans{planned.job.get(), planned.job_with_cross_products.get(), planned.job_with_retracting_top_n.get()};
+  std::erase(plans, nullptr);
+  return plans;
+}
+
+PlannedStatement ApplyJob(const PlannedStatement& planned, const Settings& settings, JobManager& manager,
+                          const Submitter& submitter, const std::function<bool()>& is_wanted) {
+  if (planned.kind != PlannedStatement::Kind::kInsert || planned.job_command) {
+    throw Error(Fault::kQuery, "a script that is applied says what is to run, and takes no query or job command",
+                "run this statement with `millrace submit`");
+  }
+  const Upgrades::Applied applied = manager.upgrades().Apply(
+      {PlansOf(planned), submitter, settings.Get(setting::kApply) == "rebuild", settings.Get(setting::kDryRun), is_wanted});
+  PlannedStatement table{.kind = PlannedStatement::Kind::kTable, .warnings = planned.warnings};
+  for (const char* name : {"name", "action", "job id", "detail"}) table.fields.push_back({name, Type::String()});
+  std::vector<Column> columns = MakeColumns(TypesOf(table.fields));
+  for (size_t i = 0; const std::string& text : {planned.job->name(), applied.action, applied.job_id, applied.detail}) {
+    columns[i++].AppendBytes(text);
+  }
+  table.rows = TakeBatch(columns, 1);
+  return table;
 }
 
 }  // namespace millrace

@@ -24,4 +24,11 @@ void ChooseJobForSavepoint(PlannedStatement& planned, JobManager& manager);
 // Gives a table of what would become of each part of the job's state, in place of running it.
 PlannedStatement DryRun(const PlannedStatement& planned, JobManager& manager);
 
+// Under millrace.apply: makes the cluster run the INSERT, and gives a table of what that takes or has taken.
+PlannedStatement ApplyJob(const PlannedStatement& planned, const Settings& settings, JobManager& manager,
+                          const Submitter& submitter, const std::function<bool()>& is_wanted);
+
+// The statement's job, and then those that earlier releases made of it.
+std::vector<const pb::JobGraph*> PlansOf(const PlannedStatement& planned);
+
 }  // namespace millrace

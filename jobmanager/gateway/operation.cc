@@ -67,12 +67,16 @@ void Operation::Run(const std::function<Plan()>& plan, const std::function<TextR
 
 void Operation::Start(Plan plan) {
   auto& [planned, settings] = plan;
+  const auto is_wanted = [this] { return status() == Status::kRunning; };
+  if (settings.Get(setting::kApply) != "off" && (planned.job || planned.job_command)) {
+    planned = ApplyJob(planned, settings, manager_, submitter_, is_wanted);
+  }
   ChooseJobForSavepoint(planned, manager_);
   const bool is_dry_run = settings.Get(setting::kDryRun);
   if (is_dry_run && planned.job) planned = DryRun(planned, manager_);
   if (is_dry_run && planned.job_command && planned.job_command->kind == JobCommand::Kind::kStop) planned = {};
   if (planned.job_command) {
-    planned = RunJobCommand(*planned.job_command, settings, manager_, [this] { return status() == Status::kRunning; });
+    planned = RunJobCommand(*planned.job_command, settings, manager_, is_wanted);
   }
   header_ = {.kind = planned.kind,
              .fields = std::move(planned.fields),
@@ -85,10 +89,8 @@ void Operation::Start(Plan plan) {
   fixed_rows_ = std::move(planned.rows);
   if (planned.job) {
     if (planned.kind == Kind::kQuery && queries_ != nullptr) query_place_ = queries_->Take();
-    std::vector<const pb::JobGraph*> earlier_plans;
-    if (planned.job_with_cross_products) earlier_plans.push_back(planned.job_with_cross_products.get());
-    if (planned.job_with_retracting_top_n) earlier_plans.push_back(planned.job_with_retracting_top_n.get());
-    JobManager::Submitted submitted = manager_.Submit(*planned.job, earlier_plans, submitter_);
+    const std::vector<const pb::JobGraph*> plans = PlansOf(planned);
+    JobManager::Submitted submitted = manager_.Submit(*planned.job, std::span(plans).subspan(1), submitter_);
     if (submitted.was_running) header_.warnings.emplace_back("this job is running already, and was not started again");
     header_.job_id = submitted.job_id;
     header_.is_bounded = planned.job->bounded();

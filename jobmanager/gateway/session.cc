@@ -100,10 +100,10 @@ Operation::Plan Session::Plan(const StatementRequest& request) {
   for (const auto& [path, listing] : request.code) sql_.libraries().sent_code[path] = uploads_.Resolve(listing);
   std::optional<Overridden> overridden;
   if (!request.overrides.empty()) overridden.emplace(sql_.settings(), request.overrides);
-  // A dry run works on its own copy of the shared catalog.
-  const bool was_dry_run = std::exchange(is_dry_run_, sql_.settings().Get(setting::kDryRun));
-  if (environment_.catalog != nullptr && is_dry_run_ && !was_dry_run) environment_.catalog->Refresh(sql_);
-  PlannedStatement planned = environment_.catalog != nullptr && !is_dry_run_
+  // A dry run, and a script that is applied again and again, work on their own copies of the shared catalog.
+  const bool had_own_catalog = std::exchange(has_own_catalog_, sql_.settings().Get(setting::kDryRun) || sql_.settings().Get(setting::kApply) != "off");
+  if (environment_.catalog != nullptr && has_own_catalog_ && !had_own_catalog) environment_.catalog->Refresh(sql_);
+  PlannedStatement planned = environment_.catalog != nullptr && !has_own_catalog_
                                  ? environment_.catalog->Execute(sql_, request.sql, request.first_line)
                                  : sql_.Execute(request.sql, request.first_line);
   return {std::move(planned), sql_.settings()};
@@ -136,7 +136,7 @@ void Session::Expire(Millis fetch_timeout) {
 
 std::vector<std::string> Session::Complete(std::string_view sql, size_t position) {
   const std::lock_guard lock(sql_mutex_);
-  if (environment_.catalog != nullptr && !is_dry_run_) environment_.catalog->Refresh(sql_);
+  if (environment_.catalog != nullptr && !has_own_catalog_) environment_.catalog->Refresh(sql_);
   return planner::Complete(sql_.catalog(), sql, position);
 }
 

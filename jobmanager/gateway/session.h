@@ -69,7 +69,7 @@ class Session {
   CodeUploads uploads_;
   std::mutex sql_mutex_;
   SqlSession sql_;
-  bool is_dry_run_ = false;
+  bool has_own_catalog_ = false;
   std::mutex mutex_;
   std::map<std::string, std::shared_ptr<Operation>> operations_;
   size_t waiting_bytes_ = 0;

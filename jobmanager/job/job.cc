@@ -14,6 +14,8 @@
 #include "jobmanager/store/takeover.h"
 #include "proto/convert.h"
 #include "proto/failure.h"
+#include "jobmanager/job/job_history.h"
+#include "jobmanager/named_jobs.h"
 
 namespace millrace {
 namespace {
@@ -73,8 +75,17 @@ Job::Job(pb::StoredJob definition, pb::Manifest newest, JobLifecycle::Options li
                      .fail = [this](const Error& error) { Handle({event::Failed{error}}); }}) {
   if (!info_.checkpoint_directory.empty())
     recovery_point_.emplace(files_, info_.checkpoint_directory, environment_.term);
+  info_.sql = definition_.graph().sql();
+  info_.is_query = results_ != nullptr;
+  if (NamedJobs::HasName(definition_.graph())) info_.named_plan = NamedJobs::DigestOf(definition_.graph());
+  RecallPast();
   RecordStatus();
   if (lifecycle_.AwaitsRecovery()) RecoverOnceReadable();
+}
+
+void Job::RecallPast() {
+  RecallHistory(newest_.execution().history(), info_);
+  info_.has_own_checkpoint = newest_.checkpoint_id() > definition_.first_checkpoint();
 }
 
 Job::~Job() {
@@ -221,6 +232,31 @@ bool Job::IsRescaled(uint32_t parallelism) const {
          !lifecycle_.IsMoving();
 }
 
+std::optional<CheckpointRequest> Job::RequestCheckpoint() {
+  if (lifecycle_.status() != JobStatus::kRunning || !recovery_point_) return std::nullopt;
+  const CheckpointRequest request{lifecycle_.attempt(), last_triggered_};
+  Handle({event::CheckpointWanted{}});
+  return request;
+}
+
+void Job::SendCue(const pb::Cue& cue) {
+  pb::ManagerMessage message = NewMessage();
+  *message.mutable_cue() = cue;
+  if (lifecycle_.status() == JobStatus::kRunning) Broadcast(message);
+}
+
+SavedState Job::LendCheckpoint(const std::string& reader) {
+  if (!recovery_point_ || newest_.checkpoint_id() == 0) {
+    throw Error(Fault::kQuery, fmt::format("job {} has no checkpoint yet", info_.id), "try again after its first");
+  }
+  if (reader.empty()) return {newest_, definition_.checkpoint_directory()};
+  return {loans_.try_emplace(reader, Loan{newest_, SteadyTime::Now()}).first->second.manifest, definition_.checkpoint_directory()};
+}
+
+void Job::EndLoans(const std::function<bool(const std::string&, SteadyTime)>& has_ended) {
+  std::erase_if(loans_, [&](const auto& loan) { return has_ended(loan.first, loan.second.since); });
+}
+
 bool Job::MayUseCopiesOn(const std::string& worker) const {
   return lifecycle_.status() != JobStatus::kRunning || workers_.contains(worker);
 }
@@ -272,6 +308,7 @@ void Job::RecoverOnceReadable() {
         if (!newest.execution().outcome().empty()) recovered.outcome = JobStatusNamed(newest.execution().outcome());
         environment_.locked([&] {
           newest_ = newest;
+          RecallPast();
           Handle({recovered});
         });
       } catch (const Error& error) {
@@ -314,10 +351,11 @@ void Job::Claim() {
   running_attempt_ = lifecycle_.attempt();
   InStorage(
       [this, job = definition_, attempt = lifecycle_.attempt(), known = newest_,
-       parallelism = lifecycle_.parallelism()] {
+       parallelism = lifecycle_.parallelism(), history = HistoryOf(info_)] {
         const auto claim = [&](pb::Manifest& manifest) {
           manifest.set_attempt(attempt);
           manifest.mutable_execution()->set_parallelism(parallelism);
+          *manifest.mutable_execution()->mutable_history() = history;
         };
         pb::Manifest claimed = recovery_point_ ? recovery_point_->Amend(claim) : known;
         committers_.emplace(job, attempt, files_, TaskLease([this, attempt] { return running_attempt_ == attempt; }));
@@ -331,6 +369,8 @@ void Job::Deploy() {
   log::Info("job {} starts attempt {} from checkpoint {}", info_.id, lifecycle_.attempt(), newest_.checkpoint_id());
   info_.restored_checkpoint = CheckpointId(newest_.checkpoint_id());
   if (recovery_point_) DescribeOperators(definition_.graph(), operators_);
+  last_triggered_ = CheckpointId(newest_.checkpoint_id());
+  info_.has_own_checkpoint = newest_.checkpoint_id() > definition_.first_checkpoint();
   acknowledgements_.clear();
   committing_.reset();
   publication_ = PublicationTracker(CountTasks(definition_.graph()));
@@ -347,6 +387,7 @@ void Job::Deploy() {
 
 void Job::Trigger(const JobAction& action) {
   triggered_at_ = SteadyTime::Now();
+  last_triggered_ = action.checkpoint;
   had_input_ended_at_trigger_ = lifecycle_.HasInputEnded();
   monitor_.Triggered(action.checkpoint);
   pb::ManagerMessage message = NewMessage();
@@ -379,18 +420,22 @@ pb::Manifest Job::AssembleManifest(CheckpointId id) {
   manifest.set_completed_millis(WallTime::Now().millis());
   manifest.set_key_groups(newest_.key_groups());
   *manifest.mutable_execution() = newest_.execution();
+  *manifest.mutable_execution()->mutable_history() = HistoryOf(info_);
   manifest.mutable_execution()->clear_slot_disks();
   for (const pb::Hello& slot : slots_) manifest.mutable_execution()->add_slot_disks(slot.disk_id());
   for (const auto& [task, acknowledgement] : std::exchange(acknowledgements_, {})) {
     manifest.mutable_nodes()->MergeFrom(acknowledgement.nodes());
   }
-  for (pb::NodeSnapshot& snapshot : std::exchange(coordinator_snapshots_, {}))
+  for (pb::NodeSnapshot& snapshot : std::exchange(coordinator_snapshots_, {})) {
+    snapshot.set_is_of_coordinator(true);
     *manifest.add_nodes() = std::move(snapshot);
+  }
   return manifest;
 }
 
 void Job::Commit(const JobAction& action) {
   const bool is_repeated = committing_.has_value();
+  info_.has_own_checkpoint = true;
   if (!is_repeated) committing_ = AssembleManifest(action.checkpoint);
   InStorage(
       [this, action, is_repeated, manifest = *committing_, has_input_ended = had_input_ended_at_trigger_]() mutable {
@@ -515,7 +560,20 @@ void Job::ReportSavepoint(const std::optional<Error>& error) {
   } else {
     reported.error = error;
   }
+  if (!error && !savepoint_->request.stops && !lifecycle_.outcome()) StoreHistory();
   savepoint_.reset();
+}
+
+// The next checkpoint would store it too, but may be long in coming.
+void Job::StoreHistory() {
+  storage_.Post([this, history = HistoryOf(info_)] {
+    try {
+      if (!recovery_point_ || has_outcome_ || is_closing_) return;
+      recovery_point_->Amend([&](pb::Manifest& manifest) { *manifest.mutable_execution()->mutable_history() = history; });
+    } catch (const Error& error) {
+      log::Warning("the savepoint of job {} was not noted with its checkpoints: {}", definition_.id(), error.what());
+    }
+  });
 }
 
 void Job::InStorage(std::function<pb::Manifest()> write, std::function<JobEvent()> then) {
@@ -547,6 +605,13 @@ void Job::StoreOutcome() {
   has_outcome_ = true;
   pb::StoredOutcome outcome = OutcomeOf(definition_, *lifecycle_.outcome(), lifecycle_.failure());
   outcome.set_has_published_all(lifecycle_.HasPublishedAll());
+  outcome.set_has_own_checkpoint(info_.has_own_checkpoint);
+  JobInfo at_end = info_;
+  if (savepoint_ && !savepoint_->path.empty()) {
+    at_end.savepoints.back().path = savepoint_->path;
+    if (savepoint_->request.stops) at_end.stopped_at = info_.stopped_at = savepoint_->path;
+  }
+  *outcome.mutable_history() = HistoryOf(at_end);
   storage_.Post([this, outcome] {
     const auto warn = [&](const Error& error) {
       log::Warning("the end of job {} was not stored: {}", outcome.id(), error.what());
@@ -600,7 +665,7 @@ void Job::RecordStatus() {
 }
 
 void Job::RecordFailure(const Error& error) {
-  if (info_.failures.size() == kRememberedFailures) info_.failures.erase(info_.failures.begin());
+  if (info_.failures.size() >= kRememberedFailures) info_.failures.erase(info_.failures.begin());
   info_.failures.push_back({WallTime::Now(), error});
   monitor_.Failed(error, /*restarts=*/!lifecycle_.outcome());
   if (lifecycle_.outcome()) {
@@ -611,10 +676,12 @@ void Job::RecordFailure(const Error& error) {
 }
 
 void Job::SweepBefore(uint64_t manifest_number) {
+  UploadNames pinned = savepoint_ ? savepoint_->pinned : UploadNames();
+  for (const auto& [reader, loan] : loans_) AddUploadNames(loan.manifest, pinned);
   sweeper_.Sweep({.number = manifest_number,
                   .manifest = newest_,
                   .checkpoints = RetainedCheckpoints(definition_.graph()),
-                  .pinned = savepoint_ ? savepoint_->pinned : UploadNames()});
+                  .pinned = std::move(pinned)});
 }
 
 void Job::RecordCheckpoint(const pb::Manifest& manifest) {

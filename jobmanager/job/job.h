@@ -20,6 +20,7 @@
 #include "jobmanager/store/checkpoint_sweeper.h"
 #include "jobmanager/store/job_store.h"
 #include "jobmanager/worker_pool.h"
+#include "jobmanager/job/savepoints.h"
 
 namespace millrace {
 
@@ -54,6 +55,17 @@ class Job {
   // As JobManager's.
   void Rescale(uint32_t parallelism);
   bool IsRescaled(uint32_t parallelism) const;
+  // These are as JobManager's too.
+  std::optional<CheckpointRequest> RequestCheckpoint();
+  void SendCue(const pb::Cue& cue);
+  SavedState LendCheckpoint(const std::string& reader);
+
+  // Lets go of the checkpoints of the readers for which it holds.
+  void EndLoans(const std::function<bool(const std::string& reader, SteadyTime since)>& has_ended);
+
+  const pb::StoredJob& definition() const { return definition_; }
+  const pb::Manifest& newest() const { return newest_; }
+
   // Whether the worker's local copies of the job's checkpoint files are worth keeping.
   bool MayUseCopiesOn(const std::string& worker) const;
 
@@ -93,6 +105,8 @@ class Job {
   void SweepBefore(uint64_t manifest_number);
   void RecordCheckpoint(const pb::Manifest& manifest);
   void RecordStatus();
+  void RecallPast();
+  void StoreHistory();
   void RecordFailure(const Error& error);
   pb::ManagerMessage NewMessage() const;
   void SendToReader(pb::ManagerMessage::ToReader content) const;
@@ -119,6 +133,7 @@ class Job {
   PublicationTracker publication_;
   WatermarkAlignment alignment_;
   SteadyTime triggered_at_;
+  CheckpointId last_triggered_;
   bool had_input_ended_at_trigger_ = false;
 
   struct Savepoint {
@@ -130,6 +145,12 @@ class Job {
     std::string path;  // Once it is written.
   };
   std::optional<Savepoint> savepoint_;  // The one under way, which is the last of the job's info.
+
+  struct Loan {
+    pb::Manifest manifest;
+    SteadyTime since;
+  };
+  std::map<std::string, Loan> loans_;  // By the job that reads the checkpoint.
 
   SourceCoordinators coordinators_;
 

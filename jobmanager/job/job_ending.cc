@@ -15,6 +15,8 @@
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
 #include "state/checkpoints/manifest_log.h"
+#include "jobmanager/job/job_history.h"
+#include "jobmanager/named_jobs.h"
 
 namespace millrace {
 namespace {
@@ -139,7 +141,14 @@ std::optional<RetainedCheckpoint> CleanUpCheckpoints(const pb::StoredJob& job, c
 JobInfo InfoOf(const pb::StoredOutcome& outcome) {
   JobInfo info{outcome.id(), outcome.name(), JobStatusNamed(outcome.status()), WallTime(outcome.submitted_millis()),
                WallTime(outcome.ended_millis())};
-  if (info.status == JobStatus::kFailed) {
+  RecallHistory(outcome.history(), info);
+  info.sql = outcome.sql();
+  info.is_query = outcome.is_query();
+  info.has_own_checkpoint = outcome.has_own_checkpoint();
+  if (outcome.has_named_plan()) info.named_plan = outcome.named_plan();
+  if (!outcome.kept_checkpoints().empty()) info.retained_checkpoint = {outcome.kept_checkpoints()};
+  const bool knows_cause = !info.failures.empty() && info.failures.back().error.what() == outcome.message();
+  if (info.status == JobStatus::kFailed && !knows_cause) {
     info.failures.push_back({info.ended, {static_cast<Fault>(outcome.fault()), outcome.message(), outcome.hint()}});
   }
   return info;
@@ -152,6 +161,11 @@ pb::StoredOutcome OutcomeOf(const pb::StoredJob& job, JobStatus status, const st
   outcome.set_submitted_millis(job.submitted_millis());
   outcome.set_ended_millis(WallTime::Now().millis());
   outcome.set_status(std::string(NameOf(status)));
+  outcome.set_sql(job.graph().sql());
+  outcome.set_is_query(IsQuery(job.graph()));
+  if (NamedJobs::HasName(job.graph())) outcome.set_named_plan(NamedJobs::DigestOf(job.graph()));
+  const std::optional<RetainedCheckpoint> retained = RetentionOf(job, outcome, /*is_stored=*/true);
+  if (retained && !retained->expires) outcome.set_kept_checkpoints(retained->directory);
   if (status == JobStatus::kFailed) {
     outcome.set_fault(static_cast<uint32_t>(failure->fault()));
     outcome.set_message(failure->details().message);
@@ -165,6 +179,7 @@ void StoreEnding(const pb::StoredJob& job, const pb::StoredOutcome& outcome, con
   try {
     RecoveryPoint(files, job.checkpoint_directory(), store.term()).Amend([&](pb::Manifest& manifest) {
       manifest.mutable_execution()->set_outcome(outcome.status());
+      *manifest.mutable_execution()->mutable_history() = outcome.history();
       const bool is_kept = RetentionOf(job, outcome, /*is_stored=*/true) || AwaitsSavepoint(manifest);
       manifest.mutable_execution()->set_is_disposable(!is_kept);
     });

@@ -22,7 +22,11 @@ namespace {
 // A command should end with its error. A cluster keeps trying, so that a job outlasts an outage.
 constexpr int64_t kMostRestartsInARowOfCommand = 3;
 
-uint32_t ChooseKeyGroups(const Settings& settings, uint32_t parallelism) {
+}  // namespace
+
+uint32_t ChooseKeyGroups(const pb::JobGraph& graph) {
+  const Settings settings = FromProto(graph.settings());
+  const uint32_t parallelism = SlotsNeeded(graph);
   const auto groups = static_cast<uint32_t>(settings.Get(setting::kMaxParallelism));
   if (parallelism <= groups) return groups;
   if (!settings.IsSet(setting::kMaxParallelism)) return std::bit_ceil(parallelism);
@@ -30,7 +34,11 @@ uint32_t ChooseKeyGroups(const Settings& settings, uint32_t parallelism) {
                                          parallelism, groups));
 }
 
-}  // namespace
+void RemoveStorageSettings(pb::JobGraph& graph) {
+  for (const auto& [key, value] : OptionMap(graph.settings().begin(), graph.settings().end())) {
+    if (key.starts_with(kStoragePrefix)) graph.mutable_settings()->erase(key);
+  }
+}
 
 bool IsQuery(const pb::JobGraph& graph) {
   return std::any_of(graph.nodes().begin(), graph.nodes().end(),
@@ -108,14 +116,13 @@ std::string SavepointOf(const pb::JobGraph& graph) {
   return path.empty() ? path : StoragePath(path);
 }
 
-pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
-  const Settings settings = FromProto(job.graph().settings());
+pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files, const std::map<std::string, std::string>& positions) {
   const std::string savepoint = SavepointOf(job.graph());
   pb::Manifest manifest = savepoint.empty() ? pb::Manifest() : ImportSavepoint(job, savepoint, files);
   manifest.set_job_id(job.id());
   DescribeOperators(job.graph(), manifest);
   manifest.set_completed_millis(job.submitted_millis());
-  if (savepoint.empty()) manifest.set_key_groups(ChooseKeyGroups(settings, SlotsNeeded(job.graph())));
+  if (savepoint.empty()) manifest.set_key_groups(ChooseKeyGroups(job.graph()));
   bool has_prepared_sink = false;
   absl::Cleanup unprepare = [&] {
     if (has_prepared_sink) CleanUpSinks(job, files);
@@ -130,8 +137,9 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files) {
     snapshot.set_node_id(node.id());
     // A node's input has ended only if all its snapshots say so. That is for the saved ones to decide.
     snapshot.set_input_ended(is_restored);
-    if (pb::SourceSpec source; node.spec().UnpackTo(&source))
-      snapshot.set_unkeyed(PrepareSource(FromProto(source), context));
+    if (pb::SourceSpec source; node.spec().UnpackTo(&source)) {
+      snapshot.set_unkeyed(positions.contains(node.id()) ? positions.at(node.id()) : PrepareSource(FromProto(source), context));
+    }
     if (pb::LookupJoinSpec join; node.spec().UnpackTo(&join)) {
       PrepareLookup({FromProto(join.table()), FromProto(join.key_columns())}, context);
     }

@@ -38,9 +38,16 @@ ConnectorContext ContextOf(const pb::StoredJob& job, const pb::Node& node, FileS
 // The snapshots that a manifest has of a source or a sink, but for those that are empty.
 std::vector<std::string> ConnectorStateOf(const pb::Manifest& manifest, const std::string& node_id);
 
+// How many key groups a job has that starts without a savepoint.
+uint32_t ChooseKeyGroups(const pb::JobGraph& graph);
+
+// The keys of S3 are the process's own, and are never stored.
+void RemoveStorageSettings(pb::JobGraph& graph);
+
 // Takes the state of any savepoint, and asks the other connectors where the job starts. That reaches outside systems,
 // and may take seconds.
-pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files);
+// A source that has one of `positions`, which are by node, starts there.
+pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files, const std::map<std::string, std::string>& positions = {});
 
 JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster,
                                        SteadyTime now);

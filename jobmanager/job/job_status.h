@@ -45,6 +45,12 @@ struct SavepointRequest {
   bool drains = false;  // Before it stops, time is taken to its end, so that every window is emitted.
 };
 
+// A checkpoint that has been asked for is the first of that attempt after the one that was triggered last.
+struct CheckpointRequest {
+  uint32_t attempt = 0;
+  CheckpointId last_triggered;
+};
+
 // The last checkpoint of a job that has ended, from which another job can start.
 struct RetainedCheckpoint {
   std::string directory;
@@ -96,6 +102,12 @@ struct JobInfo {
   std::optional<CheckpointInfo> last_checkpoint;
   std::vector<SavepointInfo> savepoints;  // The latest few, oldest first.
   std::vector<NodeInfo> nodes;
+
+  std::string sql;
+  bool is_query = false;
+  std::optional<uint64_t> named_plan;  // If it has a pipeline.name, a digest of what it computes.
+  bool has_own_checkpoint = false;     // Whether it has come beyond the state that it was started from, or may have.
+  std::string stopped_at;              // The savepoint with which it was stopped.
 
   // The monitor fills in the members below, and `nodes`.
   bool is_bounded = false;

@@ -45,38 +45,14 @@ void UndoDraining(pb::Manifest& manifest) {
   }
 }
 
-struct SavedState {
-  pb::Manifest manifest;
-  std::string folder;
-};
-
 SavedState ReadSavepoint(const pb::StoredJob& job, const std::string& path, FileSystem& files) {
-  const std::optional<FileInfo> found = files.Stat(path);
-  std::string folder = path;
-  std::optional<pb::Manifest> saved;
-  if (found && found->is_directory) {
-    saved = ManifestLog(files, path).ReadNewest();
-  } else if (FileName(path).starts_with(ManifestLog::kPrefix)) {
-    folder = FolderOf(path);
-    CheckAllowed(folder, PathUse::kRestoreState);
-    if (!found) {
-      throw Error(Fault::kEnvironment, fmt::format("there is no checkpoint {}", path),
-                  "a job keeps only as many as execution.checkpointing.num-retained says");
-    }
-    saved = ReadManifest(files, path);
-  }
-  if (!saved) {
-    throw Error(Fault::kEnvironment,
-                fmt::format("there is no savepoint at {0}: {0}/manifest-000000000001 is missing", path),
-                "name the folder that `millrace jobs savepoint` printed; Flink's own savepoints cannot be read");
-  }
-
-  if (SlotsNeeded(job.graph()) > saved->key_groups()) {
+  SavedState saved = ReadSavedState(path, files);
+  if (SlotsNeeded(job.graph()) > saved.manifest.key_groups()) {
     throw Error(Fault::kQuery,
                 fmt::format("the savepoint has {} key groups, which is the most parallelism that it allows",
-                            saved->key_groups()));
+                            saved.manifest.key_groups()));
   }
-  return {*std::move(saved), std::move(folder)};
+  return saved;
 }
 
 // Whoever names an earlier checkpoint asks for the output since to be repeated. The output that the checkpoint itself
@@ -101,6 +77,30 @@ bool HasLaterCheckpoint(const SavedState& saved, FileSystem& files) try {
 }
 
 }  // namespace
+
+SavedState ReadSavedState(const std::string& path, FileSystem& files) {
+  const std::optional<FileInfo> found = files.Stat(path);
+  std::string folder = path;
+  std::optional<pb::Manifest> saved;
+  if (found && found->is_directory) {
+    saved = ManifestLog(files, path).ReadNewest();
+  } else if (FileName(path).starts_with(ManifestLog::kPrefix)) {
+    folder = FolderOf(path);
+    CheckAllowed(folder, PathUse::kRestoreState);
+    if (!found) {
+      throw Error(Fault::kEnvironment, fmt::format("there is no checkpoint {}", path),
+                  "a job keeps only as many as execution.checkpointing.num-retained says");
+    }
+    saved = ReadManifest(files, path);
+  }
+  if (!saved) {
+    throw Error(Fault::kEnvironment,
+                fmt::format("there is no savepoint at {0}: {0}/manifest-000000000001 is missing", path),
+                "name the folder that `millrace jobs savepoint` printed; one of Flink's is for `millrace state from-flink`");
+  }
+
+  return {*std::move(saved), std::move(folder)};
+}
 
 void SettleIfSink(const pb::StoredJob& job, pb::NodeSnapshot& snapshot, FileSystem& files,
                   const TaskLease& may_publish) {

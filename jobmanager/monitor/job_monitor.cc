@@ -56,11 +56,15 @@ JobMonitor::~JobMonitor() = default;
 
 void JobMonitor::Reset(const pb::JobGraph& graph) {
   evidence_ = std::make_unique<Evidence>(graph, FromProto(graph.settings()).Get(setting::kDiagnosisDelay));
-  info_.nodes.clear();
+  const std::vector<NodeInfo> before = std::exchange(info_.nodes, {});
   for (const pb::Node& node : graph.nodes()) {
     const uint32_t parallelism = graph.stages(static_cast<int>(node.stage())).parallelism();
     info_.nodes.push_back(Describe(node, parallelism));
     evidence_->nodes.emplace_back(parallelism);
+    if (const auto same = std::ranges::find(before, node.id(), &NodeInfo::id); same != before.end()) {
+      const SubtaskInfo all = same->AllAttempts();
+      info_.nodes.back().earlier = {all.rows_in, all.rows_out, all.bad_records, all.late_rows};
+    }
   }
 }
 

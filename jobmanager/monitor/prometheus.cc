@@ -84,8 +84,6 @@ void AddCluster(Exposition& out, const std::vector<WorkerInfo>& workers, const s
   out.Add("flink_jobmanager_taskSlotsAvailable", "Their free slots.", "", free_slots);
   out.Add("flink_jobmanager_numRunningJobs", "Jobs that have not ended.", "",
           std::ranges::count_if(jobs, [](const JobInfo& job) { return !HasEnded(job.status); }));
-  out.Add("millrace_failed_jobs", "Failed jobs among those that the job manager remembers.", "",
-          std::ranges::count(jobs, JobStatus::kFailed, &JobInfo::status));
 }
 
 void AddOperator(Exposition& out, const std::string& task_labels, const OperatorReadings& readings) {
@@ -136,6 +134,11 @@ void AddStage(Exposition& out, const std::string& job_labels, const JobInfo& job
 
 void AddJob(Exposition& out, const JobInfo& job) {
   const std::string labels = fmt::format(R"(job_id="{}",job_name="{}")", Plain(job.id), Plain(job.name));
+  const bool has_failed = job.status == JobStatus::kFailed;
+  if (!job.is_query && (has_failed || !HasEnded(job.status))) {
+    out.Add("millrace_failed_jobs", "1 for an INSERT that has failed and has not been dismissed.", labels, has_failed ? 1 : 0);
+  }
+  if (HasEnded(job.status)) return;
   out.Add("flink_jobmanager_job_", JobMetrics(), labels, job);
   std::set<std::string_view> kinds;
   for (const Diagnosis& diagnosis : job.diagnoses) kinds.insert(diagnosis.kind);
@@ -153,9 +156,7 @@ void AddJob(Exposition& out, const JobInfo& job) {
 std::string PrometheusText(const std::vector<WorkerInfo>& workers, const std::vector<JobInfo>& jobs) {
   Exposition out;
   AddCluster(out, workers, jobs);
-  for (const JobInfo& job : jobs) {
-    if (!HasEnded(job.status)) AddJob(out, job);
-  }
+  for (const JobInfo& job : jobs) AddJob(out, job);
   return out.Text();
 }
 

@@ -32,4 +32,13 @@ SubtaskInfo NodeInfo::Total() const {
   return total;
 }
 
+SubtaskInfo NodeInfo::AllAttempts() const {
+  SubtaskInfo total = Total();
+  total.rows_in += earlier.rows_in;
+  total.rows_out += earlier.rows_out;
+  total.bad_records += earlier.bad_records;
+  total.late_rows += earlier.late_rows;
+  return total;
+}
+
 }  // namespace millrace

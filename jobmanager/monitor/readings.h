@@ -61,12 +61,23 @@ struct NodeInfo {
   // Combines all subtasks: the sums of amounts, the greatest shares of time and the least watermarks.
   SubtaskInfo Total() const;
 
+  // The same, with the counts of earlier attempts. A row that was read again after a failure counts twice.
+  SubtaskInfo AllAttempts() const;
+
+  struct Counts {
+    uint64_t rows_in = 0;
+    uint64_t rows_out = 0;
+    uint64_t bad_records = 0;
+    uint64_t late_rows = 0;
+  };
+
   std::string id;
   std::string label;
   std::vector<SubtaskInfo> subtasks;
   uint32_t stage = 0;
   std::vector<Input> inputs;  // None for a source.
   bool is_sink = false;       // Rows leave the job here.
+  Counts earlier;
 };
 
 struct CheckpointAttempt {

@@ -89,7 +89,7 @@ Json VertexToJson(const JobInfo& job, const NodeInfo& node) {
           {"name", node.label},
           {"parallelism", node.subtasks.size()},
           {"status", NameOf(job.status)},
-          {"metrics", ReadingsToJson(node.Total())},
+          {"metrics", ReadingsToJson(node.AllAttempts())},
           {"millrace", {{"stage", node.stage}, {"is-sink", node.is_sink}, {"subtasks", subtasks}}}};
 }
 
@@ -102,6 +102,10 @@ NodeInfo VertexFromJson(const Json& vertex) {
     subtask.worker = json.at("taskmanager-id");
     ForEachReading(subtask, [&](const char* name, auto& value) { Read(json.at(name), value); });
   }
+  SubtaskInfo all;
+  ForEachReading(all, [&](const char* name, auto& value) { Read(vertex.at("metrics").at(name), value); });
+  const SubtaskInfo now = node.Total();
+  node.earlier = {all.rows_in - now.rows_in, all.rows_out - now.rows_out, all.bad_records - now.bad_records, all.late_rows - now.late_rows};
   return node;
 }
 

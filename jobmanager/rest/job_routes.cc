@@ -20,6 +20,16 @@ HttpResponse Cancel(JobManager& manager, const RestCall& call) {
   return {202, "{}"};
 }
 
+HttpResponse Dismiss(JobManager& manager, const RestCall& call) {
+  const std::string job_id = JobOf(manager, call).id;
+  try {
+    manager.Dismiss(job_id);
+  } catch (const Error& error) {
+    throw RestRefusal{409, error};
+  }
+  return {200, "{}"};
+}
+
 // Flink spells the members of its two routes differently.
 HttpResponse StartSavepoint(JobManager& manager, const RestCall& call, bool is_stop) {
   const std::string job_id = JobOf(manager, call).id;
@@ -98,6 +108,7 @@ void AddJobRoutes(Router& router, JobManager& manager) {
   router.Add("PATCH", "/jobs/*/rescaling", [&](const RestCall& call) { return StartRescaling(manager, call); });
   router.Add("GET", "/jobs/*/rescaling/*", [&](const RestCall& call) { return RescalingStatus(manager, call); });
   router.Add("PATCH", "/jobs/*", [&](const RestCall& call) { return Cancel(manager, call); });
+  router.Add("DELETE", "/jobs/*", [&](const RestCall& call) { return Dismiss(manager, call); });
   AddMonitorRoutes(router, manager);
 }
 

@@ -70,6 +70,7 @@ std::string JobToJson(const JobInfo& job) {
   }
   json["millrace"] = {{"savepoints", savepoints},
                       {"attempt", job.attempt},
+                      {"sql", job.sql},
                       {"waiting-for", job.waiting_for},
                       {"failures", failures},
                       {"checkpoint-directory", job.checkpoint_directory},
@@ -84,8 +85,15 @@ JobInfo JobFromJson(std::string_view body) {
   const Json json = Json::parse(body);
   JobInfo job = SummaryOf(json);
   for (const Json& vertex : json.at("vertices")) job.nodes.push_back(VertexFromJson(vertex));
+  for (size_t node = 0; node < job.nodes.size(); ++node) {
+    for (const Json& input : json.at("plan").at("nodes").at(node).at("inputs")) {
+      const auto from = std::ranges::find(job.nodes, input.at("id").get<std::string>(), &NodeInfo::id) - job.nodes.begin();
+      job.nodes[node].inputs.push_back({static_cast<uint32_t>(from), input.at("ship_strategy")});
+    }
+  }
   const Json& more = json.at("millrace");
   job.attempt = more.at("attempt");
+  job.sql = more.value("sql", "");
   job.waiting_for = more.at("waiting-for");
   job.checkpoint_directory = more.at("checkpoint-directory");
   if (const Json retained = more.value("retained-checkpoint", Json()); !retained.is_null()) {
@@ -112,6 +120,8 @@ std::string JobOverviewToJson(const std::vector<JobInfo>& jobs) {
     list.push_back(Summary(job));
     const bool has_rates = !HasEnded(job.status) && !job.trend.empty();
     list.back()["millrace"] = {{"restarts", job.restarts},
+                               {"is-query", job.is_query},
+                               {"has-name", job.named_plan.has_value()},
                                {"diagnoses", DiagnosesToJson(job)},
                                {"latest", has_rates ? TrendPointToJson(job.trend.back()) : Json()}};
   }
@@ -121,7 +131,11 @@ std::string JobOverviewToJson(const std::vector<JobInfo>& jobs) {
 std::vector<JobInfo> JobOverviewFromJson(std::string_view body) {
   const Json json = Json::parse(body);
   std::vector<JobInfo> jobs;
-  for (const Json& job : json.at("jobs")) jobs.push_back(SummaryOf(job));
+  for (const Json& job : json.at("jobs")) {
+    jobs.push_back(SummaryOf(job));
+    jobs.back().is_query = job.at("millrace").value("is-query", false);
+    if (job.at("millrace").value("has-name", false)) jobs.back().named_plan = 0;  // The digest stays with the job manager.
+  }
   return jobs;
 }
 

@@ -44,8 +44,14 @@ void CodeArchive::Sweep() try {
   const std::vector<FileInfo> archived = store_.files().List(folder_);
   if (archived.empty()) return;
   std::set<std::string, std::less<>> named;
-  for (const pb::StoredJob& job : store_.Load().jobs) {
-    for (const pb::CodeFile& file : job.graph().code()) named.insert(file.digest());
+  const auto add = [&](const pb::JobGraph& graph) {
+    for (const pb::CodeFile& file : graph.code()) named.insert(file.digest());
+  };
+  const JobStore::Content stored = store_.Load();
+  for (const pb::StoredJob& job : stored.jobs) add(job.graph());
+  for (const pb::StoredUpgrade& upgrade : stored.upgrades) {
+    add(upgrade.old_graph());
+    add(upgrade.new_graph());
   }
   // What a later term is about to store would look like a leftover.
   store_.RequireTerm();

@@ -14,6 +14,9 @@ namespace {
 constexpr RecordFormat kJobFormat{"MILLJOBS", 2, "stored job"};
 constexpr RecordFormat kOutcomeFormat{"MILLDONE", 1, "stored job outcome"};
 constexpr RecordFormat kRetentionFormat{"MILLKEPT", 1, "record of a retained checkpoint"};
+constexpr RecordFormat kUpgradeFormat{"MILLNEXT", 1, "stored upgrade"};
+constexpr std::string_view kUpgradeSuffix = ".upgrade";
+constexpr std::string_view kIrreversibleSuffix = ".irreversible";
 constexpr std::string_view kRetentionSuffix = ".retained";
 constexpr std::string_view kJobSuffix = ".job";
 constexpr std::string_view kOutcomeSuffix = ".outcome";
@@ -43,7 +46,11 @@ JobStore::Content JobStore::Load() const {
     try {
       if (pb::StoredOutcome outcome; file.path.ends_with(kOutcomeSuffix)) {
         ReadRecord(*files_, file.path, kOutcomeFormat, outcome);
+        if (!outcome.kept_checkpoints().empty()) outcome.set_kept_checkpoints(FromStoredPath(outcome.kept_checkpoints()));
         content.outcomes.push_back(std::move(outcome));
+      } else if (pb::StoredUpgrade upgrade; file.path.ends_with(kUpgradeSuffix)) {
+        ReadRecord(*files_, file.path, kUpgradeFormat, upgrade);
+        content.upgrades.push_back(std::move(upgrade));
       } else if (pb::StoredJob job; file.path.ends_with(kJobSuffix)) {
         if (ReadRecord(*files_, file.path, kJobFormat, job) == 1) UpgradeVersion1Graph(*job.mutable_graph());
         job.set_checkpoint_directory(FromStoredPath(job.checkpoint_directory()));
@@ -68,7 +75,8 @@ void JobStore::Add(pb::StoredJob job) const {
   RequireTerm();
 }
 
-void JobStore::End(const pb::StoredOutcome& outcome) const {
+void JobStore::End(pb::StoredOutcome outcome) const {
+  outcome.set_kept_checkpoints(ToStoredPath(outcome.kept_checkpoints()));
   files_->CreateIfAbsent(PathOf(outcome.id(), kOutcomeSuffix), EncodeRecord(kOutcomeFormat, outcome));
 }
 
@@ -82,6 +90,27 @@ void JobStore::AddRetention(pb::StoredRetention retention) const {
 }
 
 void JobStore::RemoveRetention(const std::string& job_id) const { files_->Remove(PathOf(job_id, kRetentionSuffix)); }
+
+void JobStore::AddUpgrade(const pb::StoredUpgrade& upgrade) const {
+  RequireTerm();
+  files_->CreateIfAbsent(PathOf(upgrade.new_id(), kUpgradeSuffix), EncodeRecord(kUpgradeFormat, upgrade));
+  RequireTerm();
+}
+
+void JobStore::RemoveUpgrade(const pb::StoredUpgrade& upgrade) const {
+  RequireTerm();
+  files_->Remove(PathOf(upgrade.new_id(), kUpgradeSuffix));
+  files_->Remove(PathOf(upgrade.new_id(), kIrreversibleSuffix));
+}
+
+void JobStore::MakeIrreversible(const pb::StoredUpgrade& upgrade) const {
+  files_->CreateIfAbsent(PathOf(upgrade.new_id(), kIrreversibleSuffix), "");
+  RequireTerm();
+}
+
+bool JobStore::IsIrreversible(const pb::StoredUpgrade& upgrade) const {
+  return files_->Stat(PathOf(upgrade.new_id(), kIrreversibleSuffix)).has_value();
+}
 
 void JobStore::RequireTerm() const {
   const NumberedFiles terms = Terms(*unguarded_files_, home_);

@@ -12,7 +12,7 @@
 namespace millrace {
 
 // The jobs of a cluster in storage: a file for each job that is to run or to be cleaned up after, one for each
-// outcome, and one for each checkpoint that is retained for a time. A job's file holds its tables' options, passwords
+// outcome, each upgrade, and each checkpoint that is retained for a time. A job's file holds its tables' options, passwords
 // included, so on a disk only its owner can read it. Safe from any thread.
 class JobStore {
  public:
@@ -23,6 +23,7 @@ class JobStore {
     std::vector<pb::StoredJob> jobs;
     std::vector<pb::StoredOutcome> outcomes;
     std::vector<pb::StoredRetention> retentions;
+    std::vector<pb::StoredUpgrade> upgrades;
   };
   // Throws, with the file's name, if one is damaged: to start without a job would be to lose it silently.
   Content Load() const;
@@ -30,12 +31,19 @@ class JobStore {
   // Once it returns, every later term finds the job. After an error that is unknown.
   void Add(pb::StoredJob job) const;
   // Once either returns, the job is not resumed.
-  void End(const pb::StoredOutcome& outcome) const;
+  void End(pb::StoredOutcome outcome) const;
   void Remove(const std::string& id) const;
   void ForgetOutcome(const std::string& id) const;
 
   void AddRetention(pb::StoredRetention retention) const;
   void RemoveRetention(const std::string& job_id) const;
+
+  void AddUpgrade(const pb::StoredUpgrade& upgrade) const;
+  void RemoveUpgrade(const pb::StoredUpgrade& upgrade) const;
+
+  // From then on the old job must not run again, since the sinks may hold rows of the new one.
+  void MakeIrreversible(const pb::StoredUpgrade& upgrade) const;
+  bool IsIrreversible(const pb::StoredUpgrade& upgrade) const;
 
   // For all that lies in the data directory. It fails while the directory's volume is away.
   FileSystem& files() const { return *files_; }

@@ -75,7 +75,10 @@ void Inherit(const pb::StoredJob& job, const std::vector<pb::StoredOutcome>& out
   if (newest.execution().outcome().empty()) return inheritance.jobs.push_back({job, std::move(newest)});
   const Error unknown(Fault::kEnvironment,
                       "its job manager was lost before it had stored the cause; see that one's log");
-  store.End(inheritance.outcomes.emplace_back(OutcomeOf(job, JobStatusNamed(newest.execution().outcome()), unknown)));
+  pb::StoredOutcome& found = inheritance.outcomes.emplace_back(OutcomeOf(job, JobStatusNamed(newest.execution().outcome()), unknown));
+  *found.mutable_history() = newest.execution().history();
+  found.set_has_own_checkpoint(newest.checkpoint_id() > job.first_checkpoint());
+  store.End(found);
   FinishCleanUp(job, inheritance.outcomes.back(), store, files, inheritance);
 }
 
@@ -89,7 +92,7 @@ pb::Manifest TakeOverCheckpoints(const pb::StoredJob& job, const Term& term, Fil
 
 Inheritance TakeOver(const JobStore& store, const std::string& data_directory, FileSystem& files) {
   JobStore::Content content = store.Load();
-  Inheritance inheritance{.outcomes = std::move(content.outcomes)};
+  Inheritance inheritance{.outcomes = std::move(content.outcomes), .upgrades = std::move(content.upgrades)};
   std::set<std::string> spared;
   for (const pb::StoredRetention& retention : content.retentions) {
     inheritance.retained[retention.job_id()] = {retention.checkpoint_directory(), WallTime(retention.expires_millis())};
@@ -105,6 +108,7 @@ Inheritance TakeOver(const JobStore& store, const std::string& data_directory, F
       // The job stays in the store, so that it resumes once the file has been put back.
       log::Warning("job {} cannot be resumed: {}", job.id(), Describe(error));
       of_jobs[place].outcomes.push_back(OutcomeOf(job, JobStatus::kFailed, error));
+      of_jobs[place].outcomes.back().set_has_own_checkpoint(true);
     }
   });
   for (const pb::StoredJob& job : content.jobs) spared.insert(job.id());

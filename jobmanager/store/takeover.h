@@ -18,6 +18,7 @@ struct Inheritance {
   };
   std::vector<Unfinished> jobs;
   std::vector<pb::StoredOutcome> outcomes;
+  std::vector<pb::StoredUpgrade> upgrades;
   std::map<std::string, RetainedCheckpoint> retained;  // By job.
 };
 

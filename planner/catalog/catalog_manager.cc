@@ -113,7 +113,10 @@ EntryPtr CatalogManager::Find(const ObjectName& name, bool temporary) const {
 
 EntryPtr CatalogManager::Get(const ast::Path& path, const DatabaseName& home) const {
   const ObjectName name = Qualify(path, home);
-  if (EntryPtr entry = Locating(path.span(), [&] { return Find(name); })) return entry;
+  if (EntryPtr entry = Locating(path.span(), [&] { return Find(name); })) {
+    if (std::ranges::count(named_, entry) == 0) named_.push_back(entry);
+    return entry;
+  }
   RequireDatabase(name.parent, path.span());
   const std::string hint = SuggestName(name.name, ListEntries(name.parent));
   throw Unknown("table or view", path.ToString(), hint.empty() ? "SHOW TABLES lists them" : hint, name.name)

@@ -33,7 +33,13 @@ class CatalogManager {
   static ObjectName Qualify(const ast::Path& path, const DatabaseName& home);
 
   // Within a statement, a name gives the same entry each time, for one lookup in its catalog.
-  void BeginStatement() { looked_up_.clear(); }
+  void BeginStatement() {
+    looked_up_.clear();
+    named_.clear();
+  }
+
+  // What Get has given within the statement, each once.
+  const std::vector<EntryPtr>& named() const { return named_; }
 
   std::vector<std::string> ListCatalogs() const;
   Catalog* FindCatalog(const std::string& name) const;
@@ -68,6 +74,7 @@ class CatalogManager {
   void DropTemporaryObjectsWithoutDatabase(const std::string& catalog);
 
   Contents contents_;
+  mutable std::vector<EntryPtr> named_;
   mutable std::map<ObjectName, EntryPtr> looked_up_;  // Permanent entries, or null for a name that has none.
 };
 

@@ -142,6 +142,18 @@ void CheckpointFiles::Download(const pb::KeyedSnapshot& snapshot, const std::str
                     [&](size_t place) { DownloadFile(snapshot.files(static_cast<int>(place)), local_directory); });
 }
 
+BorrowedFiles CheckpointFiles::Borrow(const pb::KeyedSnapshot& snapshot, const std::string& local_directory) const {
+  BorrowedFiles borrowed{storage_};
+  for (const pb::StoredFile& file : snapshot.files()) {
+    if (IsTable(file) && file.has_upload()) {
+      borrowed.by_name[file.name()] = {.path = PathOf(file), .size = file.size()};
+    } else {
+      DownloadFile(file, local_directory);
+    }
+  }
+  return borrowed;
+}
+
 void CheckpointFiles::DownloadFile(const pb::StoredFile& file, const std::string& local_directory) const {
   const std::string path = fmt::format("{}/{}", local_directory, FileName(file.name()));
   const bool has_copies = IsTable(file) && !copies_.empty();

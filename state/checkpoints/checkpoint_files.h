@@ -10,6 +10,7 @@
 #include "io/file.h"
 #include "proto/checkpoint.pb.h"
 #include "state/checkpoints/transfer_limit.h"
+#include "state/borrowed_files.h"
 
 namespace millrace {
 
@@ -48,6 +49,9 @@ class CheckpointFiles {
   void Upload(const std::string& local_directory, pb::KeyedSnapshot& snapshot) const;
   // Links SST files where it can. Throws kEnvironment, with the file's name, if one is missing or damaged.
   void Download(const pb::KeyedSnapshot& snapshot, const std::string& local_directory) const;
+  // As Download, but it leaves the SST files where they are, and lists them.
+  BorrowedFiles Borrow(const pb::KeyedSnapshot& snapshot, const std::string& local_directory) const;
+
   // Makes real copies of uploads, and has the entries name them. Throws as Download does.
   void CopyTo(const CheckpointFiles& target, std::span<pb::StoredFile* const> files) const;
 

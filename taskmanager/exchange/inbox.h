@@ -26,6 +26,7 @@ struct Command {
     kOutputPublished,
     kDrain,
     kToReader,
+    kCue,
     kAligned
   };
 
@@ -34,7 +35,7 @@ struct Command {
   bool is_final = false;
   bool closes_output = false;     // Of a checkpoint, as in its trigger.
   bool withholds_output = false;  // Of a completion, as in its message.
-  std::string message;            // From the coordinator of the task's source.
+  std::string message;            // From the coordinator of the task's source, or a serialized Cue.
   Watermark slowest;              // Of kAligned: how far the source's group has come.
 };
 

@@ -14,6 +14,10 @@
 
 namespace millrace {
 
+namespace pb {
+class Cue;
+}
+
 class KeyedStore;
 struct EvalContext;
 
@@ -59,6 +63,9 @@ class Operator {
   // As SinkWriter's.
   virtual CheckpointId PublishedThrough(CheckpointId complete) { return complete; }
   virtual void CloseOutput() {}
+
+  // In a rehearsal, the job manager has sent this to the operator.
+  virtual void TakeCue(const pb::Cue&, Output&) {}
 };
 
 // Takes the rows of a query and the last barrier before them. Blocks while the client lags.
@@ -66,6 +73,12 @@ using ResultSender = std::function<void(const ChangeBatch&, CheckpointId)>;
 
 // All that it refers to outlives the operator.
 struct OperatorContext {
+  // Counts a row that is dropped because the watermark has passed it, or `rows` rows that it stands for.
+  void DropLate(Port port, const ChangeBatch& batch, size_t row, uint64_t rows = 1) const {
+    counters.late_rows += rows;
+    if (on_late_row) on_late_row(port, batch, row);
+  }
+
   std::vector<std::vector<Type>> inputs;          // For each port.
   std::vector<std::vector<Field>> input_columns;  // The inputs' types with their names.
   std::vector<Field> output;
@@ -76,6 +89,7 @@ struct OperatorContext {
   ConnectorContext connector;
   std::vector<std::string> restored;  // What Snapshot returned, in every subtask.
   ResultSender send_results;
+  std::function<void(Port, const ChangeBatch&, size_t row)> on_late_row;  // May be null.
 };
 
 }  // namespace millrace

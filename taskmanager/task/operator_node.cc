@@ -40,6 +40,8 @@ void OperatorNode::Open() {
                                                                .connector = connector_,
                                                                .restored = RestoredUnkeyed(),
                                                                .send_results = attempt_.send_results});
+  late_topics_.emplace(attempt_.graph(), node_, connector_);
+  context_->on_late_row = std::bind_front(&LateRowTopics::Add, &*late_topics_);
   operator_ = MakeOperator(node_, *context_);
   store_->FinishDeclaring();
 }
@@ -69,6 +71,12 @@ void OperatorNode::RestoreStore() {
 void OperatorNode::Close() {
   operator_.reset();
   store_.reset();
+  late_topics_.reset();
+}
+
+void OperatorNode::Idle() {
+  operator_->Idle();
+  late_topics_->Idle();
 }
 
 void OperatorNode::Accept(size_t input, const Element& element) {
@@ -111,6 +119,7 @@ void OperatorNode::Process(Port port, const ChangeBatch& batch) {
 
 void OperatorNode::ProcessPiece(Port port, const ChangeBatch& piece) {
   operator_->Process(port, piece, output_);
+  late_topics_->Send();
   if (!has_late_rows_ && counters_.late_rows.get() > 0) LogFirstLateRow();
   // An operator before this one may emit any number of batches before the task's next tick.
   if (store_->IsOverBudget()) Tick(WallTime::Now());
@@ -164,6 +173,7 @@ WallTime OperatorNode::Tick(WallTime now) {
 }
 
 PendingSnapshot OperatorNode::Snapshot(CheckpointId id) {
+  late_topics_->Flush(id);
   pb::NodeSnapshot snapshot = EmptySnapshot();
   if (auto unkeyed = operator_->Snapshot(id)) snapshot.set_unkeyed(*std::move(unkeyed));
   snapshot.set_watermark(eval_.watermark.millis());

@@ -7,6 +7,7 @@
 #include "taskmanager/task/input_meter.h"
 #include "taskmanager/task/input_watermarks.h"
 #include "taskmanager/task/running_node.h"
+#include "taskmanager/task/late_rows.h"
 
 namespace millrace {
 
@@ -24,12 +25,13 @@ class OperatorNode final : public RunningNode, public NodeInput {
   void Close() override;
   bool has_ended() const override { return ended_inputs_ == ports_.size(); }
   WallTime Tick(WallTime now) override;
-  void Idle() override { operator_->Idle(); }
+  void Idle() override;
   void Flush() override { operator_->Flush(output_); }
   PendingSnapshot Snapshot(CheckpointId id) override;
   void CheckpointComplete(CheckpointId id) override { operator_->CheckpointComplete(id); }
   CheckpointId PublishedThrough(CheckpointId complete) override { return operator_->PublishedThrough(complete); }
   void CloseOutput() override { operator_->CloseOutput(); }
+  void TakeCue(const pb::Cue& cue) override { operator_->TakeCue(cue, output_); }
 
  private:
   void RestoreStore();
@@ -47,6 +49,7 @@ class OperatorNode final : public RunningNode, public NodeInput {
   size_t ended_inputs_ = 0;
   bool has_late_rows_ = false;
   bool ended_before_restore_ = false;
+  std::optional<LateRowTopics> late_topics_;
   std::unique_ptr<KeyedStore> store_;
   std::unique_ptr<OperatorContext> context_;
   std::unique_ptr<Operator> operator_;

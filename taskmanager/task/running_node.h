@@ -39,6 +39,8 @@ class RunningNode {
   virtual CheckpointId PublishedThrough(CheckpointId complete) { return complete; }
   virtual void CloseOutput() {}
 
+  virtual void TakeCue(const pb::Cue& cue) = 0;
+
  protected:
   // True a few times a second, for what is too costly to measure at every batch.
   bool IsTimeToMeasure(WallTime now);

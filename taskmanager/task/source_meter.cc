@@ -25,7 +25,7 @@ void SourceMeter::Count(const SourceBatch& batch) {
   }
 }
 
-void SourceMeter::Publish(const SourceReader& reader, const WatermarkMerger* watermarks, bool is_held_back) {
+void SourceMeter::Publish(const SourceReader& reader, const SourceWatermarks* watermarks, bool is_held_back) {
   const std::vector<SplitStatus> statuses = reader.Splits();
   const SourceProgress progress = reader.Progress();
   splits_.resize(std::max(splits_.size(), statuses.size()));
@@ -41,9 +41,11 @@ void SourceMeter::Publish(const SourceReader& reader, const WatermarkMerger* wat
     split.set_silent_millis((now - counted.last_heard).count());
     split.set_is_finished(statuses[i].finished);
     split.set_is_held_back(is_held_back || statuses[i].held_back);
-    if (watermarks == nullptr || i >= watermarks->size()) continue;
-    if (watermarks->Of(i) != kNoWatermark) split.set_watermark(watermarks->Of(i).millis());
-    split.set_is_idle(watermarks->IsIdle(i));
+    if (watermarks == nullptr || i >= watermarks->splits().size()) continue;
+    const WatermarkMerger& merger = watermarks->splits();
+    if (merger.Of(i) != kNoWatermark) split.set_watermark(merger.Of(i).millis());
+    split.set_is_idle(merger.IsIdle(i));
+    if (watermarks->jumps().contains(i)) split.set_jump(watermarks->jumps().at(i));
   }
   if (progress.retained_log) {
     published_.set_retained_log_bytes(progress.retained_log->bytes);

@@ -6,7 +6,7 @@
 
 #include "connectors/connector.h"
 #include "proto/metrics.pb.h"
-#include "taskmanager/task/watermark_merger.h"
+#include "taskmanager/task/source_watermarks.h"
 
 namespace millrace {
 
@@ -15,7 +15,7 @@ class SourceMeter {
  public:
   void Count(const SourceBatch& batch);
   // Makes what the reader says now visible to AddTo. `watermarks` is null if the source has none.
-  void Publish(const SourceReader& reader, const WatermarkMerger* watermarks, bool is_held_back);
+  void Publish(const SourceReader& reader, const SourceWatermarks* watermarks, bool is_held_back);
   void NoteBadRecord(std::string description);
 
   // Safe from any thread.

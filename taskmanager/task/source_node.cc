@@ -63,12 +63,14 @@ void SourceNode::Open() {
       // Rows that are being gathered must not make their split look idle.
       connector_.buffer_timeout = std::min(connector_.buffer_timeout, idle_timeout / 4);
     }
+    connector_.is_rehearsal = attempt_.graph().is_rehearsal();
     connector_.has_watermark = spec.has_watermark();
     reader = OpenSource(FromProto(spec), connector_, state);
     if (spec.has_watermark()) {
       watermarks_.emplace(spec.watermark(), attempt_.settings.Get(setting::kAutoWatermarkInterval), eval_, output_);
       watermark_rule_ = WatermarkRuleOf(spec, connector_.zone);
       watermarks_->Restore(LoadWatermarks(*reader, watermark_rule_, state));
+      watermarks_->RestoreJumps(LoadJumps(*reader, watermark_rule_, state));
       JoinAlignmentGroup();
     }
   } else if (pb::ValuesSpec values; node_.spec().UnpackTo(&values)) {
@@ -98,6 +100,14 @@ pb::WorkerMessage SourceNode::NewEvent() const {
   return message;
 }
 
+void SourceNode::TakeCue(const pb::Cue& cue) {
+  is_cued_ = true;
+  reader_->MoveFence(std::vector<std::string>(cue.fence().begin(), cue.fence().end()));
+  if (!watermarks_ || has_ended_) return;
+  watermarks_->HoldAt(cue.has_watermark() ? Watermark(cue.watermark()) : kFinalWatermark);
+  if (cue.reaches_watermark()) watermarks_->ReachHold();
+}
+
 void SourceNode::Release(Watermark slowest) {
   const SteadyTime now = SteadyTime::Now();
   if (alignment_->MustWait()) watermarks_->Resume(now);
@@ -116,7 +126,7 @@ void SourceNode::Wake() {
 }
 
 WallTime SourceNode::Tick(WallTime now) {
-  if (IsTimeToMeasure(now)) meter_.Publish(*reader_, watermarks_ ? &watermarks_->splits() : nullptr, IsAhead());
+  if (IsTimeToMeasure(now)) meter_.Publish(*reader_, watermarks_ ? &*watermarks_ : nullptr, IsAhead());
   return WallTime::Never();
 }
 
@@ -138,7 +148,7 @@ bool SourceNode::Read(Millis max_wait) {
 }
 
 void SourceNode::CatchUp(CheckpointId id) {
-  if (has_ended_ || is_drained_) return;
+  if (has_ended_ || is_drained_ || AwaitsCue()) return;
   if (const std::optional<SourceBatch> batch = reader_->RowsBeforeBarrier(id)) Forward(*batch);
 }
 
@@ -172,7 +182,8 @@ void SourceNode::End() {
 PendingSnapshot SourceNode::Snapshot(CheckpointId id) {
   pb::NodeSnapshot snapshot = EmptySnapshot();
   snapshot.set_unkeyed(reader_->Snapshot(id));
-  if (watermarks_) StoreWatermarks(*reader_, watermark_rule_, watermarks_->OfSplits(), *snapshot.mutable_unkeyed());
+  if (watermarks_) StoreWatermarks(*reader_, watermark_rule_, watermarks_->OfSplits(), *snapshot.mutable_unkeyed(), watermarks_->jumps());
+  snapshot.set_input_ended(has_ended_);
   snapshot.set_is_drained(is_drained_);
   return {std::move(snapshot)};
 }

@@ -21,6 +21,10 @@ class SourceNode final : public RunningNode {
   // Whether it must read nothing until other subtasks have caught up in event time, of which Release tells it.
   bool IsAhead() const { return alignment_ && alignment_->MustWait() && !is_drained_; }
   void Release(Watermark slowest);
+  // The source of a rehearsal reads nothing before its first cue.
+  bool AwaitsCue() const { return connector_.is_rehearsal && !is_cued_; }
+  void TakeCue(const pb::Cue& cue) override;
+
   // Passes on the rows that the reader's next snapshot will stand after.
   void CatchUp(CheckpointId id);
   // Cuts short a Read that waits for rows. Safe from any thread.
@@ -56,6 +60,7 @@ class SourceNode final : public RunningNode {
   bool has_ended_ = false;
   SteadyTime last_row_time_ = SteadyTime::Now();
   bool is_drained_ = false;
+  bool is_cued_ = false;
 };
 
 }  // namespace millrace

@@ -3,6 +3,10 @@
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
 #include "taskmanager/operators/event_time.h"
+#include "core/log.h"
+#include "core/time/datetime.h"
+#include "core/error.h"
+#include "functions/display.h"
 
 namespace millrace {
 namespace {
@@ -47,6 +51,7 @@ void SourceWatermarks::Forward(const SourceBatch& batch, const SourceReader& rea
     } else {
       ForwardWhole(batch.changes, runs);
     }
+    FindJumps(batch.changes, runs, reader);
   }
   if (!batch.defers_watermark && deferred_ != kNoWatermark) splits_.Advance(0, std::exchange(deferred_, kNoWatermark));
   for (size_t split = 0; split < splits.size(); ++split) {
@@ -61,6 +66,34 @@ void SourceWatermarks::Forward(const SourceBatch& batch, const SourceReader& rea
     next_announcement_ = now + interval_;
   }
   last_forwarded_ = SteadyTime::Now();
+}
+
+void SourceWatermarks::HoldAt(Watermark watermark) {
+  hold_ = watermark;
+  announced_ = std::min(announced_, hold_);
+}
+
+void SourceWatermarks::ReachHold() {
+  announced_ = hold_;
+  out_.SetTime(announced_, false);
+}
+
+// It looks at the rows only once a split's watermark is too far ahead to be that of any time zone.
+void SourceWatermarks::FindJumps(const ChangeBatch& batch, std::span<const SplitRun> runs, const SourceReader& reader) {
+  constexpr Millis kFarAhead = 24h;
+  const Watermark limit((WallTime::Now() + kFarAhead).millis());
+  size_t begin = 0;
+  for (const SplitRun& run : runs) {
+    const size_t first = std::exchange(begin, run.end);
+    if (splits_.Of(run.split) <= limit || jumps_.contains(run.split)) continue;
+    const ColumnPtr marks = times_.Evaluate(batch.Slice(first, run.end))[0];
+    size_t row = 0;
+    while (row < marks->size() && MillisAt(*marks, row) <= limit) ++row;
+    if (row == marks->size()) continue;
+    const std::string place = reader.PlaceOfRow(first + row);
+    jumps_[run.split] = fmt::format("the row {}{}{}", DisplayRow(batch, first + row), place.empty() ? "" : " at ", place);
+    log::Warning("{} has taken a watermark more than a day ahead of the clock", jumps_[run.split]);
+  }
 }
 
 // A partition whose rows wait behind those of others is silent, but not idle. Nor is one of which nothing is known.
@@ -119,7 +152,7 @@ void SourceWatermarks::ForwardEachEvent(const ChangeBatch& batch, std::span<cons
 // The final watermark is the task's to send, once the reader says that no split is to come.
 void SourceWatermarks::Announce() {
   const Watermark merged = splits_.Merged();
-  if (merged != kFinalWatermark) announced_ = std::max(announced_, merged);
+  if (merged != kFinalWatermark) announced_ = std::max(announced_, std::min(merged, hold_));
   out_.SetTime(announced_, splits_.size() == 0 || splits_.IsIdle());
 }
 

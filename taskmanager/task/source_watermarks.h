@@ -6,6 +6,7 @@
 #include "functions/evaluator.h"
 #include "taskmanager/task/node_output.h"
 #include "taskmanager/task/watermark_merger.h"
+#include "taskmanager/task/stored_watermarks.h"
 
 namespace millrace {
 
@@ -21,6 +22,12 @@ class SourceWatermarks {
   // Takes the watermark that each split had at the checkpoint. Must come before Forward.
   void Restore(std::span<const Watermark> watermarks);
 
+  void RestoreJumps(WatermarkJumps jumps) { jumps_ = std::move(jumps); }
+
+  // For a rehearsal: it emits no later watermark than this, and after ReachHold no earlier one.
+  void HoldAt(Watermark watermark);
+  void ReachHold();
+
   // Emits the batch, which may be empty, and any watermark that is due. The reader has just returned it.
   void Forward(const SourceBatch& batch, const SourceReader& reader, SteadyTime now);
 
@@ -31,12 +38,14 @@ class SourceWatermarks {
   // The watermark of each split.
   std::vector<Watermark> OfSplits() const;
   const WatermarkMerger& splits() const { return splits_; }
+  const WatermarkJumps& jumps() const { return jumps_; }
 
  private:
   void KeepBackloggedSplitsActive(const SourceProgress& progress);
   void ForwardEachEvent(const ChangeBatch& batch, std::span<const SplitRun> runs);
   void ForwardWhole(const ChangeBatch& batch, std::span<const SplitRun> runs);
   void ForwardDeferring(const ChangeBatch& batch);
+  void FindJumps(const ChangeBatch& batch, std::span<const SplitRun> runs, const SourceReader& reader);
   void Announce();
 
   Evaluator times_;  // The watermark, and then the row's time if that is given.
@@ -51,6 +60,8 @@ class SourceWatermarks {
   SteadyTime last_forwarded_ = SteadyTime::Now();
   SteadyTime next_announcement_;
   Watermark announced_ = kNoWatermark;
+  Watermark hold_ = kFinalWatermark;
+  WatermarkJumps jumps_;
 };
 
 }  // namespace millrace

@@ -22,7 +22,7 @@ std::string WatermarkRuleOf(const pb::SourceSpec& spec, const TimeZone& zone) {
 }
 
 void StoreWatermarks(const SourceReader& reader, const std::string& rule, std::span<const Watermark> watermarks,
-                     std::string& snapshot) {
+                     std::string& snapshot, const WatermarkJumps& jumps) {
   pb::ConnectorSnapshot addition;
   addition.mutable_watermarks()->set_rule(rule);
   for (uint32_t split = 0; split < watermarks.size(); ++split) {
@@ -31,6 +31,7 @@ void StoreWatermarks(const SourceReader& reader, const std::string& rule, std::s
     pb::SplitWatermarks::Split& stored = *addition.mutable_watermarks()->add_splits();
     stored.set_name(reader.IdentityOf(split).name);
     stored.set_watermark(watermarks[split].millis());
+    if (jumps.contains(split)) stored.set_jump(jumps.at(split));
   }
   // Two messages, one after the other, are read as one.
   snapshot += addition.SerializeAsString();
@@ -58,6 +59,22 @@ std::vector<Watermark> LoadWatermarks(const SourceReader& reader, const std::str
     }
   }
   return restored;
+}
+
+WatermarkJumps LoadJumps(const SourceReader& reader, const std::string& rule, ConnectorState state) {
+  std::map<std::string, std::string> by_name;
+  for (const std::string& snapshot : state) {
+    const pb::SplitWatermarks watermarks = connectors::LoadSnapshot(snapshot).watermarks();
+    for (const pb::SplitWatermarks::Split& split : watermarks.splits()) {
+      if (watermarks.rule() == rule && !split.jump().empty()) by_name[split.name()] = split.jump();
+    }
+  }
+  WatermarkJumps jumps;
+  for (uint32_t split = 0, count = reader.Splits().size(); !by_name.empty() && split < count; ++split) {
+    const auto found = by_name.find(reader.IdentityOf(split).name);
+    if (found != by_name.end()) jumps[split] = found->second;
+  }
+  return jumps;
 }
 
 }  // namespace millrace

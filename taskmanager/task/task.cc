@@ -127,6 +127,17 @@ void Task::Deliver(const pb::ManagerMessage::ToReader& message) {
   Post({.kind = Command::Kind::kToReader, .message = message.content()});
 }
 
+void Task::Deliver(const pb::Cue& cue) {
+  if (FindNode(cue.node_id()) != nullptr) Post({.kind = Command::Kind::kCue, .message = cue.SerializeAsString()});
+}
+
+RunningNode* Task::FindNode(const std::string& id) const {
+  for (const auto& [index, node] : nodes_) {
+    if (attempt_.graph().nodes(static_cast<int>(index)).id() == id) return node.get();
+  }
+  return nullptr;
+}
+
 void Task::Drain() {
   if (source_ != nullptr) Post({Command::Kind::kDrain});
 }
@@ -206,7 +217,7 @@ void Task::Loop() {
 
 // Returns whether there was anything to do.
 bool Task::Work(Millis max_wait) {
-  const bool is_reading = source_ != nullptr && !source_->has_ended() && !source_->IsAhead() && !is_paused_;
+  const bool is_reading = source_ != nullptr && !source_->has_ended() && !source_->IsAhead() && !source_->AwaitsCue() && !is_paused_;
   const auto news = inbox_.Take(is_reading ? 0ms : max_wait);
   if (!news) return is_reading && source_->Read(max_wait);
   progress_.BeginStep();
@@ -238,6 +249,9 @@ void Task::HandleCommand(const Command& command) {
       break;
     case Command::Kind::kToReader:
       source_->Receive(command.message);
+      break;
+    case Command::Kind::kCue:
+      if (pb::Cue cue; cue.ParseFromString(command.message)) FindNode(cue.node_id())->TakeCue(cue);
       break;
     case Command::Kind::kAligned:
       source_->Release(command.slowest);

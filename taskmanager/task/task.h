@@ -32,6 +32,7 @@ class Task {
   void Trigger(const pb::ManagerMessage::Checkpoint& trigger);
   // Passes over a message that is for another task.
   void Deliver(const pb::ManagerMessage::ToReader& message);
+  void Deliver(const pb::Cue& cue);
   void Drain();
   void Complete(const pb::ManagerMessage::Checkpoint& completion);
   void OutputPublished(CheckpointId id);
@@ -54,6 +55,7 @@ class Task {
   void Loop();
   bool Work(Millis max_wait);
   void HandleCommand(const Command& command);
+  RunningNode* FindNode(const std::string& id) const;
   void Checkpoint(CheckpointId id, bool closes_output);
   void OnCheckpointComplete(const Command& completion);
   void ReportPublication();

@@ -5,6 +5,7 @@ import re
 import select
 import subprocess
 from collections.abc import Sequence
+from pathlib import Path
 
 from devkit import maven
 from devkit.changes import Table
@@ -47,8 +48,20 @@ class Flink:
 
     def run(self, script: str) -> Table:
         """Returns the changes of the last statement."""
+        return self._ask(split_statements(script))
+
+    def start(self, script: str) -> None:
+        """Leaves the job of the last statement running."""
+        *definitions, insert = split_statements(script)
+        self._ask([*definitions, f"START {insert}"])
+
+    def stop(self, folder: Path) -> str:
+        """Stops that job with a canonical savepoint in the folder, and returns its path."""
+        return str(self._ask([f"STOP {folder}"])[0][0]).removeprefix("file:")
+
+    def _ask(self, statements: Sequence[str]) -> Table:
         assert self.process.stdin and self.process.stdout
-        print(json.dumps(split_statements(script)), file=self.process.stdin, flush=True)
+        print(json.dumps(statements), file=self.process.stdin, flush=True)
         answered = select.select([self.process.stdout], [], [], self.timeout)[0]
         if not (line := self.process.stdout.readline() if answered else ""):
             self.close()

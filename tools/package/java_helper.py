@@ -32,33 +32,27 @@ def keep_connector_api(engine: Path) -> None:
     engine.unlink()
 
 
+def build_jar(java: Path, sources: str, manifest: str, jar: Path) -> None:
+    """Compiles a folder of java/ against the jars that lie beside the new one."""
+    options = ["--release", "11", "-proc:none", "-Xlint:all,-path,-classfile,-deprecation,-try", "-Werror"]
+    files = map(str, sorted((ROOT / "java" / sources).rglob("*.java")))
+    with tempfile.TemporaryDirectory() as folder:
+        classes = f"{folder}/classes"
+        subprocess.run([str(java / "bin/javac"), *options, "-cp", f"{jar.parent}/*", "-d", classes, *files], check=True)
+        Path(folder, "manifest").write_text(manifest)
+        subprocess.run([java / "bin/jar", "cfm", jar, f"{folder}/manifest", "-C", classes, "."], check=True)
+
+
 def build(java: Path, output: Path) -> None:
     shutil.rmtree(output, ignore_errors=True)
     shutil.copytree(fetch_jars(ROOT / "java/pom.xml", java), output)
+    # The reader of savepoints runs on the user's own Flink, whose engine it needs whole.
+    build_jar(java, "takeover", "", output / "millrace-takeover.jar")
     keep_connector_api(*output.glob("flink-runtime-*.jar"))
-    jars = sorted(path.name for path in output.iterdir())
-    with tempfile.TemporaryDirectory() as folder:
-        options = [
-            "--release",
-            "11",
-            "-proc:none",
-            "-Xlint:all,-path,-classfile,-deprecation,-try",
-            "-Werror",
-            "-cp",
-            f"{output}/*",
-        ]
-        sources = map(str, sorted((ROOT / "java/src").rglob("*.java")))
-        subprocess.run([str(java / "bin/javac"), *options, "-d", f"{folder}/classes", *sources], check=True)
-        # A line of a manifest is short, and goes on after a space. Flink's serializers reach into the two packages.
-        manifest = Path(folder, "manifest")
-        manifest.write_text(
-            "Main-Class: millrace.helper.Main\nAdd-Opens: java.base/java.lang java.base/java.util\n"
-            + "Class-Path: "
-            + "\n  ".join(jars)
-            + "\n"
-        )
-        jar = output / "millrace-helper.jar"
-        subprocess.run([java / "bin/jar", "cfm", jar, manifest, "-C", f"{folder}/classes", "."], check=True)
+    jars = sorted(path.name for path in output.iterdir() if not path.name.startswith("millrace-"))
+    # A line of a manifest is short, and goes on after a space. Flink's serializers reach into the two packages.
+    manifest = "Main-Class: millrace.helper.Main\nAdd-Opens: java.base/java.lang java.base/java.util\n"
+    build_jar(java, "src", manifest + "Class-Path: " + "\n  ".join(jars) + "\n", output / "millrace-helper.jar")
 
 
 if __name__ == "__main__":

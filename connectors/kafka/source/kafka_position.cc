@@ -63,6 +63,7 @@ pb::ConnectorSnapshot SnapshotOf(const KafkaTable& table, const std::vector<Spli
     stored.set_index(split.partition.index);
     if (split.next >= 0) stored.set_next_offset(split.next);
     if (split.stop != kNoStop) stored.set_stop_offset(split.stop);
+    if (split.first >= 0) stored.set_first_offset(split.first);
     stored.set_topic_id(split.topic_id);
     if (split.leader_epoch != kNoEpoch) stored.set_leader_epoch(split.leader_epoch);
   }
@@ -199,6 +200,8 @@ std::vector<Split> LoadSplits(ConnectorState state) {
                         .stop = stored.has_stop_offset() ? stored.stop_offset() : kNoStop,
                         .topic_id = stored.topic_id(),
                         .leader_epoch = stored.has_leader_epoch() ? stored.leader_epoch() : kNoEpoch});
+      // A job that does not know where it began may have read all that the partition ever held.
+      if (stored.has_first_offset() || stored.has_next_offset()) splits.back().first = stored.first_offset();
     }
   }
   std::ranges::sort(splits, {}, &Split::partition);

@@ -13,6 +13,8 @@
 #include "connectors/support/reader_support.h"
 #include "core/data/batch_size.h"
 #include "core/log.h"
+#include "connectors/kafka/source/fence.h"
+#include <set>
 
 namespace millrace::connectors {
 namespace kafka {
@@ -30,7 +32,9 @@ class Source final : public SourceReader {
         scan_(scan),
         assignment_(restored, context.subtask),
         decoder_(table, scan, context.max_record_bytes),
-        bad_records_(table.bad_records, context) {
+        bad_records_(table.bad_records, context),
+        is_rehearsal_(context.is_rehearsal) {
+    if (is_rehearsal_ && !table.stop) fence_.emplace();
     for (Split& split : restored) {
       if (!table.stop) split.stop = kNoStop;  // The table may have been edited to read on.
       if (assignment_.Owns(split.partition)) AddSplit(std::move(split));
@@ -56,6 +60,7 @@ class Source final : public SourceReader {
     decoded_ += decoded.ends.size();
     for (const auto& [index, error] : decoded.rejected) Reject(*accepted_[first + index], error);
     if (!HasUndecoded()) consumer_->Release();
+    first_of_batch_ = first;
     SourceBatch batch{
         .changes = std::move(decoded.changes), .bad_records = decoded.BadRecords(), .finished = Finished()};
     for (const auto& [split, messages] : runs_) {
@@ -63,6 +68,7 @@ class Source final : public SourceReader {
       const uint32_t end = decoded.ends[std::min<size_t>(messages, decoded_) - first - 1];
       if (end > (batch.runs.empty() ? 0 : batch.runs.back().end)) batch.runs.push_back({split, end});
     }
+    ends_of_batch_ = std::move(decoded.ends);
     return batch;
   }
 
@@ -72,7 +78,7 @@ class Source final : public SourceReader {
 
   std::vector<SplitStatus> Splits() const override {
     std::vector<SplitStatus> statuses;
-    for (uint32_t i = 0; i < splits_.size(); ++i) statuses.push_back({splits_[i].finished(), pacer_.IsHeld(i)});
+    for (uint32_t i = 0; i < splits_.size(); ++i) statuses.push_back({splits_[i].finished(), pacer_.IsHeld(i) || IsAtFence(i)});
     for (const SplitRun& run : runs_) {
       if (run.end > decoded_) statuses[run.split] = {.finished = false, .held_back = true};
     }
@@ -83,12 +89,32 @@ class Source final : public SourceReader {
     return {.name = splits_[split].partition.ToString(), .is_share = false};
   }
 
+  void MoveFence(ConnectorState fence) override {
+    if (!fence_) return;
+    fence_->MoveTo(LoadSplits(fence));
+    for (const uint32_t position : std::exchange(stopped_at_fence_, {})) {
+      if (IsAtFence(position)) {
+        stopped_at_fence_.insert(position);
+      } else if (!pacer_.IsHeld(position)) {
+        consumer_->Start({&splits_[position], 1});
+      }
+    }
+  }
+
+  std::string PlaceOfRow(size_t row) const override {
+    const size_t message = first_of_batch_ + (std::ranges::upper_bound(ends_of_batch_, row) - ends_of_batch_.begin());
+    const auto run = std::ranges::upper_bound(runs_, message, {}, &SplitRun::end);
+    const Partition& partition = splits_[run->split].partition;
+    return fmt::format("topic {}, partition {}, offset {}", partition.topic, partition.index, offsets_[message]);
+  }
+
   SourceProgress Progress() const override {
     if (!consumer_) return {};
     SourceProgress progress;
     uint64_t pending = 0;
     for (const Split& split : splits_) {
       pending += progress.partitions.emplace_back(consumer_->ProgressOf(split)).pending_records.value_or(0);
+      if (fence_ && fence_->Holds(split)) progress.partitions.back().pending_records = 0;
     }
     const bool is_known =
         std::ranges::all_of(progress.partitions, [](const auto& each) { return each.pending_records.has_value(); });
@@ -100,9 +126,9 @@ class Source final : public SourceReader {
     if (Finished()) return;
     if (!accepted_.empty()) last_arrival_ = SteadyTime::Now();
     const bool is_flowing = !accepted_.empty() || SteadyTime::Now() - last_arrival_ < kLongestHold;
-    const auto has_backlog = [&](uint32_t split) { return is_flowing && consumer_->HasBacklog(splits_[split]); };
+    const auto has_backlog = [&](uint32_t split) { return is_flowing && !IsAtFence(split) && consumer_->HasBacklog(splits_[split]); };
     for (const uint32_t split : pacer_.Update(watermarks, has_backlog)) {
-      if (splits_[split].finished()) continue;
+      if (splits_[split].finished() || stopped_at_fence_.contains(split)) continue;
       if (pacer_.IsHeld(split)) {
         consumer_->Stop(splits_[split].partition);
       } else {
@@ -114,7 +140,7 @@ class Source final : public SourceReader {
   std::string Snapshot(CheckpointId id) override {
     bad_records_.Flush();
     const std::vector<Split> splits = DecodedSplits();
-    if (consumer_ && CommitsOffsets(table_)) uncommitted_[id] = splits;
+    if (consumer_ && CommitsOffsets(table_) && !is_rehearsal_) uncommitted_[id] = splits;
     return StoreSplits(table_, splits);
   }
 
@@ -131,12 +157,23 @@ class Source final : public SourceReader {
   }
 
   bool HasUndecoded() const { return decoded_ < accepted_.size(); }
+  bool IsAtFence(uint32_t position) const { return fence_ && fence_->Holds(splits_[position]); }
+
+  // What has been fetched from beyond the fence is dropped, and fetched again once the fence has moved.
+  void StopAtFence(uint32_t position) {
+    Split& split = splits_[position];
+    if (!stopped_at_fence_.insert(position).second) return;
+    if (const int64_t fence = fence_->Of(split.partition); fence > std::max<int64_t>(split.next, 0)) Advance(split, fence, kNoEpoch);
+    if (!pacer_.IsHeld(position)) consumer_->Stop(split.partition);
+  }
+
   bool Finished() const { return table_.stop && unfinished_ == 0 && !HasUndecoded(); }
 
   void Fetch(size_t most, Millis max_wait) {
     if (SteadyTime::Now() >= next_discovery_) Discover();
     WatchIds();
     accepted_.clear();
+    offsets_.clear();
     runs_.clear();
     decoded_ = 0;
     last_topic_ = nullptr;
@@ -162,6 +199,8 @@ class Source final : public SourceReader {
   }
 
   void Reject(const rd_kafka_message_t& message, const Error& reason) {
+    // The running job has sent the dead letters that a rehearsal meets again.
+    if (is_rehearsal_ && table_.bad_records.mode == BadRecordOptions::Mode::kDeadLetter) return;
     const Buffer headers = HeadersOf(message);
     bad_records_.Handle({.source = rd_kafka_topic_name(message.rkt),
                          .partition = message.partition,
@@ -222,7 +261,7 @@ class Source final : public SourceReader {
     next_id_check_ = SteadyTime::Now() + kBetweenIdChecks;
     if (!ids) return;
     for (const uint32_t position : CompareIds(*ids)) {
-      if (pacer_.IsHeld(position)) continue;
+      if (pacer_.IsHeld(position) || stopped_at_fence_.contains(position)) continue;
       consumer_->Stop(splits_[position].partition);
       consumer_->Start({&splits_[position], 1});
     }
@@ -271,8 +310,11 @@ class Source final : public SourceReader {
     const uint32_t position = SplitOf(message);
     Split& split = splits_[position];
     if (message.offset < split.next) return;  // The library has gone back, as it does when a partition is resumed.
+    if (fence_ && message.offset >= fence_->Of(split.partition)) return StopAtFence(position);
+    if (split.first < 0) split.first = message.offset;
     if (message.offset < split.stop) {
       accepted_.push_back(&message);
+      offsets_.push_back(message.offset);
       pacer_.Count(position, message.len + kStateBytesBesideRow);
       if (runs_.empty() || runs_.back().split != position) runs_.push_back({position});
       runs_.back().end = static_cast<uint32_t>(accepted_.size());
@@ -320,6 +362,10 @@ class Source final : public SourceReader {
 
   // Transaction markers and aborted messages take offsets, and only a partition's end shows that they have been passed.
   void HandleEnd(Split& split, int64_t end) {
+    const uint32_t position = positions_.at(split.partition);
+    if (stopped_at_fence_.contains(position)) return;
+    if (fence_ && end > fence_->Of(split.partition)) return StopAtFence(position);
+    if (split.first < 0) split.first = end;
     if (end > split.next) Advance(split, end, consumer_->EpochBefore(split.partition, end));
   }
 
@@ -348,6 +394,9 @@ class Source final : public SourceReader {
   const Assignment assignment_;
   RecordDecoder decoder_;
   BadRecords bad_records_;
+  const bool is_rehearsal_;
+  std::optional<Fence> fence_;
+  std::set<uint32_t> stopped_at_fence_;  // Positions in `splits_`.
   std::optional<Consumer> consumer_;  // Absent if there never was anything to read.
   std::optional<TopicIdRequest> id_request_;
   bool has_unchecked_messages_ = false;
@@ -362,7 +411,10 @@ class Source final : public SourceReader {
 
   // The messages of the last fetch. The runs count messages, not yet rows.
   std::vector<const rd_kafka_message_t*> accepted_;
+  std::vector<int64_t> offsets_;  // They outlast the messages.
   std::vector<SplitRun> runs_;
+  size_t first_of_batch_ = 0;  // The first message of the last batch, and Decoded::ends of that batch.
+  std::vector<uint32_t> ends_of_batch_;
   size_t decoded_ = 0;  // The messages from here on did not fit in the last batch.
   const rd_kafka_topic_t* last_topic_ = nullptr;
   uint32_t last_split_ = 0;

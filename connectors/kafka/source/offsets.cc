@@ -55,7 +55,10 @@ class OffsetFinder {
     for (size_t i = 0; i < partitions_.size(); ++i)
       splits.push_back({partitions_[i], Start(i, starts[i]), Stop(i, stops[i])});
     TopicIds ids = TopicIdRequest(client_, TopicsOf(splits), deadline_).Await();
-    for (Split& split : splits) split.topic_id = ids[split.partition.topic];
+    for (Split& split : splits) {
+      split.topic_id = ids[split.partition.topic];
+      split.first = split.next;
+    }
     return splits;
   }
 

@@ -137,8 +137,22 @@ void ReportStandstill(Examination& examination, uint32_t node) {
 
 }  // namespace
 
+static void ReportJump(Examination& examination, uint32_t node) {
+  for (const History& history : examination.evidence.nodes[node]) {
+    for (const pb::NodeMetrics::Split& split : history.latest().splits()) {
+      if (split.jump().empty() || split.is_finished()) continue;
+      return examination.Report(
+          "watermark-jump", node,
+          fmt::format("{} has taken the watermark of {} to {}, which makes rows of the present late", split.jump(),
+                      examination.NameOf(node), WatermarkText(Watermark(split.watermark()))),
+          "stop the job, lower the watermark with `millrace state edit --watermark`, and start from the new savepoint");
+    }
+  }
+}
+
 void ExamineWatermarks(Examination& examination) {
   for (uint32_t node = 0; node < examination.job.nodes.size(); ++node) {
+    ReportJump(examination, node);
     const bool waits = EmitsOnlyAtWatermarks(examination.Node(node));
     if ((!waits && !examination.Node(node).spec().Is<pb::IntervalJoinSpec>()) || !examination.IsSettled(node)) continue;
     const std::vector<Contributor> contributors = ContributorsTo(examination, node);

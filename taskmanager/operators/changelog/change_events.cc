@@ -225,13 +225,7 @@ class ApplyEvents final : public Operator {
     return batch.columns[spec_.content_mark()]->Get<int64_t>(row);
   }
 
-  // The key's row, which begins with the stored columns.
-  static std::optional<std::string_view> ValuesOf(Entry& entry) {
-    const auto& bytes = entry.As<std::string>();
-    if (bytes.empty()) return std::nullopt;
-    const StoredRow stored = StoredRow::Parse(bytes);
-    return stored.written.empty() ? stored.values : WrittenRows(stored.written).Shown();
-  }
+  static std::optional<std::string_view> ValuesOf(Entry& entry) { return RowOfEventsEntry(entry.As<std::string>()); }
 
   static WrittenRows WrittenRowsOf(Entry& entry) {
     const auto& bytes = entry.As<std::string>();
@@ -378,6 +372,12 @@ class ApplyEvents final : public Operator {
 
 std::unique_ptr<Operator> MakeEventsOperator(const pb::NormalizeSpec& spec, const OperatorContext& context) {
   return std::make_unique<ApplyEvents>(spec, context);
+}
+
+std::optional<std::string_view> RowOfEventsEntry(std::string_view entry) {
+  if (entry.empty()) return std::nullopt;
+  const StoredRow stored = StoredRow::Parse(entry);
+  return stored.written.empty() ? stored.values : WrittenRows(stored.written).Shown();
 }
 
 }  // namespace millrace

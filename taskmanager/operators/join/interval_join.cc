@@ -84,9 +84,9 @@ class IntervalJoin final : public Operator {
     for (uint32_t row = 0; row < batch.rows; ++row) {
       own.rows.Prefetch(row, batch.rows, key_at);
       if (IsDropped(own, row)) {
-        ++context_.counters.late_rows;
+        context_.DropLate(port, batch, row);
       } else {
-        Settle(port, row, CanMatch(own, batch, row), alone);
+        Settle(port, batch, row, alone);
       }
     }
     alone.Finish();
@@ -181,8 +181,9 @@ class IntervalJoin final : public Operator {
     candidates_.clear();
   }
 
-  void Settle(Port port, uint32_t row, bool can_match, RowEmitter& alone) {
+  void Settle(Port port, const ChangeBatch& batch, uint32_t row, RowEmitter& alone) {
     Side& own = sides_[port];
+    const bool can_match = CanMatch(own, batch, row);
     // The left row of a semi or anti join is decided by its first partner.
     if (matched_[row] && own.is_preserved && !EmitsPairs()) {
       if (IsSemi()) alone.Add(RowKind::kInsert, values_[row]);
@@ -190,7 +191,7 @@ class IntervalJoin final : public Operator {
     }
     int64_t expiry = ExpiryOf(own, times_[row]);
     if (!can_match || expiry <= now_) {
-      if (can_match && !matched_[row] && ByEventTime() && times_[row] < now_) ++context_.counters.late_rows;
+      if (can_match && !matched_[row] && ByEventTime() && times_[row] < now_) context_.DropLate(port, batch, row);
       if (!matched_[row]) Pad(port, values_[row], alone);
       return;
     }

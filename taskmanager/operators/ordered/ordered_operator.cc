@@ -68,7 +68,7 @@ void OrderedOperator::Process(Port, const ChangeBatch& batch, Output& out) {
     // In batch mode the groups fall due one after another, and a partition's rows lie together.
     const int64_t time = by_time ? times[row] : group;
     if (by_time && time <= LateUntil() && !keeps_late_rows_) {
-      ++context_.counters.late_rows;
+      context_.DropLate(0, batch, row);
       continue;
     }
     key.assign(by_time ? "" : partitions[row]).append(keys[row]).append(context_.store.NextSequence());

@@ -51,7 +51,10 @@ class OrderedOver final : public OrderedOperator {
       } else if (clock_ == pb::RowOrder::EVENT_TIME || timers_) {
         const int64_t time = TimeOf(batch, row);
         if (!open.empty() && open[0].state().last_time != time) Close(open, out);
-        if (!Admit(partition, time, open)) continue;
+        if (!Admit(partition, time, open)) {
+          context_.DropLate(0, batch, row);
+          continue;
+        }
       }
       frames_.Append(partition, row, out);
     }
@@ -101,10 +104,7 @@ class OrderedOver final : public OrderedOperator {
 
   bool Admit(Frames::Partition partition, int64_t time, std::vector<Frames::Partition>& open) {
     FrameState& state = partition.state();
-    if (time <= state.closed_time) {
-      ++context_.counters.late_rows;
-      return false;
-    }
+    if (time <= state.closed_time) return false;
     if (std::exchange(state.last_time, time) != time && clock_ == pb::RowOrder::EVENT_TIME) open.push_back(partition);
     if (timers_ && !std::exchange(state.has_timer, true)) SetTimer(partition);
     return true;

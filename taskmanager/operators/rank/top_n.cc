@@ -91,7 +91,7 @@ class TopN final : public Operator {
     most_edited_bytes_ = context_.store.buffer_bytes();
     for (size_t row = 0; row < batch.rows; ++row) {
       Entry& entry = *entries_[row];
-      if (window_ends_ && !AwaitWindowEnd(*batch.columns[spec_.window_end()], row, entry)) continue;
+      if (window_ends_ && !AwaitWindowEnd(batch, row, entry)) continue;
       if (IsRetraction(batch.kind(row))) {
         Retract(entry, orders_[row], values_[row], changes);
       } else {
@@ -103,13 +103,13 @@ class TopN final : public Operator {
   }
 
   // Returns false for a row whose window has been emitted.
-  bool AwaitWindowEnd(const Column& ends, size_t row, const Entry& entry) {
+  bool AwaitWindowEnd(const ChangeBatch& batch, size_t row, const Entry& entry) {
     if (entry.exists()) return true;
     const WindowClock clock(spec_.window_is_local(), context_.eval.zone);
-    const int64_t deadline = clock.Deadline(GetTimestamp(ends, row).ToMillis());
+    const int64_t deadline = clock.Deadline(GetTimestamp(*batch.columns[spec_.window_end()], row).ToMillis());
     const bool is_late = deadline <= context_.eval.watermark;
     if (is_late) {
-      ++context_.counters.late_rows;
+      context_.DropLate(0, batch, row);
     } else {
       window_ends_->Put(entry.group(), deadline, entry.key());
     }

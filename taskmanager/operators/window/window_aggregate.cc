@@ -66,23 +66,33 @@ SortedTable::Partition& WindowAggregate::Find(const Part& part) {
   return items_[part.lane].Find(KeyOf(part), part.place.group);
 }
 
-void WindowAggregate::Process(Port, const ChangeBatch& batch, Output& out) {
+ChangeBatch WindowAggregate::AdmitRows(const ChangeBatch& batch) {
+  admitting_ = &batch;
   ReadEventTimes(*batch.columns[spec_.end()], times_);
   EncodeKeys(batch.Select(FromProto(spec_.partition_keys())), batch.rows, partition_keys_);
-  if (spec_.has_partials()) row_counts_ = batch.columns[spec_.partials()]->values<int64_t>();
   admitted_.clear();
   Admit(partition_keys_, times_, admitted_);
-  const ChangeBatch admitted = admitted_.size() == batch.rows ? batch : batch.Gather(admitted_);
+  return admitted_.size() == batch.rows ? batch : batch.Gather(admitted_);
+}
+
+void WindowAggregate::Seed(size_t lane, const ChangeBatch& batch, Output& out) {
+  AddToBuffer(lanes_[lane], AdmitRows(batch), context_.inputs[0].size());
+  if (lanes_[lane].buffer.bytes() > context_.store.buffer_bytes()) Flush(out);
+}
+
+void WindowAggregate::Process(Port, const ChangeBatch& batch, Output& out) {
+  if (spec_.has_partials()) row_counts_ = batch.columns[spec_.partials()]->values<int64_t>();
+  const ChangeBatch admitted = AdmitRows(batch);
   size_t bytes = 0;
   for (Lane& lane : lanes_) {
-    AddToBuffer(lane, admitted);
+    AddToBuffer(lane, admitted, spec_.has_partials() ? std::optional(spec_.partials()) : std::nullopt);
     bytes += lane.buffer.bytes();
   }
   if (bytes > context_.store.buffer_bytes()) Flush(out);
   AfterBatch(out);
 }
 
-void WindowAggregate::AddToBuffer(Lane& lane, const ChangeBatch& batch) {
+void WindowAggregate::AddToBuffer(Lane& lane, const ChangeBatch& batch, std::optional<uint32_t> partials) {
   const bool by_key = PartitionsByKey();
   const bool is_sharded = !by_key && lane.shard_count() > 1;
   const bool same_keys =
@@ -102,7 +112,7 @@ void WindowAggregate::AddToBuffer(Lane& lane, const ChangeBatch& batch) {
     if (lane.shape.keeps_each_row) scratch_.Append(context_.store.NextSequence());
     keys_.Add(scratch_.view());
   }
-  lane.buffer.AddRows(batch, keys_, spec_.has_partials() ? std::optional(spec_.partials()) : std::nullopt);
+  lane.buffer.AddRows(batch, keys_, partials);
 }
 
 void WindowAggregate::Flush(Output&) {

@@ -16,6 +16,10 @@ class WindowAggregate : public Operator {
   Watermark AdvanceTime(Watermark watermark, Output& out) final;
   void Flush(Output&) final;
 
+  // For a savepoint that is being written: adds rows to one lane only. They have the columns of the input, then a count
+  // of the rows that each stands for, and then the partial results of the lane's merged calls.
+  void Seed(size_t lane, const ChangeBatch& batch, Output& out);
+
  protected:
   using Bounds = WindowResults::Bounds;
   struct KeyedPartition {
@@ -74,7 +78,7 @@ class WindowAggregate : public Operator {
 
   // Counts a row of the batch that is being admitted as late.
   void NoteLate(uint32_t row) {
-    context_.counters.late_rows += row_counts_ != nullptr ? std::abs(row_counts_[row]) : 1;
+    context_.DropLate(0, *admitting_, row, row_counts_ != nullptr ? std::abs(row_counts_[row]) : 1);
   }
 
   const pb::WindowAggregateSpec spec_;
@@ -89,7 +93,8 @@ class WindowAggregate : public Operator {
   bool PartitionsByKey() const { return spec_.window().kind() == pb::Window::SESSION || spec_.has_firing(); }
   std::string_view KeyOf(const Part& part);
   SortedTable::Partition& Find(const Part& part);
-  void AddToBuffer(Lane& lane, const ChangeBatch& batch);
+  ChangeBatch AdmitRows(const ChangeBatch& batch);
+  void AddToBuffer(Lane& lane, const ChangeBatch& batch, std::optional<uint32_t> partials);
   void StoreBuffer(uint32_t lane);
   enum class LoadFor : uint8_t { kRewriting, kClosing };
   bool Load(std::span<const Part> parts, Bounds times, LoadFor purpose = LoadFor::kRewriting);
@@ -114,6 +119,7 @@ class WindowAggregate : public Operator {
   size_t loaded_bytes_ = 0;
   std::vector<size_t> loaded_starts_;  // The first of each part, and then their count.
 
+  const ChangeBatch* admitting_ = nullptr;
   const int64_t* row_counts_ = nullptr;  // The row counts in a batch of partial results.
   std::vector<int64_t> times_;
   std::vector<uint32_t> admitted_;
