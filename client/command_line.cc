@@ -87,8 +87,12 @@ void AddDryRun(CLI::App& command, std::vector<std::string>& definitions, const c
 }
 
 void AddVariables(CLI::App& command, Arguments& arguments) {
-  command.add_option("--var", arguments.variables, "What ${var:NAME} stands for in the scripts")->type_name("NAME=VALUE")->allow_extra_args(false);
-  command.add_option("--vars", arguments.variable_files, "A file with a NAME=VALUE on each line")->type_name("FILE")->allow_extra_args(false);
+  command.add_option("--var", arguments.variables, "What ${var:NAME} stands for in the scripts")
+      ->type_name("NAME=VALUE")
+      ->allow_extra_args(false);
+  command.add_option("--vars", arguments.variable_files, "A file with a NAME=VALUE on each line")
+      ->type_name("FILE")
+      ->allow_extra_args(false);
 }
 
 void AddStatements(CLI::App& command, Arguments& arguments, const char* description) {
@@ -109,7 +113,8 @@ CLI::App& AddScriptCommand(CLI::App& app, const char* name, const char* descript
   AddInitFiles(command, arguments.init_files, "A script to run before FILE");
   AddRestoring(command, arguments.flag_settings);
   AddConsents(command, arguments.flag_settings);
-  AddDryRun(command, arguments.flag_settings, "Start no job, and list the state that each would keep, start empty and drop");
+  AddDryRun(command, arguments.flag_settings,
+            "Start no job, and list the state that each would keep, start empty and drop");
   AddOutput(command, arguments);
   AddSettings(command, arguments);
   return command;
@@ -176,7 +181,8 @@ void AddScriptOptions(CLI::App& command, Arguments& arguments, const char* about
 void DefineApply(CLI::App& app, Arguments& arguments) {
   CLI::App& apply = *app.add_subcommand("apply", "Make a cluster run what the scripts say, by pipeline.name");
   apply.add_option("FILE", arguments.apply.files, "Scripts")->required();
-  apply.add_flag("--rebuild", arguments.apply.rebuilds, "If an edit cannot keep its state, replay its sources beside the running job");
+  apply.add_flag("--rebuild", arguments.apply.rebuilds,
+                 "If an edit cannot keep its state, replay its sources beside the running job");
   apply.add_flag("--prune", arguments.apply.prunes, "Stop, with a savepoint, each named job that no FILE has");
   AddDryRun(apply, arguments.flag_settings, "Change nothing, and print what would be done");
   AddConsents(apply, arguments.flag_settings);
@@ -188,7 +194,8 @@ void DefineApply(CLI::App& app, Arguments& arguments) {
 void DefineTest(CLI::App& app, Arguments& arguments) {
   CLI::App& test = *app.add_subcommand("test", "Run a script on rows from files, and compare what it writes");
   test.add_option("FILE", arguments.file, "The script")->required();
-  test.add_option("CASE", arguments.test.cases, "Folders with TABLE.csv for each source, and TABLE.expected.csv")->required();
+  test.add_option("CASE", arguments.test.cases, "Folders with TABLE.csv for each source, and TABLE.expected.csv")
+      ->required();
   test.add_option("--junit", arguments.test.junit_file, "Write a JUnit XML report")->type_name("FILE");
   AddScriptOptions(test, arguments, "A script that comes before FILE");
 }
@@ -209,7 +216,9 @@ void DefineState(CLI::App& app, Arguments& arguments) {
   edit.add_option("TARGET", state.target, "A new folder")->required();
   edit.add_option("FILE", arguments.file, "A script");
   AddStatements(edit, arguments, "Statements, run after FILE");
-  edit.add_option("--watermark", state.watermark, "Lower every later watermark to this time, or with none reset them all")->type_name("TIME");
+  edit.add_option("--watermark", state.watermark,
+                  "Lower every later watermark to this time, or with none reset them all")
+      ->type_name("TIME");
 
   CLI::App& empty = *group.add_subcommand("new", "Write a savepoint of a job that has read nothing, to be seeded");
   empty.add_option("FILE", arguments.file, "The job's script")->required();
@@ -219,11 +228,16 @@ void DefineState(CLI::App& app, Arguments& arguments) {
   flink.add_option("FILE", arguments.file, "The script that Flink ran")->required();
   flink.add_option("SAVEPOINT", state.owner, "Flink's, canonical, on a local disk")->required();
   flink.add_option("TARGET", state.target, "A new folder");
-  flink.add_option("--flink", state.flink_folders, "The installation of Flink, or a folder of its jars; may be repeated")
-      ->type_name("FOLDER")->envname("FLINK_HOME")->allow_extra_args(false)->required();
+  flink
+      .add_option("--flink", state.flink_folders, "The installation of Flink, or a folder of its jars; may be repeated")
+      ->type_name("FOLDER")
+      ->envname("FLINK_HOME")
+      ->allow_extra_args(false)
+      ->required();
   AddDryRun(flink, arguments.flag_settings, "Write nothing, and list what would be matched");
 
-  for (CLI::App* command : group.get_subcommands({})) AddScriptOptions(*command, arguments, "A script that comes before FILE");
+  for (CLI::App* command : group.get_subcommands({}))
+    AddScriptOptions(*command, arguments, "A script that comes before FILE");
 }
 
 void DefineTools(CLI::App& app, Arguments& arguments) {
@@ -297,7 +311,9 @@ void DefineCommands(CLI::App& app, Arguments& arguments) {
   CLI::App* show = jobs.add_subcommand("show", "Describe a job");
   show->add_option("JOB", arguments.job)->required();
   show->add_flag("--sql", arguments.shows_sql, "Print its SQL instead, with secrets masked");
-  jobs.add_subcommand("dismiss", "Take a job that has ended off the list")->add_option("JOB", arguments.job)->required();
+  jobs.add_subcommand("dismiss", "Take a job that has ended off the list")
+      ->add_option("JOB", arguments.job)
+      ->required();
   jobs.add_subcommand("cancel", "End a job at once, and keep its last checkpoint for a time")
       ->add_option("JOB", arguments.job)
       ->required();
@@ -352,7 +368,8 @@ Arguments ParseCommandLine(int argc, char** argv) {
     return {};
   }
   if (app.get_subcommands().empty()) {
-    throw WrongUsage{"name a command: run, submit, apply, sql, infer, check, test, state, jobmanager, taskmanager or jobs"};
+    throw WrongUsage{
+        "name a command: run, submit, apply, sql, infer, check, test, state, jobmanager, taskmanager or jobs"};
   }
   const CLI::App& command = *app.get_subcommands()[0];
   const std::string& name = command.get_name();

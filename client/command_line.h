@@ -3,14 +3,14 @@
 #include <string>
 #include <vector>
 
+#include "client/commands/apply.h"
 #include "client/commands/check.h"
 #include "client/commands/servers.h"
+#include "client/commands/state.h"
 #include "client/infer/infer.h"
 #include "client/output/printer.h"
-#include "jobmanager/job/job_status.h"
-#include "client/commands/apply.h"
-#include "client/commands/state.h"
 #include "client/testing/test_command.h"
+#include "jobmanager/job/job_status.h"
 
 namespace millrace {
 

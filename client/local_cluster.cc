@@ -20,11 +20,13 @@ LocalCluster::LocalCluster(const Settings& settings, const std::string& data_dir
   hello.set_slots(kSlots);
   worker.state_directory = directory_ + "/state";
   worker.memory_bytes = settings.Get(setting::kMemoryBudget);
-  worker_.emplace(std::move(worker), [this](pb::WorkerMessage message) { manager_.HandleMessage(membership_, std::move(message)); });
+  worker_.emplace(std::move(worker),
+                  [this](pb::WorkerMessage message) { manager_.HandleMessage(membership_, std::move(message)); });
   to_worker_.emplace("to worker");
-  membership_ = manager_.AddWorker(hello, {[this](pb::ManagerMessage message) {
-                                     to_worker_->Post([this, message = std::move(message)] { worker_->Handle(message); });
-                                   }});
+  membership_ =
+      manager_.AddWorker(hello, {[this](pb::ManagerMessage message) {
+                           to_worker_->Post([this, message = std::move(message)] { worker_->Handle(message); });
+                         }});
 }
 
 LocalCluster::~LocalCluster() {

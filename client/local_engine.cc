@@ -1,12 +1,12 @@
 #include <fmt/format.h>
 
 #include "client/engine.h"
+#include "client/local_cluster.h"
 #include "connectors/kafka/login/kerberos_settings.h"
 #include "core/settings/helper_settings.h"
 #include "core/settings/process_settings.h"
 #include "jobmanager/gateway/session.h"
 #include "taskmanager/worker.h"
-#include "client/local_cluster.h"
 
 namespace millrace {
 namespace {
@@ -35,7 +35,8 @@ class LocalEngine final : public Engine {
   LocalEngine(const Settings& settings, const std::string& data_directory, WorkerOptions worker)
       : cluster_(settings, data_directory, std::move(worker)),
         manager_(cluster_.manager()),
-        session_(SessionEnvironment{.manager = manager_, .jar_folder = std::string(settings.Get(setting::kJarFolder))}, settings) {}
+        session_(SessionEnvironment{.manager = manager_, .jar_folder = std::string(settings.Get(setting::kJarFolder))},
+                 settings) {}
 
   std::unique_ptr<Statement> Execute(const std::string& sql, uint32_t first_line) override {
     return std::make_unique<LocalStatement>(session_, session_.Execute({sql, first_line}));

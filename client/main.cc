@@ -10,13 +10,13 @@
 #include "client/commands/jobs.h"
 #include "client/commands/process.h"
 #include "client/commands/script_runner.h"
+#include "client/script/variables.h"
 #include "client/shell/line_editor.h"
 #include "client/shell/shell.h"
 #include "core/log.h"
-#include "jobmanager/ended_jobs.h"
-#include "client/script/variables.h"
 #include "core/settings/job_settings.h"
 #include "io/storage.h"
+#include "jobmanager/ended_jobs.h"
 
 namespace millrace {
 namespace {
@@ -43,7 +43,8 @@ std::vector<std::string> ScriptsOf(const Arguments& arguments) {
   std::vector<std::string> scripts;
   for (const std::string& path : arguments.init_files) scripts.push_back(variables.ReadScript(path));
   if (!arguments.file.empty()) scripts.push_back(variables.ReadScript(arguments.file));
-  for (const std::string& statements : arguments.statements) scripts.push_back(variables.Substitute(statements, "the statements"));
+  for (const std::string& statements : arguments.statements)
+    scripts.push_back(variables.Substitute(statements, "the statements"));
   return scripts;
 }
 
@@ -103,8 +104,9 @@ int RunApply(const Arguments& arguments) {
     scripts.back().texts.push_back(variables.ReadScript(path));
   }
   CatchStopSignals();
-  return ApplyScripts(scripts, arguments.apply, arguments.server.settings, arguments.Format(),
-                      [&](const Settings& settings) { return ConnectToCluster(arguments.url, settings, arguments.server.security); });
+  return ApplyScripts(
+      scripts, arguments.apply, arguments.server.settings, arguments.Format(),
+      [&](const Settings& settings) { return ConnectToCluster(arguments.url, settings, arguments.server.security); });
 }
 
 int RunTest(const Arguments& arguments) {
@@ -121,7 +123,8 @@ int QueryState(Arguments arguments) {
   arguments.on_cluster = !NamesSavepoint(owner);
   CatchStopSignals();
   const std::unique_ptr<Engine> engine = StartEngine(arguments);
-  scripts.insert(scripts.begin(), arguments.on_cluster ? OpenStateScript("job", FindJobId(engine->ListJobs(), owner)) : OpenStateScript("path", StoragePath(owner)));
+  scripts.insert(scripts.begin(), arguments.on_cluster ? OpenStateScript("job", FindJobId(engine->ListJobs(), owner))
+                                                       : OpenStateScript("path", StoragePath(owner)));
   return ScriptRunner(*engine, RunnerOptions(arguments)).Run(scripts);
 }
 
@@ -130,10 +133,12 @@ int RunState(const Arguments& arguments) {
   const Settings& settings = arguments.server.settings;
   if (name == "query") return QueryState(arguments);
   if (name == "edit") {
-    if (arguments.file.empty() && arguments.statements.empty() && arguments.state.watermark.empty()) throw WrongUsage{"give a FILE, -e SQL or --watermark"};
+    if (arguments.file.empty() && arguments.statements.empty() && arguments.state.watermark.empty())
+      throw WrongUsage{"give a FILE, -e SQL or --watermark"};
     return EditState(arguments.state, ScriptsOf(arguments), settings);
   }
-  if (arguments.state.target.empty() && !settings.Get(setting::kDryRun)) throw WrongUsage{"give a TARGET, or --dry-run"};
+  if (arguments.state.target.empty() && !settings.Get(setting::kDryRun))
+    throw WrongUsage{"give a TARGET, or --dry-run"};
   (name == "new" ? WriteNewState : TakeOverFromFlink)(arguments.state, ScriptsOf(arguments), settings);
   return 0;
 }
@@ -160,7 +165,8 @@ int Dispatch(const Arguments& arguments) {
   if (name == "state") return RunState(arguments);
   if (name == "sql") return RunSql(arguments);
   if (name == "infer") return RunInfer(arguments.infer);
-  if (name == "check") return CheckFiles(arguments.check, arguments.server.settings, VariablesOf(arguments)) ? 0 : kFailed;
+  if (name == "check")
+    return CheckFiles(arguments.check, arguments.server.settings, VariablesOf(arguments)) ? 0 : kFailed;
   if (name == "jobs") RunJobs(arguments);
   if (name == "drive") {
     CatchStopSignals();

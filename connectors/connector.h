@@ -37,7 +37,7 @@ struct ConnectorContext {
   FileSystem* files = &LocalFileSystem();
   bool is_restartable = false;     // Whether the job stores checkpoints.
   bool takes_checkpoints = false;  // Whether it does so at an interval.
-  bool is_rehearsal = false;  // As in the job graph.
+  bool is_rehearsal = false;       // As in the job graph.
   bool has_watermark = false;      // Whether a reader's table has one.
   std::string directory;           // For files that snapshots name. It lasts as long as they do, and may not exist yet.
   TaskLease lease;

@@ -7,9 +7,9 @@
 #include "connectors/jar/jar_table.h"
 #include "connectors/options/legacy_options.h"
 #include "connectors/security/secrets.h"
+#include "connectors/support/late_row_options.h"
 #include "core/error.h"
 #include "core/error_codes.h"
-#include "connectors/support/late_row_options.h"
 
 namespace millrace {
 namespace connectors {

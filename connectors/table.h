@@ -39,7 +39,7 @@ struct SourceTraits {
   std::optional<Millis> idle_timeout;
   bool looks_up = false;                    // Whether a join can ask it for the rows of a key.
   std::vector<std::string> filter_columns;  // Physical columns. A condition that reads only these reaches the scan.
-  std::optional<OptionMap> late_rows;  // Those of the Kafka table to which its late rows go.
+  std::optional<OptionMap> late_rows;       // Those of the Kafka table to which its late rows go.
   bool takes_limit = false;                 // Whether TableScan::limit is of use to it.
   std::vector<Warning> warnings;
 };

@@ -1,7 +1,7 @@
 #include "functions/display.h"
 
-#include "functions/casts/to_text.h"
 #include "core/error.h"
+#include "functions/casts/to_text.h"
 
 namespace millrace {
 

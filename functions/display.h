@@ -1,9 +1,10 @@
 #pragma once
 
+#include <string>
+
+#include "core/data/change_batch.h"
 #include "core/data/column.h"
 #include "core/time/time_zone.h"
-#include "core/data/change_batch.h"
-#include <string>
 
 namespace millrace {
 

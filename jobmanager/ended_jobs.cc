@@ -21,7 +21,8 @@ std::vector<std::string> ForgetOldJobs(std::list<JobInfo>& ended) {
   std::vector<std::string> forgotten;
   size_t later = ended.size();
   ended.remove_if([&](const JobInfo& job) {
-    const bool is_kept = (job.status == JobStatus::kFailed && !job.is_query) || (CanBeFollowed(job) && last_of_name.at(job.name) == &job);
+    const bool is_kept = (job.status == JobStatus::kFailed && !job.is_query) ||
+                         (CanBeFollowed(job) && last_of_name.at(job.name) == &job);
     if (--later < kRememberedJobs || is_kept) return false;
     forgotten.push_back(job.id);
     return true;

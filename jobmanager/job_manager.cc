@@ -16,6 +16,7 @@
 #include "core/version.h"
 #include "io/code_store.h"
 #include "io/confinement.h"
+#include "jobmanager/ended_jobs.h"
 #include "jobmanager/job/job.h"
 #include "jobmanager/job/job_ending.h"
 #include "jobmanager/job/job_setup.h"
@@ -23,10 +24,9 @@
 #include "jobmanager/named_jobs.h"
 #include "jobmanager/store/code_archive.h"
 #include "jobmanager/store/takeover.h"
-#include "proto/convert.h"
-#include "jobmanager/ended_jobs.h"
-#include "jobmanager/upgrade/upgrades.h"
 #include "jobmanager/upgrade/job_watch.h"
+#include "jobmanager/upgrade/upgrades.h"
+#include "proto/convert.h"
 
 namespace millrace {
 namespace {
@@ -400,7 +400,8 @@ JobManager::Submitted JobManager::Submit(const pb::JobGraph& graph, std::span<co
   return Start(RandomId(), graph, submitter, {});
 }
 
-void JobManager::SubmitForUpgrade(const std::string& job_id, const pb::JobGraph& graph, const StartPositions& positions) {
+void JobManager::SubmitForUpgrade(const std::string& job_id, const pb::JobGraph& graph,
+                                  const StartPositions& positions) {
   if (FindJob(job_id)) return;
   impl_->ReserveName(graph.name());
   const absl::Cleanup release_name = [&] { impl_->ReleaseName(graph.name()); };
@@ -416,8 +417,8 @@ void JobManager::SubmitForUpgrade(const std::string& job_id, const pb::JobGraph&
   Start(job_id, graph, {}, positions);
 }
 
-JobManager::Submitted JobManager::Start(const std::string& job_id, const pb::JobGraph& graph, const Submitter& submitter,
-                                        const StartPositions& positions) {
+JobManager::Submitted JobManager::Start(const std::string& job_id, const pb::JobGraph& graph,
+                                        const Submitter& submitter, const StartPositions& positions) {
   const JobManagerOptions& options = impl_->options;
   pb::StoredJob job;
   job.set_id(job_id);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,7 +12,6 @@
 #include "core/settings/settings.h"
 #include "io/storage.h"
 #include "jobmanager/job/job_status.h"
-#include <map>
 
 namespace millrace {
 
@@ -137,7 +137,8 @@ class JobManager {
  private:
   class Impl;
 
-  Submitted Start(const std::string& job_id, const pb::JobGraph& graph, const Submitter& submitter, const StartPositions& positions);
+  Submitted Start(const std::string& job_id, const pb::JobGraph& graph, const Submitter& submitter,
+                  const StartPositions& positions);
 
   std::unique_ptr<Impl> impl_;
   std::unique_ptr<Upgrades> upgrades_;

@@ -3,11 +3,13 @@
 #include <absl/strings/match.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
+#include <google/protobuf/text_format.h>
 #include <google/protobuf/util/message_differencer.h>
 
 #include <algorithm>
 #include <set>
 
+#include "core/check.h"
 #include "core/error.h"
 #include "core/settings/job_settings.h"
 #include "core/settings/query_settings.h"
@@ -16,8 +18,6 @@
 #include "proto/operators/basic.pb.h"
 #include "proto/operators/join.pb.h"
 #include "proto/operators/table_io.pb.h"
-#include <google/protobuf/text_format.h>
-#include "core/check.h"
 
 namespace millrace {
 namespace {
@@ -28,7 +28,7 @@ constexpr std::string_view kNotOfRunningJobs[] = {"execution.state-recovery.",
                                                   "high-availability.",
                                                   "kubernetes.",
                                                   "millrace.apply",
-"millrace.catalog.",
+                                                  "millrace.catalog.",
                                                   "millrace.dry-run",
                                                   "millrace.gateway.",
                                                   "millrace.handover.",
@@ -37,7 +37,7 @@ constexpr std::string_view kNotOfRunningJobs[] = {"execution.state-recovery.",
                                                   "millrace.memory.",
                                                   "millrace.rest.",
                                                   "millrace.security.",
-"millrace.state-recovery.",
+                                                  "millrace.state-recovery.",
                                                   "pipeline.jars",
                                                   "python.files",
                                                   "s3.",
@@ -182,14 +182,16 @@ std::optional<NameComparison> NamedJobs::Compare(std::span<const pb::JobGraph* c
   for (const auto& [id, job] : jobs_) {
     if (job.name != graph.name()) continue;
     if (found) {
-      throw Error(Fault::kQuery, fmt::format("the jobs {} and {} both have the name '{}'", found->job_id, id, Sample(job.name)),
+      throw Error(Fault::kQuery,
+                  fmt::format("the jobs {} and {} both have the name '{}'", found->job_id, id, Sample(job.name)),
                   "stop one of them; a job that is applied needs a name of its own");
     }
     // A script's savepoint is only where the first job of its name starts.
     Settings asked = FromProto(graph.settings());
     asked.Reset(setting::kRecoveryPath.key);
     found = {id, Differences(job.settings, parallelism_of(id), asked, server_settings_)};
-    if (job.library_hashes != LibraryHashes(graph)) found->differences.insert(found->differences.begin(), "its code has changed");
+    if (job.library_hashes != LibraryHashes(graph))
+      found->differences.insert(found->differences.begin(), "its code has changed");
     if (std::ranges::none_of(plans, [&](const pb::JobGraph* plan) { return IsPlanOf(job.plan, *plan); })) {
       found->differences.insert(found->differences.begin(), "its query or its tables have changed");
     }

@@ -30,7 +30,8 @@ class NamedJobs {
   static uint64_t DigestOf(const pb::JobGraph& graph);
 
   // As JobManager::CompareWithNamed.
-  std::optional<NameComparison> Compare(std::span<const pb::JobGraph* const> plans, const CurrentParallelism& parallelism_of) const;
+  std::optional<NameComparison> Compare(std::span<const pb::JobGraph* const> plans,
+                                        const CurrentParallelism& parallelism_of) const;
 
   // The job that stands for this submission, if one does. Throws if that job has other settings than the submission
   // asks for, or if the name is taken by another query. A job that runs one of `earlier_plans` runs the same query.

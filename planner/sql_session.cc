@@ -1,5 +1,7 @@
 #include "planner/sql_session.h"
 
+#include <ranges>
+
 #include "connectors/kafka/login/kerberos_settings.h"
 #include "core/settings/helper_settings.h"
 #include "io/security.h"
@@ -9,7 +11,6 @@
 #include "planner/statements/define_function.h"
 #include "planner/statements/statements.h"
 #include "proto/job_graph.pb.h"
-#include <ranges>
 
 namespace millrace {
 
@@ -52,7 +53,8 @@ class SqlSession::State {
       text += '\n';
     }
     text += planner::MaskSecrets(sql);
-    if (text.size() > kMostBytes) text = text.substr(0, text.find_last_of(" \n", kMostBytes)) + "\n-- The rest is left out.";
+    if (text.size() > kMostBytes)
+      text = text.substr(0, text.find_last_of(" \n", kMostBytes)) + "\n-- The rest is left out.";
     for (auto* graph : {&planned.job, &planned.job_with_cross_products, &planned.job_with_retracting_top_n}) {
       if (*graph == nullptr) continue;
       const auto with_sql = std::make_shared<pb::JobGraph>(**graph);

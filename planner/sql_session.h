@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/data/change_batch.h"
+#include "core/data/row_encoding.h"
 #include "core/settings/settings.h"
 #include "core/warning.h"
 #include "io/code_store.h"
@@ -32,6 +33,12 @@ struct JobCommand {
 };
 
 // What a statement asks of the caller: nothing, to show a table, or to run a job.
+// A key of a query's ORDER BY.
+struct ResultKey {
+  std::optional<uint32_t> column;  // Absent if the query does not select it.
+  SortOrder order;
+};
+
 struct PlannedStatement {
   enum class Kind {
     kDone,    // DDL, SET, USE.
@@ -54,6 +61,7 @@ struct PlannedStatement {
   std::shared_ptr<const pb::JobGraph> job_with_retracting_top_n;
   std::vector<Warning> warnings;
   bool updates = false;                   // Whether a query gives any change but an insert.
+  std::vector<ResultKey> order;           // How a reader sorts the rows that such changes make.
   std::optional<JobCommand> job_command;  // If there is one, it gives the statement's result.
 };
 

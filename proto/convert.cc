@@ -2,8 +2,8 @@
 
 #include <map>
 
-#include "core/error.h"
 #include "core/check.h"
+#include "core/error.h"
 
 namespace millrace {
 namespace {

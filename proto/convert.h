@@ -1,5 +1,7 @@
 #pragma once
 
+#include <google/protobuf/any.pb.h>
+
 #include <span>
 #include <vector>
 
@@ -7,7 +9,6 @@
 #include "core/settings/settings.h"
 #include "functions/expr.h"
 #include "proto/expr.pb.h"
-#include <google/protobuf/any.pb.h>
 
 // Between the engine's own types and their form in a job graph.
 namespace millrace {

@@ -311,7 +311,7 @@ struct Database::Instance {
 };
 
 Database::Database(std::string directory, const MemoryBudget& budget, const WallClock& clock,
- std::optional<BorrowedFiles> borrowed)
+                   std::optional<BorrowedFiles> borrowed)
     : clock_(clock),
       instance_(new Instance{std::move(directory), MakeOptions(budget), std::make_shared<ExpiryFilters>(clock),
                              BackgroundThreadShare(budget)}) {

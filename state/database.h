@@ -11,9 +11,9 @@
 
 #include "core/data/row_encoding.h"
 #include "core/time/wall_clock.h"
+#include "state/borrowed_files.h"
 #include "state/memory_budget.h"
 #include "state/tables/stored_key.h"
-#include "state/borrowed_files.h"
 
 namespace millrace {
 

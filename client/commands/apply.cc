@@ -1,5 +1,6 @@
 #include "client/commands/apply.h"
 
+#include <absl/cleanup/cleanup.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -12,7 +13,6 @@
 #include "core/log.h"
 #include "core/settings/job_settings.h"
 #include "core/time/time_zone.h"
-#include <absl/cleanup/cleanup.h>
 
 namespace millrace {
 namespace {
@@ -40,7 +40,8 @@ void ApplyOnce(const AppliedScript& script, Engine& engine, bool warns, std::vec
         if (StopSignal() != 0) throw ApplyStopped();
         page = running->Next();
       } while (page.state == ResultPage::State::kNotReady);
-      for (const std::string& warning : warns ? page.header.warnings : std::vector<std::string>()) log::Warning("{}", warning);
+      for (const std::string& warning : warns ? page.header.warnings : std::vector<std::string>())
+        log::Warning("{}", warning);
       if (page.header.fields.size() != 4 || page.header.fields[1].name != "action") continue;
       const auto cell = [&](size_t column) { return std::string(page.rows.columns[column]->GetBytes(0)); };
       jobs.push_back({cell(0), cell(1), cell(2), cell(3)});
@@ -75,7 +76,8 @@ class Applier {
       } catch (const Error& error) {
         const Engine::Contact contact = engine->contact();
         has_answered_ |= contact != Engine::Contact::kNone;
-        if (contact != Engine::Contact::kNone || deadline == SteadyTime::Never()) deadline = SteadyTime::Now() + kLongestApplyOutage;
+        if (contact != Engine::Contact::kNone || deadline == SteadyTime::Never())
+          deadline = SteadyTime::Now() + kLongestApplyOutage;
         if (contact != Engine::Contact::kKept && has_answered_ && SteadyTime::Now() < deadline) continue;
         log::Write(log::Level::kError, Describe(error.Within(script.path)));
         return false;
@@ -100,8 +102,10 @@ void RequireDistinctNames(const std::vector<AppliedJob>& jobs) {
 // Stops the named jobs that are not among `applied`.
 void Prune(Engine& engine, bool is_dry_run, std::vector<AppliedJob>& applied) {
   for (const JobInfo& job : engine.ListJobs()) {
-    if (!job.named_plan || HasEnded(job.status) || std::ranges::count(applied, job.name, &AppliedJob::name) > 0) continue;
-    const std::string detail = is_dry_run ? "no file names it" : "its savepoint is " + TakeSavepoint(engine, job.id, {.stops = true});
+    if (!job.named_plan || HasEnded(job.status) || std::ranges::count(applied, job.name, &AppliedJob::name) > 0)
+      continue;
+    const std::string detail =
+        is_dry_run ? "no file names it" : "its savepoint is " + TakeSavepoint(engine, job.id, {.stops = true});
     applied.push_back({job.name, "stop", job.id, detail});
   }
 }
@@ -111,7 +115,8 @@ void PrintApplied(const std::vector<AppliedJob>& jobs, OutputFormat format) {
     size_t width = 0;
     for (const AppliedJob& job : jobs) width = std::max(width, Sample(job.name).size());
     for (const AppliedJob& job : jobs) {
-      const std::string line = fmt::format("{:<{}}  {:<9}  {:<32}  {}", Sample(job.name), width, job.action, job.job_id, job.detail);
+      const std::string line =
+          fmt::format("{:<{}}  {:<9}  {:<32}  {}", Sample(job.name), width, job.action, job.job_id, job.detail);
       WriteOutput(line.substr(0, line.find_last_not_of(' ') + 1) + "\n");
     }
     return;
@@ -120,7 +125,8 @@ void PrintApplied(const std::vector<AppliedJob>& jobs, OutputFormat format) {
   for (const char* name : {"name", "action", "job id", "detail"}) header.fields.push_back({name, Type::String()});
   std::vector<Column> columns = MakeColumns(TypesOf(header.fields));
   for (const AppliedJob& job : jobs) {
-    for (size_t i = 0; const std::string& text : {job.name, job.action, job.job_id, job.detail}) columns[i++].AppendBytes(text);
+    for (size_t i = 0; const std::string& text : {job.name, job.action, job.job_id, job.detail})
+      columns[i++].AppendBytes(text);
   }
   PrintWhole(header, TakeBatch(columns, jobs.size()), format);
 }

@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "core/settings/settings.h"
 #include "client/script/variables.h"
+#include "core/settings/settings.h"
 
 namespace millrace {
 

@@ -92,7 +92,8 @@ std::string RetentionText(const RetainedCheckpoint& retained) {
 }
 
 std::string JobReport(const JobInfo& job) {
-  std::string text = Summary(job) + Line("job", job.id) + Line("name", Sample(job.name)) + Line("status", NameOf(job.status));
+  std::string text =
+      Summary(job) + Line("job", job.id) + Line("name", Sample(job.name)) + Line("status", NameOf(job.status));
   text += Line("submitted", TimeText(job.submitted));
   if (HasEnded(job.status)) text += Line("ended", TimeText(job.ended));
   if (job.attempt > 0) text += Line("attempt", std::to_string(job.attempt));

@@ -15,7 +15,8 @@ void ListJobs(Engine& engine, OutputFormat format) {
   std::vector<JobInfo> jobs = engine.ListJobs();
   for (JobInfo& job : jobs) job.name = Sample(job.name);
   const PlannedStatement table = TableOfJobs(jobs);
-  PrintWhole({.kind = table.kind, .fields = table.fields, .time_zone = TimeZone::Named("default").name()}, table.rows, format);
+  PrintWhole({.kind = table.kind, .fields = table.fields, .time_zone = TimeZone::Named("default").name()}, table.rows,
+             format);
 }
 
 void PrintWhole(const ResultHeader& header, const ChangeBatch& rows, OutputFormat format) {

@@ -74,6 +74,7 @@ std::string ReadScript(const std::string& path) {
     script.append(chunk, 0, count);
     if (script.size() > kMaxScriptBytes) throw Error(Fault::kQuery, fmt::format("the script {} is over 64 MiB", path));
   }
+  if (script.starts_with("\xEF\xBB\xBF")) return script.substr(3);
   if (!script.starts_with("\xFF\xFE") && !script.starts_with("\xFE\xFF")) return script;
   Buffer text;
   Charset(script[0] == '\xFE' ? "UTF-16BE" : "UTF-16LE").Decode(std::string_view(script).substr(2), text);

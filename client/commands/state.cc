@@ -22,7 +22,8 @@ std::optional<Watermark> ParseWatermark(const std::string& text) {
   if (text.empty()) return std::nullopt;
   if (text == "none") return kNoWatermark;
   if (const std::optional<Timestamp> time = ParseTimestamp(text)) return Watermark(time->ToMillis());
-  throw Error(Fault::kQuery, fmt::format("'{}' is no watermark", Sample(text)), "give a time such as '2026-03-01 12:00:00', or none");
+  throw Error(Fault::kQuery, fmt::format("'{}' is no watermark", Sample(text)),
+              "give a time such as '2026-03-01 12:00:00', or none");
 }
 
 // Standard output has the path alone, as for `jobs stop`.
@@ -40,18 +41,22 @@ void ConfigureOutsideSystems(const Settings& settings) {
 
 bool NamesSavepoint(const std::string& owner) {
   return owner.find('/') != std::string::npos ||
-         std::ranges::any_of(LocalFileSystem().List(LocalPath(owner)), [](const FileInfo& file) { return FileName(file.path).starts_with("manifest-"); });
+         std::ranges::any_of(LocalFileSystem().List(LocalPath(owner)),
+                             [](const FileInfo& file) { return FileName(file.path).starts_with("manifest-"); });
 }
 
 std::string OpenStateScript(const std::string& option, const std::string& owner, const std::string& edits) {
-  return fmt::format("SET 'execution.runtime-mode' = 'batch'; CREATE CATALOG state WITH ('type' = 'state', '{}' = {}{}); USE CATALOG state;",
-                     option, QuoteString(owner), edits.empty() ? "" : ", 'edits' = " + QuoteString(edits));
+  return fmt::format(
+      "SET 'execution.runtime-mode' = 'batch'; CREATE CATALOG state WITH ('type' = 'state', '{}' = {}{}); USE CATALOG "
+      "state;",
+      option, QuoteString(owner), edits.empty() ? "" : ", 'edits' = " + QuoteString(edits));
 }
 
 int EditState(const StateArguments& arguments, const std::vector<std::string>& scripts, Settings settings) {
   const ScratchDirectory written_rows;
   const savepoints::SavepointEdit edit{StoragePath(arguments.owner), StoragePath(arguments.target), written_rows.path(),
-                                       ParseWatermark(arguments.watermark), static_cast<size_t>(settings.Get(setting::kMemoryBudget))};
+                                       ParseWatermark(arguments.watermark),
+                                       static_cast<size_t>(settings.Get(setting::kMemoryBudget))};
   {
     const std::unique_ptr<Engine> engine = StartLocalEngine(settings, {});
     ReadSavedState(edit.source, Storage());
@@ -74,7 +79,8 @@ void WriteNewState(const StateArguments& arguments, const std::vector<std::strin
   ReportSavepoint({}, StoragePath(arguments.target));
 }
 
-void TakeOverFromFlink(const StateArguments& arguments, const std::vector<std::string>& scripts, const Settings& settings) {
+void TakeOverFromFlink(const StateArguments& arguments, const std::vector<std::string>& scripts,
+                       const Settings& settings) {
   ConfigureOutsideSystems(settings);
   const PlannedScript script(scripts, settings, PlannedScript::Catalogs::kOnline);
   const bool is_dry_run = settings.Get(setting::kDryRun);

@@ -26,6 +26,7 @@ int EditState(const StateArguments& arguments, const std::vector<std::string>& s
 
 void WriteNewState(const StateArguments& arguments, const std::vector<std::string>& scripts, const Settings& settings);
 
-void TakeOverFromFlink(const StateArguments& arguments, const std::vector<std::string>& scripts, const Settings& settings);
+void TakeOverFromFlink(const StateArguments& arguments, const std::vector<std::string>& scripts,
+                       const Settings& settings);
 
 }  // namespace millrace

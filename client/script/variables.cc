@@ -79,21 +79,24 @@ class Substitution {
     const size_t end = script_.find('}', begin);
     const std::string_view name = script_.substr(begin, end - begin);
     if (end == std::string_view::npos || !IsVariableName(name)) {
-      Refuse("a variable is written ${var:NAME}, with letters, digits, '_', '.' and '-'", "write $${var: for the text itself");
+      Refuse("a variable is written ${var:NAME}, with letters, digits, '_', '.' and '-'",
+             "write $${var: for the text itself");
     }
     const auto value = values_.find(name);
     if (value == values_.end()) {
       std::vector<std::string> names;
       for (const auto& [other, text] : values_) names.push_back(other);
       const std::string nearest = SuggestName(name, names);
-      Refuse(fmt::format("the variable {} is not set", name), nearest.empty() ? fmt::format("give --var {}=VALUE", name) : nearest);
+      Refuse(fmt::format("the variable {} is not set", name),
+             nearest.empty() ? fmt::format("give --var {}=VALUE", name) : nearest);
     }
     if (quote_ != 0 && has_escapes_) Refuse("a variable cannot stand in a U&'' literal", "use a plain literal");
 
     const size_t before = result_.size();
     const std::string quote(1, quote_);
     // The blanks keep the literal from joining a word or a quote beside it.
-    result_ += quote_ != 0 ? absl::StrReplaceAll(value->second, {{quote, quote + quote}}) : " " + QuoteString(value->second) + " ";
+    result_ += quote_ != 0 ? absl::StrReplaceAll(value->second, {{quote, quote + quote}})
+                           : " " + QuoteString(value->second) + " ";
     inserted_.push_back({name, before, result_.size()});
     at_ = end + 1;
   }
@@ -102,14 +105,18 @@ class Substitution {
   void RequireNoNewSecrets() const {
     for (const auto& [name, begin, end] : inserted_) {
       const size_t from = begin - std::min(begin, kSecretStart.size() - 1);
-      if (std::string_view(result_).substr(from, end - from + kSecretStart.size() - 1).find(kSecretStart) == std::string_view::npos) continue;
+      if (std::string_view(result_).substr(from, end - from + kSecretStart.size() - 1).find(kSecretStart) ==
+          std::string_view::npos)
+        continue;
       throw Error(Fault::kQuery, fmt::format("{}: the value of the variable {} would name a secret", place_, name),
                   "write ${secret:NAME} in the script itself");
     }
   }
 
   [[noreturn]] void Refuse(std::string_view problem, std::string hint) const {
-    throw Error(Fault::kQuery, fmt::format("{}, line {}: {}", place_, std::ranges::count(script_.substr(0, at_), '\n') + 1, problem), std::move(hint));
+    throw Error(Fault::kQuery,
+                fmt::format("{}, line {}: {}", place_, std::ranges::count(script_.substr(0, at_), '\n') + 1, problem),
+                std::move(hint));
   }
 
   struct Inserted {
@@ -141,7 +148,8 @@ Variables::Variables(const std::vector<std::string>& files, const std::vector<st
 // The message shows no part of a wrong line, which may be the rest of a value.
 void Variables::Define(std::string_view name, std::string_view value, std::string_view place) {
   if (!IsVariableName(name)) {
-    throw Error(Fault::kQuery, fmt::format("{}: a variable is set as NAME=VALUE", place), "a name has letters, digits, '_', '.' and '-'");
+    throw Error(Fault::kQuery, fmt::format("{}: a variable is set as NAME=VALUE", place),
+                "a name has letters, digits, '_', '.' and '-'");
   }
   values_[std::string(name)] = value;
 }
@@ -155,8 +163,10 @@ void Variables::ReadFile(const std::string& path) {
     if (line.empty() || line.starts_with('#')) continue;
     const size_t equals = line.find('=');
     std::string_view value = absl::StripAsciiWhitespace(line.substr(equals + 1));
-    if (value.size() >= 2 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0]) value = value.substr(1, value.size() - 2);
-    Define(absl::StripAsciiWhitespace(line.substr(0, equals == std::string_view::npos ? 0 : equals)), value, fmt::format("{}, line {}", path, number));
+    if (value.size() >= 2 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0])
+      value = value.substr(1, value.size() - 2);
+    Define(absl::StripAsciiWhitespace(line.substr(0, equals == std::string_view::npos ? 0 : equals)), value,
+           fmt::format("{}, line {}", path, number));
   }
 }
 

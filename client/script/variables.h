@@ -16,8 +16,8 @@ class Variables {
   // and the definitions come last.
   Variables(const std::vector<std::string>& files, const std::vector<std::string>& definitions);
 
-  // A value is text wherever it stands: within quotes or backticks it cannot end them, and elsewhere it becomes a string
-  // literal. Throws for a variable that is not set, and names the `place` of the script and the line.
+  // A value is text wherever it stands: within quotes or backticks it cannot end them, and elsewhere it becomes a
+  // string literal. Throws for a variable that is not set, and names the `place` of the script and the line.
   std::string Substitute(std::string_view script, std::string_view place) const;
 
   // The script of a file, or of standard input for "-".

@@ -23,11 +23,13 @@ bool IsCsvFile(std::string_view path) { return absl::EndsWithIgnoreCase(path, ".
 
 }  // namespace
 
-RowFile::RowFile(std::string path, const std::vector<Field>& table_columns) : path_(std::move(path)), text_(ReadScript(path_)) {
+RowFile::RowFile(std::string path, const std::vector<Field>& table_columns)
+    : path_(std::move(path)), text_(ReadScript(path_)) {
   IsCsvFile(path_) ? SplitCsv() : SplitJsonLines();
   for (const std::string& name : names_) {
     const auto column = std::ranges::find(table_columns, name, &Field::name);
-    if (std::ranges::count(names_, name) > 1) throw Error(Fault::kData, fmt::format("{}: two columns are named '{}'", path_, Sample(name)));
+    if (std::ranges::count(names_, name) > 1)
+      throw Error(Fault::kData, fmt::format("{}: two columns are named '{}'", path_, Sample(name)));
     if (column != table_columns.end()) {
       columns_and_op_.push_back(columns_.emplace_back(name, column->type.Nullable()));
     } else if (name == kOpField.name) {
@@ -37,7 +39,9 @@ RowFile::RowFile(std::string path, const std::vector<Field>& table_columns) : pa
       for (const Field& each : table_columns) known.push_back(each.name);
       const std::string nearest = SuggestName(name, known);
       throw Error(Fault::kData, fmt::format("{}: the table has no column '{}'", path_, Sample(name)),
-                  !nearest.empty() ? nearest : IsCsvFile(path_) ? "the first line names the columns, with commas between" : "");
+                  !nearest.empty()   ? nearest
+                  : IsCsvFile(path_) ? "the first line names the columns, with commas between"
+                                     : "");
     }
   }
 }
@@ -83,7 +87,8 @@ std::vector<RowKind> RowFile::KindsOf(const Column& ops) const {
   std::vector<RowKind> kinds;
   for (size_t row = 0; row < ops.size(); ++row) {
     const auto* kind = ops.IsNull(row) ? kKinds : std::ranges::find(kKinds, ops.GetBytes(row), ShortName);
-    if (kind == std::end(kKinds)) Reject(row, {Fault::kData, fmt::format("op is '{}'", Sample(ops.GetBytes(row))), "it is +I, -U, +U or -D"});
+    if (kind == std::end(kKinds))
+      Reject(row, {Fault::kData, fmt::format("op is '{}'", Sample(ops.GetBytes(row))), "it is +I, -U, +U or -D"});
     kinds.push_back(*kind);
   }
   return kinds;

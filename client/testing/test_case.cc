@@ -40,7 +40,8 @@ class CaseFiles {
   // A file has the table's own name, with or without those of its database and catalog.
   std::optional<std::string> Claim(const std::string& table, std::string_view suffix) {
     for (std::string_view name = table;; name.remove_prefix(name.find('.') + 1)) {
-      if (const auto found = paths_.find(fmt::format("{}{}", name, suffix)); found != paths_.end()) return *claimed_.insert(found->second).first;
+      if (const auto found = paths_.find(fmt::format("{}{}", name, suffix)); found != paths_.end())
+        return *claimed_.insert(found->second).first;
       if (name.find('.') == std::string_view::npos) return std::nullopt;
     }
   }
@@ -48,7 +49,8 @@ class CaseFiles {
   void RequireAllClaimed() const {
     for (const auto& [name, path] : paths_) {
       if (claimed_.contains(path)) continue;
-      throw Error(Fault::kQuery, fmt::format("{} is for no table that the script {}", path, name.ends_with(kExpectedSuffix) ? "writes" : "reads"));
+      throw Error(Fault::kQuery, fmt::format("{} is for no table that the script {}", path,
+                                             name.ends_with(kExpectedSuffix) ? "writes" : "reads"));
     }
   }
 
@@ -76,7 +78,8 @@ ChangeBatch RowsOfTable(const TableScan& scan, const std::vector<Field>& wanted,
   ChangeBatch selected{.rows = rows.rows};
   for (const Field& field : wanted) {
     const bool is_written = std::ranges::count(columns, field.name, &Field::name) > 0;
-    selected.columns.push_back(is_written ? connectors::SelectColumn(rows.columns, columns, field) : savepoints::NullColumn(field.type, rows.rows));
+    selected.columns.push_back(is_written ? connectors::SelectColumn(rows.columns, columns, field)
+                                          : savepoints::NullColumn(field.type, rows.rows));
   }
   return selected;
 }
@@ -92,7 +95,8 @@ void RunToEnd(const pb::JobGraph& graph, JobManager& manager) {
 }
 
 // Lists the rows of `rows` that `others` lacks.
-void ListSurplus(const ChangeBatch& rows, const ChangeBatch& others, std::string_view what, std::vector<std::string>& lines) {
+void ListSurplus(const ChangeBatch& rows, const ChangeBatch& others, std::string_view what,
+                 std::vector<std::string>& lines) {
   const std::vector<uint32_t> all = savepoints::ColumnRange(rows.columns.size());
   const EncodedRows keys = savepoints::KeysAt(rows, all);
   const EncodedRows other_keys = savepoints::KeysAt(others, all);
@@ -100,9 +104,11 @@ void ListSurplus(const ChangeBatch& rows, const ChangeBatch& others, std::string
   for (size_t row = 0; row < others.rows; ++row) ++unmatched[other_keys[row]];
   size_t surplus = 0;
   for (size_t row = 0; row < rows.rows; ++row) {
-    if (--unmatched[keys[row]] < 0 && ++surplus <= kMostRowsListed) lines.push_back(fmt::format("  {:<10} {}", what, DisplayRow(rows, row)));
+    if (--unmatched[keys[row]] < 0 && ++surplus <= kMostRowsListed)
+      lines.push_back(fmt::format("  {:<10} {}", what, DisplayRow(rows, row)));
   }
-  if (surplus > kMostRowsListed) lines.push_back(fmt::format("  and {} more that are {}", surplus - kMostRowsListed, what));
+  if (surplus > kMostRowsListed)
+    lines.push_back(fmt::format("  and {} more that are {}", surplus - kMostRowsListed, what));
 }
 
 void Compare(const TestTables::Written& written, const std::string& path, std::vector<std::string>& report) {
@@ -110,7 +116,8 @@ void Compare(const TestTables::Written& written, const std::string& path, std::v
   const std::vector<Field>& columns = file.columns().empty() ? written.columns : file.columns();
   const ChangeBatch expected = file.Read(columns);
   if (!expected.kinds.empty()) {
-    throw Error(Fault::kQuery, fmt::format("{} has the column op", path), "list the rows that the table holds in the end");
+    throw Error(Fault::kQuery, fmt::format("{} has the column op", path),
+                "list the rows that the table holds in the end");
   }
   ChangeBatch actual{.rows = written.rows.rows};
   std::vector<std::string_view> names;
@@ -133,7 +140,9 @@ std::vector<std::string> RunTestCase(const PlannedScript& script, const std::str
   TestTables tables;
   for (const PlannedStatement& insert : script.inserts()) {
     const std::map<std::string, TestTables::Written> written = tables.Results();
-    const auto supply = [&](const TableScan& scan, const std::vector<Field>& wanted) { return RowsOfTable(scan, wanted, files, written); };
+    const auto supply = [&](const TableScan& scan, const std::vector<Field>& wanted) {
+      return RowsOfTable(scan, wanted, files, written);
+    };
     RunToEnd(tables.Isolate(*insert.job, supply), cluster.manager());
   }
 
@@ -145,7 +154,9 @@ std::vector<std::string> RunTestCase(const PlannedScript& script, const std::str
     has_compared |= path.has_value();
   }
   files.RequireAllClaimed();
-  if (!has_compared) throw Error(Fault::kQuery, fmt::format("{} expects nothing", folder), "add TABLE.expected.csv for a table that the script writes");
+  if (!has_compared)
+    throw Error(Fault::kQuery, fmt::format("{} expects nothing", folder),
+                "add TABLE.expected.csv for a table that the script writes");
   return report;
 }
 

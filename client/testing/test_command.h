@@ -13,6 +13,7 @@ struct TestArguments {
 };
 
 // `millrace test`. `name` is that of the script, for the report. Returns whether every case has passed.
-bool TestScript(const std::string& name, const std::vector<std::string>& scripts, const TestArguments& arguments, const Settings& settings);
+bool TestScript(const std::string& name, const std::vector<std::string>& scripts, const TestArguments& arguments,
+                const Settings& settings);
 
 }  // namespace millrace

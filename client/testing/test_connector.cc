@@ -76,7 +76,8 @@ class TestSource final : public connectors::TableSource {
 
   SourceTraits Traits() const override { return {.bounded = true, .looks_up = true}; }
 
-  std::unique_ptr<SourceReader> OpenReader(const TableScan&, const ConnectorContext& context, ConnectorState) const override {
+  std::unique_ptr<SourceReader> OpenReader(const TableScan&, const ConnectorContext& context,
+                                           ConnectorState) const override {
     return std::make_unique<TestReader>(tables_.InputOf(context.operator_id));
   }
 
@@ -84,7 +85,9 @@ class TestSource final : public connectors::TableSource {
     return std::make_unique<TestLookup>(tables_.InputOf(context.operator_id), lookup.keys.size());
   }
 
-  std::string Misfit(const TableScan&, const pb::ConnectorSnapshot&) const override { return "a test starts from no state"; }
+  std::string Misfit(const TableScan&, const pb::ConnectorSnapshot&) const override {
+    return "a test starts from no state";
+  }
 
  private:
   const TestTables& tables_;
@@ -96,7 +99,8 @@ class TestSink final : public connectors::TableSink {
 
   SinkTraits Traits() const override { return {.accepts = ChangelogMode::kRetract}; }
 
-  std::unique_ptr<SinkWriter> OpenWriter(const TableWrite& write, const ConnectorContext&, ConnectorState) const override {
+  std::unique_ptr<SinkWriter> OpenWriter(const TableWrite& write, const ConnectorContext&,
+                                         ConnectorState) const override {
     return std::make_unique<TestWriter>(tables_, write.table.name);
   }
 

@@ -51,7 +51,8 @@ ChangeBatch RowsOfLookup(const pb::LookupJoinSpec& join, const TestTables::Suppl
   std::vector<ExprPtr> keys;
   for (const Field& key : FromProto(join.key_columns())) {
     const auto column = std::ranges::find(scan.table.columns, key.name, &Field::name);
-    keys.push_back(MakeCast(MakeColumnRef(column - scan.table.columns.begin(), column->type.Nullable()), key.type.Nullable()));
+    keys.push_back(
+        MakeCast(MakeColumnRef(column - scan.table.columns.begin(), column->type.Nullable()), key.type.Nullable()));
   }
   const EvalContext context;
   std::ranges::move(Evaluator(keys, context).Evaluate(whole), std::back_inserter(rows.columns));
@@ -121,7 +122,8 @@ ChangeBatch TestTables::RowsOf(const Sink& sink) {
   std::vector<Column> none = MakeColumns(TypesOf(sink.columns));
   const ChangeBatch all = sink.changes.empty() ? TakeBatch(none, 0) : Concatenate(sink.changes);
   const bool takes_upserts = !sink.key.empty();
-  const EncodedRows keys = savepoints::KeysAt(all, takes_upserts ? sink.key : savepoints::ColumnRange(sink.columns.size()));
+  const EncodedRows keys =
+      savepoints::KeysAt(all, takes_upserts ? sink.key : savepoints::ColumnRange(sink.columns.size()));
   std::map<std::string_view, std::vector<uint32_t>> live;
   for (uint32_t row = 0; row < all.rows; ++row) {
     if (takes_upserts && all.kind(row) == RowKind::kUpdateBefore) continue;

@@ -66,7 +66,8 @@ class ProgramReader final : public SourceReader {
     const Field whole{"", rows->type()};
     const ColumnPtr read = SelectColumn({&rows, 1}, {&whole, 1}, {"", Type::Row(scan_.columns)});
     SourceBatch batch{.changes = {.rows = rows->size()}, .finished = finished};
-    for (size_t column = 0; column < scan_.columns.size(); ++column) batch.changes.columns.push_back(read->SharedChild(column));
+    for (size_t column = 0; column < scan_.columns.size(); ++column)
+      batch.changes.columns.push_back(read->SharedChild(column));
     return batch;
   }
 

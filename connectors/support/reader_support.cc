@@ -1,7 +1,7 @@
 #include "connectors/support/reader_support.h"
 
-#include <ctime>
 #include <algorithm>
+#include <ctime>
 
 namespace millrace::connectors {
 
@@ -25,7 +25,8 @@ ColumnPtr SelectColumn(std::span<const ColumnPtr> columns, std::span<const Field
   std::vector<ColumnPtr> children;
   for (size_t child = 0; child < whole->child_count(); ++child) children.push_back(whole->SharedChild(child));
   std::vector<ColumnPtr> selected;
-  for (const Field& field : wanted.type.children()) selected.push_back(SelectColumn(children, fields[place].type.children(), field));
+  for (const Field& field : wanted.type.children())
+    selected.push_back(SelectColumn(children, fields[place].type.children(), field));
   Column narrowed(wanted.type, selected, whole->size());
   narrowed.AddNullsOf(*whole);
   return Share(std::move(narrowed));

@@ -52,3 +52,17 @@ taskManager:
   serviceAccountAnnotations: {}
   nodeSelector: {}
   tolerations: []
+
+# What `millrace apply` is given after each install, upgrade and rollback.
+jobs:
+  # The text of each script, by a name for its file. Also: --set-file jobs.scripts.totals=totals.sql
+  scripts: {}
+  # Statements that come before each script, such as shared tables.
+  init: ""
+  # What ${var:NAME} stands for.
+  variables: {}
+  # Such as --rebuild and --prune.
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 256Mi}

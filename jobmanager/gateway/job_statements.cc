@@ -8,8 +8,8 @@
 #include "core/time/datetime.h"
 #include "jobmanager/job/job_setup.h"
 #include "jobmanager/restore/state_fate.h"
-#include "proto/job_graph.pb.h"
 #include "jobmanager/upgrade/upgrades.h"
+#include "proto/job_graph.pb.h"
 
 namespace millrace {
 namespace {
@@ -109,8 +109,9 @@ PlannedStatement ApplyJob(const PlannedStatement& planned, const Settings& setti
     throw Error(Fault::kQuery, "a script that is applied says what is to run, and takes no query or job command",
                 "run this statement with `millrace submit`");
   }
-  const Upgrades::Applied applied = manager.upgrades().Apply(
-      {PlansOf(planned), submitter, settings.Get(setting::kApply) == "rebuild", settings.Get(setting::kDryRun), is_wanted});
+  const Upgrades::Applied applied =
+      manager.upgrades().Apply({PlansOf(planned), submitter, settings.Get(setting::kApply) == "rebuild",
+                                settings.Get(setting::kDryRun), is_wanted});
   PlannedStatement table{.kind = PlannedStatement::Kind::kTable, .warnings = planned.warnings};
   for (const char* name : {"name", "action", "job id", "detail"}) table.fields.push_back({name, Type::String()});
   std::vector<Column> columns = MakeColumns(TypesOf(table.fields));

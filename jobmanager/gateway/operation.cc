@@ -82,7 +82,8 @@ void Operation::Start(Plan plan) {
              .fields = std::move(planned.fields),
              .time_zone = TimeZone::Named(settings.Get(setting::kLocalTimeZone)).name(),
              .is_streaming = planned.kind == Kind::kQuery && settings.Get(setting::kRuntimeMode) == "streaming",
-             .updates = planned.updates};
+             .updates = planned.updates,
+             .order = std::move(planned.order)};
   for (const Warning& warning : planned.warnings) {
     if (std::ranges::count(header_.warnings, warning.message) == 0) header_.warnings.push_back(warning.message);
   }

@@ -18,6 +18,7 @@ struct ResultHeader {
   bool is_bounded = true;
   std::vector<std::string> warnings;
   bool updates = false;  // Whether a row may be any change but an insert.
+  std::vector<ResultKey> order;
 };
 
 struct ResultPage {

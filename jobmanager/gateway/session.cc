@@ -101,7 +101,8 @@ Operation::Plan Session::Plan(const StatementRequest& request) {
   std::optional<Overridden> overridden;
   if (!request.overrides.empty()) overridden.emplace(sql_.settings(), request.overrides);
   // A dry run, and a script that is applied again and again, work on their own copies of the shared catalog.
-  const bool had_own_catalog = std::exchange(has_own_catalog_, sql_.settings().Get(setting::kDryRun) || sql_.settings().Get(setting::kApply) != "off");
+  const bool had_own_catalog = std::exchange(
+      has_own_catalog_, sql_.settings().Get(setting::kDryRun) || sql_.settings().Get(setting::kApply) != "off");
   if (environment_.catalog != nullptr && has_own_catalog_ && !had_own_catalog) environment_.catalog->Refresh(sql_);
   PlannedStatement planned = environment_.catalog != nullptr && !has_own_catalog_
                                  ? environment_.catalog->Execute(sql_, request.sql, request.first_line)

@@ -8,14 +8,14 @@
 #include "io/storage.h"
 #include "jobmanager/job/deployments.h"
 #include "jobmanager/job/job_ending.h"
+#include "jobmanager/job/job_history.h"
 #include "jobmanager/job/job_setup.h"
 #include "jobmanager/job/savepoint_export.h"
+#include "jobmanager/named_jobs.h"
 #include "jobmanager/restore/saved_operators.h"
 #include "jobmanager/store/takeover.h"
 #include "proto/convert.h"
 #include "proto/failure.h"
-#include "jobmanager/job/job_history.h"
-#include "jobmanager/named_jobs.h"
 
 namespace millrace {
 namespace {
@@ -250,7 +250,8 @@ SavedState Job::LendCheckpoint(const std::string& reader) {
     throw Error(Fault::kQuery, fmt::format("job {} has no checkpoint yet", info_.id), "try again after its first");
   }
   if (reader.empty()) return {newest_, definition_.checkpoint_directory()};
-  return {loans_.try_emplace(reader, Loan{newest_, SteadyTime::Now()}).first->second.manifest, definition_.checkpoint_directory()};
+  return {loans_.try_emplace(reader, Loan{newest_, SteadyTime::Now()}).first->second.manifest,
+          definition_.checkpoint_directory()};
 }
 
 void Job::EndLoans(const std::function<bool(const std::string&, SteadyTime)>& has_ended) {
@@ -350,8 +351,8 @@ void Job::TakeSlots() {
 void Job::Claim() {
   running_attempt_ = lifecycle_.attempt();
   InStorage(
-      [this, job = definition_, attempt = lifecycle_.attempt(), known = newest_,
-       parallelism = lifecycle_.parallelism(), history = HistoryOf(info_)] {
+      [this, job = definition_, attempt = lifecycle_.attempt(), known = newest_, parallelism = lifecycle_.parallelism(),
+       history = HistoryOf(info_)] {
         const auto claim = [&](pb::Manifest& manifest) {
           manifest.set_attempt(attempt);
           manifest.mutable_execution()->set_parallelism(parallelism);
@@ -569,7 +570,8 @@ void Job::StoreHistory() {
   storage_.Post([this, history = HistoryOf(info_)] {
     try {
       if (!recovery_point_ || has_outcome_ || is_closing_) return;
-      recovery_point_->Amend([&](pb::Manifest& manifest) { *manifest.mutable_execution()->mutable_history() = history; });
+      recovery_point_->Amend(
+          [&](pb::Manifest& manifest) { *manifest.mutable_execution()->mutable_history() = history; });
     } catch (const Error& error) {
       log::Warning("the savepoint of job {} was not noted with its checkpoints: {}", definition_.id(), error.what());
     }

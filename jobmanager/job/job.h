@@ -11,6 +11,7 @@
 #include "core/process/work_queue.h"
 #include "io/mount_guard.h"
 #include "jobmanager/job/result_buffer.h"
+#include "jobmanager/job/savepoints.h"
 #include "jobmanager/job/sink_committers.h"
 #include "jobmanager/job/source_coordinators.h"
 #include "jobmanager/job/watermark_alignment.h"
@@ -20,7 +21,6 @@
 #include "jobmanager/store/checkpoint_sweeper.h"
 #include "jobmanager/store/job_store.h"
 #include "jobmanager/worker_pool.h"
-#include "jobmanager/job/savepoints.h"
 
 namespace millrace {
 

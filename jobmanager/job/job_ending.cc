@@ -10,13 +10,13 @@
 #include "connectors/table_proto.h"
 #include "core/log.h"
 #include "core/settings/job_settings.h"
+#include "jobmanager/job/job_history.h"
 #include "jobmanager/job/job_setup.h"
 #include "jobmanager/job/sink_committers.h"
+#include "jobmanager/named_jobs.h"
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
 #include "state/checkpoints/manifest_log.h"
-#include "jobmanager/job/job_history.h"
-#include "jobmanager/named_jobs.h"
 
 namespace millrace {
 namespace {

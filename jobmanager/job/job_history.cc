@@ -39,10 +39,12 @@ void RecallHistory(const pb::JobHistory& history, JobInfo& job) {
     failures.push_back({WallTime(each.millis()), {static_cast<Fault>(each.fault()), each.message(), each.hint()}});
   }
   job.failures.insert(job.failures.begin(), failures.begin(), failures.end());
-  for (const pb::JobHistory::Savepoint& each : history.savepoints()) job.savepoints.push_back({each.request_id(), each.path()});
+  for (const pb::JobHistory::Savepoint& each : history.savepoints())
+    job.savepoints.push_back({each.request_id(), each.path()});
   for (const pb::JobHistory::Totals& totals : history.totals()) {
     const auto node = std::ranges::find(job.nodes, totals.node_id(), &NodeInfo::id);
-    if (node != job.nodes.end()) node->earlier = {totals.rows_in(), totals.rows_out(), totals.bad_records(), totals.late_rows()};
+    if (node != job.nodes.end())
+      node->earlier = {totals.rows_in(), totals.rows_out(), totals.bad_records(), totals.late_rows()};
   }
   job.restarts = history.restarts();
   job.stopped_at = history.stopped_at();

@@ -116,7 +116,8 @@ std::string SavepointOf(const pb::JobGraph& graph) {
   return path.empty() ? path : StoragePath(path);
 }
 
-pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files, const std::map<std::string, std::string>& positions) {
+pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files,
+                                  const std::map<std::string, std::string>& positions) {
   const std::string savepoint = SavepointOf(job.graph());
   pb::Manifest manifest = savepoint.empty() ? pb::Manifest() : ImportSavepoint(job, savepoint, files);
   manifest.set_job_id(job.id());
@@ -138,7 +139,8 @@ pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files, c
     // A node's input has ended only if all its snapshots say so. That is for the saved ones to decide.
     snapshot.set_input_ended(is_restored);
     if (pb::SourceSpec source; node.spec().UnpackTo(&source)) {
-      snapshot.set_unkeyed(positions.contains(node.id()) ? positions.at(node.id()) : PrepareSource(FromProto(source), context));
+      snapshot.set_unkeyed(positions.contains(node.id()) ? positions.at(node.id())
+                                                         : PrepareSource(FromProto(source), context));
     }
     if (pb::LookupJoinSpec join; node.spec().UnpackTo(&join)) {
       PrepareLookup({FromProto(join.table()), FromProto(join.key_columns())}, context);

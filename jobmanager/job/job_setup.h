@@ -47,7 +47,8 @@ void RemoveStorageSettings(pb::JobGraph& graph);
 // Takes the state of any savepoint, and asks the other connectors where the job starts. That reaches outside systems,
 // and may take seconds.
 // A source that has one of `positions`, which are by node, starts there.
-pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files, const std::map<std::string, std::string>& positions = {});
+pb::Manifest PrepareFirstManifest(const pb::StoredJob& job, FileSystem& files,
+                                  const std::map<std::string, std::string>& positions = {});
 
 JobLifecycle::Options LifecycleOptions(const pb::StoredJob& job, uint32_t last_attempt, bool is_cluster,
                                        SteadyTime now);

@@ -94,9 +94,9 @@ SavedState ReadSavedState(const std::string& path, FileSystem& files) {
     saved = ReadManifest(files, path);
   }
   if (!saved) {
-    throw Error(Fault::kEnvironment,
-                fmt::format("there is no savepoint at {0}: {0}/manifest-000000000001 is missing", path),
-                "name the folder that `millrace jobs savepoint` printed; one of Flink's is for `millrace state from-flink`");
+    throw Error(
+        Fault::kEnvironment, fmt::format("there is no savepoint at {0}: {0}/manifest-000000000001 is missing", path),
+        "name the folder that `millrace jobs savepoint` printed; one of Flink's is for `millrace state from-flink`");
   }
 
   return {*std::move(saved), std::move(folder)};

@@ -136,7 +136,8 @@ void AddJob(Exposition& out, const JobInfo& job) {
   const std::string labels = fmt::format(R"(job_id="{}",job_name="{}")", Plain(job.id), Plain(job.name));
   const bool has_failed = job.status == JobStatus::kFailed;
   if (!job.is_query && (has_failed || !HasEnded(job.status))) {
-    out.Add("millrace_failed_jobs", "1 for an INSERT that has failed and has not been dismissed.", labels, has_failed ? 1 : 0);
+    out.Add("millrace_failed_jobs", "1 for an INSERT that has failed and has not been dismissed.", labels,
+            has_failed ? 1 : 0);
   }
   if (HasEnded(job.status)) return;
   out.Add("flink_jobmanager_job_", JobMetrics(), labels, job);

@@ -1,5 +1,6 @@
 #include <fmt/format.h>
 
+#include "core/error_codes.h"
 #include "functions/base64.h"
 #include "functions/display.h"
 #include "jobmanager/gateway/json_values.h"
@@ -154,6 +155,11 @@ std::string PageToJson(const ResultPage& page, std::string_view row_format, cons
     return Dump(json);
   }
   json["millrace"] = {{"warnings", header.warnings}, {"updates", header.updates}, {"isBounded", header.is_bounded}};
+  for (const auto& [column, order] : header.order) {
+    json["millrace"]["order"].push_back({{"column", column ? Json(*column) : Json()},
+                                         {"descending", order.descending},
+                                         {"nullsLast", order.nulls_last}});
+  }
   Json columns = Json::array();
   for (const Field& field : header.fields) {
     columns.push_back({{"name", field.name}, {"logicalType", LogicalType(field.type)}, {"comment", nullptr}});
@@ -164,6 +170,9 @@ std::string PageToJson(const ResultPage& page, std::string_view row_format, cons
 
 std::string StatementErrorToJson(const Error& error, const std::optional<TextRange>& range) {
   Json json = Json::parse(ErrorToJson(error));
+  if (const ErrorDetails& details = error.details(); details.code == ErrorCode::kBadOption) {
+    json["millrace"]["option"] = {{"table", details.table}, {"key", details.subject}};
+  }
   if (range) {
     json["millrace"]["position"] = {{"line", range->line},
                                     {"column", range->column},

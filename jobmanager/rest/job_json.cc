@@ -105,7 +105,8 @@ NodeInfo VertexFromJson(const Json& vertex) {
   SubtaskInfo all;
   ForEachReading(all, [&](const char* name, auto& value) { Read(vertex.at("metrics").at(name), value); });
   const SubtaskInfo now = node.Total();
-  node.earlier = {all.rows_in - now.rows_in, all.rows_out - now.rows_out, all.bad_records - now.bad_records, all.late_rows - now.late_rows};
+  node.earlier = {all.rows_in - now.rows_in, all.rows_out - now.rows_out, all.bad_records - now.bad_records,
+                  all.late_rows - now.late_rows};
   return node;
 }
 

@@ -87,7 +87,8 @@ JobInfo JobFromJson(std::string_view body) {
   for (const Json& vertex : json.at("vertices")) job.nodes.push_back(VertexFromJson(vertex));
   for (size_t node = 0; node < job.nodes.size(); ++node) {
     for (const Json& input : json.at("plan").at("nodes").at(node).at("inputs")) {
-      const auto from = std::ranges::find(job.nodes, input.at("id").get<std::string>(), &NodeInfo::id) - job.nodes.begin();
+      const auto from =
+          std::ranges::find(job.nodes, input.at("id").get<std::string>(), &NodeInfo::id) - job.nodes.begin();
       job.nodes[node].inputs.push_back({static_cast<uint32_t>(from), input.at("ship_strategy")});
     }
   }
@@ -134,7 +135,8 @@ std::vector<JobInfo> JobOverviewFromJson(std::string_view body) {
   for (const Json& job : json.at("jobs")) {
     jobs.push_back(SummaryOf(job));
     jobs.back().is_query = job.at("millrace").value("is-query", false);
-    if (job.at("millrace").value("has-name", false)) jobs.back().named_plan = 0;  // The digest stays with the job manager.
+    if (job.at("millrace").value("has-name", false))
+      jobs.back().named_plan = 0;  // The digest stays with the job manager.
   }
   return jobs;
 }

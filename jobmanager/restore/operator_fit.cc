@@ -9,6 +9,7 @@
 #include "jobmanager/restore/upstream.h"
 #include "jobmanager/restore/version_1.h"
 #include "proto/operators/basic.pb.h"
+#include "proto/operators/table_io.pb.h"
 #include "state/schema/version_1_tables.h"
 
 namespace millrace {
@@ -38,6 +39,9 @@ std::string FindOtherRows(const pb::Node& node, const pb::StateDescription& save
       return "its updating input has other filters, and would retract rows that it never sent, or fail to retract some "
              "that it did";
     }
+  }
+  if (context.rejects_new_filters && !node.spec().Is<pb::SinkSpec>() && saved.filters() != node.state().filters()) {
+    return "the filters before it have changed, and it holds the rows that passed the old ones";
   }
   return {};
 }

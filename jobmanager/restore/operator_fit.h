@@ -13,6 +13,8 @@ struct RestoreContext {
   const pb::JobGraph& graph;
   std::string saved_time_zone;  // Empty in format version 1.
   bool trusts_edits = false;
+  // Whether the state must be that which the edited query would have built, as for `millrace apply`.
+  bool rejects_new_filters = false;
   // An operator before this one starts empty. That is reported as the cause, and not the other rows that it sends.
   bool follows_loss = false;
   // The operators before this one have all kept their state, but are not those that were there.

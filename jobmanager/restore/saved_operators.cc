@@ -1,24 +1,26 @@
 #include "jobmanager/restore/saved_operators.h"
 
+#include <algorithm>
 #include <map>
 
 #include "core/settings/query_settings.h"
 #include "jobmanager/restore/upstream.h"
+#include "proto/convert.h"
+#include "proto/operators/aggregate.pb.h"
 #include "proto/operators/basic.pb.h"
 #include "proto/operators/lookup_join.pb.h"
-#include "proto/operators/aggregate.pb.h"
 #include "proto/operators/ordered.pb.h"
-#include "proto/operators/window.pb.h"
 #include "proto/operators/table_io.pb.h"
-#include <algorithm>
-#include "proto/convert.h"
+#include "proto/operators/window.pb.h"
 
 namespace millrace {
 namespace {
 
 // The output column of a consumer that is the same as a column of its input, but for a cast.
 std::optional<uint32_t> ColumnAfter(const pb::Node& consumer, uint32_t column) {
-  if (consumer.spec().Is<pb::SinkSpec>() || consumer.spec().Is<pb::NotNullSpec>() || consumer.spec().Is<pb::MaterializeSpec>()) return column;
+  if (consumer.spec().Is<pb::SinkSpec>() || consumer.spec().Is<pb::NotNullSpec>() ||
+      consumer.spec().Is<pb::MaterializeSpec>())
+    return column;
   pb::CalcSpec calc;
   if (!consumer.spec().UnpackTo(&calc)) return std::nullopt;
   for (int place = 0; place < calc.projections_size(); ++place) {
@@ -59,10 +61,12 @@ pb::SavedOperator::Layout LayoutOf(const pb::JobGraph& graph, uint32_t index) {
     *layout.mutable_spec() = Packed(sink);
   }
   for (const pb::Input& input : node.inputs()) {
-    if (std::cmp_equal(input.port(), layout.inputs_size())) *layout.add_inputs()->mutable_columns() = graph.nodes(static_cast<int>(input.node())).output();
+    if (std::cmp_equal(input.port(), layout.inputs_size()))
+      *layout.add_inputs()->mutable_columns() = graph.nodes(static_cast<int>(input.node())).output();
   }
   *layout.mutable_output() = node.output();
-  for (uint32_t column = 0; pb::Field& field : *layout.mutable_output()) field.set_name(UsersNameOf(graph, index, column++));
+  for (uint32_t column = 0; pb::Field& field : *layout.mutable_output())
+    field.set_name(UsersNameOf(graph, index, column++));
   *layout.mutable_tables() = node.state().tables();
   return layout;
 }

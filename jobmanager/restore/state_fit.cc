@@ -8,6 +8,7 @@
 #include "connectors/formats/cdc/event_marks.h"
 #include "connectors/source_position.h"
 #include "connectors/table_proto.h"
+#include "core/settings/job_settings.h"
 #include "jobmanager/job/job_setup.h"
 #include "jobmanager/restore/operator_fit.h"
 #include "jobmanager/restore/operator_matching.h"
@@ -44,7 +45,8 @@ class GraphFit {
         graph_(job.graph()),
         files_(files),
         manifest_(manifest),
-        context_{graph_, manifest.time_zone(), RestoreConsent(FromProto(graph_.settings())).trusts_edits},
+        context_{graph_, manifest.time_zone(), RestoreConsent(FromProto(graph_.settings())).trusts_edits,
+                 FromProto(graph_.settings()).Get(setting::kApply) != "off"},
         saved_(ReadSavedOperators(manifest)),
         matches_(manifest.operators().empty() ? MatchVersion1Operators(graph_, saved_)
                                               : MatchOperators(graph_, saved_)) {

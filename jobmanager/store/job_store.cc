@@ -46,7 +46,8 @@ JobStore::Content JobStore::Load() const {
     try {
       if (pb::StoredOutcome outcome; file.path.ends_with(kOutcomeSuffix)) {
         ReadRecord(*files_, file.path, kOutcomeFormat, outcome);
-        if (!outcome.kept_checkpoints().empty()) outcome.set_kept_checkpoints(FromStoredPath(outcome.kept_checkpoints()));
+        if (!outcome.kept_checkpoints().empty())
+          outcome.set_kept_checkpoints(FromStoredPath(outcome.kept_checkpoints()));
         content.outcomes.push_back(std::move(outcome));
       } else if (pb::StoredUpgrade upgrade; file.path.ends_with(kUpgradeSuffix)) {
         ReadRecord(*files_, file.path, kUpgradeFormat, upgrade);

@@ -12,8 +12,8 @@
 namespace millrace {
 
 // The jobs of a cluster in storage: a file for each job that is to run or to be cleaned up after, one for each
-// outcome, each upgrade, and each checkpoint that is retained for a time. A job's file holds its tables' options, passwords
-// included, so on a disk only its owner can read it. Safe from any thread.
+// outcome, each upgrade, and each checkpoint that is retained for a time. A job's file holds its tables' options,
+// passwords included, so on a disk only its owner can read it. Safe from any thread.
 class JobStore {
  public:
   // Begins a new term, which ends all earlier ones.

@@ -75,7 +75,8 @@ void Inherit(const pb::StoredJob& job, const std::vector<pb::StoredOutcome>& out
   if (newest.execution().outcome().empty()) return inheritance.jobs.push_back({job, std::move(newest)});
   const Error unknown(Fault::kEnvironment,
                       "its job manager was lost before it had stored the cause; see that one's log");
-  pb::StoredOutcome& found = inheritance.outcomes.emplace_back(OutcomeOf(job, JobStatusNamed(newest.execution().outcome()), unknown));
+  pb::StoredOutcome& found =
+      inheritance.outcomes.emplace_back(OutcomeOf(job, JobStatusNamed(newest.execution().outcome()), unknown));
   *found.mutable_history() = newest.execution().history();
   found.set_has_own_checkpoint(newest.checkpoint_id() > job.first_checkpoint());
   store.End(found);

@@ -55,14 +55,17 @@ std::string ResumePointOf(const JobInfo& job) {
 }
 
 pb::Manifest NewestStateOf(JobManager& manager, const std::string& job_id) {
-  if (std::optional<LiveJob> live = manager.Inspect(job_id); live && live->newest.has_execution()) return std::move(live->newest);
+  if (std::optional<LiveJob> live = manager.Inspect(job_id); live && live->newest.has_execution())
+    return std::move(live->newest);
   const JobInfo job = WatchJob(manager, job_id);
-  if (!HasEnded(job.status)) throw Error(Fault::kTransient, fmt::format("the checkpoint of job {} cannot be read at present", job_id));
+  if (!HasEnded(job.status))
+    throw Error(Fault::kTransient, fmt::format("the checkpoint of job {} cannot be read at present", job_id));
   const std::string path = ResumePointOf(job);
   try {
     return ReadSavedState(path, manager.files()).manifest;
   } catch (const Error& error) {
-    throw Error(error.fault(), error.what(), fmt::format("to start afresh, run `millrace jobs dismiss {}` first", job.id));
+    throw Error(error.fault(), error.what(),
+                fmt::format("to start afresh, run `millrace jobs dismiss {}` first", job.id));
   }
 }
 

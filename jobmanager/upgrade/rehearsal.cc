@@ -29,14 +29,16 @@ std::optional<TableDefinition> ReplayedTableOf(const pb::Node& node) {
 
 bool IsSavedSource(const pb::SavedOperator& saved) { return saved.state().parameters().Is<pb::SourceSpec>(); }
 
-// The old job's source that the node takes the place of: the one of the same name, or else one that reads the same topic.
-// Of several, it is the one that feeds the same sinks.
-const pb::SavedOperator* PredecessorOf(const pb::Node& node, const TableDefinition& table, const pb::Manifest& old_state) {
+// The old job's source that the node takes the place of: the one of the same name, or else one that reads the same
+// topic. Of several, it is the one that feeds the same sinks.
+const pb::SavedOperator* PredecessorOf(const pb::Node& node, const TableDefinition& table,
+                                       const pb::Manifest& old_state) {
   const pb::SavedOperator* found = nullptr;
   for (const pb::SavedOperator& saved : old_state.operators()) {
     if (!IsSavedSource(saved) || !replay::SharesTopic(table, ConnectorStateOf(old_state, saved.node_id()))) continue;
     const auto rank = [&](const pb::SavedOperator& each) {
-      return std::pair(each.state().table() == node.state().table(), std::ranges::equal(each.state().sinks(), node.state().sinks()));
+      return std::pair(each.state().table() == node.state().table(),
+                       std::ranges::equal(each.state().sinks(), node.state().sinks()));
     };
     if (found == nullptr || rank(saved) > rank(*found)) found = &saved;
   }
@@ -54,7 +56,8 @@ Watermark WatermarkAfter(const pb::SavedOperator& source, const pb::Manifest& st
   Watermark latest = kNoWatermark;
   for (const pb::SavedOperator& saved : state.operators()) {
     const bool is_downstream = std::ranges::count(saved.state().sources(), source.state().table()) > 0;
-    if (is_downstream && saved.has_layout() && least.contains(saved.node_id()) && Watermark(least.at(saved.node_id())) != kFinalWatermark) {
+    if (is_downstream && saved.has_layout() && least.contains(saved.node_id()) &&
+        Watermark(least.at(saved.node_id())) != kFinalWatermark) {
       latest = std::max(latest, Watermark(least.at(saved.node_id())));
     }
   }
@@ -81,7 +84,8 @@ std::map<std::string, std::string> Rehearsal::StartPositions(const pb::Manifest&
   for (const pb::Node& node : graph_.nodes()) {
     const std::optional<TableDefinition> table = ReplayedTableOf(node);
     const pb::SavedOperator* before = table ? PredecessorOf(node, *table, old_state) : nullptr;
-    if (before != nullptr) positions[node.id()] = replay::StartOfReplay(*table, ConnectorStateOf(old_state, before->node_id()));
+    if (before != nullptr)
+      positions[node.id()] = replay::StartOfReplay(*table, ConnectorStateOf(old_state, before->node_id()));
   }
   return positions;
 }
@@ -98,7 +102,8 @@ std::vector<pb::Cue> Rehearsal::CuesFor(const pb::Manifest& old_state, Round rou
     cue.set_node_id(node.id());
     if (!table) continue;
     const pb::SavedOperator* before = IsScanOfSink(node) ? nullptr : PredecessorOf(node, *table, old_state);
-    cue.add_fence(replay::EndOfReplay(*table, before != nullptr ? ConnectorStateOf(old_state, before->node_id()) : std::vector<std::string>()));
+    cue.add_fence(replay::EndOfReplay(
+        *table, before != nullptr ? ConnectorStateOf(old_state, before->node_id()) : std::vector<std::string>()));
     if (before == nullptr) continue;
 
     // The old job's watermark says which windows an append sink has. It also makes up for idle partitions, which a
@@ -128,11 +133,14 @@ void Rehearsal::CueUntilObeyed(const std::vector<pb::Cue>& cues) {
   for (Millis pause = 0ms;; pause = std::clamp((SteadyTime::Now() - began) / 8, 10ms, kLongestPause)) {
     const JobInfo job = WatchJob(manager_, job_id_, pause);
     if (job.status == JobStatus::kFailed) throw job.failures.back().error.Within("the rebuild has failed");
-    if (HasEnded(job.status)) throw Error(Fault::kEnvironment, fmt::format("the rebuild, job {}, has been ended", job_id_));
+    if (HasEnded(job.status))
+      throw Error(Fault::kEnvironment, fmt::format("the rebuild, job {}, has been ended", job_id_));
     if (job.status != JobStatus::kRunning) continue;
     for (const pb::Cue& cue : cues) manager_.SendCue(job_id_, cue);
     const std::optional<pb::Manifest> own = TakeCheckpoint(manager_, job_id_);
-    if (own && own->attempt() == job.attempt && std::ranges::all_of(cues, [&](const pb::Cue& cue) { return HasObeyed(cue, *own); })) return;
+    if (own && own->attempt() == job.attempt &&
+        std::ranges::all_of(cues, [&](const pb::Cue& cue) { return HasObeyed(cue, *own); }))
+      return;
   }
 }
 

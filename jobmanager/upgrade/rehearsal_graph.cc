@@ -37,7 +37,9 @@ bool DependsOnArrival(const pb::Node& node) {
 
 // Whether rows that the sink has been sent can be taken back.
 bool IsSentChanges(const pb::JobGraph& graph, const pb::Node& sink) {
-  return std::ranges::any_of(sink.inputs(), [&](const pb::Input& input) { return graph.nodes(static_cast<int>(input.node())).emits_changes(); });
+  return std::ranges::any_of(sink.inputs(), [&](const pb::Input& input) {
+    return graph.nodes(static_cast<int>(input.node())).emits_changes();
+  });
 }
 
 bool IsUpsertSink(const pb::SinkSpec& sink) {
@@ -57,7 +59,8 @@ pb::SourceSpec ScanOfSink(const pb::SinkSpec& sink) {
   TableScan scan{.table = FromProto(sink).table};
   const std::string_view connector = connectors::ConnectorOf(scan.table).name;
   if (!scan.table.from_jars.empty() || (connector != "upsert-kafka" && connector != "jdbc")) {
-    RefuseRebuild(fmt::format("what table {} holds cannot be compared, as that of 'upsert-kafka' and 'jdbc' can", scan.table.name));
+    RefuseRebuild(fmt::format("what table {} holds cannot be compared, as that of 'upsert-kafka' and 'jdbc' can",
+                              scan.table.name));
   }
   if (std::ranges::count(sink.metadata(), "topic", &pb::Field::name) > 0) {
     RefuseRebuild(fmt::format("the rows of table {} choose their topics", scan.table.name));
@@ -77,7 +80,8 @@ class RehearsalBuilder {
     rehearsal_.clear_scalable();
     rehearsal_.clear_nodes();
     rehearsal_.clear_stages();
-    for (const std::string_view key : {setting::kPipelineName.key, setting::kRecoveryPath.key, setting::kCheckpointMinPause.key}) {
+    for (const std::string_view key :
+         {setting::kPipelineName.key, setting::kRecoveryPath.key, setting::kCheckpointMinPause.key}) {
       rehearsal_.mutable_settings()->erase(std::string(key));
     }
     (*rehearsal_.mutable_settings())[std::string(setting::kCheckpointRetention.key)] = "DELETE_ON_CANCELLATION";
@@ -86,7 +90,8 @@ class RehearsalBuilder {
 
   pb::JobGraph Build() {
     for (pb::Node node : graph_.nodes()) {
-      if (DependsOnArrival(node)) RefuseRebuild(fmt::format("the results of {} depend on when its rows arrive", node.label()));
+      if (DependsOnArrival(node))
+        RefuseRebuild(fmt::format("the results of {} depend on when its rows arrive", node.label()));
       const bool is_sent_changes = IsSentChanges(graph_, node);
       for (pb::Input& input : *node.mutable_inputs()) input.set_node(positions_[input.node()]);
       if (pb::SourceSpec source; node.spec().UnpackTo(&source)) AdaptSource(source, node);
@@ -114,7 +119,8 @@ class RehearsalBuilder {
   static void AdaptSource(pb::SourceSpec& source, pb::Node& node) {
     const TableDefinition table = FromProto(source).table;
     if (DescribeSource(table).bounded) return;
-    if (!connectors::kafka::IsReplayable(table)) RefuseRebuild(fmt::format("table {} cannot be read again, as a Kafka topic can", table.name));
+    if (!connectors::kafka::IsReplayable(table))
+      RefuseRebuild(fmt::format("table {} cannot be read again, as a Kafka topic can", table.name));
     (*source.mutable_table()->mutable_options())["scan.fail-on-data-loss"] = "true";
     *node.mutable_spec() = Packed(source);
   }
@@ -125,14 +131,17 @@ class RehearsalBuilder {
     *added.mutable_output() = rehearsal_.nodes(static_cast<int>(node.inputs(0).node())).output();
     added.set_stage(node.stage());
     if (IsUpsertSink(sink)) {
-      if (!places_.insert(PlaceOf(sink)).second) RefuseRebuild(fmt::format("two of its INSERTs write to {}", PlaceOf(sink)));
+      if (!places_.insert(PlaceOf(sink)).second)
+        RefuseRebuild(fmt::format("two of its INSERTs write to {}", PlaceOf(sink)));
       MakeDifferences(sink, node, added);
     } else if (is_sent_changes) {
-      RefuseRebuild(fmt::format("table {} has been sent updates, and has no key by which to correct them", sink.table().name()));
+      RefuseRebuild(
+          fmt::format("table {} has been sent updates, and has no key by which to correct them", sink.table().name()));
     } else {
       pb::CalcSpec filter;
       *filter.mutable_condition() = ToProto(*MakeBoolean(false));
-      for (const Field& field : FromProto(added.output())) *filter.add_projections() = ToProto(*MakeColumnRef(filter.projections_size(), field.type));
+      for (const Field& field : FromProto(added.output()))
+        *filter.add_projections() = ToProto(*MakeColumnRef(filter.projections_size(), field.type));
       added.set_id(node.id() + std::string(kFilterSuffix));
       added.set_label("Rehearse: writes nothing");
       *added.mutable_spec() = Packed(filter);
@@ -180,7 +189,8 @@ class RehearsalBuilder {
       number = rehearsal_.stages_size();
       rehearsal_.add_stages()->set_parallelism(stages_[stage.second].second);
     }
-    for (pb::Node& node : *rehearsal_.mutable_nodes()) node.set_stage(numbers.at({stages_[node.stage()].first, node.stage()}));
+    for (pb::Node& node : *rehearsal_.mutable_nodes())
+      node.set_stage(numbers.at({stages_[node.stage()].first, node.stage()}));
   }
 
   const pb::JobGraph& graph_;

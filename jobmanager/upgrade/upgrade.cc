@@ -22,7 +22,8 @@ class Upgrade {
       : stored_(stored), manager_(manager), store_(store) {}
 
   std::optional<Error> Run() {
-    if (Exists(stored_.rollback_id())) return Error(Fault::kEnvironment, "the new version did not start, and the old one runs again");
+    if (Exists(stored_.rollback_id()))
+      return Error(Fault::kEnvironment, "the new version did not start, and the old one runs again");
     std::optional<Error> failure;
     try {
       if (!Exists(stored_.new_id())) Start(stored_.new_id(), StartingFrom(stored_.new_graph(), PrepareState()));
@@ -50,7 +51,8 @@ class Upgrade {
 
     Rehearsal rehearsal(manager_, stored_.rehearsal_id(), stored_.new_graph());
     if (!Exists(stored_.rehearsal_id())) {
-      Start(stored_.rehearsal_id(), rehearsal.graph(), rehearsal.StartPositions(NewestStateOf(manager_, stored_.old_id())));
+      Start(stored_.rehearsal_id(), rehearsal.graph(),
+            rehearsal.StartPositions(NewestStateOf(manager_, stored_.old_id())));
     }
     if (WatchJob(manager_, stored_.rehearsal_id(), 0ms).stopped_at.empty()) {
       if (!store_.IsIrreversible(stored_)) {
@@ -103,10 +105,12 @@ class Upgrade {
     if (!stored_.has_old_graph()) return explained("the new version did not start");
     // The old query's own state fits it, so it needs no consent.
     Start(stored_.rollback_id(), StartingFrom(stored_.old_graph(), ResumePointOf(old)));
-    return explained(fmt::format("the new version did not start, and the old one runs again as job {}", stored_.rollback_id()));
+    return explained(
+        fmt::format("the new version did not start, and the old one runs again as job {}", stored_.rollback_id()));
   } catch (const Error& error) {
     if (manager_.IsSuspended()) throw UpgradeInterrupted();
-    return {cause.fault(), fmt::format("the new version did not start: {}; nor did the old one: {}", cause.what(), error.what()),
+    return {cause.fault(),
+            fmt::format("the new version did not start: {}; nor did the old one: {}", cause.what(), error.what()),
             "apply either again, and it goes on from where the old one was stopped"};
   }
 

@@ -33,7 +33,8 @@ std::optional<Error> FindStateObstacle(const pb::JobGraph& graph, pb::Manifest s
   pb::StoredJob job;
   *job.mutable_graph() = graph;
   if (SlotsNeeded(graph) > state.key_groups()) {
-    return Error(Fault::kQuery, fmt::format("its {} key groups are the most parallelism that it allows", state.key_groups()));
+    return Error(Fault::kQuery,
+                 fmt::format("its {} key groups are the most parallelism that it allows", state.key_groups()));
   }
   const std::vector<StateFate> fates = FitState(job, state, files);
   try {
@@ -46,7 +47,8 @@ std::optional<Error> FindStateObstacle(const pb::JobGraph& graph, pb::Manifest s
 
 }  // namespace
 
-Upgrades::Upgrades(JobManager& manager, const JobStore& store, CodeArchive& archive, std::vector<pb::StoredUpgrade> stored)
+Upgrades::Upgrades(JobManager& manager, const JobStore& store, CodeArchive& archive,
+                   std::vector<pb::StoredUpgrade> stored)
     : manager_(manager), store_(store), archive_(archive) {
   for (pb::StoredUpgrade& upgrade : stored) {
     log::Info("carrying on the upgrade of '{}'", Sample(upgrade.new_graph().name()));
@@ -74,7 +76,8 @@ std::shared_ptr<void> Upgrades::TakeTurn(const std::string& name, const std::fun
 void Upgrades::RequireNone(const std::string& name) {
   const std::lock_guard lock(mutex_);
   if (!upgraded_names_.contains(name)) return;
-  throw Error(Fault::kTransient, fmt::format("the job '{}' is being upgraded", Sample(name)), "try again when that is done");
+  throw Error(Fault::kTransient, fmt::format("the job '{}' is being upgraded", Sample(name)),
+              "try again when that is done");
 }
 
 Upgrades::Applied Upgrades::Apply(const Request& request) try {
@@ -125,7 +128,8 @@ Upgrades::Plan Upgrades::MakePlan(const Request& request) {
   plan.upgrade->set_old_id(old->id);
   plan.upgrade->set_new_id(RandomId());
   plan.upgrade->set_rollback_id(RandomId());
-  if (const std::optional<LiveJob> live = manager_.Inspect(old->id)) *plan.upgrade->mutable_old_graph() = live->definition.graph();
+  if (const std::optional<LiveJob> live = manager_.Inspect(old->id))
+    *plan.upgrade->mutable_old_graph() = live->definition.graph();
   PlanState(request, *old, plan);
   return plan;
 }
@@ -147,8 +151,10 @@ void Upgrades::PlanState(const Request& request, const JobInfo& old, Plan& plan)
     if (!obstacle) obstacle = std::move(found);
   }
   if (!request.may_rebuild) {
-    throw Error(obstacle->fault(), fmt::format("the edit of '{}' cannot keep its state: {}", Sample(old.name), obstacle->what()),
-                "give --rebuild to replay its sources beside the running job");
+    throw Error(obstacle->fault(),
+                fmt::format("the edit of '{}' cannot keep its state: {}", Sample(old.name), obstacle->what()),
+                "give --rebuild to replay its sources beside the running job, or --trust-edits if the edit is to apply "
+                "only to rows that are read from now on");
   }
 
   *upgrade.mutable_new_graph() = AsStored(*request.plans.front());
@@ -167,9 +173,10 @@ void Upgrades::RequireSlots(const pb::JobGraph& graph, uint32_t freed) {
   uint32_t at_hand = freed;
   for (const WorkerInfo& worker : manager_.ListWorkers()) at_hand += worker.free_slots;
   if (SlotsNeeded(graph) <= at_hand) return;
-  throw Error(Fault::kEnvironment,
-              fmt::format("'{}' would need {} slots, and can have {}", Sample(graph.name()), SlotsNeeded(graph), at_hand),
-              "start more task managers first");
+  throw Error(
+      Fault::kEnvironment,
+      fmt::format("'{}' would need {} slots, and can have {}", Sample(graph.name()), SlotsNeeded(graph), at_hand),
+      "start more task managers first");
 }
 
 std::future<std::optional<Error>> Upgrades::Run(pb::StoredUpgrade upgrade, std::shared_ptr<void> turn) {

@@ -36,13 +36,18 @@ ExprList BindOrderValues(const ast::Query& query, Block& block) {
   return values;
 }
 
-NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ColumnList& partition, const ast::Query& query,
-                      const Environment& env) {
+std::vector<SortKey> SortKeysOf(const ast::Query& query, const ColumnList& keys) {
   std::vector<SortKey> order;
   for (size_t i = 0; i < keys.size(); ++i) {
     order.push_back(
         {keys[i], {.descending = query.order_by[i].descending, .nulls_last = query.order_by[i].nulls_last}});
   }
+  return order;
+}
+
+NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ColumnList& partition, const ast::Query& query,
+                      const Environment& env) {
+  std::vector<SortKey> order = SortKeysOf(query, keys);
   RowRange range{query.offset, query.limit};
   const int64_t default_limit = env.statement->settings.Get(setting::kSortDefaultLimit);
   if (env.batch() && !query.limit && query.offset == 0 && default_limit > 0) range.limit = default_limit;

@@ -18,6 +18,7 @@ Relation OrderResult(Relation rows, const ast::Query& query, const Environment& 
   ColumnList keys;
   for (const ExprPtr& value : BindOrderValues(query, block)) keys.push_back(appender.Add(value));
   if (IsSorted(query, use)) block.input.node = OrderAndLimit(appender.Finish(), keys, {}, query, env);
+  block.input.order = SortKeysOf(query, keys);
   return block.input;
 }
 

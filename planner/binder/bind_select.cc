@@ -144,6 +144,7 @@ Relation BindSelect(const ast::Query& query, const Environment& env, QueryUse us
     if (!query.limit) Uncorrelated(result, query.order_span, "OFFSET without LIMIT");
     CorrelateByEquality(result, env);
     result.node = OrderAndLimit(result.node, sort_keys, CorrelatedColumns(result), query, env);
+    result.order = SortKeysOf(query, sort_keys);
   }
   result.scope.resize(block.items.size());
   return result;

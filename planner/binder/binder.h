@@ -29,6 +29,7 @@ Relation BindSelect(const ast::Query& query, const Environment& env, QueryUse us
 bool IsSorted(const ast::Query& query, QueryUse use);
 // The values of ORDER BY, which may name the block's items or give their positions.
 ExprList BindOrderValues(const ast::Query& query, Block& block);
+std::vector<SortKey> SortKeysOf(const ast::Query& query, const ColumnList& keys);
 // Sorts by the columns `keys`, one for each item of ORDER BY, and applies the limit. A partition requires a limit,
 // which then applies to each of its values.
 NodePtr OrderAndLimit(NodePtr input, const ColumnList& keys, const ColumnList& partition, const ast::Query& query,

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "planner/parser/ast.h"
+#include "planner/plan/basic/basic_nodes.h"
 #include "planner/plan/basic/calc.h"
 
 namespace millrace::planner {
@@ -26,6 +27,8 @@ struct Relation {
   // In a subquery, conditions on the node's columns and those of the outer query. They are not applied yet, and become
   // conditions of the join with that query.
   ExprList correlation;
+  // The keys of the query's own ORDER BY, as positions in scope. One that is not selected lies beyond them.
+  std::vector<SortKey> order;
 
   ExprPtr Ref(size_t position) const { return node->Ref(scope[position].index); }
   std::vector<Field> Fields() const;

@@ -8,8 +8,6 @@
 #include "planner/passes/passes.h"
 #include "proto/operators/aggregate.pb.h"
 #include "proto/operators/window.pb.h"
-#include <set>
-#include "proto/operators/table_io.pb.h"
 
 namespace millrace::planner {
 namespace {
@@ -41,23 +39,9 @@ void SplitGroupAggregate(GroupSpec spec, OperatorDraft& aggregate, PhysicalPlan&
   aggregate.SetSpec(spec);
 }
 
-// Whether a source before the operator sends its late rows to a topic.
-bool KeepsLateRows(OperatorId id, const PhysicalPlan& plan) {
-  std::set<OperatorId> upstream{id};
-  while (!upstream.empty()) {
-    const OperatorDraft& draft = plan[upstream.extract(std::prev(upstream.end())).value()];
-    for (const Edge& input : draft.inputs) upstream.insert(input.from);
-    const auto* source = draft.SpecAs<pb::SourceSpec>();
-    if (source != nullptr && source->table().options().contains("late-rows.topic")) return true;
-  }
-  return false;
-}
-
 // The local phase groups by the bounds of the window too.
 void SplitWindowAggregate(pb::WindowAggregateSpec spec, OperatorDraft& aggregate, PhysicalPlan& plan) {
   if (spec.window().kind() == pb::Window::SESSION || spec.calls().empty() || HasDistinctCall(spec)) return;
-  // Within a partial result a late row could not be told from the others.
-  if (KeepsLateRows(aggregate.inputs[0].from, plan)) return;
   const uint32_t key_count = spec.keys_size();
   GroupSpec local;
   *local.mutable_keys() = spec.keys();

@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <set>
+
 #include "connectors/table_proto.h"
 #include "core/settings/query_settings.h"
 #include "functions/typing.h"
@@ -135,6 +137,20 @@ NodePtr MakeScan(TableScan scan, SourceTraits traits, EventTime time, SourceSpan
 std::optional<ScanParts> PartsOfScan(const Node& node) {
   const auto* scan = dynamic_cast<const Scan*>(&node);
   return scan != nullptr ? std::optional(scan->Parts()) : std::nullopt;
+}
+
+bool KeepsLateRows(const Node& node) {
+  std::set<const Node*> seen;
+  for (std::vector<const Node*> waiting{&node}; !waiting.empty();) {
+    const Node* each = waiting.back();
+    waiting.pop_back();
+    const std::optional<ScanParts> parts = PartsOfScan(*each);
+    if (parts && parts->traits.late_rows) return true;
+    for (const NodePtr& input : each->inputs()) {
+      if (seen.insert(input.get()).second) waiting.push_back(input.get());
+    }
+  }
+  return false;
 }
 
 const TableScan* ScanThatLooksUp(const Node& node) {

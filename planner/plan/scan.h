@@ -23,6 +23,9 @@ struct ScanParts {
 // What MakeScan was given, if the node is a scan.
 std::optional<ScanParts> PartsOfScan(const Node& node);
 
+// Whether a table that the node's rows come from has a topic for late rows.
+bool KeepsLateRows(const Node& node);
+
 // What the node reads, if it is the scan of a table that can be looked up. Else null.
 const TableScan* ScanThatLooksUp(const Node& node);
 

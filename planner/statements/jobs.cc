@@ -81,6 +81,9 @@ PlannedStatement PlanQuery(const ast::Query& query, StatementContext& context, b
   // A Top-N that a pass has found takes rows back, though the OVER that it was bound as would not.
   const bool has_changes = !rows.node->properties().AppendOnly() || planned.job->nodes().rbegin()->emits_changes();
   planned.updates = !context.batch && has_changes;
+  for (const SortKey& key : planned.updates ? rows.order : std::vector<SortKey>()) {
+    planned.order.push_back({key.column < rows.scope.size() ? std::optional(key.column) : std::nullopt, key.order});
+  }
   return planned;
 }
 

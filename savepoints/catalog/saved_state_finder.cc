@@ -14,7 +14,8 @@ std::atomic<JobManager*> manager_of_process = nullptr;
 
 StateOwner StateOwner::Read(connectors::Options& options) {
   StateOwner owner{options.Text("path").value_or(""), options.Text("job").value_or(""), options.Text("edits")};
-  if (owner.path.empty() && owner.job.empty()) connectors::RejectMissingOption("path", "name a savepoint, or a job with 'job'");
+  if (owner.path.empty() && owner.job.empty())
+    connectors::RejectMissingOption("path", "name a savepoint, or a job with 'job'");
   if (!owner.path.empty() && !owner.job.empty()) connectors::RejectOption("job", "cannot be set together with 'path'");
   if (!owner.path.empty()) CheckAllowed(owner.path, PathUse::kRestoreState);
   if (owner.edits) CheckAllowed(*owner.edits, PathUse::kWrite);

@@ -16,8 +16,8 @@ namespace millrace::savepoints {
 struct StateOwner {
   static StateOwner Read(connectors::Options& options);
 
-  // The newest checkpoint of the job, or the savepoint. A job's checkpoint is kept for as long as the job `reader` runs,
-  // and is the same each time that this reader asks.
+  // The newest checkpoint of the job, or the savepoint. A job's checkpoint is kept for as long as the job `reader`
+  // runs, and is the same each time that this reader asks.
   SavedState Find(const std::string& reader = {}) const;
 
   std::string path;

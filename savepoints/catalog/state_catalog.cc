@@ -90,7 +90,8 @@ class StateSource final : public connectors::TableSource {
 
 class StateSink final : public connectors::TableSink {
  public:
-  StateSink(const TableDefinition&, Options& options) : owner_(StateOwner::Read(options)), name_(options.Required("table")) {
+  StateSink(const TableDefinition&, Options& options)
+      : owner_(StateOwner::Read(options)), name_(options.Required("table")) {
     if (!owner_.edits) {
       throw Error(Fault::kQuery, "state is never changed in place", "write a new savepoint with `millrace state edit`");
     }
@@ -107,8 +108,10 @@ class StateSink final : public connectors::TableSink {
     throw Error(Fault::kQuery, "it can only be read", "SELECT * FROM operators says which tables can be written");
   }
 
-  std::unique_ptr<SinkWriter> OpenWriter(const TableWrite&, const ConnectorContext& context, ConnectorState) const override {
-    if (context.is_restartable) throw Error(Fault::kQuery, "an edit of state takes no checkpoints", "do not SET their interval");
+  std::unique_ptr<SinkWriter> OpenWriter(const TableWrite&, const ConnectorContext& context,
+                                         ConnectorState) const override {
+    if (context.is_restartable)
+      throw Error(Fault::kQuery, "an edit of state takes no checkpoints", "do not SET their interval");
     return OpenBatchWriter(*owner_.edits, name_);
   }
 
@@ -117,7 +120,8 @@ class StateSink final : public connectors::TableSink {
   const std::string name_;
 };
 
-OptionMap OptionsOfStateTable(const std::string&, const OptionMap& of_catalog, const std::string&, const std::string& table) {
+OptionMap OptionsOfStateTable(const std::string&, const OptionMap& of_catalog, const std::string&,
+                              const std::string& table) {
   OptionMap options = of_catalog;
   options.insert({{"connector", std::string(kStateType)}, {"table", table}});
   return options;

@@ -140,7 +140,8 @@ class StateReader final : public SourceReader, private Output {
         Emit(table->read(position_.manifest(), table->fields));
       } else {
         const auto require_open = [&] { Emit({}); };
-        ReadOperatorTable(position_, RequireReadable(position_.manifest(), table_, scan_), scan_, storage_, require_open, *this);
+        ReadOperatorTable(position_, RequireReadable(position_.manifest(), table_, scan_), scan_, storage_,
+                          require_open, *this);
       }
     } catch (const Closed&) {
     } catch (...) {
@@ -162,7 +163,8 @@ class StateReader final : public SourceReader, private Output {
     if (skipped == all.rows) return;
 
     ChangeBatch wanted{.rows = all.rows};
-    for (const Field& field : scan_.columns) wanted.columns.push_back(connectors::SelectColumn(all.columns, scan_.table.columns, field));
+    for (const Field& field : scan_.columns)
+      wanted.columns.push_back(connectors::SelectColumn(all.columns, scan_.table.columns, field));
     next_ = skipped == 0 ? wanted : wanted.Slice(skipped, all.rows);
     changed_.notify_all();
   }
@@ -196,7 +198,8 @@ std::string StartOfStateScan(const SavedState& state, const std::string& table, 
     }
   } else {
     const std::string owner = RequireReadable(manifest, table, scan).owner->node_id();
-    google::protobuf::erase_if(*manifest.mutable_nodes(), [&](const pb::NodeSnapshot& node) { return node.node_id() != owner; });
+    google::protobuf::erase_if(*manifest.mutable_nodes(),
+                               [&](const pb::NodeSnapshot& node) { return node.node_id() != owner; });
   }
   return connectors::StoreOwnState(position);
 }

@@ -13,7 +13,8 @@ Json StateTablesToJson(const pb::Manifest& manifest) {
   for (const NamedTable& each : ListStateTables(manifest)) {
     if (!each.table.read) continue;
     Json columns = Json::array();
-    for (const Field& field : each.table.fields) columns.push_back({{"name", field.name}, {"type", field.type.ToString()}});
+    for (const Field& field : each.table.fields)
+      columns.push_back({{"name", field.name}, {"type", field.type.ToString()}});
     tables.push_back({{"name", each.name},
                       {"vertex", each.owner->node_id()},
                       {"columns", columns},

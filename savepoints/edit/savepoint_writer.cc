@@ -33,7 +33,8 @@ void EditOperator(std::span<const NamedTable> tables, const std::string& folder,
       } catch (const Error& error) {
         throw error.Within("table " + each.name);
       }
-      if (step == &StateWriter::Write) changes.push_back(fmt::format("{}: {} written", each.name, CountText(rows, "row")));
+      if (step == &StateWriter::Write)
+        changes.push_back(fmt::format("{}: {} written", each.name, CountText(rows, "row")));
     }
   };
   pass(&StateWriter::Erase);
@@ -91,7 +92,8 @@ void SavepointWriter::Change(const pb::SavedOperator& saved, absl::FunctionRef<v
   change(state, writer.get());
   if (writer) writer->Finish();
   if (const uint64_t late = state.context().counters.late_rows.get(); late > 0) {
-    throw Error(Fault::kData, fmt::format("{} would drop {} whose windows have closed", saved.label(), CountText(late, "row")),
+    throw Error(Fault::kData,
+                fmt::format("{} would drop {} whose windows have closed", saved.label(), CountText(late, "row")),
                 "leave them out, or lower the watermark with --watermark");
   }
 
@@ -153,7 +155,8 @@ std::vector<std::string> EditSavepoint(const SavepointEdit& edit) {
   std::vector<std::string> changes;
   if (edit.watermark) {
     CapWatermarks(*edit.watermark, writer.manifest());
-    changes.push_back(*edit.watermark == kNoWatermark ? "watermarks: none" : "watermarks: at most " + WatermarkText(*edit.watermark));
+    changes.push_back(*edit.watermark == kNoWatermark ? "watermarks: none"
+                                                      : "watermarks: at most " + WatermarkText(*edit.watermark));
   }
   const ManifestTable& offsets = *std::ranges::find(ManifestTables(), kOffsetsTable, &ManifestTable::name);
   ReadWrittenBatches(edit.written_rows, offsets.name, offsets.fields, [&](const ChangeBatch& rows) {

@@ -16,7 +16,8 @@ std::string FolderOfTable(const std::string& folder, const std::string& table) {
 class BatchWriter final : public SinkWriter {
  public:
   explicit BatchWriter(const std::string& folder)
-      : file_(LocalFileSystem().Create(fmt::format("{}/{:06}-{}", folder, LocalFileSystem().List(folder).size(), RandomId()))) {}
+      : file_(LocalFileSystem().Create(
+            fmt::format("{}/{:06}-{}", folder, LocalFileSystem().List(folder).size(), RandomId()))) {}
 
   void Write(const ChangeBatch& batch) override {
     Buffer bytes;

@@ -19,11 +19,13 @@ size_t FieldsOfAccumulator(const std::string& function, bool retracts) {
 // Flink drops the arguments of a COUNT that cannot be NULL, and a DISTINCT that changes nothing.
 TermPtr TermOfOurCall(const pb::AggregateCall& call, const Terms& input) {
   const std::vector<Type> types = FromProto(call.arg_types());
-  const bool counts_rows = call.function() == "COUNT" && !call.distinct() && std::ranges::none_of(types, &Type::nullable);
+  const bool counts_rows =
+      call.function() == "COUNT" && !call.distinct() && std::ranges::none_of(types, &Type::nullable);
   Terms args = counts_rows ? Terms() : TermsAt(input, FromProto(call.args()));
   if (call.function() == "LISTAGG") args.resize(1);
   const bool is_distinct = call.distinct() && call.function() != "MIN" && call.function() != "MAX";
-  return MakeCallTerm(DisplayName(call.function()), is_distinct, args, call.has_filter() ? input[call.filter()] : nullptr);
+  return MakeCallTerm(DisplayName(call.function()), is_distinct, args,
+                      call.has_filter() ? input[call.filter()] : nullptr);
 }
 
 // MIN, MAX, FIRST_VALUE and LAST_VALUE keep their result alone, or as a field of a row.
@@ -36,8 +38,8 @@ const Json& ResultIn(const Json& accumulator) {
 
 }  // namespace
 
-FlinkAggregate::FlinkAggregate(std::span<const uint32_t> keys, const Repeated<pb::AggregateCall>& calls, bool input_retracts,
-                               const OurNode& ours, const FlinkNode& theirs)
+FlinkAggregate::FlinkAggregate(std::span<const uint32_t> keys, const Repeated<pb::AggregateCall>& calls,
+                               bool input_retracts, const OurNode& ours, const FlinkNode& theirs)
     : theirs_(theirs), retracts_(theirs.spec->at("needRetraction")) {
   const Terms& input = ours.inputs[0].columns;
   Terms our_keys;
@@ -62,7 +64,8 @@ Terms FlinkAggregate::ReadCalls() {
   size_t field = 0;
   for (const Json& json : theirs_.spec->at("aggCalls")) {
     Call call{FunctionOf(json), retracts_, field};
-    if (theirs_.spec->contains("aggCallNeedRetractions")) call.retracts = theirs_.spec->at("aggCallNeedRetractions").at(calls_.size());
+    if (theirs_.spec->contains("aggCallNeedRetractions"))
+      call.retracts = theirs_.spec->at("aggCallNeedRetractions").at(calls_.size());
     field += FieldsOfAccumulator(call.function, call.retracts);
     const int filter = json.at("filterArg");
     if (json.at("distinct")) {
@@ -75,7 +78,8 @@ Terms FlinkAggregate::ReadCalls() {
     }
     Terms args = TermsAt(input, json.at("argList").get<std::vector<uint32_t>>());
     if (call.function == "LISTAGG") args.resize(1);
-    terms.push_back(MakeCallTerm(call.function == "$SUM0" ? "SUM" : call.function, call.distinct.has_value(), args, filter >= 0 ? input.at(filter) : nullptr));
+    terms.push_back(MakeCallTerm(call.function == "$SUM0" ? "SUM" : call.function, call.distinct.has_value(), args,
+                                 filter >= 0 ? input.at(filter) : nullptr));
     calls_.push_back(std::move(call));
   }
   if (retracts_ && !count_field_) count_field_ = field;
@@ -85,14 +89,16 @@ Terms FlinkAggregate::ReadCalls() {
 
 Terms FlinkAggregate::KeyTerms(std::span<const Field> output) const {
   Terms terms;
-  for (const size_t key : key_pairs_) terms.push_back(MakeLeaf(ResultLeaf(theirs_.id, std::to_string(key)), output[terms.size()].type));
+  for (const size_t key : key_pairs_)
+    terms.push_back(MakeLeaf(ResultLeaf(theirs_.id, std::to_string(key)), output[terms.size()].type));
   return terms;
 }
 
 Terms FlinkAggregate::ResultTerms(std::span<const Field> results) const {
   Terms terms;
   for (const size_t call : call_pairs_) {
-    terms.push_back(MakeLeaf(ResultLeaf(theirs_.id, std::to_string(key_pairs_.size() + call)), results[terms.size()].type));
+    terms.push_back(
+        MakeLeaf(ResultLeaf(theirs_.id, std::to_string(key_pairs_.size() + call)), results[terms.size()].type));
   }
   return terms;
 }
@@ -104,7 +110,8 @@ std::set<std::string> FlinkAggregate::MapStates() const {
     states.insert({fmt::format("distinctAcc_{}", list), fmt::format("distinctAcc_{}_null_state", list)});
   }
   for (size_t call = 0; call < calls_.size(); ++call) {
-    for (const char* name : {"map", "valueToOrderMap", "orderToValueMap"}) states.insert(fmt::format("agg{}${}", call, name));
+    for (const char* name : {"map", "valueToOrderMap", "orderToValueMap"})
+      states.insert(fmt::format("agg{}${}", call, name));
   }
   return states;
 }
@@ -115,15 +122,19 @@ Json FlinkAggregate::KeysOf(const FlinkEntry& entry) const {
   return keys;
 }
 
-Json FlinkAggregate::RowCount(const Json& accumulators) const { return count_field_ ? accumulators.at(*count_field_) : Json(); }
+Json FlinkAggregate::RowCount(const Json& accumulators) const {
+  return count_field_ ? accumulators.at(*count_field_) : Json();
+}
 
-void FlinkAggregate::AddSummary(size_t our_call, const CallColumns& columns, const Json& accumulators, Json& row) const {
+void FlinkAggregate::AddSummary(size_t our_call, const CallColumns& columns, const Json& accumulators,
+                                Json& row) const {
   using Form = CallColumns::Form;
   const Call& call = calls_[call_pairs_[our_call]];
   const Json& first = accumulators.at(call.field);
   const bool has_count = FieldsOfAccumulator(call.function, call.retracts) == 2;
   if (!columns.IsSummary() || columns.form() == Form::kAverage) row.push_back(nullptr);
-  if (columns.form() == Form::kCount || columns.form() == Form::kAverage || columns.form() == Form::kCountedSum) row.push_back(first);
+  if (columns.form() == Form::kCount || columns.form() == Form::kAverage || columns.form() == Form::kCountedSum)
+    row.push_back(first);
   if (columns.form() == Form::kSum) row.push_back(has_count && accumulators.at(call.field + 1) == 0 ? Json() : first);
   if (columns.form() == Form::kOneValue) row.push_back(ResultIn(first));
   // $SUM0 is the sum of values that are never NULL.
@@ -149,7 +160,8 @@ void FlinkAggregate::ForEachValue(size_t our_call, const std::string& accumulato
   const FlinkOperator& saved = *theirs_.saved;
   if (call.distinct) {
     return saved.ForEach(DistinctState(our_call), [&](const FlinkEntry& entry) {
-      add(entry, entry.map_key.is_array() ? entry.map_key : Json::array({entry.map_key}), CopiesOfDistinct(our_call, entry.value));
+      add(entry, entry.map_key.is_array() ? entry.map_key : Json::array({entry.map_key}),
+          CopiesOfDistinct(our_call, entry.value));
     });
   }
   if (call.function == "COLLECT" || (call.retracts && (call.function == "MIN" || call.function == "MAX"))) {
@@ -162,7 +174,10 @@ void FlinkAggregate::ForEachValue(size_t our_call, const std::string& accumulato
   // Flink has only the result, as for the MAX of values that only grow. That of LISTAGG follows its delimiter.
   saved.ForEach(accumulators_state, [&](const FlinkEntry& entry) {
     const Json& first = entry.value.at(call.field);
-    add(entry, call.function == "LISTAGG" ? Json::array({entry.value.at(call.field + 1), first}) : Json::array({ResultIn(first)}), 1);
+    add(entry,
+        call.function == "LISTAGG" ? Json::array({entry.value.at(call.field + 1), first})
+                                   : Json::array({ResultIn(first)}),
+        1);
   });
 }
 

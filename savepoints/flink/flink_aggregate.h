@@ -33,7 +33,8 @@ class FlinkAggregate {
   Json RowCount(const Json& accumulators) const;
   void AddSummary(size_t our_call, const CallColumns& columns, const Json& accumulators, Json& row) const;
 
-  // Gives the arguments of each value that a call has taken in each group, with its copies, in the order in which they came.
+  // Gives the arguments of each value that a call has taken in each group, with its copies, in the order in which they
+  // came.
   using AddValue = absl::FunctionRef<void(const FlinkEntry& group, const Json& arguments, int64_t copies)>;
   void ForEachValue(size_t our_call, const std::string& accumulators_state, AddValue add) const;
 

@@ -19,7 +19,8 @@ constexpr int64_t kAtBeginning = -2;
 // A split is a version and a length, then the topic, the partition, and the offsets of its start and its end.
 std::pair<std::pair<std::string, int32_t>, int64_t> ParseSplit(const Json& item) {
   Buffer bytes;
-  if (!item.contains("bytes") || !functions::DecodeBase64(item.at("bytes").get<std::string>(), bytes)) throw NoMatch{"its splits cannot be read"};
+  if (!item.contains("bytes") || !functions::DecodeBase64(item.at("bytes").get<std::string>(), bytes))
+    throw NoMatch{"its splits cannot be read"};
   ByteReader in(bytes.view());
   if (in.ReadFixed<uint32_t>() != 0) throw NoMatch{"its splits are of a later version"};
   in.ReadFixed<uint32_t>();
@@ -40,7 +41,8 @@ int64_t StartOfUnreadPartition(const TableScan& scan, const std::string& topic, 
 }  // namespace
 
 std::string PositionOfFlinkSource(const FlinkOperator& saved, const TableScan& scan) {
-  if (!connectors::kafka::IsReplayable(scan.table)) throw NoMatch{"only the offsets of an unbounded Kafka table can be taken over"};
+  if (!connectors::kafka::IsReplayable(scan.table))
+    throw NoMatch{"only the offsets of an unbounded Kafka table can be taken over"};
   std::map<std::pair<std::string, int32_t>, int64_t> offsets;
   for (const Json& item : saved.lists.value("SourceReaderState", Json::array())) offsets.insert(ParseSplit(item));
   if (offsets.empty()) throw NoMatch{"Flink had not yet found its partitions"};

@@ -3,13 +3,13 @@
 #include <absl/strings/ascii.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <re2/re2.h>
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/error.h"
-#include <fmt/ranges.h>
-#include <ranges>
 #include "core/ids.h"
 
 namespace millrace::savepoints {
@@ -42,15 +42,18 @@ TermPtr TermOfRex(const Json& rex, const Terms& columns) {
   }
   if (kind != "CALL") {
     const Json value = rex.value("value", Json());
-    return MakeTerm({Term::Kind::kLiteral, value.is_string() ? value.get<std::string>() : Dump(rex.contains("value") ? value : rex)});
+    return MakeTerm({Term::Kind::kLiteral,
+                     value.is_string() ? value.get<std::string>() : Dump(rex.contains("value") ? value : rex)});
   }
   Term call{Term::Kind::kCall, FunctionOf(rex)};
   for (const Json& operand : rex.at("operands")) call.args.push_back(TermOfRex(operand, columns));
   // These only make a time attribute of a time, or the other way round.
   const bool is_of_attribute = call.name == "CAST" && rex.at("operands")[0].at("type").is_object() &&
-                               rex.at("operands")[0].at("type").contains("kind") && Dump(rex.at("type")).find("TIMESTAMP(3)") != std::string::npos;
+                               rex.at("operands")[0].at("type").contains("kind") &&
+                               Dump(rex.at("type")).find("TIMESTAMP(3)") != std::string::npos;
   if (call.name == "REINTERPRET" || call.name == "PROCTIME_MATERIALIZE" || is_of_attribute) return call.args[0];
-  if (call.name == "CAST") call.name = CastName(rex.at("type").is_string() ? rex.at("type").get<std::string>() : Dump(rex.at("type")));
+  if (call.name == "CAST")
+    call.name = CastName(rex.at("type").is_string() ? rex.at("type").get<std::string>() : Dump(rex.at("type")));
   return MakeTerm(std::move(call));
 }
 
@@ -63,7 +66,8 @@ void DeriveScan(FlinkNode& node) {
   }
   const size_t physical = node.output.names.size() - metadata.size();
   for (size_t i = 0; i < node.output.names.size(); ++i) {
-    node.output.columns.push_back(MakeLeaf(node.table + (i < physical ? "." + node.output.names[i] : "#" + metadata[i - physical])));
+    node.output.columns.push_back(
+        MakeLeaf(node.table + (i < physical ? "." + node.output.names[i] : "#" + metadata[i - physical])));
   }
   node.output.origin = {node.table};
 }
@@ -72,13 +76,15 @@ void DeriveCalc(FlinkNode& node) {
   const Stream& input = node.inputs[0];
   node.output.columns.clear();
   for (const Json& rex : node.spec->at("projection")) node.output.columns.push_back(TermOfRex(rex, input.columns));
-  if (const Json& condition = node.spec->at("condition"); !condition.is_null()) node.output.filters.push_back(TermOfRex(condition, input.columns));
+  if (const Json& condition = node.spec->at("condition"); !condition.is_null())
+    node.output.filters.push_back(TermOfRex(condition, input.columns));
 }
 
 void DeriveAggregate(FlinkNode& node, const Json& own) {
   node.output = {.names = node.output.names, .origin = {std::to_string(node.id)}};
   const size_t results = own.at("grouping").size() + own.at("aggCalls").size();
-  for (size_t column = 0; column < results; ++column) node.output.columns.push_back(MakeLeaf(ResultLeaf(node.id, std::to_string(column))));
+  for (size_t column = 0; column < results; ++column)
+    node.output.columns.push_back(MakeLeaf(ResultLeaf(node.id, std::to_string(column))));
   for (const Json& property : own.value("namedWindowProperties", Json::array())) {
     const std::string kind = property.at("property").at("kind");
     node.output.columns.push_back(MakeLeaf(ResultLeaf(node.id, kind)));
@@ -123,8 +129,9 @@ void DeriveOutput(FlinkNode& node, const Json& own) {
 }
 
 [[noreturn]] void RejectSavepoint(std::string_view why) {
-  throw Error(Fault::kQuery, fmt::format("the savepoint is not of this script: {}", why),
-              "give the script that Flink ran, with the table.* settings of its configuration, and its own release of Flink");
+  throw Error(
+      Fault::kQuery, fmt::format("the savepoint is not of this script: {}", why),
+      "give the script that Flink ran, with the table.* settings of its configuration, and its own release of Flink");
 }
 
 bool IsNameOf(const FlinkNode& node, std::string_view prefix) {
@@ -153,7 +160,8 @@ void FindSavedOperators(const FlinkSavepoint& savepoint, std::vector<FlinkNode>&
     }
   }
   for (const FlinkNode& node : nodes) {
-    if (node.saved == nullptr && node.spec->contains("state") && node.kind != "sink" && !node.kind.starts_with("local-")) {
+    if (node.saved == nullptr && node.spec->contains("state") && node.kind != "sink" &&
+        !node.kind.starts_with("local-")) {
       RejectSavepoint(fmt::format("it lacks the {} of Flink's plan", node.kind));
     }
   }
@@ -186,7 +194,9 @@ Stream UnitedStream(std::span<const Stream* const> branches) {
       leaves.insert(term.leaves.begin(), term.leaves.end());
       literals.insert(term.literals.begin(), term.literals.end());
     }
-    united.columns.push_back(MakeLeaf(fmt::format("union of {} with {}", fmt::join(leaves, " "), fmt::join(literals, " ")), branches[0]->columns[column]->type));
+    united.columns.push_back(
+        MakeLeaf(fmt::format("union of {} with {}", fmt::join(leaves, " "), fmt::join(literals, " ")),
+                 branches[0]->columns[column]->type));
   }
   // Two columns of the same leaves could be taken for each other, so neither is matched.
   for (const Terms columns = united.columns; TermPtr& column : united.columns) {

@@ -8,12 +8,12 @@
 #include <array>
 #include <fstream>
 
+#include "core/data/type.h"
+#include "core/error.h"
 #include "core/process/installation.h"
 #include "functions/hosted/helper_setup.h"
 #include "io/child_process.h"
 #include "io/file.h"
-#include "core/data/type.h"
-#include "core/error.h"
 
 namespace millrace::savepoints {
 namespace {
@@ -22,7 +22,8 @@ std::string ClassPathOf(const std::vector<std::string>& folders) {
   std::vector<std::string> parts{PrivateLibraryFolder() + "/java/millrace-takeover.jar"};
   for (const std::string& given : folders) {
     const std::string folder = LocalPath(given);
-    if (!LocalFileSystem().Stat(folder)) throw Error(Fault::kEnvironment, fmt::format("there is no Flink at {}", folder));
+    if (!LocalFileSystem().Stat(folder))
+      throw Error(Fault::kEnvironment, fmt::format("there is no Flink at {}", folder));
     parts.push_back(folder + (LocalFileSystem().Stat(folder + "/lib") ? "/lib/*" : "/*"));
   }
   return fmt::to_string(fmt::join(parts, ":"));
@@ -32,7 +33,8 @@ std::string ClassPathOf(const std::vector<std::string>& folders) {
 void WriteStatements(const FlinkTakeover& takeover, const std::string& folder) {
   std::vector<std::string> statements;
   for (const auto& [key, value] : takeover.settings.entries()) {
-    if (key.starts_with("table.")) statements.push_back(fmt::format("SET {} = {}", QuoteString(key), QuoteString(value)));
+    if (key.starts_with("table."))
+      statements.push_back(fmt::format("SET {} = {}", QuoteString(key), QuoteString(value)));
   }
   statements.insert(statements.end(), takeover.statements.begin(), takeover.statements.end());
   for (size_t number = 0; number < statements.size(); ++number) {
@@ -74,17 +76,20 @@ void FlinkOperator::ForEach(const std::string& state, absl::FunctionRef<void(con
   uint64_t entries = 0;
   for (std::string line; std::getline(file, line); ++entries) {
     const Json parts = Json::parse(line);
-    visit({parts[0], parts[1], parts[2], parts[3], parts[4].is_null() ? std::nullopt : std::optional(WallTime(parts[4].get<int64_t>()))});
+    visit({parts[0], parts[1], parts[2], parts[3],
+           parts[4].is_null() ? std::nullopt : std::optional(WallTime(parts[4].get<int64_t>()))});
   }
-  if (entries != EntriesOf(state)) throw Error(Fault::kEnvironment, fmt::format("the temporary copy of {} is cut short", name));
+  if (entries != EntriesOf(state))
+    throw Error(Fault::kEnvironment, fmt::format("the temporary copy of {} is cut short", name));
 }
 
 FlinkSavepoint::FlinkSavepoint(const FlinkTakeover& takeover) {
   const std::string& folder = folder_.path();
   WriteStatements(takeover, folder);
   RunToItsEnd(std::array<std::string, 8>{functions::FindJava(), "--add-opens=java.base/java.lang=ALL-UNNAMED",
-                                         "--add-opens=java.base/java.util=ALL-UNNAMED", "-cp", ClassPathOf(takeover.flink_folders),
-                                         "millrace.takeover.Main", LocalPath(takeover.flink_savepoint), folder});
+                                         "--add-opens=java.base/java.util=ALL-UNNAMED", "-cp",
+                                         ClassPathOf(takeover.flink_folders), "millrace.takeover.Main",
+                                         LocalPath(takeover.flink_savepoint), folder});
   FileSystem& files = LocalFileSystem();
   if (files.Stat(folder + "/error")) {
     throw Error(Fault::kEnvironment, "Flink " + Sample(files.ReadAll(folder + "/error"), 1000),

@@ -19,12 +19,15 @@ bool AppendNumber(const Json& value, Column& out) {
   const Type& type = out.type();
   if (type.kind() == TypeKind::kDecimal) {
     if (!value.contains("decimal") && !value.is_number_integer()) return false;
-    const ParsedDecimal parsed = ParseDecimal(value.is_object() ? value.at("decimal").get<std::string>() : Dump(value), Type::kMaxDecimalPrecision, type.scale());
+    const ParsedDecimal parsed = ParseDecimal(value.is_object() ? value.at("decimal").get<std::string>() : Dump(value),
+                                              Type::kMaxDecimalPrecision, type.scale());
     if (parsed.status != ParsedDecimal::Status::kOk) return false;
     out.Append<Int128>(parsed.value);
     return true;
   }
-  const bool fits = type.IsFloating() ? value.contains("double") : type.kind() == TypeKind::kBoolean ? value.is_boolean() : value.is_number_integer();
+  const bool fits = type.IsFloating()                   ? value.contains("double")
+                    : type.kind() == TypeKind::kBoolean ? value.is_boolean()
+                                                        : value.is_number_integer();
   if (!fits) return false;
   VisitFixedWidth(out.layout(), [&]<typename T>(T) {
     if constexpr (std::is_floating_point_v<T>) {
@@ -40,13 +43,15 @@ bool AppendNested(const Json& value, Column& out) {
   const Type& type = out.type();
   if (type.kind() == TypeKind::kRow) {
     if (!value.is_object()) return false;
-    for (size_t i = 0; i < out.child_count(); ++i) AppendFlinkValue(value.at(type.children()[i].name), out.mutable_child(i));
+    for (size_t i = 0; i < out.child_count(); ++i)
+      AppendFlinkValue(value.at(type.children()[i].name), out.mutable_child(i));
     out.FinishRow();
     return true;
   }
   if (!value.is_array()) return false;
   for (size_t i = 0; i < out.child_count(); ++i) {
-    for (const Json& element : type.kind() == TypeKind::kArray ? value : value.at(i)) AppendFlinkValue(element, out.mutable_child(i));
+    for (const Json& element : type.kind() == TypeKind::kArray ? value : value.at(i))
+      AppendFlinkValue(element, out.mutable_child(i));
   }
   out.FinishList();
   return true;
@@ -61,7 +66,8 @@ bool AppendIfOfType(const Json& value, Column& out) {
     AppendTimestamp(time, out);
   } else if (type.IsString() && value.is_string()) {
     out.AppendBytes(value.get_ref<const std::string&>());
-  } else if (type.IsBinary() && value.contains("bytes") && functions::DecodeBase64(value.at("bytes").get<std::string>(), out.mutable_data())) {
+  } else if (type.IsBinary() && value.contains("bytes") &&
+             functions::DecodeBase64(value.at("bytes").get<std::string>(), out.mutable_data())) {
     out.FinishBytes();
   } else {
     return !type.IsTimestamp() && type.layout() != millrace::Layout::kBytes && AppendNumber(value, out);
@@ -77,15 +83,18 @@ bool IsProcessingTime(const Term& term) { return term.name == "PROCTIME"; }
 void AppendFlinkValue(const Json& value, Column& out) {
   if (value.is_null()) return out.AppendNull();
   if (AppendIfOfType(value, out)) return;
-  throw Error(Fault::kData, fmt::format("its state has {} where the script has a value of {}", Sample(Dump(value)), out.type().ToString()),
-              "give the very script that Flink ran");
+  throw Error(
+      Fault::kData,
+      fmt::format("its state has {} where the script has a value of {}", Sample(Dump(value)), out.type().ToString()),
+      "give the very script that Flink ran");
 }
 
 FlinkRows::FlinkRows(std::span<const Type> types, OpenState& state, Take take)
     : columns_(MakeColumns(types)), state_(state), take_(std::move(take)) {}
 
 FlinkRows::FlinkRows(const OperatorTables& tables, size_t table, OpenState& state, StateWriter& writer)
-    : FlinkRows(TypesOf(tables.tables[table].fields), state, [&writer, table](const ChangeBatch& rows) { writer.Write(table, rows); }) {}
+    : FlinkRows(TypesOf(tables.tables[table].fields), state,
+                [&writer, table](const ChangeBatch& rows) { writer.Write(table, rows); }) {}
 
 void FlinkRows::Add(const Json& values, std::optional<WallTime> written) {
   constexpr size_t kRowsOfUnknownWidth = 512;
@@ -107,7 +116,8 @@ void FlinkRows::Finish() {
 RowTranslation::RowTranslation(const Stream& ours, const Stream& theirs, Missing missing) : theirs_(theirs) {
   for (size_t column = 0; column < ours.columns.size(); ++column) {
     ExprPtr expr = Translate(ours.columns[column], ours.names[column]);
-    if (!expr && missing == Missing::kRefused) throw NoMatch{fmt::format("Flink does not keep its column {}", ours.names[column])};
+    if (!expr && missing == Missing::kRefused)
+      throw NoMatch{fmt::format("Flink does not keep its column {}", ours.names[column])};
     columns_.push_back(expr ? expr : MakeNull(ours.columns[column]->type.Nullable()));
   }
 }
@@ -138,7 +148,8 @@ ExprPtr RowTranslation::Translate(const TermPtr& term, std::string_view name) {
   std::vector<size_t> alike;
   for (size_t column = 0; column < theirs_.columns.size(); ++column) {
     const Term& other = *theirs_.columns[column];
-    const bool is_named_alike = other.leaves == term->leaves && theirs_.names[column] == name && name.find('$') == std::string_view::npos;
+    const bool is_named_alike =
+        other.leaves == term->leaves && theirs_.names[column] == name && name.find('$') == std::string_view::npos;
     if (other.kind == Term::Kind::kCall && (other.loose == term->loose || is_named_alike)) alike.push_back(column);
   }
   return alike.size() == 1 ? Read(alike[0], term->type) : nullptr;
@@ -154,7 +165,8 @@ ExprPtr RowTranslation::Compute(const TermPtr& term) {
   return WithArgs(expr, std::move(args));
 }
 
-void RowTranslation::Run(OpenState& state, const More& more, const FlinkRows::Take& take, absl::FunctionRef<void(Add)> produce) const {
+void RowTranslation::Run(OpenState& state, const More& more, const FlinkRows::Take& take,
+                         absl::FunctionRef<void(Add)> produce) const {
   Evaluator filters(filters_, state.context().eval);
   Evaluator columns(columns_, state.context().eval);
   std::vector<Type> types = read_types_;
@@ -167,12 +179,15 @@ void RowTranslation::Run(OpenState& state, const More& more, const FlinkRows::Ta
     }
     const ChangeBatch read = all.Gather(passed);
     ChangeBatch ours{columns.Evaluate(read), read.rows};
-    ours.columns.insert(ours.columns.end(), read.columns.end() - static_cast<ptrdiff_t>(more.size()), read.columns.end());
+    ours.columns.insert(ours.columns.end(), read.columns.end() - static_cast<ptrdiff_t>(more.size()),
+                        read.columns.end());
     if (ours.rows > 0) take(ours);
   });
   produce([&](const Json& row, const Json& further, std::optional<WallTime> written) {
     if (!row.is_array() || row.size() != theirs_.columns.size()) {
-      throw Error(Fault::kData, fmt::format("its state has the row {}, and the script one of {} columns", Sample(Dump(row)), theirs_.columns.size()),
+      throw Error(Fault::kData,
+                  fmt::format("its state has the row {}, and the script one of {} columns", Sample(Dump(row)),
+                              theirs_.columns.size()),
                   "give the very script that Flink ran");
     }
     Json values = Json::array();

@@ -34,7 +34,8 @@ std::pair<std::set<uint64_t>, std::set<std::string>> FingerprintOf(std::span<con
   std::pair<std::set<uint64_t>, std::set<std::string>> fingerprint;
   for (const Stream& input : inputs) {
     fingerprint.first.merge(LeavesOf(input.filters));
-    for (const TermPtr& filter : input.filters) fingerprint.second.insert(filter->literals.begin(), filter->literals.end());
+    for (const TermPtr& filter : input.filters)
+      fingerprint.second.insert(filter->literals.begin(), filter->literals.end());
   }
   return fingerprint;
 }
@@ -81,7 +82,8 @@ class PlanMatcher {
       ports[input.port()].push_back(&streams_[input.node()]);
     }
     std::vector<Stream> inputs;
-    for (const std::vector<const Stream*>& branches : ports) inputs.push_back(branches.size() == 1 ? *branches[0] : UnitedStream(branches));
+    for (const std::vector<const Stream*>& branches : ports)
+      inputs.push_back(branches.size() == 1 ? *branches[0] : UnitedStream(branches));
     return inputs;
   }
 
@@ -98,9 +100,11 @@ class PlanMatcher {
     } else if (pb::CalcSpec calc; node.spec().UnpackTo(&calc)) {
       if (calc.has_condition()) AddConjuncts(TermOf(FromProto(calc.condition()), output.columns), output.filters);
       output.columns.clear();
-      for (const ExprPtr& projection : FromProto(calc.projections())) output.columns.push_back(TermOf(projection, ours.inputs[0].columns));
+      for (const ExprPtr& projection : FromProto(calc.projections()))
+        output.columns.push_back(TermOf(projection, ours.inputs[0].columns));
     } else if (node.spec().Is<pb::AssignWindowsSpec>()) {
-      for (const TermPtr& bound : WindowLeaves()) output.columns.push_back(MakeLeaf(bound->name, fields[output.columns.size()].type));
+      for (const TermPtr& bound : WindowLeaves())
+        output.columns.push_back(MakeLeaf(bound->name, fields[output.columns.size()].type));
     } else if (pb::UnnestSpec unnest; node.spec().UnpackTo(&unnest)) {
       output.columns = TermsAt(output.columns, FromProto(unnest.kept()));
     } else if (node.inputs().empty() || node.spec().Is<pb::LimitSpec>()) {
@@ -113,7 +117,8 @@ class PlanMatcher {
 
     output.names.clear();
     for (const Field& field : fields) {
-      if (output.names.size() == output.columns.size()) output.columns.push_back(MakeLeaf("added." + field.name, field.type));
+      if (output.names.size() == output.columns.size())
+        output.columns.push_back(MakeLeaf("added." + field.name, field.type));
       output.names.push_back(field.name);
     }
     output.columns.resize(fields.size());
@@ -130,11 +135,14 @@ class PlanMatcher {
     NodeMatch match{&ours.saved};
     try {
       for (const FlinkNode& theirs : flink_nodes_) {
-        if (theirs.kind != "table-source-scan" || theirs.table != table || theirs.saved == nullptr || !SharesSink(ours.node, theirs)) continue;
+        if (theirs.kind != "table-source-scan" || theirs.table != table || theirs.saved == nullptr ||
+            !SharesSink(ours.node, theirs))
+          continue;
         taken_[theirs.saved];
         const std::string position = PositionOfFlinkSource(*theirs.saved, scan);
         if (match.theirs != nullptr && position != match.unkeyed) {
-          throw NoMatch{fmt::format("{} and {} stand at different offsets; stop Flink while the topic is quiet", match.theirs->Label(), theirs.Label())};
+          throw NoMatch{fmt::format("{} and {} stand at different offsets; stop Flink while the topic is quiet",
+                                    match.theirs->Label(), theirs.Label())};
         }
         match.theirs = &theirs;
         match.unkeyed = position;
@@ -151,11 +159,16 @@ class PlanMatcher {
   std::vector<NodeMatch> CandidatesFor(const OurNode& ours, std::vector<std::string>& reasons) {
     std::vector<NodeMatch> candidates;
     for (const FlinkNode& theirs : flink_nodes_) {
-      if (theirs.saved == nullptr || !SharesSink(ours.node, theirs) || !std::ranges::equal(ours.inputs, theirs.inputs, {}, &Stream::origin, &Stream::origin)) continue;
+      if (theirs.saved == nullptr || !SharesSink(ours.node, theirs) ||
+          !std::ranges::equal(ours.inputs, theirs.inputs, {}, &Stream::origin, &Stream::origin))
+        continue;
       try {
-        candidates.push_back({&ours.saved, &theirs, {},
-                              TransferOfAny<pb::GroupAggregateSpec, pb::WindowAggregateSpec, pb::JoinSpec, pb::IntervalJoinSpec, pb::TopNSpec,
-                                            pb::OverSpec, pb::NormalizeSpec, pb::MaterializeSpec>(ours, theirs)});
+        candidates.push_back(
+            {&ours.saved,
+             &theirs,
+             {},
+             TransferOfAny<pb::GroupAggregateSpec, pb::WindowAggregateSpec, pb::JoinSpec, pb::IntervalJoinSpec,
+                           pb::TopNSpec, pb::OverSpec, pb::NormalizeSpec, pb::MaterializeSpec>(ours, theirs)});
       } catch (const NoMatch& failure) {
         if (failure.reason.empty()) continue;
         reasons.push_back(fmt::format("it is {}, but {}", theirs.Label(), failure.reason));
@@ -178,11 +191,13 @@ class PlanMatcher {
       taken_[theirs.saved].merge(candidates[0].transfer.taken_states);
       output.columns = candidates[0].transfer.output;
       if (theirs.output.origin != theirs.inputs[0].origin) output.filters.clear();
-      if (IsInnerJoin(ours.node)) output.filters = JoinedStream(ours.inputs[0], ours.inputs[1], theirs.id, true).filters;
+      if (IsInnerJoin(ours.node))
+        output.filters = JoinedStream(ours.inputs[0], ours.inputs[1], theirs.id, true).filters;
       output.origin = theirs.output.origin;
       matches_.push_back(std::move(candidates[0]));
     } else if (!candidates.empty()) {
-      Refuse(ours.node, fmt::format("it could be {} or {}", candidates[0].theirs->Label(), candidates[1].theirs->Label()));
+      Refuse(ours.node,
+             fmt::format("it could be {} or {}", candidates[0].theirs->Label(), candidates[1].theirs->Label()));
       for (const NodeMatch& each : candidates) explained_.insert(each.theirs->saved);
     } else if (!reasons.empty() || !StartWithoutState(ours)) {
       Refuse(ours.node, reasons.empty() ? "Flink has no operator whose state it could take" : reasons[0]);
@@ -193,7 +208,8 @@ class PlanMatcher {
   bool StartWithoutState(const OurNode& ours) {
     pb::NormalizeSpec normalize;
     pb::MaterializeSpec materialize;
-    const bool normalizes = ours.node.spec().UnpackTo(&normalize) && normalize.input_case() != pb::NormalizeSpec::INPUT_NOT_SET;
+    const bool normalizes =
+        ours.node.spec().UnpackTo(&normalize) && normalize.input_case() != pb::NormalizeSpec::INPUT_NOT_SET;
     const bool materializes = ours.node.spec().UnpackTo(&materialize) && materialize.emits_retractions();
     if (!normalizes && !materializes && !ours.node.spec().Is<pb::SinkSpec>()) return false;
     pb::ChangeEventsProgress progress;
@@ -202,13 +218,16 @@ class PlanMatcher {
     return true;
   }
 
-  void Refuse(const pb::Node& node, std::string_view reason) { refusals_.push_back(fmt::format("{}: {}", Sample(node.label(), 100), reason)); }
+  void Refuse(const pb::Node& node, std::string_view reason) {
+    refusals_.push_back(fmt::format("{}: {}", Sample(node.label(), 100), reason));
+  }
 
   // Where our plan has no materializer or no normalization, it needs none.
   void RefuseLeftovers(const FlinkSavepoint& savepoint) {
     for (const FlinkOperator& saved : savepoint.operators()) {
       const bool is_taken = taken_.contains(&saved);
-      const bool is_needless = saved.name.starts_with("ChangelogNormalize[") || saved.name.starts_with("SinkMaterializer[");
+      const bool is_needless =
+          saved.name.starts_with("ChangelogNormalize[") || saved.name.starts_with("SinkMaterializer[");
       if (!is_taken && (is_needless || explained_.contains(&saved))) continue;
       std::vector<std::string> left;
       for (const auto& state : saved.keyed.items()) {
@@ -218,15 +237,18 @@ class PlanMatcher {
         if (!is_taken && !list.value().empty() && !IsSettled(list.key(), savepoint)) left.push_back(list.key());
       }
       if (left.empty()) continue;
-      refusals_.push_back(left[0] == kCommitterState
-                              ? fmt::format("{}: its output may not have been committed; take the savepoint with `flink stop`", saved.name)
-                              : fmt::format("{}: nothing takes its state {}", saved.name, fmt::join(left, ", ")));
+      refusals_.push_back(
+          left[0] == kCommitterState
+              ? fmt::format("{}: its output may not have been committed; take the savepoint with `flink stop`",
+                            saved.name)
+              : fmt::format("{}: nothing takes its state {}", saved.name, fmt::join(left, ", ")));
     }
   }
 
   // Whether a state without a key holds nothing that the job still owes.
   static bool IsSettled(std::string_view state, const FlinkSavepoint& savepoint) {
-    return state == "watermark" || state == "writer_raw_states" || state == "part-counter" || (state == kCommitterState && savepoint.has_stopped_job());
+    return state == "watermark" || state == "writer_raw_states" || state == "part-counter" ||
+           (state == kCommitterState && savepoint.has_stopped_job());
   }
 
   static constexpr std::string_view kCommitterState = "streaming_committer_raw_states";
@@ -244,8 +266,8 @@ class PlanMatcher {
 
 }  // namespace
 
-std::vector<NodeMatch> MatchPlans(const pb::JobGraph& graph, const pb::Manifest& manifest, const FlinkSavepoint& savepoint,
-                                  const std::vector<FlinkNode>& flink_nodes) {
+std::vector<NodeMatch> MatchPlans(const pb::JobGraph& graph, const pb::Manifest& manifest,
+                                  const FlinkSavepoint& savepoint, const std::vector<FlinkNode>& flink_nodes) {
   return PlanMatcher(graph, manifest, flink_nodes).Run(savepoint);
 }
 

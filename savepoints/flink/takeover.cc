@@ -15,11 +15,13 @@ namespace {
 // Such as "aggregate_1  from GroupAggregate[4], 120 entries".
 std::string DescribeMatch(const NodeMatch& match, std::span<const NamedTable> tables) {
   const auto table = std::ranges::find(tables, match.ours, &NamedTable::owner);
-  const std::string name = table != tables.end() ? table->operator_name : "offsets of " + PlainTableName(match.ours->state().table());
+  const std::string name =
+      table != tables.end() ? table->operator_name : "offsets of " + PlainTableName(match.ours->state().table());
   if (match.theirs == nullptr) return fmt::format("{:<24} needs no state", name);
   uint64_t entries = 0;
   for (const auto& state : match.theirs->saved->keyed.items()) entries += match.theirs->saved->EntriesOf(state.key());
-  const std::string count = table == tables.end() ? "" : fmt::format(", {} {}", CountText(entries), entries == 1 ? "entry" : "entries");
+  const std::string count =
+      table == tables.end() ? "" : fmt::format(", {} {}", CountText(entries), entries == 1 ? "entry" : "entries");
   return fmt::format("{:<24} from {}{}", name, match.theirs->Label(), count);
 }
 
@@ -57,7 +59,8 @@ std::vector<std::string> TakeOver(const FlinkTakeover& takeover) try {
   for (const NodeMatch& match : matches) lines.push_back(DescribeMatch(match, tables));
   return lines;
 } catch (const Json::exception& failure) {
-  throw Error(Fault::kUnsupported, fmt::format("Flink's plan or state has another form than is known: {}", Sample(failure.what(), 200)),
+  throw Error(Fault::kUnsupported,
+              fmt::format("Flink's plan or state has another form than is known: {}", Sample(failure.what(), 200)),
               "give the very script that Flink ran, and the jars of Flink 2 that ran it");
 }
 

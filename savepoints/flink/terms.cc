@@ -8,15 +8,15 @@
 #include <functional>
 #include <map>
 
-#include "functions/display.h"
 #include "core/ids.h"
+#include "functions/display.h"
 
 namespace millrace::savepoints {
 namespace {
 
 constexpr std::string_view kCastPrefix = "CAST AS ";
 
-uint64_t DigestOfTerm(const Term& term, uint64_t Term::*digest) {
+uint64_t DigestOfTerm(const Term& term, uint64_t Term::* digest) {
   constexpr std::string_view kCommutative[] = {"+", "*", "=", "<>", "AND", "OR"};
   std::vector<uint64_t> args;
   for (const TermPtr& arg : term.args) args.push_back(*arg.*digest);
@@ -70,7 +70,8 @@ std::string CastName(std::string_view type) {
 
 TermPtr TermOf(const ExprPtr& expr, const Terms& columns) {
   if (expr->kind == Expr::Kind::kColumn) return columns[expr->index];
-  Term term{.kind = Term::Kind::kCall, .name = std::string(DisplayName(expr->function)), .type = expr->type, .expr = expr};
+  Term term{
+      .kind = Term::Kind::kCall, .name = std::string(DisplayName(expr->function)), .type = expr->type, .expr = expr};
   for (const ExprPtr& arg : expr->args) term.args.push_back(TermOf(arg, columns));
   if (expr->kind == Expr::Kind::kLiteral) {
     term.kind = Term::Kind::kLiteral;
@@ -123,7 +124,8 @@ std::optional<std::vector<size_t>> PairTerms(const Terms& ours, const Terms& the
         if (before[i] == kUnpaired && is_like(*ours[our], *ours[i])) own_kin.insert(ours[i]->exact);
       }
       for (size_t i = 0; i < theirs.size(); ++i) {
-        if (std::ranges::count(before, i) == 0 && is_like(*ours[our], *theirs[i])) their_kin.emplace(theirs[i]->exact, i);
+        if (std::ranges::count(before, i) == 0 && is_like(*ours[our], *theirs[i]))
+          their_kin.emplace(theirs[i]->exact, i);
       }
       if (own_kin.size() == 1 && their_kin.size() == 1) pairs[our] = their_kin.begin()->second;
     }

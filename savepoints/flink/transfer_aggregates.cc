@@ -39,15 +39,18 @@ Transfer TransferOf(const pb::GroupAggregateSpec& spec, const OurNode& ours, con
   std::vector<CallColumns> calls;
   for (const pb::AggregateCall& call : spec.calls()) {
     // A set of values has no order.
-    if (call.distinct() && call.function() == "LISTAGG") throw NoMatch{fmt::format("the order of {} is not known", call.identity())};
+    if (call.distinct() && call.function() == "LISTAGG")
+      throw NoMatch{fmt::format("the order of {} is not known", call.identity())};
     calls.emplace_back(call, spec.input_retracts(), "");
   }
 
   const std::vector<Field> output = FromProto(ours.node.output());
   Transfer transfer{aggregate.KeyTerms(output), aggregate.MapStates()};
-  std::ranges::copy(aggregate.ResultTerms(std::span(output).subspan(spec.keys_size())), std::back_inserter(transfer.output));
+  std::ranges::copy(aggregate.ResultTerms(std::span(output).subspan(spec.keys_size())),
+                    std::back_inserter(transfer.output));
   transfer.taken_states.insert(kGroupsState);
-  transfer.write = [calls, aggregate, &saved = *theirs.saved, tables = TablesOf(ours.saved)](OpenState& state, StateWriter* writer) {
+  transfer.write = [calls, aggregate, &saved = *theirs.saved, tables = TablesOf(ours.saved)](OpenState& state,
+                                                                                             StateWriter* writer) {
     WriteGroups(calls, aggregate, saved, tables, state, *writer);
   };
   return transfer;

@@ -1,4 +1,5 @@
-// Top-N, deduplication, upsert sources and materializers: Flink's rows are given to our operator, which ranks them anew.
+// Top-N, deduplication, upsert sources and materializers: Flink's rows are given to our operator, which ranks them
+// anew.
 
 #include <algorithm>
 
@@ -44,7 +45,8 @@ void RequireSamePartition(std::span<const uint32_t> partition, const OurNode& ou
   if (theirs.spec->contains("windowing")) {
     const Json& windowing = theirs.spec->at("windowing");
     RequireAlike(windowing.contains("windowEnd"));
-    for (const char* bound : {"windowStart", "windowEnd"}) their_keys.push_back(theirs.inputs[0].columns.at(windowing.at(bound)));
+    for (const char* bound : {"windowStart", "windowEnd"})
+      their_keys.push_back(theirs.inputs[0].columns.at(windowing.at(bound)));
   }
   RequireAlike(LeavesOf(TermsAt(ours.inputs[0].columns, partition)) == LeavesOf(their_keys));
 }
@@ -55,11 +57,13 @@ void RequireSameOrder(const pb::TopNSpec& spec, const OurNode& ours, const Flink
     return RequireAlike(spec.limit() == 1 && theirs.spec->at("keepLastRow") == keeps_last);
   }
   const Json& order = theirs.spec->at(theirs.spec->contains("sortSpec") ? "sortSpec" : "orderBy").at("fields");
-  RequireAlike(theirs.spec->at("rankRange").value("end", uint64_t{0}) == spec.limit() && std::cmp_equal(order.size(), spec.keys_size()));
+  RequireAlike(theirs.spec->at("rankRange").value("end", uint64_t{0}) == spec.limit() &&
+               std::cmp_equal(order.size(), spec.keys_size()));
   for (size_t i = 0; const pb::SortKey& key : spec.keys()) {
     const Json& their_key = order[i++];
     RequireAlike(their_key.at("isAscending") != key.descending() &&
-                 theirs.inputs[0].columns.at(their_key.at("index"))->leaves == ours.inputs[0].columns[key.column()]->leaves);
+                 theirs.inputs[0].columns.at(their_key.at("index"))->leaves ==
+                     ours.inputs[0].columns[key.column()]->leaves);
   }
 }
 
@@ -78,7 +82,8 @@ void AddStoredRows(const FlinkOperator& saved, RowTranslation::Add add) {
       for (const Json& row : entry.value) add(row, once, entry.written);
     });
   }
-  saved.ForEach("data-state-with-update", [&](const FlinkEntry& entry) { add(entry.value.at(0), once, entry.written); });
+  saved.ForEach("data-state-with-update",
+                [&](const FlinkEntry& entry) { add(entry.value.at(0), once, entry.written); });
   for (const char* state : {"Top1-Rank-State", "window-deduplicate-state", kLastRowState.c_str()}) {
     saved.ForEach(state, [&](const FlinkEntry& entry) {
       if (entry.value.is_array()) add(entry.value, once, entry.written);
@@ -88,12 +93,14 @@ void AddStoredRows(const FlinkOperator& saved, RowTranslation::Add add) {
 
 Transfer TransferOfStoredRows(Terms output, const Stream& columns, const FlinkNode& theirs) {
   return {std::move(output),
-          {"data-state-with-append", "data-state", "sorted-map", "data-state-with-update", "window_rank", "values", "Top1-Rank-State",
-           "window-deduplicate-state", kLastRowState},
+          {"data-state-with-append", "data-state", "sorted-map", "data-state-with-update", "window_rank", "values",
+           "Top1-Rank-State", "window-deduplicate-state", kLastRowState},
           kNoWatermark,
-          [rows = RowTranslation(columns, theirs.inputs[0]), &saved = *theirs.saved](OpenState& state, StateWriter* writer) {
-            rows.Run(state, {Type::BigInt()}, [&](const ChangeBatch& batch) { writer->Write(0, batch); },
-                     [&](RowTranslation::Add add) { AddStoredRows(saved, add); });
+          [rows = RowTranslation(columns, theirs.inputs[0]), &saved = *theirs.saved](OpenState& state,
+                                                                                     StateWriter* writer) {
+            rows.Run(
+                state, {Type::BigInt()}, [&](const ChangeBatch& batch) { writer->Write(0, batch); },
+                [&](RowTranslation::Add add) { AddStoredRows(saved, add); });
           }};
 }
 
@@ -101,8 +108,11 @@ Transfer TransferOfStoredRows(Terms output, const Stream& columns, const FlinkNo
 // before all others.
 class FirstRows {
  public:
-  FirstRows(std::span<const uint32_t> partition, const Repeated<pb::SortKey>& order, const OurNode& ours, const FlinkNode& theirs)
-      : keys_(ours.inputs[0], KeyStream(theirs), Missing::kNull), order_(FromProto(order).columns), saved_(*theirs.saved) {
+  FirstRows(std::span<const uint32_t> partition, const Repeated<pb::SortKey>& order, const OurNode& ours,
+            const FlinkNode& theirs)
+      : keys_(ours.inputs[0], KeyStream(theirs), Missing::kNull),
+        order_(FromProto(order).columns),
+        saved_(*theirs.saved) {
     Stream key{TermsAt(ours.inputs[0].columns, partition)};
     for (const uint32_t column : partition) key.names.push_back(ours.inputs[0].names[column]);
     const RowTranslation has_whole_key(key, KeyStream(theirs));
@@ -133,7 +143,8 @@ class FirstRows {
 // Whether Flink never takes a key's first row back, and so does not keep it.
 bool KeepsOnlyKeys(const FlinkNode& node) {
   if (node.kind != "deduplicate" || node.spec->at("keepLastRow")) return false;
-  return !node.spec->at("isRowtime") || node.saved->keyed.contains(kEmittedState) || node.saved->keyed.contains(kWaitingState);
+  return !node.spec->at("isRowtime") || node.saved->keyed.contains(kEmittedState) ||
+         node.saved->keyed.contains(kWaitingState);
 }
 
 }  // namespace
@@ -149,7 +160,10 @@ Transfer TransferOf(const pb::TopNSpec& spec, const OurNode& ours, const FlinkNo
     return transfer;
   }
   const FirstRows first(FromProto(spec.partition()), spec.keys(), ours, theirs);
-  return {OutputOfRank(ours, theirs), {kEmittedState, kLastRowState}, kNoWatermark, [first](OpenState& state, StateWriter* writer) {
+  return {OutputOfRank(ours, theirs),
+          {kEmittedState, kLastRowState},
+          kNoWatermark,
+          [first](OpenState& state, StateWriter* writer) {
             first.Feed(state, [&](ChangeBatch rows) {
               rows.columns.push_back(NullColumn(Type::BigInt(), rows.rows));
               writer->Write(0, rows);
@@ -164,7 +178,9 @@ Transfer TransferOf(const pb::OverSpec& spec, const OurNode& ours, const FlinkNo
   const FirstRows first(FromProto(spec.order().partition()), spec.order().keys(), ours, theirs);
   std::optional<RowTranslation> waiting;
   if (theirs.saved->EntriesOf(kWaitingState) > 0) waiting.emplace(ours.inputs[0], theirs.inputs[0]);
-  return {OutputOfRank(ours, theirs), {kEmittedState, kLastRowState, kWaitingState}, kNoWatermark,
+  return {OutputOfRank(ours, theirs),
+          {kEmittedState, kLastRowState, kWaitingState},
+          kNoWatermark,
           [first, waiting, &saved = *theirs.saved](OpenState& state, StateWriter*) {
             const std::unique_ptr<Operator> over = state.MakeOperator();
             NoOutput nowhere;
@@ -173,9 +189,11 @@ Transfer TransferOf(const pb::OverSpec& spec, const OurNode& ours, const FlinkNo
               over->AdvanceTime(Watermark(kBeforeAllRows), nowhere);
             });
             const auto add_waiting = [&](RowTranslation::Add add) {
-              saved.ForEach(kWaitingState, [&](const FlinkEntry& entry) { add(entry.value, Json::array(), entry.written); });
+              saved.ForEach(kWaitingState,
+                            [&](const FlinkEntry& entry) { add(entry.value, Json::array(), entry.written); });
             };
-            if (waiting) waiting->Run(state, {}, [&](const ChangeBatch& rows) { over->Process(0, rows, nowhere); }, add_waiting);
+            if (waiting)
+              waiting->Run(state, {}, [&](const ChangeBatch& rows) { over->Process(0, rows, nowhere); }, add_waiting);
             over->Flush(nowhere);
             // The operator's tables must be written while it has them.
             state.store().Flush();

@@ -19,7 +19,8 @@ const std::string kSessionsState = "session-window-mapping";
 // Such as "PT1M30S".
 int64_t MillisOfDuration(const Json& text) {
   absl::Duration duration;
-  if (!text.is_string() || !absl::ParseDuration(absl::AsciiStrToLower(text.get<std::string>().substr(2)), &duration)) throw NoMatch();
+  if (!text.is_string() || !absl::ParseDuration(absl::AsciiStrToLower(text.get<std::string>().substr(2)), &duration))
+    throw NoMatch();
   return absl::ToInt64Milliseconds(duration);
 }
 
@@ -29,7 +30,8 @@ struct FlinkWindow {
     const bool is_older = !node.contains("windowing");
     const Json& window = is_older ? node.at("window") : node.at("windowing").at("window");
     const std::string name = absl::AsciiStrToUpper(window.at(is_older ? "kind" : "type").get<std::string>());
-    const std::map<char, pb::Window::Kind> kinds{{'T', pb::Window::TUMBLE}, {'H', pb::Window::HOP}, {'C', pb::Window::CUMULATE}};
+    const std::map<char, pb::Window::Kind> kinds{
+        {'T', pb::Window::TUMBLE}, {'H', pb::Window::HOP}, {'C', pb::Window::CUMULATE}};
     kind = name.starts_with("SESSION") ? pb::Window::SESSION : name == "SLIDING" ? pb::Window::HOP : kinds.at(name[0]);
     for (const char* member : {"size", "maxSize", "gap"}) {
       if (window.contains(member)) size = MillisOfDuration(window.at(member));
@@ -39,7 +41,8 @@ struct FlinkWindow {
       if (window.contains(member)) step = MillisOfDuration(window.at(member));
     }
     is_attached = !is_older && node.at("windowing").at("strategy") == "WindowAttached";
-    is_of_event_time = is_older ? window.at("timeField").at("fieldType").value("kind", "") == "ROWTIME" : node.at("windowing").at("isRowtime").get<bool>();
+    is_of_event_time = is_older ? window.at("timeField").at("fieldType").value("kind", "") == "ROWTIME"
+                                : node.at("windowing").at("isRowtime").get<bool>();
   }
 
   // The length of what has an accumulator. Rows that come with their windows have one for each window.
@@ -66,32 +69,40 @@ class WindowTransfer {
       RequireAlike(own.kind() == pb::Window::TUMBLE && window_.kind != pb::Window::SESSION);
       if (window_.kind == pb::Window::CUMULATE) throw NoMatch{"Flink does not keep where its windows start"};
     } else {
-      RequireAlike(own.kind() == window_.kind && own.size() == window_.size && own.step() == window_.step && !spec.has_start());
+      RequireAlike(own.kind() == window_.kind && own.size() == window_.size && own.step() == window_.step &&
+                   !spec.has_start());
     }
-    if (!tables_.open_writer) throw NoMatch{"windows that fire early or late, or call a user's function, cannot be written"};
-    if (!window_.is_of_event_time && own.kind() != pb::Window::TUMBLE) throw NoMatch{"of the windows in processing time only TUMBLE can be taken over"};
+    if (!tables_.open_writer)
+      throw NoMatch{"windows that fire early or late, or call a user's function, cannot be written"};
+    if (!window_.is_of_event_time && own.kind() != pb::Window::TUMBLE)
+      throw NoMatch{"of the windows in processing time only TUMBLE can be taken over"};
     for (const LaneShape& lane : std::span(lanes_).subspan(1)) {
-      if (lane.sharded_by.empty() || spec.input_retracts()) throw NoMatch{fmt::format("Flink does not keep the rows of {}", lane.calls[0].identity())};
+      if (lane.sharded_by.empty() || spec.input_retracts())
+        throw NoMatch{fmt::format("Flink does not keep the rows of {}", lane.calls[0].identity())};
       for (const size_t call : lane.places) aggregate_.DistinctState(call);
     }
   }
 
   const FlinkAggregate& aggregate() const { return aggregate_; }
 
-  // The older windows store no watermark. If a slice is in a window before that of the first timer, that one has closed.
+  // The older windows store no watermark. If a slice is in a window before that of the first timer, that one has
+  // closed.
   Watermark FindWatermark(const TimeZone& zone) const {
     if (!window_.is_of_event_time) return kNoWatermark;
-    if (saved_.lists.contains("watermark") || window_.kind != pb::Window::HOP || saved_.earliest_timer == INT64_MAX) return WatermarkOfWindows(saved_);
+    if (saved_.lists.contains("watermark") || window_.kind != pb::Window::HOP || saved_.earliest_timer == INT64_MAX)
+      return WatermarkOfWindows(saved_);
     const Watermark previous(saved_.earliest_timer - window_.step);
     const WindowClock clock(spec_.window().local(), zone);
     bool has_closed = false;
-    saved_.ForEach(kWindowsState, [&](const FlinkEntry& entry) { has_closed |= clock.Deadline(entry.window.at(1)) <= previous; });
+    saved_.ForEach(kWindowsState,
+                   [&](const FlinkEntry& entry) { has_closed |= clock.Deadline(entry.window.at(1)) <= previous; });
     return has_closed ? previous : kNoWatermark;
   }
 
   void Write(OpenState& state, StateWriter& writer) const {
     Sessions sessions;
-    saved_.ForEach(kSessionsState, [&](const FlinkEntry& entry) { sessions[{entry.key, entry.value}] = entry.map_key; });
+    saved_.ForEach(kSessionsState,
+                   [&](const FlinkEntry& entry) { sessions[{entry.key, entry.value}] = entry.map_key; });
     for (size_t lane = 1; lane < lanes_.size(); ++lane) WriteValues(lane, sessions, state, writer);
 
     std::vector<CallColumns> calls;
@@ -129,11 +140,13 @@ class WindowTransfer {
       Json columns(lane.columns.size() - first_value, nullptr);
       for (size_t i = 0; i < lane.places.size(); ++i) {
         const pb::AggregateCall& call = lane.calls[static_cast<int>(i)];
-        if (call.has_filter() && call.filter() >= first_value) columns[call.filter() - first_value] = aggregate_.CopiesOfDistinct(lane.places[i], entry.value) > 0;
+        if (call.has_filter() && call.filter() >= first_value)
+          columns[call.filter() - first_value] = aggregate_.CopiesOfDistinct(lane.places[i], entry.value) > 0;
       }
       const auto& args = lane.calls[0].args();
       for (int arg = 0; arg < args.size(); ++arg) {
-        if (args[arg] >= first_value) columns[args[arg] - first_value] = args.size() > 1 ? entry.map_key.at(arg) : entry.map_key;
+        if (args[arg] >= first_value)
+          columns[args[arg] - first_value] = args.size() > 1 ? entry.map_key.at(arg) : entry.map_key;
       }
       Json row = HeadOf(entry, sessions);
       row.insert(row.end(), columns.begin(), columns.end());
@@ -156,19 +169,23 @@ class WindowTransfer {
 // A job that was drained has the final watermark, which does not hold for the one that follows it.
 Watermark WatermarkOfWindows(const FlinkOperator& saved) {
   int64_t latest = INT64_MIN;
-  for (const Json& watermark : saved.lists.value("watermark", Json::array())) latest = std::max(latest, watermark.get<int64_t>());
-  return latest == INT64_MAX || latest == INT64_MIN ? kNoWatermark : Watermark(std::min(latest, saved.earliest_timer - 1));
+  for (const Json& watermark : saved.lists.value("watermark", Json::array()))
+    latest = std::max(latest, watermark.get<int64_t>());
+  return latest == INT64_MAX || latest == INT64_MIN ? kNoWatermark
+                                                    : Watermark(std::min(latest, saved.earliest_timer - 1));
 }
 
 Transfer TransferOf(const pb::WindowAggregateSpec& spec, const OurNode& ours, const FlinkNode& theirs) {
   RequireAlike(theirs.kind.ends_with("window-aggregate") && !theirs.kind.starts_with("local-"));
   const WindowTransfer windows(spec, ours, theirs);
   const std::vector<Field> output = FromProto(ours.node.output());
-  Transfer transfer{windows.aggregate().KeyTerms(output), windows.aggregate().MapStates(), windows.FindWatermark(ours.zone)};
+  Transfer transfer{windows.aggregate().KeyTerms(output), windows.aggregate().MapStates(),
+                    windows.FindWatermark(ours.zone)};
   for (const char* bound : {"WindowStart", "WindowEnd", "Rowtime"}) {
     transfer.output.push_back(MakeLeaf(ResultLeaf(theirs.id, bound), output[transfer.output.size()].type));
   }
-  std::ranges::copy(windows.aggregate().ResultTerms(std::span(output).subspan(transfer.output.size())), std::back_inserter(transfer.output));
+  std::ranges::copy(windows.aggregate().ResultTerms(std::span(output).subspan(transfer.output.size())),
+                    std::back_inserter(transfer.output));
   transfer.taken_states.insert({kWindowsState, kSessionsState});
   transfer.write = [windows](OpenState& state, StateWriter* writer) { windows.Write(state, *writer); };
   return transfer;

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "core/data/batch_size.h"
 #include "functions/display.h"
 #include "proto/aggregate_calls.h"
 #include "savepoints/tables/call_columns.h"
@@ -13,7 +14,6 @@
 #include "savepoints/tables/table_rows.h"
 #include "taskmanager/operators/aggregate/distinct_values.h"
 #include "taskmanager/operators/aggregate/group_layout.h"
-#include "core/data/batch_size.h"
 #include "taskmanager/operators/aggregate/retracting_extreme.h"
 
 namespace millrace::savepoints {
@@ -68,7 +68,8 @@ GroupLayout LayoutOfGroups(const GroupShape& shape, KeyedStore& store) {
   return layout;
 }
 
-ColumnPtr ResultsOfCall(const GroupShape& shape, const GroupLayout& layout, size_t call, std::span<Entry* const> groups) {
+ColumnPtr ResultsOfCall(const GroupShape& shape, const GroupLayout& layout, size_t call,
+                        std::span<Entry* const> groups) {
   Column results(shape.calls[call].columns.fields()[0].type);
   layout.function(call).AppendResults(layout.Of(call, ValuesOf(groups)), results);
   return Share(std::move(results));
@@ -127,23 +128,27 @@ void ReadDistinctValues(const GroupShape::Call& call, size_t columns, OpenState&
     if (key && !stored.partition.starts_with(*key)) return;
     ByteReader in(counts);
     for (size_t place = 0; place < call.place_in_distinct; ++place) in.ReadVarint();
-    if (const uint64_t copies = in.ReadVarint(); copies > 0) rows.Keys(stored.partition, columns).Number(copies).EndRow();
+    if (const uint64_t copies = in.ReadVarint(); copies > 0)
+      rows.Keys(stored.partition, columns).Number(copies).EndRow();
   });
 }
 
 StateTable ValuesTable(const GroupShape& shape, size_t index, std::span<const Field> input) {
   const GroupShape::Call& call = shape.calls[index];
   const pb::AggregateCall& spec = call.columns.call();
-  StateTable table{.suffix = call.columns.fields()[0].name, .fields = shape.keys, .key = ColumnRange(shape.keys.size())};
+  StateTable table{
+      .suffix = call.columns.fields()[0].name, .fields = shape.keys, .key = ColumnRange(shape.keys.size())};
   for (int arg = 0; arg < spec.arg_types_size(); ++arg) {
     // After a local phase the input has partial results, and no arguments.
-    const bool is_named = arg < spec.args_size() && spec.args(arg) < input.size() && !input[spec.args(arg)].name.starts_with('$');
+    const bool is_named =
+        arg < spec.args_size() && spec.args(arg) < input.size() && !input[spec.args(arg)].name.starts_with('$');
     table.fields.push_back({is_named ? input[spec.args(arg)].name : "value", FromProto(spec.arg_types(arg))});
   }
   table.fields.push_back(kCopiesField);
   if (!call.distinct && !call.candidates) return table;
 
-  table.read = [call, fields = table.fields, keys = shape.keys.size()](OpenState& state, const WantedKey& key, Output& out) {
+  table.read = [call, fields = table.fields, keys = shape.keys.size()](OpenState& state, const WantedKey& key,
+                                                                       Output& out) {
     RowCollector rows(fields, out);
     if (call.distinct) {
       ReadDistinctValues(call, fields.size() - 1, state, key, rows);
@@ -232,7 +237,8 @@ class GroupWriter final : public StateWriter {
     std::erase_if(groups, [](const Entry* group) { return !group->exists(); });
     if (each.columns.form() == CallColumns::Form::kValues) {
       std::vector<ColumnPtr> args;
-      for (const Type& type : FromProto(each.columns.call().arg_types())) args.push_back(NullColumn(type, groups.size()));
+      for (const Type& type : FromProto(each.columns.call().arg_types()))
+        args.push_back(NullColumn(type, groups.size()));
       layout_.function(call).Update(layout_.Of(call, ValuesOf(groups)), std::vector(groups.size(), Step::kReset), args,
                                     nullptr);
     }
@@ -248,17 +254,18 @@ class GroupWriter final : public StateWriter {
     const GroupShape::Call& call = shape_.calls[index];
     const std::vector<Type> key_types = TypesOf(shape_.keys);
     erased_[index].Drain([&](KeyGroup group, const PendingKeys::Keys& keys) {
-      state_.Rewrite({pb::TABLE_DISTINCT_VALUES, *call.distinct}, group, [&](const StoredKey& key, std::string& counts) {
-        if (!keys.contains(KeyPrefix(key.partition, key_types))) return true;
-        Buffer rest;
-        size_t place = 0;
-        for (ByteReader in(counts); !in.AtEnd(); ++place) {
-          const uint64_t count = in.ReadVarint();
-          rest.AppendVarint(place == call.place_in_distinct ? 0 : count);
-        }
-        counts = rest.view();
-        return counts.find_first_not_of('\0') != std::string::npos;
-      });
+      state_.Rewrite({pb::TABLE_DISTINCT_VALUES, *call.distinct}, group,
+                     [&](const StoredKey& key, std::string& counts) {
+                       if (!keys.contains(KeyPrefix(key.partition, key_types))) return true;
+                       Buffer rest;
+                       size_t place = 0;
+                       for (ByteReader in(counts); !in.AtEnd(); ++place) {
+                         const uint64_t count = in.ReadVarint();
+                         rest.AppendVarint(place == call.place_in_distinct ? 0 : count);
+                       }
+                       counts = rest.view();
+                       return counts.find_first_not_of('\0') != std::string::npos;
+                     });
     });
   }
 
@@ -327,14 +334,17 @@ class GroupWriter final : public StateWriter {
     ColumnPtr results;
     for (size_t row = 0; row < rows.rows; ++row) {
       if (is_users && GroupLayout::RowCount(*groups[row]) == 0) {
-        throw Error(Fault::kUnsupported, fmt::format("a new group cannot be made for the user's function {}", columns.call().identity()));
+        throw Error(Fault::kUnsupported,
+                    fmt::format("a new group cannot be made for the user's function {}", columns.call().identity()));
       }
       if (given.IsNull(row)) continue;
       if (!results) results = ResultsOfCall(shape_, layout_, call, groups);
       if (SameValue(given, row, *results, row)) continue;
       const std::string& name = columns.fields()[0].name;
-      throw Error(Fault::kData, fmt::format("the column {} cannot be set, as the row {} does", name, DisplayRow(rows, row)),
-                  is_users ? "leave it NULL" : fmt::format("leave it NULL, and write its values to the table that ends with _{}", name));
+      throw Error(Fault::kData,
+                  fmt::format("the column {} cannot be set, as the row {} does", name, DisplayRow(rows, row)),
+                  is_users ? "leave it NULL"
+                           : fmt::format("leave it NULL, and write its values to the table that ends with _{}", name));
     }
   }
 

@@ -124,9 +124,10 @@ ColumnPtr CallColumns::SavedEmpty(size_t rows) const {
 
 void CallColumns::SaveTotal(const Column& totals, const Column* counts, size_t row, Buffer& out) const {
   if (counts != nullptr && (counts->IsNull(row) || (totals.IsNull(row) && counts->Get<int64_t>(row) != 0))) {
-    throw Error(Fault::kData,
-                fmt::format("{} needs both {} and {}", call_.identity(), fields_[fields_.size() - 2].name, fields_.back().name),
-                "give the sum of the values, and how many of them are not NULL");
+    throw Error(
+        Fault::kData,
+        fmt::format("{} needs both {} and {}", call_.identity(), fields_[fields_.size() - 2].name, fields_.back().name),
+        "give the sum of the values, and how many of them are not NULL");
   }
   VisitFixedWidth(totals.layout(), [&]<typename T>(T zero) {
     SaveField(totals.IsNull(row) ? zero : totals.Get<T>(row), out);

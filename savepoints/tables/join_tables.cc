@@ -30,7 +30,9 @@ bool IsPreserved(const pb::JoinSpec& spec, size_t port) {
   return spec.kind() == pb::JoinSpec::RIGHT || spec.kind() == pb::JoinSpec::FULL;
 }
 
-bool IsCounted(const pb::JoinSpec& spec, size_t port) { return IsPreserved(spec, port) || SideOf(spec, port).retracts(); }
+bool IsCounted(const pb::JoinSpec& spec, size_t port) {
+  return IsPreserved(spec, port) || SideOf(spec, port).retracts();
+}
 
 // A join stores no row whose key can match nothing.
 ChangeBatch WithMatchableKeys(const auto& spec, size_t port, const ChangeBatch& rows) {
@@ -80,7 +82,9 @@ class JoinWriter final : public StateWriter {
     for (const size_t port : {0, 1}) sides_.emplace_back(state.store(), kSideRoles[port], IsCounted(spec, port));
   }
 
-  void Erase(size_t port, const ChangeBatch& rows) override { state_.ErasePartitions({kSideRoles[port]}, KeysOf(port, rows)); }
+  void Erase(size_t port, const ChangeBatch& rows) override {
+    state_.ErasePartitions({kSideRoles[port]}, KeysOf(port, rows));
+  }
 
   void Write(size_t port, const ChangeBatch& all) override {
     const size_t width = state_.context().inputs[port].size();
@@ -88,7 +92,8 @@ class JoinWriter final : public StateWriter {
     Repeat(matchable, *matchable.columns[width], [&](const ChangeBatch& rows) {
       const Column& given = *rows.columns[width + 1];
       std::vector<uint64_t> matches(rows.rows);
-      for (size_t row = 0; row < rows.rows; ++row) matches[row] = given.IsNull(row) ? 0 : Capped(given.Get<int64_t>(row));
+      for (size_t row = 0; row < rows.rows; ++row)
+        matches[row] = given.IsNull(row) ? 0 : Capped(given.Get<int64_t>(row));
       sides_[port].Apply(rows, KeysOf(port, rows), EncodeFirst(rows, width), ColumnRange(rows.rows), matches);
       state_.store().YieldIfDue();
     });
@@ -108,11 +113,14 @@ class JoinWriter final : public StateWriter {
   }
 
  private:
-  EncodedRows KeysOf(size_t port, const ChangeBatch& rows) const { return KeysAt(rows, FromProto(SideOf(spec_, port).keys())); }
+  EncodedRows KeysOf(size_t port, const ChangeBatch& rows) const {
+    return KeysAt(rows, FromProto(SideOf(spec_, port).keys()));
+  }
 
   // A semi or anti join without a condition knows only whether a row has a match.
   uint64_t Capped(uint64_t matches) const {
-    const bool asks_for_any = (spec_.kind() == pb::JoinSpec::SEMI || spec_.kind() == pb::JoinSpec::ANTI) && !spec_.has_condition();
+    const bool asks_for_any =
+        (spec_.kind() == pb::JoinSpec::SEMI || spec_.kind() == pb::JoinSpec::ANTI) && !spec_.has_condition();
     return asks_for_any ? std::min<uint64_t>(matches, 1) : matches;
   }
 
@@ -177,7 +185,8 @@ class IntervalJoinWriter final : public StateWriter {
   IntervalJoinWriter(const pb::IntervalJoinSpec& spec, OpenState& state) : spec_(spec), state_(state) {
     for (const size_t port : {0, 1}) {
       rows_.emplace_back(state.store(), state.store().TakeSpec(kSideRoles[port]));
-      timers_.emplace_back(state.store(), state.store().TakeSpec(port == 0 ? pb::TABLE_TIMERS : pb::TABLE_RIGHT_TIMERS));
+      timers_.emplace_back(state.store(),
+                           state.store().TakeSpec(port == 0 ? pb::TABLE_TIMERS : pb::TABLE_RIGHT_TIMERS));
     }
   }
 
@@ -204,8 +213,10 @@ class IntervalJoinWriter final : public StateWriter {
       if (times.IsNull(row)) throw Error(Fault::kData, fmt::format("the row {} has no time", DisplayRow(rows, row)));
       const int64_t time = MillisAt(times, row);
       const char flag = static_cast<char>(!matched.IsNull(row) && matched.Get<uint8_t>(row) != 0);
-      rows_[port].Put(rows_[port].Find(keys[row]), NextKeyAt(time, state_.store()).view(), flag + std::string(values[row]));
-      const int64_t expiry = spec_.has_window() ? clock.Deadline(time) : time + (port == 0 ? spec_.upper() : -spec_.lower()) + 1;
+      rows_[port].Put(rows_[port].Find(keys[row]), NextKeyAt(time, state_.store()).view(),
+                      flag + std::string(values[row]));
+      const int64_t expiry =
+          spec_.has_window() ? clock.Deadline(time) : time + (port == 0 ? spec_.upper() : -spec_.lower()) + 1;
       timers_[port].Put(state_.GroupOf(keys[row]), expiry, keys[row]);
     }
     state_.store().YieldIfDue();
@@ -266,7 +277,8 @@ OperatorTables TablesOf(const pb::LookupJoinSpec& spec, const Layout& layout) {
     state.Scan({pb::TABLE_ROWS}, key, [&](const StoredKey&, std::string_view queue) {
       for (ByteReader runs(queue); !runs.AtEnd();) {
         const uint64_t copies = runs.ReadVarint();
-        for (ByteReader in(runs.ReadSized()); !in.AtEnd();) rows.Values(in.ReadSized(), fields.size() - 1).Number(copies).EndRow();
+        for (ByteReader in(runs.ReadSized()); !in.AtEnd();)
+          rows.Values(in.ReadSized(), fields.size() - 1).Number(copies).EndRow();
       }
     });
     rows.Finish();

@@ -96,7 +96,8 @@ void OpenState::Scan(TableRef table, const std::optional<std::string>& partition
   const auto visit_all = [&](Database::Cursor& row) {
     for (; row.Valid(); row.Next()) {
       const StoredValue value = StoredValue::Parse(row.value());
-      if (!HasExpired(value.written, Millis(described.ttl_millis()), now_)) visit(StoredKey::Parse(row.key()), value.bytes);
+      if (!HasExpired(value.written, Millis(described.ttl_millis()), now_))
+        visit(StoredKey::Parse(row.key()), value.bytes);
     }
   };
   Buffer prefix;

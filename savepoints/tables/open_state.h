@@ -63,7 +63,8 @@ class OpenState final : private WallClock {
   void Scan(TableRef table, const std::optional<std::string>& partition, Visitor visit);
 
   // Gives the keys of an EntryTable's entries, a few at a time, and yields to the store in between.
-  void ScanKeys(TableRef table, const std::optional<std::string>& key, absl::FunctionRef<void(const EncodedRows&)> visit);
+  void ScanKeys(TableRef table, const std::optional<std::string>& key,
+                absl::FunctionRef<void(const EncodedRows&)> visit);
 
   // These change stored rows past the caches, and so must come before the table is first used. `rewrite` may change
   // the value, and returns whether the row stays.

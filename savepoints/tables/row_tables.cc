@@ -64,7 +64,8 @@ StateTable RowsTable(std::string suffix, std::vector<Field> fields, std::optiona
   const size_t width = fields.size();
   if (has_copies) fields.push_back(kCopiesField);
   StateTable table{std::move(suffix), fields, std::move(key)};
-  table.read = [fields, width, has_copies, read = std::move(read)](OpenState& state, const WantedKey& key, Output& out) {
+  table.read = [fields, width, has_copies, read = std::move(read)](OpenState& state, const WantedKey& key,
+                                                                   Output& out) {
     RowCollector rows(fields, out);
     read(state, key, [&](std::string_view row) {
       rows.Values(row, width);
@@ -79,7 +80,9 @@ StateTable RowsTable(std::string suffix, std::vector<Field> fields, std::optiona
 OperatorTables FedTables(std::string kind, const Layout& layout, const Feeding& feeding, ReadRows read) {
   StateTable table = RowsTable("", FieldsAt(layout.inputs[0], feeding.columns), feeding.key, std::move(read), true);
   table.is_writable = true;
-  return {std::move(kind), {table}, [feeding](OpenState& state) { return std::make_unique<FeedingWriter>(feeding, state); }};
+  return {std::move(kind), {table}, [feeding](OpenState& state) {
+            return std::make_unique<FeedingWriter>(feeding, state);
+          }};
 }
 
 // For a table whose values are rows. Those of a queue lie in a partition for each key group.
@@ -90,7 +93,8 @@ ReadRows ValuesOfTable(TableRef table, bool is_queue = false) {
 }
 
 template <typename Value>
-void ScanEntries(OpenState& state, pb::TableRole role, const WantedKey& key, absl::FunctionRef<void(const Value&)> visit) {
+void ScanEntries(OpenState& state, pb::TableRole role, const WantedKey& key,
+                 absl::FunctionRef<void(const Value&)> visit) {
   const ObjectCodec<Value> codec;
   EntryTable table(state.store(), state.store().TakeSpec(role), codec);
   state.ScanKeys({role}, key, [&](const EncodedRows& keys) {
@@ -105,7 +109,28 @@ StateTable KeysTable(std::vector<Field> fields) {
   StateTable table{.fields = fields, .key = ColumnRange(fields.size())};
   table.read = [fields](OpenState& state, const WantedKey& key, Output& out) {
     RowCollector rows(fields, out);
-    state.Scan({pb::TABLE_ROWS}, key, [&](const StoredKey& stored, auto) { rows.Keys(stored.partition, fields.size()).EndRow(); });
+    state.Scan({pb::TABLE_ROWS}, key,
+               [&](const StoredKey& stored, auto) { rows.Keys(stored.partition, fields.size()).EndRow(); });
+    rows.Finish();
+  };
+  return table;
+}
+
+// How many rows of each partition have been let through, as by a deduplication that keeps the first.
+StateTable PassedRowsTable(std::vector<Field> fields) {
+  const size_t width = fields.size();
+  fields.push_back({"row_count", Type::BigInt()});
+  StateTable table{.fields = fields, .key = ColumnRange(width)};
+  table.read = [fields, width](OpenState& state, const WantedKey& key, Output& out) {
+    RowCollector rows(fields, out);
+    const ObjectCodec<FrameState> codec;
+    EntryTable frames(state.store(), state.store().TakeSpec(pb::TABLE_FRAMES), codec);
+    state.ScanKeys({pb::TABLE_FRAMES}, key, [&](const EncodedRows& keys) {
+      std::vector<Entry*> entries;
+      frames.Probe(keys, entries);
+      for (size_t i = 0; i < entries.size(); ++i)
+        rows.Keys(keys[i], width).Number(entries[i]->As<FrameState>().rows.end()).EndRow();
+    });
     rows.Finish();
   };
   return table;
@@ -152,7 +177,8 @@ std::vector<uint32_t> KeptColumnsOf(const pb::NormalizeSpec& spec, size_t input_
 
 OperatorTables TablesOf(const pb::NormalizeSpec& spec, const Layout& layout) {
   Feeding feeding{.columns = KeptColumnsOf(spec, layout.inputs[0].size()), .tables = {{pb::TABLE_ROWS}}};
-  for (const uint32_t key : spec.keys()) feeding.key.push_back(std::ranges::find(feeding.columns, key) - feeding.columns.begin());
+  for (const uint32_t key : spec.keys())
+    feeding.key.push_back(std::ranges::find(feeding.columns, key) - feeding.columns.begin());
   if (!spec.has_events()) return FedTables("upserts", layout, feeding, ValuesOfTable({pb::TABLE_ROWS}));
 
   // A column of the key that is not stored follows those that are.
@@ -177,7 +203,8 @@ OperatorTables TablesOf(const pb::NormalizeSpec& spec, const Layout& layout) {
 
 // The operator lists a key's rows from the newest on, and shows the last that it is given.
 OperatorTables TablesOf(const pb::MaterializeSpec& spec, const Layout& layout) {
-  const Feeding feeding{ColumnRange(layout.inputs[0].size()), FromProto(spec.keys()), {{pb::TABLE_ROWS}, {pb::TABLE_ROWS_BY_CONTENT}}};
+  const Feeding feeding{
+      ColumnRange(layout.inputs[0].size()), FromProto(spec.keys()), {{pb::TABLE_ROWS}, {pb::TABLE_ROWS_BY_CONTENT}}};
   const auto read = [](OpenState& state, const WantedKey& key, AddRow add) {
     std::string partition;
     std::vector<std::string> rows;
@@ -206,10 +233,13 @@ OperatorTables TablesOf(const pb::OverSpec& spec, const Layout& layout) {
   }
   const auto read = [](OpenState& state, const WantedKey& key, AddRow add) {
     ScanEntries<FrameState>(state, pb::TABLE_FRAMES, key, [&](const FrameState& frame) {
-      for (uint64_t row = frame.rows.begin(); row < frame.rows.end(); ++row) add(frame.rows.Part(row, RowParts::kWhole));
+      for (uint64_t row = frame.rows.begin(); row < frame.rows.end(); ++row)
+        add(frame.rows.Part(row, RowParts::kWhole));
     });
   };
   OperatorTables tables{"over", {RowsTable("", layout.inputs[0], partition, read)}};
+  if (spec.has_first_rows() && spec.calls().empty())
+    tables = {"first_rows", {PassedRowsTable(FieldsAt(layout.inputs[0], partition))}};
   if (!spec.calls().empty()) tables.tables.push_back(FramesTable(spec, layout));
   AddWaitingRows(spec.order(), layout, tables);
   return tables;

@@ -1,6 +1,7 @@
 #include "savepoints/tables/source_tables.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <google/protobuf/util/json_util.h>
 
 #include <algorithm>
@@ -9,7 +10,6 @@
 #include "functions/display.h"
 #include "savepoints/tables/operator_tables.h"
 #include "savepoints/tables/table_rows.h"
-#include <fmt/ranges.h>
 
 namespace millrace::savepoints {
 namespace {
@@ -42,7 +42,8 @@ const pb::SavedOperator* FindOperator(const pb::Manifest& manifest, const pb::No
 // The name of the table that the node reads, if it is a source that has a position.
 std::optional<std::string> SourceOf(const pb::Manifest& manifest, const pb::NodeSnapshot& node) {
   const pb::SavedOperator* saved = FindOperator(manifest, node);
-  if (saved == nullptr || node.unkeyed().empty() || !saved->state().parameters().Is<pb::SourceSpec>()) return std::nullopt;
+  if (saved == nullptr || node.unkeyed().empty() || !saved->state().parameters().Is<pb::SourceSpec>())
+    return std::nullopt;
   return saved->state().table();
 }
 
@@ -62,7 +63,8 @@ ChangeBatch ReadTables(const pb::Manifest& manifest, std::span<const Field> fiel
   KeptRows kept(fields);
   for (const NamedTable& each : ListStateTables(manifest)) {
     std::vector<std::string> key;
-    for (const uint32_t column : each.table.key.value_or(std::vector<uint32_t>())) key.push_back(each.table.fields[column].name);
+    for (const uint32_t column : each.table.key.value_or(std::vector<uint32_t>()))
+      key.push_back(each.table.fields[column].name);
     kept.rows.Text(each.name).Text(fmt::to_string(fmt::join(key, ", ")));
     kept.rows.Flag(each.table.read != nullptr).Flag(each.table.is_writable).Text(each.owner->label()).EndRow();
   }
@@ -91,8 +93,11 @@ ChangeBatch ReadWatermarks(const pb::Manifest& manifest, std::span<const Field> 
   for (const NamedTable& each : ListStateTables(manifest)) {
     if (each.position > 0) continue;
     for (const pb::NodeSnapshot& node : manifest.nodes()) {
-      if (node.node_id() != each.owner->node_id() || !node.has_watermark() || Watermark(node.watermark()) == kNoWatermark) continue;
-      AddWatermark(node.watermark(), kept.rows.Text(each.operator_name).Text(fmt::format("subtask {}", node.subtask())));
+      if (node.node_id() != each.owner->node_id() || !node.has_watermark() ||
+          Watermark(node.watermark()) == kNoWatermark)
+        continue;
+      AddWatermark(node.watermark(),
+                   kept.rows.Text(each.operator_name).Text(fmt::format("subtask {}", node.subtask())));
       kept.rows.Nulls(1).EndRow();
     }
   }
@@ -105,7 +110,8 @@ ChangeBatch ReadPositions(const pb::Manifest& manifest, std::span<const Field> f
     position.clear_version();
     position.clear_watermarks();
     std::string json;
-    const absl::Status status = google::protobuf::util::MessageToJsonString(position, &json, {.preserve_proto_field_names = true});
+    const absl::Status status =
+        google::protobuf::util::MessageToJsonString(position, &json, {.preserve_proto_field_names = true});
     kept.rows.Text(source);
     (status.ok() ? kept.rows.Text(json) : kept.rows.Nulls(1)).EndRow();
   });
@@ -122,7 +128,8 @@ ChangeBatch ReadCheckpoint(const pb::Manifest& manifest, std::span<const Field> 
 bool MoveOffset(const ChangeBatch& rows, size_t row, pb::ConnectorSnapshot& position) {
   if (!position.has_kafka_source()) return false;
   for (pb::KafkaSourceState::Partition& partition : *position.mutable_kafka_source()->mutable_partitions()) {
-    if (partition.topic() != rows.columns[1]->GetBytes(row) || partition.index() != rows.columns[2]->Get<int64_t>(row)) continue;
+    if (partition.topic() != rows.columns[1]->GetBytes(row) || partition.index() != rows.columns[2]->Get<int64_t>(row))
+      continue;
     partition.clear_leader_epoch();
     partition.clear_next_offset();
     if (!rows.columns[3]->IsNull(row)) partition.set_next_offset(rows.columns[3]->Get<int64_t>(row));
@@ -137,21 +144,30 @@ const std::vector<ManifestTable>& ManifestTables() {
   const Type text = Type::String();
   static const std::vector<ManifestTable> kTables{
       {"operators",
-       {{"name", text}, {"lookup_key", text}, {"is_readable", Type::Boolean()}, {"is_writable", Type::Boolean()}, {"operator", text}},
+       {{"name", text},
+        {"lookup_key", text},
+        {"is_readable", Type::Boolean()},
+        {"is_writable", Type::Boolean()},
+        {"operator", text}},
        ReadTables},
       {std::string(kOffsetsTable),
        {{"source", text}, {"topic", text}, {"partition_id", Type::BigInt()}, {"next_offset", Type::BigInt()}},
        ReadOffsets},
-      {"watermarks", {{"owner", text}, {"part", text}, {"event_time", Type::Timestamp(3)}, {"jumped_by", text}}, ReadWatermarks},
+      {"watermarks",
+       {{"owner", text}, {"part", text}, {"event_time", Type::Timestamp(3)}, {"jumped_by", text}},
+       ReadWatermarks},
       {"positions", {{"source", text}, {"progress", text}}, ReadPositions},
-      {"checkpoint", {{"job_id", text}, {"checkpoint_id", Type::BigInt()}, {"completed_at", Type::TimestampLtz(3)}}, ReadCheckpoint}};
+      {"checkpoint",
+       {{"job_id", text}, {"checkpoint_id", Type::BigInt()}, {"completed_at", Type::TimestampLtz(3)}},
+       ReadCheckpoint}};
   return kTables;
 }
 
 void MoveOffsets(const ChangeBatch& rows, pb::Manifest& manifest) {
   for (size_t row = 0; row < rows.rows; ++row) {
     const Column& sources = *rows.columns[0];
-    const bool is_valid = !rows.columns[2]->IsNull(row) && (rows.columns[3]->IsNull(row) || rows.columns[3]->Get<int64_t>(row) >= 0);
+    const bool is_valid =
+        !rows.columns[2]->IsNull(row) && (rows.columns[3]->IsNull(row) || rows.columns[3]->Get<int64_t>(row) >= 0);
     bool is_moved = false;
     for (pb::NodeSnapshot& node : *manifest.mutable_nodes()) {
       const std::optional<std::string> source = SourceOf(manifest, node);
@@ -162,7 +178,8 @@ void MoveOffsets(const ChangeBatch& rows, pb::Manifest& manifest) {
       is_moved = true;
     }
     if (is_moved) continue;
-    throw Error(Fault::kData, fmt::format("the row {} names no offset of a partition that the job reads", DisplayRow(rows, row)),
+    throw Error(Fault::kData,
+                fmt::format("the row {} names no offset of a partition that the job reads", DisplayRow(rows, row)),
                 "SELECT * FROM offsets lists them");
   }
 }

@@ -39,7 +39,8 @@ void MakeUsable(std::vector<Field>& fields) {
 }  // namespace
 
 Layout::Layout(const pb::SavedOperator& saved) : output(FromProto(saved.layout().output())) {
-  for (const pb::SavedOperator::Layout::Port& port : saved.layout().inputs()) inputs.push_back(FromProto(port.columns()));
+  for (const pb::SavedOperator::Layout::Port& port : saved.layout().inputs())
+    inputs.push_back(FromProto(port.columns()));
 }
 
 OperatorTables TablesOf(const pb::SavedOperator& saved) {
@@ -70,7 +71,8 @@ std::vector<NamedTable> ListStateTables(const pb::Manifest& manifest) {
     OperatorTables tables = TablesOf(saved);
     const std::string name = fmt::format("{}_{}", tables.kind, ++counts[tables.kind]);
     for (size_t position = 0; StateTable& table : tables.tables) {
-      named.push_back({table.suffix.empty() ? name : name + "_" + table.suffix, name, &saved, position++, std::move(table)});
+      named.push_back(
+          {table.suffix.empty() ? name : name + "_" + table.suffix, name, &saved, position++, std::move(table)});
     }
   }
   return named;

@@ -104,7 +104,8 @@ class WindowWriter final : public StateWriter {
     ChangeBatch seeds = AsInput(lane, rows);
     if (spec_.window().kind() == pb::Window::SESSION) seeds.columns[spec_.end()] = OpenSessions(rows, seeds);
     seeds.columns.push_back(Share(std::move(counts)));
-    for (size_t column = count_column + 1; const CallColumns& call : lane == 0 ? merged_ : std::span<const CallColumns>()) {
+    for (size_t column = count_column + 1;
+         const CallColumns& call : lane == 0 ? merged_ : std::span<const CallColumns>()) {
       seeds.columns.push_back(call.Saved(std::span(rows.columns).subspan(column), rows.rows));
       column += call.fields().size();
     }
@@ -114,7 +115,9 @@ class WindowWriter final : public StateWriter {
   void Finish() override { operator_->Flush(nowhere_); }
 
  private:
-  void Seed(size_t lane, const ChangeBatch& seeds) { static_cast<WindowAggregate&>(*operator_).Seed(lane, seeds, nowhere_); }
+  void Seed(size_t lane, const ChangeBatch& seeds) {
+    static_cast<WindowAggregate&>(*operator_).Seed(lane, seeds, nowhere_);
+  }
 
   // The rows in the columns of the operator's input, of which those that the lane does not read are NULL.
   ChangeBatch AsInput(size_t lane, const ChangeBatch& rows) const {
@@ -124,7 +127,8 @@ class WindowWriter final : public StateWriter {
     for (size_t key = 0; key < keys; ++key) input.columns[spec_.keys(static_cast<int>(key))] = rows.columns[key];
     if (spec_.has_start()) input.columns[spec_.start()] = rows.columns[keys];
     input.columns[spec_.end()] = rows.columns[keys + 1];
-    for (size_t from = keys + 2; const uint32_t column : std::span(lanes_[lane].columns).subspan(lanes_[0].columns.size())) {
+    for (size_t from = keys + 2;
+         const uint32_t column : std::span(lanes_[lane].columns).subspan(lanes_[0].columns.size())) {
       input.columns[column] = rows.columns[from++];
     }
     return input;
@@ -143,8 +147,10 @@ class WindowWriter final : public StateWriter {
         fits = end - start == slice && FloorMod(end - window.offset(), slice) == 0;
       }
       if (fits) continue;
-      throw Error(Fault::kData, fmt::format("the row {} has no bounds that the window could have", DisplayRow(rows, row)),
-                  fmt::format("window_end is at least {} ms after window_start; in a HOP or CUMULATE it is exactly that", slice));
+      throw Error(
+          Fault::kData, fmt::format("the row {} has no bounds that the window could have", DisplayRow(rows, row)),
+          fmt::format("window_end is at least {} ms after window_start; in a HOP or CUMULATE it is exactly that",
+                      slice));
     }
   }
 
@@ -223,7 +229,8 @@ void AddWritableTables(const WindowSpec& spec, const Layout& layout, OperatorTab
   tables.tables.push_back(std::move(slices));
 
   for (const LaneShape& lane : std::span(lanes).subspan(1)) {
-    StateTable values{.suffix = layout.output[spec.keys_size() + kWindowColumns + lane.places[0]].name, .is_writable = true};
+    StateTable values{.suffix = layout.output[spec.keys_size() + kWindowColumns + lane.places[0]].name,
+                      .is_writable = true};
     values.fields = Joined(head, FieldsAt(layout.inputs[0], std::span(lane.columns).subspan(lanes[0].columns.size())));
     values.fields.push_back(kCopiesField);
     tables.tables.push_back(std::move(values));
@@ -245,7 +252,8 @@ OperatorTables TablesOf(const WindowSpec& spec, const Layout& layout) {
     windows.suffix = "emitted";
     windows.read = [fields = layout.output](OpenState& state, const WantedKey&, Output& out) {
       RowCollector rows(fields, out);
-      state.Scan({pb::TABLE_ROWS}, std::nullopt, [&](const StoredKey&, auto row) { rows.Values(row, fields.size()).EndRow(); });
+      state.Scan({pb::TABLE_ROWS}, std::nullopt,
+                 [&](const StoredKey&, auto row) { rows.Values(row, fields.size()).EndRow(); });
       rows.Finish();
     };
     tables.tables.push_back(windows);

@@ -9,8 +9,8 @@
 #include "core/ids.h"
 #include "io/file.h"
 #include "proto/checkpoint.pb.h"
-#include "state/checkpoints/transfer_limit.h"
 #include "state/borrowed_files.h"
+#include "state/checkpoints/transfer_limit.h"
 
 namespace millrace {
 

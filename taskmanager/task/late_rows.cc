@@ -45,7 +45,8 @@ LateRowTopics::LateRowTopics(const pb::JobGraph& graph, const pb::Node& node, Co
   const std::vector<std::vector<Field>> ports = InputColumnsOf(graph, node);
   for (uint32_t port = 0; port < ports.size(); ++port) {
     for (const OptionMap& options : LateTopicsOf(graph, node, port)) {
-      const TableDefinition table{.name = "of late rows", .columns = WithDistinctNames(ports[port]), .options = options};
+      const TableDefinition table{
+          .name = "of late rows", .columns = WithDistinctNames(ports[port]), .options = options};
       topics_.push_back({port, {table}, MakeColumns(TypesOf(ports[port]))});
     }
   }

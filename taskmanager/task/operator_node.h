@@ -6,8 +6,8 @@
 #include "state/keyed_store.h"
 #include "taskmanager/task/input_meter.h"
 #include "taskmanager/task/input_watermarks.h"
-#include "taskmanager/task/running_node.h"
 #include "taskmanager/task/late_rows.h"
+#include "taskmanager/task/running_node.h"
 
 namespace millrace {
 

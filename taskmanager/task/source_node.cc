@@ -182,7 +182,9 @@ void SourceNode::End() {
 PendingSnapshot SourceNode::Snapshot(CheckpointId id) {
   pb::NodeSnapshot snapshot = EmptySnapshot();
   snapshot.set_unkeyed(reader_->Snapshot(id));
-  if (watermarks_) StoreWatermarks(*reader_, watermark_rule_, watermarks_->OfSplits(), *snapshot.mutable_unkeyed(), watermarks_->jumps());
+  if (watermarks_)
+    StoreWatermarks(*reader_, watermark_rule_, watermarks_->OfSplits(), *snapshot.mutable_unkeyed(),
+                    watermarks_->jumps());
   snapshot.set_input_ended(has_ended_);
   snapshot.set_is_drained(is_drained_);
   return {std::move(snapshot)};

@@ -1,12 +1,12 @@
 #include "taskmanager/task/source_watermarks.h"
 
+#include "core/error.h"
+#include "core/log.h"
+#include "core/time/datetime.h"
+#include "functions/display.h"
 #include "proto/convert.h"
 #include "proto/operators/table_io.pb.h"
 #include "taskmanager/operators/event_time.h"
-#include "core/log.h"
-#include "core/time/datetime.h"
-#include "core/error.h"
-#include "functions/display.h"
 
 namespace millrace {
 namespace {
@@ -91,7 +91,8 @@ void SourceWatermarks::FindJumps(const ChangeBatch& batch, std::span<const Split
     while (row < marks->size() && MillisAt(*marks, row) <= limit) ++row;
     if (row == marks->size()) continue;
     const std::string place = reader.PlaceOfRow(first + row);
-    jumps_[run.split] = fmt::format("the row {}{}{}", DisplayRow(batch, first + row), place.empty() ? "" : " at ", place);
+    jumps_[run.split] =
+        fmt::format("the row {}{}{}", DisplayRow(batch, first + row), place.empty() ? "" : " at ", place);
     log::Warning("{} has taken a watermark more than a day ahead of the clock", jumps_[run.split]);
   }
 }

@@ -5,8 +5,8 @@
 
 #include "functions/evaluator.h"
 #include "taskmanager/task/node_output.h"
-#include "taskmanager/task/watermark_merger.h"
 #include "taskmanager/task/stored_watermarks.h"
+#include "taskmanager/task/watermark_merger.h"
 
 namespace millrace {
 

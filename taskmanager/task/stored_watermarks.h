@@ -1,10 +1,10 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "connectors/connector.h"
-#include <map>
 
 // The watermark of each split of a source, which is stored with the split's position.
 namespace millrace {

@@ -217,7 +217,8 @@ void Task::Loop() {
 
 // Returns whether there was anything to do.
 bool Task::Work(Millis max_wait) {
-  const bool is_reading = source_ != nullptr && !source_->has_ended() && !source_->IsAhead() && !source_->AwaitsCue() && !is_paused_;
+  const bool is_reading =
+      source_ != nullptr && !source_->has_ended() && !source_->IsAhead() && !source_->AwaitsCue() && !is_paused_;
   const auto news = inbox_.Take(is_reading ? 0ms : max_wait);
   if (!news) return is_reading && source_->Read(max_wait);
   progress_.BeginStep();

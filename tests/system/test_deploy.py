@@ -159,6 +159,36 @@ def test_the_packaged_chart_installs_a_cluster_that_asks_for_a_token_and_keeps_i
     assert "deletionTimestamp" not in namespace.get("pvc/orders-checkpoints")["metadata"]
 
 
+def test_the_chart_applies_the_scripts_of_its_values(namespace, tmp_path):
+    def upgrade(parallelism):
+        jobs = {
+            "init": "CREATE TABLE numbers (n INT) WITH ('connector' = 'datagen', 'rows-per-second' = '10');",
+            "scripts": {
+                "copy": """SET 'pipeline.name' = ${var:name}; SET 'parallelism.default' = ${var:width};
+                           CREATE TABLE hole WITH ('connector' = 'blackhole') LIKE numbers (EXCLUDING ALL);
+                           INSERT INTO hole SELECT * FROM numbers;""",
+                "removed": None,
+            },
+            "variables": {"name": "it's-$(POD_IP)", "width": parallelism},
+            "extraArgs": ["--prune"],
+        }
+        (values := tmp_path / "values.json").write_text(json.dumps({"jobs": jobs}))
+        rendered = chart.helm("template", "shop", chart.CHART, f"--values={values}")
+        # Helm makes a hook anew, and keeps the tokens.
+        namespace.kubectl("delete", "job", "shop-apply", "--ignore-not-found", "--wait=false")
+        parts = [part for part in rendered.split("\n---\n") if not namespace.pods or "kind: Secret" not in part]
+        applied = namespace.api.kubectl("apply", "-n", namespace.name, *STRICTLY, "-f-", stdin="\n---\n".join(parts))
+        assert applied.returncode == 0, applied.stderr
+        if not namespace.pods:
+            start_servers(namespace, "shop")
+        (pod,) = namespace.start("job/shop-apply")
+        assert pod.server.process.wait(120) == 0, pod.server.output()
+        assert pod.labels["millrace/client"] == "true"
+        return pod.server.output().splitlines()[-1].split()[:2]
+
+    assert [upgrade(width) for width in (1, 1, 2)] == [["it's-$(POD_IP)", each] for each in ("start", "unchanged", "upgrade")]
+
+
 def test_the_chart_takes_values_as_people_write_them(tmp_path):
     (values := tmp_path / "values.yaml").write_text("image: {tag: 20260101}\nsettings: {a.b: null, c: [/d, /e]}")
     rendered = chart.helm("template", chart.CHART, f"--values={values}", "--set=settings.parallelism.default=2")

@@ -254,3 +254,23 @@ def test_an_insert_that_is_edited_in_a_session_starts_no_second_job(cluster):
     assert execute(cluster, session, COUNT)["jobID"] == job
     assert execute(cluster, session, COUNT.replace("nowhere", "other"))["jobID"] != job
     assert len(cluster.call("GET", "/jobs")["jobs"]) == 2
+
+
+def test_a_failed_insert_stays_listed_and_counted_until_it_is_dismissed(cluster):
+    def failed_jobs():
+        with cluster.opener.open(cluster.url + "/metrics") as page:
+            return [line for line in page.read().decode().splitlines() if line.startswith("millrace_failed_jobs")]
+
+    numbers = "CREATE TABLE numbers (n INT) WITH ('connector' = 'datagen', 'number-of-rows' = '1');"
+    hole = "CREATE TABLE hole (n INT) WITH ('connector' = 'blackhole');"
+    job = cluster.submit(f"SET 'pipeline.name' = 'halves'; {numbers} {hole} INSERT INTO hole SELECT n / (n - n) FROM numbers")
+    cluster.wait_for_state(job, "FAILED")
+    assert cluster.command("submit", "-e", "SELECT 1;" * 205 + f"{numbers} SELECT n / (n - n) FROM numbers").returncode == 1
+    cluster.manager.kill()
+    cluster.restart_manager()
+
+    assert cluster.command("jobs", "show", "halves").stdout.startswith("halves is FAILED")
+    assert failed_jobs() == [f'millrace_failed_jobs{{job_id="{job}",job_name="halves"}} 1']
+    assert cluster.command("jobs", "dismiss", job[:6]).returncode == 0
+    assert failed_jobs() == []
+    assert "there is no job 'halves'" in cluster.command("jobs", "show", "halves").stderr

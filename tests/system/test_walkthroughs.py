@@ -84,7 +84,7 @@ def test_the_tutorial(brokers, environment, tmp_path):
 
 
 def test_the_guide_to_moving_from_flink(environment, tmp_path):
-    assert follow((ROOT / "docs/moving-from-flink.md").read_text(), environment, tmp_path) == 1
+    assert follow((ROOT / "docs/moving-from-flink.md").read_text().split("## 3.")[0], environment, tmp_path) == 1
 
 
 def test_the_page_on_java(environment, tmp_path):

@@ -143,7 +143,7 @@ class Namespace:
             if (path := re.search(r"(?:^|=)(/.*)", argument)) and not path[1].startswith(tuple(mounts)):
                 raise RuntimeError(f"{argument} names a path outside the pod's volumes")
             argument = argument.replace("0.0.0.0", address)  # The pods share this machine's network.
-            expanded = re.sub(r"\$\((\w+)\)", lambda name: env[name[1]], argument)
+            expanded = re.sub(r"\$\$|\$\((\w+)\)", lambda name: env[name[1]] if name[1] else "$", argument)
             arguments.append(re.sub("|".join(map(re.escape, places)), lambda place: places[place[0]], expanded))
         if spec.get("automountServiceAccountToken", True):
             token = self.kubectl("create", "token", spec["serviceAccountName"])

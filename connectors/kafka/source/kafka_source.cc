@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <functional>
+#include <set>
 
 #include "connectors/kafka/kafka_connector.h"
 #include "connectors/kafka/source/consumer.h"
+#include "connectors/kafka/source/fence.h"
 #include "connectors/kafka/source/kafka_position.h"
 #include "connectors/kafka/source/pacer.h"
 #include "connectors/kafka/source/record_decoder.h"
@@ -13,8 +15,6 @@
 #include "connectors/support/reader_support.h"
 #include "core/data/batch_size.h"
 #include "core/log.h"
-#include "connectors/kafka/source/fence.h"
-#include <set>
 
 namespace millrace::connectors {
 namespace kafka {
@@ -78,7 +78,8 @@ class Source final : public SourceReader {
 
   std::vector<SplitStatus> Splits() const override {
     std::vector<SplitStatus> statuses;
-    for (uint32_t i = 0; i < splits_.size(); ++i) statuses.push_back({splits_[i].finished(), pacer_.IsHeld(i) || IsAtFence(i)});
+    for (uint32_t i = 0; i < splits_.size(); ++i)
+      statuses.push_back({splits_[i].finished(), pacer_.IsHeld(i) || IsAtFence(i)});
     for (const SplitRun& run : runs_) {
       if (run.end > decoded_) statuses[run.split] = {.finished = false, .held_back = true};
     }
@@ -126,7 +127,9 @@ class Source final : public SourceReader {
     if (Finished()) return;
     if (!accepted_.empty()) last_arrival_ = SteadyTime::Now();
     const bool is_flowing = !accepted_.empty() || SteadyTime::Now() - last_arrival_ < kLongestHold;
-    const auto has_backlog = [&](uint32_t split) { return is_flowing && !IsAtFence(split) && consumer_->HasBacklog(splits_[split]); };
+    const auto has_backlog = [&](uint32_t split) {
+      return is_flowing && !IsAtFence(split) && consumer_->HasBacklog(splits_[split]);
+    };
     for (const uint32_t split : pacer_.Update(watermarks, has_backlog)) {
       if (splits_[split].finished() || stopped_at_fence_.contains(split)) continue;
       if (pacer_.IsHeld(split)) {
@@ -163,7 +166,8 @@ class Source final : public SourceReader {
   void StopAtFence(uint32_t position) {
     Split& split = splits_[position];
     if (!stopped_at_fence_.insert(position).second) return;
-    if (const int64_t fence = fence_->Of(split.partition); fence > std::max<int64_t>(split.next, 0)) Advance(split, fence, kNoEpoch);
+    if (const int64_t fence = fence_->Of(split.partition); fence > std::max<int64_t>(split.next, 0))
+      Advance(split, fence, kNoEpoch);
     if (!pacer_.IsHeld(position)) consumer_->Stop(split.partition);
   }
 
@@ -397,7 +401,7 @@ class Source final : public SourceReader {
   const bool is_rehearsal_;
   std::optional<Fence> fence_;
   std::set<uint32_t> stopped_at_fence_;  // Positions in `splits_`.
-  std::optional<Consumer> consumer_;  // Absent if there never was anything to read.
+  std::optional<Consumer> consumer_;     // Absent if there never was anything to read.
   std::optional<TopicIdRequest> id_request_;
   bool has_unchecked_messages_ = false;
   SteadyTime next_id_check_;

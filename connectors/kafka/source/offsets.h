@@ -18,10 +18,10 @@ inline constexpr int32_t kNoEpoch = -1;
 
 struct Split {
   Partition partition;
-  int64_t next = RD_KAFKA_OFFSET_BEGINNING;  // The offset after the last message that was handed on.
-  int64_t stop = kNoStop;                    // The first offset that is not read.
-  std::string topic_id;                      // The id of the topic that these offsets are in. Empty if unknown.
-  int32_t leader_epoch = kNoEpoch;           // The epoch of the last message that was handed on.
+  int64_t next = RD_KAFKA_OFFSET_BEGINNING;   // The offset after the last message that was handed on.
+  int64_t stop = kNoStop;                     // The first offset that is not read.
+  std::string topic_id;                       // The id of the topic that these offsets are in. Empty if unknown.
+  int32_t leader_epoch = kNoEpoch;            // The epoch of the last message that was handed on.
   int64_t first = RD_KAFKA_OFFSET_BEGINNING;  // Where the job's history begins. Negative until that is known.
 
   bool finished() const { return next >= stop; }

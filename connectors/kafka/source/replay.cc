@@ -60,7 +60,8 @@ void RequireHistory(const Split& read, const Split& earliest) {
 
 bool IsReplayable(const TableDefinition& table) {
   const Description description = DescribeTable(table, Role::kSource);
-  return dynamic_cast<const KafkaTableSource*>(description.source.get()) != nullptr && !description.source_traits.bounded;
+  return dynamic_cast<const KafkaTableSource*>(description.source.get()) != nullptr &&
+         !description.source_traits.bounded;
 }
 
 bool SharesTopic(const TableDefinition& table, ConnectorState position) {
@@ -68,7 +69,8 @@ bool SharesTopic(const TableDefinition& table, ConnectorState position) {
   const KafkaTable& options = static_cast<const KafkaTableSource&>(*description.source).table();
   return std::ranges::any_of(position, [&](const std::string& snapshot) {
     const pb::KafkaSourceState state = LoadSnapshot(snapshot).kafka_source();
-    return std::ranges::any_of(state.partitions(), [&](const auto& partition) { return options.Includes(partition.topic()); });
+    return std::ranges::any_of(state.partitions(),
+                               [&](const auto& partition) { return options.Includes(partition.topic()); });
   });
 }
 
@@ -124,7 +126,8 @@ std::string EndOfReplay(const TableDefinition& table, ConnectorState reached) {
 bool HasReached(ConnectorState position, const std::string& fence) {
   std::map<Partition, int64_t> reached;
   for (const Split& split : LoadSplits(position)) reached[split.partition] = split.next;
-  return std::ranges::all_of(LoadSplits({&fence, 1}), [&](const Split& end) { return reached[end.partition] >= end.next; });
+  return std::ranges::all_of(LoadSplits({&fence, 1}),
+                             [&](const Split& end) { return reached[end.partition] >= end.next; });
 }
 
 }  // namespace millrace::connectors::kafka

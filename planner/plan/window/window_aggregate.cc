@@ -6,6 +6,7 @@
 #include "planner/plan/basic/basic_nodes.h"
 #include "planner/plan/basic/calc.h"
 #include "planner/plan/graph_builder.h"
+#include "planner/plan/scan.h"
 #include "planner/plan/window/window.h"
 #include "proto/operators/window.pb.h"
 
@@ -114,6 +115,11 @@ class WindowAggregate : public Node {
     for (const uint32_t column : demand.UsedColumns()) {
       if (column >= first_call()) needs.AddColumns(calls()[column - first_call()].ColumnsRead());
     }
+    // A late row is kept whole, so that it can be sent again. The operator stores no more for that.
+    for (const uint32_t column : KeepsLateRows(*this) ? FirstColumns(input()->width()) : ColumnList()) {
+      const PlanColumn& each = input()->columns()[column];
+      if (!each.window && !each.HoldsProcessingTime()) needs.AddColumns({column});
+    }
     return {needs};
   }
 
@@ -164,7 +170,8 @@ class WindowAggregate : public Node {
     draft.state = "partial results, until their windows close";
     draft.parallelism = graph.ParallelismFor(*edge.keys);
     if (!has_sessions) draft.hashed_by = FirstColumns(keys().size());
-    draft.merges_partials = !firing() && MergesPartials(calls(), *input());
+    // Within a partial result a late row could not be told from the others.
+    draft.merges_partials = !firing() && !KeepsLateRows(*this) && MergesPartials(calls(), *input());
     spec.mutable_partition_keys()->Assign(edge.keys->begin(), edge.keys->end());
     draft.inputs = {edge};
     return graph.Add(std::move(draft), spec);

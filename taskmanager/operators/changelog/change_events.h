@@ -1,9 +1,10 @@
 #pragma once
 
-#include "proto/operators/basic.pb.h"
-#include "taskmanager/operators/factory.h"
 #include <optional>
 #include <string_view>
+
+#include "proto/operators/basic.pb.h"
+#include "taskmanager/operators/factory.h"
 
 namespace millrace {
 

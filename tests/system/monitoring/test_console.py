@@ -347,3 +347,69 @@ def test_the_focus_stays_on_its_job_when_another_appears(page, cluster):
     cluster.submit("SET 'pipeline.name' = 'second';" + INSERT)
     expect(page.get_by_role("link", name="second")).to_be_visible()
     expect(page.get_by_role("link", name="first")).to_be_focused()
+
+
+def test_a_wrong_option_is_marked_where_it_is_written(page, cluster):
+    page.goto(cluster.url + "/#/sql")
+    run(page, "SELECT 1; CREATE TABLE t (n INT) -- 'rows-per-secund'\nWITH ('connector' = 'datagen', 'rows-per-secund' = '1');\nSELECT * FROM t;")
+    expect(page.get_by_role("alert")).to_contain_text("Line 2: table t: unknown option")
+    expect(page.locator(".cm-lintRange-error")).to_have_text("'rows-per-secund'")
+    run(page, "SELECT 1; CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'number-of-rows' = 'x'); SELECT * FROM t;")
+    expect(page.locator(".cm-lintRange-error")).to_have_text("'number-of-rows'")
+
+
+def test_the_rows_of_order_by_with_a_limit_are_in_order(page, cluster):
+    page.goto(cluster.url + "/#/sql")
+    values = "(VALUES (9, 'a'), (100, 'b'), (-5, 'c'), (CAST(NULL AS INT), 'd'), (10, 'e'), (10, 'f')) AS t(n, k)"
+    run(page, f"SELECT n, k FROM {values} ORDER BY n DESC NULLS FIRST, k DESC LIMIT 5")
+    expect(page.get_by_role("cell")).to_have_text(["NULL", "d", "100", "b", "10", "f", "10", "e", "9", "a"])
+    run(page, f"SELECT k FROM {values} ORDER BY n LIMIT 5")
+    expect(page.get_by_text("select all that ORDER BY names to see them in order")).to_be_visible()
+
+
+def test_an_operators_state_is_looked_up_beside_it_and_the_job_shows_its_sql(page, cluster):
+    sink = table("sums", "k STRING, total BIGINT", {"connector": "blackhole"})
+    query = "SELECT k, COUNT(*) AS total FROM (SELECT 'it''s ' || CAST(n AS STRING) AS k FROM numbers) GROUP BY k"
+    job = cluster.submit(f"{NUMBERS}{sink}INSERT INTO sums {query}")
+    cluster.wait_for_checkpoint(job)
+    page.goto(f"{cluster.url}/#/jobs/{job}")
+    expect(page.get_by_role("region", name="SQL", exact=True)).to_contain_text(query)
+    page.locator(".graph").get_by_role("button", name=re.compile("Aggregate")).last.click()
+    state = page.get_by_role("region", name="State: aggregate_1")
+    button(page, "Show rows").click()
+    expect(state).to_contain_text("3 rows, as of the last checkpoint")
+    state.get_by_label("k").fill("it's 2")
+    page.keyboard.press("Enter")
+    expect(state.get_by_role("cell")).to_have_text(["it's 2", re.compile(r"\d+"), re.compile(r"\d+")])
+    picture(page, "state")
+
+
+def test_a_jobs_past_outlasts_a_rescale_and_its_job_manager_and_it_is_dismissed(page, cluster):
+    def rows_read():
+        return cluster.job(job)["vertices"][0]["metrics"]["write-records"]
+
+    job = cluster.submit(INSERT)
+    before = cluster.manager.wait_until("rows", lambda: (rows := rows_read()) > 400 and rows or None)
+    savepoint = cluster.command("jobs", "savepoint", job).stdout.strip()
+    assert cluster.command("jobs", "rescale", job, "-p", "2").returncode == 0
+    assert rows_read() >= before
+    cluster.workers[0].kill()
+    cluster.workers[1].kill()
+    cluster.add_worker()
+    cluster.manager.wait_until("a failure", lambda: cluster.job(job)["millrace"]["failures"] or None)
+    cluster.manager.wait_until("a restart", lambda: cluster.job(job)["millrace"]["restarts"] or None)
+    cluster.wait_for_checkpoint(job)
+    cluster.manager.kill()
+    cluster.restart_manager()
+
+    page.goto(f"{cluster.url}/#/jobs/{job}")
+    expect(page.get_by_role("region", name="Savepoints")).to_contain_text(savepoint)
+    expect(page.get_by_role("region", name="Failures")).to_contain_text("task manager")
+    assert rows_read() >= before
+    # Nobody knows how far a generator is behind.
+    expect(page.get_by_text("0 messages")).to_have_count(0)
+    cluster.command("jobs", "cancel", job)
+    button(page, "Dismiss").click()
+    button(page, "Dismiss it").click()
+    expect(page.get_by_text("No job is running")).to_be_visible()
+    assert states(cluster) == []

@@ -2,11 +2,13 @@
 
 import json
 import random
+import re
 from collections import Counter
+from contextlib import closing
 from datetime import datetime, timedelta
 
 import pytest
-from confluent_kafka import TopicPartition
+from confluent_kafka import Consumer, TopicPartition
 from confluent_kafka.admin import AdminClient
 
 from devkit import kafka
@@ -105,6 +107,17 @@ class Shop:
         self.send("orders", last)
         self.send("payments", [{"order_id": -100 - each, "ts": time_text(seconds)} for each in range(PARTITIONS)])
 
+    def await_read(self, script):
+        """Waits until a checkpoint of the script's job has all that its topics hold."""
+        for name in ("orders", "payments", "prices"):
+            if not re.search(rf"(FROM|JOIN|TABLE) {name}\b(?! \()", script):
+                continue
+            topic = self.topics[name]
+            with closing(Consumer({**kafka.client_settings(self.brokers), "group.id": topic})) as group:
+                parts = [TopicPartition(topic, each) for each in range(PARTITIONS)]
+                ends = [group.get_watermark_offsets(part, 30)[1] for part in parts]
+                wait_for(f"{name} to be read", lambda: [each.offset for each in group.committed(parts, 30)] == ends)  # noqa: B023
+
     def delete_history(self, names=("orders", "payments", "prices")):
         admin = AdminClient(kafka.client_settings(self.brokers))
         ends = [TopicPartition(self.topics[name], each, -1) for name in names for each in range(PARTITIONS)]
@@ -130,6 +143,14 @@ class Shop:
         except TimeoutError:
             found = self.table(name)
             pytest.fail(f"{name} lacks {list((expected - found).items())[:8]}, and has {list((found - expected).items())[:8]}")
+
+
+@pytest.fixture
+def served(start_cluster, monkeypatch):
+    """A cluster that commands find by themselves."""
+    cluster = start_cluster(workers=2, slots=3)
+    monkeypatch.setenv("MILLRACE_JOBMANAGER", cluster.url)
+    return cluster
 
 
 @pytest.fixture

@@ -43,6 +43,8 @@ std::vector<Command> Commands(const std::string& token_file) {
   const Flag dry_run{{"--dry-run"}, GIVES(server.settings.Get(setting::kDryRun), true)};
   const Flag main_class{{"--class", "Job"}, GIVES(main_class, "Job")};
   const Flag init{{"--init", "a.sql"}, GIVES(init_files, Words{"a.sql"})};
+  const Flag variable{{"--var", "a=b"}, GIVES(variables, Words{"a=b"})};
+  const Flag variables{{"--vars", "a.env"}, GIVES(variable_files, Words{"a.env"})};
   const Flag data{{"--data-dir", "data"}, GIVES(server.data_directory, "data")};
   const Flag url{{"--jobmanager", "http://leader.invalid"}, GIVES(url, "http://leader.invalid")};
   const Flag token{{"--token-file", token_file}, GIVES(server.security.token, kToken)};
@@ -52,7 +54,27 @@ std::vector<Command> Commands(const std::string& token_file) {
   const Flag log_format{{"--log-format", "json"}, GIVES(log_format, "json")};
   const Flag log_level{{"--log-level", "error"}, GIVES(log_level, "error")};
   return {
-      {{"run"}, {define, output, execute, savepoint, drop, trust, dry_run, main_class, init, data}},
+      {{"run"},
+       {define, output, execute, savepoint, drop, trust, dry_run, main_class, init, variable, variables, data}},
+      {{"apply", "job.sql"},
+       {define,
+        output,
+        drop,
+        trust,
+        dry_run,
+        init,
+        variable,
+        variables,
+        url,
+        token,
+        authorities,
+        {{"--rebuild"}, GIVES(apply.rebuilds, true)},
+        {{"--prune"}, GIVES(apply.prunes, true)}}},
+      {{"test", "job.sql", "case"},
+       {define, init, variable, variables, {{"--junit", "a.xml"}, GIVES(test.junit_file, "a.xml")}}},
+      {{"state", "query", "job"}, {define, output, execute, init, variable, variables, url, token, authorities}},
+      {{"state", "edit", "saved", "new"},
+       {define, execute, init, variable, variables, {{"--watermark", "none"}, GIVES(state.watermark, "none")}}},
       {{"submit"},
        {define,
         output,
@@ -63,13 +85,17 @@ std::vector<Command> Commands(const std::string& token_file) {
         dry_run,
         main_class,
         init,
+        variable,
+        variables,
         url,
         token,
         authorities,
         {{"--wait"}, GIVES(wait, true)}}},
-      {{"sql"}, {define, url, token, authorities, init}},
+      {{"sql"}, {define, url, token, authorities, init, variable, variables}},
       {{"check", "job.sql"},
        {define,
+        variable,
+        variables,
         {{"--init", "a.sql"}, GIVES(check.init_files, Words{"a.sql"})},
         {{"--allow-libraries"}, GIVES(check.allows_libraries, true)}}},
       {{"infer", "--topic", "t"},

@@ -101,6 +101,7 @@ export interface Job extends JobBasics {
   vertices: Vertex[];
   plan: { nodes: PlanNode[] };
   millrace: {
+    sql: string;
     restarts: number;
     diagnoses: Diagnosis[];
     failures: { timestamp: number; error: Problem }[];
@@ -109,6 +110,14 @@ export interface Job extends JobBasics {
     "retained-checkpoint": { location: string } | null;
     checkpoints: { counts: { completed: number; failed: number }; history: Checkpoint[] };
   };
+}
+
+export interface StateTable {
+  name: string;
+  vertex: string;
+  columns: { name: string; type: string }[];
+  /** Positions among the columns. */
+  key: number[];
 }
 
 export function hasEnded(job: JobBasics): boolean {
@@ -155,4 +164,8 @@ export async function rescaleJob(job: Job, parallelism: number): Promise<boolean
 
 export async function cancelJob(id: string): Promise<void> {
   await call("PATCH", `${jobPath(id)}?mode=cancel`);
+}
+
+export async function dismissJob(id: string): Promise<void> {
+  await call("DELETE", jobPath(id));
 }

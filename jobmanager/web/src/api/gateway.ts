@@ -19,6 +19,13 @@ export interface Change {
   fields: Row;
 }
 
+export interface SortKey {
+  /** Null if the query does not select it. */
+  column: number | null;
+  descending: boolean;
+  nullsLast: boolean;
+}
+
 export interface Page {
   resultType: "NOT_READY" | "PAYLOAD" | "EOS";
   resultKind?: "SUCCESS" | "SUCCESS_WITH_CONTENT";
@@ -26,7 +33,7 @@ export interface Page {
   jobID?: string;
   nextResultUri?: string;
   results?: { columns: Column[]; data: Change[] };
-  millrace?: { warnings: string[] };
+  millrace?: { warnings: string[]; order?: SortKey[] };
 }
 
 const HEARTBEAT_MILLIS = 30_000;
@@ -49,6 +56,14 @@ export async function splitScript(script: string): Promise<Statement[]> {
 
 export function quoteName(name: string): string {
   return "`" + name.replaceAll("`", "``") + "`";
+}
+
+export function quoteText(text: string): string {
+  return `'${text.replaceAll("'", "''")}'`;
+}
+
+export function isNumeric({ logicalType }: Column): boolean {
+  return ["TINYINT", "SMALLINT", "INTEGER", "BIGINT", "FLOAT", "DOUBLE", "DECIMAL"].includes(logicalType.type);
 }
 
 /** A session that opens on first use, and again after it has been closed or lost. */

@@ -12,6 +12,8 @@ export interface Problem {
   message: string;
   hint?: string;
   position?: Position;
+  /** The option that is at fault. A table's options are checked when it is first used. */
+  option?: { table: string; key: string };
 }
 
 export class ApiError extends Error {

@@ -1,6 +1,6 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
-import { cancelJob, hasEnded, rescaleJob, saveJob, type Job } from "../../api/cluster";
+import { cancelJob, dismissJob, hasEnded, rescaleJob, saveJob, type Job } from "../../api/cluster";
 import { problemOf, type Problem } from "../../api/http";
 import { Dialog, textOf } from "../../ui/parts";
 
@@ -8,10 +8,26 @@ export interface Outcome extends Problem {
   tone: "plain" | "good" | "bad";
 }
 
-export function Actions({ job, onOutcome }: { job: Job; onOutcome: (outcome: Outcome) => void }): JSX.Element | null {
-  const [open, setOpen] = useState<"savepoint" | "rescale" | "cancel">();
-  if (hasEnded(job)) return null;
+export function Actions({ job, onOutcome }: { job: Job; onOutcome: (outcome: Outcome) => void }): JSX.Element {
+  const [open, setOpen] = useState<"savepoint" | "rescale" | "cancel" | "dismiss">();
   const close = (): void => setOpen(undefined);
+  if (hasEnded(job)) {
+    const dismiss = (): void =>
+      void dismissJob(job.jid).then(
+        () => (location.hash = "#/"),
+        (error: unknown) => onOutcome({ tone: "bad", ...problemOf(error) }),
+      );
+    return (
+      <div class="row">
+        <button onClick={() => setOpen("dismiss")}>Dismiss</button>
+        {open === "dismiss" && (
+          <Dialog title="Dismiss the job?" confirm="Dismiss it" onConfirm={dismiss} onClose={close}>
+            <p>It leaves the list and the metrics. Its savepoints stay, but <code>millrace apply</code> will start it afresh.</p>
+          </Dialog>
+        )}
+      </div>
+    );
+  }
   const follow = (meanwhile: string, work: Promise<string>): void => {
     onOutcome({ tone: "plain", message: meanwhile });
     work.then(

@@ -8,6 +8,7 @@ import { Actions, type Outcome } from "./actions";
 import { Charts } from "./charts";
 import { Graph } from "./graph";
 import { OperatorDetails } from "./operator_details";
+import { OperatorState } from "./operator_state";
 
 const SHOWN_CHECKPOINTS = 5;
 const GOOD_NEWS_MILLIS = 8000;
@@ -115,10 +116,18 @@ export function JobPage({ id }: { id: string }): JSX.Element {
             <Charts job={job} trend={trend.data?.points ?? []} />
           </div>
           <OperatorDetails vertex={vertex} />
+          <OperatorState job={job} vertex={vertex} />
         </>
       )}
       <Failures job={job} />
       <Checkpoints job={job} />
+      {job.millrace.sql && (
+        <Card title="SQL" aside="Secrets are masked">
+          <pre class="job-sql" tabIndex={0}>
+            {job.millrace.sql}
+          </pre>
+        </Card>
+      )}
     </Current>
   );
 }

@@ -1,7 +1,18 @@
-import type { Change, Column, Page, Row } from "../../api/gateway";
+import { isNumeric, type Change, type Column, type Page, type Row, type SortKey } from "../../api/gateway";
 
 // A query may run for days, so only the newest of its rows and changes are kept.
 export const MOST_ROWS = 10_000;
+
+function compare<Value>(left: Value, right: Value): number {
+  return Number(left > right) - Number(left < right);
+}
+
+/** The values of any other type are written so that their text is in their order. */
+function compareValues(left: string, right: string, column: Column): number {
+  if (!isNumeric(column)) return compare(left, right);
+  // Numbers too close for a double to tell apart have the same sign, and differ in their last digits.
+  return compare(Number(left), Number(right)) || compare(left, right) * Math.sign(Number(left));
+}
 
 /** A statement's answer so far: its latest changes, and the table that the changes make. */
 export class Result {
@@ -13,6 +24,7 @@ export class Result {
   changes: Change[] = [];
   changeCount = 0;
   hasLostRows = false;
+  order: SortKey[] = [];
 
   /** In the order of their places. An update keeps its row's place. */
   private readonly rowsByPlace = new Map<number, Row>();
@@ -22,11 +34,12 @@ export class Result {
   private vacated?: number;
 
   rows(): Row[] {
-    return [...this.rowsByPlace.values()];
+    return [...this.rowsByPlace.values()].sort((left, right) => this.compareRows(left, right));
   }
 
   add(page: Page): void {
     if (page.millrace?.warnings.length) this.warnings = page.millrace.warnings;
+    this.order = page.millrace?.order ?? this.order;
     this.jobId ??= page.jobID;
     this.isQuery ||= page.isQueryResult ?? false;
     this.hasContent ||= page.resultKind === "SUCCESS_WITH_CONTENT";
@@ -43,6 +56,18 @@ export class Result {
       this.rowsByPlace.delete(place);
       this.hasLostRows = true;
     }
+  }
+
+  private compareRows(left: Row, right: Row): number {
+    for (const { column, descending, nullsLast } of this.order) {
+      const type = column === null ? undefined : this.columns[column];
+      if (column === null || !type) break;
+      const [one, other] = [left[column] ?? null, right[column] ?? null];
+      if (one === other) continue;
+      if (one === null || other === null) return (one === null) === nullsLast ? 1 : -1;
+      return compareValues(one, other, type) * (descending ? -1 : 1);
+    }
+    return 0;
   }
 
   private apply({ kind, fields }: Change): void {

@@ -1,7 +1,7 @@
 import type { JSX } from "preact";
 import { useState } from "preact/hooks";
 import { jobPath, type Job } from "../../api/cluster";
-import type { Change, Column } from "../../api/gateway";
+import { isNumeric, type Change, type Column } from "../../api/gateway";
 import { count, countOf } from "../../ui/format";
 import { usePolled } from "../../ui/hooks";
 import { Card, Diagnoses, Notice, Status, Table, type TableColumn } from "../../ui/parts";
@@ -9,13 +9,12 @@ import { MOST_ROWS, type Result } from "./result";
 import type { Step } from "./runner";
 
 const PAGE_ROWS = 100;
-const NUMBERS = ["TINYINT", "SMALLINT", "INTEGER", "BIGINT", "FLOAT", "DOUBLE", "DECIMAL"];
 const OPERATIONS = { INSERT: "+I", UPDATE_BEFORE: "-U", UPDATE_AFTER: "+U", DELETE: "-D" };
 
 function columnOf(column: Column, index: number): TableColumn<Change> {
   return {
     title: column.name,
-    class: NUMBERS.includes(column.logicalType.type) ? "number" : undefined,
+    class: isNumeric(column) ? "number" : undefined,
     cell: ({ fields }) => fields[index] ?? <span class="muted">NULL</span>,
   };
 }
@@ -48,6 +47,7 @@ function Rows({ result, isRunning }: { result: Result; isRunning: boolean }): JS
         <span class="muted">
           {amount}
           {isCut && `; only the newest ${count(MOST_ROWS)} are kept`}
+          {!asChanges && result.order.some((key) => key.column === null) && "; select all that ORDER BY names to see them in order"}
         </span>
         {pages > 1 && (
           <>
