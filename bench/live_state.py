@@ -11,11 +11,10 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from probe import BYTES_PER_KEY, TIMEOUT, Probe, filling_table
-
 from devkit import kafka
 from devkit.cluster import Cluster, millrace
 from devkit.processes import wait_for
+from probe import BYTES_PER_KEY, TIMEOUT, Probe, filling_table
 
 LOOKUPS = 100
 
@@ -52,7 +51,8 @@ def measure_lookups(cluster: Cluster, megabytes: int) -> None:
     size = cluster.job(job)["millrace"]["checkpoints"]["latest"]["completed"]["state_size"]
     times = sorted(milliseconds(partial(look_up, random.randint(1, keys))) for _ in range(LOOKUPS))
     print(f"{keys} keys, in a checkpoint of {size / 1e6:.0f} MB")
-    print(f"  a lookup: median {statistics.median(times):.0f} ms, 95% {times[LOOKUPS * 95 // 100]:.0f} ms, worst {times[-1]:.0f} ms")
+    median, slow = statistics.median(times), times[LOOKUPS * 95 // 100]
+    print(f"  a lookup: median {median:.0f} ms, 95% {slow:.0f} ms, worst {times[-1]:.0f} ms")
     cluster.command("jobs", "cancel", job).check_returncode()
 
 
@@ -65,7 +65,8 @@ def measure_upgrades(cluster: Cluster, brokers: str, megabytes: int, repeats: in
         def apply(action: str, text: str, ttl_days: int) -> None:
             script = cluster.folder / "job.sql"
             script.write_text(f"""
-                SET 'pipeline.name' = 'pings'; SET 'parallelism.default' = '2'; SET 'table.exec.state.ttl' = '{ttl_days} d';
+                SET 'pipeline.name' = 'pings'; SET 'parallelism.default' = '2';
+                SET 'table.exec.state.ttl' = '{ttl_days} d';
                 SET 'execution.checkpointing.interval' = '1 s'; {probe.tables()}
                 INSERT INTO answers SELECT k, MAX(sent), MAX({text}) FROM pings GROUP BY k HAVING MAX(sent) > 0;""")
             done = millrace("apply", script, "--rebuild", "--jobmanager", cluster.url, timeout=TIMEOUT)
@@ -79,7 +80,9 @@ def measure_upgrades(cluster: Cluster, brokers: str, megabytes: int, repeats: in
             for action, days in (("rebuild", number + 1), ("upgrade", number + 2)):
                 began = time.perf_counter()
                 pause = probe.pause_around(partial(apply, action, text, days))
-                print(f"  {action}: output paused for {pause:.1f} s, of {time.perf_counter() - began:.0f} s", flush=True)
+                print(
+                    f"  {action}: output paused for {pause:.1f} s, of {time.perf_counter() - began:.0f} s", flush=True
+                )
 
 
 def main() -> int:

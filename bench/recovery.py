@@ -9,11 +9,10 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from probe import BYTES_PER_KEY, TIMEOUT, Probe, filling_table
-
 from devkit import kafka, kubernetes, s3
 from devkit.failover import FailoverCluster
 from devkit.processes import Server, is_listening, wait_for
+from probe import BYTES_PER_KEY, TIMEOUT, Probe, filling_table
 
 
 def script(probe: Probe) -> str:

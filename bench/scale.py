@@ -20,6 +20,7 @@ from pathlib import Path
 from typing import Any
 
 import recovery
+from probe import BYTES_PER_KEY, TEXT_BYTES, TIMEOUT, Probe
 from devkit import kafka, s3
 from devkit.cluster import Cluster
 from devkit.paths import MILLRACE
@@ -90,7 +91,7 @@ def checkpoint_seconds(cluster: Cluster, job: str, count: int) -> list[float]:
         seconds = [each["end_to_end_duration"] / 1000 for each in reversed(history) if each["status"] == "COMPLETED"]
         return seconds[1 : count + 1] if len(seconds) > count else None
 
-    seconds = wait_for("the checkpoints", completed, recovery.TIMEOUT)
+    seconds = wait_for("the checkpoints", completed, TIMEOUT)
     if failures := cluster.job(job)["millrace"]["failures"]:
         raise RuntimeError(f"the job has failed: {failures}")
     return seconds
@@ -101,11 +102,11 @@ def summary(seconds: Sequence[float]) -> str:
 
 
 def measure_neighbours(megabytes: int) -> None:
-    keys = megabytes * 1_000_000 // recovery.BYTES_PER_KEY
+    keys = megabytes * 1_000_000 // BYTES_PER_KEY
     heavy = f"""{NOWHERE} SET 'execution.checkpointing.interval' = '1 s';
         CREATE TABLE filling (k BIGINT, text STRING) WITH ('connector' = 'datagen', 'rows-per-second' = '100000',
           'fields.k.kind' = 'sequence', 'fields.k.start' = '1', 'fields.k.end' = '{keys}',
-          'fields.text.length' = '{recovery.TEXT_BYTES}');
+          'fields.text.length' = '{TEXT_BYTES}');
         CREATE TABLE trickle (k BIGINT, text STRING) WITH ('connector' = 'datagen', 'rows-per-second' = '10');
         INSERT INTO nowhere SELECT k, CHAR_LENGTH(MAX(text))
         FROM (SELECT * FROM filling UNION ALL SELECT * FROM trickle) GROUP BY k;"""
@@ -119,15 +120,15 @@ def measure_neighbours(megabytes: int) -> None:
     with ExitStack() as stack:
         brokers = stack.enter_context(kafka.broker())
         cluster = stack.enter_context(new_cluster(workers=1, slots=6))
-        probe = stack.enter_context(closing(recovery.Probe(brokers, 1000)))
-        job = cluster.submit(recovery.script(brokers, probe.pings, probe.answers, probe.keys))
+        probe = stack.enter_context(closing(Probe(brokers, 1000)))
+        job = cluster.submit(recovery.script(probe))
         neighbour = cluster.submit(heavy)
 
         def is_filled() -> bool:
             time.sleep(0.5)
             return bool(sum(each["write-records"] for each in cluster.subtasks(neighbour, "filling")) >= keys)
 
-        wait_for("the neighbour's state", is_filled, recovery.TIMEOUT)
+        wait_for("the neighbour's state", is_filled, TIMEOUT)
         cluster.wait_for_checkpoint(neighbour)
 
         def jobs(*arguments: str) -> None:
@@ -164,7 +165,7 @@ def measure_many_jobs(count: int, seconds: float) -> None:
         for submitted in range(0, count, at_once):
             last = cluster.submit(tables + insert * min(at_once, count - submitted))
         reader = kafka.TopicReader(brokers, sink)
-        wait_for("every job's output", lambda: len(reader.poll()) >= 100 * count, recovery.TIMEOUT)
+        wait_for("every job's output", lambda: len(reader.poll()) >= 100 * count, TIMEOUT)
         reader.consumer.close()
         wait_for("a checkpoint", lambda: cluster.job(last)["millrace"]["checkpoints"]["latest"]["completed"])
         time.sleep(SECONDS_UNTIL_IDLE)
@@ -272,7 +273,7 @@ def measure_manifests(count: int) -> None:
                     sizes[manifest.name] = manifest.stat().st_size
             return len(sizes) >= count
 
-        wait_for("the manifests", has_seen_enough, recovery.TIMEOUT)
+        wait_for("the manifests", has_seen_enough, TIMEOUT)
         cpu = (cpu_seconds(cluster.manager) - began) / count
     print(
         f"a manifest, for each stateful subtask: {max(sizes.values()) / parallelism / 1024:.1f} KiB after {count}",

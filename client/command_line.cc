@@ -184,6 +184,8 @@ void DefineApply(CLI::App& app, Arguments& arguments) {
   apply.add_flag("--rebuild", arguments.apply.rebuilds,
                  "If an edit cannot keep its state, replay its sources beside the running job");
   apply.add_flag("--prune", arguments.apply.prunes, "Stop, with a savepoint, each named job that no FILE has");
+  apply.add_flag("--await-cluster", arguments.apply.awaits_cluster,
+                 "Wait up to a minute for a job manager that is starting");
   AddDryRun(apply, arguments.flag_settings, "Change nothing, and print what would be done");
   AddConsents(apply, arguments.flag_settings);
   AddScriptOptions(apply, arguments, "A script that comes before each FILE");

@@ -1,6 +1,7 @@
 #include <fmt/format.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <ranges>
 
@@ -149,7 +150,13 @@ void RunJobs(const Arguments& arguments) {
   SavepointRequest savepoint = arguments.savepoint;
   savepoint.stops = name == "stop";
   if (name == "list") return ListJobs(*engine, arguments.Format());
-  const std::string job = FindJobId(engine->ListJobs(), arguments.job);
+  std::vector<JobInfo> jobs = engine->ListJobs();
+  const auto is_running_namesake = [&](const JobInfo& job) {
+    return job.name == arguments.job && !HasEnded(job.status);
+  };
+  const auto is_ended_namesake = [&](const JobInfo& job) { return job.name == arguments.job && HasEnded(job.status); };
+  if (name == "dismiss" && std::ranges::any_of(jobs, is_ended_namesake)) std::erase_if(jobs, is_running_namesake);
+  const std::string job = FindJobId(jobs, arguments.job);
   if (name == "show") ShowJob(*engine, job, arguments.shows_sql);
   if (name == "dismiss") engine->DismissJob(job);
   if (name == "stop" || name == "savepoint") SaveJob(*engine, job, savepoint);

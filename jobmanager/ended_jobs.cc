@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <map>
+#include <span>
 
 namespace millrace {
 namespace {
@@ -35,7 +36,22 @@ const JobInfo* LastJobNamed(const std::vector<JobInfo>& jobs, const std::string&
   for (const JobInfo& job : jobs) {
     if (job.name == name && CanBeFollowed(job) && (last == nullptr || HasEnded(last->status))) last = &job;
   }
+  // The first version has ended before its first checkpoint. It has kept the offsets at which it began.
+  for (const JobInfo& job : last == nullptr ? std::span(jobs) : std::span<const JobInfo>()) {
+    if (job.name == name && job.named_plan && job.retained_checkpoint) last = &job;
+  }
   return last;
+}
+
+std::vector<std::string> DismissedWith(const std::string& job_id, const std::list<JobInfo>& ended) {
+  const auto dismissed = std::ranges::find(ended, job_id, &JobInfo::id);
+  std::vector<std::string> ids;
+  for (auto job = ended.begin(); dismissed != ended.end() && dismissed->named_plan && job != dismissed; ++job) {
+    const bool is_superseded = dismissed->has_own_checkpoint || !job->has_own_checkpoint;
+    if (job->named_plan && job->name == dismissed->name && is_superseded) ids.push_back(job->id);
+  }
+  ids.push_back(job_id);
+  return ids;
 }
 
 std::string FindJobId(const std::vector<JobInfo>& jobs, const std::string& given) {

@@ -471,12 +471,16 @@ bool JobManager::Cancel(const std::string& job_id, Millis grace) {
 }
 
 void JobManager::Dismiss(const std::string& job_id) {
+  std::vector<std::string> ids;
   impl_->Change([&] {
+    ids = DismissedWith(job_id, impl_->ended);
     if (impl_->FindLive(job_id) == nullptr) return;
     throw Error(Fault::kQuery, fmt::format("job {} has not ended", job_id), "stop it or cancel it first");
   });
-  if (impl_->store) impl_->store->ForgetOutcome(job_id);
-  impl_->Change([&] { impl_->ended.remove_if([&](const JobInfo& job) { return job.id == job_id; }); });
+  for (const std::string& id : ids) {
+    if (impl_->store) impl_->store->ForgetOutcome(id);
+    impl_->Change([&] { impl_->ended.remove_if([&](const JobInfo& job) { return job.id == id; }); });
+  }
 }
 
 SavedState JobManager::LendCheckpoint(const std::string& job, const std::string& reader) {

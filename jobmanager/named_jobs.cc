@@ -68,6 +68,8 @@ std::vector<std::string> Differences(const Settings& running, uint32_t paralleli
                                      const Settings& server) {
   std::vector<std::string> differences;
   const auto add = [&](std::string_view key, std::string_view has, std::string_view wanted) {
+    if (IsSecretKey(key) || IsSecretKey(has) || IsSecretKey(wanted))
+      return differences.push_back(fmt::format("'{}' has another value", key));
     differences.push_back(fmt::format("'{}' is '{}', and not '{}'", key, Sample(has, 300), Sample(wanted, 300)));
   };
   // A script that never names a parallelism or a savepoint is content with those that the job has got since.

@@ -4,6 +4,7 @@
 
 #include "connectors/kafka/login/kerberos_settings.h"
 #include "core/settings/helper_settings.h"
+#include "core/settings/job_settings.h"
 #include "io/security.h"
 #include "io/storage.h"
 #include "planner/diagnostics.h"
@@ -80,7 +81,7 @@ class SqlSession::State {
     }
     if (const auto* reset = std::get_if<ast::Reset>(body)) Reset(reset->key);
     if (const auto* view = std::get_if<ast::CreateView>(body)) CreateView(*view, catalog_, context);
-    if (const auto* space = std::get_if<ast::CreateNamespace>(body)) CreateNamespace(*space, catalog_);
+    if (const auto* space = std::get_if<ast::CreateNamespace>(body)) CreateNamespace(*space, catalog_, settings_);
     if (const auto* drop = std::get_if<ast::Drop>(body)) Drop(*drop, catalog_);
     if (const auto* alter = std::get_if<ast::Alter>(body)) Alter(*alter, catalog_, context);
     if (const auto* function = std::get_if<ast::FunctionStatement>(body))
@@ -94,6 +95,10 @@ class SqlSession::State {
     if (option.key.text.starts_with(kSecurityPrefix)) {
       planner::Reject(option.key.span, "a script cannot change the security settings",
                       "give them with -D when the process starts");
+    }
+    const bool is_guarded = initial_settings_.Get(setting::kDryRun) || initial_settings_.Get(setting::kApply) != "off";
+    if (is_guarded && (option.key.text == setting::kDryRun.key || option.key.text == setting::kApply.key)) {
+      planner::Reject(option.key.span, "the command decides this setting, and the script cannot");
     }
     const std::optional<std::string> warning =
         planner::Locating(option.key.span, [&] { return settings_.Set(option.key.text, option.value); });

@@ -51,7 +51,8 @@ void ApplyOnce(const AppliedScript& script, Engine& engine, bool warns, std::vec
 
 class Applier {
  public:
-  Applier(const Settings& settings, const ConnectWith& connect) : settings_(settings), connect_(connect) {}
+  Applier(const Settings& settings, const ConnectWith& connect, bool awaits_cluster)
+      : settings_(settings), connect_(connect), is_patient_(awaits_cluster) {}
 
   // Returns whether the script has been applied whole. Its rows are added either way.
   bool Apply(const AppliedScript& script, bool is_dry_run, std::vector<AppliedJob>& all) {
@@ -71,14 +72,14 @@ class Applier {
       jobs.clear();
       try {
         ApplyOnce(script, *engine, settings.Get(setting::kDryRun), jobs);
-        has_answered_ = true;
+        is_patient_ = true;
         return true;
       } catch (const Error& error) {
         const Engine::Contact contact = engine->contact();
-        has_answered_ |= contact != Engine::Contact::kNone;
+        is_patient_ |= contact != Engine::Contact::kNone;
         if (contact != Engine::Contact::kNone || deadline == SteadyTime::Never())
           deadline = SteadyTime::Now() + kLongestApplyOutage;
-        if (contact != Engine::Contact::kKept && has_answered_ && SteadyTime::Now() < deadline) continue;
+        if (contact != Engine::Contact::kKept && is_patient_ && SteadyTime::Now() < deadline) continue;
         log::Write(log::Level::kError, Describe(error.Within(script.path)));
         return false;
       }
@@ -87,7 +88,7 @@ class Applier {
 
   const Settings& settings_;
   const ConnectWith& connect_;
-  bool has_answered_ = false;
+  bool is_patient_;  // A job manager that has never answered may be at another address.
 };
 
 void RequireDistinctNames(const std::vector<AppliedJob>& jobs) {
@@ -100,13 +101,13 @@ void RequireDistinctNames(const std::vector<AppliedJob>& jobs) {
 }
 
 // Stops the named jobs that are not among `applied`.
-void Prune(Engine& engine, bool is_dry_run, std::vector<AppliedJob>& applied) {
+void Prune(Engine& engine, bool is_dry_run, const std::vector<AppliedJob>& applied, std::vector<AppliedJob>& stopped) {
   for (const JobInfo& job : engine.ListJobs()) {
     if (!job.named_plan || HasEnded(job.status) || std::ranges::count(applied, job.name, &AppliedJob::name) > 0)
       continue;
     const std::string detail =
         is_dry_run ? "no file names it" : "its savepoint is " + TakeSavepoint(engine, job.id, {.stops = true});
-    applied.push_back({job.name, "stop", job.id, detail});
+    stopped.push_back({job.name, "stop", job.id, detail});
   }
 }
 
@@ -137,7 +138,7 @@ int ApplyScripts(const std::vector<AppliedScript>& scripts, const ApplyArguments
                  OutputFormat format, const ConnectWith& connect) {
   const bool is_dry_run = settings.Get(setting::kDryRun);
   settings.Set(setting::kApply.key, arguments.rebuilds ? "rebuild" : "keep-state");
-  Applier applier(settings, connect);
+  Applier applier(settings, connect, arguments.awaits_cluster);
   std::vector<AppliedJob> jobs;
   const auto apply_all = [&](bool only_plans) {
     jobs.clear();
@@ -154,9 +155,14 @@ int ApplyScripts(const std::vector<AppliedScript>& scripts, const ApplyArguments
       log::Write(log::Level::kError, "nothing has been changed");
       return 1;
     }
+    std::vector<AppliedJob> stopped;
+    const absl::Cleanup print = [&] {
+      jobs.insert(jobs.end(), stopped.begin(), stopped.end());
+      PrintApplied(jobs, format);
+    };
+    // These go first, since a job that has been renamed must not write beside its old self.
+    if (is_whole && arguments.prunes) Prune(*connect({}), is_dry_run, jobs, stopped);
     if (!is_dry_run) is_whole = apply_all(/*only_plans=*/false);
-    const absl::Cleanup print = [&] { PrintApplied(jobs, format); };
-    if (is_whole && arguments.prunes) Prune(*connect({}), is_dry_run, jobs);
     return is_whole ? 0 : 1;
   } catch (const ApplyStopped&) {
     log::Warning("an upgrade that has begun goes on in the job manager");

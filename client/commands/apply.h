@@ -14,6 +14,7 @@ struct ApplyArguments {
   std::vector<std::string> files;
   bool rebuilds = false;
   bool prunes = false;
+  bool awaits_cluster = false;
 };
 
 // One file's statements, after those of the init files.

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/settings/job_settings.h"
 #include "planner/catalog/catalog_manager.h"
 
 namespace millrace {
@@ -10,6 +11,8 @@ PlannedScript::PlannedScript(const std::vector<std::string>& scripts, const Sett
     : session_(settings) {
   using Kind = PlannedStatement::Kind;
   session_.catalog().is_offline = catalogs == Catalogs::kOffline;
+  // Its DDL must reach no server.
+  if (catalogs == Catalogs::kOnline) session_.settings().Set(setting::kDryRun.key, "true");
   size_t through_last_insert = 0;
   for (const std::string& script : scripts) {
     for (const ScriptStatement& statement : SplitScript(script)) {

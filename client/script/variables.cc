@@ -24,6 +24,17 @@ bool IsVariableName(std::string_view name) {
   return !name.empty() && std::ranges::all_of(name, is_allowed);
 }
 
+// Takes what follows the equals sign, and drops any quotes around the value and any comment after it.
+std::string_view ValueOfLine(std::string_view rest) {
+  const std::string_view text = absl::StripAsciiWhitespace(rest);
+  const bool is_quoted = text.starts_with('"') || text.starts_with('\'');
+  for (size_t end = 1; is_quoted && (end = text.find(text[0], end)) != std::string_view::npos; ++end) {
+    const std::string_view after = absl::StripAsciiWhitespace(text.substr(end + 1));
+    if (after.empty() || after.starts_with('#')) return text.substr(1, end - 1);
+  }
+  return absl::StripAsciiWhitespace(rest.substr(0, std::min(rest.find(" #"), rest.find("\t#"))));
+}
+
 // Goes through a script once, and knows what kind of text it is in.
 class Substitution {
  public:
@@ -41,7 +52,7 @@ class Substitution {
         if (script_[at_] == quote_) quote_ = 0;
         Copy(1);
       } else if (IsAt("--") || IsAt("//")) {
-        CopyThrough("\n");
+        Copy(std::min(script_.find_first_of("\r\n", at_), script_.size()) - at_);
       } else if (IsAt("/*") && !IsAt("/*+")) {
         Copy(2);
         CopyThrough("*/");
@@ -162,9 +173,7 @@ void Variables::ReadFile(const std::string& path) {
     line = absl::StripPrefix(absl::StripAsciiWhitespace(line), "export ");
     if (line.empty() || line.starts_with('#')) continue;
     const size_t equals = line.find('=');
-    std::string_view value = absl::StripAsciiWhitespace(line.substr(equals + 1));
-    if (value.size() >= 2 && (value[0] == '"' || value[0] == '\'') && value.back() == value[0])
-      value = value.substr(1, value.size() - 2);
+    const std::string_view value = ValueOfLine(line.substr(equals + 1));
     Define(absl::StripAsciiWhitespace(line.substr(0, equals == std::string_view::npos ? 0 : equals)), value,
            fmt::format("{}, line {}", path, number));
   }

@@ -105,7 +105,10 @@ ChangeBatch RowFile::Read(const std::vector<Field>& wanted) const {
   connectors::Format format{.name = IsCsvFile(path_) ? "csv" : "json", .columns = columns_and_op_};
   if (IsCsvFile(path_)) format.options = connectors::CsvOptions{.null_literal = "", .fail_on_missing_columns = true};
   const connectors::Decoded decoded = connectors::MakeDecoder(format, projection)->Decode(records_);
-  if (!decoded.rejected.empty()) Reject(decoded.rejected[0].message, decoded.rejected[0].error);
+  if (!decoded.rejected.empty()) {
+    // Its hint is about options that a test does not have.
+    Reject(decoded.rejected[0].message, {Fault::kData, decoded.rejected[0].error.what()});
+  }
 
   const auto find = [&](const std::string& name) -> ColumnPtr {
     const auto found = std::ranges::find(projection.columns, name, &Field::name);

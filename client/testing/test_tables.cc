@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <atomic>
+#include <ranges>
+#include <set>
 
 #include "connectors/formats/cdc/event_marks.h"
 #include "connectors/table_proto.h"
@@ -44,6 +46,16 @@ ChangeBatch RowsOfSource(const TableScan& scan, const TestTables::Supply& supply
   return rows;
 }
 
+// The ids of the nodes whose rows come to an operator with several inputs.
+std::set<std::string> NodesBeforeMerges(const pb::JobGraph& graph) {
+  std::set<std::string> ids;
+  for (const pb::Node& node : graph.nodes() | std::views::reverse) {
+    if (node.inputs_size() < 2 && !ids.contains(node.id())) continue;
+    for (const pb::Input& input : node.inputs()) ids.insert(graph.nodes(static_cast<int>(input.node())).id());
+  }
+  return ids;
+}
+
 ChangeBatch RowsOfLookup(const pb::LookupJoinSpec& join, const TestTables::Supply& supply) {
   const TableScan scan = FromProto(join.table());
   ChangeBatch rows = supply(scan, Joined(scan.columns, scan.metadata));
@@ -70,11 +82,13 @@ TestTables& TestTables::Current() {
 }
 
 pb::JobGraph TestTables::Isolate(pb::JobGraph graph, const Supply& supply) {
+  const std::set<std::string> merged = NodesBeforeMerges(graph);
   for (pb::Node& node : *graph.mutable_nodes()) {
     if (pb::SourceSpec source; node.spec().UnpackTo(&source)) {
       inputs_[node.id()] = RowsOfSource(FromProto(source), supply);
       UseTestConnector(*source.mutable_table());
-      // Which rows are late then follows from their order alone.
+      // Which rows are late then follows from their order alone. Where inputs meet, it would depend on a race.
+      if (merged.contains(node.id())) source.clear_watermark();
       if (source.has_watermark()) source.mutable_watermark()->set_on_event(true);
       if (source.has_watermark()) source.mutable_watermark()->clear_idle_timeout_millis();
       *node.mutable_spec() = Packed(source);

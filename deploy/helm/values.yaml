@@ -53,7 +53,7 @@ taskManager:
   nodeSelector: {}
   tolerations: []
 
-# What `millrace apply` is given after each install, upgrade and rollback.
+# What `millrace apply` is given after each install, upgrade and rollback. With no script it is not run.
 jobs:
   # The text of each script, by a name for its file. Also: --set-file jobs.scripts.totals=totals.sql
   scripts: {}

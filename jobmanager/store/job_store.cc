@@ -17,6 +17,7 @@ constexpr RecordFormat kRetentionFormat{"MILLKEPT", 1, "record of a retained che
 constexpr RecordFormat kUpgradeFormat{"MILLNEXT", 1, "stored upgrade"};
 constexpr std::string_view kUpgradeSuffix = ".upgrade";
 constexpr std::string_view kIrreversibleSuffix = ".irreversible";
+constexpr std::string_view kOverwrittenSuffix = ".overwritten";
 constexpr std::string_view kRetentionSuffix = ".retained";
 constexpr std::string_view kJobSuffix = ".job";
 constexpr std::string_view kOutcomeSuffix = ".outcome";
@@ -83,7 +84,10 @@ void JobStore::End(pb::StoredOutcome outcome) const {
 
 void JobStore::Remove(const std::string& id) const { files_->Remove(PathOf(id, kJobSuffix)); }
 
-void JobStore::ForgetOutcome(const std::string& id) const { files_->Remove(PathOf(id, kOutcomeSuffix)); }
+void JobStore::ForgetOutcome(const std::string& id) const {
+  files_->Remove(PathOf(id, kOutcomeSuffix));
+  files_->Remove(PathOf(id, kOverwrittenSuffix));
+}
 
 void JobStore::AddRetention(pb::StoredRetention retention) const {
   retention.set_checkpoint_directory(ToStoredPath(retention.checkpoint_directory()));
@@ -105,8 +109,13 @@ void JobStore::RemoveUpgrade(const pb::StoredUpgrade& upgrade) const {
 }
 
 void JobStore::MakeIrreversible(const pb::StoredUpgrade& upgrade) const {
+  files_->CreateIfAbsent(PathOf(upgrade.old_id(), kOverwrittenSuffix), "");
   files_->CreateIfAbsent(PathOf(upgrade.new_id(), kIrreversibleSuffix), "");
   RequireTerm();
+}
+
+bool JobStore::IsOverwritten(const std::string& job_id) const {
+  return files_->Stat(PathOf(job_id, kOverwrittenSuffix)).has_value();
 }
 
 bool JobStore::IsIrreversible(const pb::StoredUpgrade& upgrade) const {

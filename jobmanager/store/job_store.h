@@ -44,6 +44,8 @@ class JobStore {
   // From then on the old job must not run again, since the sinks may hold rows of the new one.
   void MakeIrreversible(const pb::StoredUpgrade& upgrade) const;
   bool IsIrreversible(const pb::StoredUpgrade& upgrade) const;
+  // Whether it is the old job of such an upgrade, even of one that has failed since.
+  bool IsOverwritten(const std::string& job_id) const;
 
   // For all that lies in the data directory. It fails while the directory's volume is away.
   FileSystem& files() const { return *files_; }

@@ -78,13 +78,24 @@ std::string StopForUpgrade(JobManager& manager, const std::string& job_id) {
     } catch (const Error&) {
       if (SteadyTime::Now() < deadline) continue;
       job = WatchJob(manager, job_id, 0ms);
-      const bool is_broken = job.status == JobStatus::kRestarting || job.restarts > at_first.restarts + 1;
+      const bool is_broken = job.status != JobStatus::kRunning || job.restarts > at_first.restarts + 1;
       if (HasEnded(job.status)) continue;
       if (!is_broken || !KeepsCheckpointIfCancelled(manager, job_id)) throw;
       CancelAndWait(manager, job_id);
     }
   }
   return ResumePointOf(WatchJob(manager, job_id, 0ms));
+}
+
+void AwaitGoodStart(JobManager& manager, const std::string& job_id, const std::function<bool()>& is_wanted) {
+  constexpr Millis kPatienceWithSlots = 15s;
+  for (JobInfo job = WatchJob(manager, job_id, 0ms); is_wanted(); job = WatchJob(manager, job_id, 50ms)) {
+    if (job.status == JobStatus::kFailed || job.restarts >= kMostRestartsOnTrial) {
+      throw job.failures.back().error.Within(fmt::format("job {} is {}", job_id, NameOf(job.status)));
+    }
+    const Millis patience = job.status == JobStatus::kRunning ? kTrialRun : kPatienceWithSlots;
+    if (HasEnded(job.status) || job.has_own_checkpoint || WallTime::Now() - job.status_since >= patience) return;
+  }
 }
 
 void CancelAndWait(JobManager& manager, const std::string& job_id) {

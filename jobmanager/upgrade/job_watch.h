@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
@@ -31,5 +32,12 @@ pb::Manifest NewestStateOf(JobManager& manager, const std::string& job_id);
 std::string StopForUpgrade(JobManager& manager, const std::string& job_id);
 
 void CancelAndWait(JobManager& manager, const std::string& job_id);
+
+// A job that fails on its first rows should do so before it is asked for a checkpoint.
+constexpr Millis kTrialRun = 2s;
+constexpr uint64_t kMostRestartsOnTrial = 3;
+
+// Watches the first moments of a job, and throws if it fails in them. It waits only briefly for slots.
+void AwaitGoodStart(JobManager& manager, const std::string& job_id, const std::function<bool()>& is_wanted);
 
 }  // namespace millrace

@@ -84,6 +84,7 @@ std::map<std::string, std::string> Rehearsal::StartPositions(const pb::Manifest&
   for (const pb::Node& node : graph_.nodes()) {
     const std::optional<TableDefinition> table = ReplayedTableOf(node);
     const pb::SavedOperator* before = table ? PredecessorOf(node, *table, old_state) : nullptr;
+    if (table && before == nullptr) RequireOnlyUpsertSinks(rehearsal_, node);
     if (before != nullptr)
       positions[node.id()] = replay::StartOfReplay(*table, ConnectorStateOf(old_state, before->node_id()));
   }
@@ -129,15 +130,20 @@ bool Rehearsal::HasObeyed(const pb::Cue& cue, const pb::Manifest& own) const {
 // Only a checkpoint shows that all rows before a place have been through every operator.
 void Rehearsal::CueUntilObeyed(const std::vector<pb::Cue>& cues) {
   constexpr Millis kLongestPause = 10s;
+  constexpr uint64_t kMostRestartsInARow = 5;
   const SteadyTime began = SteadyTime::Now();
+  uint64_t earlier_restarts = WatchJob(manager_, job_id_, 0ms).restarts;
   for (Millis pause = 0ms;; pause = std::clamp((SteadyTime::Now() - began) / 8, 10ms, kLongestPause)) {
     const JobInfo job = WatchJob(manager_, job_id_, pause);
-    if (job.status == JobStatus::kFailed) throw job.failures.back().error.Within("the rebuild has failed");
+    if (job.status == JobStatus::kFailed || job.restarts >= earlier_restarts + kMostRestartsInARow) {
+      throw job.failures.back().error.Within("the rebuild has failed");
+    }
     if (HasEnded(job.status))
       throw Error(Fault::kEnvironment, fmt::format("the rebuild, job {}, has been ended", job_id_));
     if (job.status != JobStatus::kRunning) continue;
     for (const pb::Cue& cue : cues) manager_.SendCue(job_id_, cue);
     const std::optional<pb::Manifest> own = TakeCheckpoint(manager_, job_id_);
+    if (own) earlier_restarts = job.restarts;
     if (own && own->attempt() == job.attempt &&
         std::ranges::all_of(cues, [&](const pb::Cue& cue) { return HasObeyed(cue, *own); }))
       return;

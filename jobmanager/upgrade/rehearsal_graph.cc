@@ -210,6 +210,19 @@ pb::JobGraph MakeRehearsalGraph(const pb::JobGraph& graph) {
 bool IsScanOfSink(const pb::Node& node) { return node.id().ends_with(kScanSuffix); }
 bool IsFilterOfSink(const pb::Node& node) { return node.id().ends_with(kFilterSuffix); }
 
+void RequireOnlyUpsertSinks(const pb::JobGraph& rehearsal, const pb::Node& source) {
+  for (const pb::Node& node : rehearsal.nodes()) {
+    if (node.inputs().empty() || !IsFilterOfSink(rehearsal.nodes(static_cast<int>(node.inputs(0).node())))) continue;
+    if (std::ranges::count(source.state().sinks(), node.state().table()) == 0) continue;
+    throw Error(
+        Fault::kUnsupported,
+        fmt::format(
+            "the state cannot be rebuilt: the running job does not read table {}, and table {} takes only inserts",
+            source.state().table(), node.state().table()),
+        "add that source in an apply of its own, or start the new version under another name");
+  }
+}
+
 void RequireOwnUpsertSinks(const pb::JobGraph& graph, const pb::JobGraph& other, const std::string& other_id) {
   for (const pb::Node& node : graph.nodes()) {
     pb::SinkSpec sink;

@@ -20,6 +20,10 @@ bool IsScanOfSink(const pb::Node& node);
 // Whether the node of a rehearsal keeps rows from an append sink.
 bool IsFilterOfSink(const pb::Node& node);
 
+// For a source that the old job does not have. Throws if it feeds an append sink, which would either miss its earlier
+// rows, or be sent again the results that its watermark has held back.
+void RequireOnlyUpsertSinks(const pb::JobGraph& rehearsal, const pb::Node& source);
+
 // Throws if `other` writes to a table whose surplus rows the rebuild of `graph` would delete.
 void RequireOwnUpsertSinks(const pb::JobGraph& graph, const pb::JobGraph& other, const std::string& other_id);
 

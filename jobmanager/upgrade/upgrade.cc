@@ -11,9 +11,6 @@
 namespace millrace {
 namespace {
 
-// A job that fails on its first rows should do so before it is asked for a checkpoint.
-constexpr Millis kTrialRun = 2s;
-constexpr uint64_t kMostRestartsOnTrial = 3;
 constexpr Millis kPatienceWithOutages = 30s;
 
 class Upgrade {
@@ -57,6 +54,9 @@ class Upgrade {
     if (WatchJob(manager_, stored_.rehearsal_id(), 0ms).stopped_at.empty()) {
       if (!store_.IsIrreversible(stored_)) {
         rehearsal.CatchUp(stored_.old_id());
+        is_given_up_ =
+            stored_.has_old_graph() && WatchJob(manager_, stored_.old_id(), 0ms).status == JobStatus::kCanceled;
+        if (is_given_up_) throw Error(Fault::kEnvironment, "the old version has been cancelled");
         StopForUpgrade(manager_, stored_.old_id());
         rehearsal.Reach(NewestStateOf(manager_, stored_.old_id()));
         if (rehearsal.HasUpsertSinks()) store_.MakeIrreversible(stored_);
@@ -102,7 +102,7 @@ class Upgrade {
     if (store_.IsIrreversible(stored_)) {
       return explained("no version runs, and the sinks hold rows of the new one, so apply it again with --rebuild");
     }
-    if (!stored_.has_old_graph()) return explained("the new version did not start");
+    if (!stored_.has_old_graph() || is_given_up_) return explained("the new version did not start");
     // The old query's own state fits it, so it needs no consent.
     Start(stored_.rollback_id(), StartingFrom(stored_.old_graph(), ResumePointOf(old)));
     return explained(
@@ -117,6 +117,7 @@ class Upgrade {
   const pb::StoredUpgrade& stored_;
   JobManager& manager_;
   const JobStore& store_;
+  bool is_given_up_ = false;
 };
 
 }  // namespace

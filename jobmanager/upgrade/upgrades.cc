@@ -10,6 +10,7 @@
 #include "jobmanager/named_jobs.h"
 #include "jobmanager/restore/state_fit.h"
 #include "jobmanager/upgrade/job_watch.h"
+#include "jobmanager/upgrade/kafka_sink_edits.h"
 #include "jobmanager/upgrade/rehearsal.h"
 #include "jobmanager/upgrade/rehearsal_graph.h"
 #include "jobmanager/upgrade/upgrade.h"
@@ -91,6 +92,8 @@ Upgrades::Applied Upgrades::Apply(const Request& request) try {
   if (request.is_dry_run || plan.applied.action == "unchanged") return plan.applied;
   if (!plan.upgrade) {
     plan.applied.job_id = manager_.Submit(AsStored(graph), {}, request.submitter).job_id;
+    turn.reset();
+    AwaitGoodStart(manager_, plan.applied.job_id, request.is_wanted);
     return plan.applied;
   }
 
@@ -115,6 +118,10 @@ Upgrades::Plan Upgrades::MakePlan(const Request& request) {
   const JobInfo* old = LastJobNamed(jobs, graph.name());
   if (old == nullptr) return {{"start", {}, SavepointOf(graph).empty() ? "" : "from " + SavepointOf(graph)}};
   if (old->status == JobStatus::kFinished && old->stopped_at.empty()) {
+    if (!graph.bounded() && !old->savepoints.empty()) {
+      throw Error(Fault::kQuery, fmt::format("the job '{}' has been drained, and cannot go on", Sample(old->name)),
+                  fmt::format("to start afresh, run `millrace jobs dismiss {}` first", old->id));
+    }
     if (old->named_plan == NamedJobs::DigestOf(graph)) return {{"unchanged", old->id, "it has finished"}};
     return {{"start", old->id, "an earlier version has finished"}};
   }
@@ -140,8 +147,11 @@ void Upgrades::PlanState(const Request& request, const JobInfo& old, Plan& plan)
   if (!old.has_own_checkpoint) TakeCheckpoint(manager_, old.id);
   const pb::Manifest state = NewestStateOf(manager_, old.id);
   const uint32_t old_slots = old.status == JobStatus::kRunning ? SlotsNeeded(upgrade.old_graph()) : 0;
+  const RestoreConsent consent(FromProto(request.plans.front()->settings()));
+  if (!consent.drops_state && !consent.trusts_edits) RequireSameTopicKeys(upgrade.old_graph(), *request.plans.front());
   std::optional<Error> obstacle;
-  for (const pb::JobGraph* graph : request.plans) {
+  if (store_.IsOverwritten(old.id)) obstacle.emplace(Fault::kQuery, "a rebuild that failed has changed its sinks");
+  for (const pb::JobGraph* graph : obstacle ? std::vector<const pb::JobGraph*>() : request.plans) {
     std::optional<Error> found = FindStateObstacle(*graph, state, manager_.files());
     if (!found) {
       if (old_slots > 0) RequireSlots(*graph, old_slots);
@@ -157,6 +167,7 @@ void Upgrades::PlanState(const Request& request, const JobInfo& old, Plan& plan)
                 "only to rows that are read from now on");
   }
 
+  RequireAllTopicColumns(upgrade.old_graph(), *request.plans.front());
   *upgrade.mutable_new_graph() = AsStored(*request.plans.front());
   upgrade.set_rehearsal_id(RandomId());
   const Rehearsal rehearsal(manager_, upgrade.rehearsal_id(), upgrade.new_graph());

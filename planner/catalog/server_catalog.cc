@@ -6,6 +6,8 @@
 
 #include "connectors/external_catalog.h"
 #include "connectors/security/secrets.h"
+#include "core/settings/job_settings.h"
+#include "planner/catalog/catalog_overlay.h"
 
 namespace millrace::planner {
 namespace {
@@ -16,36 +18,6 @@ using connectors::ExternalTable;
 // How long one call waits for a server.
 constexpr Millis kLongestCall = 30s;
 
-class OfflineCatalog final : public ExternalCatalog {
- public:
-  std::vector<std::string> ListDatabases() override { return {}; }
-  std::optional<OptionMap> FindDatabase(const std::string&) override { return OptionMap(); }
-  std::vector<std::string> ListTables(const std::string& database) override {
-    std::vector<std::string> names;
-    for (const auto& [name, table] : tables_[database]) names.push_back(name);
-    return names;
-  }
-  std::optional<ExternalTable> FindTable(const std::string& database, const std::string& name) override {
-    return tables_[database].contains(name) ? std::optional(tables_[database][name]) : std::nullopt;
-  }
-
-  void PutDatabase(const std::string&, const OptionMap&) override {}
-  void DropDatabase(const std::string&) override {}
-  void CreateTable(const std::string& database, const std::string& name, const ExternalTable& table) override {
-    tables_[database][name] = table;
-  }
-  void AlterTable(const std::string& database, const std::string& name, const ExternalTable& edited) override {
-    tables_[database][name] = edited;
-  }
-  void RenameTable(const std::string& database, const std::string& name, const std::string& new_name) override {
-    tables_[database][new_name] = tables_[database].extract(name).mapped();
-  }
-  void DropTable(const std::string& database, const std::string& name) override { tables_[database].erase(name); }
-
- private:
-  std::map<std::string, std::map<std::string, ExternalTable>> tables_;
-};
-
 [[noreturn]] void RefuseToStore(std::string_view what) {
   throw Error(Fault::kUnsupported, fmt::format("this catalog cannot store {}", what),
               "make it TEMPORARY, or put it in default_catalog; LIKE takes the columns and options of a stored table");
@@ -53,8 +25,8 @@ class OfflineCatalog final : public ExternalCatalog {
 
 class ServerCatalog final : public Catalog {
  public:
-  ServerCatalog(std::string name, const NamespaceInfo& info, bool is_offline)
-      : name_(std::move(name)), is_offline_(is_offline) {
+  ServerCatalog(std::string name, const NamespaceInfo& info, bool is_offline, const Settings& settings)
+      : name_(std::move(name)), is_offline_(is_offline), settings_(settings) {
     SetInfo(info);
   }
 
@@ -69,7 +41,8 @@ class ServerCatalog final : public Catalog {
     for (const char* key : {"type", "default-database", "property-version"}) options.Text(key);
     std::unique_ptr<ExternalCatalog> opened = type.open(name_, options);
     options.Finish();
-    external_ = is_offline_ ? std::make_unique<OfflineCatalog>() : std::move(opened);
+    overlay_ = MakeCatalogOverlay(is_offline_ ? nullptr : opened.get());
+    external_ = std::move(opened);
     type_ = type;
     info_ = std::move(info);
   }
@@ -136,7 +109,14 @@ class ServerCatalog final : public Catalog {
   void RenameTable(const std::string& database, const std::string& name, const std::string& new_name) override {
     Server().RenameTable(database, name, new_name);
   }
-  void DropTable(const std::string& database, const std::string& name) override { Server().DropTable(database, name); }
+  void DropTable(const std::string& database, const std::string& name) override {
+    if (settings_.Get(setting::kApply) != "off") {
+      throw Error(Fault::kQuery,
+                  "a script that is applied runs again and again, and would delete the table's rows each time",
+                  "drop the table with `millrace submit`, and use CREATE TABLE IF NOT EXISTS here");
+    }
+    Server().DropTable(database, name);
+  }
 
   OptionMap ImpliedOptions(const std::string& database, const std::string& name) const override {
     OptionMap own = info_.options;
@@ -148,7 +128,7 @@ class ServerCatalog final : public Catalog {
  private:
   ExternalCatalog& Server() const {
     deadline_ = SteadyTime::Now() + kLongestCall;
-    return *external_;
+    return is_offline_ || settings_.Get(setting::kDryRun) ? *overlay_ : *external_;
   }
 
   ExternalTable ToExternal(const std::string& database, const std::string& name, const CatalogTable& table) const {
@@ -172,16 +152,19 @@ class ServerCatalog final : public Catalog {
 
   const std::string name_;
   const bool is_offline_;
+  const Settings& settings_;
   NamespaceInfo info_;
   connectors::CatalogType type_{};
   mutable SteadyTime deadline_;
   std::unique_ptr<ExternalCatalog> external_;
+  std::unique_ptr<ExternalCatalog> overlay_;
 };
 
 }  // namespace
 
-std::shared_ptr<Catalog> MakeServerCatalog(const std::string& name, const NamespaceInfo& info, bool is_offline) {
-  return std::make_shared<ServerCatalog>(name, info, is_offline);
+std::shared_ptr<Catalog> MakeServerCatalog(const std::string& name, const NamespaceInfo& info, bool is_offline,
+                                           const Settings& settings) {
+  return std::make_shared<ServerCatalog>(name, info, is_offline, settings);
 }
 
 }  // namespace millrace::planner

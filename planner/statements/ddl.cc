@@ -21,7 +21,8 @@ const std::string& CatalogName(const ast::Path& path) {
          "drop it first, or add IF NOT EXISTS");
 }
 
-void CreateCatalog(const ast::CreateNamespace& create, const NamespaceInfo& info, CatalogManager& catalog) {
+void CreateCatalog(const ast::CreateNamespace& create, const NamespaceInfo& info, CatalogManager& catalog,
+                   const Settings& settings) {
   if (catalog.FindCatalog(CatalogName(create.name)) != nullptr) {
     if (create.if_not_exists) return;
     RejectTaken("catalog", create.name);
@@ -31,8 +32,9 @@ void CreateCatalog(const ast::CreateNamespace& create, const NamespaceInfo& info
   if (type == info.options.end()) Reject(create.name.span(), "a catalog needs the option 'type'", hint);
   if (type->second != "generic_in_memory") {
     const std::string& name = CatalogName(create.name);
-    return catalog.SetCatalog(
-        name, Locating(create.name.span(), [&] { return MakeServerCatalog(name, info, catalog.is_offline); }));
+    return catalog.SetCatalog(name, Locating(create.name.span(), [&] {
+                                return MakeServerCatalog(name, info, catalog.is_offline, settings);
+                              }));
   }
   const auto initial = info.options.find("default-database");
   catalog.SetCatalog(CatalogName(create.name), std::make_shared<MemoryCatalog>(
@@ -126,10 +128,10 @@ void CreateView(const ast::CreateView& create, CatalogManager& catalog, Statemen
   catalog.Put(std::move(view), create.name.span());
 }
 
-void CreateNamespace(const ast::CreateNamespace& create, CatalogManager& catalog) {
+void CreateNamespace(const ast::CreateNamespace& create, CatalogManager& catalog, const Settings& settings) {
   NamespaceInfo info{.comment = create.comment};
   AddOptions(create.options, info.options);
-  if (create.kind == ObjectKind::kCatalog) return CreateCatalog(create, info, catalog);
+  if (create.kind == ObjectKind::kCatalog) return CreateCatalog(create, info, catalog, settings);
   const DatabaseName name = catalog.QualifyDatabase(create.name);
   Catalog& owner = catalog.GetCatalog(name.catalog, create.name.span());
   if (!owner.FindDatabase(name.database) || owner.IsOffline()) {

@@ -32,7 +32,7 @@ struct Creation {
 bool ShouldCreate(const Creation& creation, CatalogManager& catalog);
 void CreateTable(const ast::CreateTable& create, CatalogManager& catalog, StatementContext& context);
 void CreateView(const ast::CreateView& create, CatalogManager& catalog, StatementContext& context);
-void CreateNamespace(const ast::CreateNamespace& create, CatalogManager& catalog);
+void CreateNamespace(const ast::CreateNamespace& create, CatalogManager& catalog, const Settings& settings);
 void Drop(const ast::Drop& drop, CatalogManager& catalog);
 void Use(const ast::Use& use, CatalogManager& catalog);
 

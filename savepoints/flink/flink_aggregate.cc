@@ -16,13 +16,17 @@ size_t FieldsOfAccumulator(const std::string& function, bool retracts) {
   throw NoMatch{fmt::format("the accumulator of {}{} cannot be read", function, retracts ? " over updates" : "")};
 }
 
+void AddDelimiter(Terms& args) {
+  if (args.size() == 1) args.push_back(MakeTerm({Term::Kind::kLiteral, ","}));
+}
+
 // Flink drops the arguments of a COUNT that cannot be NULL, and a DISTINCT that changes nothing.
 TermPtr TermOfOurCall(const pb::AggregateCall& call, const Terms& input) {
   const std::vector<Type> types = FromProto(call.arg_types());
   const bool counts_rows =
       call.function() == "COUNT" && !call.distinct() && std::ranges::none_of(types, &Type::nullable);
   Terms args = counts_rows ? Terms() : TermsAt(input, FromProto(call.args()));
-  if (call.function() == "LISTAGG") args.resize(1);
+  if (call.function() == "LISTAGG") AddDelimiter(args);
   const bool is_distinct = call.distinct() && call.function() != "MIN" && call.function() != "MAX";
   return MakeCallTerm(DisplayName(call.function()), is_distinct, args,
                       call.has_filter() ? input[call.filter()] : nullptr);
@@ -77,7 +81,7 @@ Terms FlinkAggregate::ReadCalls() {
       count_field_ = call.field;
     }
     Terms args = TermsAt(input, json.at("argList").get<std::vector<uint32_t>>());
-    if (call.function == "LISTAGG") args.resize(1);
+    if (call.function == "LISTAGG") AddDelimiter(args);
     terms.push_back(MakeCallTerm(call.function == "$SUM0" ? "SUM" : call.function, call.distinct.has_value(), args,
                                  filter >= 0 ? input.at(filter) : nullptr));
     calls_.push_back(std::move(call));

@@ -210,10 +210,15 @@ class PlanMatcher {
     pb::MaterializeSpec materialize;
     const bool normalizes =
         ours.node.spec().UnpackTo(&normalize) && normalize.input_case() != pb::NormalizeSpec::INPUT_NOT_SET;
-    const bool materializes = ours.node.spec().UnpackTo(&materialize) && materialize.emits_retractions();
+    // Where Flink needs no materializer, a key has one row at a time, and any retraction deletes it.
+    const bool flink_materializes = std::ranges::any_of(flink_nodes_, [&](const FlinkNode& theirs) {
+      return theirs.kind == "sink" && theirs.saved != nullptr && SharesSink(ours.node, theirs);
+    });
+    const bool materializes =
+        ours.node.spec().UnpackTo(&materialize) && (materialize.emits_retractions() || !flink_materializes);
     if (!normalizes && !materializes && !ours.node.spec().Is<pb::SinkSpec>()) return false;
     pb::ChangeEventsProgress progress;
-    progress.set_began_midway(normalize.has_events());
+    progress.set_began_midway(normalize.has_events() || (materializes && !materialize.emits_retractions()));
     matches_.push_back({&ours.saved, nullptr, progress.SerializeAsString()});
     return true;
   }

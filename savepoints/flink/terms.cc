@@ -1,10 +1,12 @@
 #include "savepoints/flink/terms.h"
 
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_replace.h>
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <map>
 
@@ -15,6 +17,7 @@ namespace millrace::savepoints {
 namespace {
 
 constexpr std::string_view kCastPrefix = "CAST AS ";
+constexpr double kWholeInDouble = 1e15;
 
 uint64_t DigestOfTerm(const Term& term, uint64_t Term::* digest) {
   constexpr std::string_view kCommutative[] = {"+", "*", "=", "<>", "AND", "OR"};
@@ -45,10 +48,15 @@ TermPtr TaggedTerm(const TermPtr& term, const std::string& side, std::map<const 
 TermPtr MakeLeaf(std::string name, Type type) { return MakeTerm({.name = std::move(name), .type = std::move(type)}); }
 
 TermPtr MakeTerm(Term term) {
+  if (term.kind == Term::Kind::kCall && term.name == "IF") term.name = "CASE";
   const bool is_wrapper = term.kind == Term::Kind::kCall && term.args.size() == 1 &&
                           (term.name.starts_with(kCastPrefix) || term.name == "IS TRUE");
   term.exact = DigestOfTerm(term, &Term::exact);
   term.loose = is_wrapper ? term.args[0]->loose : DigestOfTerm(term, &Term::loose);
+  // One planner may have cast a number, as from 0 to 0.00, where the other has left the cast to be done.
+  if (double number = 0; term.kind == Term::Kind::kLiteral && absl::SimpleAtod(term.name, &number)) {
+    if (std::abs(number) < kWholeInDouble) term.loose = HashBytes(fmt::format("number {}", number));
+  }
   if (term.kind == Term::Kind::kLeaf) term.leaves.insert(term.exact);
   if (term.kind == Term::Kind::kLiteral) term.literals.insert(term.name);
   for (const TermPtr& arg : term.args) {

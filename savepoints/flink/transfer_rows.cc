@@ -2,6 +2,7 @@
 // anew.
 
 #include <algorithm>
+#include <map>
 
 #include "core/time/datetime.h"
 #include "savepoints/flink/transfers.h"
@@ -14,7 +15,7 @@ using Missing = RowTranslation::Missing;
 
 const std::string kLastRowState = "deduplicate-state";
 const std::string kEmittedState = "already-emitted-state-boolean";
-const std::string kWaitingState = "waiting-to-emit-on-timer-state";
+const std::string kWaitingState = "waiting-to-emit-on-timer";
 
 // The first day of the year 1.
 constexpr int64_t kBeforeAllRows = -62'135'596'800'000;
@@ -82,9 +83,19 @@ void AddStoredRows(const FlinkOperator& saved, RowTranslation::Add add) {
       for (const Json& row : entry.value) add(row, once, entry.written);
     });
   }
-  saved.ForEach("data-state-with-update",
-                [&](const FlinkEntry& entry) { add(entry.value.at(0), once, entry.written); });
-  for (const char* state : {"Top1-Rank-State", "window-deduplicate-state", kLastRowState.c_str()}) {
+  // Each of these rows has its place among those that it ties with. The entries of one key lie together.
+  Json key;
+  std::multimap<int64_t, std::pair<Json, std::optional<WallTime>>> by_place;
+  const auto add_partition = [&] {
+    for (const auto& [place, row] : std::exchange(by_place, {})) add(row.first, once, row.second);
+  };
+  saved.ForEach("data-state-with-update", [&](const FlinkEntry& entry) {
+    if (entry.key != key) add_partition();
+    key = entry.key;
+    by_place.insert({entry.value.at(1).get<int64_t>(), {entry.value.at(0), entry.written}});
+  });
+  add_partition();
+  for (const char* state : {"Top1-Rank-State", "window_deduplicate", kLastRowState.c_str()}) {
     saved.ForEach(state, [&](const FlinkEntry& entry) {
       if (entry.value.is_array()) add(entry.value, once, entry.written);
     });
@@ -92,12 +103,13 @@ void AddStoredRows(const FlinkOperator& saved, RowTranslation::Add add) {
 }
 
 Transfer TransferOfStoredRows(Terms output, const Stream& columns, const FlinkNode& theirs) {
+  RowTranslation rows(columns, theirs.inputs[0]);
+  rows.ApplyFilters(columns);
   return {std::move(output),
           {"data-state-with-append", "data-state", "sorted-map", "data-state-with-update", "window_rank", "values",
-           "Top1-Rank-State", "window-deduplicate-state", kLastRowState},
+           "Top1-Rank-State", "window_deduplicate", kLastRowState},
           kNoWatermark,
-          [rows = RowTranslation(columns, theirs.inputs[0]), &saved = *theirs.saved](OpenState& state,
-                                                                                     StateWriter* writer) {
+          [rows, &saved = *theirs.saved](OpenState& state, StateWriter* writer) {
             rows.Run(
                 state, {Type::BigInt()}, [&](const ChangeBatch& batch) { writer->Write(0, batch); },
                 [&](RowTranslation::Add add) { AddStoredRows(saved, add); });
@@ -177,7 +189,8 @@ Transfer TransferOf(const pb::OverSpec& spec, const OurNode& ours, const FlinkNo
   RequireSamePartition(FromProto(spec.order().partition()), ours, theirs);
   const FirstRows first(FromProto(spec.order().partition()), spec.order().keys(), ours, theirs);
   std::optional<RowTranslation> waiting;
-  if (theirs.saved->EntriesOf(kWaitingState) > 0) waiting.emplace(ours.inputs[0], theirs.inputs[0]);
+  if (theirs.saved->EntriesOf(kWaitingState) > 0)
+    waiting.emplace(ours.inputs[0], theirs.inputs[0]).ApplyFilters(ours.inputs[0]);
   return {OutputOfRank(ours, theirs),
           {kEmittedState, kLastRowState, kWaitingState},
           kNoWatermark,
@@ -204,7 +217,7 @@ Transfer TransferOf(const pb::NormalizeSpec& spec, const OurNode& ours, const Fl
   RequireAlike(theirs.kind == "changelog-normalize" && !spec.inexact_retractions());
   RequireSamePartition(FromProto(spec.keys()), ours, theirs);
   const std::vector<uint32_t> kept = KeptColumnsOf(spec, ours.inputs[0].columns.size());
-  Stream columns{TermsAt(ours.inputs[0].columns, kept)};
+  Stream columns{.columns = TermsAt(ours.inputs[0].columns, kept), .filters = ours.inputs[0].filters};
   for (const uint32_t column : kept) columns.names.push_back(ours.inputs[0].names[column]);
   Terms output = ours.inputs[0].columns;
   output.resize(ours.node.output_size());

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include <numeric>
+#include <ranges>
 
 #include "proto/window_lanes.h"
 #include "savepoints/flink/flink_aggregate.h"
@@ -55,6 +56,19 @@ struct FlinkWindow {
   bool is_of_event_time = true;
 };
 
+// The keys and the bounds, with which each row of our tables begins. Flink may apply a filter on them only after its
+// operator, and so hold windows that ours must never have.
+Stream HeadOfWindows(const pb::WindowAggregateSpec& spec, const OurNode& ours) {
+  Stream head{
+      .columns = TermsAt(ours.inputs[0].columns, ours.local_keys.empty() ? FromProto(spec.keys()) : ours.local_keys),
+      .filters = ours.inputs[0].filters};
+  head.columns.resize(spec.keys_size());
+  for (const TermPtr& bound : WindowLeaves() | std::views::take(2))
+    head.columns.push_back(MakeLeaf(bound->name, Type::Timestamp(3)));
+  head.names.resize(head.columns.size(), "$");
+  return head;
+}
+
 class WindowTransfer {
  public:
   WindowTransfer(const pb::WindowAggregateSpec& spec, const OurNode& ours, const FlinkNode& theirs)
@@ -63,7 +77,9 @@ class WindowTransfer {
         aggregate_(FromProto(spec.keys()), spec.calls(), spec.input_retracts(), ours, theirs),
         saved_(*theirs.saved),
         tables_(TablesOf(ours.saved)),
-        lanes_(LaneShapesOf(spec)) {
+        lanes_(LaneShapesOf(spec)),
+        heads_(HeadOfWindows(spec, ours), HeadOfWindows(spec, ours)) {
+    heads_.ApplyFilters(HeadOfWindows(spec, ours));
     const pb::Window& own = spec.window();
     if (window_.is_attached) {
       RequireAlike(own.kind() == pb::Window::TUMBLE && window_.kind != pb::Window::SESSION);
@@ -73,7 +89,7 @@ class WindowTransfer {
                    !spec.has_start());
     }
     if (!tables_.open_writer)
-      throw NoMatch{"windows that fire early or late, or call a user's function, cannot be written"};
+      throw NoMatch{"its windows fire early or late, or have a call such as LISTAGG or a user's function"};
     if (!window_.is_of_event_time && own.kind() != pb::Window::TUMBLE)
       throw NoMatch{"of the windows in processing time only TUMBLE can be taken over"};
     for (const LaneShape& lane : std::span(lanes_).subspan(1)) {
@@ -107,14 +123,11 @@ class WindowTransfer {
 
     std::vector<CallColumns> calls;
     for (const pb::AggregateCall& call : lanes_[0].calls) calls.emplace_back(call, spec_.input_retracts(), "");
-    FlinkRows slices(tables_, 1, state, writer);
-    saved_.ForEach(kWindowsState, [&](const FlinkEntry& entry) {
-      Json row = HeadOf(entry, sessions);
-      row.push_back(aggregate_.RowCount(entry.value));
+    WriteTable(1, kWindowsState, sessions, state, writer, [&](const FlinkEntry& entry) {
+      Json row = Json::array({aggregate_.RowCount(entry.value)});
       for (size_t i = 0; i < calls.size(); ++i) aggregate_.AddSummary(lanes_[0].places[i], calls[i], entry.value, row);
-      slices.Add(row, std::nullopt);
+      return row;
     });
-    slices.Finish();
   }
 
  private:
@@ -131,29 +144,39 @@ class WindowTransfer {
     return row;
   }
 
+  // Writes a row for each entry of Flink's state. `rest_of` gives its values after the head.
+  void WriteTable(size_t table, const std::string& flink_state, const Sessions& sessions, OpenState& state,
+                  StateWriter& writer, absl::FunctionRef<Json(const FlinkEntry&)> rest_of) const {
+    const std::vector<Type> types = TypesOf(tables_.tables[table].fields);
+    heads_.Run(
+        state, {types.begin() + spec_.keys_size() + 2, types.end()},
+        [&](const ChangeBatch& rows) { writer.Write(table, rows); },
+        [&](RowTranslation::Add add) {
+          saved_.ForEach(flink_state,
+                         [&](const FlinkEntry& entry) { add(HeadOf(entry, sessions), rest_of(entry), std::nullopt); });
+        });
+  }
+
   // A value is written once, with the FILTER of each call true if that call has counted it.
   void WriteValues(size_t index, const Sessions& sessions, OpenState& state, StateWriter& writer) const {
     const LaneShape& lane = lanes_[index];
     const size_t first_value = lanes_[0].columns.size();
-    FlinkRows values(tables_, 1 + index, state, writer);
-    saved_.ForEach(aggregate_.DistinctState(lane.places[0]), [&](const FlinkEntry& entry) {
-      Json columns(lane.columns.size() - first_value, nullptr);
-      for (size_t i = 0; i < lane.places.size(); ++i) {
-        const pb::AggregateCall& call = lane.calls[static_cast<int>(i)];
-        if (call.has_filter() && call.filter() >= first_value)
-          columns[call.filter() - first_value] = aggregate_.CopiesOfDistinct(lane.places[i], entry.value) > 0;
-      }
-      const auto& args = lane.calls[0].args();
-      for (int arg = 0; arg < args.size(); ++arg) {
-        if (args[arg] >= first_value)
-          columns[args[arg] - first_value] = args.size() > 1 ? entry.map_key.at(arg) : entry.map_key;
-      }
-      Json row = HeadOf(entry, sessions);
-      row.insert(row.end(), columns.begin(), columns.end());
-      row.push_back(1);
-      values.Add(row, std::nullopt);
-    });
-    values.Finish();
+    WriteTable(
+        1 + index, aggregate_.DistinctState(lane.places[0]), sessions, state, writer, [&](const FlinkEntry& entry) {
+          Json columns(lane.columns.size() - first_value, nullptr);
+          for (size_t i = 0; i < lane.places.size(); ++i) {
+            const pb::AggregateCall& call = lane.calls[static_cast<int>(i)];
+            if (call.has_filter() && call.filter() >= first_value)
+              columns[call.filter() - first_value] = aggregate_.CopiesOfDistinct(lane.places[i], entry.value) > 0;
+          }
+          const auto& args = lane.calls[0].args();
+          for (int arg = 0; arg < args.size(); ++arg) {
+            if (args[arg] >= first_value)
+              columns[args[arg] - first_value] = args.size() > 1 ? entry.map_key.at(arg) : entry.map_key;
+          }
+          columns.push_back(1);
+          return columns;
+        });
   }
 
   pb::WindowAggregateSpec spec_;
@@ -162,6 +185,7 @@ class WindowTransfer {
   const FlinkOperator& saved_;
   OperatorTables tables_;
   std::vector<LaneShape> lanes_;
+  RowTranslation heads_;
 };
 
 }  // namespace

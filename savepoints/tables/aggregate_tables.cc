@@ -304,9 +304,9 @@ class GroupWriter final : public StateWriter {
       const CallColumns& columns = shape_.calls[call].columns;
       if (columns.IsSummary()) {
         Load(call, *columns.Saved(std::span(rows.columns).subspan(column), rows.rows), groups);
-      } else {
-        RequireUnchanged(call, rows, column, groups);
       }
+      if (!columns.IsSummary() || columns.form() == CallColumns::Form::kAverage)
+        RequireUnchanged(call, rows, column, groups);
       column += columns.fields().size();
     }
     for (size_t row = 0; row < rows.rows; ++row) {
@@ -344,7 +344,9 @@ class GroupWriter final : public StateWriter {
       throw Error(Fault::kData,
                   fmt::format("the column {} cannot be set, as the row {} does", name, DisplayRow(rows, row)),
                   is_users ? "leave it NULL"
-                           : fmt::format("leave it NULL, and write its values to the table that ends with _{}", name));
+                  : columns.IsSummary()
+                      ? fmt::format("leave it NULL, and set {0}_sum and {0}_count", name)
+                      : fmt::format("leave it NULL, and write its values to the table that ends with _{}", name));
     }
   }
 

@@ -145,12 +145,13 @@ class WindowWriter final : public StateWriter {
         fits = end - start >= window.size();
       } else if (fits && window.kind() != pb::Window::TUMBLE) {
         fits = end - start == slice && FloorMod(end - window.offset(), slice) == 0;
+      } else if (fits && !spec_.has_start()) {
+        fits = end - start == window.size();
       }
       if (fits) continue;
-      throw Error(
-          Fault::kData, fmt::format("the row {} has no bounds that the window could have", DisplayRow(rows, row)),
-          fmt::format("window_end is at least {} ms after window_start; in a HOP or CUMULATE it is exactly that",
-                      slice));
+      throw Error(Fault::kData,
+                  fmt::format("the row {} has no bounds that the window could have", DisplayRow(rows, row)),
+                  fmt::format("window_end is {} ms after window_start, or in a SESSION at least that", slice));
     }
   }
 

@@ -36,6 +36,14 @@ std::vector<Field> WithDistinctNames(std::vector<Field> fields) {
   return fields;
 }
 
+// Such as a MAP whose keys are no strings.
+bool IsRefusedBy(const OptionMap& options, const Field& column) try {
+  DescribeSink({.name = "of late rows", .columns = {column}, .options = options});
+  return false;
+} catch (const Error&) {
+  return true;
+}
+
 }  // namespace
 
 LateRowTopics::LateRowTopics(const pb::JobGraph& graph, const pb::Node& node, ConnectorContext context)
@@ -45,9 +53,15 @@ LateRowTopics::LateRowTopics(const pb::JobGraph& graph, const pb::Node& node, Co
   const std::vector<std::vector<Field>> ports = InputColumnsOf(graph, node);
   for (uint32_t port = 0; port < ports.size(); ++port) {
     for (const OptionMap& options : LateTopicsOf(graph, node, port)) {
-      const TableDefinition table{
-          .name = "of late rows", .columns = WithDistinctNames(ports[port]), .options = options};
-      topics_.push_back({port, {table}, MakeColumns(TypesOf(ports[port]))});
+      Topic& topic = topics_.emplace_back(port);
+      std::vector<Field> fields;
+      for (uint32_t column = 0; column < ports[port].size(); ++column) {
+        if (IsRefusedBy(options, ports[port][column])) continue;
+        topic.columns.push_back(column);
+        fields.push_back(ports[port][column]);
+      }
+      topic.write.table = {.name = "of late rows", .columns = WithDistinctNames(fields), .options = options};
+      topic.rows = MakeColumns(TypesOf(fields));
     }
   }
 }
@@ -57,7 +71,7 @@ void LateRowTopics::Add(uint32_t port, const ChangeBatch& batch, size_t row) {
   if (IsRetraction(batch.kind(row))) return;
   for (Topic& topic : topics_) {
     if (topic.port != port) continue;
-    for (size_t i = 0; i < topic.rows.size(); ++i) topic.rows[i].AppendFrom(*batch.columns[i], row);
+    for (size_t i = 0; i < topic.rows.size(); ++i) topic.rows[i].AppendFrom(*batch.columns[topic.columns[i]], row);
     ++topic.row_count;
   }
 }

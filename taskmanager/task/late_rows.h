@@ -26,6 +26,7 @@ class LateRowTopics {
  private:
   struct Topic {
     uint32_t port = 0;
+    std::vector<uint32_t> columns;  // Those of the port that JSON can hold.
     TableWrite write;
     std::vector<Column> rows;
     size_t row_count = 0;

@@ -40,7 +40,10 @@ def test_a_stored_upgrade_is_carried_out(fixture, tmp_path):
     with Cluster(tmp_path, workers=2) as cluster:
         cluster.manager.wait_until("the upgrade", lambda: not list(cluster.data.glob("jobs/*.upgrade")))
         assert max(vertex["parallelism"] for vertex in cluster.wait_for_state(new, "RUNNING")["vertices"]) == 2
-        assert millrace("state", "query", "sums", "--jobmanager", cluster.url, *SUMS).stdout == "op,k,total\n+I,0,6\n+I,1,9\n"
+        assert (
+            millrace("state", "query", "sums", "--jobmanager", cluster.url, *SUMS).stdout
+            == "op,k,total\n+I,0,6\n+I,1,9\n"
+        )
 
 
 def write_fixture(fixture, folder):

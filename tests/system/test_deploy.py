@@ -186,7 +186,9 @@ def test_the_chart_applies_the_scripts_of_its_values(namespace, tmp_path):
         assert pod.labels["millrace/client"] == "true"
         return pod.server.output().splitlines()[-1].split()[:2]
 
-    assert [upgrade(width) for width in (1, 1, 2)] == [["it's-$(POD_IP)", each] for each in ("start", "unchanged", "upgrade")]
+    assert [upgrade(width) for width in (1, 1, 2)] == [
+        ["it's-$(POD_IP)", each] for each in ("start", "unchanged", "upgrade")
+    ]
 
 
 def test_the_chart_takes_values_as_people_write_them(tmp_path):

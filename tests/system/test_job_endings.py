@@ -263,9 +263,14 @@ def test_a_failed_insert_stays_listed_and_counted_until_it_is_dismissed(cluster)
 
     numbers = "CREATE TABLE numbers (n INT) WITH ('connector' = 'datagen', 'number-of-rows' = '1');"
     hole = "CREATE TABLE hole (n INT) WITH ('connector' = 'blackhole');"
-    job = cluster.submit(f"SET 'pipeline.name' = 'halves'; {numbers} {hole} INSERT INTO hole SELECT n / (n - n) FROM numbers")
+    job = cluster.submit(
+        f"SET 'pipeline.name' = 'halves'; {numbers} {hole} INSERT INTO hole SELECT n / (n - n) FROM numbers"
+    )
     cluster.wait_for_state(job, "FAILED")
-    assert cluster.command("submit", "-e", "SELECT 1;" * 205 + f"{numbers} SELECT n / (n - n) FROM numbers").returncode == 1
+    assert (
+        cluster.command("submit", "-e", "SELECT 1;" * 205 + f"{numbers} SELECT n / (n - n) FROM numbers").returncode
+        == 1
+    )
     cluster.manager.kill()
     cluster.restart_manager()
 

@@ -49,7 +49,7 @@ def test_a_value_stays_text(value):
 
 
 def test_a_flag_comes_before_a_file_and_init_files_see_both(tmp_path):
-    (tmp_path / "prod.env").write_bytes('\ufeff# Production\r\nexport a = "x y"\r\nb=2\r\n'.encode())
+    (tmp_path / "prod.env").write_bytes('\ufeff# Production\r\nexport a = "x y" # A name.\r\nb=2\r\n'.encode())
     (tmp_path / "init.sql").write_text("CREATE VIEW v AS SELECT ${var:a} AS a, CAST(${var:b} AS INT) AS b;")
     flags = ["--var", "b=3", "--vars", tmp_path / "prod.env", "-i", tmp_path / "init.sql"]
     assert selected(*flags, "-e", "SELECT * FROM v") == ["x y", 3]
@@ -83,8 +83,26 @@ def run_cases(tmp_path):
 
 def test_a_production_script_is_tested_without_its_systems(run_cases):
     as_saved = ("\ufeff" + CASE["totals.expected.csv"].replace("\n", "\r\n") + "\r\n").encode()
-    done = run_cases(plain={}, from_a_spreadsheet={"totals.expected.csv": as_saved}, some_columns={"totals.expected.csv": "total\n5\n2"})
+    done = run_cases(
+        plain={},
+        from_a_spreadsheet={"totals.expected.csv": as_saved},
+        some_columns={"totals.expected.csv": "total\n5\n2"},
+    )
     assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_no_row_is_late_by_a_race_between_two_sources(tmp_path):
+    tables = "".join(
+        f"CREATE TABLE {name} (ts TIMESTAMP(0), WATERMARK FOR ts AS ts) WITH ('connector' = 'datagen');" for name in "ab"
+    )
+    (tmp_path / "job.sql").write_text(f"""{tables} CREATE TABLE counts (n BIGINT) WITH ('connector' = 'print');
+        CREATE VIEW v AS TABLE a UNION ALL TABLE b;
+        INSERT INTO counts SELECT COUNT(*) FROM v GROUP BY TUMBLE(ts, INTERVAL '1' HOUR);""")
+    for name in "ab":
+        (tmp_path / f"{name}.csv").write_text("ts\n2024-01-01 05:00:00\n2024-01-01 01:00:00\n")
+    (tmp_path / "counts.expected.csv").write_text("n\n2\n2\n")
+    done = millrace("test", tmp_path / "job.sql", *[tmp_path] * 20)
+    assert done.returncode == 0, done.stdout
 
 
 def test_the_report_tells_rows_that_differ_from_a_case_that_cannot_run(run_cases, tmp_path):
@@ -101,7 +119,10 @@ def test_the_report_tells_rows_that_differ_from_a_case_that_cannot_run(run_cases
     assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["6", "1", "4"]
     right, wrong, bad_row, no_rows, misnamed, idle = ("".join(case.itertext()) for case in suite)
     assert right == ""
-    assert [line.split() for line in wrong.splitlines()[1:]] == [["missing", "(<Lima>,", "2)"], ["unexpected", "(Lima,", "2)"]]
+    assert [line.split() for line in wrong.splitlines()[1:]] == [
+        ["missing", "(<Lima>,", "2)"],
+        ["unexpected", "(Lima,", "2)"],
+    ]
     assert "orders.csv, line 5" in bad_row
     assert "no rows for table shops" in no_rows
     assert "total.expected.csv is for no table" in misnamed

@@ -26,8 +26,8 @@ metadata:
     helm.sh/hook: post-install,post-upgrade,post-rollback
     helm.sh/hook-delete-policy: before-hook-creation
 spec:
-  # The servers may not be ready at the first attempt.
-  backoffLimit: 3
+  # To try a failed upgrade again would only interrupt the job again.
+  backoffLimit: 0
   template:
     metadata:
       labels: {{ merge (dict "millrace/client" "true") (include "millrace.labels" $client | printf "labels: %s" | fromYaml).labels | toJson }}
@@ -39,6 +39,7 @@ spec:
         - {{ include "millrace.container" $client | indent 10 | trim }}
           args:
             - apply
+            - --await-cluster
             - --jobmanager={{ empty $tls | ternary "http" "https" }}://{{ .Release.Name }}-jobmanager:8081
             {{- if not .Values.security.allowAnonymous }}
             - --token-file=/etc/millrace/tokens/token
@@ -50,8 +51,10 @@ spec:
             - --init=/etc/millrace/scripts/init
             {{- end }}
             {{- range $name, $value := $values.variables }}
+            {{- if not (kindIs "invalid" $value) }}
             {{- /* Kubernetes would read $(NAME) as a reference to the environment. */}}
             - {{ printf "--var=%s=%s" $name (include "millrace.text" $value) | replace "$" "$$" | toJson }}
+            {{- end }}
             {{- end }}
             {{- range $values.extraArgs }}
             - {{ quote . }}

@@ -99,7 +99,21 @@ class Materialize final : public Operator {
         store_(context.store),
         has_ttl_(spec.ttl_millis() > 0),
         emits_retractions_(spec.emits_retractions()),
-        rows_(context.store) {}
+        rows_(context.store) {
+    for (const std::string& snapshot : context.restored) {
+      pb::ChangeEventsProgress progress;
+      if (!progress.ParseFromString(snapshot))
+        throw Error(Fault::kEnvironment, "the state of a materializer is damaged");
+      began_midway_ |= progress.began_midway();
+    }
+  }
+
+  std::optional<std::string> Snapshot(CheckpointId) override {
+    if (!began_midway_) return std::nullopt;
+    pb::ChangeEventsProgress progress;
+    progress.set_began_midway(true);
+    return progress.SerializeAsString();
+  }
 
   void Process(Port, const ChangeBatch& batch, Output& out) override {
     EncodeKeys(batch.Select(key_columns_), batch.rows, keys_);
@@ -133,7 +147,7 @@ class Materialize final : public Operator {
       // The sink still shows a row that has expired here, or that was written before the job had this operator.
       if (emits_retractions_) {
         emitter.Add(kind, row);
-      } else if (has_ttl_ && !rows_.First(key)) {
+      } else if ((has_ttl_ || began_midway_) && !rows_.First(key)) {
         emitter.Add(RowKind::kDelete, row);
       }
       return;
@@ -156,7 +170,8 @@ class Materialize final : public Operator {
   KeyedStore& store_;
   bool has_ttl_;
   bool emits_retractions_;
-  LiveRows rows_;  // The newest first.
+  bool began_midway_ = false;  // As after a takeover from Flink, which wrote to the sink without this operator.
+  LiveRows rows_;              // The newest first.
   EncodedRows keys_;
   EncodedRows values_;
 };

@@ -351,10 +351,16 @@ def test_the_focus_stays_on_its_job_when_another_appears(page, cluster):
 
 def test_a_wrong_option_is_marked_where_it_is_written(page, cluster):
     page.goto(cluster.url + "/#/sql")
-    run(page, "SELECT 1; CREATE TABLE t (n INT) -- 'rows-per-secund'\nWITH ('connector' = 'datagen', 'rows-per-secund' = '1');\nSELECT * FROM t;")
+    run(
+        page,
+        "SELECT 1; CREATE TABLE t (n INT) -- 'rows-per-secund'\nWITH ('connector' = 'datagen', 'rows-per-secund' = '1');\nSELECT * FROM t;",
+    )
     expect(page.get_by_role("alert")).to_contain_text("Line 2: table t: unknown option")
     expect(page.locator(".cm-lintRange-error")).to_have_text("'rows-per-secund'")
-    run(page, "SELECT 1; CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'number-of-rows' = 'x'); SELECT * FROM t;")
+    run(
+        page,
+        "SELECT 1; CREATE TABLE t (n INT) WITH ('connector' = 'datagen', 'number-of-rows' = 'x'); SELECT * FROM t;",
+    )
     expect(page.locator(".cm-lintRange-error")).to_have_text("'number-of-rows'")
 
 

@@ -90,7 +90,11 @@ class Shop:
             if pick.random() < 0.7:
                 payments.append({"order_id": number - pick.randrange(12), "paid": number / 8, "ts": time_text(number)})
             if number % 2:
-                price = {"item": pick.randrange(20), "kind": pick.choice("xyz"), "price": pick.randrange(1000) * 1000 + number}
+                price = {
+                    "item": pick.randrange(20),
+                    "kind": pick.choice("xyz"),
+                    "price": pick.randrange(1000) * 1000 + number,
+                }
                 prices.append(price if pick.random() < 0.8 else {"item": price["item"]})
                 self.prices[price["item"]] = prices[-1]
         self.prices = {item: price for item, price in self.prices.items() if len(price) > 1}
@@ -142,7 +146,9 @@ class Shop:
             wait_for(f"the rows of {name}", lambda: self.table(name) == expected, timeout=40)
         except TimeoutError:
             found = self.table(name)
-            pytest.fail(f"{name} lacks {list((expected - found).items())[:8]}, and has {list((found - expected).items())[:8]}")
+            pytest.fail(
+                f"{name} lacks {list((expected - found).items())[:8]}, and has {list((found - expected).items())[:8]}"
+            )
 
 
 @pytest.fixture

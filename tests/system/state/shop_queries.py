@@ -77,6 +77,18 @@ KEYED = {
         "kind, place",
         f"SELECT kind, place_in_rank, item FROM {ranked('prices', 'kind', 'price DESC')} WHERE place_in_rank <= 2",
     ),
+    "names": (
+        "buyer INT, commas STRING, bars STRING, cheap INT, dear INT",
+        "buyer",
+        """SELECT buyer, LISTAGG(CAST(buyer AS STRING)), LISTAGG(CAST(buyer AS STRING), '|'),
+                  SUM(IF(item < 5, item, 0)), SUM(IF(item >= 5, item, 0)) FROM orders GROUP BY buyer""",
+    ),
+    "costly": ("item INT, price INT", "item", "SELECT item, price FROM prices WHERE price > 500000"),
+    "first_orders": (
+        "id BIGINT, buyer INT",
+        "id",
+        f"SELECT id, buyer FROM {ranked('orders', 'id', 'ts')} WHERE place_in_rank = 1 AND MOD(id, 3) > 0",
+    ),
     "busiest": (
         "place BIGINT, item INT, n BIGINT",
         "place",
@@ -121,6 +133,18 @@ TIMED = {
         "",
         f"""SELECT window_end, id FROM {ranked(windows("TUMBLE", seconds(45)), "window_start, window_end", "amount DESC, id")}
             WHERE place_in_rank <= 2""",
+    ),
+    "best_of_some": (
+        "id BIGINT, buyer INT",
+        "",
+        f"""SELECT id, buyer FROM {ranked(windows("TUMBLE", seconds(45)), "window_start, window_end, buyer", "id DESC")}
+            WHERE place_in_rank <= 2 AND buyer > 3""",
+    ),
+    "last_of_window": (
+        "id BIGINT, item INT",
+        "",
+        f"""SELECT id, item FROM {ranked(windows("TUMBLE", seconds(45)), "window_start, window_end, item", "ts DESC")}
+            WHERE place_in_rank = 1 AND item < 9""",
     ),
     "paid_soon": (
         "id BIGINT, paid DOUBLE",

@@ -55,7 +55,9 @@ def apply(*arguments):
 
 
 def live_jobs(cluster):
-    return sorted((job["name"], job["jid"]) for job in cluster.call("GET", "/jobs/overview")["jobs"] if job["state"] not in ENDED)
+    return sorted(
+        (job["name"], job["jid"]) for job in cluster.call("GET", "/jobs/overview")["jobs"] if job["state"] not in ENDED
+    )
 
 
 @contextmanager
@@ -98,6 +100,59 @@ def test_jobs_are_started_left_upgraded_pruned_and_resumed(served, shop, tmp_pat
     assert apply(first, second) == {"first": "unchanged", "second": "resume"}
     for name in ("first", "second"):
         wider.await_answers(shop, name)
+
+
+def test_a_dismissed_job_takes_its_earlier_versions_with_it_and_a_drained_one_is_not_resumed(served, shop, tmp_path):
+    for parallelism in (1, 2):
+        apply(script := Version(parallelism=parallelism).write(shop, tmp_path))
+    succeed("jobs", "stop", "shop", "--drain")
+    assert "has been drained" in refusal("apply", script)
+    succeed("jobs", "dismiss", "shop")
+    assert apply(script) == {"shop": "start"}
+
+
+def test_a_job_that_fails_before_its_first_checkpoint_goes_on_from_where_it_began(served, shop, tmp_path):
+    def script(value):
+        sources = shop.sources().replace("earliest-offset", "latest-offset")
+        (tmp_path / "ids.sql").write_text(f"""SET 'pipeline.name' = 'ids'; SET 'execution.checkpointing.interval' = '1 h';
+            {sources} {shop.sink("ids", "id BIGINT", exactly_once=False)} INSERT INTO ids SELECT {value} FROM orders;""")
+        return tmp_path / "ids.sql"
+
+    with trading(shop):
+        assert "zero" in refusal("apply", script("id / (id - id)"))
+    failed_at = len(shop.orders)
+    assert apply(script("id")) == {"ids": "resume"}
+    wait_for("the row that failed", lambda: shop.table("ids")[(failed_at - 1,)])
+
+
+def test_no_script_changes_a_catalog_in_a_dry_run_or_drops_a_table_when_applied(served, shop, tmp_path):
+    def script(ddl):
+        (tmp_path / "lake.sql").write_text(f"""SET 'pipeline.name' = 'lake'; {shop.sources()}
+            CREATE CATALOG lake WITH ('type' = 'iceberg', 'catalog-type' = 'hadoop', 'warehouse' = '{tmp_path}/lake');
+            CREATE DATABASE IF NOT EXISTS lake.d; {ddl} CREATE TABLE IF NOT EXISTS lake.d.t (id BIGINT);
+            INSERT INTO lake.d.t SELECT id FROM orders;""")
+        return tmp_path / "lake.sql"
+
+    assert apply(script(""), "--dry-run") == {"lake": "start"}
+    assert not (tmp_path / "lake/d").exists()
+    assert [apply(script("")) for _ in range(2)] == [{"lake": "start"}, {"lake": "unchanged"}]
+    assert "would delete the table's rows" in refusal("apply", script("DROP TABLE lake.d.t;"))
+    assert "the script cannot" in refusal("apply", script("SET 'millrace.dry-run' = 'false';"), "--dry-run")
+    succeed("submit", script("DROP TABLE lake.d.t; SET 'pipeline.name' = 'other';"), "--dry-run")
+    assert list((tmp_path / "lake/d/t/metadata").glob("v1.*"))
+
+
+def test_an_edit_that_would_leave_a_sink_wrong_is_refused(served, shop, tmp_path):
+    shop.trade(10)
+    apply(script := Version().write(shop, tmp_path))
+    rebuilt = Version(least=5).script(shop)
+    for text, cause in [
+        (rebuilt.replace("k INT", "buyer INT").replace("KEY (k)", "KEY (buyer)"), "their key is (json, k INT)"),
+        (rebuilt.replace("total BIGINT", "all_ids BIGINT"), "has no column total"),
+        (rebuilt.replace("SELECT id FROM orders", "SELECT order_id FROM payments"), "does not read table payments"),
+    ]:
+        script.write_text(text)
+        assert cause in refusal("apply", script, "--rebuild")
 
 
 def test_a_mistake_in_any_file_changes_nothing(served, shop, tmp_path):
@@ -148,7 +203,9 @@ def test_a_rebuild_is_refused_when_the_topic_has_lost_its_history(served, shop, 
     Version().await_answers(shop)
     shop.delete_history()
     running = live_jobs(served)
-    assert "Kafka has deleted all before offset 15" in refusal("apply", Version(least=5).write(shop, tmp_path), "--rebuild")
+    assert "Kafka has deleted all before offset 15" in refusal(
+        "apply", Version(least=5).write(shop, tmp_path), "--rebuild"
+    )
     assert live_jobs(served) == running
 
 
@@ -156,7 +213,9 @@ def test_a_rebuilt_window_is_written_once_by_one_version_or_the_other(served, sh
     def script(counted):
         query = f"SELECT window_end, {counted} FROM {windows('TUMBLE', seconds(10))} GROUP BY window_start, window_end"
         sink = shop.sink("tens", f"ends {TIME}, n BIGINT")
-        (tmp_path / "tens.sql").write_text(f"SET 'pipeline.name' = 'tens'; {shop.sources()} {sink} INSERT INTO tens {query};")
+        (tmp_path / "tens.sql").write_text(
+            f"SET 'pipeline.name' = 'tens'; {shop.sources()} {sink} INSERT INTO tens {query};"
+        )
         return tmp_path / "tens.sql"
 
     shop.trade(35)
@@ -166,7 +225,9 @@ def test_a_rebuilt_window_is_written_once_by_one_version_or_the_other(served, sh
     shop.trade(30 - len(shop.orders) % 10)
     starts = range(0, len(shop.orders), 10)
     shop.close_windows()
-    rows = sorted(wait_for("every window", lambda: (found := shop.table("tens")).total() >= len(starts) and found).elements())
+    rows = sorted(
+        wait_for("every window", lambda: (found := shop.table("tens")).total() >= len(starts) and found).elements()
+    )
     of_old = sum(n == 10 for _, n in rows)
     assert 3 <= of_old < len(starts)
     assert rows == [(time_text(start + 10), 10 if start < of_old * 10 else start * 10 + 45) for start in starts]
@@ -185,6 +246,16 @@ def test_a_rebuild_corrects_a_table_of_a_database(served, shop, tmp_path):
             shop.trade(10)
             expected = sorted([str(k), str(n)] for k, n in Counter(order[key] for order in shop.orders).items())
             wait_for("the counts", lambda: sorted(postgres.query("SELECT * FROM counts")) == expected)  # noqa: B023
+
+        # A rebuild fails after its deletes, and the script is put back.
+        good = (tmp_path / "job.sql").read_text()
+        postgres.query("ALTER TABLE counts ADD CHECK (n < 1000)")
+        (tmp_path / "job.sql").write_text(good.replace("COUNT(*) FROM orders", "COUNT(*) * 1000 FROM orders WHERE buyer < 3"))
+        assert "no version runs" in refusal("apply", tmp_path / "job.sql", "--rebuild")
+        (tmp_path / "job.sql").write_text(good)
+        assert "has changed its sinks" in refusal("apply", tmp_path / "job.sql")
+        assert apply(tmp_path / "job.sql", "--rebuild") == {"counts": "rebuild"}
+        assert sorted(postgres.query("SELECT * FROM counts")) == expected
 
 
 def random_version(pick, before):
@@ -206,7 +277,13 @@ def test_random_edits_give_the_new_querys_own_answer(served, shop, tmp_path):
 
 
 # The job manager's log tells how far an upgrade has come: each step ends with one of these lines.
-REBUILD_STEPS = ["(rebuilding)) is submitted", "has a savepoint", "is FINISHED", "has a savepoint", "(shop) is submitted"]
+REBUILD_STEPS = [
+    "(rebuilding)) is submitted",
+    "has a savepoint",
+    "is FINISHED",
+    "has a savepoint",
+    "(shop) is submitted",
+]
 UPGRADE_STEPS = ["has a savepoint", "is FINISHED", "(shop) is submitted"]
 
 
@@ -223,7 +300,9 @@ def await_lines(server, since, lines):
 
 
 @pytest.mark.parametrize("victim", ["client", "worker", "job manager"])
-def test_one_version_runs_and_is_right_whoever_is_killed_at_each_step(start_cluster, shop, tmp_path, monkeypatch, victim):
+def test_one_version_runs_and_is_right_whoever_is_killed_at_each_step(
+    start_cluster, shop, tmp_path, monkeypatch, victim
+):
     cluster = start_cluster({"heartbeat.timeout": "2 s"}, workers=1, slots=4)
     monkeypatch.setenv("MILLRACE_JOBMANAGER", cluster.url)
     pick, version = random.Random(victim), Version()

@@ -75,7 +75,10 @@ def test_a_job_seeded_from_the_tables_of_another_goes_on_as_that_one_would(serve
     new = succeed("state", "edit", empty, tmp_path / "seeded", "-e", copy)
     seeded.delete_history()
 
-    jobs = [succeed("submit", script, "-s", new, "-Dparallelism.default=2"), served.submit(script_of(unbroken, queries))]
+    jobs = [
+        succeed("submit", script, "-s", new, "-Dparallelism.default=2"),
+        served.submit(script_of(unbroken, queries)),
+    ]
     for job, shop in zip(jobs, (seeded, unbroken), strict=True):
         shop.trade(150)
         shop.close_windows()
@@ -87,13 +90,16 @@ def test_a_job_seeded_from_the_tables_of_another_goes_on_as_that_one_would(serve
 def test_a_row_from_the_future_is_named_its_victims_are_kept_and_the_watermark_is_reset(served, shop, tmp_path):
     late = kafka.create_topic(shop.brokers, 1)
     query = f"SELECT window_end, COUNT(*) FROM {windows('TUMBLE', seconds(10))} GROUP BY window_start, window_end"
-    script = f"""{shop.sources(f", 'late-rows.topic' = '{late}'")} {shop.sink("tens", f"ends {TIME}, n BIGINT")}
+    sources = shop.sources(f", 'late-rows.topic' = '{late}'").replace("arrival AS", "odd AS MAP[1, id], arrival AS")
+    script = f"""{sources} {shop.sink("tens", f"ends {TIME}, n BIGINT")}
                  INSERT INTO tens {query};"""
     job = served.submit(script)
     shop.trade(10)
     shop.send("orders", [{"id": 1000 + each, "ts": "2099-01-01 00:00:00"} for each in range(2)])
     shop.await_table("tens", [(time_text(10), 10)])
-    shown = wait_for("a diagnosis", lambda: (text := succeed("jobs", "show", job)) and "has taken the watermark" in text and text)
+    shown = wait_for(
+        "a diagnosis", lambda: (text := succeed("jobs", "show", job)) and "has taken the watermark" in text and text
+    )
     assert "2099-01-01" in shown.splitlines()[1]
     assert "offset 5" in shown.splitlines()[1]
 

@@ -50,9 +50,13 @@ def kinds(shop):
 
 def priced(shop):
     return {
-        "id, item, matches FROM join_1_left": [(each["id"], each["item"], int(each["item"] in shop.prices)) for each in shop.orders],
+        "id, item, matches FROM join_1_left": [
+            (each["id"], each["item"], int(each["item"] in shop.prices)) for each in shop.orders
+        ],
         "item, price FROM join_1_right": [(each["item"], each["price"]) for each in shop.prices.values()],
-        "id, price FROM materialize_1": [(each["id"], shop.prices.get(each["item"], {}).get("price")) for each in shop.orders],
+        "id, price FROM materialize_1": [
+            (each["id"], shop.prices.get(each["item"], {}).get("price")) for each in shop.orders
+        ],
     }
 
 
@@ -95,13 +99,19 @@ def visits(shop):
     for buyer, own in grouped(shop.orders, "buyer"):
         times = [each["id"] for each in own]
         breaks = [i for i in range(1, len(times)) if times[i] - times[i - 1] > 20]
-        sessions += [(buyer, b - a) for a, b in zip([0, *breaks], [*breaks, len(times)], strict=True) if times[b - 1] + 20 > PASSED]
+        sessions += [
+            (buyer, b - a)
+            for a, b in zip([0, *breaks], [*breaks, len(times)], strict=True)
+            if times[b - 1] + 20 > PASSED
+        ]
     return {"buyer, n FROM window_1": sessions}
 
 
 def paid_soon(shop):
     paid = {each["order_id"] for each in shop.payments if each["paid"] * 8 - each["order_id"] <= 8}
-    return {"id, is_matched FROM interval_join_1_left WHERE id >= 95": [(each, each in paid) for each in range(95, COUNT)]}
+    return {
+        "id, is_matched FROM interval_join_1_left WHERE id >= 95": [(each, each in paid) for each in range(95, COUNT)]
+    }
 
 
 def so_far(shop):
@@ -118,7 +128,9 @@ def in_time(shop):
 
 
 def followed(shop):
-    return {"buyer, id FROM match_1": [(buyer, own[-1]["id"]) for buyer, own in grouped(shop.orders[: PASSED + 1], "buyer")]}
+    return {
+        "buyer, id FROM match_1": [(buyer, own[-1]["id"]) for buyer, own in grouped(shop.orders[: PASSED + 1], "buyer")]
+    }
 
 
 def same_window(shop):
@@ -126,23 +138,45 @@ def same_window(shop):
 
 
 TUMBLING = windows("TUMBLE", seconds(60))
-QUERIES = KEYED | TIMED | {
-    "so_far": ("id BIGINT, total INT", "", "SELECT id, SUM(item) OVER (PARTITION BY buyer ORDER BY ts) FROM orders"),
-    "in_time": (f"id BIGINT, ts {TIME}", "", "SELECT id, ts FROM orders ORDER BY ts"),
-    "followed": (
-        "buyer INT, id BIGINT",
-        "",
-        """SELECT * FROM orders MATCH_RECOGNIZE (PARTITION BY buyer ORDER BY ts MEASURES B.id AS id
+QUERIES = (
+    KEYED
+    | TIMED
+    | {
+        "so_far": (
+            "id BIGINT, total INT",
+            "",
+            "SELECT id, SUM(item) OVER (PARTITION BY buyer ORDER BY ts) FROM orders",
+        ),
+        "in_time": (f"id BIGINT, ts {TIME}", "", "SELECT id, ts FROM orders ORDER BY ts"),
+        "followed": (
+            "buyer INT, id BIGINT",
+            "",
+            """SELECT * FROM orders MATCH_RECOGNIZE (PARTITION BY buyer ORDER BY ts MEASURES B.id AS id
            PATTERN (A B) DEFINE B AS B.item > 100)""",
-    ),
-    "same_window": (
-        "id BIGINT, paid DOUBLE",
-        "",
-        f"""SELECT id, paid FROM (SELECT * FROM {TUMBLING}) o JOIN (SELECT * FROM {TUMBLING.replace("orders", "payments")}) p
+        ),
+        "same_window": (
+            "id BIGINT, paid DOUBLE",
+            "",
+            f"""SELECT id, paid FROM (SELECT * FROM {TUMBLING}) o JOIN (SELECT * FROM {TUMBLING.replace("orders", "payments")}) p
             ON id = order_id AND o.window_start = p.window_start AND o.window_end = p.window_end""",
-    ),
-}
-ANSWERS = [totals, kinds, priced, largest, latest, earliest, hopped, visits, paid_soon, so_far, in_time, followed, same_window]
+        ),
+    }
+)
+ANSWERS = [
+    totals,
+    kinds,
+    priced,
+    largest,
+    latest,
+    earliest,
+    hopped,
+    visits,
+    paid_soon,
+    so_far,
+    in_time,
+    followed,
+    same_window,
+]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +186,9 @@ ANSWERS = [totals, kinds, priced, largest, latest, earliest, hopped, visits, pai
 )
 def test_a_table_holds_what_follows_from_the_input(served, shop, answer, settings):
     shop.trade(COUNT)
-    script = script_of(shop, {answer.__name__: QUERIES[answer.__name__]}, f"SET 'parallelism.default' = '2'; {settings}")
+    script = script_of(
+        shop, {answer.__name__: QUERIES[answer.__name__]}, f"SET 'parallelism.default' = '2'; {settings}"
+    )
     savepoint = stop_when_read(served, shop, script)
     for query, expected in answer(shop).items():
         assert expected
@@ -173,18 +209,27 @@ def test_a_running_job_is_asked_by_name_and_by_key_as_of_its_last_checkpoint(ser
     assert ask("counts", "SELECT n FROM aggregate_1 WHERE buyer = 99") == []
     assert ask("counts", "SELECT n FROM aggregate_1 WHERE buyer = 7.5") == []
     assert ask("counts", "SELECT SUM(n) FROM aggregate_1 WHERE buyer = 1 OR buyer = 2") == [(counts[1] + counts[2],)]
-    assert ask("counts", "SELECT source, partition_id, next_offset FROM offsets") == [("orders", 0, 50), ("orders", 1, 50)]
+    assert ask("counts", "SELECT source, partition_id, next_offset FROM offsets") == [
+        ("orders", 0, 50),
+        ("orders", 1, 50),
+    ]
     assert ask("counts", "SELECT name, lookup_key FROM operators") == [("aggregate_1", "buyer")]
     assert served.job(job)["millrace"]["attempt"] == 1
 
     assert "aggregate_1" in refusal("state", "query", "counts", "-e", "SELECT * FROM aggregate_2")
-    assert "state edit" in refusal("state", "query", "counts", "-e", "INSERT INTO aggregate_1 SELECT * FROM aggregate_1")
+    assert "state edit" in refusal(
+        "state", "query", "counts", "-e", "INSERT INTO aggregate_1 SELECT * FROM aggregate_1"
+    )
     assert "nobody" in refusal("state", "query", "nobody")
 
 
 def test_state_is_joined_with_other_tables_in_any_session(served, shop):
     shop.trade(30)
-    top = ("buyer INT, id BIGINT", "buyer", f"SELECT buyer, id FROM {ranked('orders', 'buyer', 'id DESC')} WHERE place_in_rank = 1")
+    top = (
+        "buyer INT, id BIGINT",
+        "buyer",
+        f"SELECT buyer, id FROM {ranked('orders', 'buyer', 'id DESC')} WHERE place_in_rank = 1",
+    )
     savepoint = stop_when_read(served, shop, script_of(shop, {"top": top}))
     script = f"""SET 'execution.runtime-mode' = 'batch'; CREATE CATALOG saved WITH ('type' = 'state', 'path' = '{savepoint}');
                  SELECT COUNT(*) AS n FROM saved.`default`.top_n_1 JOIN (VALUES (29), (-1)) AS v (id) USING (id);"""

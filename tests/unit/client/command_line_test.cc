@@ -69,6 +69,7 @@ std::vector<Command> Commands(const std::string& token_file) {
         token,
         authorities,
         {{"--rebuild"}, GIVES(apply.rebuilds, true)},
+        {{"--await-cluster"}, GIVES(apply.awaits_cluster, true)},
         {{"--prune"}, GIVES(apply.prunes, true)}}},
       {{"test", "job.sql", "case"},
        {define, init, variable, variables, {{"--junit", "a.xml"}, GIVES(test.junit_file, "a.xml")}}},

@@ -19,7 +19,8 @@ TEST_P(StoredSnapshot, OfVersion2IsReadWhole) {
 
 INSTANTIATE_TEST_SUITE_P(Connectors, StoredSnapshot,
                          testing::Values("kafka-source", "kafka-sink", "file-source", "file-sink", "jdbc-source",
-                                         "datagen-source", "socket-source", "program-source"));
+                                         "datagen-source", "socket-source", "program-source", "file-sink-compacting",
+                                         "capture-source", "iceberg-source", "iceberg-sink"));
 
 }  // namespace
 }  // namespace millrace::connectors

@@ -69,8 +69,8 @@ final class KeyedStateDump implements Closeable {
       header.read(new DataInputViewStreamWrapper(in));
     }
     TypeSerializer<Object> keys = header.getKeySerializerSnapshot().restoreSerializer();
-    var restore = new FullSnapshotRestoreOperation<>(
-        handle.getKeyGroupRange(), LOADER, List.of(handle), StateSerializerProvider.fromNewRegisteredSerializer(keys));
+    var restore = new FullSnapshotRestoreOperation<>(handle.getKeyGroupRange(), LOADER, List.of(handle),
+                                                     StateSerializerProvider.fromNewRegisteredSerializer(keys));
     try (ThrowingIterator<SavepointRestoreResult> results = restore.restore()) {
       while (results.hasNext()) {
         add(results.next(), keys);
@@ -92,7 +92,8 @@ final class KeyedStateDump implements Closeable {
   }
 
   private void add(KeyGroupEntry entry, StateMetaInfoSnapshot meta, TypeSerializer<Object> keys) throws IOException {
-    DataInputDeserializer key = new DataInputDeserializer(entry.getKey(), groupBytes, entry.getKey().length - groupBytes);
+    DataInputDeserializer key =
+        new DataInputDeserializer(entry.getKey(), groupBytes, entry.getKey().length - groupBytes);
     if (meta.getBackendStateType() == StateMetaInfoSnapshot.BackendStateType.PRIORITY_QUEUE) {
       // A timer begins with its time, whose sign is flipped.
       if (meta.getName().contains("/event_")) {
@@ -140,8 +141,10 @@ final class KeyedStateDump implements Closeable {
       this.file = file;
       out = Files.newBufferedWriter(folder.resolve(file));
       key = new Part(keys);
-      namespace = new Part(meta.getTypeSerializerSnapshot(CommonSerializerKeys.NAMESPACE_SERIALIZER).restoreSerializer());
-      TypeSerializer<?> whole = meta.getTypeSerializerSnapshot(CommonSerializerKeys.VALUE_SERIALIZER).restoreSerializer();
+      namespace =
+          new Part(meta.getTypeSerializerSnapshot(CommonSerializerKeys.NAMESPACE_SERIALIZER).restoreSerializer());
+      TypeSerializer<?> whole =
+          meta.getTypeSerializerSnapshot(CommonSerializerKeys.VALUE_SERIALIZER).restoreSerializer();
       String kind = meta.getOption(CommonOptionsKeys.KEYED_STATE_TYPE);
       isList = kind.equals("LIST");
       if (kind.equals("MAP")) {
@@ -159,7 +162,8 @@ final class KeyedStateDump implements Closeable {
       boolean isAmbiguous = CompositeKeySerializationUtils.isAmbiguousKeyPossible(key.serializer, namespace.serializer);
       Object[] line = new Object[5];
       line[0] = key.plain.of(CompositeKeySerializationUtils.readKey(key.serializer, keyBytes, isAmbiguous));
-      line[1] = namespace.plain.of(CompositeKeySerializationUtils.readNamespace(namespace.serializer, keyBytes, isAmbiguous));
+      line[1] =
+          namespace.plain.of(CompositeKeySerializationUtils.readNamespace(namespace.serializer, keyBytes, isAmbiguous));
       if (mapKey != null) {
         line[2] = mapKey.plain.of(mapKey.serializer.deserialize(keyBytes));
       }

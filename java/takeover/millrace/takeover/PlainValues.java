@@ -115,14 +115,15 @@ final class PlainValues {
     if (value instanceof MapData) {
       List<LogicalType> parts = type.getChildren();
       return List.of(elementsOf(((MapData) value).keyArray(), parts.get(0)),
-          elementsOf(((MapData) value).valueArray(), parts.size() > 1 ? parts.get(1) : new IntType()));
+                     elementsOf(((MapData) value).valueArray(), parts.size() > 1 ? parts.get(1) : new IntType()));
     }
     if (!(value instanceof RowData)) {
       return scalar(value);
     }
     Map<String, Object> fields = new LinkedHashMap<>();
     for (String name : LogicalTypeChecks.getFieldNames(type)) {
-      fields.put(name, fieldOf((RowData) value, fields.size(), LogicalTypeChecks.getFieldTypes(type).get(fields.size())));
+      fields.put(name,
+                 fieldOf((RowData) value, fields.size(), LogicalTypeChecks.getFieldTypes(type).get(fields.size())));
     }
     return fields;
   }
@@ -142,12 +143,13 @@ final class PlainValues {
     } else if (value instanceof DecimalData) {
       return Map.of("decimal", ((DecimalData) value).toBigDecimal().toPlainString());
     } else if (value instanceof TimestampData) {
-      return Map.of("timestamp", List.of(((TimestampData) value).getMillisecond(), ((TimestampData) value).getNanoOfMillisecond()));
+      return Map.of("timestamp",
+                    List.of(((TimestampData) value).getMillisecond(), ((TimestampData) value).getNanoOfMillisecond()));
     } else if (value instanceof StringData || value instanceof String) {
       return value.toString();
     }
-    boolean isPlain = value instanceof Long || value instanceof Integer || value instanceof Short || value instanceof Byte
-        || value instanceof Boolean || value instanceof byte[];
+    boolean isPlain = value instanceof Long || value instanceof Integer || value instanceof Short
+        || value instanceof Byte || value instanceof Boolean || value instanceof byte[];
     return value == null || isPlain ? value : Map.of("unknown", value.getClass().getSimpleName());
   }
 }

@@ -46,9 +46,8 @@ final class SavepointDump {
     for (OperatorState operator : metadata.getOperatorStates()) {
       operators.add(describe(operator, "state-" + operators.size()));
     }
-    SnapshotType type = metadata.getCheckpointProperties() == null
-        ? null
-        : metadata.getCheckpointProperties().getCheckpointType();
+    SnapshotType type =
+        metadata.getCheckpointProperties() == null ? null : metadata.getCheckpointProperties().getCheckpointType();
     String action = type instanceof SavepointType ? ((SavepointType) type).getPostCheckpointAction().name() : "NONE";
     Files.writeString(folder.resolve("savepoint.json"), JsonText.of(Map.of("action", action, "operators", operators)));
   }
@@ -91,12 +90,13 @@ final class SavepointDump {
     try (FSDataInputStream in = handle.openInputStream()) {
       OperatorBackendSerializationProxy header = new OperatorBackendSerializationProxy(LOADER);
       header.read(new DataInputViewStreamWrapper(in));
-      try (FSDataInputStream items = new CompressibleFSDataInputStream(in,
+      try (FSDataInputStream items = new CompressibleFSDataInputStream(
+               in,
                isCompressed(header) ? SnappyStreamCompressionDecorator.INSTANCE
-                                                : UncompressedStreamCompressionDecorator.INSTANCE)) {
+                                    : UncompressedStreamCompressionDecorator.INSTANCE)) {
         for (StateMetaInfoSnapshot state : header.getOperatorStateMetaInfoSnapshots()) {
-          var serializer =
-              state.getTypeSerializerSnapshot(StateMetaInfoSnapshot.CommonSerializerKeys.VALUE_SERIALIZER).restoreSerializer();
+          var serializer = state.getTypeSerializerSnapshot(StateMetaInfoSnapshot.CommonSerializerKeys.VALUE_SERIALIZER)
+                               .restoreSerializer();
           List<Object> list = lists.computeIfAbsent(state.getName(), name -> new ArrayList<>());
           for (long offset : handle.getStateNameToPartitionOffsets().get(state.getName()).getOffsets()) {
             items.seek(offset);

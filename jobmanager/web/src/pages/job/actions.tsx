@@ -22,7 +22,10 @@ export function Actions({ job, onOutcome }: { job: Job; onOutcome: (outcome: Out
         <button onClick={() => setOpen("dismiss")}>Dismiss</button>
         {open === "dismiss" && (
           <Dialog title="Dismiss the job?" confirm="Dismiss it" onConfirm={dismiss} onClose={close}>
-            <p>It leaves the list and the metrics. Its savepoints stay, but <code>millrace apply</code> will start it afresh.</p>
+            <p>
+              It leaves the list and the metrics. Its savepoints stay, but <code>millrace apply</code> will start it
+              afresh.
+            </p>
           </Dialog>
         )}
       </div>

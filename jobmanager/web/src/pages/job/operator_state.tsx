@@ -1,6 +1,6 @@
 // The tables of an operator's state, which are read by a query in a session of their own.
 
-import type { JSX } from "preact";
+import type { JSX, TargetedSubmitEvent } from "preact";
 import { useState } from "preact/hooks";
 import { jobPath, type Job, type StateTable, type Vertex } from "../../api/cluster";
 import { quoteName, quoteText, Session, type Row } from "../../api/gateway";
@@ -41,7 +41,7 @@ async function ask(jobId: string, query: string): Promise<Row[]> {
 function TableOfState({ jobId, table }: { jobId: string; table: StateTable }): JSX.Element {
   const [{ rows, askedAt, problem }, setAnswer] = useState<Answer>({});
   const [isAsking, setAsking] = useState(false);
-  const submit = (event: JSX.TargetedSubmitEvent<HTMLFormElement>): void => {
+  const submit = (event: TargetedSubmitEvent<HTMLFormElement>): void => {
     event.preventDefault();
     if (isAsking) return;
     setAsking(true);
@@ -54,7 +54,10 @@ function TableOfState({ jobId, table }: { jobId: string; table: StateTable }): J
   };
   const amount = rows?.length === SHOWN_ROWS ? `The first ${SHOWN_ROWS} rows` : countOf(rows?.length ?? 0, "row");
   return (
-    <Card title={`State: ${table.name}`} aside={askedAt && `${amount}, as of the last checkpoint before ${moment(askedAt)}`}>
+    <Card
+      title={`State: ${table.name}`}
+      aside={askedAt && `${amount}, as of the last checkpoint before ${moment(askedAt)}`}
+    >
       <form class="row state-lookup" onSubmit={submit}>
         {table.key.map((index) => (
           <label class="row">
@@ -86,7 +89,9 @@ export function OperatorState({ job, vertex }: { job: Job; vertex: Vertex }): JS
     <>
       {data?.tables
         .filter((table) => table.vertex === vertex.id)
-        .map((table) => <TableOfState key={table.name} jobId={job.jid} table={table} />)}
+        .map((table) => (
+          <TableOfState key={table.name} jobId={job.jid} table={table} />
+        ))}
     </>
   );
 }

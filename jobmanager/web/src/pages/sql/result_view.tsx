@@ -47,7 +47,9 @@ function Rows({ result, isRunning }: { result: Result; isRunning: boolean }): JS
         <span class="muted">
           {amount}
           {isCut && `; only the newest ${count(MOST_ROWS)} are kept`}
-          {!asChanges && result.order.some((key) => key.column === null) && "; select all that ORDER BY names to see them in order"}
+          {!asChanges &&
+            result.order.some((key) => key.column === null) &&
+            "; select all that ORDER BY names to see them in order"}
         </span>
         {pages > 1 && (
           <>
