@@ -20,13 +20,13 @@ from pathlib import Path
 from typing import Any
 
 import recovery
-from probe import BYTES_PER_KEY, TEXT_BYTES, TIMEOUT, Probe
 from devkit import kafka, s3
 from devkit.cluster import Cluster
 from devkit.paths import MILLRACE
 from devkit.processes import Server, wait_for
 from devkit.s3_proxy import S3Proxy
 from engines import cpu_seconds_of, status_of
+from probe import BYTES_PER_KEY, TEXT_BYTES, TIMEOUT, Probe
 
 SECONDS_UNTIL_IDLE = 25  # After 20 seconds without a row, a source wakes as seldom as it ever will.
 NOWHERE = "CREATE TABLE nowhere (k BIGINT, n BIGINT) WITH ('connector' = 'blackhole');"

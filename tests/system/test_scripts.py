@@ -93,7 +93,8 @@ def test_a_production_script_is_tested_without_its_systems(run_cases):
 
 def test_no_row_is_late_by_a_race_between_two_sources(tmp_path):
     tables = "".join(
-        f"CREATE TABLE {name} (ts TIMESTAMP(0), WATERMARK FOR ts AS ts) WITH ('connector' = 'datagen');" for name in "ab"
+        f"CREATE TABLE {name} (ts TIMESTAMP(0), WATERMARK FOR ts AS ts) WITH ('connector' = 'datagen');"
+        for name in "ab"
     )
     (tmp_path / "job.sql").write_text(f"""{tables} CREATE TABLE counts (n BIGINT) WITH ('connector' = 'print');
         CREATE VIEW v AS TABLE a UNION ALL TABLE b;

@@ -114,7 +114,9 @@ def test_a_dismissed_job_takes_its_earlier_versions_with_it_and_a_drained_one_is
 def test_a_job_that_fails_before_its_first_checkpoint_goes_on_from_where_it_began(served, shop, tmp_path):
     def script(value):
         sources = shop.sources().replace("earliest-offset", "latest-offset")
-        (tmp_path / "ids.sql").write_text(f"""SET 'pipeline.name' = 'ids'; SET 'execution.checkpointing.interval' = '1 h';
+        (
+            tmp_path / "ids.sql"
+        ).write_text(f"""SET 'pipeline.name' = 'ids'; SET 'execution.checkpointing.interval' = '1 h';
             {sources} {shop.sink("ids", "id BIGINT", exactly_once=False)} INSERT INTO ids SELECT {value} FROM orders;""")
         return tmp_path / "ids.sql"
 
@@ -250,7 +252,9 @@ def test_a_rebuild_corrects_a_table_of_a_database(served, shop, tmp_path):
         # A rebuild fails after its deletes, and the script is put back.
         good = (tmp_path / "job.sql").read_text()
         postgres.query("ALTER TABLE counts ADD CHECK (n < 1000)")
-        (tmp_path / "job.sql").write_text(good.replace("COUNT(*) FROM orders", "COUNT(*) * 1000 FROM orders WHERE buyer < 3"))
+        (tmp_path / "job.sql").write_text(
+            good.replace("COUNT(*) FROM orders", "COUNT(*) * 1000 FROM orders WHERE buyer < 3")
+        )
         assert "no version runs" in refusal("apply", tmp_path / "job.sql", "--rebuild")
         (tmp_path / "job.sql").write_text(good)
         assert "has changed its sinks" in refusal("apply", tmp_path / "job.sql")
