@@ -62,11 +62,11 @@ def measure_upgrades(cluster: Cluster, brokers: str, megabytes: int, repeats: in
         history = f"{filling_table(keys)} {probe.tables()} INSERT INTO pings SELECT k, 0e0, text FROM filling;"
         millrace("run", "-e", history, timeout=TIMEOUT).check_returncode()
 
-        def apply(action: str, text: str, ttl_days: int) -> None:
+        def apply(action: str, text: str, timeout_hours: int) -> None:
             script = cluster.folder / "job.sql"
             script.write_text(f"""
                 SET 'pipeline.name' = 'pings'; SET 'parallelism.default' = '2';
-                SET 'table.exec.state.ttl' = '{ttl_days} d';
+                SET 'execution.checkpointing.timeout' = '{timeout_hours} h';
                 SET 'execution.checkpointing.interval' = '1 s'; {probe.tables()}
                 INSERT INTO answers SELECT k, MAX(sent), MAX({text}) FROM pings GROUP BY k HAVING MAX(sent) > 0;""")
             done = millrace("apply", script, "--rebuild", "--jobmanager", cluster.url, timeout=TIMEOUT)
@@ -77,9 +77,9 @@ def measure_upgrades(cluster: Cluster, brokers: str, megabytes: int, repeats: in
         print(f"{keys} keys, from a topic")
         for number in range(repeats):
             text = f"text || '{number}'"
-            for action, days in (("rebuild", number + 1), ("upgrade", number + 2)):
+            for action, hours in (("rebuild", number + 1), ("upgrade", number + 2)):
                 began = time.perf_counter()
-                pause = probe.pause_around(partial(apply, action, text, days))
+                pause = probe.pause_around(partial(apply, action, text, hours))
                 print(
                     f"  {action}: output paused for {pause:.1f} s, of {time.perf_counter() - began:.0f} s", flush=True
                 )
