@@ -40,6 +40,9 @@ def test_output_stays_exactly_once_up_and_down_and_the_parallelism_is_stored(clu
 
 
 def test_every_kind_of_operator_state_moves(start_cluster, tmp_path):
+    def rows_read_by_attempt():
+        return sum(each["write-records"] for each in cluster.job(job)["vertices"][0]["millrace"]["subtasks"])
+
     cluster = start_cluster(workers=1, slots=4)
     (folder := tmp_path / "events").mkdir()
     script = (ROOT / "tests/stored/every_operator.sql").read_text().replace("default' = '2'", "default' = '1'")
@@ -49,7 +52,7 @@ def test_every_kind_of_operator_state_moves(start_cluster, tmp_path):
         rescale(cluster, job, parallelism)
         (tmp_path / "next").write_text("".join(f"{n}\n" for n in range(first, first + 50)))
         (tmp_path / "next").rename(folder / str(first))
-        wait_for("its rows", lambda: cluster.job(job)["vertices"][0]["metrics"]["write-records"] == 50)
+        wait_for("its rows", lambda: rows_read_by_attempt() == 50)
     cluster.command("jobs", "stop", "--drain", job).check_returncode()
     whole = millrace("run", "-e", script.replace("second' = '100'", "second' = '100000'")).stdout
     assert net_changes(printed(cluster)) == net_changes(whole) != {}
