@@ -63,7 +63,8 @@ def compile_flags() -> dict[Path, list[str]]:
 @cache
 def precompiled(header: str, flags: tuple[str, ...]) -> str:
     """clang cannot read g++'s precompiled headers, and without any it takes over twice as long."""
-    output = f"{header}.pch"
+    # Under the name HEADER.pch, ccache would count it as an input of g++, and share no object with another checkout.
+    output = f"{header}.for-tidy.pch"
     clang = [program("clang", "clang"), "--driver-mode=g++", "--no-default-config", *flags, *CLANG_FLAGS]
     output_of(*clang, "-fpch-instantiate-templates", "-x", "c++-header", header, "-o", output)
     return output
